@@ -1,0 +1,53 @@
+/* Registers and system calls of aarch64. Registers go by their DWARF numbers. */
+#ifndef SWV_BASE_AARCH64_ARCH_H
+#define SWV_BASE_AARCH64_ARCH_H
+
+#include <stdint.h>
+#include <ucontext.h>
+
+#define ARCH_FP 29
+#define ARCH_RA 30
+#define ARCH_SP 31
+#define ARCH_REG_COUNT 32
+
+/* What a callee keeps for its caller, beside sp: x19 to x29. */
+#define ARCH_KEPT_REGS 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
+#define ARCH_KEPT_COUNT 11
+#define ARCH_KEPT_MASK 0x3ff80000U
+
+/* The bytes that a call pushes: at a function's entry, CFA = sp + ARCH_CALL_PUSH. */
+#define ARCH_CALL_PUSH 0
+
+/* The bytes under sp that a function may use, and a signal leaves alone. */
+#define ARCH_RED_ZONE 0
+
+static inline const uintptr_t *swvi_context_pc(const ucontext_t *context)
+{
+    return (const uintptr_t *)&context->uc_mcontext.pc;
+}
+
+/* Where a context keeps a register. */
+static inline const uintptr_t *swvi_context_reg(const ucontext_t *context, unsigned reg)
+{
+    return (const uintptr_t *)(reg == ARCH_SP ? &context->uc_mcontext.sp
+                                              : &context->uc_mcontext.regs[reg]);
+}
+
+/* Returns the result or a negative errno value. It passes by errno and by any interposer. */
+static inline long swvi_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long x8 __asm__("x8") = number;
+    register long x0 __asm__("x0") = a;
+    register long x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c;
+    register long x3 __asm__("x3") = d;
+    register long x4 __asm__("x4") = e;
+    register long x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+}
+
+#endif

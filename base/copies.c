@@ -1,0 +1,72 @@
+#include "base/copies.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/notes.h"
+
+#define NOTE_OWNER "stackweave"
+#define NOTE_DIRECTORY_V1 1
+
+/* Weak, so that a static program, which is never unloaded, does not link the loader. */
+#pragma weak dlopen
+#pragma weak dladdr1
+
+struct directory {
+    _Atomic(const void *) tables[SWVI_SERVICE_LIMIT];
+};
+
+static struct directory our_directory;
+
+/* The directory that this copy has joined. The note holds this variable's distance from itself. */
+__attribute__((used)) _Atomic(struct directory *) swvi_directory;
+
+__asm__(".pushsection .note.stackweave, \"a\", %note\n"
+        ".balign 4\n"
+        ".long 11, 4, 1\n"
+        ".asciz \"" NOTE_OWNER "\"\n"
+        ".balign 4\n"
+        ".long swvi_directory - .\n"
+        ".popsection\n");
+
+static int find_directory(struct dl_phdr_info *object, size_t size, void *found)
+{
+    (void)size;
+    size_t length;
+    const uint8_t *note = swvi_note_find(object->dlpi_phdr, object->dlpi_phnum, object->dlpi_addr,
+                                         NOTE_OWNER, NOTE_DIRECTORY_V1, &length);
+    int32_t distance;
+    if (!note || length != sizeof distance)
+        return 0;
+    memcpy(&distance, note, sizeof distance);
+    struct directory *directory = *(_Atomic(struct directory *) *)((uintptr_t)note + distance);
+    *(struct directory **)found = directory;
+    return directory != NULL;
+}
+
+/* Our own objects are linked with -z nodelete, but a host's plugin may not be. */
+static void stay_loaded(void)
+{
+    Dl_info info;
+    struct link_map *map;
+    if (dlopen && dladdr1 && dladdr1(&our_directory, &info, (void **)&map, RTLD_DL_LINKMAP) &&
+        map->l_name[0])
+        dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+/* The loader runs constructors one at a time, so two copies never both find no directory. */
+const void *swvi_copies_claim(enum swvi_service service, const void *table)
+{
+    if (!swvi_directory) {
+        struct directory *found = NULL;
+        dl_iterate_phdr(find_directory, &found);
+        swvi_directory = found ? found : &our_directory;
+    }
+    const void *owner = NULL;
+    if (!atomic_compare_exchange_strong(&swvi_directory->tables[service], &owner, table))
+        return owner;
+    stay_loaded();
+    return table;
+}

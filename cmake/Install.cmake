@@ -1,0 +1,5 @@
+install(DIRECTORY include/stackweave TYPE INCLUDE)
+install(TARGETS stackweave-core stackweave-core-static)
+if(NOT STACKWEAVE_CORE_ONLY)
+  install(TARGETS stackweave stackweave-static)
+endif()

@@ -1,0 +1,23 @@
+# Refuses an unsupported platform, and sets SWV_ARCH to the name of the architecture's folders.
+include(CheckSymbolExists)
+
+set(supported "stackweave needs 64-bit Linux on x86-64 or aarch64, with glibc 2.35 or later")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  set(SWV_ARCH x86_64)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(SWV_ARCH aarch64)
+else()
+  message(FATAL_ERROR "${supported}; the processor is ${CMAKE_SYSTEM_PROCESSOR}.")
+endif()
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  message(FATAL_ERROR "${supported}; the system is ${CMAKE_SYSTEM_NAME}.")
+endif()
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "${supported}; pointers have ${CMAKE_SIZEOF_VOID_P} bytes.")
+endif()
+
+set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
+check_symbol_exists(_dl_find_object dlfcn.h SWV_HAVE_DL_FIND_OBJECT)
+if(NOT SWV_HAVE_DL_FIND_OBJECT)
+  message(FATAL_ERROR "${supported}; this C library has no _dl_find_object.")
+endif()

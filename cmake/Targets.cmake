@@ -1,0 +1,77 @@
+# Compiler settings and the libraries. Each folder adds its sources with swv_sources().
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree is laid out as an installed one, so files find each other the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+
+add_compile_definitions(_GNU_SOURCE SWV_ARCH=${SWV_ARCH})
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+add_compile_options(-Wall -Wextra -Wshadow -Wundef -Wvla -Wformat=2 -fasynchronous-unwind-tables
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+if(STACKWEAVE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(STACKWEAVE_SANITIZE)
+  add_compile_options(-fsanitize=${STACKWEAVE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${STACKWEAVE_SANITIZE})
+endif()
+
+# For everything that holds a copy of the core. Lazy binding is not signal-safe; handlers and
+# other copies may point into the object for as long as the process lives.
+set(SWV_COPY_LINK_OPTIONS LINKER:-z,now LINKER:-z,nodelete)
+
+function(swv_object_library name)
+  add_library(${name} OBJECT)
+  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
+  # -fno-plt keeps the lazy binder off the signal path of a host that links us statically.
+  target_compile_options(${name} PRIVATE -fno-plt)
+endfunction()
+
+# swv_sources(GROUP FILE...), where GROUP is one of:
+#   signal  core code that runs in handlers: scripts/check-signal-safety holds it to that
+#   core    the rest of the core, which needs libc alone
+#   full    code of the stackweave library; give swv_full_deps what it links
+function(swv_sources group)
+  target_sources(swv_${group} PRIVATE ${ARGN})
+endfunction()
+
+# Makes NAME and NAME-static from object libraries.
+function(swv_library name)
+  add_library(${name} SHARED)
+  add_library(${name}-static STATIC)
+  foreach(target ${name} ${name}-static)
+    foreach(objects ${ARGN})
+      target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
+    endforeach()
+    target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE C)
+  endforeach()
+  set(map ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN LINK_DEPENDS ${map})
+  target_link_options(${name} PRIVATE ${SWV_COPY_LINK_OPTIONS} LINKER:--version-script=${map})
+endfunction()
+
+swv_object_library(swv_signal)
+swv_object_library(swv_core)
+swv_library(stackweave-core swv_signal swv_core)
+# A plain -static link leaves out the index of unwind data unless it is asked for.
+target_link_options(stackweave-core-static INTERFACE LINKER:--eh-frame-hdr)
+add_library(stackweave::core ALIAS stackweave-core)
+
+if(NOT STACKWEAVE_CORE_ONLY)
+  add_library(swv_full_deps INTERFACE)
+  swv_object_library(swv_full)
+  target_sources(swv_full PRIVATE base/util.c)
+  target_link_libraries(swv_full PRIVATE swv_full_deps)
+  swv_library(stackweave swv_full)
+  target_link_libraries(stackweave PUBLIC stackweave-core PRIVATE swv_full_deps)
+  target_link_libraries(stackweave-static PUBLIC stackweave-core-static PRIVATE swv_full_deps)
+  add_library(stackweave::stackweave ALIAS stackweave)
+endif()

@@ -1,0 +1,2 @@
+add_subdirectory(jit)
+add_subdirectory(lua)

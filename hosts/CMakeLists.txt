@@ -1,0 +1,3 @@
+add_subdirectory(ffi)
+add_subdirectory(lua)
+add_subdirectory(luajit)

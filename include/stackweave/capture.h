@@ -1,0 +1,140 @@
+/* The woven stack: one call captures it into the caller's buffer, and an iterator reads it. */
+#ifndef STACKWEAVE_CAPTURE_H
+#define STACKWEAVE_CAPTURE_H
+
+#include <stackweave/unwind.h>
+
+SWV_BEGIN_DECLS
+
+enum swv_kind {
+    SWV_KIND_NATIVE = 0, /* compiled ahead of time, or a VM's built-in function */
+    SWV_KIND_INTERPRETED,
+    SWV_KIND_JIT
+};
+
+/* Flags of woven frames, beside those in unwind.h. */
+enum {
+    SWV_FRAME_PHYSICAL = 1 << 4,    /* has a native frame of its own, at pc and cfa */
+    SWV_FRAME_INLINED = 1 << 5,     /* compiled into the next frame */
+    SWV_FRAME_UNPLACED = 1 << 6,    /* in order within its VM, but not among physical frames */
+    SWV_FRAME_APPROXIMATE = 1 << 7, /* the VM knows this function or line only roughly */
+    SWV_FRAME_TAIL_CALLED = 1 << 8, /* took the place of callers that the VM no longer knows */
+    SWV_FRAME_VM_INTERNAL = 1 << 9, /* the VM's call plumbing, which views fold away */
+    SWV_FRAME_NAME_HINT = 1 << 10,  /* identified by source and first_line; name may vary */
+    SWV_FRAME_SOURCE_FILE = 1 << 11 /* source is the path of a file that the VM loaded */
+};
+
+/* An ELF object as it was loaded when the stack was captured. */
+typedef struct swv_module {
+    uint64_t id;          /* equal only for the same file at the same address; never 0 */
+    uintptr_t start, end; /* what it occupies in memory */
+    uintptr_t bias;       /* an address in memory, less the same address in the file */
+    const char *path;     /* as the loader has it, so it may be relative; never NULL */
+    const uint8_t *build_id;
+    size_t build_id_size; /* 0 if it has none */
+} swv_module;
+
+/* One frame. It belongs to the capture, and later versions may add fields at the end. */
+typedef struct swv_frame {
+    /* Of the physical frame that it is or that is running it; 0 if there is none. */
+    uintptr_t pc, sp, cfa;
+    uintptr_t function_start; /* of native or registered code; 0 if unknown */
+    const swv_module *module; /* that holds a native frame's code, or NULL */
+    const char *name;         /* as a VM or a registration knows it, or NULL */
+    const char *source;       /* or NULL */
+    const char *vm;           /* the name of the VM that reported or named it, or NULL */
+    int32_t line;             /* the line that is running; 0 if unknown */
+    int32_t first_line;       /* where the function is defined */
+    uint32_t flags;           /* SWV_FRAME_* */
+    uint8_t kind;             /* enum swv_kind */
+    uint8_t trust;            /* enum swv_trust */
+    uint8_t tier;             /* the host's own number for JIT code */
+} swv_frame;
+
+/* What the thread was doing. */
+enum swv_activity {
+    SWV_ACTIVITY_NATIVE = 0,
+    SWV_ACTIVITY_INTERPRETER,
+    SWV_ACTIVITY_JIT,
+    SWV_ACTIVITY_GC,
+    SWV_ACTIVITY_COMPILER
+};
+
+enum {
+    SWV_STACK_VM_TRIMMED = 1 << 0, /* a VM was between frames, and its innermost are left out */
+    SWV_STACK_VM_LOST = 1 << 1,    /* a VM's records could not be read: any frames may be missing */
+    SWV_STACK_UNPLACED = 1 << 2,   /* it holds SWV_FRAME_UNPLACED frames, after all others */
+    SWV_STACK_SCANNED = 1 << 3     /* it holds SWV_FRAME_SCANNED frames */
+};
+
+/* A captured stack. It lives in the buffer, and later versions may add fields at the end. */
+typedef struct swv_stack {
+    uint32_t frame_count;
+    uint32_t skipped; /* inner frames passed over by SWV_CAPTURE_OUTERMOST */
+    uint32_t flags;   /* SWV_STACK_* */
+    uint8_t end;      /* enum swv_end */
+    uint8_t activity; /* enum swv_activity */
+} swv_stack;
+
+enum swv_unwinder {
+    SWV_UNWINDER_BUILTIN = 0,
+    SWV_UNWINDER_LIBUNWIND, /* takes the loader's lock, so it can deadlock in a handler */
+    SWV_UNWINDER_BACKTRACE  /* glibc's: can deadlock too; no CFAs, so VM frames are unplaced */
+};
+
+/*
+ * Loads an unwinder other than the built-in one, without exposing its symbols to the host.
+ * Returns 0, -EINVAL, -ENOENT (not installed) or -ENOSYS (this build was made without it).
+ */
+SWV_API int swv_unwinder_load(int unwinder);
+
+enum {
+    SWV_CAPTURE_NATIVE_ONLY = 1 << 0, /* physical frames alone: no VM is asked */
+    SWV_CAPTURE_VM_ONLY = 1 << 1,     /* only frames that a VM or a registration knows */
+    SWV_CAPTURE_UNCACHED = 1 << 2,    /* read every rule anew */
+    SWV_CAPTURE_OUTERMOST = 1 << 3    /* with NATIVE_ONLY: keep the outer end of a deep stack */
+};
+
+typedef struct swv_walk swv_walk;
+
+/* Reports a VM's frames: see vm.h. A negative result marks the stack SWV_STACK_VM_LOST. */
+typedef int swv_walk_fn(swv_walk *walk, void *user);
+
+typedef struct swv_capture_options {
+    size_t size;
+    uint32_t flags;    /* SWV_CAPTURE_* */
+    uint32_t unwinder; /* enum swv_unwinder */
+    uint32_t max_scan; /* frames that may be found by scanning the stack; none by default */
+    uint32_t reserved;
+    swv_walk_fn *walk; /* called for this capture only, after the registered VMs' */
+    void *user;
+} swv_capture_options;
+
+/* A buffer that holds this many physical frames, and as many VM frames with ordinary names. */
+#define SWV_CAPTURE_BYTES(frames) (1024 + 384 * (size_t)(frames))
+
+/*
+ * Captures the calling thread's stack. ucontext is as for swv_unwind; options may be NULL. The
+ * buffer needs no alignment. *stack and all that it leads to live in the buffer, names included,
+ * so they outlast the code that they describe; the buffer must not move meanwhile. A stack that
+ * does not fit keeps its innermost frames and ends with SWV_END_DEPTH.
+ *
+ * Returns the number of frames, -EINVAL, -ENOBUFS (less than SWV_CAPTURE_BYTES(1)) or -ENOSYS
+ * (the unwinder is not loaded). Signal-safe with the built-in unwinder.
+ */
+SWV_API int swv_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
+                        size_t buffer_size, const swv_stack **stack);
+
+/* The innermost frame if frame is NULL, else the next one out; NULL at the end. Signal-safe. */
+SWV_API const swv_frame *swv_stack_next(const swv_stack *stack, const swv_frame *frame);
+
+/*
+ * Writes one line a frame, and why the stack ended if it is not whole. Native frames show as
+ * module and offset: symbols.h has a printer that names them. Returns 0 or write's error.
+ * Signal-safe.
+ */
+SWV_API int swv_stack_print(const swv_stack *stack, int fd);
+
+SWV_END_DECLS
+
+#endif

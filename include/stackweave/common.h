@@ -1,0 +1,56 @@
+/* What all headers share: the version, linkage macros and register names. */
+#ifndef STACKWEAVE_COMMON_H
+#define STACKWEAVE_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SWV_VERSION_MAJOR 1
+#define SWV_VERSION_MINOR 0
+#define SWV_VERSION_PATCH 0
+
+/* noplt: a first call from a handler must not go through the lazy binder. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define SWV_API __attribute__((visibility("default"), noplt))
+#else
+#define SWV_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+#define SWV_BEGIN_DECLS extern "C" {
+#define SWV_END_DECLS }
+#else
+#define SWV_BEGIN_DECLS
+#define SWV_END_DECLS
+#endif
+
+/* A general register by its DWARF number. On aarch64, xN is SWV_REG_DWARF(N). */
+#define SWV_REG_DWARF(number) (16 + (number))
+
+enum swv_reg {
+    SWV_REG_NONE = 0,
+    SWV_REG_SP = 1, /* rsp; sp */
+    SWV_REG_FP = 2, /* rbp; x29 */
+    SWV_REG_RA = 3, /* the return address; on aarch64, x30 */
+
+    /* x86-64 only. */
+    SWV_REG_RAX = SWV_REG_DWARF(0),
+    SWV_REG_RDX,
+    SWV_REG_RCX,
+    SWV_REG_RBX,
+    SWV_REG_RSI,
+    SWV_REG_RDI,
+    SWV_REG_RBP,
+    SWV_REG_RSP,
+    SWV_REG_R8,
+    SWV_REG_R9,
+    SWV_REG_R10,
+    SWV_REG_R11,
+    SWV_REG_R12,
+    SWV_REG_R13,
+    SWV_REG_R14,
+    SWV_REG_R15
+};
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * stackweave: one stack in which native, interpreter and JIT frames stand in their true order.
+ *
+ * Conventions of every header:
+ * - An error is a negative errno value. No function aborts, exits or prints unasked.
+ * - A struct that the caller fills begins with `size`: zero the struct, then set it to sizeof.
+ *   Zero means default. Nonzero bytes past the fields that this library knows give -E2BIG, and
+ *   an unknown flag gives -EOPNOTSUPP.
+ * - Every function may be called from any thread unless its contract says otherwise.
+ * - "Signal-safe" means: callable from a handler that interrupted any instruction, with no
+ *   earlier call. It takes no lock, does not allocate and keeps errno. Other functions must not
+ *   be called from a handler.
+ *
+ * symbols.h and profile.h need the `stackweave` library. The rest is in `stackweave-core`.
+ */
+#ifndef STACKWEAVE_STACKWEAVE_H
+#define STACKWEAVE_STACKWEAVE_H
+
+#include <stackweave/capture.h>
+#include <stackweave/code.h>
+#include <stackweave/crash.h>
+#include <stackweave/ffi.h>
+#include <stackweave/lua.h>
+#include <stackweave/profile.h>
+#include <stackweave/sampler.h>
+#include <stackweave/symbols.h>
+#include <stackweave/unwind.h>
+#include <stackweave/vm.h>
+
+#endif

@@ -1,0 +1,160 @@
+/*
+ * Registering a VM, and the calls with which its callbacks read the stack and report frames.
+ *
+ * Callbacks run inside a capture, so usually in a signal handler that stopped the VM at any
+ * instruction. They must be signal-safe, must not call into the VM, must read its memory through
+ * swv_walk_read, and should use under 1 KiB of stack. The swv_walk_* functions are signal-safe,
+ * and valid only during the callback that was given the walk.
+ */
+#ifndef STACKWEAVE_VM_H
+#define STACKWEAVE_VM_H
+
+#include <stackweave/code.h>
+
+SWV_BEGIN_DECLS
+
+#define SWV_MAX_VMS 16
+#define SWV_VM_MAX_RANGES 32
+
+enum {
+    SWV_RANGE_OVERRIDE = 1 << 0 /* ask the VM's layout callback before the module's unwind data */
+};
+
+/* Native code of the VM. Where ranges overlap, the first gives the role. */
+typedef struct swv_vm_range {
+    const void *start;
+    size_t length;
+    uint32_t role;  /* the host's own nonzero number: interpreter loop, protected call, ... */
+    uint32_t flags; /* SWV_RANGE_* */
+    uint64_t reserved;
+} swv_vm_range;
+
+enum {
+    SWV_VM_NO_WAIT = 1 << 0 /* give -EAGAIN rather than wait for another writer */
+};
+
+typedef struct swv_vm_desc {
+    size_t size;
+    const char *name;     /* up to 31 bytes are kept */
+    const void *identity; /* if not NULL, a second VM with this identity is refused */
+    uint32_t flags;       /* SWV_VM_* */
+    uint32_t reserved;
+    const swv_vm_range *ranges;
+    size_t range_count;
+    /* Called when a frame lies in the ranges, the native walk ended early, or there are none. */
+    swv_walk_fn *walk;
+    /* Called for frames in SWV_RANGE_OVERRIDE ranges, and in code that nothing else describes. */
+    swv_layout_fn *layout;
+    void *user;
+} swv_vm_desc;
+
+typedef struct swv_vm swv_vm;
+
+/*
+ * Copies desc and its ranges. out may be NULL. Returns 0, -EINVAL, -EEXIST (identity), -ENOSPC
+ * (SWV_MAX_VMS or SWV_VM_MAX_RANGES), -EAGAIN, or -EDEADLK (this thread is inside a capture).
+ * It does not allocate, and with SWV_VM_NO_WAIT it is signal-safe.
+ */
+SWV_API int swv_vm_register(const swv_vm_desc *desc, swv_vm **out);
+
+/* Waits until none of the VM's callbacks is running. Returns 0, -EINVAL or -EDEADLK. */
+SWV_API int swv_vm_unregister(swv_vm *vm);
+
+/* Reading the physical stack. Index 0 is the innermost frame. */
+
+SWV_API int swv_walk_depth(const swv_walk *walk);
+
+/* Why the native walk ended: an enum swv_end. */
+SWV_API int swv_walk_end(const swv_walk *walk);
+
+/*
+ * NULL if there is no such frame. A frame owns the stack from sp up to cfa: match a VM's stack
+ * addresses by that interval. sp and cfa are 0 where unknown. module is not set yet.
+ */
+SWV_API const swv_frame *swv_walk_frame(const swv_walk *walk, int index);
+
+/* The role of the calling VM's range that holds the frame, or 0. */
+SWV_API uint32_t swv_walk_role(const swv_walk *walk, int index);
+
+/* In a layout callback, as an index for swv_walk_reg: the nearest interrupted frame inward. */
+#define SWV_WALK_INTERRUPTED (-1)
+
+/*
+ * Reads a register as the frame has it: a callee-saved one of any frame, or any general one of an
+ * interrupted frame. Returns false if its value is not known.
+ */
+SWV_API bool swv_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value);
+
+/* The top of the thread's own stack if the innermost frame is on it, else 0. */
+SWV_API uintptr_t swv_walk_stack_top(const swv_walk *walk);
+
+/*
+ * Copies host memory, or returns false if any of it is unreadable. The thread's stack costs no
+ * system call; other memory costs a cheap one for each page, once a capture. For memory that no
+ * other thread unmaps meanwhile, such as the live objects of the VM that this thread is running.
+ */
+SWV_API bool swv_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t length);
+
+/*
+ * The same for an address that may be garbage, and so may be another thread's to unmap: unless
+ * this capture has already read the page, the kernel makes the copy, at several times the cost.
+ */
+SWV_API bool swv_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length);
+
+/* Reporting frames. */
+
+#define SWV_MAX_NAME 255    /* longer names keep their first bytes */
+#define SWV_MAX_SOURCE 1023 /* likewise */
+
+/* Text is read with checks, so it may be the VM's own. A length of 0 means up to a NUL. */
+typedef struct swv_vm_frame {
+    size_t size;
+    const char *name;
+    size_t name_length;
+    const char *source;
+    size_t source_length;
+    uintptr_t function_start; /* of a C function that has no physical frame, else 0 */
+    int32_t line;
+    int32_t first_line;
+    uint32_t flags; /* SWV_FRAME_INLINED, APPROXIMATE, TAIL_CALLED, NAME_HINT, SOURCE_FILE */
+    uint16_t kind;  /* enum swv_kind */
+    uint16_t tier;
+} swv_vm_frame;
+
+/* As an index for swv_walk_emit: the frame's place among physical frames is not known. */
+#define SWV_WALK_UNPLACED (-1)
+
+/*
+ * Inserts a VM frame that physical frame `index` is running: it will stand just inward of that
+ * frame, and outward of those emitted there before. Emit innermost first, and stop at an error.
+ * Returns 0, -EINVAL, -EFAULT (its text is unreadable) or -ENOBUFS (the stack is cut here).
+ */
+SWV_API int swv_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame);
+
+/*
+ * Says what physical frame `index` itself is to the VM: a C function by the name that scripts
+ * know, or JIT code with its function and line. Errors as above.
+ */
+SWV_API int swv_walk_name(swv_walk *walk, int index, const swv_vm_frame *frame);
+
+/* Marks physical frame `index` as SWV_FRAME_VM_INTERNAL. */
+SWV_API void swv_walk_fold(swv_walk *walk, int index);
+
+/* Sets SWV_STACK_VM_TRIMMED or SWV_STACK_VM_LOST on the stack. */
+SWV_API void swv_walk_mark(swv_walk *walk, uint32_t stack_flags);
+
+/*
+ * Says that physical frame `index` is doing an enum swv_activity. The innermost such claim is the
+ * stack's, unless a frame known to a VM lies further in: then that frame's kind decides.
+ */
+SWV_API void swv_walk_activity(swv_walk *walk, int index, int activity);
+
+/*
+ * For finding a VM's ranges: the extent of the function that holds address, by its module's
+ * unwind data. Returns 0 or -ENOENT. Signal-safe.
+ */
+SWV_API int swv_function_range(uintptr_t address, uintptr_t *start, size_t *length);
+
+SWV_END_DECLS
+
+#endif

@@ -1,0 +1,28 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+enable_language(CXX)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+
+add_subdirectory(support)
+
+# swv_test(NAME SOURCES FILE... [LIBRARIES TARGET...] [LABELS LABEL...] [TIMEOUT SECONDS])
+# A cmocka program. It links the static core unless LIBRARIES names another library of ours.
+# scripts/test leaves out the label "extra": tests that are slow, or need more than Debian has.
+function(swv_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;LABELS")
+  if(NOT arg_LIBRARIES MATCHES stackweave)
+    list(APPEND arg_LIBRARIES stackweave-core-static)
+  endif()
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 300)
+  endif()
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE swv_test_support ${arg_LIBRARIES} PkgConfig::CMOCKA)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}")
+endfunction()
+
+foreach(folder native weave jitreg ffi lua luajit sampler crash symbols profile)
+  add_subdirectory(${folder})
+endforeach()

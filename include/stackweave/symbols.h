@@ -8,9 +8,10 @@ SWV_BEGIN_DECLS
 
 /* Flags of source-level frames, beside those in unwind.h and capture.h. */
 enum {
-    SWV_FRAME_TAIL_CALLER = 1 << 16, /* left the stack by a tail call, and is restored */
-    SWV_FRAME_TAIL_GAP = 1 << 17,    /* no function: stands for tail callers that are not known */
-    SWV_FRAME_NO_SYMBOL = 1 << 18    /* name is made of a module and an offset */
+    SWV_FRAME_TAIL_CALLER = 1 << 16,  /* left the stack by a tail call, and is restored */
+    SWV_FRAME_TAIL_GAP = 1 << 17,     /* no function: stands for tail callers that are not known */
+    SWV_FRAME_NO_SYMBOL = 1 << 18,    /* name is made of a module and an offset */
+    SWV_FRAME_NAME_DEFINED = 1 << 19  /* name is the one in a VM function's definition */
 };
 
 typedef struct swv_source_frame {
@@ -18,7 +19,7 @@ typedef struct swv_source_frame {
     const char *vm_name; /* what a VM calls this native function ("string.gsub"), or NULL */
     const char *source;  /* or NULL */
     const swv_module *module; /* or NULL */
-    uintptr_t pc;             /* as captured */
+    uintptr_t pc;             /* as captured; 0 in a gap; after its jump in a tail caller */
     int32_t line, first_line;
     uint32_t flags; /* SWV_FRAME_* */
     uint8_t kind;   /* enum swv_kind */
@@ -26,6 +27,46 @@ typedef struct swv_source_frame {
     uint8_t tier;
     uint8_t reserved[25];
 } swv_source_frame;
+
+/* Holds open files, and what has been learnt from them. Threads may share one. */
+typedef struct swv_resolver swv_resolver;
+
+enum {
+    SWV_RESOLVE_NO_INLINED = 1 << 0,    /* leave out inlined native functions */
+    SWV_RESOLVE_NO_TAIL_CALLS = 1 << 1, /* leave out tail callers and gaps */
+    SWV_RESOLVE_DEBUGINFOD = 1 << 2     /* ask $DEBUGINFOD_URLS for missing debug files */
+};
+
+typedef struct swv_resolver_options {
+    size_t size;
+    uint32_t flags; /* SWV_RESOLVE_* */
+    uint32_t reserved;
+    const char *const *debug_dirs; /* searched before /usr/lib/debug; ends with NULL; copied */
+    /* Told once of each file that is missing, replaced or corrupt. Must not use the resolver. */
+    void (*warn)(const char *message, void *user);
+    void *user;
+} swv_resolver_options;
+
+/* options may be NULL. Returns 0, -EINVAL, -E2BIG, -EOPNOTSUPP or -ENOMEM. */
+SWV_API int swv_resolver_create(const swv_resolver_options *options, swv_resolver **resolver);
+
+/* Frees the resolver and all strings that it gave out. No thread may be using it. NULL is fine. */
+SWV_API void swv_resolver_destroy(swv_resolver *resolver);
+
+/*
+ * Resolves a stack that this process captured, and stores up to max frames, innermost first.
+ * Their strings and modules belong to the resolver, so the capture's buffer may be reused.
+ * Returns the number of frames that there are, which may exceed max; or -EINVAL or -ENOMEM.
+ */
+SWV_API int swv_resolve(swv_resolver *resolver, const swv_stack *stack, swv_source_frame *frames,
+                        int max);
+
+/*
+ * Writes one line a source-level frame, and why the stack ended if it is not whole. With a NULL
+ * resolver it makes one for this call, which reads every file anew. With a NULL stack it prints
+ * the caller's. Returns 0, -ENOMEM or write's error.
+ */
+SWV_API int swv_resolve_print(swv_resolver *resolver, const swv_stack *stack, int fd);
 
 SWV_END_DECLS
 

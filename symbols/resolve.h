@@ -1,0 +1,65 @@
+/*
+ * Resolving the frames of any process. Make the resolver with swv_resolver_create. Every function
+ * here takes the resolver's lock, so threads may share it. The names are hidden: link
+ * stackweave-static.
+ */
+#ifndef SWV_SYMBOLS_RESOLVE_H
+#define SWV_SYMBOLS_RESOLVE_H
+
+#include <stdio.h>
+#include <sys/types.h>
+#include <time.h>
+
+#include <stackweave/symbols.h>
+
+/* One process image: make a new one after exec. Files and their caches are shared by all. */
+struct swvi_process;
+
+struct swvi_process_desc {
+    pid_t pid;               /* for /proc/PID/{root,exe,map_files,cwd}; it may be dead, or 0 */
+    const char *directory;   /* for relative paths, beside /proc/PID/cwd; may be NULL; copied */
+    struct timespec started; /* CLOCK_REALTIME; scripts changed since are not read. 0: ask /proc */
+};
+
+/* NULL if memory ran out. Closing is optional, and leaves the frames already given valid. */
+struct swvi_process *swvi_process_open(swv_resolver *resolver,
+                                       const struct swvi_process_desc *desc);
+void swvi_process_close(struct swvi_process *process);
+
+/*
+ * Optional: announces a module, which is copied. Its file is opened now, before it can be deleted,
+ * and tail calls are followed through it even if no frame lies in it. Returns 0 or -ENOMEM.
+ */
+int swvi_process_add_module(struct swvi_process *process, const swv_module *module);
+
+/* Zero it before the first use; reuse it; free(frames) after the last. */
+struct swvi_source_stack {
+    swv_source_frame *frames;
+    size_t count, capacity;
+};
+
+/*
+ * Replaces out's frames with the source-level form of `frames`; both are innermost first. Nothing
+ * of the input is kept. Strings and modules in the result live as long as the resolver, and equal
+ * strings have equal pointers. Each address is looked up once. Returns 0 or -ENOMEM.
+ *
+ * A gap has SWV_FRAME_TAIL_GAP and the name "[tail calls]". A frame that is native has a name
+ * unless only a VM knows it (pcall in LuaJIT): then name is NULL and vm_name is set.
+ */
+int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
+                 struct swvi_source_stack *out);
+
+/* Writes one line a frame, as swv_resolve_print does, then why the stack ended unless at its root. */
+void swvi_source_stack_print(FILE *file, const struct swvi_source_stack *stack, int end);
+
+struct swvi_file_report {
+    bool build_id;
+    bool symbols;           /* more than the exported ones: .symtab or MiniDebugInfo */
+    bool debug_info;        /* DWARF: lines, inlined frames and tail calls */
+    const char *debug_path; /* the separate debug file that was found, or NULL; the resolver's */
+};
+
+/* Returns 0, open's error, -ENOEXEC (not ELF) or -ENOMEM. */
+int swvi_file_inspect(swv_resolver *resolver, const char *path, struct swvi_file_report *report);
+
+#endif

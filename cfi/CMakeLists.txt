@@ -1,0 +1,1 @@
+swv_sources(signal eh_frame.c expression.c program.c rule.c)

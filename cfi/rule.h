@@ -20,6 +20,9 @@ enum swvi_where {
     SWVI_IS_EXPR    /* what the expression yields itself */
 };
 
+/* As a location's reg: one that walks do not track. */
+#define SWVI_NO_REG 0xff
+
 struct swvi_location {
     uint8_t where; /* enum swvi_where */
     uint8_t reg;

@@ -1,0 +1,8 @@
+# Linked statically, since the commands use the library's internal interfaces.
+add_executable(stackweave-cli main.c messages.c options.c)
+set_target_properties(stackweave-cli PROPERTIES OUTPUT_NAME stackweave)
+target_link_libraries(stackweave-cli PRIVATE stackweave-static)
+install(TARGETS stackweave-cli)
+
+add_subdirectory(record)
+add_subdirectory(catch)

@@ -11,7 +11,7 @@
  *   earlier call. It takes no lock, does not allocate and keeps errno. Other functions must not
  *   be called from a handler.
  *
- * symbols.h and profile.h need the `stackweave` library. The rest is in `stackweave-core`.
+ * symbols.h, profile.h and profiler.h need the `stackweave` library; the rest, `stackweave-core`.
  */
 #ifndef STACKWEAVE_STACKWEAVE_H
 #define STACKWEAVE_STACKWEAVE_H
@@ -22,6 +22,7 @@
 #include <stackweave/ffi.h>
 #include <stackweave/lua.h>
 #include <stackweave/profile.h>
+#include <stackweave/profiler.h>
 #include <stackweave/sampler.h>
 #include <stackweave/symbols.h>
 #include <stackweave/unwind.h>

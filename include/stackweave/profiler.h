@@ -1,0 +1,37 @@
+/*
+ * Profiling this process in three calls: swv_profiler_start, swv_profiler_stop, and saving the
+ * profile (profile.h). Labels and options are in sampler.h. It needs the `stackweave` library.
+ */
+#ifndef STACKWEAVE_PROFILER_H
+#define STACKWEAVE_PROFILER_H
+
+#include <stackweave/profile.h>
+#include <stackweave/sampler.h>
+
+SWV_BEGIN_DECLS
+
+typedef struct swv_profiler swv_profiler;
+struct swv_profile;
+
+/*
+ * Starts sampling every thread, and one thread of its own that names the samples. options may be
+ * NULL. Returns 0, an error of swv_sampler_start (-EBUSY: the process is being sampled already),
+ * or pthread_create's.
+ */
+SWV_API int swv_profiler_start(const swv_sampler_options *options, swv_profiler **out);
+
+/*
+ * The samples so far, as a profile that the caller frees; sampling goes on. Returns 0, -EINVAL,
+ * -ENOMEM or -ECHILD (the profiler is the parent process's).
+ */
+SWV_API int swv_profiler_snapshot(swv_profiler *profiler, struct swv_profile **out);
+
+/*
+ * Stops and frees the profiler, whatever the result; no other call on it may be running. The
+ * caller frees the profile; with out NULL the samples are discarded. Errors as above.
+ */
+SWV_API int swv_profiler_stop(swv_profiler *profiler, struct swv_profile **out);
+
+SWV_END_DECLS
+
+#endif

@@ -45,18 +45,83 @@ typedef struct swv_layout_row {
  */
 typedef bool swv_layout_fn(swv_walk *walk, int index, swv_layout_row *row, void *user);
 
+/* From code_offset up to the next entry, the code is running this line. */
+typedef struct swv_code_line {
+    uint32_t code_offset;
+    int32_t line;     /* 0 if unknown */
+    uint32_t inlined; /* of the function itself if 0, else of the desc's inlined[this - 1] */
+    uint32_t reserved;
+} swv_code_line;
+
+/* A call that was compiled into its caller. */
+typedef struct swv_code_inline {
+    const char *name;
+    const char *source; /* NULL for the same as the code's */
+    int32_t first_line; /* where the callee is defined */
+    int32_t call_line;  /* where its caller calls it */
+    uint32_t caller;    /* numbered as in swv_code_line; it must stand earlier in the table */
+    uint32_t reserved;
+} swv_code_inline;
+
+/* Other tools that a registration can tell. */
+enum {
+    SWV_PUBLISH_PERF_MAP = 1 << 0, /* /tmp/perf-PID.map */
+    SWV_PUBLISH_JITDUMP = 1 << 1,  /* jit-PID.dump in $JITDUMPDIR or /tmp, for perf inject */
+    SWV_PUBLISH_GDB = 1 << 2,      /* GDB's JIT interface */
+    SWV_PUBLISH_LIBGCC = 1 << 3,   /* __register_frame: backtrace(3) and C++ exceptions */
+    SWV_PUBLISH_LIBUNWIND = 1 << 4 /* libunwind's dynamic tables */
+};
+
 typedef struct swv_code_desc {
     size_t size;
     const void *start;
-    size_t length;
+    size_t length; /* under 2 GiB */
     const char *name;
-    const swv_layout_row *rows;
+
+    /* The layout: rows or eh_frame, and a callback for offsets that they leave out. */
+    const swv_layout_row *rows; /* by rising code_offset */
     size_t row_count;
+    const void *eh_frame; /* a section with at least one FDE for this code; others are ignored */
+    size_t eh_frame_size;
+    const void *eh_frame_address; /* where its pc-relative pointers count from, if elsewhere */
+    swv_layout_fn *layout;
+    void *user;
+
+    const char *source;
+    int32_t first_line;
+    uint32_t tier;              /* the host's own number, up to 255 */
+    const swv_code_line *lines; /* by rising code_offset */
+    size_t line_count;
+    const swv_code_inline *inlined;
+    size_t inlined_count;
+
+    uint32_t flags;   /* none yet */
+    uint32_t publish; /* SWV_PUBLISH_*; the code must be readable for JITDUMP */
 } swv_code_desc;
 
 typedef struct swv_code swv_code;
 
+/*
+ * Registers code before it first runs, copying all that desc points to. Code inside a loaded module
+ * overrides the module's own unwind data. out may be NULL if the code stays for good. An error
+ * changes nothing:
+ *
+ *   -EINVAL      an empty range, a NULL table, both rows and eh_frame, or no such register
+ *   -EEXIST      it overlaps registered code
+ *   -EILSEQ      rows or lines are not in rising order
+ *   -ERANGE      an offset, an index into inlined, the tier or the length is out of range
+ *   -EBADMSG     eh_frame is malformed, or has no FDE for the code
+ *   -EOPNOTSUPP  an unknown flag or a nonzero reserved field; -E2BIG, an unknown field
+ *   -ENOMEM
+ *   -EDEADLK     this thread is inside a capture
+ *   -ELIBACC     the library to publish to is not installed; or why a file could not be created
+ */
 SWV_API int swv_code_register(const swv_code_desc *desc, swv_code **out);
+
+/*
+ * Ends the handle's life; the host may then free the code. It needs no memory, and waits for
+ * captures on other threads only if the code has a callback. Returns 0, -EINVAL or -EDEADLK.
+ */
 SWV_API int swv_code_unregister(swv_code *code);
 
 SWV_END_DECLS

@@ -1,0 +1,66 @@
+/*
+ * A set of disjoint address ranges: a B+ tree that readers search while a writer changes it.
+ *
+ * A node's keys never change. A writer builds new nodes from the leaf up, as far as keys differ,
+ * and links them in with one store; most changes copy one leaf.
+ */
+#ifndef SWV_JITREG_TREE_H
+#define SWV_JITREG_TREE_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "jitreg/reclaim.h"
+
+#define SWVI_FANOUT 32
+
+struct swvi_range {
+    struct swvi_retired retired;
+    uintptr_t start, end;
+};
+
+struct swvi_node {
+    struct swvi_retired retired;
+    uint32_t count;
+    uint32_t height;             /* 0 for a leaf */
+    uintptr_t keys[SWVI_FANOUT]; /* the lowest start under each link */
+    /* Nodes, or in a leaf ranges. NULL is a removed range, whose key no other range covers. */
+    void *_Atomic links[SWVI_FANOUT];
+};
+
+struct swvi_tree {
+    void *_Atomic root;
+};
+
+/* The index of the last key at or below address, or 0 if there is none. */
+static inline uint32_t swvi_node_search(const struct swvi_node *node, uintptr_t address)
+{
+    /* Counting has no branch to mispredict, and its loads do not wait for each other. */
+    uint32_t index = 0;
+    for (uint32_t i = 8; i < node->count; i += 8)
+        index += node->keys[i] <= address ? 8 : 0;
+    uint32_t end = index + 8 < node->count ? index + 8 : node->count;
+    for (uint32_t i = index + 1; i < end; i++)
+        index += node->keys[i] <= address;
+    return index;
+}
+
+/* The range that holds address, or NULL. Inside a read or a write; signal-safe. */
+static inline struct swvi_range *swvi_tree_find(struct swvi_tree *tree, uintptr_t address)
+{
+    struct swvi_node *node = atomic_load(&tree->root);
+    if (!node)
+        return NULL;
+    while (node->height)
+        node = atomic_load(&node->links[swvi_node_search(node, address)]);
+    struct swvi_range *range = atomic_load(&node->links[swvi_node_search(node, address)]);
+    return range && range->start <= address && address < range->end ? range : NULL;
+}
+
+/* Inside a write. Returns 0, -EEXIST or -ENOMEM. */
+int swvi_tree_insert(struct swvi_tree *tree, struct swvi_range *range);
+
+/* Inside a write. Unlinks and retires a range that is in the tree; it cannot fail. */
+void swvi_tree_remove(struct swvi_tree *tree, struct swvi_range *range);
+
+#endif

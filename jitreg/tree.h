@@ -8,6 +8,7 @@
 #define SWV_JITREG_TREE_H
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "jitreg/reclaim.h"

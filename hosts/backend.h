@@ -23,10 +23,12 @@ struct swvi_reason {
 };
 
 struct swvi_backend {
+    /* LuaJIT is asked first, since it has all of Lua 5.1's API. */
     bool (*recognises)(const struct swvi_image *image);
     /*
      * Proves the VM's layout in a private state, and writes up to SWVI_CALIBRATION_MAX bytes that
-     * hold no absolute address. Returns their number; or -ENOTSUP or -ENOMEM, with the reason.
+     * hold no absolute address. Returns their number, with the VM's name as the reason's
+     * text; or -ENOTSUP or -ENOMEM, with the reason.
      */
     int (*calibrate)(const struct swvi_image *image, void *data, struct swvi_reason *why);
     /*

@@ -1,0 +1,228 @@
+#include "hosts/luajit/names.h"
+
+#include <string.h>
+
+#include "base/util.h"
+
+#define MAX_NODES_SEARCHED 16384
+#define USES_BEFORE_SEARCHING_AGAIN 256
+
+/* The nodes of a table, a few at a time. The table may be in the middle of a resize. */
+struct nodes {
+    uintptr_t next;
+    uint32_t left, held, used;
+    struct lj_node buffer[4];
+};
+
+static void open_nodes(const struct lj_reader *reader, uintptr_t at, struct nodes *nodes)
+{
+    struct lj_table table;
+    *nodes = (struct nodes){0};
+    if (at && lj_read(reader, &table, at, sizeof table) && table.type == LJ_TABLE &&
+        table.node_mask < MAX_NODES_SEARCHED / 4) {
+        nodes->next = table.nodes;
+        nodes->left = table.node_mask + 1;
+    }
+}
+
+static const struct lj_node *next_node(const struct lj_reader *reader, struct nodes *nodes)
+{
+    if (nodes->used == nodes->held) {
+        uint32_t count = ARRAY_LENGTH(nodes->buffer);
+        count = nodes->left < count ? nodes->left : count;
+        if (!count || !lj_read(reader, nodes->buffer, nodes->next, count * sizeof *nodes->buffer))
+            return NULL;
+        nodes->next += count * sizeof *nodes->buffer;
+        nodes->left -= count;
+        nodes->held = count;
+        nodes->used = 0;
+    }
+    return &nodes->buffer[nodes->used++];
+}
+
+static bool read_key(const struct lj_reader *reader, const struct lj_node *node, char *text,
+                     size_t size)
+{
+    struct lj_reader unsure = lj_unsure(reader);
+    return swvi_lj_read_string(&unsure, lj_object(node->key, LJ_STRING), text, size) > 0;
+}
+
+/* package.loaded, as the registry has it: hosts replace the globals. */
+static uintptr_t loaded_modules(const struct lj_reader *reader, uintptr_t global)
+{
+    struct nodes nodes;
+    uint64_t registry = lj_word(reader, global + reader->vm->build.registry);
+    open_nodes(reader, lj_object(registry, LJ_TABLE), &nodes);
+    for (const struct lj_node *node; (node = next_node(reader, &nodes));) {
+        char key[sizeof "_LOADED" + 1];
+        uintptr_t table = lj_object(node->value, LJ_TABLE);
+        if (table && read_key(reader, node, key, sizeof key) && strcmp(key, "_LOADED") == 0)
+            return table;
+    }
+    return 0;
+}
+
+/* "module.field" if the module has the function, or "module" if it is the function. */
+static bool name_in_module(const struct lj_reader *reader, const struct lj_node *module,
+                           uint64_t function, int *budget, char name[LJ_NAME_SIZE])
+{
+    if (module->value == function)
+        return read_key(reader, module, name, LJ_NAME_SIZE);
+    struct nodes nodes;
+    open_nodes(reader, lj_object(module->value, LJ_TABLE), &nodes);
+    *budget -= (int)nodes.left;
+    for (const struct lj_node *node; (node = next_node(reader, &nodes));) {
+        if (node->value != function || !read_key(reader, module, name, LJ_NAME_SIZE / 2))
+            continue;
+        size_t length = strcmp(name, "_G") == 0 ? 0 : strlen(name);
+        if (length)
+            name[length++] = '.';
+        if (read_key(reader, node, name + length, LJ_NAME_SIZE - length))
+            return true;
+    }
+    return false;
+}
+
+/* Tables are in a different order in every run, so the choice among names must not go by it. */
+static bool is_better_name(const char *name, const char *best)
+{
+    bool qualified = strchr(name, '.'), best_qualified = strchr(best, '.');
+    if (!best[0] || qualified != best_qualified)
+        return !best[0] || qualified;
+    size_t length = strlen(name), best_length = strlen(best);
+    return length != best_length ? length < best_length : strcmp(name, best) < 0;
+}
+
+static NOINLINE void search_modules(const struct lj_reader *reader, uintptr_t global,
+                                    uintptr_t closure, char best[LJ_NAME_SIZE])
+{
+    struct nodes modules;
+    int budget = MAX_NODES_SEARCHED;
+    memset(best, 0, LJ_NAME_SIZE);
+    open_nodes(reader, loaded_modules(reader, global), &modules);
+    for (const struct lj_node *module; budget > 0 && (module = next_node(reader, &modules));) {
+        char name[LJ_NAME_SIZE] = "";
+        if (name_in_module(reader, module, lj_tagged(closure, LJ_FUNCTION), &budget, name) &&
+            is_better_name(name, best))
+            memcpy(best, name, sizeof name);
+    }
+}
+
+/*
+ * A search's result. Writers do not exclude each other: the check is a hash of the key and the
+ * name together, so an entry that is torn matches nothing.
+ */
+struct remembered {
+    uint64_t check;
+    uint64_t name[LJ_NAME_SIZE / sizeof(uint64_t)];
+    uint32_t uses;
+};
+
+static bool module_name(const struct lj_reader *reader, uintptr_t global,
+                        const struct lj_function *function, char name[LJ_NAME_SIZE])
+{
+    static struct remembered cache[256];
+
+    uint64_t key = swvi_hash(swvi_hash(0, function->closure), function->c_function);
+    struct remembered *entry = &cache[key % ARRAY_LENGTH(cache)];
+    uint64_t words[ARRAY_LENGTH(entry->name)];
+    for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+        words[i] = __atomic_load_n(&entry->name[i], __ATOMIC_RELAXED);
+
+    bool due =
+        __atomic_add_fetch(&entry->uses, 1, __ATOMIC_RELAXED) % USES_BEFORE_SEARCHING_AGAIN == 0;
+    if (due || __atomic_load_n(&entry->check, __ATOMIC_RELAXED) !=
+                   swvi_hash_bytes(key, words, sizeof words)) {
+        search_modules(reader, global, function->closure, (char *)words);
+        for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+            __atomic_store_n(&entry->name[i], words[i], __ATOMIC_RELAXED);
+        __atomic_store_n(&entry->check, swvi_hash_bytes(key, words, sizeof words),
+                         __ATOMIC_RELAXED);
+    }
+    memcpy(name, words, sizeof words);
+    return name[0] != '\0';
+}
+
+/* A built-in function that is bytecode has its unqualified name as its chunk's. */
+static const char *bytecode_builtin_name(const struct lj_reader *reader,
+                                         const struct lj_function *function, char *buffer)
+{
+    if (swvi_lj_read_string(reader, function->proto.chunk_name, buffer, LJ_NAME_SIZE) <= 0)
+        return NULL;
+    const struct lj_build *build = &reader->vm->build;
+    const char *end = build->names + sizeof build->names;
+    for (const char *name = build->names + build->name_at[LJ_ID_LUA]; name < end && *name;
+         name += strlen(name) + 1) {
+        const char *dot = strrchr(name, '.');
+        if (dot && strcmp(dot + 1, buffer) == 0)
+            return name;
+    }
+    return buffer;
+}
+
+/* Code that was loaded from a string is known by its first line, as in Lua's own messages. */
+static void quote_first_line(char text[LJ_NAME_SIZE], size_t whole_length)
+{
+    static const char opening[] = "[string \"", whole[] = "\"]", cut[] = "...\"]";
+    size_t length = 0;
+    while (length < LJ_NAME_SIZE - sizeof opening - sizeof cut && (uint8_t)text[length] >= ' ')
+        length++;
+    while (length && ((uint8_t)text[length] & 0xc0) == 0x80)
+        length--;
+    memmove(text + sizeof opening - 1, text, length);
+    memcpy(text, opening, sizeof opening - 1);
+    const char *closing = length < whole_length ? cut : whole;
+    memcpy(text + sizeof opening - 1 + length, closing, strlen(closing) + 1);
+}
+
+static void describe_source(const struct lj_reader *reader, const struct lj_proto *proto,
+                            swv_vm_frame *out, char text[LJ_NAME_SIZE])
+{
+    long length = swvi_lj_read_string(reader, proto->chunk_name, text, LJ_NAME_SIZE);
+    if (length < 0) {
+        out->source = "?";
+    } else if (length > 1 && (text[0] == '@' || text[0] == '=')) {
+        out->source = (const char *)(proto->chunk_name + sizeof(struct lj_string) + 1);
+        out->source_length = (size_t)length - 1;
+        if (text[0] == '@' && proto->lines)
+            out->flags |= SWV_FRAME_SOURCE_FILE;
+    } else {
+        quote_first_line(text, (size_t)length);
+        out->source = text;
+    }
+}
+
+swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
+                              const struct lj_frame *frame, const struct lj_frame *caller,
+                              struct lj_texts *texts)
+{
+    const struct lj_build *build = &reader->vm->build;
+    const struct lj_function *function = &frame->function;
+    const struct lj_proto *proto = &function->proto;
+    swv_vm_frame out = {.size = sizeof out, .kind = SWV_KIND_NATIVE};
+
+    if (function->id != LJ_ID_LUA) {
+        if (function->id == LJ_ID_C)
+            out.function_start = function->c_function;
+        if (build->name_at[function->id])
+            out.name = build->names + build->name_at[function->id];
+        else if (module_name(reader, global, function, texts->name))
+            out.name = texts->name;
+    } else if (proto->first_line < 0) {
+        out.name = bytecode_builtin_name(reader, function, texts->name);
+    } else {
+        out.kind = SWV_KIND_INTERPRETED;
+        out.first_line = proto->first_line;
+        out.line = swvi_lj_line(reader, function, frame->pc);
+        describe_source(reader, proto, &out, texts->source);
+        /* Stripped functions all begin at line 0, so only their names tell them apart. */
+        if (proto->lines)
+            out.flags |= SWV_FRAME_NAME_HINT;
+        if (proto->lines && proto->first_line == 0)
+            out.name = "main chunk";
+    }
+    if (!out.name && caller &&
+        swvi_lj_call_site_name(reader, caller, function->closure, texts->name))
+        out.name = texts->name;
+    return out;
+}

@@ -1,0 +1,302 @@
+#include "symbols/debug_info.h"
+
+#include <dwarf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "symbols/demangle.h"
+
+enum { MAX_NESTING = 256 };
+
+struct unit {
+    struct unit *next;
+    Dwarf_Die die; /* of the skeleton, if the unit is split */
+    bool indexed;
+    span_list scopes;
+    Dwarf_Files *files;
+    struct table paths; /* libdw's strings, to ours */
+};
+
+static void complain(struct debug_info *info, const char *problem)
+{
+    if (!info->problem)
+        info->problem = problem;
+}
+
+static void found_corrupt(struct debug_info *info)
+{
+    complain(info, "its debug information is corrupt, so lines and inlined frames are missing");
+}
+
+/* Returns whether the entry has any code. */
+static bool add_ranges(struct debug_info *info, span_list *spans, Dwarf_Die *die, void *item)
+{
+    size_t before = spans->count;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start < end && swvi_spans_next(info->code, start, NULL))
+            (void)PUSH(info->pool, *spans, (struct span){start, end, item, NULL});
+    return spans->count > before;
+}
+
+void swvi_debug_info_open(struct debug_info *info, struct pool *pool, Dwarf *dwarf,
+                          const span_list *code)
+{
+    *info = (struct debug_info){.pool = pool, .dwarf = dwarf, .code = code};
+    Dwarf_CU *header = NULL;
+    Dwarf_Die die;
+    uint8_t type;
+    int status;
+    while ((status = dwarf_get_units(dwarf, header, &header, NULL, &type, &die, NULL)) == 0) {
+        if (!die.addr || dwarf_tag(&die) == DW_TAG_invalid)
+            found_corrupt(info);
+        else if (type == DW_UT_compile || type == DW_UT_skeleton) {
+            struct unit *unit = swvi_pool_alloc(pool, sizeof *unit);
+            if (!unit)
+                break;
+            *unit = (struct unit){.next = info->units, .die = die};
+            info->units = unit;
+            add_ranges(info, &info->unit_spans, &die, unit);
+        }
+    }
+    if (status < 0)
+        found_corrupt(info);
+    swvi_spans_index(&info->unit_spans);
+}
+
+void swvi_debug_info_close(struct debug_info *info)
+{
+    for (struct unit *unit = info->units; unit; unit = unit->next) {
+        free(unit->scopes.items);
+        swvi_table_free(&unit->paths);
+    }
+    free(info->unit_spans.items);
+    dwarf_end(info->dwarf);
+    *info = (struct debug_info){0};
+}
+
+static bool has_flag(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    bool value;
+    return dwarf_formflag(dwarf_attr(die, name, &attribute), &value) == 0 && value;
+}
+
+static bool read_address(Dwarf_Die *die, unsigned name, uint64_t *address)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formaddr(dwarf_attr(die, name, &attribute), address) == 0;
+}
+
+static void add_tail_site(struct debug_info *info, struct scope *function, Dwarf_Die *die)
+{
+    if (!has_flag(die, DW_AT_call_tail_call) && !has_flag(die, DW_AT_GNU_tail_call))
+        return;
+    struct tail_site *site = swvi_pool_alloc(info->pool, sizeof *site);
+    if (!site)
+        return;
+    /* gcc gives the address after the jump, in either version; clang's DWARF 5 gives the jump's. */
+    site->is_after = read_address(die, DW_AT_call_return_pc, &site->address) ||
+                     read_address(die, DW_AT_low_pc, &site->address);
+    if (!site->is_after)
+        read_address(die, DW_AT_call_pc, &site->address);
+    site->names_callee =
+        dwarf_hasattr(die, DW_AT_call_origin) || dwarf_hasattr(die, DW_AT_abstract_origin);
+    while (function->caller)
+        function = function->caller;
+    site->next = function->tail_sites;
+    function->tail_sites = site;
+}
+
+/* NULL for a function without code. An inlined call may have none but that of its own callees. */
+static struct scope *add_scope(struct debug_info *info, struct unit *unit, Dwarf_Die *die,
+                               struct scope *caller)
+{
+    if (!caller && !dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
+        return NULL;
+    struct scope *scope = swvi_pool_alloc(info->pool, sizeof *scope);
+    if (!scope)
+        return NULL;
+    *scope = (struct scope){.die = *die, .caller = caller, .depth = caller ? caller->depth + 1 : 0};
+    return add_ranges(info, &unit->scopes, die, scope) || caller ? scope : NULL;
+}
+
+static void index_children(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
+                           struct scope *scope, unsigned nesting)
+{
+    Dwarf_Die die;
+    int status = nesting < MAX_NESTING ? dwarf_child(parent, &die) : 1;
+    for (; status == 0; status = dwarf_siblingof(&die, &die)) {
+        switch (dwarf_tag(&die)) {
+        case DW_TAG_subprogram:
+            /* Even one without code may hold a lambda or a nested function that has some. */
+            if (!dwarf_hasattr(&die, DW_AT_declaration))
+                index_children(info, unit, &die, add_scope(info, unit, &die, NULL), nesting + 1);
+            break;
+        case DW_TAG_inlined_subroutine:
+            if (scope)
+                index_children(info, unit, &die, add_scope(info, unit, &die, scope), nesting + 1);
+            break;
+        case DW_TAG_call_site:
+        case DW_TAG_GNU_call_site:
+            if (scope)
+                add_tail_site(info, scope, &die);
+            break;
+        case DW_TAG_lexical_block:
+        case DW_TAG_try_block:
+        case DW_TAG_catch_block:
+        case DW_TAG_namespace:
+        case DW_TAG_module:
+        case DW_TAG_class_type:
+        case DW_TAG_structure_type:
+        case DW_TAG_union_type:
+            index_children(info, unit, &die, scope, nesting + 1);
+            break;
+        case DW_TAG_invalid:
+            found_corrupt(info);
+            return;
+        default:
+            break;
+        }
+    }
+    if (status < 0)
+        found_corrupt(info);
+}
+
+static void index_unit(struct debug_info *info, struct unit *unit)
+{
+    unit->indexed = true;
+    uint8_t type;
+    Dwarf_Die split;
+    if (dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0) {
+        found_corrupt(info);
+        return;
+    }
+    bool is_split = type == DW_UT_skeleton && split.addr;
+    if (type == DW_UT_skeleton && !is_split)
+        complain(info, "a .dwo file is missing or from another build, so inlined frames are missing");
+    index_children(info, unit, is_split ? &split : &unit->die, NULL, 0);
+    swvi_spans_index(&unit->scopes);
+    if (dwarf_getsrcfiles(&unit->die, &unit->files, NULL) != 0 &&
+        dwarf_hasattr(&unit->die, DW_AT_stmt_list))
+        found_corrupt(info);
+}
+
+/* libdw joins a file's name to its folder, but not a relative folder to the compiler's. */
+static const char *full_path(struct debug_info *info, struct unit *unit, const char *path)
+{
+    if (!path)
+        return NULL;
+    const char *full = swvi_table_get(&unit->paths, (uintptr_t)path, 0);
+    if (full)
+        return full;
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    size_t length = folder ? strlen(folder) : 0;
+    char *joined = NULL;
+    if (*path == '/' || !length || (strncmp(path, folder, length) == 0 && path[length] == '/') ||
+        asprintf(&joined, "%s/%s", folder, path) < 0)
+        joined = NULL;
+    full = swvi_intern(info->pool, joined ? joined : path);
+    free(joined);
+    swvi_table_put(info->pool, &unit->paths, (uintptr_t)path, 0, (void *)full);
+    return full;
+}
+
+const char *swvi_scope_name(struct pool *pool, struct scope *scope)
+{
+    if (scope->name)
+        return scope->name;
+    Dwarf_Attribute attribute;
+    const char *symbol =
+        dwarf_formstring(dwarf_attr_integrate(&scope->die, DW_AT_linkage_name, &attribute));
+    if (!symbol)
+        symbol = dwarf_formstring(
+            dwarf_attr_integrate(&scope->die, DW_AT_MIPS_linkage_name, &attribute));
+    /* In C a linkage name is an internal alias, such as __GI_memchr. */
+    if (symbol && strncmp(symbol, "_Z", 2) == 0)
+        scope->name = swvi_demangle(pool, symbol);
+    else
+        scope->name = swvi_intern(pool, dwarf_diename(&scope->die));
+    return scope->name;
+}
+
+static void describe(struct debug_info *info, struct unit *unit, struct scope *scope)
+{
+    if (scope->described)
+        return;
+    scope->described = true;
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    if (dwarf_formudata(dwarf_attr_integrate(&scope->die, DW_AT_decl_line, &attribute), &value) == 0)
+        scope->first_line = (int32_t)value;
+    if (dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_line, &attribute), &value) == 0)
+        scope->call_line = (int32_t)value;
+    if (dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_file, &attribute), &value) == 0)
+        scope->call_source = full_path(info, unit, dwarf_filesrc(unit->files, value, NULL, NULL));
+}
+
+static struct scope *innermost_scope(const struct unit *unit, uint64_t address)
+{
+    struct scope *best = NULL;
+    FOR_SPANS_AT(span, &unit->scopes, address)
+    {
+        struct scope *scope = span->item;
+        if (!best || scope->depth > best->depth)
+            best = scope;
+    }
+    return best;
+}
+
+/* A function that several units compiled is described by each. The linker kept the first. */
+static struct unit *unit_at(struct debug_info *info, uint64_t address)
+{
+    struct unit *first = NULL;
+    FOR_SPANS_AT(span, &info->unit_spans, address)
+    {
+        struct unit *unit = span->item;
+        if (!first || (uintptr_t)unit->die.addr < (uintptr_t)first->die.addr)
+            first = unit;
+    }
+    if (first && !first->indexed)
+        index_unit(info, first);
+    return first;
+}
+
+struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, level_list *levels)
+{
+    struct level level = {0};
+    struct unit *unit = unit_at(info, address);
+    struct scope *scope = unit ? innermost_scope(unit, address) : NULL;
+    Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+    if (row && dwarf_lineno(row, &level.line) == 0)
+        level.source = full_path(info, unit, dwarf_linesrc(row, NULL, NULL));
+    for (; scope; scope = scope->caller) {
+        describe(info, unit, scope);
+        level.first_line = scope->first_line;
+        if (!scope->caller)
+            break;
+        level.name = swvi_scope_name(info->pool, scope);
+        if (level.name)
+            (void)PUSH(info->pool, *levels, level);
+        level = (struct level){.source = scope->call_source, .line = scope->call_line};
+    }
+    (void)PUSH(info->pool, *levels, level);
+    return scope;
+}
+
+uint64_t swvi_scope_entry(struct scope *function)
+{
+    /* A function in several pieces lists the one with its entry first. */
+    Dwarf_Addr base, start, end;
+    return dwarf_ranges(&function->die, 0, &base, &start, &end) > 0 ? start : 0;
+}
+
+bool swvi_scope_lists_tail_calls(struct scope *function)
+{
+    return has_flag(&function->die, DW_AT_call_all_calls) ||
+           has_flag(&function->die, DW_AT_call_all_tail_calls) ||
+           has_flag(&function->die, DW_AT_GNU_all_call_sites) ||
+           has_flag(&function->die, DW_AT_GNU_all_tail_call_sites);
+}

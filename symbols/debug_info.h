@@ -1,0 +1,64 @@
+/*
+ * DWARF: functions, inlined calls, lines and tail-call sites. Units are found by their own ranges,
+ * since clang writes no .debug_aranges, and each is indexed when an address first falls in it.
+ */
+#ifndef SWV_SYMBOLS_DEBUG_INFO_H
+#define SWV_SYMBOLS_DEBUG_INFO_H
+
+#include <elfutils/libdw.h>
+
+#include "symbols/spans.h"
+
+/* One function at one address. */
+struct level {
+    const char *name, *source; /* interned, or NULL */
+    int32_t line, first_line;
+};
+
+typedef VECTOR(struct level) level_list;
+
+struct tail_site {
+    const struct tail_site *next;
+    uint64_t address;
+    bool is_after;     /* address follows the jump; otherwise it is the jump's own */
+    bool names_callee; /* so the jump is direct */
+};
+
+/* A compiled function, or an inlined call. */
+struct scope {
+    Dwarf_Die die;
+    struct scope *caller; /* NULL in a compiled function */
+    const struct tail_site *tail_sites;
+    uint32_t depth;
+    bool described; /* the fields below are filled */
+    int32_t first_line, call_line;
+    const char *name, *call_source;
+};
+
+struct debug_info {
+    struct pool *pool;
+    Dwarf *dwarf;          /* NULL if there is none */
+    const span_list *code; /* ranges elsewhere belong to functions that the linker dropped */
+    span_list unit_spans;
+    struct unit *units;
+    const char *problem; /* the first fault that was met, or NULL */
+};
+
+/* Takes over `dwarf`. */
+void swvi_debug_info_open(struct debug_info *info, struct pool *pool, Dwarf *dwarf,
+                          const span_list *code);
+void swvi_debug_info_close(struct debug_info *info);
+
+/*
+ * Appends the functions at an address, innermost first: always at least one. The last is the
+ * compiled function, and is left unnamed. Returns its scope, or NULL.
+ */
+struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, level_list *levels);
+
+const char *swvi_scope_name(struct pool *pool, struct scope *scope);
+uint64_t swvi_scope_entry(struct scope *function);
+
+/* Whether the compiler says that tail_sites lists every tail call. */
+bool swvi_scope_lists_tail_calls(struct scope *function);
+
+#endif

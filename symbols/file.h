@@ -1,0 +1,66 @@
+/* One binary with all that describes it, read on first use. Addresses are the file's own. */
+#ifndef SWV_SYMBOLS_FILE_H
+#define SWV_SYMBOLS_FILE_H
+
+#include "symbols/debug_info.h"
+#include "symbols/linkage.h"
+#include "symbols/resolver.h"
+
+#define FILE_IS_LOST "the file was deleted or replaced, or cannot be read, so its frames show as offsets"
+
+/* All that is known of one address. */
+struct location {
+    uint64_t entry;         /* where its function is entered; 0 if unknown */
+    struct scope *function; /* or NULL */
+    bool in_plt;
+    bool is_cold;
+    uint32_t level_count;
+    struct level levels[]; /* innermost first; only the last can lack a name */
+};
+
+struct file {
+    struct file *next;
+    swv_resolver *resolver;
+    const char *path;
+    struct build_id build_id;
+    struct image binary; /* closed if the binary is lost: a debug file may still be found */
+    struct image debug, shared_debug, mini_debug;
+    const char *debug_path;
+    bool linkage_read, loaded, has_symtab;
+    bool is_vdso;
+
+    struct linkage linkage;
+    struct symtab symtab;
+    struct debug_info debug_info;
+    Dwarf *shared_dwarf;
+    Dwarf_CFI *cfi;
+    span_list code;
+    VECTOR(uint64_t) starts; /* of the entries in .eh_frame, sorted */
+
+    struct table locations;
+    struct table exits; /* exits.c's, by a function's entry */
+    level_list scratch;
+};
+
+/* The resolver's file for an open image, which it takes over. NULL if memory ran out. */
+struct file *swvi_file_for_image(swv_resolver *resolver, struct image *image, const char *path);
+
+/* For a binary that cannot be opened: one seen before with that build ID, or one with no image. */
+struct file *swvi_file_for_build_id(swv_resolver *resolver, struct build_id id, const char *path);
+
+void swvi_file_close(struct file *file);
+
+/* Reads the exports alone, which is cheap. */
+const struct linkage *swvi_file_exports(struct file *file);
+void swvi_file_load(struct file *file);
+
+/* NULL if memory ran out. */
+const struct location *swvi_file_lookup(struct file *file, uint64_t address);
+
+/* Whether a symbol or an entry in .eh_frame begins exactly there. */
+bool swvi_file_starts_function(struct file *file, uint64_t address);
+
+/* Whether code begins with a frame already made, as only a fragment of a function can. */
+bool swvi_file_starts_fragment(struct file *file, uint64_t address);
+
+#endif

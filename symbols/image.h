@@ -1,0 +1,53 @@
+/*
+ * An open ELF file. It is read and never mapped: a mapping would follow a file that is
+ * overwritten in place, and fault if it shrank.
+ */
+#ifndef SWV_SYMBOLS_IMAGE_H
+#define SWV_SYMBOLS_IMAGE_H
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "base/util.h"
+
+struct build_id {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+struct image {
+    Elf *elf;     /* NULL if the image is not open */
+    int fd;       /* -1 if it lies in memory, or all that is needed has been read */
+    char *memory; /* owned */
+    size_t memory_size;
+    struct stat status;
+    struct build_id build_id;
+};
+
+/* Opens a regular file without ever blocking on another kind. A descriptor, or -errno. */
+int swvi_open_regular(const char *path, struct stat *status);
+
+/* Both return 0, -errno, or -ENOEXEC. The second takes over memory from malloc. */
+int swvi_image_open(struct image *image, const char *path);
+int swvi_image_adopt(struct image *image, char *memory, size_t size);
+
+/* Gives up the descriptor. Sections that have been read stay valid. */
+void swvi_image_detach(struct image *image);
+void swvi_image_close(struct image *image);
+
+/* Whether the descriptor still leads to the file as it was when opened. */
+bool swvi_image_unchanged(const struct image *image);
+
+/* Whether the section table, and every section, lies within the file. */
+bool swvi_image_whole(const struct image *image);
+
+/* A section with contents, by name, or NULL. */
+Elf_Scn *swvi_image_section(const struct image *image, const char *name, GElf_Shdr *header);
+
+/* Copies bytes by their address. Returns false unless the file holds them all. */
+bool swvi_image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
+
+bool swvi_same_build_id(struct build_id a, struct build_id b);
+bool swvi_same_file(const struct stat *a, const struct stat *b);
+
+#endif

@@ -1,0 +1,167 @@
+/* Finding the very file that a module was loaded from, though its path may now lead elsewhere. */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "symbols/process.h"
+
+enum { LARGEST_PAGE = 64 * 1024 };
+
+struct mapping {
+    uintptr_t start, end; /* both 0 if it is not known */
+    ino_t inode;
+    char path[PATH_MAX];
+};
+
+struct search {
+    const struct module *module;
+    struct build_id id;
+    struct mapping mapping;
+    struct file *found;
+};
+
+/* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
+static bool parse_mapping(char *line, uintptr_t address, struct mapping *mapping)
+{
+    char *at;
+    uintptr_t start = strtoull(line, &at, 16), end = strtoull(at + 1, &at, 16);
+    if (address < start || address >= end)
+        return false;
+    for (int field = 0; at && field < 3; field++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return false;
+    *mapping = (struct mapping){.start = start, .end = end, .inode = strtoull(at, &at, 10)};
+    at += strspn(at, " ");
+    snprintf(mapping->path, sizeof mapping->path, "%.*s", (int)strcspn(at, "\n"), at);
+    return true;
+}
+
+static void read_mapping(pid_t pid, uintptr_t address, struct mapping *mapping)
+{
+    char path[32], *line = NULL;
+    size_t capacity;
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    FILE *maps = fopen(path, "re");
+    if (!maps)
+        return;
+    while (getline(&line, &capacity, maps) > 0 && !parse_mapping(line, address, mapping))
+        continue;
+    free(line);
+    fclose(maps);
+}
+
+static bool has_extent(Elf *elf, const swv_module *module)
+{
+    uint64_t end = 0;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            end = module->bias + segment.p_vaddr + segment.p_memsz;
+    return module->end - end < LARGEST_PAGE;
+}
+
+/* With no build ID, a file must be the one that is mapped, or else be older than the process. */
+static bool is_the_file(const struct search *search, const struct image *image)
+{
+    if (!swvi_same_build_id(search->id, image->build_id))
+        return false;
+    if (search->id.size)
+        return true;
+    return has_extent(image->elf, &search->module->public) &&
+           (search->mapping.inode == image->status.st_ino ||
+            swvi_predates_process(search->module->process, &image->status));
+}
+
+__attribute__((format(printf, 2, 3))) static void try_path(struct search *search,
+                                                           const char *format, ...)
+{
+    if (search->found)
+        return;
+    char path[PATH_MAX], real[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    struct image image;
+    if (length >= PATH_MAX || swvi_image_open(&image, path) != 0)
+        return;
+    if (is_the_file(search, &image))
+        search->found =
+            swvi_file_for_image(search->module->process->resolver, &image,
+                                realpath(path, real) ? real : search->module->public.path);
+    else
+        swvi_image_close(&image);
+}
+
+/* The vDSO has no file, but ours is the same as that of any process on this kernel. */
+static void try_vdso(struct search *search)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    const char *name = search->module->public.path;
+    if (!header || (strcmp(name, "linux-vdso.so.1") != 0 && strcmp(name, "[vdso]") != 0))
+        return;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    char *copy = malloc(size);
+    struct image image;
+    if (!copy || swvi_image_adopt(&image, memcpy(copy, header, size), size) != 0)
+        return;
+    if (swvi_same_build_id(search->id, image.build_id))
+        search->found = swvi_file_for_image(search->module->process->resolver, &image, name);
+    else
+        swvi_image_close(&image);
+}
+
+static void try_own_path(struct search *search)
+{
+    const struct swvi_process *process = search->module->process;
+    const char *path = search->module->public.path;
+    if (*path == '/') {
+        try_path(search, "/proc/%d/root%s", process->pid, path);
+        try_path(search, "%s", path);
+        return;
+    }
+    if (process->directory)
+        try_path(search, "%s/%s", process->directory, path);
+    try_path(search, "/proc/%d/cwd/%s", process->pid, path);
+}
+
+/* The kernel follows a file that is renamed, and keeps one that is deleted. */
+static void try_mapping(struct search *search)
+{
+    const struct mapping *mapping = &search->mapping;
+    const char *name = search->module->name;
+    pid_t pid = search->module->process->pid;
+    /* A later module may lie there now, and without a build ID only its name would tell. */
+    if (*mapping->path != '/' ||
+        (!search->id.size && strncmp(basename(mapping->path), name, strlen(name)) != 0))
+        return;
+    try_path(search, "%s", mapping->path);
+    try_path(search, "/proc/%d/map_files/%" PRIxPTR "-%" PRIxPTR, pid, mapping->start,
+             mapping->end);
+    char exe[32];
+    struct stat status;
+    snprintf(exe, sizeof exe, "/proc/%d/exe", pid);
+    if (search->id.size || (stat(exe, &status) == 0 && status.st_ino == mapping->inode))
+        try_path(search, "%s", exe);
+}
+
+struct file *swvi_module_locate(const struct module *module)
+{
+    struct search search = {module, .id = {module->public.build_id, module->public.build_id_size}};
+    try_vdso(&search);
+    if (search.id.size)
+        try_own_path(&search);
+    if (search.found)
+        return search.found;
+    read_mapping(module->process->pid, module->public.start, &search.mapping);
+    try_mapping(&search);
+    if (!search.id.size)
+        try_own_path(&search);
+    if (search.found || !search.id.size)
+        return search.found;
+    return swvi_file_for_build_id(module->process->resolver, search.id, module->public.path);
+}

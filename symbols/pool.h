@@ -1,0 +1,63 @@
+/* Memory for things that die together: an arena, shared strings, growing arrays, hash tables. */
+#ifndef SWV_SYMBOLS_POOL_H
+#define SWV_SYMBOLS_POOL_H
+
+#include "base/util.h"
+
+/* Maps two words to a pointer that is not NULL. Zero it to begin. */
+struct table {
+    struct table_slot *slots;
+    size_t count, capacity;
+};
+
+struct pool {
+    struct pool_block *blocks;
+    char *next;
+    size_t left;
+    struct table strings;
+    bool exhausted; /* an allocation failed, so results may lack something */
+};
+
+/* Zeroed memory. These all return NULL, and set `exhausted`, when there is none. */
+void *swvi_pool_alloc(struct pool *pool, size_t size);
+void *swvi_pool_copy(struct pool *pool, const void *bytes, size_t size);
+
+/* The one copy of a text, so that equal strings have equal pointers. NULL gives NULL. */
+const char *swvi_intern(struct pool *pool, const char *text);
+const char *swvi_intern_bytes(struct pool *pool, const char *text, size_t length);
+
+void swvi_pool_free(struct pool *pool);
+
+void *swvi_table_get(const struct table *table, uint64_t a, uint64_t b);
+/* The key must be new. */
+void swvi_table_put(struct pool *pool, struct table *table, uint64_t a, uint64_t b, void *value);
+void swvi_table_free(struct table *table);
+
+/* An array on the heap. Zero it to begin, and free(items) to end. */
+#define VECTOR(type)                                                     \
+    struct {                                                             \
+        type *items; /* NOLINT(bugprone-macro-parentheses): a type */    \
+        size_t count, capacity;                                          \
+    }
+
+/* Appends an item, or returns false. */
+#define PUSH(pool, vector, ...)                                                            \
+    (swvi_reserve(pool, &(vector).items, &(vector).capacity, (vector).count + 1,           \
+                  sizeof(__typeof__(*(vector).items))) &&                                  \
+     ((vector).items[(vector).count++] = (__VA_ARGS__), true))
+
+bool swvi_reserve(struct pool *pool, void *items_pointer, size_t *capacity, size_t count,
+                  size_t item_size);
+
+static inline int compare_words(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+/* In items sorted by their first 64-bit field, how many have a smaller one than key. */
+size_t swvi_count_below(const void *items, size_t count, size_t item_size, uint64_t key);
+
+/* Sorts items by their first 64-bit field. */
+void swvi_sort_by_key(void *items, size_t count, size_t item_size);
+
+#endif

@@ -1,0 +1,76 @@
+/* Source-level frames as text. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "symbols/resolve.h"
+
+/* Names come from scripts and files, so they must not start a line or drive a terminal. */
+static void put_text(FILE *file, const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c < ' ' || *c == 0x7f)
+            fprintf(file, "\\x%02x", *c);
+        else
+            putc(*c, file);
+    }
+}
+
+static void put_name(FILE *file, const swv_source_frame *frame)
+{
+    bool has_symbol = frame->name && !(frame->flags & SWV_FRAME_NO_SYMBOL);
+    if (frame->vm_name && has_symbol) {
+        put_text(file, frame->name);
+        fputs(" (", file);
+        put_text(file, frame->vm_name);
+        putc(')', file);
+    } else if (frame->vm_name || frame->name) {
+        put_text(file, frame->vm_name ? frame->vm_name : frame->name);
+    } else {
+        putc('?', file);
+    }
+}
+
+static void put_marks(FILE *file, const swv_source_frame *frame)
+{
+    static const struct {
+        uint32_t flag;
+        const char *text;
+    } marks[] = {{SWV_FRAME_INLINED, "inlined"},       {SWV_FRAME_TAIL_CALLER, "tail call"},
+                 {SWV_FRAME_SIGNAL, "signal frame"},   {SWV_FRAME_APPROXIMATE, "approximate"},
+                 {SWV_FRAME_UNPLACED, "unplaced"},     {SWV_FRAME_SCANNED, "scanned"}};
+    if (frame->kind == SWV_KIND_JIT)
+        fputs(" [jit]", file);
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (frame->flags & marks[i].flag)
+            fprintf(file, " [%s]", marks[i].text);
+}
+
+static void put_frame(FILE *file, size_t number, const swv_source_frame *frame)
+{
+    fprintf(file, "#%-3zu ", number);
+    if (frame->pc && frame->kind != SWV_KIND_INTERPRETED)
+        fprintf(file, "0x%012" PRIxPTR " ", frame->pc);
+    else
+        fprintf(file, "%15s", "");
+    put_name(file, frame);
+    int32_t line = frame->line ? frame->line : frame->first_line;
+    if (frame->source) {
+        fputs(" at ", file);
+        put_text(file, frame->source);
+        if (line)
+            fprintf(file, ":%" PRId32, line);
+    } else if (frame->module && (frame->vm_name || !(frame->flags & SWV_FRAME_NO_SYMBOL))) {
+        fputs(" in ", file);
+        put_text(file, basename(frame->module->path));
+    }
+    put_marks(file, frame);
+    putc('\n', file);
+}
+
+void swvi_source_stack_print(FILE *file, const struct swvi_source_stack *stack, int end)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        put_frame(file, i, &stack->frames[i]);
+    if (end != SWV_END_ROOT && end != SWV_END_NONE)
+        fprintf(file, "[truncated: %s]\n", swv_end_name(end));
+}

@@ -1,0 +1,157 @@
+#include "symbols/process.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NS_PER_SECOND = 1000000000, MAX_FILES_OPENED_EARLY = 400 };
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return (int64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+/* Rounded up, as /proc counts in ticks: a file written just before the start must predate it. */
+static int64_t read_start_time(pid_t pid)
+{
+    char text[1024];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return 0;
+    text[fread(text, 1, sizeof text - 1, file)] = 0;
+    fclose(file);
+    const char *field = strrchr(text, ')');
+    for (int number = 2; field && number < 22; number++)
+        field = strchr(field + 1, ' ');
+    if (!field)
+        return 0;
+    struct timespec now, since_boot;
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(now) - nanoseconds(since_boot) +
+           (strtoll(field, NULL, 10) + 1) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+}
+
+bool swvi_predates_process(const struct swvi_process *process, const struct stat *status)
+{
+    /* Not the modification time, which cp -p and mv carry over from an older file. */
+    return nanoseconds(status->st_ctim) <= process->started;
+}
+
+struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_process_desc *desc)
+{
+    struct swvi_process *process = calloc(1, sizeof *process);
+    if (!process)
+        return NULL;
+    process->resolver = resolver;
+    process->pid = desc->pid;
+    process->directory = swvi_intern(&resolver->pool, desc->directory);
+    process->started = nanoseconds(desc->started);
+    if (!process->started)
+        process->started = read_start_time(desc->pid);
+    process->next = resolver->processes;
+    resolver->processes = process;
+    return process;
+}
+
+static void forget_chains(struct swvi_process *process)
+{
+    swvi_table_free(&process->chains);
+    swvi_pool_free(&process->chain_pool);
+}
+
+void swvi_process_free(struct swvi_process *process)
+{
+    struct swvi_process **link = &process->resolver->processes;
+    while (*link != process)
+        link = &(*link)->next;
+    *link = process->next;
+    forget_chains(process);
+    swvi_table_free(&process->modules_by_id);
+    swvi_table_free(&process->scripts);
+    swvi_table_free(&process->lua_names);
+    swvi_pool_free(&process->pool);
+    free(process);
+}
+
+/* The loader gives the main program no path. */
+static const char *path_of(struct swvi_process *process, const swv_module *module)
+{
+    struct pool *pool = &process->resolver->pool;
+    if (module->path && *module->path)
+        return swvi_intern(pool, module->path);
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", process->pid);
+    ssize_t length = readlink(link, path, sizeof path);
+    return length > 0 ? swvi_intern_bytes(pool, path, (size_t)length) : swvi_intern(pool, "main");
+}
+
+static void mark_loaded(struct module *module)
+{
+    for (struct module *other = module->process->modules; other; other = other->next)
+        if (other->public.start < module->public.end && module->public.start < other->public.end)
+            other->unloaded = true;
+    module->unloaded = false;
+    forget_chains(module->process);
+}
+
+struct module *swvi_process_module(struct swvi_process *process, const swv_module *module)
+{
+    struct module *ours = swvi_table_get(&process->modules_by_id, module->id, module->start);
+    if (ours) {
+        if (ours->unloaded)
+            mark_loaded(ours);
+        return ours;
+    }
+    struct pool *pool = &process->resolver->pool;
+    swv_module copy = *module;
+    copy.path = path_of(process, module);
+    copy.build_id = swvi_pool_copy(pool, module->build_id, module->build_id_size);
+    const char *name = copy.path ? swvi_intern(pool, basename(copy.path)) : NULL;
+    ours = swvi_pool_alloc(pool, sizeof *ours);
+    if (!ours || !name || !copy.build_id)
+        return NULL;
+    *ours = (struct module){copy, process, process->modules, .name = name};
+    process->modules = ours;
+    mark_loaded(ours);
+    swvi_table_put(pool, &process->modules_by_id, module->id, module->start, ours);
+    return ours;
+}
+
+static void seek(struct module *module)
+{
+    if (!module->sought)
+        module->file = swvi_module_locate(module);
+    module->sought = true;
+}
+
+void swvi_module_seek(struct module *module)
+{
+    if (module->process->resolver->file_count < MAX_FILES_OPENED_EARLY)
+        seek(module);
+}
+
+struct file *swvi_module_file(struct module *module)
+{
+    seek(module);
+    if (!module->file)
+        swvi_warn(module->process->resolver, module->public.path, FILE_IS_LOST);
+    return module->file;
+}
+
+const char *swvi_module_label(struct module *module, uint64_t offset)
+{
+    swv_resolver *resolver = module->process->resolver;
+    const char *label = swvi_table_get(&resolver->labels, (uintptr_t)module->name, offset);
+    if (label)
+        return label;
+    char text[NAME_MAX + 32];
+    snprintf(text, sizeof text, "%.*s+0x%" PRIx64, NAME_MAX, module->name, offset);
+    label = swvi_intern(&resolver->pool, text);
+    swvi_table_put(&resolver->pool, &resolver->labels, (uintptr_t)module->name, offset,
+                   (void *)label);
+    return label;
+}

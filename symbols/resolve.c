@@ -1,0 +1,270 @@
+/* The entry points, and the step from captured frames to source-level ones. */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "symbols/lua_names.h"
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+enum {
+    KNOWN_OPTIONS = SWV_RESOLVE_NO_INLINED | SWV_RESOLVE_NO_TAIL_CALLS | SWV_RESOLVE_DEBUGINFOD,
+    /* What an inlined or restored frame takes from the captured one that it comes of. */
+    INHERITED_FLAGS = SWV_FRAME_SCANNED | SWV_FRAME_VM_INTERNAL | SWV_FRAME_UNPLACED
+};
+
+struct job {
+    struct swvi_process *process;
+    struct pool *pool;
+    uint32_t options;
+    struct swvi_source_stack *out;
+};
+
+void swvi_warn(swv_resolver *resolver, const char *subject, const char *problem)
+{
+    if (!resolver->options.warn)
+        return;
+    subject = swvi_intern(&resolver->pool, subject);
+    if (!subject || swvi_table_get(&resolver->warned, (uintptr_t)subject, 0))
+        return;
+    swvi_table_put(&resolver->pool, &resolver->warned, (uintptr_t)subject, 0, resolver);
+    char message[PATH_MAX + 256];
+    snprintf(message, sizeof message, "%s: %s", subject, problem);
+    resolver->options.warn(message, resolver->options.user);
+}
+
+static const char *const *copy_debug_dirs(struct pool *pool, const char *const *given)
+{
+    size_t count = 0;
+    while (given && given[count])
+        count++;
+    const char **dirs = swvi_pool_alloc(pool, (count + 2) * sizeof *dirs);
+    for (size_t i = 0; dirs && i <= count; i++)
+        dirs[i] = swvi_intern(pool, i < count ? given[i] : SYSTEM_DEBUG_DIR);
+    return dirs;
+}
+
+int swv_resolver_create(const swv_resolver_options *options, swv_resolver **resolver)
+{
+    swv_resolver_options copy;
+    int error = resolver ? swvi_copy_sized(&copy, sizeof copy, options) : -EINVAL;
+    if (error)
+        return error;
+    if ((copy.flags & ~(uint32_t)KNOWN_OPTIONS) || copy.reserved)
+        return -EOPNOTSUPP;
+    swv_resolver *made = calloc(1, sizeof *made);
+    if (!made)
+        return -ENOMEM;
+    elf_version(EV_CURRENT);
+    pthread_mutex_init(&made->lock, NULL);
+    made->options = copy;
+    made->options.debug_dirs = copy_debug_dirs(&made->pool, copy.debug_dirs);
+    if (made->pool.exhausted) {
+        swv_resolver_destroy(made);
+        return -ENOMEM;
+    }
+    *resolver = made;
+    return 0;
+}
+
+void swv_resolver_destroy(swv_resolver *resolver)
+{
+    if (!resolver)
+        return;
+    while (resolver->processes)
+        swvi_process_free(resolver->processes);
+    for (struct file *file = resolver->files; file; file = file->next)
+        swvi_file_close(file);
+    swvi_table_free(&resolver->labels);
+    swvi_table_free(&resolver->warned);
+    swvi_pool_free(&resolver->pool);
+    pthread_mutex_destroy(&resolver->lock);
+    free(resolver);
+}
+
+static void enter(swv_resolver *resolver)
+{
+    pthread_mutex_lock(&resolver->lock);
+}
+
+/* What was cached while memory was short may be incomplete, so the error stays. */
+static int leave(swv_resolver *resolver)
+{
+    int error = resolver->pool.exhausted ? -ENOMEM : 0;
+    pthread_mutex_unlock(&resolver->lock);
+    return error;
+}
+
+struct swvi_process *swvi_process_open(swv_resolver *resolver, const struct swvi_process_desc *desc)
+{
+    enter(resolver);
+    struct swvi_process *process = swvi_process_new(resolver, desc);
+    leave(resolver);
+    return process;
+}
+
+void swvi_process_close(struct swvi_process *process)
+{
+    if (!process)
+        return;
+    swv_resolver *resolver = process->resolver;
+    enter(resolver);
+    swvi_process_free(process);
+    leave(resolver);
+}
+
+int swvi_process_add_module(struct swvi_process *process, const swv_module *module)
+{
+    enter(process->resolver);
+    struct module *ours = swvi_process_module(process, module);
+    if (ours)
+        swvi_module_seek(ours);
+    return leave(process->resolver);
+}
+
+int swvi_file_inspect(swv_resolver *resolver, const char *path, struct swvi_file_report *report)
+{
+    *report = (struct swvi_file_report){0};
+    enter(resolver);
+    struct image image;
+    int error = swvi_image_open(&image, path);
+    struct file *file = error ? NULL : swvi_file_for_image(resolver, &image, path);
+    if (file) {
+        swvi_file_load(file);
+        *report = (struct swvi_file_report){file->build_id.size > 0, file->has_symtab,
+                                            file->debug_info.unit_spans.count > 0, file->debug_path};
+    }
+    int shortage = leave(resolver);
+    return error ? error : shortage;
+}
+
+static void emit(struct job *job, const swv_source_frame *frame)
+{
+    struct swvi_source_stack *out = job->out;
+    if (swvi_reserve(job->pool, &out->frames, &out->capacity, out->count + 1, sizeof *frame))
+        out->frames[out->count++] = *frame;
+}
+
+/* `frame` is the compiled function's, with the name to keep if the levels give none. */
+static void emit_levels(struct job *job, swv_source_frame frame, const struct level *levels,
+                        size_t count)
+{
+    const struct level *last = &levels[count - 1];
+    swv_source_frame inlined = frame;
+    inlined.vm_name = NULL;
+    inlined.flags &= INHERITED_FLAGS | SWV_FRAME_EXACT_PC | SWV_FRAME_TAIL_CALLER;
+    inlined.flags |= SWV_FRAME_INLINED;
+    for (; levels < last && !(job->options & SWV_RESOLVE_NO_INLINED); levels++) {
+        inlined.name = levels->name;
+        inlined.source = levels->source;
+        inlined.line = levels->line;
+        inlined.first_line = levels->first_line;
+        emit(job, &inlined);
+    }
+    if (last->name)
+        frame.name = last->name;
+    else
+        frame.flags |= SWV_FRAME_NO_SYMBOL;
+    frame.source = last->source;
+    frame.line = last->line;
+    frame.first_line = last->first_line;
+    emit(job, &frame);
+}
+
+static void emit_gap(struct job *job, uint32_t flags, uint8_t kind, uint8_t trust)
+{
+    emit(job, &(swv_source_frame){.name = swvi_intern(job->pool, "[tail calls]"),
+                                  .flags = (flags & INHERITED_FLAGS) | SWV_FRAME_TAIL_GAP,
+                                  .kind = kind,
+                                  .trust = trust});
+}
+
+static swv_source_frame begin_frame(const swv_frame *frame, const struct module *module)
+{
+    return (swv_source_frame){.module = module ? &module->public : NULL,
+                              .pc = frame->pc,
+                              .flags = frame->flags,
+                              .kind = frame->kind,
+                              .trust = frame->trust,
+                              .tier = frame->tier};
+}
+
+/* A native frame with code in a module. A built-in function with no frame is known by its start. */
+static void resolve_native(struct job *job, const swv_frame *frame, struct module *module)
+{
+    bool is_physical = frame->flags & SWV_FRAME_PHYSICAL;
+    uintptr_t bias = module->public.bias;
+    uintptr_t address = frame->pc - !(frame->flags & SWV_FRAME_EXACT_PC);
+    if (!is_physical)
+        address = frame->function_start;
+    struct file *file = swvi_module_file(module);
+    const struct location *location = file ? swvi_file_lookup(file, address - bias) : NULL;
+    struct level outermost = location ? location->levels[location->level_count - 1] : (struct level){0};
+
+    swv_source_frame out = begin_frame(frame, module);
+    out.vm_name = swvi_intern(job->pool, frame->name);
+    if (!outermost.name)
+        out.name = swvi_module_label(
+            module, (frame->function_start ? frame->function_start : frame->pc) - bias);
+    if (location && is_physical) {
+        emit_levels(job, out, location->levels, location->level_count);
+    } else {
+        outermost.line = 0;
+        emit_levels(job, out, &outermost, 1);
+    }
+}
+
+/* A frame that only a VM or a registration can name, or nothing can. */
+static void resolve_reported(struct job *job, const swv_frame *frame, struct module *module)
+{
+    swv_source_frame out = begin_frame(frame, module);
+    out.source = swvi_intern(job->pool, frame->source);
+    out.line = frame->line;
+    out.first_line = frame->first_line;
+    const uint32_t in_script = SWV_FRAME_NAME_HINT | SWV_FRAME_SOURCE_FILE;
+    if ((frame->flags & in_script) == in_script && frame->vm && strncmp(frame->vm, "Lua", 3) == 0)
+        out.name = swvi_lua_name(job->process, out.source, frame->first_line);
+    if (out.name) {
+        out.flags |= SWV_FRAME_NAME_DEFINED;
+    } else if (frame->kind != SWV_KIND_NATIVE || (frame->name && !frame->vm)) {
+        out.name = swvi_intern(job->pool, frame->name);
+    } else if (frame->name) {
+        out.vm_name = swvi_intern(job->pool, frame->name);
+    } else {
+        out.name = swvi_intern(job->pool, "[unknown]");
+        out.flags |= SWV_FRAME_NO_SYMBOL;
+    }
+    emit(job, &out);
+}
+
+static void resolve_frames(struct job *job, const swv_frame *frames, size_t count)
+{
+    for (const swv_frame *frame = frames; frame < frames + count; frame++) {
+        struct module *module =
+            frame->module ? swvi_process_module(job->process, frame->module) : NULL;
+        bool has_code = (frame->flags & SWV_FRAME_PHYSICAL) || frame->function_start;
+        if (module && frame->kind == SWV_KIND_NATIVE && has_code)
+            resolve_native(job, frame, module);
+        else
+            resolve_reported(job, frame, module);
+        if (job->options & SWV_RESOLVE_NO_TAIL_CALLS)
+            continue;
+        if (frame->flags & SWV_FRAME_TAIL_CALLED)
+            emit_gap(job, frame->flags, SWV_KIND_INTERPRETED, SWV_TRUST_VM);
+    }
+}
+
+int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
+                 struct swvi_source_stack *out)
+{
+    swv_resolver *resolver = process->resolver;
+    out->count = 0;
+    enter(resolver);
+    if (count)
+        resolve_frames(&(struct job){process, &resolver->pool, resolver->options.flags, out},
+                       frames, count);
+    return leave(resolver);
+}

@@ -1,0 +1,29 @@
+/*
+ * The resolver's state. A resolver has processes; a process has modules; a module is a file at an
+ * address. Files, and all that is looked up in them, are shared between processes. Everything
+ * under the entry points in resolve.h and symbols.h runs with the lock held.
+ */
+#ifndef SWV_SYMBOLS_RESOLVER_H
+#define SWV_SYMBOLS_RESOLVER_H
+
+#include <pthread.h>
+
+#include "symbols/pool.h"
+#include "symbols/resolve.h"
+
+struct swv_resolver {
+    pthread_mutex_t lock;
+    struct pool pool;
+    swv_resolver_options options; /* debug_dirs is ours, and includes the system's */
+    struct file *files;
+    size_t file_count;
+    struct swvi_process *processes;
+    struct swvi_process *self; /* for swv_resolve */
+    struct table labels;       /* a module's name and an offset, to "name+0xoffset" */
+    struct table warned;       /* by subject */
+};
+
+/* Says "SUBJECT: PROBLEM", unless something was said of that subject before. */
+void swvi_warn(swv_resolver *resolver, const char *subject, const char *problem);
+
+#endif

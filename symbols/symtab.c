@@ -1,0 +1,174 @@
+#include "symbols/symtab.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "symbols/demangle.h"
+
+enum { VERSION_HIDDEN = 0x8000 };
+
+/* What counts against an alias, worst first. The leading underscores come between these. */
+enum {
+    RANK_NO_SIZE = 1 << 12,
+    RANK_IFUNC = 1 << 11, /* the code there is the resolver, not the function */
+    RANK_OLD_VERSION = 1 << 10,
+    RANK_LOCAL = 1 << 9,
+    RANK_UNDERSCORE = 1 << 1,
+    RANK_WEAK = 1
+};
+
+static uint16_t rank_alias(const GElf_Sym *entry, const char *name, bool old_version)
+{
+    const char *version = strchr(name, '@');
+    size_t underscores = strspn(name, "_");
+    int binding = GELF_ST_BIND(entry->st_info);
+    return (uint16_t)((entry->st_size ? 0 : RANK_NO_SIZE) +
+                      (GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC ? RANK_IFUNC : 0) +
+                      (old_version || (version && version[1] != '@') ? RANK_OLD_VERSION : 0) +
+                      (binding == STB_LOCAL ? RANK_LOCAL : 0) +
+                      (underscores < 8 ? underscores : 8) * RANK_UNDERSCORE +
+                      (binding == STB_WEAK ? RANK_WEAK : 0));
+}
+
+static bool is_function(Elf *elf, const GElf_Sym *entry)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS)
+        return false;
+    if (type == STT_FUNC || type == STT_GNU_IFUNC)
+        return true;
+    /* Assembly often gives no type. */
+    GElf_Shdr section;
+    return type == STT_NOTYPE && (entry->st_size || GELF_ST_BIND(entry->st_info) != STB_LOCAL) &&
+           gelf_getshdr(elf_getscn(elf, entry->st_shndx), &section) &&
+           (section.sh_flags & SHF_EXECINSTR);
+}
+
+void swvi_symtab_add(struct pool *pool, struct symtab *symtab, const struct symbol *symbol)
+{
+    struct symbol *copy = swvi_pool_copy(pool, symbol, sizeof *symbol);
+    uint64_t end = symbol->start + (symbol->size ? symbol->size : 1);
+    if (copy)
+        (void)PUSH(pool, symtab->spans, (struct span){symbol->start, end, copy, NULL});
+}
+
+static long read_table(struct pool *pool, struct symtab *symtab, const struct image *image,
+                       Elf_Scn *section, const GElf_Shdr *header)
+{
+    GElf_Shdr unused;
+    Elf_Data *data = elf_getdata(section, NULL), *versions = NULL;
+    if (!data)
+        return -1;
+    if (header->sh_type == SHT_DYNSYM)
+        versions = elf_getdata(swvi_image_section(image, ".gnu.version", &unused), NULL);
+    int count = 0;
+    for (GElf_Sym entry; gelf_getsym(data, count, &entry); count++) {
+        const char *name = elf_strptr(image->elf, header->sh_link, entry.st_name);
+        if (!name)
+            return -1;
+        if (!*name || !is_function(image->elf, &entry))
+            continue;
+        GElf_Versym version;
+        bool old = gelf_getversym(versions, count, &version) && (version & VERSION_HIDDEN);
+        swvi_symtab_add(pool, symtab,
+                        &(struct symbol){entry.st_value, entry.st_size, name,
+                                         .rank = rank_alias(&entry, name, old)});
+    }
+    return count;
+}
+
+long swvi_symtab_read(struct pool *pool, struct symtab *symtab, const struct image *image)
+{
+    long total = 0;
+    bool corrupt = false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+        size_t before = symtab->spans.count;
+        long count = read_table(pool, symtab, image, section, &header);
+        if (count < 0) {
+            symtab->spans.count = before;
+            corrupt = true;
+        } else if (header.sh_type == SHT_SYMTAB) {
+            total += count;
+        }
+    }
+    return corrupt ? -1 : total;
+}
+
+static bool is_better(const struct symbol *a, const struct symbol *b)
+{
+    if (a->start != b->start && a->size && b->size)
+        return a->start > b->start;
+    if (a->rank != b->rank)
+        return a->rank < b->rank;
+    size_t a_length = strcspn(a->linker_name, "@"), b_length = strcspn(b->linker_name, "@");
+    return a_length != b_length ? a_length < b_length : strcmp(a->linker_name, b->linker_name) < 0;
+}
+
+struct symbol *swvi_symtab_find(const struct symtab *symtab, uint64_t address)
+{
+    struct symbol *best = NULL;
+    FOR_SPANS_AT(span, &symtab->spans, address)
+    {
+        if (!best || is_better(span->item, best))
+            best = span->item;
+    }
+    return best;
+}
+
+const char *swvi_symbol_name(struct pool *pool, struct symbol *symbol)
+{
+    if (symbol->name)
+        return symbol->name;
+    symbol->name = swvi_demangle(pool, symbol->linker_name);
+    char *text;
+    if (symbol->is_stub && symbol->name && asprintf(&text, "%s@plt", symbol->name) >= 0) {
+        symbol->name = swvi_intern(pool, text);
+        free(text);
+    }
+    return symbol->name;
+}
+
+static const char *cold_suffix(const struct symbol *symbol)
+{
+    const char *suffix = strstr(symbol->linker_name, ".cold");
+    return suffix && (!suffix[5] || suffix[5] == '.') ? suffix : NULL;
+}
+
+bool swvi_symbol_is_cold(const struct symbol *symbol)
+{
+    return cold_suffix(symbol) != NULL;
+}
+
+static uint64_t only_function_named(const struct symtab *symtab, const char *name, size_t length)
+{
+    uint64_t start = 0;
+    for (size_t i = 0; i < symtab->spans.count; i++) {
+        const struct symbol *other = symtab->spans.items[i].item;
+        if (other->is_stub || strncmp(other->linker_name, name, length) != 0 ||
+            other->linker_name[length])
+            continue;
+        if (start && start != other->start)
+            return 0;
+        start = other->start;
+    }
+    return start;
+}
+
+uint64_t swvi_symbol_entry(const struct symtab *symtab, struct symbol *symbol)
+{
+    const uint64_t in_doubt = UINT64_MAX;
+    const char *suffix = cold_suffix(symbol);
+    if (!suffix)
+        return symbol->start;
+    if (!symbol->entry) {
+        size_t length = (size_t)(suffix - symbol->linker_name);
+        uint64_t start = only_function_named(symtab, symbol->linker_name, length);
+        symbol->entry = start ? start : in_doubt;
+    }
+    return symbol->entry == in_doubt ? 0 : symbol->entry;
+}

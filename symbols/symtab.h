@@ -1,0 +1,37 @@
+/* The function symbols of one file, merged from all its tables. */
+#ifndef SWV_SYMBOLS_SYMTAB_H
+#define SWV_SYMBOLS_SYMTAB_H
+
+#include "symbols/image.h"
+#include "symbols/spans.h"
+
+struct symbol {
+    uint64_t start, size;
+    const char *linker_name;
+    const char *name; /* made on first use */
+    uint64_t entry;   /* of the function that a cold part belongs to; likewise */
+    uint16_t rank;    /* among aliases, the lowest is the name that people use */
+    bool is_stub;
+};
+
+struct symtab {
+    span_list spans;
+};
+
+/* Adds every table of the image. Returns how many entries .symtab has, or -1 if one is corrupt. */
+long swvi_symtab_read(struct pool *pool, struct symtab *symtab, const struct image *image);
+
+void swvi_symtab_add(struct pool *pool, struct symtab *symtab, const struct symbol *symbol);
+
+/* The best symbol that covers the address, or NULL. One with no size covers one byte. */
+struct symbol *swvi_symtab_find(const struct symtab *symtab, uint64_t address);
+
+const char *swvi_symbol_name(struct pool *pool, struct symbol *symbol);
+
+/* Whether it is code that the compiler moved out of its function. */
+bool swvi_symbol_is_cold(const struct symbol *symbol);
+
+/* Where the symbol's function is entered; 0 for a cold part whose owner is in doubt. */
+uint64_t swvi_symbol_entry(const struct symtab *symtab, struct symbol *symbol);
+
+#endif

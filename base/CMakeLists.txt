@@ -1,2 +1,2 @@
-swv_sources(signal notes.c util.c)
+swv_sources(signal memory.c notes.c thread.c util.c)
 swv_sources(core copies.c)

@@ -15,6 +15,8 @@
 
 #include ARCH_HEADER(base, arch.h)
 
+static const uint8_t swvi_kept_regs[ARCH_KEPT_COUNT] = {ARCH_KEPT_REGS};
+
 /* The DWARF number of an enum swv_reg, or -1 if this architecture has no such register. */
 static inline int swvi_reg_number(uint32_t reg)
 {

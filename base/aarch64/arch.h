@@ -13,6 +13,7 @@
 /* What a callee keeps for its caller, beside sp: x19 to x29. */
 #define ARCH_KEPT_REGS 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
 #define ARCH_KEPT_COUNT 11
+#define ARCH_KEPT_FP 10 /* its place in that list */
 #define ARCH_KEPT_MASK 0x3ff80000U
 
 /* The bytes that a call pushes: at a function's entry, CFA = sp + ARCH_CALL_PUSH. */

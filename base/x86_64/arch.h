@@ -13,6 +13,7 @@
 /* What a callee keeps for its caller, beside sp: rbx, rbp and r12 to r15. */
 #define ARCH_KEPT_REGS 3, 6, 12, 13, 14, 15
 #define ARCH_KEPT_COUNT 6
+#define ARCH_KEPT_FP 1 /* its place in that list */
 #define ARCH_KEPT_MASK 0xf048U
 
 /* The bytes that a call pushes: at a function's entry, CFA = sp + ARCH_CALL_PUSH. */

@@ -69,7 +69,7 @@ SWV_API int swv_walk_end(const swv_walk *walk);
 
 /*
  * NULL if there is no such frame. A frame owns the stack from sp up to cfa: match a VM's stack
- * addresses by that interval. sp and cfa are 0 where unknown. module is not set yet.
+ * addresses by that interval. sp and cfa are 0 where unknown.
  */
 SWV_API const swv_frame *swv_walk_frame(const swv_walk *walk, int index);
 

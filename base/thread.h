@@ -1,0 +1,26 @@
+/* What is known of the calling thread's own stack. Signal-safe. */
+#ifndef SWV_BASE_THREAD_H
+#define SWV_BASE_THREAD_H
+
+#include "base/util.h"
+
+/*
+ * A handler may interrupt a change, so each store leaves a true claim: `top` is set while `low` is
+ * still above it, and `low` then only moves down.
+ */
+struct swvi_thread {
+    volatile uintptr_t low, top; /* from any sp between them up to top, memory is readable */
+    volatile uintptr_t floor;    /* an sp at or under this is known to be on some other stack */
+};
+
+extern SIGNAL_SAFE_TLS struct swvi_thread swvi_thread;
+
+/* Tries to prove that sp is on the thread's own stack, and remembers the answer. */
+bool swvi_thread_learn(uintptr_t sp);
+
+static inline bool swvi_thread_holds(uintptr_t sp)
+{
+    return sp >= swvi_thread.low && sp < swvi_thread.top;
+}
+
+#endif

@@ -1,0 +1,30 @@
+/* Learning a thread's stack bounds from the C library, outside any handler. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "base/thread.h"
+#include "native/calls.h"
+
+/* With no stack limit, the first thread's reported extent reaches into what mmap hands out. */
+#define MAX_FIRST_STACK ((size_t)64 << 20)
+
+int swvi_thread_attach(void)
+{
+    pthread_attr_t attributes;
+    void *base;
+    size_t size;
+    int error = pthread_getattr_np(pthread_self(), &attributes);
+    if (error)
+        return -error;
+    error = pthread_attr_getstack(&attributes, &base, &size);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        return -error;
+    uintptr_t top = (uintptr_t)base + size;
+    if (size > MAX_FIRST_STACK && gettid() == getpid())
+        size = MAX_FIRST_STACK;
+    swvi_thread.low = UINTPTR_MAX;
+    swvi_thread.top = top;
+    swvi_thread.low = top - size;
+    return 0;
+}

@@ -1,0 +1,141 @@
+#include "native/cache.h"
+
+#include <string.h>
+
+#include "native/isa.h"
+
+#define WIDE_ENTRIES 8192
+#define WIDE_WAYS 4
+#define WIDE_WORDS (sizeof(struct swvi_brief) / sizeof(uint64_t))
+
+/* The head is the key above a count of changes, which is odd while one is under way. */
+#define CHANGE_BITS 16
+#define CHANGE_MASK ((1U << CHANGE_BITS) - 1)
+
+struct wide_entry {
+    _Atomic uint64_t head;
+    _Atomic uint64_t words[WIDE_WORDS];
+};
+
+_Alignas(64) _Atomic uint64_t swvi_narrow[NARROW_ENTRIES];
+static _Alignas(64) struct wide_entry wide[WIDE_ENTRIES];
+
+/* A random victim, because a fixed order can evict the same live entries in turn for ever. */
+static size_t victim(size_t ways)
+{
+    static _Atomic uint64_t evictions;
+    return swvi_hash(0, atomic_fetch_add_explicit(&evictions, 1, memory_order_relaxed)) % ways;
+}
+
+static bool brief_location(struct swvi_location location, int16_t *saved)
+{
+    bool from_fp = location.where == SWVI_AT_REG && location.reg == ARCH_FP;
+    *saved = BRIEF_UNCHANGED;
+    if (location.where == SWVI_SAME)
+        return true;
+    if ((!from_fp && location.where != SWVI_AT_CFA) || location.offset % 2 ||
+        location.offset <= INT16_MIN || location.offset >= INT16_MAX)
+        return false;
+    *saved = (int16_t)(location.offset + from_fp);
+    return true;
+}
+
+bool swvi_brief_from_rule(const struct swvi_rule *rule, struct swvi_brief *brief)
+{
+    const struct swvi_location *cfa = &rule->cfa;
+    bool root = rule->regs[ARCH_RA].where == SWVI_UNDEFINED;
+    if (rule->flags || rule->cfa_addend || rule->regs[ARCH_SP].where != SWVI_SAME ||
+        cfa->where == SWVI_IS_EXPR || (cfa->reg != ARCH_SP && cfa->reg != ARCH_FP))
+        return false;
+    brief->cfa_offset = cfa->offset;
+    brief->flags = (cfa->reg == ARCH_FP ? BRIEF_FROM_FP : 0) |
+                   (cfa->where == SWVI_AT_REG ? BRIEF_LOADED : 0) | (root ? BRIEF_ROOT : 0);
+    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++)
+        if (!brief_location(rule->regs[swvi_kept_regs[i]], &brief->saved[i]))
+            return false;
+    brief->saved[BRIEF_RA] = BRIEF_UNCHANGED;
+    return root || brief_location(rule->regs[ARCH_RA], &brief->saved[BRIEF_RA]);
+}
+
+static int narrow_rule(const struct swvi_brief *brief)
+{
+    if (brief->flags & ~(BRIEF_FROM_FP | BRIEF_ROOT) || brief->cfa_offset & ~NARROW_OFFSET)
+        return -1;
+    unsigned rule =
+        (unsigned)brief->cfa_offset | (brief->flags & BRIEF_FROM_FP ? NARROW_FROM_FP : 0);
+    if (brief->flags & BRIEF_ROOT)
+        return (int)(rule | NARROW_ROOT);
+    int fp = brief->saved[ARCH_KEPT_FP] == BRIEF_UNCHANGED ? 0 : -brief->saved[ARCH_KEPT_FP];
+    if (!brief->cfa_offset || !brief->saved[ARCH_KEPT_FP])
+        return -1;
+    for (unsigned slot = 0; slot < 8; slot++) {
+        unsigned candidate = rule | slot << NARROW_SLOT_SHIFT;
+        if ((int)swvi_narrow_fp_depth(candidate) == fp &&
+            (int)swvi_narrow_ra_depth(candidate) == -brief->saved[BRIEF_RA])
+            return (int)candidate;
+    }
+    return -1;
+}
+
+/* The new entry goes home, where it is found first. Racing stores can only lose an entry. */
+bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_brief *brief)
+{
+    int rule = narrow_rule(brief);
+    if (rule < 0)
+        return false;
+    size_t home = swvi_narrow_home(pc), way = 1;
+    uint64_t moved = atomic_exchange_explicit(
+        &swvi_narrow[home], key << NARROW_KEY_SHIFT | (unsigned)rule, memory_order_relaxed);
+    if (!moved || moved >> NARROW_KEY_SHIFT == key)
+        return true;
+    while (way < NARROW_WAYS &&
+           atomic_load_explicit(&swvi_narrow[home ^ way], memory_order_relaxed))
+        way++;
+    if (way == NARROW_WAYS)
+        way = 1 + victim(NARROW_WAYS - 1);
+    atomic_store_explicit(&swvi_narrow[home ^ way], moved, memory_order_relaxed);
+    return true;
+}
+
+static size_t wide_home(uintptr_t pc)
+{
+    return (pc >> 3 ^ pc >> 16) % WIDE_ENTRIES;
+}
+
+/* The fence pairs with the one in swvi_wide_put: a word that it wrote shows as a changed head. */
+bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_brief *brief)
+{
+    for (size_t way = 0; way < WIDE_WAYS; way++) {
+        struct wide_entry *entry = &wide[wide_home(pc) ^ way];
+        uint64_t head = atomic_load_explicit(&entry->head, memory_order_acquire);
+        if (head >> CHANGE_BITS != key || head & 1 || !head)
+            continue;
+        for (size_t i = 0; i < WIDE_WORDS; i++) {
+            uint64_t word = atomic_load_explicit(&entry->words[i], memory_order_relaxed);
+            memcpy((uint64_t *)brief + i, &word, sizeof word);
+        }
+        atomic_thread_fence(memory_order_acquire);
+        return atomic_load_explicit(&entry->head, memory_order_relaxed) == head;
+    }
+    return false;
+}
+
+/* An entry that another writer holds is left to it: that may be the code that we interrupted. */
+void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_brief *brief)
+{
+    size_t home = wide_home(pc), way = 0;
+    while (way < WIDE_WAYS && atomic_load_explicit(&wide[home ^ way].head, memory_order_relaxed))
+        way++;
+    struct wide_entry *entry = &wide[home ^ (way < WIDE_WAYS ? way : victim(WIDE_WAYS))];
+    uint64_t head = atomic_load_explicit(&entry->head, memory_order_relaxed);
+    if (head & 1 || !atomic_compare_exchange_strong(&entry->head, &head, head + 1))
+        return;
+    atomic_thread_fence(memory_order_release);
+    for (size_t i = 0; i < WIDE_WORDS; i++) {
+        uint64_t word;
+        memcpy(&word, (const uint64_t *)brief + i, sizeof word);
+        atomic_store_explicit(&entry->words[i], word, memory_order_relaxed);
+    }
+    atomic_store_explicit(&entry->head, key << CHANGE_BITS | ((head + 2) & CHANGE_MASK),
+                          memory_order_release);
+}

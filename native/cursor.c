@@ -1,0 +1,98 @@
+/* Beginning a walk, and what it learns of its surroundings on the way. */
+#include "native/cursor.h"
+
+#include "base/thread.h"
+
+static void begin_interrupted(struct swvi_cursor *cursor, const ucontext_t *context)
+{
+    cursor->regs.pc = *swvi_context_pc(context);
+#pragma GCC unroll 32
+    for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++)
+        cursor->regs.value[reg] = *swvi_context_reg(context, reg);
+    cursor->regs.known = (uint32_t)(((uint64_t)1 << ARCH_REG_COUNT) - 1);
+    cursor->flags = SWV_FRAME_INTERRUPTED | SWV_FRAME_EXACT_PC;
+}
+
+static void begin_called(struct swvi_cursor *cursor, const struct swvi_caller *caller)
+{
+    cursor->regs.pc = swvi_strip_return(caller->pc);
+    cursor->regs.value[ARCH_SP] = caller->sp;
+#pragma GCC unroll 32
+    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++)
+        cursor->regs.value[swvi_kept_regs[i]] = caller->kept[i];
+    cursor->regs.known = ARCH_KEPT_MASK | REG_BIT(ARCH_SP);
+    cursor->flags = 0;
+}
+
+/* Field by field: clearing the whole cursor would cost as much as a short walk. */
+void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
+                       const struct swvi_caller *caller)
+{
+    if (context)
+        begin_interrupted(cursor, context);
+    else
+        begin_called(cursor, caller);
+    cursor->index = 0;
+    cursor->trust = SWV_TRUST_CONTEXT;
+    cursor->partial = cursor->uncached = cursor->wide = cursor->reading = false;
+    cursor->scans_left = 0;
+    cursor->foreign = NULL;
+    cursor->interrupted = context;
+    uint64_t epoch = atomic_load_explicit(&swvi_override_epoch, memory_order_acquire);
+    cursor->salt = cursor->base_salt = swvi_hash(0, epoch) & KEY_MASK;
+    cursor->module = NULL;
+    cursor->switches = 0;
+    cursor->run_start = cursor->regs.value[ARCH_SP];
+    cursor->memory.page_count = 0;
+    swvi_cursor_find_stack(cursor);
+}
+
+void swvi_cursor_read(struct swvi_cursor *cursor)
+{
+    if (!cursor->reading)
+        swvi_read_begin(&cursor->read);
+    cursor->reading = true;
+}
+
+/* Under the red zone the first thread's stack may not be mapped yet. */
+static void use_own_stack(struct swvi_memory *memory, uintptr_t sp)
+{
+    uintptr_t low = swvi_thread.low;
+    memory->low = sp - low < ARCH_RED_ZONE ? low : sp - ARCH_RED_ZONE;
+    memory->size = swvi_thread.top - memory->low;
+}
+
+static NOINLINE void find_other_stack(struct swvi_cursor *cursor, uintptr_t sp)
+{
+    struct swvi_memory *memory = &cursor->memory;
+    uintptr_t high;
+    swvi_cursor_read(cursor);
+    if (swvi_fiber_find(sp, &memory->low, &high)) {
+        memory->size = high - memory->low;
+    } else if (swvi_thread_learn(sp)) {
+        use_own_stack(memory, sp);
+    } else {
+        memory->low = sp & -PROBE_UNIT;
+        memory->size = swvi_page_readable(memory, sp) ? PROBE_UNIT : 0;
+    }
+}
+
+void swvi_cursor_find_stack(struct swvi_cursor *cursor)
+{
+    uintptr_t sp = cursor->regs.value[ARCH_SP];
+    if (LIKELY(swvi_thread_holds(sp)))
+        use_own_stack(&cursor->memory, sp);
+    else
+        find_other_stack(cursor, sp);
+}
+
+const struct swvi_module *swvi_cursor_module(struct swvi_cursor *cursor, uintptr_t address)
+{
+    const struct swvi_module *module = cursor->module;
+    if (!module || !swvi_module_holds(module, address))
+        module = cursor->module = swvi_module_find(address, &cursor->scratch);
+    cursor->salt = cursor->base_salt;
+    if (module && !module->permanent)
+        cursor->salt ^= module->info.id >> (64 - KEY_BITS);
+    return module;
+}

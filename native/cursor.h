@@ -1,0 +1,124 @@
+/* A walk in progress: the registers of one frame, and the step to its caller. Signal-safe. */
+#ifndef SWV_NATIVE_CURSOR_H
+#define SWV_NATIVE_CURSOR_H
+
+#include "base/memory.h"
+#include "jitreg/lookup.h"
+#include "native/calls.h"
+#include "native/isa.h"
+#include "native/module.h"
+
+/* Each signal on an alternate stack, and each trampoline that switches stacks, makes one. */
+#define MAX_STACK_SWITCHES 16
+
+#define REG_BIT(reg) ((uint32_t)1 << (reg))
+
+struct swvi_regs {
+    uintptr_t pc;
+    uint32_t known; /* a REG_BIT for each value that is the frame's */
+    uintptr_t value[ARCH_REG_COUNT];
+};
+
+struct swvi_cursor;
+
+/* Another unwinder's step through code that has unwind data. Returns an enum swv_end. */
+typedef int swvi_foreign_step(const struct swvi_cursor *cursor, struct swvi_regs *caller);
+
+struct swvi_cursor {
+    struct swvi_regs regs;
+    int index;
+    uint32_t flags; /* SWV_FRAME_* */
+    uint8_t trust;
+    bool partial;  /* a fast run dropped registers that a slower walk would have kept */
+    bool uncached; /* SWV_CAPTURE_UNCACHED */
+    bool wide;     /* the walk is for the weaver, which uses the wide cache alone */
+    bool reading;  /* `read` has begun */
+    unsigned scans_left;
+    swvi_foreign_step *foreign;
+    const ucontext_t *interrupted; /* of the nearest interrupted frame, this one included */
+
+    uint64_t base_salt;               /* for permanent modules */
+    uint64_t salt;                    /* for the module of the last frame */
+    const struct swvi_module *module; /* the last that was looked up, or NULL */
+    struct swvi_module scratch;
+    struct swvi_read read;
+
+    /* The stretches of stack already walked, which no frame may come back to. */
+    unsigned switches;
+    uintptr_t run_start;
+    struct {
+        uintptr_t low, high;
+    } walked[MAX_STACK_SWITCHES];
+
+    struct swvi_memory memory;
+};
+
+/* What a step learnt of the frame that it left. */
+struct swvi_step {
+    uintptr_t cfa, function_start; /* 0 if unknown */
+    const swv_code *code;          /* its registration, valid until swvi_cursor_end */
+    uint32_t flags;
+};
+
+/* Results of a step, beside SWV_END_NONE for success and the other ends for a last frame. */
+enum {
+    STEP_FALSE_FRAME = -1, /* the frame is none: the walk ended before it, with a bad return */
+    STEP_RETRY = -2        /* the cursor is partial, and lacks a register: walk again in full */
+};
+
+/* What callbacks are given. */
+struct swv_walk {
+    struct swvi_cursor *cursor;
+    const swv_vm *vm;       /* whose callback it is, or NULL */
+    const swv_frame *frame; /* in a layout callback: the cursor's frame */
+    struct weave *weave;    /* in a walk callback */
+};
+
+void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
+                       const struct swvi_caller *caller);
+
+/* Enters the registry's guard, if this walk has not yet. */
+void swvi_cursor_read(struct swvi_cursor *cursor);
+
+static inline void swvi_cursor_end(struct swvi_cursor *cursor)
+{
+    if (cursor->reading)
+        swvi_read_end(&cursor->read);
+}
+
+/* Makes the stack that holds the frame's sp readable without a system call, as far as is known. */
+void swvi_cursor_find_stack(struct swvi_cursor *cursor);
+
+/* The module that holds address, or NULL. Sets the cursor's salt to the module's. */
+const struct swvi_module *swvi_cursor_module(struct swvi_cursor *cursor, uintptr_t address);
+
+/* Moves to the caller, unless the result is other than SWV_END_NONE. */
+int swvi_cursor_step(struct swvi_cursor *cursor, struct swvi_step *step);
+
+/* The address that stands for the frame in look-ups. */
+static inline uintptr_t swvi_lookup_address(uintptr_t pc, uint32_t flags)
+{
+    return pc - !(flags & SWV_FRAME_EXACT_PC);
+}
+
+/* The frame's key, but for the salt. */
+static inline uint64_t swvi_cursor_key(const struct swvi_cursor *cursor)
+{
+    return cursor->regs.pc ^ (cursor->flags & SWV_FRAME_INTERRUPTED ? KEY_EXACT : 0);
+}
+
+static inline bool swvi_regs_get(const struct swvi_regs *regs, unsigned reg, uintptr_t *value)
+{
+    if (reg >= ARCH_REG_COUNT || !(regs->known & REG_BIT(reg)))
+        return false;
+    *value = regs->value[reg];
+    return true;
+}
+
+static inline void swvi_regs_set(struct swvi_regs *regs, unsigned reg, uintptr_t value)
+{
+    regs->value[reg] = value;
+    regs->known |= REG_BIT(reg);
+}
+
+#endif

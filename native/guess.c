@@ -1,0 +1,215 @@
+/*
+ * Finding the caller of code that nothing describes. A word of the stack that follows a call may
+ * be a dead frame's, so each way asks for more evidence than that, and stopping is always allowed.
+ */
+#include "native/apply.h"
+
+#define MAX_FUNCTION_SIZE (64 * 1024)
+#define MAX_STUBS 3
+#define SHAPE_REACH 256     /* bytes searched for a function's return */
+#define MAX_SCAN_WORDS 1024 /* for each scanned frame */
+
+/* glibc ends clone's unwind data before its last instructions, which the child also runs. */
+#define MAX_UNDESCRIBED_TAIL 16
+
+enum verdict {
+    NO,
+    MAYBE,
+    YES
+};
+
+bool swvi_view_code(struct swvi_cursor *cursor, uintptr_t pc, uint8_t *buffer, size_t size,
+                    struct swvi_code_view *view)
+{
+    uint8_t *at = buffer + VIEW_BEFORE;
+    size_t after = size - VIEW_BEFORE, in_page = pc % PROBE_UNIT;
+    *view = (struct swvi_code_view){at, VIEW_BEFORE, after, pc};
+    if (swvi_read_wild(&cursor->memory, buffer, pc - VIEW_BEFORE, size))
+        return true;
+    /* Perhaps only the neighbouring page is missing. */
+    view->before = in_page < VIEW_BEFORE ? in_page : VIEW_BEFORE;
+    view->after = PROBE_UNIT - in_page < after ? PROBE_UNIT - in_page : after;
+    if (swvi_read_wild(&cursor->memory, at - view->before, pc - view->before,
+                       view->before + view->after))
+        return true;
+    view->before = view->after = 0;
+    return false;
+}
+
+static struct swvi_branch call_before(struct swvi_cursor *cursor, uintptr_t address)
+{
+    uint8_t buffer[VIEW_BEFORE];
+    struct swvi_code_view code;
+    swvi_view_code(cursor, address, buffer, sizeof buffer, &code);
+    return swvi_isa_call_before(code);
+}
+
+/* Whether a function that begins at entry can reach as far as the frame's pc. */
+static bool can_hold_pc(struct swvi_cursor *cursor, uintptr_t entry)
+{
+    uintptr_t pc = swvi_lookup_address(cursor->regs.pc, cursor->flags);
+    if (pc - entry >= MAX_FUNCTION_SIZE)
+        return false;
+    const struct swvi_module *module = swvi_cursor_module(cursor, pc);
+    const swv_code *code = swvi_code_find(entry);
+    struct swvi_section section;
+    struct swvi_fde fde;
+    if (code != swvi_code_find(pc))
+        return false;
+    if (!module || swvi_module_fde(module, pc, &section, &fde) < 0)
+        return !module || swvi_module_holds(module, entry);
+    uintptr_t end = fde.start + fde.length;
+    return entry >= end || (entry == fde.start && pc - end < MAX_UNDESCRIBED_TAIL);
+}
+
+/* With `bare`, the function must also not have begun by making a frame. */
+static bool leads_here(struct swvi_cursor *cursor, uintptr_t target, bool bare)
+{
+    for (unsigned stubs = 0; target != cursor->regs.pc; stubs++) {
+        uint8_t buffer[VIEW_BEFORE + 24];
+        struct swvi_code_view code;
+        if (stubs > MAX_STUBS || !swvi_view_code(cursor, target, buffer, sizeof buffer, &code))
+            return false;
+        struct swvi_branch jump = swvi_isa_stub(code);
+        if (jump.kind == BRANCH_NONE)
+            return can_hold_pc(cursor, target) &&
+                   !(bare && swvi_isa_opens_frame(code, cursor->regs.pc - target));
+        target = jump.operand;
+        if (jump.kind == BRANCH_SLOT &&
+            !swvi_read_wild(&cursor->memory, &target, jump.operand, sizeof target))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the call before a return address can have led to the frame's function. */
+static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bool bare)
+{
+    struct swvi_branch call = call_before(cursor, swvi_strip_return(address));
+    uintptr_t target = call.operand;
+    switch (call.kind) {
+    case BRANCH_NONE:
+        return NO;
+    case BRANCH_DIRECT:
+        return leads_here(cursor, target, bare) ? YES : NO;
+    case BRANCH_SLOT:
+        return swvi_read_wild(&cursor->memory, &target, call.operand, sizeof target) &&
+                       leads_here(cursor, target, bare)
+                   ? YES
+                   : NO;
+    case BRANCH_REGISTER:
+        if (!swvi_regs_get(&cursor->regs, (unsigned)call.operand, &target))
+            return MAYBE;
+        if (leads_here(cursor, target, bare))
+            return YES;
+        /* A function with no frame has nowhere to keep the old value of a kept register. */
+        return bare && REG_BIT(call.operand) & ARCH_KEPT_MASK ? NO : MAYBE;
+    default:
+        return MAYBE;
+    }
+}
+
+static NOINLINE enum swvi_shape find_shape(struct swvi_cursor *cursor, bool *at_exit)
+{
+    uint8_t buffer[VIEW_BEFORE + SHAPE_REACH];
+    struct swvi_code_view code;
+    /* A call to memory that is not there has run no instruction. */
+    *at_exit = !swvi_view_code(cursor, cursor->regs.pc, buffer, sizeof buffer, &code);
+    if (*at_exit)
+        return SHAPE_BARE;
+    enum swvi_shape shape = swvi_isa_shape(code);
+    code.after = code.after < ISA_RETURN_SIZE ? code.after : ISA_RETURN_SIZE;
+    *at_exit = shape == SHAPE_BARE && swvi_isa_shape(code) == SHAPE_BARE;
+    return shape;
+}
+
+/* An interrupted function that has no frame, or has none yet, or has none any more. */
+static bool from_call_site(struct swvi_cursor *cursor, enum swvi_shape shape, bool at_exit,
+                           struct swvi_regs *caller)
+{
+    uintptr_t sp = cursor->regs.value[ARCH_SP];
+    *caller = cursor->regs;
+    caller->known &= ARCH_KEPT_MASK;
+    swvi_regs_set(caller, ARCH_SP, sp + ARCH_CALL_PUSH);
+    if (ARCH_CALL_PUSH ? !swvi_read_word(&cursor->memory, sp, &caller->pc)
+                       : !swvi_regs_get(&cursor->regs, ARCH_RA, &caller->pc))
+        return false;
+    if (shape != SHAPE_BARE && shape != SHAPE_UNKNOWN) {
+        /* The shape is that of the body, and pc may be at the very entry. */
+        struct swvi_branch call = call_before(cursor, swvi_strip_return(caller->pc));
+        if (call.kind == BRANCH_REGISTER)
+            swvi_regs_get(&cursor->regs, (unsigned)call.operand, &call.operand);
+        return call.operand == cursor->regs.pc;
+    }
+    enum verdict verdict = check_call(cursor, caller->pc, !at_exit);
+    /* Every call is made with sp aligned to 16. */
+    return verdict == YES || (verdict == MAYBE && caller->value[ARCH_SP] % 16 == 0);
+}
+
+static bool from_frame_record(struct swvi_cursor *cursor, enum swvi_shape shape,
+                              struct swvi_regs *caller)
+{
+    uintptr_t sp = cursor->regs.value[ARCH_SP], record = sp, saved_fp;
+    if (shape == SHAPE_BARE || shape == SHAPE_OTHER ||
+        (shape != SHAPE_PUSHED_FP && !swvi_regs_get(&cursor->regs, ARCH_FP, &record)))
+        return false;
+    if (record < sp || record % sizeof record ||
+        !swvi_read_word(&cursor->memory, record, &saved_fp) ||
+        !swvi_read_word(&cursor->memory, record + sizeof record, &caller->pc) ||
+        check_call(cursor, caller->pc, false) == NO)
+        return false;
+    caller->known = ISA_RECORD_GIVES_CFA ? REG_BIT(ARCH_SP) : 0;
+    caller->value[ARCH_SP] = record + 2 * sizeof record;
+    swvi_regs_set(caller, ARCH_FP, saved_fp);
+    return true;
+}
+
+static bool is_known_code(struct swvi_cursor *cursor, uintptr_t address)
+{
+    uintptr_t start, end;
+    /* The call is checked first: it proves the memory, which the loader's word does not. */
+    if (call_before(cursor, address).kind == BRANCH_NONE)
+        return false;
+    const struct swvi_module *module = swvi_cursor_module(cursor, address - 1);
+    return swvi_code_find(address - 1) ||
+           (module && swvi_module_text(module, address - 1, &start, &end));
+}
+
+static bool from_scan(struct swvi_cursor *cursor, struct swvi_regs *caller)
+{
+    uintptr_t slot = cursor->regs.value[ARCH_SP];
+    for (unsigned words = 0; words < MAX_SCAN_WORDS; words++, slot += sizeof slot) {
+        if (!swvi_read_word(&cursor->memory, slot, &caller->pc))
+            return false;
+        if (swvi_on_stack(&cursor->memory, caller->pc, 1) ||
+            !is_known_code(cursor, swvi_strip_return(caller->pc)))
+            continue;
+        caller->known = cursor->regs.known & REG_BIT(ARCH_FP);
+        caller->value[ARCH_FP] = caller->known ? cursor->regs.value[ARCH_FP] : 0;
+        swvi_regs_set(caller, ARCH_SP, slot + sizeof slot);
+        return true;
+    }
+    return false;
+}
+
+int swvi_guess_caller(struct swvi_cursor *cursor, struct swvi_step *step)
+{
+    struct swvi_regs caller = {0};
+    bool at_exit, interrupted = cursor->flags & SWV_FRAME_INTERRUPTED;
+    enum swvi_shape shape = find_shape(cursor, &at_exit);
+    uint8_t trust;
+    if (interrupted && from_call_site(cursor, shape, at_exit, &caller)) {
+        trust = SWV_TRUST_CALL_SITE;
+    } else if (from_frame_record(cursor, shape, &caller)) {
+        trust = SWV_TRUST_FRAME_POINTER;
+    } else if (cursor->scans_left && from_scan(cursor, &caller)) {
+        trust = SWV_TRUST_SCAN;
+        cursor->scans_left--;
+        cursor->flags |= SWV_FRAME_SCANNED;
+    } else {
+        return SWV_END_NO_UNWIND_DATA;
+    }
+    if (trust != SWV_TRUST_SCAN)
+        swvi_regs_get(&caller, ARCH_SP, &step->cfa);
+    return swvi_apply_regs(cursor, &caller, trust);
+}

@@ -1,0 +1,61 @@
+/* What the walk knows of machine code. Each architecture has its own isa.h and isa.c. */
+#ifndef SWV_NATIVE_ISA_H
+#define SWV_NATIVE_ISA_H
+
+#include "native/cache.h"
+
+#include ARCH_HEADER(native, isa.h)
+
+/* Readable bytes around a pc: those from at - before up to at + after. */
+struct swvi_code_view {
+    const uint8_t *at;
+    size_t before, after;
+    uintptr_t pc; /* the address that `at` stands for */
+};
+
+/* Where a call or a jump goes. */
+struct swvi_branch {
+    enum {
+        BRANCH_NONE,
+        BRANCH_DIRECT,
+        BRANCH_SLOT,
+        BRANCH_REGISTER,
+        BRANCH_UNKNOWN
+    } kind;
+    uintptr_t operand; /* the target, the address of a pointer to it, or a register */
+};
+
+/* The call that ends at pc, if any. */
+struct swvi_branch swvi_isa_call_before(struct swvi_code_view code);
+
+/* The jump of a stub that begins at pc and does nothing else, such as a PLT entry. */
+struct swvi_branch swvi_isa_stub(struct swvi_code_view code);
+
+/* Whether pc is in the trampoline to which a signal handler returns. */
+bool swvi_isa_is_sigreturn(struct swvi_code_view code);
+
+/* Whether pc is where the function given to makecontext returns to. */
+bool swvi_isa_is_fiber_root(struct swvi_code_view code);
+
+/*
+ * Whether the frame is replacing the stack in a way that its rule does not tell: swapcontext, or
+ * the C++ runtime entering a handler. code is limited to the function.
+ */
+bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
+                           bool interrupted);
+
+/* What the instructions around pc suggest about a function that has no unwind data. */
+enum swvi_shape {
+    SHAPE_UNKNOWN,
+    SHAPE_BARE,      /* the return address is where the call left it */
+    SHAPE_PUSHED_FP, /* a frame record is at sp, but fp does not point to it yet */
+    SHAPE_RECORD,    /* fp points to its frame record */
+    SHAPE_OTHER      /* it has a frame, and no record */
+};
+
+enum swvi_shape swvi_isa_shape(struct swvi_code_view code);
+
+/* Whether a function that begins at pc has made a frame by the time it is `distance` bytes in. */
+bool swvi_isa_opens_frame(struct swvi_code_view code, size_t distance);
+
+#endif

@@ -1,0 +1,132 @@
+#include "native/module.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "base/memory.h"
+#include "base/notes.h"
+#include "native/calls.h"
+
+struct swvi_module swvi_startup_modules[MAX_STARTUP_MODULES];
+_Atomic size_t swvi_startup_count;
+
+static uint64_t identify(const struct swvi_module *module)
+{
+    const swv_module *info = &module->info;
+    uint64_t id = swvi_hash(0, info->start);
+    if (info->build_id_size)
+        return swvi_hash_bytes(id, info->build_id, info->build_id_size) | 1;
+    id = swvi_hash_bytes(id, module->headers, module->header_count * sizeof *module->headers);
+    return swvi_hash_bytes(id, info->path, strlen(info->path)) | 1;
+}
+
+void swvi_module_describe(struct swvi_module *module, const Elf64_Phdr *headers, size_t count,
+                          uintptr_t bias, const char *path)
+{
+    *module = (struct swvi_module){.info = {.start = UINTPTR_MAX, .bias = bias, .path = path},
+                                   .headers = headers,
+                                   .header_count = (uint16_t)count};
+    swv_module *info = &module->info;
+    for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
+        uintptr_t start = bias + header->p_vaddr;
+        if (header->p_type == PT_LOAD && start < info->start)
+            info->start = start;
+        if (header->p_type == PT_LOAD && start + header->p_memsz > info->end)
+            info->end = start + header->p_memsz;
+    }
+    info->build_id =
+        swvi_note_find(headers, count, bias, "GNU", NT_GNU_BUILD_ID, &info->build_id_size);
+    info->id = identify(module);
+}
+
+const struct swvi_module *swvi_module_permanent(uintptr_t address)
+{
+    size_t count = atomic_load_explicit(&swvi_startup_count, memory_order_acquire);
+    const struct swvi_module *first = swvi_startup_modules;
+    if (!count)
+        return NULL;
+    for (size_t half; (half = count / 2); count -= half)
+        first += first[half].info.start <= address ? half : 0;
+    return swvi_module_holds(first, address) ? first : NULL;
+}
+
+/* The loader reports the program a segment at a time, and a library from its ELF header on. */
+static const Elf64_Phdr *program_headers(const struct dl_find_object *object, size_t *count)
+{
+    const struct link_map *map = object->dlfo_link_map;
+    if (!map->l_prev && !map->l_name[0]) {
+        *count = getauxval(AT_PHNUM);
+        return (const Elf64_Phdr *)getauxval(AT_PHDR);
+    }
+    const Elf64_Ehdr *elf = object->dlfo_map_start;
+    if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff > PROBE_UNIT ||
+        elf->e_phnum > (PROBE_UNIT - elf->e_phoff) / sizeof(Elf64_Phdr))
+        return NULL;
+    *count = elf->e_phnum;
+    return (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
+}
+
+const struct swvi_module *swvi_module_find(uintptr_t address, struct swvi_module *scratch)
+{
+    const struct swvi_module *permanent = swvi_module_permanent(address);
+    if (permanent)
+        return permanent;
+    struct dl_find_object object;
+    size_t count;
+    if (_dl_find_object((void *)address, &object) != 0 || !object.dlfo_link_map)
+        return NULL;
+    const Elf64_Phdr *headers = program_headers(&object, &count);
+    if (!headers)
+        return NULL;
+    swvi_module_describe(scratch, headers, count, object.dlfo_link_map->l_addr,
+                         object.dlfo_link_map->l_name);
+    return swvi_module_holds(scratch, address) ? scratch : NULL;
+}
+
+bool swvi_module_text(const struct swvi_module *module, uintptr_t address, uintptr_t *start,
+                      uintptr_t *end)
+{
+    const Elf64_Phdr *segment =
+        swvi_segment_find(module->headers, module->header_count, address - module->info.bias, 1);
+    if (!segment || !(segment->p_flags & PF_X))
+        return false;
+    *start = module->info.bias + segment->p_vaddr;
+    *end = *start + segment->p_filesz;
+    return true;
+}
+
+/* Corrupt data can point anywhere, so reads are held to the segment that has the index. */
+int swvi_module_fde(const struct swvi_module *module, uintptr_t address,
+                    struct swvi_section *section, struct swvi_fde *fde)
+{
+    const Elf64_Phdr *index = module->headers, *last = index + module->header_count;
+    while (index < last && index->p_type != PT_GNU_EH_FRAME)
+        index++;
+    if (index == last)
+        return -ENOENT;
+    const Elf64_Phdr *segment =
+        swvi_segment_find(module->headers, module->header_count, index->p_vaddr, 1);
+    if (!segment)
+        return -EBADMSG;
+    section->address = module->info.bias + segment->p_vaddr;
+    section->data = (const uint8_t *)section->address;
+    section->size = segment->p_filesz;
+    return swvi_eh_search(section, index->p_vaddr - segment->p_vaddr, address, fde);
+}
+
+int swvi_function_range(uintptr_t address, uintptr_t *start, size_t *length)
+{
+    struct swvi_module scratch;
+    struct swvi_section section;
+    struct swvi_fde fde;
+    const struct swvi_module *module = swvi_module_find(address, &scratch);
+    if (!module || swvi_module_fde(module, address, &section, &fde) < 0 ||
+        address - fde.start >= fde.length)
+        return -ENOENT;
+    *start = fde.start;
+    *length = fde.length;
+    return 0;
+}

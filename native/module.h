@@ -1,0 +1,52 @@
+/* The loaded objects, found without the loader's lock. Signal-safe. */
+#ifndef SWV_NATIVE_MODULE_H
+#define SWV_NATIVE_MODULE_H
+
+#include <elf.h>
+#include <stdatomic.h>
+
+#include <stackweave/capture.h>
+
+#include "cfi/eh_frame.h"
+
+#define MAX_STARTUP_MODULES 512
+
+struct swvi_module {
+    swv_module info;
+    const Elf64_Phdr *headers;
+    uint16_t header_count;
+    bool permanent; /* loaded with the program, so never unloaded */
+};
+
+/* Sorted by address. Written once, before the count is released. */
+extern struct swvi_module swvi_startup_modules[MAX_STARTUP_MODULES];
+extern _Atomic size_t swvi_startup_count;
+
+/* Fills the table of permanent modules. Until then all are looked up anew. Not signal-safe. */
+void swvi_modules_load(void);
+
+void swvi_module_describe(struct swvi_module *module, const Elf64_Phdr *headers, size_t count,
+                          uintptr_t bias, const char *path);
+
+const struct swvi_module *swvi_module_permanent(uintptr_t address);
+
+/*
+ * The module that holds address, or NULL. One that can be unloaded is described in *scratch, and
+ * stays valid only while a frame of this thread is in it.
+ */
+const struct swvi_module *swvi_module_find(uintptr_t address, struct swvi_module *scratch);
+
+static inline bool swvi_module_holds(const struct swvi_module *module, uintptr_t address)
+{
+    return address - module->info.start < module->info.end - module->info.start;
+}
+
+/* The bounds of the module's readable code around address. False if address is not in code. */
+bool swvi_module_text(const struct swvi_module *module, uintptr_t address, uintptr_t *start,
+                      uintptr_t *end);
+
+/* As swvi_eh_search, in the module's unwind data. */
+int swvi_module_fde(const struct swvi_module *module, uintptr_t address,
+                    struct swvi_section *section, struct swvi_fde *fde);
+
+#endif

@@ -1,0 +1,101 @@
+/*
+ * Finds the modules that were loaded with the program. We may have been loaded long after them,
+ * and the loader does not say which they are. But they come first in its list, and each stands
+ * before the loader's own entry or is needed by one before it.
+ */
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "native/module.h"
+
+static char program_path[PATH_MAX];
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static const Elf64_Dyn *dynamic_section(const struct swvi_module *module)
+{
+    for (size_t i = 0; i < module->header_count; i++)
+        if (module->headers[i].p_type == PT_DYNAMIC)
+            return (const Elf64_Dyn *)(module->info.bias + module->headers[i].p_vaddr);
+    return NULL;
+}
+
+static bool needs(const struct swvi_module *module, const char *name)
+{
+    const Elf64_Dyn *first = dynamic_section(module), *entry;
+    uintptr_t strings = 0;
+    for (entry = first; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_STRTAB)
+            strings = entry->d_un.d_ptr;
+    /* The loader relocates this entry in place, unless the section is read-only. */
+    if (!swvi_module_holds(module, strings))
+        strings += module->info.bias;
+    for (entry = first; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED &&
+            !strcmp(file_name((const char *)(strings + entry->d_un.d_val)), name))
+            return true;
+    return false;
+}
+
+/* A namesake of a module that is already there was not loaded to meet a need. */
+static bool needed_by_earlier(size_t count, const char *name)
+{
+    bool needed = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!strcmp(file_name(swvi_startup_modules[i].info.path), name))
+            return false;
+        needed = needed || needs(&swvi_startup_modules[i], name);
+    }
+    return needed;
+}
+
+struct listing {
+    size_t count;
+    uintptr_t loader; /* 0 once it has been passed */
+};
+
+static int list_module(struct dl_phdr_info *object, size_t size, void *data)
+{
+    (void)size;
+    struct listing *listing = data;
+    bool first = listing->count == 0;
+    if (listing->count == MAX_STARTUP_MODULES)
+        return 1;
+    /* In a namespace of dlmopen the list does not begin with the program, and nothing is safe. */
+    if (first ? object->dlpi_name[0] != 0
+              : !listing->loader && object->dlpi_addr != getauxval(AT_SYSINFO_EHDR) &&
+                    !needed_by_earlier(listing->count, file_name(object->dlpi_name)))
+        return 1;
+    struct swvi_module *module = &swvi_startup_modules[listing->count++];
+    swvi_module_describe(module, object->dlpi_phdr, object->dlpi_phnum, object->dlpi_addr,
+                         first ? program_path : object->dlpi_name);
+    module->permanent = true;
+    if (swvi_module_holds(module, listing->loader))
+        listing->loader = 0;
+    return 0;
+}
+
+static int by_address(const void *a, const void *b)
+{
+    const struct swvi_module *x = a, *y = b;
+    return (x->info.start > y->info.start) - (x->info.start < y->info.start);
+}
+
+void swvi_modules_load(void)
+{
+    const char *named = (const char *)getauxval(AT_EXECFN);
+    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0 && named)
+        strncpy(program_path, named, sizeof program_path - 1);
+    struct listing listing = {.loader = getauxval(AT_BASE)};
+    dl_iterate_phdr(list_module, &listing);
+    qsort(swvi_startup_modules, listing.count, sizeof *swvi_startup_modules, by_address);
+    atomic_store_explicit(&swvi_startup_count, listing.count, memory_order_release);
+}

@@ -1,0 +1,248 @@
+/* One step of a walk: finds the frame's rule, from the first source that has one, and follows it.
+ */
+#include <errno.h>
+#include <string.h>
+
+#include "native/apply.h"
+
+/* A source has no rule for the frame. */
+#define DECLINED (-100)
+
+static _Atomic uint64_t cache_misses;
+
+static bool interrupted(const struct swvi_cursor *cursor)
+{
+    return cursor->flags & SWV_FRAME_INTERRUPTED;
+}
+
+static uintptr_t lookup_address(const struct swvi_cursor *cursor)
+{
+    return swvi_lookup_address(cursor->regs.pc, cursor->flags);
+}
+
+static NOINLINE int ask_host(struct swvi_cursor *cursor, const swv_vm *vm, swv_layout_fn *layout,
+                             void *user, struct swvi_rule *rule, struct swvi_step *step)
+{
+    if (cursor->partial)
+        return STEP_RETRY;
+    swv_frame frame = {.pc = cursor->regs.pc,
+                       .sp = cursor->regs.value[ARCH_SP],
+                       .function_start = step->function_start,
+                       .flags = cursor->flags | SWV_FRAME_PHYSICAL,
+                       .trust = cursor->trust};
+    swv_walk walk = {.cursor = cursor, .vm = vm, .frame = &frame};
+    swv_layout_row row = {0};
+    int saved_errno = errno;
+    bool answered = layout(&walk, cursor->index, &row, user);
+    errno = saved_errno;
+    if (!answered)
+        return DECLINED;
+    if (swvi_rule_from_row(&row, rule) < 0)
+        return SWV_END_BAD_UNWIND_DATA;
+    return swvi_apply_rule(cursor, rule, SWV_TRUST_REGISTERED, step);
+}
+
+static int step_registered(struct swvi_cursor *cursor, struct swvi_rule *rule,
+                           struct swvi_step *step)
+{
+    swv_layout_fn *layout = NULL;
+    void *user = NULL;
+    step->function_start = swvi_code_start(step->code);
+    if (swvi_code_rule(step->code, lookup_address(cursor), rule, &layout, &user) == 0)
+        return swvi_apply_rule(cursor, rule, SWV_TRUST_REGISTERED, step);
+    return layout ? ask_host(cursor, NULL, layout, user, rule, step) : DECLINED;
+}
+
+static const swv_vm_range *overriding_range(const swv_vm *vm, uintptr_t address)
+{
+    for (const swv_vm_range *range = vm->ranges; range < vm->ranges + vm->desc.range_count; range++)
+        if (range->flags & SWV_RANGE_OVERRIDE && address - (uintptr_t)range->start < range->length)
+            return range;
+    return NULL;
+}
+
+/* Asks the VMs that override the frame's code; or with `all`, every VM that answers for code. */
+static int ask_vms(struct swvi_cursor *cursor, bool all, bool *asked, struct swvi_rule *rule,
+                   struct swvi_step *step)
+{
+    int result = DECLINED;
+    unsigned position = 0;
+    for (const swv_vm *vm; result == DECLINED && (vm = swvi_vm_next(&position));) {
+        const swv_vm_range *range = overriding_range(vm, lookup_address(cursor));
+        if (!vm->desc.layout || (range != NULL) == all)
+            continue;
+        if (range && !step->function_start)
+            step->function_start = (uintptr_t)range->start;
+        *asked = true;
+        result = ask_host(cursor, vm, vm->desc.layout, vm->desc.user, rule, step);
+    }
+    return result;
+}
+
+/* Two return addresses are pushed by no call: a signal handler's and a fiber's. */
+static bool trampoline_brief(struct swvi_code_view code, bool is_interrupted,
+                             struct swvi_brief *brief)
+{
+    if (swvi_isa_is_sigreturn(code))
+        *brief = (struct swvi_brief){.flags = BRIEF_SIGRETURN | BRIEF_EXACT_PC};
+    else if (!is_interrupted && swvi_isa_is_fiber_root(code))
+        *brief = (struct swvi_brief){.flags = BRIEF_ROOT | BRIEF_EXACT_PC};
+    else
+        return false;
+    return true;
+}
+
+static bool is_switching(const struct swvi_cursor *cursor, struct swvi_code_view code,
+                         const struct swvi_fde *fde, const struct swvi_rule *rule)
+{
+    /* longjmp and setcontext describe the frame that they go to, which is not their caller. */
+    const struct swvi_location *sp = &rule->regs[ARCH_SP];
+    if (sp->where != SWVI_SAME && sp->where != SWVI_IS_CFA && !fde->signal)
+        return true;
+    if (code.before > code.pc - fde->start)
+        code.before = code.pc - fde->start;
+    if (code.after > fde->start + fde->length - code.pc)
+        code.after = fde->start + fde->length - code.pc;
+    return swvi_isa_is_switching(code, rule, interrupted(cursor));
+}
+
+/* Without a build ID, a module that is unloaded cannot be told from the next at its address. */
+static void remember(const struct swvi_cursor *cursor, const struct swvi_brief *brief)
+{
+    uint64_t key = swvi_cursor_key(cursor) ^ cursor->salt;
+    if (cursor->uncached || !(cursor->module->permanent || cursor->module->info.build_id_size))
+        return;
+    if (cursor->wide || !swvi_narrow_put(cursor->regs.pc, key, brief))
+        swvi_wide_put(cursor->regs.pc, key, brief);
+}
+
+static NOINLINE int step_foreign(struct swvi_cursor *cursor, struct swvi_step *step)
+{
+    struct swvi_regs caller = {0};
+    int end = cursor->foreign(cursor, &caller);
+    step->cfa = caller.value[ARCH_SP];
+    return end ? end : swvi_apply_regs(cursor, &caller, SWV_TRUST_UNWIND_DATA);
+}
+
+/* Reads the module's own rule. Returns DECLINED, an end, or SWV_END_NONE with the rule. */
+static int read_rule(struct swvi_cursor *cursor, struct swvi_code_view code, struct swvi_rule *rule,
+                     struct swvi_step *step)
+{
+    uintptr_t address = lookup_address(cursor);
+    struct swvi_section section;
+    struct swvi_fde fde;
+    int error = swvi_module_fde(cursor->module, address, &section, &fde);
+    if (error == -ENOENT || (!error && address - fde.start >= fde.length))
+        return DECLINED;
+    atomic_fetch_add_explicit(&cache_misses, 1, memory_order_relaxed);
+    if (error || swvi_eh_rule(&section, &fde, address, rule) < 0)
+        return SWV_END_BAD_UNWIND_DATA;
+    if (!step->code)
+        step->function_start = fde.start;
+    if (is_switching(cursor, code, &fde, rule))
+        rule->flags |= SWVI_RULE_SWITCHING;
+    return SWV_END_NONE;
+}
+
+/* A return address that follows no call came from a smashed stack or from wrong unwind data. */
+static bool is_possible(const struct swvi_cursor *cursor, struct swvi_code_view code)
+{
+    return interrupted(cursor) || cursor->index == 0 ||
+           swvi_isa_call_before(code).kind != BRANCH_NONE;
+}
+
+static int step_module(struct swvi_cursor *cursor, struct swvi_code_view code, bool cacheable,
+                       struct swvi_rule *rule, struct swvi_step *step)
+{
+    struct swvi_brief brief = {0};
+    if (!trampoline_brief(code, interrupted(cursor), &brief)) {
+        int end = read_rule(cursor, code, rule, step);
+        bool root = !end && rule->regs[ARCH_RA].where == SWVI_UNDEFINED;
+        /* Fiber libraries plant a return address in a function that declares itself the root. */
+        if (end != DECLINED && !root && !is_possible(cursor, code))
+            return STEP_FALSE_FRAME;
+        if (end)
+            return end;
+        if (rule->flags & SWVI_RULE_SWITCHING)
+            brief.flags = BRIEF_SWITCHING;
+        else if (cursor->foreign && !root)
+            return step_foreign(cursor, step);
+        else if (!swvi_brief_from_rule(rule, &brief))
+            return swvi_apply_rule(cursor, rule, SWV_TRUST_UNWIND_DATA, step);
+        brief.function_offset = (uint32_t)(cursor->regs.pc - step->function_start);
+    }
+    if (cacheable)
+        remember(cursor, &brief);
+    return swvi_apply_brief(cursor, &brief, step);
+}
+
+static NOINLINE int step_undescribed(struct swvi_cursor *cursor, struct swvi_step *step)
+{
+    uint8_t buffer[VIEW_BEFORE + 16];
+    struct swvi_code_view code;
+    struct swvi_brief brief;
+    bool readable = swvi_view_code(cursor, cursor->regs.pc, buffer, sizeof buffer, &code);
+    if (readable && trampoline_brief(code, interrupted(cursor), &brief))
+        return swvi_apply_brief(cursor, &brief, step);
+    if (!step->code && !is_possible(cursor, code))
+        return STEP_FALSE_FRAME;
+    return cursor->partial ? STEP_RETRY : swvi_guess_caller(cursor, step);
+}
+
+/* The code around pc in place, if pc is in a module's code. */
+static bool view_module(struct swvi_cursor *cursor, struct swvi_code_view *code)
+{
+    uintptr_t pc = cursor->regs.pc, address = lookup_address(cursor), start, end;
+    const struct swvi_module *module = swvi_cursor_module(cursor, address);
+    if (!module || !swvi_module_text(module, address, &start, &end))
+        return false;
+    *code = (struct swvi_code_view){(const uint8_t *)pc, pc - start, end - pc, pc};
+    return true;
+}
+
+static NOINLINE int step_uncached(struct swvi_cursor *cursor, struct swvi_step *step)
+{
+    struct swvi_rule rule;
+    struct swvi_code_view code;
+    swvi_cursor_read(cursor);
+    step->code = swvi_code_find(lookup_address(cursor));
+    bool claimed = step->code;
+    int result = claimed ? step_registered(cursor, &rule, step) : DECLINED;
+    if (result == DECLINED)
+        result = ask_vms(cursor, false, &claimed, &rule, step);
+    if (result == DECLINED && view_module(cursor, &code))
+        result = step_module(cursor, code, !claimed, &rule, step);
+    if (result == DECLINED)
+        result = ask_vms(cursor, true, &claimed, &rule, step);
+    return result == DECLINED ? step_undescribed(cursor, step) : result;
+}
+
+/* The last frame's salt is tried first: a wrong one finds nothing, and most callers are near. */
+static bool find_cached(struct swvi_cursor *cursor, struct swvi_brief *brief)
+{
+    uint64_t key = swvi_cursor_key(cursor), tried = cursor->salt;
+    if (swvi_wide_find(cursor->regs.pc, key ^ tried, brief))
+        return true;
+    return swvi_cursor_module(cursor, lookup_address(cursor)) && cursor->salt != tried &&
+           swvi_wide_find(cursor->regs.pc, key ^ cursor->salt, brief);
+}
+
+int swvi_cursor_step(struct swvi_cursor *cursor, struct swvi_step *step)
+{
+    struct swvi_brief brief;
+    *step = (struct swvi_step){.flags = cursor->flags};
+    if (cursor->uncached || !find_cached(cursor, &brief))
+        return step_uncached(cursor, step);
+    if (!cursor->wide)
+        swvi_narrow_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt, &brief);
+    return swvi_apply_brief(cursor, &brief, step);
+}
+
+int swvi_counters_get(swv_counters *counters)
+{
+    if (!counters || counters->size < sizeof counters->size)
+        return -EINVAL;
+    swv_counters now = {counters->size, cache_misses, swvi_system_calls};
+    memcpy(counters, &now, now.size < sizeof now ? now.size : sizeof now);
+    return 0;
+}

@@ -1,0 +1,155 @@
+#include "native/isa.h"
+
+#include <string.h>
+
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define RET 0xc3
+#define RAX 0
+
+/* Whether the bytes of a string literal stand at pc + offset. */
+#define HAS(code, offset, text) has(code, offset, text, sizeof(text) - 1)
+
+static inline bool has(struct swvi_code_view code, ptrdiff_t offset, const char *bytes,
+                       size_t length)
+{
+    return offset >= -(ptrdiff_t)code.before &&
+           offset + (ptrdiff_t)length <= (ptrdiff_t)code.after &&
+           !memcmp(code.at + offset, bytes, length);
+}
+
+/* The target of an instruction that ends at pc + end with a 32-bit displacement. */
+static uintptr_t relative(struct swvi_code_view code, ptrdiff_t end)
+{
+    int32_t displacement;
+    memcpy(&displacement, code.at + end - 4, sizeof displacement);
+    return code.pc + (uintptr_t)(end + displacement);
+}
+
+/* The length of `call r/m64` without prefixes, from its bytes after the opcode; 0 for any other. */
+static size_t indirect_call_length(const uint8_t *modrm, size_t available)
+{
+    unsigned mod = *modrm >> 6, base = *modrm & 7;
+    if ((*modrm >> 3 & 7) != 2)
+        return 0;
+    bool has_sib = mod != 3 && base == 4;
+    if (has_sib && available > 1)
+        base = modrm[1] & 7;
+    size_t displacement = mod == 1 ? 1 : mod == 2 || (mod == 0 && base == 5) ? 4 : 0;
+    return 2 + has_sib + displacement;
+}
+
+static struct swvi_branch register_call(struct swvi_code_view code)
+{
+    static const uint8_t dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    unsigned reg = code.at[-1] & 7;
+    return (struct swvi_branch){BRANCH_REGISTER,
+                                HAS(code, -3, "\x41") ? 8 + reg : dwarf_numbers[reg]};
+}
+
+struct swvi_branch swvi_isa_call_before(struct swvi_code_view code)
+{
+    if (HAS(code, -5, "\xe8"))
+        return (struct swvi_branch){BRANCH_DIRECT, relative(code, 0)};
+    if (HAS(code, -6, "\xff\x15"))
+        return (struct swvi_branch){BRANCH_SLOT, relative(code, 0)};
+    for (size_t length = 2; length <= 7 && length <= code.before; length++) {
+        const uint8_t *opcode = code.at - length;
+        if (*opcode == 0xff && indirect_call_length(opcode + 1, length - 1) == length)
+            return opcode[1] >= 0xc0 ? register_call(code)
+                                     : (struct swvi_branch){BRANCH_UNKNOWN, 0};
+    }
+    return (struct swvi_branch){BRANCH_NONE, 0};
+}
+
+struct swvi_branch swvi_isa_stub(struct swvi_code_view code)
+{
+    ptrdiff_t at = HAS(code, 0, ENDBR64) ? 4 : 0;
+    at += HAS(code, at, "\xf2"); /* bnd */
+    if (HAS(code, at, "\xff\x25") && (size_t)at + 6 <= code.after)
+        return (struct swvi_branch){BRANCH_SLOT, relative(code, at + 6)};
+    if (HAS(code, at, "\xe9") && (size_t)at + 5 <= code.after)
+        return (struct swvi_branch){BRANCH_DIRECT, relative(code, at + 5)};
+    return (struct swvi_branch){BRANCH_NONE, 0};
+}
+
+bool swvi_isa_is_sigreturn(struct swvi_code_view code)
+{
+    static const char wide[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"; /* mov $15, %rax; syscall */
+    static const char narrow[] = "\xb8\x0f\0\0\0\x0f\x05";       /* mov $15, %eax; syscall */
+    return HAS(code, 0, wide) || HAS(code, -7, wide) || HAS(code, 0, narrow) ||
+           HAS(code, -5, narrow);
+}
+
+bool swvi_isa_is_fiber_root(struct swvi_code_view code)
+{
+    static const char entry[] = "\x48\x89\xdc\x48\x8b\x3c\x24"; /* mov %rbx,%rsp; mov (%rsp),%rdi */
+    return HAS(code, 0, entry) || (HAS(code, 0, ENDBR64) && HAS(code, 4, entry));
+}
+
+static bool found_between(struct swvi_code_view code, size_t before, size_t after,
+                          const char *bytes)
+{
+    before = before < code.before ? before : code.before;
+    after = after < code.after ? after : code.after;
+    return memmem(code.at - before, before + after, bytes, strlen(bytes));
+}
+
+bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
+                           bool interrupted)
+{
+    /* mov 0xa0(%rdx), %rsp: swapcontext has loaded the new context's stack pointer. */
+    if (interrupted && found_between(code, 256, 0, "\x48\x8b\xa2\xa0"))
+        return true;
+    /* libffi and the lazy binder save rax too, but only a throw computes the stack to land on. */
+    static const char landing[] = "\x48\x8d\x4c\x0d\x08"; /* lea 8(%rbp,%rcx), %rcx */
+    /* From the call that overwrites the saved registers, up to the jump. */
+    return rule->regs[RAX].where != SWVI_SAME && found_between(code, 48, 96, landing);
+}
+
+/* 0xc3 is also the commonest operand byte that names rbx. */
+static bool is_return(struct swvi_code_view code, size_t at)
+{
+    return code.at[at] == RET && (at == 0 || !code.at[at - 1] ||
+                                  !strchr("\x89\x83\x81\x8b\x39\x31\x29", code.at[at - 1]));
+}
+
+static enum swvi_shape shape_at_return(struct swvi_code_view code, ptrdiff_t at)
+{
+    if (at == 0)
+        return SHAPE_BARE;
+    uint8_t last = code.at[at - 1];
+    if (last == 0xc9 || last == 0x5d) /* leave; pop %rbp */
+        return SHAPE_RECORD;
+    bool pops = last >= 0x58 && last <= 0x5f;
+    return pops || HAS(code, at - 4, "\x48\x83\xc4") || HAS(code, at - 7, "\x48\x81\xc4")
+               ? SHAPE_OTHER
+               : SHAPE_BARE;
+}
+
+/* A function shows what frame it has by the way in which it leaves. */
+enum swvi_shape swvi_isa_shape(struct swvi_code_view code)
+{
+    if (HAS(code, 0, ENDBR64) || HAS(code, 0, "\x55\x48\x89\xe5") ||
+        HAS(code, 0, "\x55\x48\x8b\xec"))
+        return SHAPE_BARE;
+    if (HAS(code, -1, "\x55\x48\x89\xe5") || HAS(code, -1, "\x55\x48\x8b\xec"))
+        return SHAPE_PUSHED_FP;
+    for (size_t at = 0; at < code.after; at++) {
+        if (is_return(code, at))
+            return shape_at_return(code, (ptrdiff_t)at);
+        /* After a loop that may be endless, the next return may be another function's. */
+        if (code.at[at] == 0xeb && at + 1 < code.after && code.at[at + 1] >= 0x80)
+            break;
+    }
+    return SHAPE_UNKNOWN;
+}
+
+bool swvi_isa_opens_frame(struct swvi_code_view code, size_t distance)
+{
+    size_t at = HAS(code, 0, ENDBR64) ? 4 : 0;
+    if (distance <= at || at + 2 > code.after)
+        return false;
+    uint8_t opcode = code.at[at + (code.at[at] == 0x41)];
+    return (opcode >= 0x50 && opcode <= 0x57) || HAS(code, (ptrdiff_t)at, "\x48\x83\xec") ||
+           HAS(code, (ptrdiff_t)at, "\x48\x81\xec");
+}

@@ -1,0 +1,36 @@
+/* The weaver's public calls, in the form that jitreg/calls.h explains. Add at the end only. */
+#ifndef SWV_WEAVE_CALLS_H
+#define SWV_WEAVE_CALLS_H
+
+#include "native/calls.h"
+
+/* clang-format off */
+#define SWVI_WEAVE_CALLS(X) \
+    X(const swv_frame *, stack_next, (const swv_stack *stack, const swv_frame *frame), \
+      (stack, frame)) \
+    X(int, walk_depth, (const swv_walk *walk), (walk)) \
+    X(int, walk_end, (const swv_walk *walk), (walk)) \
+    X(const swv_frame *, walk_frame, (const swv_walk *walk, int index), (walk, index)) \
+    X(uint32_t, walk_role, (const swv_walk *walk, int index), (walk, index)) \
+    X(bool, walk_reg, (swv_walk *walk, int index, int reg, uintptr_t *value), \
+      (walk, index, reg, value)) \
+    X(uintptr_t, walk_stack_top, (const swv_walk *walk), (walk)) \
+    X(bool, walk_read, (swv_walk *walk, void *to, uintptr_t from, size_t length), \
+      (walk, to, from, length)) \
+    X(bool, walk_read_wild, (swv_walk *walk, void *to, uintptr_t from, size_t length), \
+      (walk, to, from, length)) \
+    X(int, walk_emit, (swv_walk *walk, int index, const swv_vm_frame *frame), \
+      (walk, index, frame)) \
+    X(int, walk_name, (swv_walk *walk, int index, const swv_vm_frame *frame), \
+      (walk, index, frame)) \
+    X(void, walk_fold, (swv_walk *walk, int index), (walk, index)) \
+    X(void, walk_mark, (swv_walk *walk, uint32_t stack_flags), (walk, stack_flags)) \
+    X(void, walk_activity, (swv_walk *walk, int index, int activity), (walk, index, activity))
+/* clang-format on */
+
+SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)
+
+int swvi_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
+                 size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller);
+
+#endif

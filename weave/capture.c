@@ -1,0 +1,212 @@
+/* A capture from end to end: the native walk, each VM's turn, and the final order. */
+#include <errno.h>
+#include <limits.h>
+
+#include "native/unwinders.h"
+#include "weave/weave.h"
+
+#define CAPTURE_FLAGS \
+    (SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_VM_ONLY | SWV_CAPTURE_UNCACHED | SWV_CAPTURE_OUTERMOST)
+
+/* Keeps counts within an int. */
+#define MAX_BUFFER ((size_t)1 << 36)
+
+static int check_options(const swv_capture_options *options)
+{
+    uint32_t flags = options->flags;
+    bool native = flags & SWV_CAPTURE_NATIVE_ONLY;
+    if (flags & ~(uint32_t)CAPTURE_FLAGS || options->reserved)
+        return -EOPNOTSUPP;
+    if (flags & (native ? SWV_CAPTURE_VM_ONLY : SWV_CAPTURE_OUTERMOST))
+        return -EINVAL;
+    switch (options->unwinder) {
+    case SWV_UNWINDER_BUILTIN:
+        return 0;
+    case SWV_UNWINDER_LIBUNWIND:
+        return swvi_libunwind_step ? 0 : -ENOSYS;
+    case SWV_UNWINDER_BACKTRACE:
+        return flags & SWV_CAPTURE_OUTERMOST ? -EINVAL : swvi_glibc_backtrace ? 0 : -ENOSYS;
+    default:
+        return -EINVAL;
+    }
+}
+
+static void begin_cursor(struct swvi_cursor *cursor, const swv_capture_options *options,
+                         const ucontext_t *context, const struct swvi_caller *caller)
+{
+    swvi_cursor_begin(cursor, context, caller);
+    cursor->wide = true;
+    cursor->scans_left = options->max_scan;
+    if (options->unwinder == SWV_UNWINDER_LIBUNWIND)
+        cursor->foreign = swvi_libunwind_step;
+    cursor->uncached = cursor->foreign || options->flags & SWV_CAPTURE_UNCACHED;
+}
+
+/* Walks once to learn the depth, and leaves the cursor where the frames that fit begin. */
+static void skip_inner_frames(struct weave *weave, const swv_capture_options *options,
+                              const ucontext_t *context, const struct swvi_caller *caller)
+{
+    struct swvi_cursor *cursor = &weave->cursor;
+    struct swvi_step step;
+    int fit =
+        (int)((size_t)(weave->free_end - (char *)weave->frames) / 4 * 3 / sizeof(struct physical));
+    while (cursor->index < INT_MAX && swvi_cursor_step(cursor, &step) == SWV_END_NONE)
+        continue;
+    int skip = cursor->index + 1 - fit;
+    swvi_cursor_end(cursor);
+    begin_cursor(cursor, options, context, caller);
+    while (cursor->index < skip && swvi_cursor_step(cursor, &step) == SWV_END_NONE)
+        continue;
+    weave->header->stack.skipped = (uint32_t)cursor->index;
+}
+
+static bool may_have_frames(const struct weave *weave, const swv_vm *vm)
+{
+    if (!vm->desc.range_count || weave->header->stack.end != SWV_END_ROOT)
+        return true;
+    const swv_walk walk = {.vm = vm, .weave = (struct weave *)weave};
+    for (int index = 0; index < weave->depth; index++)
+        if (swvi_walk_role(&walk, index))
+            return true;
+    return false;
+}
+
+static void call_host(struct weave *weave, const swv_vm *vm, swv_walk_fn *callback, void *user)
+{
+    swv_walk walk = {.cursor = &weave->cursor, .vm = vm, .weave = weave};
+    int saved_errno = errno, cut = weave->cut;
+    weave->vm_name = weave->source_seen = NULL;
+    int result = callback(&walk, user);
+    /* A host that passes on our own -ENOBUFS has lost nothing that the cut does not show. */
+    if (result < 0 && (result != -ENOBUFS || (weave->cut == cut && cut == INT_MAX)))
+        weave->header->stack.flags |= SWV_STACK_VM_LOST;
+    errno = saved_errno;
+}
+
+static void call_hosts(struct weave *weave, const swv_capture_options *options)
+{
+    unsigned position = 0;
+    /* The walk may have ended on another stack, and the innermost is where hosts read most. */
+    weave->cursor.regs.value[ARCH_SP] = weave->frames[0].node.frame.sp;
+    swvi_cursor_find_stack(&weave->cursor);
+    swvi_cursor_read(&weave->cursor);
+    for (const swv_vm *vm; (vm = swvi_vm_next(&position));)
+        if (vm->desc.walk && may_have_frames(weave, vm))
+            call_host(weave, vm, vm->desc.walk, vm->desc.user);
+    if (options->walk)
+        call_host(weave, NULL, options->walk, options->user);
+}
+
+static bool known_to_vm(const swv_frame *frame)
+{
+    return frame->name || frame->kind != SWV_KIND_NATIVE || !(frame->flags & SWV_FRAME_PHYSICAL);
+}
+
+static uint8_t activity_of(const swv_frame *frame)
+{
+    return frame->kind == SWV_KIND_JIT           ? SWV_ACTIVITY_JIT
+           : frame->kind == SWV_KIND_INTERPRETED ? SWV_ACTIVITY_INTERPRETER
+                                                 : SWV_ACTIVITY_NATIVE;
+}
+
+static uint8_t find_activity(const struct weave *weave)
+{
+    for (const struct physical *frame = weave->frames; frame < weave->frames + weave->depth;
+         frame++) {
+        if (frame->activity)
+            return frame->activity - 1;
+        if (frame->inner.first)
+            return activity_of(&frame->inner.first->frame);
+        if (known_to_vm(&frame->node.frame))
+            return activity_of(&frame->node.frame);
+    }
+    return SWV_ACTIVITY_NATIVE;
+}
+
+/* Links first and the nodes that follow it, and returns where the next link goes. */
+static const struct node **link_nodes(swv_stack *stack, const struct node **link,
+                                      struct node *first)
+{
+    for (struct node *node = first; node; node = node->next) {
+        stack->frame_count++;
+        stack->flags |= (node->frame.flags & SWV_FRAME_SCANNED ? SWV_STACK_SCANNED : 0) |
+                        (node->frame.flags & SWV_FRAME_UNPLACED ? SWV_STACK_UNPLACED : 0);
+        *link = node;
+        link = (const struct node **)&node->next;
+    }
+    return link;
+}
+
+static void link_frames(struct weave *weave, uint32_t flags)
+{
+    swv_stack *stack = &weave->header->stack;
+    const struct node **link = &weave->header->first;
+    for (int index = 0; index < weave->depth && index <= weave->cut; index++) {
+        struct physical *frame = &weave->frames[index];
+        frame->node.next = NULL;
+        if (!(flags & SWV_CAPTURE_NATIVE_ONLY))
+            link = link_nodes(stack, link, frame->inner.first);
+        if (index < weave->cut &&
+            (!(flags & SWV_CAPTURE_VM_ONLY) || known_to_vm(&frame->node.frame)))
+            link = link_nodes(stack, link, &frame->node);
+    }
+    if (weave->cut >= weave->depth)
+        link = link_nodes(stack, link, weave->unplaced.first);
+    *link = NULL;
+    if (weave->cut != INT_MAX)
+        stack->end = SWV_END_DEPTH;
+}
+
+static void begin_weave(struct weave *weave, void *buffer, size_t size)
+{
+    weave->header = (struct header *)(((uintptr_t)buffer + 7) & ~(uintptr_t)7);
+    *weave->header = (struct header){0};
+    weave->frames = (struct physical *)(weave->header + 1);
+    weave->free_end =
+        (char *)(((uintptr_t)buffer + (size < MAX_BUFFER ? size : MAX_BUFFER)) & ~(uintptr_t)7);
+    weave->depth = 0;
+    weave->cut = INT_MAX;
+    weave->positionless = false;
+    weave->unplaced = (struct run){0};
+    weave->module = NULL;
+    weave->vm_name = weave->source_seen = NULL;
+}
+
+int swvi_capture(const void *ucontext, const swv_capture_options *given, void *buffer,
+                 size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller)
+{
+    swv_capture_options options;
+    int error = swvi_copy_sized(&options, sizeof options, given);
+    if (error || (error = check_options(&options)))
+        return error;
+    if (!buffer || !stack)
+        return -EINVAL;
+    if (buffer_size < SWV_CAPTURE_BYTES(1))
+        return -ENOBUFS;
+
+    struct weave weave;
+    bool woven = !(options.flags & SWV_CAPTURE_NATIVE_ONLY);
+    begin_weave(&weave, buffer, buffer_size);
+    begin_cursor(&weave.cursor, &options, ucontext, caller);
+    if (options.flags & SWV_CAPTURE_OUTERMOST)
+        skip_inner_frames(&weave, &options, ucontext, caller);
+    if (options.unwinder == SWV_UNWINDER_BACKTRACE)
+        swvi_weave_pcs(&weave, swvi_glibc_backtrace);
+    else
+        swvi_weave_physical(&weave, woven);
+    if (woven && weave.depth)
+        call_hosts(&weave, &options);
+    swvi_cursor_end(&weave.cursor);
+
+    weave.header->stack.activity = find_activity(&weave);
+    link_frames(&weave, options.flags);
+    *stack = &weave.header->stack;
+    return (int)(*stack)->frame_count;
+}
+
+const swv_frame *swvi_stack_next(const swv_stack *stack, const swv_frame *frame)
+{
+    const struct node *next =
+        frame ? ((const struct node *)frame)->next : ((const struct header *)stack)->first;
+    return next ? &next->frame : NULL;
+}

@@ -1,0 +1,27 @@
+/*
+ * The public functions of the registry, the walk and the weaver. They share one file so that a
+ * static link which takes any of them takes a whole copy, fit to be the owner. The three that
+ * begin with their caller's registers are in each architecture's entry.S.
+ */
+#include "weave/owner.h"
+
+#define FORWARD(table, result, name, parameters, arguments) \
+    result swv_##name parameters                            \
+    {                                                       \
+        return swvi_owner.table->name arguments;            \
+    }
+
+#define FORWARD_REGISTRY(...) FORWARD(registry, __VA_ARGS__)
+#define FORWARD_NATIVE(...) FORWARD(native, __VA_ARGS__)
+#define FORWARD_WEAVE(...) FORWARD(weave, __VA_ARGS__)
+
+SWVI_REGISTRY_CALLS(FORWARD_REGISTRY)
+SWVI_NATIVE_CALLS(FORWARD_NATIVE)
+SWVI_WEAVE_CALLS(FORWARD_WEAVE)
+
+_Static_assert(offsetof(struct swvi_tables, native) == 16 &&
+                   offsetof(struct swvi_tables, weave) == 24 &&
+                   offsetof(struct swvi_native_table, backtrace) == 8 &&
+                   offsetof(struct swvi_native_table, unwind) == 16 &&
+                   offsetof(struct swvi_weave_table, capture) == 8,
+               "entry.S has these offsets");

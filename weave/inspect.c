@@ -1,0 +1,89 @@
+/*
+ * What a callback may read. A walk callback sees the finished array of physical frames; a layout
+ * callback runs in the middle of the walk, and sees the cursor.
+ */
+#include "base/thread.h"
+#include "weave/weave.h"
+
+int swvi_walk_depth(const swv_walk *walk)
+{
+    return walk->weave ? walk->weave->depth : walk->cursor->index + 1;
+}
+
+int swvi_walk_end(const swv_walk *walk)
+{
+    return walk->weave ? walk->weave->header->stack.end : SWV_END_NONE;
+}
+
+const swv_frame *swvi_walk_frame(const swv_walk *walk, int index)
+{
+    if (!walk->weave)
+        return index == walk->cursor->index ? walk->frame : NULL;
+    return index >= 0 && index < walk->weave->depth ? &walk->weave->frames[index].node.frame : NULL;
+}
+
+uint32_t swvi_walk_role(const swv_walk *walk, int index)
+{
+    const swv_frame *frame = swvi_walk_frame(walk, index);
+    const swv_vm *vm = walk->vm;
+    if (!frame || !vm)
+        return 0;
+    uintptr_t address = swvi_lookup_address(frame->pc, frame->flags);
+    for (const swv_vm_range *range = vm->ranges; range < vm->ranges + vm->desc.range_count; range++)
+        if (address - (uintptr_t)range->start < range->length)
+            return range->role;
+    return 0;
+}
+
+/* The walk has read the context before, so it is known to be readable. */
+static bool context_reg(const ucontext_t *context, unsigned reg, uintptr_t *value)
+{
+    if (context)
+        *value = swvi_load((uintptr_t)swvi_context_reg(context, reg));
+    return context;
+}
+
+static bool physical_reg(const struct physical *frame, unsigned reg, uintptr_t *value)
+{
+    if (!(frame->known & REG_BIT(reg)))
+        return false;
+    if (reg == ARCH_SP) {
+        *value = frame->node.frame.sp;
+        return true;
+    }
+    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++) {
+        if (swvi_kept_regs[i] == reg) {
+            *value = frame->kept[i];
+            return true;
+        }
+    }
+    return context_reg(frame->context, reg, value);
+}
+
+bool swvi_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value)
+{
+    int number = swvi_reg_number((uint32_t)reg);
+    if (number < 0)
+        return false;
+    if (!walk->weave && index == SWV_WALK_INTERRUPTED)
+        return context_reg(walk->cursor->interrupted, (unsigned)number, value);
+    if (!swvi_walk_frame(walk, index))
+        return false;
+    return walk->weave ? physical_reg(&walk->weave->frames[index], (unsigned)number, value)
+                       : swvi_regs_get(&walk->cursor->regs, (unsigned)number, value);
+}
+
+uintptr_t swvi_walk_stack_top(const swv_walk *walk)
+{
+    return swvi_thread_holds(walk->cursor->regs.value[ARCH_SP]) ? swvi_thread.top : 0;
+}
+
+bool swvi_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t length)
+{
+    return swvi_read(&walk->cursor->memory, to, from, length);
+}
+
+bool swvi_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length)
+{
+    return swvi_read_wild(&walk->cursor->memory, to, from, length);
+}

@@ -1,0 +1,128 @@
+/* The first half of a capture: the physical frames, with their modules and registered names. */
+#include <errno.h>
+#include <string.h>
+
+#include "weave/weave.h"
+
+#define MAX_BUILD_ID 64
+
+/* The share of the buffer that physical frames leave for VM frames, so a deep stack has both. */
+static bool has_room(const struct weave *weave, const char *limit)
+{
+    const char *after = (const char *)(weave->frames + weave->depth + 1);
+    return after <= limit && after <= weave->free_end;
+}
+
+/* A module that can be unloaded is copied, like any other name. */
+static const swv_module *keep_module(struct weave *weave, const struct swvi_module *module)
+{
+    if (!module || module->permanent)
+        return module ? &module->info : NULL;
+    if (weave->module && weave->module->id == module->info.id)
+        return weave->module;
+    size_t id_size = module->info.build_id_size <= MAX_BUILD_ID ? module->info.build_id_size : 0;
+    size_t path_size = strlen(module->info.path) + 1;
+    swv_module *copy = swvi_weave_take(weave, sizeof *copy + id_size + path_size);
+    if (!copy)
+        return NULL;
+    uint8_t *bytes = (uint8_t *)(copy + 1);
+    *copy = module->info;
+    copy->build_id_size = id_size;
+    copy->build_id = id_size ? memcpy(bytes, module->info.build_id, id_size) : NULL;
+    copy->path = memcpy(bytes + id_size, module->info.path, path_size);
+    return weave->module = copy;
+}
+
+static void find_module(struct weave *weave, swv_frame *frame)
+{
+    uintptr_t address = swvi_lookup_address(frame->pc, frame->flags);
+    frame->module = keep_module(weave, swvi_cursor_module(&weave->cursor, address));
+}
+
+static void name_registered(struct weave *weave, const swv_code *code)
+{
+    int index = weave->depth - 1;
+    swv_frame *physical = &weave->frames[index].node.frame;
+    swv_walk walk = {.cursor = &weave->cursor, .weave = weave};
+    swv_vm_frame frame;
+    uint32_t position = 0;
+    uintptr_t address = swvi_lookup_address(physical->pc, physical->flags);
+    do
+        swvi_code_frame(code, address, &position, &frame);
+    while (frame.flags & SWV_FRAME_INLINED && swvi_weave_emit(&walk, index, &frame, true) == 0);
+    if (!(frame.flags & SWV_FRAME_INLINED))
+        swvi_weave_name(&walk, index, &frame, true);
+}
+
+static struct physical *open_frame(struct weave *weave)
+{
+    const struct swvi_cursor *cursor = &weave->cursor;
+    struct physical *frame = &weave->frames[weave->depth];
+    frame->node.frame = (swv_frame){.pc = cursor->regs.pc, .trust = cursor->trust};
+    swvi_regs_get(&cursor->regs, ARCH_SP, &frame->node.frame.sp);
+    frame->inner = (struct run){0};
+    frame->context = cursor->flags & SWV_FRAME_INTERRUPTED ? cursor->interrupted : NULL;
+    frame->known = cursor->regs.known;
+    frame->activity = 0;
+#pragma GCC unroll 32
+    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++)
+        frame->kept[i] = cursor->regs.value[swvi_kept_regs[i]];
+    return frame;
+}
+
+static const char *physical_limit(const struct weave *weave, bool named)
+{
+    const char *start = (const char *)weave->frames;
+    size_t size = (size_t)(weave->free_end - start);
+    return start + (named ? size / 32 * 17 : size / 8 * 7);
+}
+
+void swvi_weave_physical(struct weave *weave, bool named)
+{
+    const char *limit = physical_limit(weave, named);
+    int end = SWV_END_NONE;
+    while (!end && has_room(weave, limit)) {
+        struct swvi_step step;
+        swv_frame *frame = &open_frame(weave)->node.frame;
+        end = swvi_cursor_step(&weave->cursor, &step);
+        if (end == STEP_FALSE_FRAME) {
+            end = SWV_END_BAD_RETURN;
+            break;
+        }
+        weave->depth++;
+        frame->cfa = step.cfa;
+        frame->function_start = step.function_start;
+        frame->flags = step.flags | SWV_FRAME_PHYSICAL;
+        find_module(weave, frame);
+        if (step.code)
+            name_registered(weave, step.code);
+    }
+    weave->header->stack.end = (uint8_t)(end ? end : SWV_END_DEPTH);
+}
+
+/* glibc's backtrace begins inside us, and does not say why it stops. */
+void swvi_weave_pcs(struct weave *weave, int (*backtrace)(void **pcs, int max))
+{
+    enum {
+        OWN_FRAMES = 32
+    };
+    const char *limit = physical_limit(weave, true);
+    size_t room = (size_t)(limit - (char *)weave->frames) / sizeof(struct physical) + OWN_FRAMES;
+    void **pcs = swvi_weave_take(weave, room * sizeof *pcs);
+    int saved_errno = errno, count = pcs ? backtrace(pcs, (int)room) : 0, at = 0;
+    errno = saved_errno;
+    while (at < count && (uintptr_t)pcs[at] != weave->cursor.regs.pc)
+        at++;
+    weave->positionless = true;
+    do {
+        struct physical *frame = open_frame(weave);
+        frame->node.frame.flags = weave->cursor.flags | SWV_FRAME_PHYSICAL;
+        weave->depth++;
+        find_module(weave, &frame->node.frame);
+        if (++at < count)
+            weave->cursor.regs.pc = (uintptr_t)pcs[at];
+        weave->cursor.regs.known = weave->cursor.flags = 0;
+        weave->cursor.trust = SWV_TRUST_UNWIND_DATA;
+    } while (at < count && has_room(weave, limit));
+    weave->header->stack.end = at < count ? SWV_END_DEPTH : SWV_END_UNKNOWN;
+}

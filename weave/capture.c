@@ -75,7 +75,7 @@ static void call_host(struct weave *weave, const swv_vm *vm, swv_walk_fn *callba
 {
     swv_walk walk = {.cursor = &weave->cursor, .vm = vm, .weave = weave};
     int saved_errno = errno, cut = weave->cut;
-    weave->vm_name = weave->source_seen = NULL;
+    weave->vm_name = weave->source = NULL;
     int result = callback(&walk, user);
     /* A host that passes on our own -ENOBUFS has lost nothing that the cut does not show. */
     if (result < 0 && (result != -ENOBUFS || (weave->cut == cut && cut == INT_MAX)))
@@ -169,7 +169,7 @@ static void begin_weave(struct weave *weave, void *buffer, size_t size)
     weave->positionless = false;
     weave->unplaced = (struct run){0};
     weave->module = NULL;
-    weave->vm_name = weave->source_seen = NULL;
+    weave->vm_name = weave->source = NULL;
 }
 
 int swvi_capture(const void *ucontext, const swv_capture_options *given, void *buffer,

@@ -53,22 +53,19 @@ static int copy_text(struct weave *weave, const char *text, size_t length, size_
     return 0;
 }
 
-/* A host's buffer on the stack may hold other text by now, so only other memory is shared. */
+/* Neighbouring frames mostly share their source, so a second copy is given back. */
 static int copy_source(struct weave *weave, const swv_vm_frame *given, bool trusted,
                        const char **copy)
 {
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0), at = (uintptr_t)given->source;
-    bool local = at - here < (uintptr_t)weave - here;
-    if (given->source && !local && given->source == weave->source_seen &&
-        given->source_length == weave->source_length) {
-        *copy = weave->source_copy;
-        return 0;
-    }
+    char *before = weave->free_end;
     int error =
         copy_text(weave, given->source, given->source_length, SWV_MAX_SOURCE, trusted, copy);
-    weave->source_seen = error ? NULL : given->source;
-    weave->source_length = given->source_length;
-    weave->source_copy = *copy;
+    if (*copy && weave->source && !strcmp(*copy, weave->source)) {
+        weave->free_end = before;
+        *copy = weave->source;
+    }
+    if (*copy)
+        weave->source = *copy;
     return error;
 }
 

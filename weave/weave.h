@@ -42,11 +42,7 @@ struct weave {
     struct run unplaced;
     const swv_module *module; /* the last that was copied */
     const char *vm_name;      /* the copy of the running VM's, once one is made */
-
-    /* Neighbouring frames mostly share their source. */
-    const char *source_seen, *source_copy;
-    size_t source_length;
-
+    const char *source;       /* the last that was copied */
     struct swvi_cursor cursor;
 };
 

@@ -5,29 +5,57 @@
 #include "base/util.h"
 #include "jitreg/calls.h"
 #include "jitreg/guard.h"
+#include "jitreg/publish/publish.h"
 #include "jitreg/record.h"
+#include "jitreg/shape.h"
 
+static int make(swv_code_desc *desc, swv_code **code)
+{
+    swv_layout_row *rows;
+    int error = swvi_shape_expand(desc, &rows);
+    if (!error)
+        error = swvi_record_make(desc, code);
+    free(rows);
+    return error;
+}
+
+/* Inside a write. Files cannot be taken back, so they are written once there is room for the code.
+ */
 static int insert(swv_code *code)
 {
-    int error = swvi_write_begin(true);
+    struct swvi_change change;
+    int error = swvi_tree_prepare(&swvi_code_tree, &code->range, &change);
     if (error)
         return error;
-    error = swvi_tree_insert(&swvi_code_tree, &code->range);
-    swvi_reclaim();
-    swvi_write_end();
+    error = swvi_publish(code);
+    if (error)
+        swvi_tree_cancel(&change);
+    else
+        swvi_tree_commit(&change);
     return error;
 }
 
 int swvi_code_register(const swv_code_desc *theirs, swv_code **out)
 {
-    if (swvi_reading())
+    if (swvi_reading() || swvi_writing())
         return -EDEADLK;
     swv_code_desc desc;
     swv_code *code;
     int error = swvi_copy_sized(&desc, sizeof desc, theirs);
-    if (error || (error = swvi_record_make(&desc, &code)))
+    if (!error)
+        error = make(&desc, &code);
+    if (error)
         return error;
-    if ((error = insert(code))) {
+    error = swvi_publish_prepare(code, desc.publish);
+    if (!error)
+        error = swvi_write_begin(true);
+    if (!error) {
+        error = insert(code);
+        swvi_reclaim();
+        swvi_write_end();
+    }
+    if (error) {
+        swvi_publish_free(code->publication);
         free(code);
         return error;
     }
@@ -46,6 +74,8 @@ int swvi_code_unregister(swv_code *code)
         return error;
     uintptr_t start = code->range.start, end = code->range.end;
     bool has_callback = code->layout;
+    swvi_publish_withdraw(code);
+    swvi_publish_free(code->publication);
     swvi_tree_remove(&swvi_code_tree, &code->range);
     swvi_reclaim();
     swvi_write_end();

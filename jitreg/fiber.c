@@ -12,9 +12,12 @@ static int insert(uintptr_t start, uintptr_t end)
     if (!range)
         return -ENOMEM;
     *range = (struct swvi_range){.start = start, .end = end};
-    int error = swvi_tree_insert(&swvi_fiber_tree, range);
+    struct swvi_change change;
+    int error = swvi_tree_prepare(&swvi_fiber_tree, range, &change);
     if (error)
         free(range);
+    else
+        swvi_tree_commit(&change);
     return error;
 }
 

@@ -68,6 +68,11 @@ bool swvi_reading(void)
     return depth != 0;
 }
 
+bool swvi_writing(void)
+{
+    return atomic_load_explicit(&writer, memory_order_relaxed) == self();
+}
+
 int swvi_write_begin(bool may_wait)
 {
     if (swvi_reading())

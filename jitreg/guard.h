@@ -23,6 +23,9 @@
 /* Whether this thread is inside a read, and so must not write. */
 bool swvi_reading(void);
 
+/* Whether this thread is inside a write, as a handler that interrupted one is. */
+bool swvi_writing(void);
+
 /* Excludes other writers. Returns 0, -EDEADLK, or -EAGAIN if it would have to wait and may not. */
 int swvi_write_begin(bool may_wait);
 void swvi_write_end(void);

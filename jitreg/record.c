@@ -59,7 +59,7 @@ static int check(const swv_code_desc *desc)
         (desc->inlined_count && !desc->inlined) || !desc->eh_frame != !desc->eh_frame_size ||
         (desc->row_count && desc->eh_frame))
         return -EINVAL;
-    if (desc->flags)
+    if (desc->flags || desc->reserved)
         return -EOPNOTSUPP;
     if (desc->length > MAX_LENGTH || desc->eh_frame_size > MAX_LENGTH ||
         desc->inlined_count > MAX_LENGTH || desc->tier > UINT8_MAX)

@@ -5,14 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A smaller node joins a neighbour. So 16 levels hold more ranges than memory does. */
+/* A smaller node joins a neighbour. */
 #define MIN_COUNT (SWVI_FANOUT / 4)
-#define MAX_LEVELS 16
 
 /* The way to one entry of a leaf. Level 0 is the root. */
 struct path {
-    struct swvi_node *nodes[MAX_LEVELS];
-    uint32_t indexes[MAX_LEVELS];
+    struct swvi_node *nodes[SWVI_MAX_LEVELS];
+    uint32_t indexes[SWVI_MAX_LEVELS];
     int leaf;
 };
 
@@ -28,12 +27,6 @@ struct splice {
     uint32_t index, removed, added;
     uintptr_t keys[2];
     void *links[2];
-};
-
-/* Nodes to free if the change fails, and nodes to retire if it succeeds. */
-struct change {
-    struct swvi_node *made[2 * MAX_LEVELS + 1], *replaced[2 * MAX_LEVELS];
-    unsigned made_count, replaced_count;
 };
 
 static bool descend(struct swvi_tree *tree, uintptr_t address, struct path *path)
@@ -65,7 +58,7 @@ static void append_node(struct entries *to, const struct swvi_node *node, uint32
 }
 
 /* Makes as many nodes as the entries need, and lists them as the entries that `above` adds. */
-static bool make_nodes(struct change *change, const struct entries *entries, uint32_t height,
+static bool make_nodes(struct swvi_change *change, const struct entries *entries, uint32_t height,
                        struct splice *above)
 {
     above->added = (entries->count + SWVI_FANOUT - 1) / SWVI_FANOUT;
@@ -86,7 +79,7 @@ static bool make_nodes(struct change *change, const struct entries *entries, uin
 }
 
 /* Applies the splice to a copy of the node at this level, and turns it into its parent's splice. */
-static bool copy_level(struct change *change, const struct path *path, int level,
+static bool copy_level(struct swvi_change *change, const struct path *path, int level,
                        struct splice *splice)
 {
     struct swvi_node *node = path->nodes[level], *left = NULL, *right = NULL;
@@ -121,7 +114,7 @@ static bool copy_level(struct change *change, const struct path *path, int level
     return true;
 }
 
-static bool make_root(struct change *change, uint32_t height, struct splice *splice)
+static bool make_root(struct swvi_change *change, uint32_t height, struct splice *splice)
 {
     struct entries entries;
     entries.count = 0;
@@ -130,8 +123,8 @@ static bool make_root(struct change *change, uint32_t height, struct splice *spl
 }
 
 /* Builds new nodes upwards. Returns the link that must point to splice->links[0], or NULL. */
-static void *_Atomic *build(struct swvi_tree *tree, struct change *change, const struct path *path,
-                            struct splice *splice)
+static void *_Atomic *build(struct swvi_tree *tree, struct swvi_change *change,
+                            const struct path *path, struct splice *splice)
 {
     if (!path)
         return make_root(change, 0, splice) ? &tree->root : NULL;
@@ -149,29 +142,43 @@ static void *_Atomic *build(struct swvi_tree *tree, struct change *change, const
     return &tree->root;
 }
 
-/* Splices the path's leaf, or with no path makes the first one. All or nothing. */
-static int apply(struct swvi_tree *tree, const struct path *path, struct splice splice)
+void swvi_tree_cancel(struct swvi_change *change)
 {
-    struct change change;
-    change.made_count = change.replaced_count = 0;
-    void *_Atomic *link = build(tree, &change, path, &splice);
-    if (!link) {
-        while (change.made_count)
-            free(change.made[--change.made_count]);
-        return -ENOMEM;
-    }
-    atomic_store(link, splice.added ? splice.links[0] : NULL);
-    while (change.replaced_count)
-        swvi_retire(&change.replaced[--change.replaced_count]->retired);
-    return 0;
+    while (change->made_count)
+        free(change->made[--change->made_count]);
+}
+
+void swvi_tree_commit(struct swvi_change *change)
+{
+    atomic_store(change->link, change->top);
+    while (change->replaced_count)
+        swvi_retire(&change->replaced[--change->replaced_count]->retired);
+}
+
+/* Prepares to splice the path's leaf, or with no path to make the first one. */
+static int prepare(struct swvi_tree *tree, const struct path *path, struct splice splice,
+                   struct swvi_change *change)
+{
+    change->made_count = change->replaced_count = 0;
+    change->link = build(tree, change, path, &splice);
+    change->top = splice.added ? splice.links[0] : NULL;
+    if (change->link)
+        return 0;
+    swvi_tree_cancel(change);
+    return -ENOMEM;
 }
 
 static int drop_entry(struct swvi_tree *tree, const struct path *path)
 {
-    return apply(tree, path, (struct splice){.index = path->indexes[path->leaf], .removed = 1});
+    struct swvi_change change;
+    struct splice splice = {.index = path->indexes[path->leaf], .removed = 1};
+    int error = prepare(tree, path, splice, &change);
+    if (!error)
+        swvi_tree_commit(&change);
+    return error;
 }
 
-int swvi_tree_insert(struct swvi_tree *tree, struct swvi_range *range)
+int swvi_tree_prepare(struct swvi_tree *tree, struct swvi_range *range, struct swvi_change *change)
 {
     struct splice splice = {.added = 1, .keys = {range->start}, .links = {range}};
     struct path path;
@@ -179,16 +186,16 @@ int swvi_tree_insert(struct swvi_tree *tree, struct swvi_range *range)
         struct swvi_node *leaf = path.nodes[path.leaf];
         uint32_t index = path.indexes[path.leaf];
         if (leaf->keys[index] >= range->end)
-            return apply(tree, &path, splice);
+            return prepare(tree, &path, splice, change);
         const struct swvi_range *before = atomic_load(&leaf->links[index]);
         if (before) {
             splice.index = index + 1;
-            return before->end > range->start ? -EEXIST : apply(tree, &path, splice);
+            return before->end > range->start ? -EEXIST : prepare(tree, &path, splice, change);
         }
         if (drop_entry(tree, &path))
             return -ENOMEM;
     }
-    return apply(tree, NULL, splice);
+    return prepare(tree, NULL, splice, change);
 }
 
 void swvi_tree_remove(struct swvi_tree *tree, struct swvi_range *range)

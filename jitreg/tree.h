@@ -15,6 +15,9 @@
 
 #define SWVI_FANOUT 32
 
+/* Nodes are at least a quarter full, so these hold more ranges than memory does. */
+#define SWVI_MAX_LEVELS 16
+
 struct swvi_range {
     struct swvi_retired retired;
     uintptr_t start, end;
@@ -58,8 +61,21 @@ static inline struct swvi_range *swvi_tree_find(struct swvi_tree *tree, uintptr_
     return range && range->start <= address && address < range->end ? range : NULL;
 }
 
-/* Inside a write. Returns 0, -EEXIST or -ENOMEM. */
-int swvi_tree_insert(struct swvi_tree *tree, struct swvi_range *range);
+/* New nodes that readers cannot reach yet. */
+struct swvi_change {
+    void *_Atomic *link; /* storing `top` here makes the change */
+    void *top;
+    struct swvi_node *made[2 * SWVI_MAX_LEVELS + 1], *replaced[2 * SWVI_MAX_LEVELS];
+    unsigned made_count, replaced_count;
+};
+
+/*
+ * Inside a write. Prepares to insert a range; commit or cancel before any other change. Returns 0,
+ * -EEXIST or -ENOMEM.
+ */
+int swvi_tree_prepare(struct swvi_tree *tree, struct swvi_range *range, struct swvi_change *change);
+void swvi_tree_commit(struct swvi_change *change);
+void swvi_tree_cancel(struct swvi_change *change);
 
 /* Inside a write. Unlinks and retires a range that is in the tree; it cannot fail. */
 void swvi_tree_remove(struct swvi_tree *tree, struct swvi_range *range);

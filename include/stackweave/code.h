@@ -63,6 +63,14 @@ typedef struct swv_code_inline {
     uint32_t reserved;
 } swv_code_inline;
 
+/* Ready-made layouts, for code that saves no other register. */
+enum swv_shape {
+    SWV_SHAPE_NONE = 0,
+    SWV_SHAPE_LEAF,          /* leaves sp and the return address alone */
+    SWV_SHAPE_FRAME_POINTER, /* push rbp; mov rbp, rsp, or stp x29, x30, [sp, #-16]!; mov x29, sp */
+    SWV_SHAPE_FIXED          /* sub rsp, frame_size, or stp x29, x30, [sp, #-frame_size]! */
+};
+
 /* Other tools that a registration can tell. */
 enum {
     SWV_PUBLISH_PERF_MAP = 1 << 0, /* /tmp/perf-PID.map */
@@ -78,12 +86,18 @@ typedef struct swv_code_desc {
     size_t length; /* under 2 GiB */
     const char *name;
 
-    /* The layout: rows or eh_frame, and a callback for offsets that they leave out. */
+    /* The layout: rows, eh_frame or a shape, and a callback for offsets that they leave out. */
     const swv_layout_row *rows; /* by rising code_offset */
     size_t row_count;
     const void *eh_frame; /* a section with at least one FDE for this code; others are ignored */
     size_t eh_frame_size;
     const void *eh_frame_address; /* where its pc-relative pointers count from, if elsewhere */
+    uint32_t shape;               /* enum swv_shape */
+    uint32_t frame_size;
+    uint32_t body_offset; /* just past the shape's instructions */
+    uint32_t reserved;
+    const uint32_t *returns; /* rising offsets of each ret; the instruction before it undoes them */
+    size_t return_count;
     swv_layout_fn *layout;
     void *user;
 
@@ -106,15 +120,15 @@ typedef struct swv_code swv_code;
  * overrides the module's own unwind data. out may be NULL if the code stays for good. An error
  * changes nothing:
  *
- *   -EINVAL      an empty range, a NULL table, both rows and eh_frame, or no such register
+ *   -EINVAL      an empty range, a NULL table, two layouts, half a shape, or no such register
  *   -EEXIST      it overlaps registered code
- *   -EILSEQ      rows or lines are not in rising order
+ *   -EILSEQ      rows, returns or lines are not in rising order
  *   -ERANGE      an offset, an index into inlined, the tier or the length is out of range
  *   -EBADMSG     eh_frame is malformed, or has no FDE for the code
  *   -EOPNOTSUPP  an unknown flag or a nonzero reserved field; -E2BIG, an unknown field
  *   -ENOMEM
- *   -EDEADLK     this thread is inside a capture
- *   -ELIBACC     the library to publish to is not installed; or why a file could not be created
+ *   -EDEADLK     this thread is inside a capture, or interrupted a registration
+ *   -ELIBACC     the library to publish to is not installed; or why a file could not be written
  */
 SWV_API int swv_code_register(const swv_code_desc *desc, swv_code **out);
 

@@ -1,0 +1,26 @@
+/* Writing .eh_frame for other tools. All pointers in it are absolute, so the bytes may move. */
+#ifndef SWV_CFI_WRITE_H
+#define SWV_CFI_WRITE_H
+
+#include "cfi/eh_frame.h"
+
+/* Bytes being written. With no data it only counts them: write once to size, and once to fill. */
+struct swvi_output {
+    uint8_t *data;
+    size_t size;
+};
+
+/* bytes may be NULL, for zeros. */
+void swvi_put(struct swvi_output *out, const void *bytes, size_t length);
+
+/* Each writes a CIE and an FDE, and returns the FDE's offset. Four zero bytes end a section. */
+
+/* From valid rows, of which there is at least one. The FDE begins where the first row does. */
+size_t swvi_eh_write_rows(struct swvi_output *out, uintptr_t start, size_t length,
+                          const swv_layout_row *rows, size_t count);
+
+/* From an FDE that was read from the section. It keeps its personality routine and its LSDA. */
+size_t swvi_eh_write_copy(struct swvi_output *out, const struct swvi_section *section,
+                          const struct swvi_fde *fde);
+
+#endif

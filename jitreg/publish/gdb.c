@@ -1,0 +1,126 @@
+/* GDB's JIT interface: a list of ELF images in memory, and a function on which GDB stops. */
+#include <string.h>
+
+#include "base/util.h"
+#include "jitreg/publish/tools.h"
+#include ARCH_HEADER(jitreg, machine.h)
+
+enum {
+    ADDED = 1,
+    REMOVED = 2
+};
+
+struct descriptor {
+    uint32_t version, action;
+    struct swvi_gdb_entry *changed, *first;
+};
+
+/*
+ * GDB looks these up in each object. Hidden, they stand beside another object's pair; weak, they
+ * give way to a pair in the same object, whose list we then share.
+ */
+__attribute__((weak)) struct descriptor __jit_debug_descriptor = {.version = 1};
+void __jit_debug_register_code(void);
+
+__attribute__((weak, noinline)) void __jit_debug_register_code(void)
+{
+    __asm__ volatile("" ::: "memory");
+}
+
+enum {
+    TEXT = 1,
+    STRINGS,
+    SYMBOLS,
+    EH_FRAME,
+    SECTION_COUNT
+};
+
+/* The one string table holds these, the code's name, and nothing else. */
+struct names {
+    char none[1], text[6], strings[8], symbols[8], eh_frame[10];
+};
+
+/* .eh_frame and the string table follow. */
+struct image {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[SECTION_COUNT];
+    Elf64_Sym symbols[2];
+};
+
+static const struct names names = {"", ".text", ".strtab", ".symtab", ".eh_frame"};
+
+static const struct image blank = {
+    .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+               .e_type = ET_REL,
+               .e_machine = MACHINE_ELF,
+               .e_version = EV_CURRENT,
+               .e_shoff = offsetof(struct image, sections),
+               .e_ehsize = sizeof(Elf64_Ehdr),
+               .e_shentsize = sizeof(Elf64_Shdr),
+               .e_shnum = SECTION_COUNT,
+               .e_shstrndx = STRINGS},
+    .sections = {[TEXT] = {.sh_name = offsetof(struct names, text),
+                           .sh_type = SHT_NOBITS,
+                           .sh_flags = SHF_ALLOC | SHF_EXECINSTR},
+                 [STRINGS] = {.sh_name = offsetof(struct names, strings), .sh_type = SHT_STRTAB},
+                 [SYMBOLS] = {.sh_name = offsetof(struct names, symbols),
+                              .sh_type = SHT_SYMTAB,
+                              .sh_offset = offsetof(struct image, symbols),
+                              .sh_size = 2 * sizeof(Elf64_Sym),
+                              .sh_link = STRINGS,
+                              .sh_info = 1,
+                              .sh_entsize = sizeof(Elf64_Sym)},
+                 [EH_FRAME] = {.sh_name = offsetof(struct names, eh_frame),
+                               .sh_type = SHT_PROGBITS,
+                               .sh_offset = sizeof(struct image)}},
+    .symbols = {[1] = {.st_name = sizeof names,
+                       .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
+                       .st_shndx = TEXT}},
+};
+
+void swvi_gdb_write_image(struct swvi_output *out, const swv_code *code)
+{
+    const struct swvi_output *eh_frame = &code->publication->eh_frame;
+    const char *name = swvi_published_name(code);
+    struct image image = blank;
+    image.sections[TEXT].sh_addr = code->range.start;
+    image.sections[TEXT].sh_size = image.symbols[1].st_size = code->range.end - code->range.start;
+    image.sections[EH_FRAME].sh_size = eh_frame->size;
+    image.sections[STRINGS].sh_offset = sizeof image + eh_frame->size;
+    image.sections[STRINGS].sh_size = sizeof names + strlen(name) + 1;
+    swvi_put(out, &image, sizeof image);
+    swvi_put(out, eh_frame->data, eh_frame->size);
+    swvi_put(out, &names, sizeof names);
+    swvi_put(out, name, strlen(name) + 1);
+}
+
+static void notify(uint32_t action, struct swvi_gdb_entry *entry)
+{
+    __jit_debug_descriptor.action = action;
+    __jit_debug_descriptor.changed = entry;
+    __jit_debug_register_code();
+}
+
+void swvi_gdb_add(const swv_code *code)
+{
+    struct swvi_publication *publication = code->publication;
+    struct swvi_gdb_entry *entry = &publication->gdb;
+    *entry = (struct swvi_gdb_entry){.next = __jit_debug_descriptor.first,
+                                     .image = publication->image.data,
+                                     .image_size = publication->image.size};
+    /* GDB may attach, and another thread may fork, between any two stores. */
+    atomic_signal_fence(memory_order_seq_cst);
+    __jit_debug_descriptor.first = entry;
+    if (entry->next)
+        entry->next->previous = entry;
+    notify(ADDED, entry);
+}
+
+void swvi_gdb_remove(const swv_code *code)
+{
+    struct swvi_gdb_entry *entry = &code->publication->gdb;
+    *(entry->previous ? &entry->previous->next : &__jit_debug_descriptor.first) = entry->next;
+    if (entry->next)
+        entry->next->previous = entry->previous;
+    notify(REMOVED, entry);
+}

@@ -1,0 +1,200 @@
+/*
+ * perf's two files. Each is opened for one record and closed again: hosts close descriptors that
+ * they do not know, and a fork child needs files of its own.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <stackweave/vm.h>
+
+#include "jitreg/lookup.h"
+#include "jitreg/publish/tools.h"
+#include ARCH_HEADER(jitreg, machine.h)
+
+#define JITDUMP_MAGIC 0x4a695444
+
+struct dump_header {
+    uint32_t magic, version, size, machine, padding, pid;
+    uint64_t time, flags;
+};
+
+struct dump_record {
+    uint32_t type, size;
+    uint64_t time;
+};
+
+enum {
+    DUMP_CODE = 0,
+    DUMP_LINES = 2
+};
+
+/* The name and the code follow. */
+struct dump_code {
+    struct dump_record record;
+    uint32_t pid, tid;
+    uint64_t mapped_at, address, length, index;
+};
+
+struct dump_lines {
+    struct dump_record record;
+    uint64_t address, count;
+};
+
+/* The source's name follows. */
+struct dump_line {
+    uint64_t address;
+    int32_t line, discriminator;
+};
+
+/* These names can be foreseen, so another user may have put something there first. */
+static int open_own_file(const char *path)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    struct stat file;
+    if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 1 &&
+        file.st_uid == geteuid())
+        return fd;
+    close(fd);
+    return -EPERM;
+}
+
+/* All or nothing, because a torn record would spoil those after it. */
+static int append(int fd, const void *bytes, size_t size)
+{
+    ssize_t written = write(fd, bytes, size);
+    if (written < 0)
+        return -errno;
+    if ((size_t)written == size)
+        return 0;
+    return ftruncate(fd, lseek(fd, 0, SEEK_CUR) - written) ? -errno : -ENOSPC;
+}
+
+int swvi_perf_map_add(const swv_code *code)
+{
+    char path[64], line[64 + SWV_MAX_NAME];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    int length = snprintf(line, sizeof line, "%" PRIxPTR " %" PRIxPTR " %s\n", code->range.start,
+                          code->range.end - code->range.start, swvi_published_name(code));
+    for (int i = 0; i < length - 1; i++)
+        if (line[i] == '\n')
+            line[i] = ' ';
+    int fd = open_own_file(path);
+    if (fd < 0)
+        return fd;
+    int error = append(fd, line, (size_t)length);
+    close(fd);
+    return error;
+}
+
+static uint64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static int begin_dump(int fd)
+{
+    struct dump_header header = {.magic = JITDUMP_MAGIC,
+                                 .version = 1,
+                                 .size = sizeof header,
+                                 .machine = MACHINE_ELF,
+                                 .pid = (uint32_t)getpid(),
+                                 .time = now()};
+    int error = ftruncate(fd, 0) ? -errno : append(fd, &header, sizeof header);
+    if (error)
+        return error;
+    /* perf learns of the file by seeing it mapped as code. */
+    void *marker = mmap(NULL, sizeof header, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    return marker == MAP_FAILED ? -errno : 0;
+}
+
+static int open_dump(void)
+{
+    static pid_t begun_by;
+    const char *folder = secure_getenv("JITDUMPDIR");
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/jit-%d.dump", folder && *folder ? folder : "/tmp",
+                 getpid()) >= (int)sizeof path)
+        return -ENAMETOOLONG;
+    int fd = open_own_file(path);
+    if (fd < 0 || (begun_by == getpid() && lseek(fd, 0, SEEK_END) > 0))
+        return fd;
+    int error = begin_dump(fd);
+    begun_by = error ? 0 : getpid();
+    if (error)
+        close(fd);
+    return error ? error : fd;
+}
+
+static void put_line(struct swvi_output *out, const swv_code *code, uintptr_t address)
+{
+    swv_vm_frame frame;
+    swvi_code_frame(code, address, &(uint32_t){0}, &frame);
+    const char *source = frame.source ? frame.source : swvi_published_name(code);
+    struct dump_line line = {.address = address, .line = frame.line};
+    swvi_put(out, &line, sizeof line);
+    swvi_put(out, source, strlen(source) + 1);
+}
+
+/* perf ends the table at its last entry, so the last line is given again at the code's end. */
+static void put_lines(struct swvi_output *out, const swv_code *code)
+{
+    for (uint32_t i = 0; i < code->line_count; i++)
+        put_line(out, code, code->range.start + code->lines[i].code_offset);
+    put_line(out, code, code->range.end);
+}
+
+static void put_records(struct swvi_output *out, const swv_code *code, uint64_t index)
+{
+    uintptr_t start = code->range.start, length = code->range.end - start;
+    if (code->line_count) {
+        struct swvi_output count = {.size = sizeof(struct dump_lines)};
+        put_lines(&count, code);
+        struct dump_lines lines = {
+            {DUMP_LINES, (uint32_t)count.size, now()}, start, code->line_count + 1};
+        swvi_put(out, &lines, sizeof lines);
+        put_lines(out, code);
+    }
+    const char *name = swvi_published_name(code);
+    size_t name_size = strlen(name) + 1;
+    struct dump_code load = {{DUMP_CODE, (uint32_t)(sizeof load + name_size + length), now()},
+                             .pid = (uint32_t)getpid(),
+                             .tid = (uint32_t)gettid(),
+                             .mapped_at = start,
+                             .address = start,
+                             .length = length,
+                             .index = index};
+    swvi_put(out, &load, sizeof load);
+    swvi_put(out, name, name_size);
+    swvi_put(out, (const void *)start, length);
+}
+
+int swvi_jitdump_add(const swv_code *code)
+{
+    static uint64_t index;
+    struct swvi_output out = {0};
+    put_records(&out, code, index);
+    out = (struct swvi_output){.data = malloc(out.size)};
+    if (!out.data)
+        return -ENOMEM;
+    int fd = open_dump(), error = fd;
+    if (fd >= 0) {
+        put_records(&out, code, index++);
+        error = append(fd, out.data, out.size);
+        close(fd);
+    }
+    free(out.data);
+    return error;
+}

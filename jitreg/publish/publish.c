@@ -1,0 +1,123 @@
+#include "jitreg/publish/publish.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "jitreg/publish/tools.h"
+
+#define UNWINDERS (SWV_PUBLISH_LIBGCC | SWV_PUBLISH_LIBUNWIND)
+#define ALL_TOOLS (SWV_PUBLISH_PERF_MAP | SWV_PUBLISH_JITDUMP | SWV_PUBLISH_GDB | UNWINDERS)
+
+void *swvi_library_load(const char *name)
+{
+    /* Naming dlopen, even weakly, would make every -static link warn. */
+    void *(*open_library)(const char *, int) = dlsym(RTLD_DEFAULT, "dlopen");
+    return open_library ? open_library(name, RTLD_NOW | RTLD_LOCAL) : NULL;
+}
+
+static void write_eh_frame(struct swvi_output *out, const swv_code *code)
+{
+    struct swvi_fde_index *index = code->publication->fdes;
+    uintptr_t start = code->range.start;
+    if (code->eh) {
+        for (size_t i = 0; i < code->eh->count; i++) {
+            const struct swvi_fde *fde = &code->eh->fdes[i];
+            index[i].start = (int32_t)(fde->start - start);
+            index[i].fde = (int32_t)swvi_eh_write_copy(out, &code->eh->section, fde);
+        }
+    } else {
+        index->start = (int32_t)code->rows->code_offset;
+        index->fde = (int32_t)swvi_eh_write_rows(out, start, code->range.end - start, code->rows,
+                                                 code->row_count);
+    }
+    swvi_put(out, NULL, 4);
+}
+
+static bool make(struct swvi_output *out, const swv_code *code,
+                 void (*write)(struct swvi_output *, const swv_code *))
+{
+    write(out, code);
+    *out = (struct swvi_output){.data = malloc(out->size)};
+    if (out->data)
+        write(out, code);
+    return out->data;
+}
+
+int swvi_publish_prepare(swv_code *code, uint32_t tools)
+{
+    if (!tools)
+        return 0;
+    size_t fde_count = code->eh ? code->eh->count : code->row_count != 0;
+    if (tools & ~ALL_TOOLS)
+        return -EOPNOTSUPP;
+    if (tools & UNWINDERS && !fde_count)
+        return -EINVAL;
+    if ((tools & SWV_PUBLISH_LIBGCC && !swvi_libgcc_load()) ||
+        (tools & SWV_PUBLISH_LIBUNWIND && !swvi_libunwind_load()))
+        return -ELIBACC;
+
+    struct swvi_publication *made = calloc(1, sizeof *made + fde_count * sizeof *made->fdes);
+    if (!made)
+        return -ENOMEM;
+    made->tools = tools;
+    made->fde_count = fde_count;
+    code->publication = made;
+    if (tools & (UNWINDERS | SWV_PUBLISH_GDB) && fde_count &&
+        !make(&made->eh_frame, code, write_eh_frame))
+        return -ENOMEM;
+    if (tools & SWV_PUBLISH_GDB && !make(&made->image, code, swvi_gdb_write_image))
+        return -ENOMEM;
+    return 0;
+}
+
+static int write_files(const swv_code *code, uint32_t tools)
+{
+    /* A thread cancelled in open or write would keep every other writer out. */
+    int state, error = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    if (tools & SWV_PUBLISH_JITDUMP)
+        error = swvi_jitdump_add(code);
+    if (tools & SWV_PUBLISH_PERF_MAP && !error)
+        error = swvi_perf_map_add(code);
+    pthread_setcancelstate(state, NULL);
+    return error;
+}
+
+int swvi_publish(const swv_code *code)
+{
+    if (!code->publication)
+        return 0;
+    uint32_t tools = code->publication->tools;
+    int error = write_files(code, tools);
+    if (error)
+        return error;
+    if (tools & SWV_PUBLISH_GDB)
+        swvi_gdb_add(code);
+    if (tools & SWV_PUBLISH_LIBGCC)
+        swvi_libgcc_add(code);
+    if (tools & SWV_PUBLISH_LIBUNWIND)
+        swvi_libunwind_add(code);
+    return 0;
+}
+
+void swvi_publish_withdraw(const swv_code *code)
+{
+    uint32_t tools = code->publication ? code->publication->tools : 0;
+    if (tools & SWV_PUBLISH_GDB)
+        swvi_gdb_remove(code);
+    if (tools & SWV_PUBLISH_LIBGCC)
+        swvi_libgcc_remove(code);
+    if (tools & SWV_PUBLISH_LIBUNWIND)
+        swvi_libunwind_remove(code);
+}
+
+void swvi_publish_free(struct swvi_publication *publication)
+{
+    if (!publication)
+        return;
+    free(publication->eh_frame.data);
+    free(publication->image.data);
+    free(publication);
+}

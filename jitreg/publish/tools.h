@@ -1,0 +1,56 @@
+/* The tools, each in a file of its own. All but the loading happens inside a write. */
+#ifndef SWV_JITREG_PUBLISH_TOOLS_H
+#define SWV_JITREG_PUBLISH_TOOLS_H
+
+#include "cfi/write.h"
+#include "jitreg/record.h"
+
+/* An entry of GDB's list. */
+struct swvi_gdb_entry {
+    struct swvi_gdb_entry *next, *previous;
+    const void *image;
+    uint64_t image_size;
+};
+
+/* An entry of libunwind's search table: from the code's start, and from eh_frame's. */
+struct swvi_fde_index {
+    int32_t start, fde;
+};
+
+struct swvi_publication {
+    uint32_t tools;
+    bool in_libgcc[2];
+    struct swvi_output eh_frame; /* empty if the code has no pushed layout */
+    struct swvi_output image;    /* for GDB */
+    struct swvi_gdb_entry gdb;
+    /* Room for structs that the two libraries own while the code is published. */
+    uintptr_t libgcc[2][8], libunwind[16];
+    size_t fde_count;
+    struct swvi_fde_index fdes[];
+};
+
+static inline const char *swvi_published_name(const swv_code *code)
+{
+    return code->name && *code->name ? code->name : "jit_code";
+}
+
+/* Loads a library for good, without exposing its symbols. NULL if it cannot, as under -static. */
+void *swvi_library_load(const char *name);
+
+/* Both return 0, or why the file could not be written. */
+int swvi_perf_map_add(const swv_code *code);
+int swvi_jitdump_add(const swv_code *code);
+
+void swvi_gdb_write_image(struct swvi_output *out, const swv_code *code);
+void swvi_gdb_add(const swv_code *code);
+void swvi_gdb_remove(const swv_code *code);
+
+bool swvi_libgcc_load(void);
+void swvi_libgcc_add(const swv_code *code);
+void swvi_libgcc_remove(const swv_code *code);
+
+bool swvi_libunwind_load(void);
+void swvi_libunwind_add(const swv_code *code);
+void swvi_libunwind_remove(const swv_code *code);
+
+#endif

@@ -12,3 +12,10 @@ if(STACKWEAVE_LIBUNWIND AND SWV_HAVE_LIBUNWIND_TABLES)
 else()
   swv_sources(core publish/no_libunwind.c)
 endif()
+
+# The parts of the registration API that stand on the weaver.
+swv_sources(signal ../weave/interpreter.c)
+swv_sources(core ../weave/declare.c ../weave/${SWV_ARCH}/verify.c)
+if(SWV_ARCH STREQUAL x86_64)
+  swv_sources(core ../weave/x86_64/shadow.c ../weave/x86_64/stepped_call.S)
+endif()

@@ -20,12 +20,14 @@
 #include <stackweave/code.h>
 #include <stackweave/crash.h>
 #include <stackweave/ffi.h>
+#include <stackweave/interpreter.h>
 #include <stackweave/lua.h>
 #include <stackweave/profile.h>
 #include <stackweave/profiler.h>
 #include <stackweave/sampler.h>
 #include <stackweave/symbols.h>
 #include <stackweave/unwind.h>
+#include <stackweave/verify.h>
 #include <stackweave/vm.h>
 
 #endif

@@ -21,7 +21,7 @@ static bool loaded(void)
     return add && cancel && flush && space;
 }
 
-bool swvi_libunwind_load(void)
+bool swvi_libunwind_tables_load(void)
 {
     void *library = loaded() ? NULL : swvi_library_load("libunwind.so.8");
     if (library) {

@@ -1,7 +1,7 @@
 /* Stands in for libunwind.c in a build without libunwind's header. */
 #include "jitreg/publish/tools.h"
 
-bool swvi_libunwind_load(void)
+bool swvi_libunwind_tables_load(void)
 {
     return false;
 }

@@ -55,7 +55,7 @@ int swvi_publish_prepare(swv_code *code, uint32_t tools)
     if (tools & UNWINDERS && !fde_count)
         return -EINVAL;
     if ((tools & SWV_PUBLISH_LIBGCC && !swvi_libgcc_load()) ||
-        (tools & SWV_PUBLISH_LIBUNWIND && !swvi_libunwind_load()))
+        (tools & SWV_PUBLISH_LIBUNWIND && !swvi_libunwind_tables_load()))
         return -ELIBACC;
 
     struct swvi_publication *made = calloc(1, sizeof *made + fde_count * sizeof *made->fdes);

@@ -49,7 +49,7 @@ bool swvi_libgcc_load(void);
 void swvi_libgcc_add(const swv_code *code);
 void swvi_libgcc_remove(const swv_code *code);
 
-bool swvi_libunwind_load(void);
+bool swvi_libunwind_tables_load(void);
 void swvi_libunwind_add(const swv_code *code);
 void swvi_libunwind_remove(const swv_code *code);
 

@@ -4,7 +4,9 @@
 
 #include "base/util.h"
 
-enum { LONGEST_BRANCH = 6 };
+enum {
+    LONGEST_BRANCH = 6
+};
 
 struct branch {
     uint64_t target; /* code; or, with through_slot, the memory that holds its address */
@@ -21,7 +23,9 @@ bool swvi_branch_decode(const uint8_t *code, size_t size, uint64_t address, stru
  * If a PLT stub begins at `address`, returns its size and the slot through which it jumps;
  * otherwise 0. Stubs begin at multiples of STUB_ALIGNMENT.
  */
-enum { STUB_ALIGNMENT = 8 };
+enum {
+    STUB_ALIGNMENT = 8
+};
 size_t swvi_stub_decode(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);
 
 enum slot_kind {

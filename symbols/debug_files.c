@@ -11,7 +11,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { MAX_BUILD_ID = 64, MAX_MINI_DEBUG_BYTES = 256 << 20 };
+enum {
+    MAX_BUILD_ID = 64,
+    MAX_MINI_DEBUG_BYTES = 256 << 20
+};
 
 struct search {
     swv_resolver *resolver;

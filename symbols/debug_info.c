@@ -7,7 +7,9 @@
 
 #include "symbols/demangle.h"
 
-enum { MAX_NESTING = 256 };
+enum {
+    MAX_NESTING = 256
+};
 
 struct unit {
     struct unit *next;
@@ -175,7 +177,8 @@ static void index_unit(struct debug_info *info, struct unit *unit)
     }
     bool is_split = type == DW_UT_skeleton && split.addr;
     if (type == DW_UT_skeleton && !is_split)
-        complain(info, "a .dwo file is missing or from another build, so inlined frames are missing");
+        complain(info,
+                 "a .dwo file is missing or from another build, so inlined frames are missing");
     index_children(info, unit, is_split ? &split : &unit->die, NULL, 0);
     swvi_spans_index(&unit->scopes);
     if (dwarf_getsrcfiles(&unit->die, &unit->files, NULL) != 0 &&
@@ -229,7 +232,8 @@ static void describe(struct debug_info *info, struct unit *unit, struct scope *s
     scope->described = true;
     Dwarf_Attribute attribute;
     Dwarf_Word value;
-    if (dwarf_formudata(dwarf_attr_integrate(&scope->die, DW_AT_decl_line, &attribute), &value) == 0)
+    if (dwarf_formudata(dwarf_attr_integrate(&scope->die, DW_AT_decl_line, &attribute), &value) ==
+        0)
         scope->first_line = (int32_t)value;
     if (dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_line, &attribute), &value) == 0)
         scope->call_line = (int32_t)value;

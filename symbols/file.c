@@ -140,7 +140,9 @@ static bool is_listed_start(const struct file *file, uint64_t address)
 /* An entry point of the vDSO is often one jump to its body, which has no symbol. */
 static void name_vdso_bodies(struct file *file)
 {
-    enum { LONGEST_ENTRY = 16 };
+    enum {
+        LONGEST_ENTRY = 16
+    };
     for (size_t i = 0, count = file->symtab.spans.count; i < count; i++) {
         struct symbol body = *(struct symbol *)file->symtab.spans.items[i].item;
         uint8_t code[LONGEST_ENTRY];
@@ -334,6 +336,12 @@ bool swvi_file_starts_function(struct file *file, uint64_t address)
     swvi_file_load(file);
     const struct symbol *symbol = swvi_symtab_find(&file->symtab, address);
     return (symbol && symbol->start == address) || is_listed_start(file, address);
+}
+
+bool swvi_file_same_unwind_entry(const struct file *file, uint64_t a, uint64_t b)
+{
+    size_t count = starts_up_to(file, a);
+    return count && count == starts_up_to(file, b);
 }
 
 bool swvi_file_starts_fragment(struct file *file, uint64_t address)

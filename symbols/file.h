@@ -6,7 +6,8 @@
 #include "symbols/linkage.h"
 #include "symbols/resolver.h"
 
-#define FILE_IS_LOST "the file was deleted or replaced, or cannot be read, so its frames show as offsets"
+#define FILE_IS_LOST \
+    "the file was deleted or replaced, or cannot be read, so its frames show as offsets"
 
 /* All that is known of one address. */
 struct location {
@@ -59,6 +60,9 @@ const struct location *swvi_file_lookup(struct file *file, uint64_t address);
 
 /* Whether a symbol or an entry in .eh_frame begins exactly there. */
 bool swvi_file_starts_function(struct file *file, uint64_t address);
+
+/* Whether no entry in .eh_frame begins between two addresses. */
+bool swvi_file_same_unwind_entry(const struct file *file, uint64_t a, uint64_t b);
 
 /* Whether code begins with a frame already made, as only a fragment of a function can. */
 bool swvi_file_starts_fragment(struct file *file, uint64_t address);

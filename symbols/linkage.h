@@ -4,7 +4,8 @@
 
 #include "symbols/symtab.h"
 
-struct export {
+struct export
+{
     uint64_t hash; /* of the name */
     const char *name;
     uint64_t address;

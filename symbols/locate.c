@@ -8,7 +8,9 @@
 
 #include "symbols/process.h"
 
-enum { LARGEST_PAGE = 64 * 1024 };
+enum {
+    LARGEST_PAGE = 64 * 1024
+};
 
 struct mapping {
     uintptr_t start, end; /* both 0 if it is not known */

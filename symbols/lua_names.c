@@ -5,7 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_SCRIPT_BYTES = 16 << 20, MAX_NAME = 200 };
+enum {
+    MAX_SCRIPT_BYTES = 16 << 20,
+    MAX_NAME = 200
+};
 
 /* The whole script is read as tokens, since a line alone may lie in a comment or a string. */
 struct lexer {
@@ -13,7 +16,12 @@ struct lexer {
     int32_t line;
 };
 
-enum token_kind { TOKEN_END, TOKEN_WORD, TOKEN_STRING, TOKEN_SYMBOL };
+enum token_kind {
+    TOKEN_END,
+    TOKEN_WORD,
+    TOKEN_STRING,
+    TOKEN_SYMBOL
+};
 
 struct token {
     enum token_kind kind;
@@ -123,8 +131,8 @@ static struct token next_token(struct lexer *lexer)
         token.kind = TOKEN_STRING;
         skip_quoted(lexer);
     } else if (!skip_long_bracket(lexer)) {
-        bool is_pair = (strchr("=~<>", c) && lexer->at[1] == '=') ||
-                       (strchr(".:", c) && lexer->at[1] == c);
+        bool is_pair =
+            (strchr("=~<>", c) && lexer->at[1] == '=') || (strchr(".:", c) && lexer->at[1] == c);
         lexer->at += is_pair ? 2 : 1;
     }
     token.length = (size_t)(lexer->at - token.text);
@@ -166,7 +174,8 @@ static void append_tokens(const struct parser *parser, size_t first, size_t end,
 static bool is_plain_key(const struct parser *parser, size_t i)
 {
     struct token key = token_at(parser, i - 1);
-    if (!is(parser, i, "]") || key.kind != TOKEN_STRING || !is(parser, i - 2, "[") || key.length < 3)
+    if (!is(parser, i, "]") || key.kind != TOKEN_STRING || !is(parser, i - 2, "[") ||
+        key.length < 3)
         return false;
     for (size_t at = 1; at + 1 < key.length; at++)
         if ((unsigned char)key.text[at] < ' ' || key.text[at] == '\\')
@@ -216,7 +225,8 @@ static void read_definition(struct parser *parser, size_t i, bool in_table)
     struct name name = {.length = 0};
     size_t end = i + 1;
     if (is_identifier(parser, end)) {
-        for (end++; (is(parser, end, ".") || is(parser, end, ":")) && is_identifier(parser, end + 1);)
+        for (end++;
+             (is(parser, end, ".") || is(parser, end, ":")) && is_identifier(parser, end + 1);)
             end += 2;
         append_tokens(parser, i + 1, end, &name);
     } else if (is(parser, i - 1, "=")) {

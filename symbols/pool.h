@@ -34,16 +34,16 @@ void swvi_table_put(struct pool *pool, struct table *table, uint64_t a, uint64_t
 void swvi_table_free(struct table *table);
 
 /* An array on the heap. Zero it to begin, and free(items) to end. */
-#define VECTOR(type)                                                     \
-    struct {                                                             \
-        type *items; /* NOLINT(bugprone-macro-parentheses): a type */    \
-        size_t count, capacity;                                          \
+#define VECTOR(type)                                                  \
+    struct {                                                          \
+        type *items; /* NOLINT(bugprone-macro-parentheses): a type */ \
+        size_t count, capacity;                                       \
     }
 
 /* Appends an item, or returns false. */
-#define PUSH(pool, vector, ...)                                                            \
-    (swvi_reserve(pool, &(vector).items, &(vector).capacity, (vector).count + 1,           \
-                  sizeof(__typeof__(*(vector).items))) &&                                  \
+#define PUSH(pool, vector, ...)                                                  \
+    (swvi_reserve(pool, &(vector).items, &(vector).capacity, (vector).count + 1, \
+                  sizeof(__typeof__(*(vector).items))) &&                        \
      ((vector).items[(vector).count++] = (__VA_ARGS__), true))
 
 bool swvi_reserve(struct pool *pool, void *items_pointer, size_t *capacity, size_t count,

@@ -6,7 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000, MAX_FILES_OPENED_EARLY = 400 };
+enum {
+    NS_PER_SECOND = 1000000000,
+    MAX_FILES_OPENED_EARLY = 400
+};
 
 static int64_t nanoseconds(struct timespec time)
 {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "symbols/lua_names.h"
+#include "symbols/tail_calls.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
@@ -134,8 +135,9 @@ int swvi_file_inspect(swv_resolver *resolver, const char *path, struct swvi_file
     struct file *file = error ? NULL : swvi_file_for_image(resolver, &image, path);
     if (file) {
         swvi_file_load(file);
-        *report = (struct swvi_file_report){file->build_id.size > 0, file->has_symtab,
-                                            file->debug_info.unit_spans.count > 0, file->debug_path};
+        *report =
+            (struct swvi_file_report){file->build_id.size > 0, file->has_symtab,
+                                      file->debug_info.unit_spans.count > 0, file->debug_path};
     }
     int shortage = leave(resolver);
     return error ? error : shortage;
@@ -192,17 +194,22 @@ static swv_source_frame begin_frame(const swv_frame *frame, const struct module 
                               .tier = frame->tier};
 }
 
+/* After a call that does not return, the return address may lie in the next function. */
+static uintptr_t lookup_address(const swv_frame *frame)
+{
+    return frame->flags & SWV_FRAME_EXACT_PC ? frame->pc : frame->pc - 1;
+}
+
 /* A native frame with code in a module. A built-in function with no frame is known by its start. */
 static void resolve_native(struct job *job, const swv_frame *frame, struct module *module)
 {
     bool is_physical = frame->flags & SWV_FRAME_PHYSICAL;
     uintptr_t bias = module->public.bias;
-    uintptr_t address = frame->pc - !(frame->flags & SWV_FRAME_EXACT_PC);
-    if (!is_physical)
-        address = frame->function_start;
+    uintptr_t address = is_physical ? lookup_address(frame) : frame->function_start;
     struct file *file = swvi_module_file(module);
     const struct location *location = file ? swvi_file_lookup(file, address - bias) : NULL;
-    struct level outermost = location ? location->levels[location->level_count - 1] : (struct level){0};
+    struct level outermost =
+        location ? location->levels[location->level_count - 1] : (struct level){0};
 
     swv_source_frame out = begin_frame(frame, module);
     out.vm_name = swvi_intern(job->pool, frame->name);
@@ -240,6 +247,57 @@ static void resolve_reported(struct job *job, const swv_frame *frame, struct mod
     emit(job, &out);
 }
 
+/* The physical frame that called this one, if its return address can be trusted to say how. */
+static const swv_frame *caller_of(const swv_frame *callee, const swv_frame *end)
+{
+    const swv_frame *caller = callee + 1;
+    while (caller < end && !(caller->flags & SWV_FRAME_PHYSICAL))
+        caller++;
+    if (caller == end || !caller->module || caller->trust == SWV_TRUST_SCAN ||
+        (caller->flags & (SWV_FRAME_EXACT_PC | SWV_FRAME_INTERRUPTED | SWV_FRAME_SIGNAL)))
+        return NULL;
+    /* A capture may leave frames out. */
+    return !callee->cfa || !caller->sp || callee->cfa == caller->sp ? caller : NULL;
+}
+
+/* Plumbing is what lies between a VM's frames and folded ones, or between two of the latter. */
+static bool is_plumbing_between(const swv_frame *callee, const swv_frame *caller,
+                                const swv_frame *first)
+{
+    bool callee_folded = callee->flags & SWV_FRAME_VM_INTERNAL;
+    bool caller_folded = caller->flags & SWV_FRAME_VM_INTERNAL;
+    bool callee_is_vm = callee->vm || (callee > first && !(callee[-1].flags & SWV_FRAME_PHYSICAL));
+    bool caller_is_vm = caller > callee + 1;
+    return (callee_folded && (caller_folded || caller_is_vm)) || (caller_folded && callee_is_vm);
+}
+
+static void restore_tail_callers(struct job *job, const swv_frame *callee, struct module *module,
+                                 const swv_frame *first, const swv_frame *end)
+{
+    const swv_frame *caller = caller_of(callee, end);
+    struct module *caller_module =
+        caller ? swvi_process_module(job->process, caller->module) : NULL;
+    if (!caller_module)
+        return;
+    const struct link *link = swvi_tail_chain(
+        &(struct frame_place){caller_module, caller->pc, caller->function_start},
+        &(struct frame_place){module, lookup_address(callee), callee->function_start});
+    uint32_t flags = (caller->flags | callee->flags) & SWV_FRAME_SCANNED;
+    if (is_plumbing_between(callee, caller, first))
+        flags |= SWV_FRAME_VM_INTERNAL;
+    for (; link; link = link->outer) {
+        swv_source_frame frame = {.name = link->label,
+                                  .module = link->module ? &link->module->public : NULL,
+                                  .pc = link->pc,
+                                  .flags = flags | SWV_FRAME_TAIL_CALLER,
+                                  .trust = caller->trust};
+        if (link->level_count)
+            emit_levels(job, frame, link->levels, link->level_count);
+        else
+            emit_gap(job, flags, SWV_KIND_NATIVE, caller->trust);
+    }
+}
+
 static void resolve_frames(struct job *job, const swv_frame *frames, size_t count)
 {
     for (const swv_frame *frame = frames; frame < frames + count; frame++) {
@@ -252,6 +310,8 @@ static void resolve_frames(struct job *job, const swv_frame *frames, size_t coun
             resolve_reported(job, frame, module);
         if (job->options & SWV_RESOLVE_NO_TAIL_CALLS)
             continue;
+        if (module && (frame->flags & SWV_FRAME_PHYSICAL))
+            restore_tail_callers(job, frame, module, frames, frames + count);
         if (frame->flags & SWV_FRAME_TAIL_CALLED)
             emit_gap(job, frame->flags, SWV_KIND_INTERPRETED, SWV_TRUST_VM);
     }

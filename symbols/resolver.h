@@ -18,9 +18,10 @@ struct swv_resolver {
     struct file *files;
     size_t file_count;
     struct swvi_process *processes;
-    struct swvi_process *self; /* for swv_resolve */
-    struct table labels;       /* a module's name and an offset, to "name+0xoffset" */
-    struct table warned;       /* by subject */
+    struct swvi_process *self;               /* for swv_resolve */
+    uint64_t modules_loaded, modules_listed; /* the loader's count: now, and when self was told */
+    struct table labels;                     /* a module's name and an offset, to "name+0xoffset" */
+    struct table warned;                     /* by subject */
 };
 
 /* Says "SUBJECT: PROBLEM", unless something was said of that subject before. */

@@ -6,7 +6,9 @@
 
 #include "symbols/demangle.h"
 
-enum { VERSION_HIDDEN = 0x8000 };
+enum {
+    VERSION_HIDDEN = 0x8000
+};
 
 /* What counts against an alias, worst first. The leading underscores come between these. */
 enum {

@@ -1,6 +1,61 @@
+/*
+ * Crash reports, and the stacks of all threads on demand. Raw frames are written first, by
+ * signal-safe calls alone; then the `stackweave` command runs, and adds names and lines.
+ */
 #ifndef STACKWEAVE_CRASH_H
 #define STACKWEAVE_CRASH_H
 
-#include <stackweave/capture.h>
+#include <stackweave/common.h>
+
+SWV_BEGIN_DECLS
+
+enum {
+    SWV_CRASH_RAW_ONLY = 1 << 0,     /* start no process, so native frames get no names */
+    SWV_CRASH_REPORT_FIRST = 1 << 1, /* the host's handlers never recover: report before they run */
+    SWV_CRASH_NO_HOOKS = 1 << 2      /* redirect no call and signal no thread when installing */
+};
+
+typedef struct swv_crash_options {
+    size_t size;
+    uint32_t flags;      /* SWV_CRASH_* */
+    int fd;              /* for reports; 0 means stderr */
+    int dump_signal;     /* if not 0, this signal calls swv_dump_threads */
+    uint32_t timeout_ms; /* for a reader that is stuck, and again for adding names; 5000 */
+    const char *command; /* the path of `stackweave`; by default beside the library, or on PATH */
+} swv_crash_options;
+
+/*
+ * Reports SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGABRT; the process then dies as it would have.
+ * The host's own handler runs first, and if it recovers nothing is written.
+ *
+ * So that a stack overflow can be reported, every thread gets an alternate stack unless it has
+ * one. Running threads get it by one SIGURG, which may end a sleep with EINTR. The calls that
+ * loaded objects make to pthread_create, thrd_create, sigaction, signal, kill and the exit
+ * functions are redirected through this library; objects loaded later need another call.
+ *
+ * options may be NULL, and replace those of an earlier call. Returns 0, -EINVAL (dump_signal is
+ * no signal, cannot be caught, is SIGURG or is one of the above), -EBADF, -ENOENT (command is
+ * given and cannot be run), -ENOMEM or -EAGAIN (no thread-specific key is left).
+ */
+SWV_API int swv_crash_install(const swv_crash_options *options);
+
+/* Gives the signals back to the host. Alternate stacks stay until their threads end. */
+SWV_API void swv_crash_uninstall(void);
+
+/*
+ * Gives the calling thread an alternate stack, unless it has one. Only threads that the hooks
+ * cannot see need this, as in a static program. Returns 0, -ENOMEM or -EAGAIN.
+ */
+SWV_API int swv_crash_thread_attach(void);
+
+/*
+ * Writes every thread's stack to fd, and returns. It stops each thread briefly with SIGURG, which
+ * may end a sleep with EINTR. Names are added if swv_crash_install has found the command. Returns
+ * 0, -EBUSY (a dump is under way), -ENOMEM, -ETIMEDOUT (fd stays full), write's error, or open's
+ * for /proc/self/task. Signal-safe.
+ */
+SWV_API int swv_dump_threads(int fd);
+
+SWV_END_DECLS
 
 #endif

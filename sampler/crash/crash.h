@@ -1,0 +1,76 @@
+/* What the parts of crash reporting ask of each other, within the owning copy. */
+#ifndef SWV_SAMPLER_CRASH_CRASH_H
+#define SWV_SAMPLER_CRASH_CRASH_H
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "sampler/crash/service.h"
+#include "sampler/crash/system.h"
+
+#define FATAL_SIGNALS                                                                      \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
+     SIGNAL_BIT(SIGABRT))
+
+#define DEFAULT_TIMEOUT_MS 5000
+
+/* Never changed or freed once published, since a handler may be reading it. */
+struct swvi_crash_settings {
+    uint32_t flags;
+    uint32_t timeout_ms;
+    int fd;
+    dev_t device; /* with inode, what fd was: the host may close it and reuse the number */
+    ino_t inode;
+    uint64_t signals;     /* that we handle */
+    uintptr_t sanitizer;  /* a sanitizer's handler, which never recovers; or 0 */
+    char *library_path;   /* "LD_LIBRARY_PATH=...", for the command; or NULL */
+    char *command;        /* NULL if it was not found */
+    const struct swvi_crash_settings *earlier;
+};
+
+struct swvi_crash_state {
+    _Atomic(const struct swvi_crash_settings *) settings; /* never NULL */
+    _Atomic pid_t pid;          /* differs from getpid() in a vfork child, which shares this */
+    _Atomic pid_t reporter;     /* the thread that took the one crash report, or 0 */
+    _Atomic uint64_t report_end; /* when that report was finished, or 0 */
+    atomic_bool dumping;
+    struct swvi_report *report; /* set aside for the crash */
+};
+
+extern struct swvi_crash_state swvi_crash;
+
+/* install.c and altstack.c, which are not signal-safe. */
+int swvi_crash_install(const swv_crash_options *options, bool interposed);
+void swvi_crash_uninstall(void);
+int swvi_altstack_attach(void);
+void swvi_altstack_give_to_all(void);
+int swvi_altstack_create_thread(swvi_pthread_create_fn *next, pthread_t *thread,
+                                const pthread_attr_t *attributes, void *(*start)(void *),
+                                void *argument);
+int swvi_altstack_create_c11_thread(swvi_thrd_create_fn *next, thrd_t *thread, thrd_start_t start,
+                                    void *argument);
+
+/* signals.c: our handler stands in the kernel, and the host sees its own. */
+void swvi_signal_adopt(int number);
+void swvi_signal_release(int number);
+bool swvi_signal_is_default(int number);
+bool swvi_signal_is_ignored(int number);
+void swvi_signal_call_host(int number, siginfo_t *info, void *context);
+int swvi_signal_set_action(swvi_sigaction_fn *next, int number, const struct sigaction *action,
+                           struct sigaction *old);
+sighandler_t swvi_signal_set_handler(swvi_signal_fn *next, int number, sighandler_t handler);
+uintptr_t swvi_signal_host_handler(int number);
+
+/* fault.c */
+void swvi_fault_handler(int number, siginfo_t *info, void *context);
+void swvi_fault_before_exit(void);
+void swvi_fault_before_kill(pid_t pid, int number);
+
+/* dump.c. context is the calling thread's. */
+int swvi_dump_threads(const void *context, int fd);
+
+/* Where reports go: the chosen descriptor, or stderr if that is now another file. */
+int swvi_crash_fd(const struct swvi_crash_settings *settings);
+
+#endif

@@ -1,0 +1,88 @@
+/* The report of a crash: what struck, and where. */
+#include <sys/prctl.h>
+
+#include "base/util.h"
+#include "sampler/crash/report.h"
+
+/* A fault this near to sp lies in the frame that is being made. */
+#define OVERFLOW_BELOW 1024
+#define OVERFLOW_ABOVE (64 * 1024)
+
+static const struct {
+    int number, code;
+    const char *text;
+} causes[] = {
+    {SIGSEGV, SEGV_MAPERR, "address not mapped"},
+    {SIGSEGV, SEGV_ACCERR, "access not permitted"},
+    {SIGSEGV, SI_KERNEL, "protection fault; the kernel gives no address"},
+    {SIGBUS, BUS_ADRALN, "misaligned address"},
+    {SIGBUS, BUS_ADRERR, "nothing backs the address"},
+    {SIGILL, ILL_ILLOPC, "illegal instruction"},
+    {SIGILL, ILL_ILLOPN, "illegal instruction"},
+    {SIGFPE, FPE_INTDIV, "integer division by zero, or overflow"},
+    {SIGFPE, FPE_FLTDIV, "floating-point division by zero"},
+    {SIGFPE, FPE_FLTOVF, "floating-point overflow"},
+    {SIGFPE, FPE_FLTINV, "invalid floating-point operation"},
+};
+
+static const char *signal_name(int number)
+{
+    static const char *const names[] = {[SIGSEGV] = "SIGSEGV", [SIGBUS] = "SIGBUS",
+                                        [SIGILL] = "SIGILL",   [SIGFPE] = "SIGFPE",
+                                        [SIGABRT] = "SIGABRT"};
+    return names[number];
+}
+
+static const char *find_cause(int number, const siginfo_t *info, const ucontext_t *context)
+{
+    uintptr_t address = (uintptr_t)info->si_addr, sp = *swvi_context_reg(context, ARCH_SP);
+    if (number == SIGSEGV && info->si_code != SI_KERNEL && address != *swvi_context_pc(context) &&
+        address - (sp - OVERFLOW_BELOW) < OVERFLOW_BELOW + OVERFLOW_ABOVE)
+        return "probably a stack overflow";
+    for (size_t i = 0; i < ARRAY_LENGTH(causes); i++)
+        if (causes[i].number == number && causes[i].code == info->si_code)
+            return causes[i].text;
+    return NULL;
+}
+
+static void add_origin(struct swvi_line *line, int number, const siginfo_t *info,
+                       const ucontext_t *context)
+{
+    if (info->si_code <= 0) {
+        if (info->si_pid != SYSTEM(getpid)) {
+            swvi_line_add(line, " from process ");
+            swvi_line_decimal(line, (uint64_t)info->si_pid);
+        }
+        return;
+    }
+    if (info->si_code != SI_KERNEL) {
+        swvi_line_add(line, " at address ");
+        swvi_line_hex(line, (uintptr_t)info->si_addr, 1);
+    }
+    const char *cause = find_cause(number, info, context);
+    if (cause) {
+        swvi_line_add(line, " (");
+        swvi_line_add(line, cause);
+        swvi_line_add(line, ")");
+    }
+}
+
+void swvi_report_crash(struct swvi_report *report, int number, const siginfo_t *info,
+                       const ucontext_t *context)
+{
+    struct swvi_line *line = &report->line;
+    char name[16] = "";
+    SYSTEM(prctl, PR_GET_NAME, name);
+    swvi_report_begin(report, swvi_crash_fd(swvi_crash.settings));
+    swvi_line_add(line, "stackweave: ");
+    swvi_line_add(line, signal_name(number));
+    add_origin(line, number, info, context);
+    swvi_line_add(line, " in ");
+    swvi_report_add_thread(report, (pid_t)SYSTEM(gettid), name);
+    swvi_line_add(line, " of process ");
+    swvi_line_decimal(line, (uint64_t)SYSTEM(getpid));
+    swvi_output_line(&report->output, line);
+    swvi_report_capture(report, context);
+    swvi_report_print(report);
+    swvi_report_add_names(report);
+}

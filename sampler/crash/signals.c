@@ -1,0 +1,115 @@
+/*
+ * Standing in for the host's handlers. The kernel's action has our handler with the host's mask
+ * and flags, so that all we must remember fits in one atomic word.
+ */
+#include "sampler/crash/crash.h"
+
+#define HOST_SIGINFO (UINT64_C(1) << 63)
+#define HOST_RESETHAND (UINT64_C(1) << 62)
+#define HOST_ONSTACK (UINT64_C(1) << 61)
+#define HOST_HANDLER (HOST_ONSTACK - 1)
+
+#define REMEMBERED_FLAGS (SA_SIGINFO | SA_RESETHAND | SA_ONSTACK)
+
+static _Atomic uint64_t host_actions[NSIG];
+
+static uint64_t pack(const struct sigaction *action)
+{
+    return (uintptr_t)action->sa_handler | (action->sa_flags & SA_SIGINFO ? HOST_SIGINFO : 0) |
+           (action->sa_flags & SA_RESETHAND ? HOST_RESETHAND : 0) |
+           (action->sa_flags & SA_ONSTACK ? HOST_ONSTACK : 0);
+}
+
+/* Turns our action into the host's, and leaves any other alone. */
+static void unpack(uint64_t host, struct sigaction *action)
+{
+    if (action->sa_sigaction != swvi_fault_handler)
+        return;
+    action->sa_handler = (sighandler_t)(host & HOST_HANDLER);
+    action->sa_flags = (int)((action->sa_flags & ~REMEMBERED_FLAGS) |
+                             (host & HOST_SIGINFO ? SA_SIGINFO : 0) |
+                             (host & HOST_RESETHAND ? SA_RESETHAND : 0) |
+                             (host & HOST_ONSTACK ? SA_ONSTACK : 0));
+}
+
+void swvi_signal_adopt(int number)
+{
+    struct sigaction action;
+    if (__sigaction(number, NULL, &action) < 0 || action.sa_sigaction == swvi_fault_handler)
+        return;
+    host_actions[number] = pack(&action);
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+        action.sa_flags |= SA_RESTART;
+    action.sa_sigaction = swvi_fault_handler;
+    action.sa_flags = (int)(action.sa_flags & ~REMEMBERED_FLAGS) | SA_SIGINFO | SA_ONSTACK;
+    __sigaction(number, &action, NULL);
+}
+
+void swvi_signal_release(int number)
+{
+    struct sigaction action;
+    if (__sigaction(number, NULL, &action) < 0)
+        return;
+    unpack(host_actions[number], &action);
+    __sigaction(number, &action, NULL);
+}
+
+uintptr_t swvi_signal_host_handler(int number)
+{
+    return host_actions[number] & HOST_HANDLER;
+}
+
+bool swvi_signal_is_default(int number)
+{
+    return swvi_signal_host_handler(number) == (uintptr_t)SIG_DFL;
+}
+
+bool swvi_signal_is_ignored(int number)
+{
+    return swvi_signal_host_handler(number) == (uintptr_t)SIG_IGN;
+}
+
+void swvi_signal_call_host(int number, siginfo_t *info, void *context)
+{
+    uint64_t host = host_actions[number];
+    uintptr_t handler = host & HOST_HANDLER;
+    if (handler == (uintptr_t)SIG_DFL || handler == (uintptr_t)SIG_IGN)
+        return;
+    if (host & HOST_RESETHAND)
+        host_actions[number] = host & ~HOST_HANDLER;
+    /* The kernel passes all three to any handler, and some rely on it. */
+    ((void (*)(int, siginfo_t *, void *))handler)(number, info, context);
+}
+
+static bool is_ours(int number)
+{
+    return number > 0 && number < NSIG && (swvi_crash.settings->signals & SIGNAL_BIT(number)) &&
+           swvi_crash.pid == SYSTEM(getpid);
+}
+
+/* The host's call takes effect as it is, and then we step in front again. */
+int swvi_signal_set_action(swvi_sigaction_fn *next, int number, const struct sigaction *action,
+                           struct sigaction *old)
+{
+    if (!is_ours(number))
+        return next(number, action, old);
+    uint64_t host = host_actions[number];
+    if (next(number, action, old) < 0)
+        return -1;
+    if (old)
+        unpack(host, old);
+    if (action)
+        swvi_signal_adopt(number);
+    return 0;
+}
+
+sighandler_t swvi_signal_set_handler(swvi_signal_fn *next, int number, sighandler_t handler)
+{
+    if (!is_ours(number))
+        return next(number, handler);
+    uint64_t host = host_actions[number];
+    struct sigaction old = {.sa_handler = next(number, handler)};
+    unpack(host, &old);
+    swvi_signal_adopt(number);
+    return old.sa_handler;
+}

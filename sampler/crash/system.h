@@ -1,0 +1,53 @@
+/* System calls that keep errno and pass by interposers, our own included. Signal-safe. */
+#ifndef SWV_SAMPLER_CRASH_SYSTEM_H
+#define SWV_SAMPLER_CRASH_SYSTEM_H
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "base/arch.h"
+
+/* SYSTEM(name, up to six arguments) gives the result or a negative errno value. */
+#define SYSTEM(...) SYSTEM_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_PADDED(name, a, b, c, d, e, f, ...) \
+    swvi_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+/* glibc's sigaction, by the name that nobody interposes. */
+int __sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+
+/* Calls function(argument) with sp at top. Block all signals first. */
+void swvi_call_on_stack(void (*function)(void *argument), void *argument, void *top);
+
+static inline uint64_t swvi_crash_now_ms(void)
+{
+    struct timespec now = {0};
+    SYSTEM(clock_gettime, CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static inline void swvi_crash_nap_us(long microseconds)
+{
+    SYSTEM(nanosleep, &(struct timespec){.tv_nsec = microseconds * 1000});
+}
+
+/* Returns the mask that it replaces. */
+static inline uint64_t swvi_crash_set_mask(uint64_t mask)
+{
+    uint64_t old = 0;
+    SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, &old, sizeof mask);
+    return old;
+}
+
+/* Zeroed memory that costs nothing until it is touched, or NULL. */
+static inline void *swvi_crash_map(size_t size)
+{
+    long address =
+        SYSTEM(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    return address < 0 ? NULL : (void *)address;
+}
+
+#endif

@@ -1,18 +1,14 @@
 #include "base/copies.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/loader.h"
 #include "base/notes.h"
 
 #define NOTE_OWNER "stackweave"
 #define NOTE_DIRECTORY_V1 1
-
-/* Weak, so that a static program, which is never unloaded, does not link the loader. */
-#pragma weak dlopen
-#pragma weak dladdr1
 
 struct directory {
     _Atomic(const void *) tables[SWVI_SERVICE_LIMIT];
@@ -51,9 +47,8 @@ static void stay_loaded(void)
 {
     Dl_info info;
     struct link_map *map;
-    if (dlopen && dladdr1 && dladdr1(&our_directory, &info, (void **)&map, RTLD_DL_LINKMAP) &&
-        map->l_name[0])
-        dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    if (dladdr1(&our_directory, &info, (void **)&map, RTLD_DL_LINKMAP) && map->l_name[0])
+        swvi_dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 /* The loader runs constructors one at a time, so two copies never both find no directory. */

@@ -34,7 +34,7 @@ void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
         begin_called(cursor, caller);
     cursor->index = 0;
     cursor->trust = SWV_TRUST_CONTEXT;
-    cursor->partial = cursor->uncached = cursor->wide = cursor->reading = false;
+    cursor->partial = cursor->uncached = cursor->wide = cursor->reading = cursor->answered = false;
     cursor->scans_left = 0;
     cursor->foreign = NULL;
     cursor->interrupted = context;

@@ -33,6 +33,7 @@ struct swvi_cursor {
     bool uncached; /* SWV_CAPTURE_UNCACHED */
     bool wide;     /* the walk is for the weaver, which uses the wide cache alone */
     bool reading;  /* `read` has begun */
+    bool answered; /* a layout callback has given a rule */
     unsigned scans_left;
     swvi_foreign_step *foreign;
     const ucontext_t *interrupted; /* of the nearest interrupted frame, this one included */

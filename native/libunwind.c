@@ -4,15 +4,11 @@
  * Linking it would replace the host's backtrace and _Unwind_*, so it is loaded with RTLD_LOCAL.
  */
 #define UNW_LOCAL_ONLY
-#include <dlfcn.h>
 #include <errno.h>
 #include <libunwind.h>
 
+#include "base/loader.h"
 #include "native/unwinders.h"
-
-/* Weak, so that a static program does not link the loader. */
-#pragma weak dlopen
-#pragma weak dlsym
 
 /* libunwind's names are macros for symbols that hold the architecture's name. */
 #define FIND(library, name) ((__typeof__(name) *)dlsym(library, ARCH_PATH(name)))
@@ -56,7 +52,7 @@ static int step_keeping_errno(const struct swvi_cursor *cursor, struct swvi_regs
 
 int swvi_libunwind_load(void)
 {
-    void *library = dlopen && dlsym ? dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *library = swvi_dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return -ENOENT;
     init_cursor = FIND(library, unw_init_local2);

@@ -37,6 +37,7 @@ static NOINLINE int ask_host(struct swvi_cursor *cursor, const swv_vm *vm, swv_l
     errno = saved_errno;
     if (!answered)
         return DECLINED;
+    cursor->answered = true;
     if (swvi_rule_from_row(&row, rule) < 0)
         return SWV_END_BAD_UNWIND_DATA;
     return swvi_apply_rule(cursor, rule, SWV_TRUST_REGISTERED, step);

@@ -62,7 +62,8 @@ static void skip_inner_frames(struct weave *weave, const swv_capture_options *op
 
 static bool may_have_frames(const struct weave *weave, const swv_vm *vm)
 {
-    if (!vm->desc.range_count || weave->header->stack.end != SWV_END_ROOT)
+    if (!vm->desc.range_count || weave->header->stack.end != SWV_END_ROOT ||
+        (vm->desc.layout && weave->cursor.answered))
         return true;
     const swv_walk walk = {.vm = vm, .weave = (struct weave *)weave};
     for (int index = 0; index < weave->depth; index++)

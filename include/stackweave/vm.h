@@ -41,7 +41,10 @@ typedef struct swv_vm_desc {
     uint32_t reserved;
     const swv_vm_range *ranges;
     size_t range_count;
-    /* Called when a frame lies in the ranges, the native walk ended early, or there are none. */
+    /*
+     * Called when a frame lies in the ranges or has its layout from the callback below, when the
+     * native walk ended early, and always if there are no ranges.
+     */
     swv_walk_fn *walk;
     /* Called for frames in SWV_RANGE_OVERRIDE ranges, and in code that nothing else describes. */
     swv_layout_fn *layout;

@@ -4,6 +4,7 @@
 
 #include <stackweave/common.h>
 
+#include <signal.h>
 #include <string.h>
 
 static const struct {
@@ -13,10 +14,8 @@ static const struct {
 } commands[] = {
     /* record */
 
-    {"help", NULL, "show this help"},
-
-    // {"report", swvi_report_main, "show where a recording's time went"},
-    // {"export", swvi_export_main, "convert a recording to a flame graph, or for a viewer"},
+    {"report", swvi_report_main, "show where a recording's time went"},
+    {"export", swvi_export_main, "convert a recording to a flame graph, or for a viewer"},
 
     /* catch */
 
@@ -52,8 +51,24 @@ static int run_command(int argc, char **argv)
     swvi_usage_error("unknown command '%s'; the commands are %s", argv[0], valid);
 }
 
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+/*
+ * Makes a file size limit an error from write, like a full disk. A handler, unlike SIG_IGN, is not
+ * passed on to the programs that we run.
+ */
+static void survive_file_size_limit(void)
+{
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
+    survive_file_size_limit();
     if (argc < 2) {
         print_help(stderr);
         return SWVI_EXIT_USAGE;

@@ -58,3 +58,8 @@ int swvi_fail(swv_profile_error *error, int code, const char *format, ...)
     }
     return code;
 }
+
+int swvi_fail_on(swv_profile_error *error, int code, const char *verb, const char *name)
+{
+    return swvi_fail(error, code, "cannot %s %s: %s", verb, name, strerror(-code));
+}

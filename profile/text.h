@@ -14,4 +14,7 @@ char *swvi_printable(const char *text);
 int swvi_fail(swv_profile_error *error, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* As swvi_fail, with "cannot VERB NAME: " and what the negative errno value means. */
+int swvi_fail_on(swv_profile_error *error, int code, const char *verb, const char *name);
+
 #endif

@@ -1,0 +1,47 @@
+/* What report and export share: the recording, and the options that choose samples and frames. */
+#ifndef SWV_CLI_SELECTION_H
+#define SWV_CLI_SELECTION_H
+
+#include "profile/filter.h"
+
+enum {
+    OPTION_THREAD = 256,
+    OPTION_PROCESS,
+    OPTION_LABEL,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_VM_INTERNALS,
+    OPTION_SCANNED,
+    FIRST_OWN_OPTION
+};
+
+/* clang-format off */
+#define SELECTION_OPTIONS                                                                          \
+    {"thread", OPTION_THREAD, "NAME", "only this thread: an ID, or a name with * and ?"},          \
+    {"process", OPTION_PROCESS, "NAME", "only this process, likewise"},                            \
+    {"label", OPTION_LABEL, "KEY=VALUE", "only samples with this label; KEY alone is any value"},  \
+    {"from", OPTION_FROM, "TIME", "only from this long after the start: 2.5s, 300ms"},             \
+    {"to", OPTION_TO, "TIME", "only until this long after the start"},                             \
+    {"vm-internals", OPTION_VM_INTERNALS, NULL, "show the VM's own call plumbing too"},            \
+    {"scanned", OPTION_SCANNED, NULL, "show frames found by record --scan; they may be false"}
+/* clang-format on */
+
+struct selection {
+    struct filter filter;
+    uint32_t show; /* SWV_SHOW_* */
+};
+
+/* Room for a pointer to each argument. Exits if there is no memory. */
+const char **swvi_argument_list(int argc);
+
+void swvi_selection_init(struct selection *selection, int argc);
+void swvi_selection_take(struct selection *selection, int key, const char *value);
+void swvi_selection_free(struct selection *selection);
+
+/* The only operand after the options. Exits with a usage error if there is not just one. */
+const char *swvi_recording_operand(int argc, char **argv);
+
+/* Opens a recording and filters it. Returns NULL after saying why not. */
+swv_profile *swvi_selection_open(const struct selection *selection, const char *path);
+
+#endif

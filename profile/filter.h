@@ -1,0 +1,22 @@
+/* Narrowing a profile to some of its samples. */
+#ifndef SWV_PROFILE_FILTER_H
+#define SWV_PROFILE_FILTER_H
+
+#include <stackweave/profile.h>
+
+/* A sample must match one of the threads, one of the processes, and all of the labels. */
+struct filter {
+    const char **threads;   /* an ID, or a name that may have shell wildcards */
+    const char **processes; /* likewise */
+    const char **labels;    /* KEY=VALUE, or KEY for any value */
+    size_t thread_count, process_count, label_count;
+    uint64_t from_ns, to_ns; /* since the start of the run; to_ns is excluded */
+};
+
+/*
+ * Returns 0, -ENOMEM, or -ENOENT with a message that says what the profile does have, if a thread,
+ * process or label matches no sample at all.
+ */
+int swvi_profile_filter(swv_profile *profile, const struct filter *filter, swv_profile_error *error);
+
+#endif

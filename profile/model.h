@@ -1,0 +1,134 @@
+/* A profile in memory: the tables of a recording, in which items name each other by number. */
+#ifndef SWV_PROFILE_MODEL_H
+#define SWV_PROFILE_MODEL_H
+
+#include "profile/table.h"
+
+#include <stackweave/profile.h>
+#include <stackweave/symbols.h>
+
+/* In an order in which no table refers to a later one. */
+enum table_name {
+    STRINGS,
+    MODULES,
+    FUNCTIONS,
+    FRAMES,
+    STACKS,
+    THREADS,
+    LABELS,
+    NOTES,
+    SAMPLES,
+    TABLE_COUNT
+};
+
+enum {
+    MAX_DEPTH = 32768,
+    MAX_STRING = 16384,
+    MAX_LABELS = 256, /* of one sample */
+    MAX_THREADS = 1 << 24,
+    ACTIVITY_COUNT = SWV_ACTIVITY_COMPILER + 1
+};
+
+struct module {
+    uint32_t path, build_id; /* strings; the ID is in hexadecimal */
+    uint64_t start, end, bias;
+};
+
+/* The flags that describe a function, not one call of it. */
+#define FUNCTION_FLAGS                                                                        \
+    (SWV_FRAME_NAME_HINT | SWV_FRAME_NAME_DEFINED | SWV_FRAME_SOURCE_FILE | SWV_FRAME_NO_SYMBOL | \
+     SWV_FRAME_TAIL_GAP)
+
+struct function {
+    uint32_t name, source, first_line, module, flags, vm_name;
+};
+
+struct frame {
+    uint64_t pc;
+    uint32_t function, line, flags;
+    uint8_t kind, trust, tier, unused;
+};
+
+/* A node of the tree of all stacks. A root has no parent and no frame: it is the empty stack. */
+struct stack {
+    uint32_t parent, frame;
+    uint16_t depth;
+    uint8_t end, flags; /* of the whole stack, so the same as in the root */
+};
+
+/* In a finished profile, all samples of a thread use one of these, which has its last names. */
+struct thread {
+    uint32_t pid, tid, name, process_name;
+};
+
+/* A list of labels. */
+struct label {
+    uint32_t rest, key, value, length;
+};
+
+struct note {
+    uint32_t text;
+};
+
+struct sample {
+    uint64_t time_ns;
+    uint32_t stack, labels, weight;
+    uint32_t thread : 24, activity : 8;
+};
+
+struct run_facts {
+    uint32_t command, clock, wall;
+    uint64_t period_ns, start_ns, start_unix_ns, duration_ns, lost, unseen_ns;
+};
+
+struct swv_profile {
+    struct table tables[TABLE_COUNT]; /* once finished, the samples are in order of time */
+    struct run_facts run;
+    bool filtered; /* some samples were taken out */
+    int error; /* of the tables */
+};
+
+#define DEFINE_ACCESSOR(type, table)                                                   \
+    static inline const struct type *type##_at(const swv_profile *profile, uint32_t number) \
+    {                                                                                  \
+        return TABLE_AT(&profile->tables[table], struct type, number);                 \
+    }
+DEFINE_ACCESSOR(module, MODULES)
+DEFINE_ACCESSOR(function, FUNCTIONS)
+DEFINE_ACCESSOR(frame, FRAMES)
+DEFINE_ACCESSOR(stack, STACKS)
+DEFINE_ACCESSOR(thread, THREADS)
+DEFINE_ACCESSOR(label, LABELS)
+DEFINE_ACCESSOR(note, NOTES)
+DEFINE_ACCESSOR(sample, SAMPLES)
+#undef DEFINE_ACCESSOR
+
+/* One more than the highest number. */
+static inline uint32_t count_of(const swv_profile *profile, enum table_name table)
+{
+    return profile->tables[table].count;
+}
+
+static inline const char *string_at(const swv_profile *profile, uint32_t number)
+{
+    return text_at(&profile->tables[STRINGS], number);
+}
+
+static inline uint64_t time_since_start(const swv_profile *profile, const struct sample *sample)
+{
+    return sample->time_ns > profile->run.start_ns ? sample->time_ns - profile->run.start_ns : 0;
+}
+
+/* An empty profile, or NULL. */
+swv_profile *swvi_profile_create(void);
+
+/* Orders the samples, and gives threads and processes their last names. Returns 0 or -ENOMEM. */
+int swvi_profile_settle(swv_profile *profile);
+
+/*
+ * Chains each thread's samples in order of time: first has an entry a thread, and next one a
+ * sample. The caller frees both, even after -ENOMEM.
+ */
+int swvi_profile_chain_samples(const swv_profile *profile, uint32_t **first, uint32_t **next);
+
+#endif

@@ -1,0 +1,61 @@
+/* What each function of a profile is called in reports and exports. All texts are printable. */
+#ifndef SWV_PROFILE_NAMES_H
+#define SWV_PROFILE_NAMES_H
+
+#include "profile/model.h"
+
+/* A function as people see it. It may stand for several records of the recording. */
+struct routine {
+    uint32_t title;   /* "parse (app.lua:12)", "str_gsub (string.gsub)", "qsort" */
+    uint32_t name;    /* "parse", "str_gsub" */
+    uint32_t vm_name; /* "string.gsub" */
+    uint32_t source, first_line;
+    uint32_t module; /* its path */
+    bool is_script;
+    bool is_marker; /* no function: says what is missing or unknown here */
+    bool hides_scripts; /* a marker: the script frames before it may not be the nearest */
+};
+
+struct names {
+    const swv_profile *profile;
+    struct table texts, routines;
+    uint32_t *routine_of;  /* by function */
+    uint32_t *text_of;     /* by string; 0 until it is asked for */
+    uint32_t *short_of;    /* by text, for the sources of scripts */
+    uint32_t short_count;
+    int *error;
+};
+
+void swvi_names_init(struct names *names, const swv_profile *profile, int *error);
+void swvi_names_free(struct names *names);
+
+/* The text for a string of the profile. */
+uint32_t swvi_names_text(struct names *names, uint32_t string);
+
+/* A new text, from parts that are printable already. */
+uint32_t swvi_names_format(struct names *names, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The end of a path: its last part, or for a script as much as tells it from the others. */
+const char *swvi_names_short_source(const struct names *names, uint32_t source);
+
+/* "lua: worker (4711)". */
+uint32_t swvi_names_thread(struct names *names, uint32_t thread);
+
+/* A new routine that is a marker. */
+uint32_t swvi_names_marker(struct names *names, uint32_t title, bool hides_scripts);
+
+/* "interpreter", "JIT", ... */
+const char *swvi_activity_name(unsigned activity);
+
+static inline const char *name_at(const struct names *names, uint32_t text)
+{
+    return text_at(&names->texts, text);
+}
+
+static inline const struct routine *routine_at(const struct names *names, uint32_t number)
+{
+    return TABLE_AT(&names->routines, struct routine, number);
+}
+
+#endif

@@ -1,0 +1,227 @@
+/* What the reports share, and the table of self and total time. */
+#include "profile/report.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct figure swvi_count_text(uint64_t count)
+{
+    char digits[24];
+    int length = sprintf(digits, "%" PRIu64, count), used = 0;
+    struct figure figure = {""};
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            figure.text[used++] = ',';
+        figure.text[used++] = digits[i];
+    }
+    return figure;
+}
+
+struct figure swvi_time_text(double ns)
+{
+    struct figure figure;
+    if (ns < 9.95e6)
+        snprintf(figure.text, sizeof figure.text, "%.1f ms", ns / 1e6);
+    else if (ns < 999.5e6)
+        snprintf(figure.text, sizeof figure.text, "%.0f ms", ns / 1e6);
+    else
+        snprintf(figure.text, sizeof figure.text, "%.*f s", ns < 99.995e9 ? 2 : 0, ns / 1e9);
+    return figure;
+}
+
+double swvi_percent(uint64_t part, uint64_t whole)
+{
+    return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+void swvi_print_heading(const struct report_options *options, const char *text)
+{
+    fprintf(options->stream, options->color ? "\033[1m%s\033[m\n" : "%s\n", text);
+}
+
+void swvi_print_place(const struct view *view, const struct place *place,
+                      const struct report_options *options)
+{
+    const struct names *names = &view->names;
+    const struct routine *routine = routine_at(names, place->routine);
+    FILE *stream = options->stream;
+    if (place->pc)
+        fprintf(stream, "0x%" PRIx64 "%s ", place->pc, place->kind == SWV_KIND_JIT ? " (JIT)" : "");
+
+    const char *color = routine->is_marker ? "\033[33m" : routine->is_script ? "\033[32m" : "";
+    bool colored = options->color && *color;
+    fprintf(stream, "%s%s%s%s%s", colored ? color : "", name_at(names, routine->title),
+            colored ? "\033[m" : "", place->flags & SWV_FRAME_TAIL_CALLER ? " (tail call)" : "",
+            place->flags & SWV_FRAME_SCANNED ? " (scanned)" : "");
+    if (place->line)
+        fprintf(stream, " at %s:%u", swvi_names_short_source(names, place->source), place->line);
+    if (place->flags & SWV_FRAME_APPROXIMATE)
+        fputs(" (approximate)", stream);
+    if (routine->module && !strstr(name_at(names, routine->name), "+0x"))
+        fprintf(stream, options->color ? "  \033[2m[%s]\033[m" : "  [%s]",
+                basename(name_at(names, routine->module)));
+    fputc('\n', stream);
+}
+
+struct place swvi_place_key(const struct view *view, uint32_t place)
+{
+    struct place key = *place_at(view, place);
+    key.flags &= SWV_FRAME_SCANNED | SWV_FRAME_APPROXIMATE;
+    key.module = 0;
+    if (!key.pc)
+        key.kind = 0;
+    if (!key.line)
+        key.source = 0;
+    return key;
+}
+
+bool *swvi_find_outermost(struct view *view, const uint32_t *keys, uint32_t key_count)
+{
+    const struct table *nodes = &view->nodes;
+    bool *outermost = swvi_zeroed(nodes->count, sizeof *outermost, &view->error);
+    uint32_t *open = swvi_zeroed(key_count, sizeof *open, &view->error);
+    struct links *links = swvi_nodes_link(nodes, &view->error);
+    for (uint32_t node = view->error ? 0 : links[0].child; node;) {
+        outermost[node] = open[keys[node_at(nodes, node)->place]]++ == 0;
+        uint32_t next = links[node].child;
+        for (; node && !next; node = node_at(nodes, node)->parent) {
+            open[keys[node_at(nodes, node)->place]]--;
+            next = links[node].sibling;
+        }
+        node = next;
+    }
+    free(open);
+    free(links);
+    return outermost;
+}
+
+/* Weights by activity; the last is their sum. */
+struct row {
+    uint32_t key;
+    uint64_t self[ACTIVITY_COUNT + 1], total[ACTIVITY_COUNT + 1];
+};
+
+struct tally {
+    struct view view;
+    const struct report_options *options;
+    struct table keys; /* of places */
+    struct row *rows;  /* by key, until they are sorted; row 0 has the totals of the profile */
+};
+
+static void count_activity(struct tally *tally, unsigned activity, const uint32_t *key_of,
+                           const bool *outermost, uint64_t *weights)
+{
+    const struct table *nodes = &tally->view.nodes;
+    swvi_view_self(&tally->view, activity, weights);
+    for (uint32_t i = 1; i < nodes->count; i++)
+        if (weights[i])
+            tally->rows[key_of[node_at(nodes, i)->place]].self[activity] += weights[i];
+    swvi_nodes_accumulate(nodes, weights);
+    tally->rows[0].total[activity] = weights[0];
+    for (uint32_t i = 1; i < nodes->count; i++)
+        if (weights[i] && outermost[i])
+            tally->rows[key_of[node_at(nodes, i)->place]].total[activity] += weights[i];
+
+    for (struct row *row = tally->rows; row < tally->rows + tally->keys.count; row++) {
+        row->key = (uint32_t)(row - tally->rows);
+        row->self[ANY_ACTIVITY] += row->self[activity];
+        row->total[ANY_ACTIVITY] += row->total[activity];
+    }
+}
+
+static void count_rows(struct tally *tally)
+{
+    struct view *view = &tally->view;
+    uint32_t *key_of = swvi_zeroed(view->places.count, sizeof *key_of, &view->error);
+    for (uint32_t i = 1; i < view->places.count && !view->error; i++) {
+        struct place key = swvi_place_key(view, i);
+        key_of[i] = swvi_table_intern(&tally->keys, &key);
+    }
+    tally->rows = swvi_zeroed(tally->keys.count, sizeof *tally->rows, &view->error);
+    bool *outermost = swvi_find_outermost(view, key_of, tally->keys.count);
+    uint64_t *weights = swvi_zeroed(view->nodes.count, sizeof *weights, &view->error);
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT && !view->error; activity++)
+        count_activity(tally, activity, key_of, outermost, weights);
+    free(key_of);
+    free(outermost);
+    free(weights);
+}
+
+static int compare_rows(const void *left, const void *right, void *by_total)
+{
+    const struct row *a = left, *b = right;
+    uint64_t x[] = {a->self[ANY_ACTIVITY], a->total[ANY_ACTIVITY]};
+    uint64_t y[] = {b->self[ANY_ACTIVITY], b->total[ANY_ACTIVITY]};
+    int first = *(const bool *)by_total;
+    if (x[first] != y[first])
+        return x[first] > y[first] ? -1 : 1;
+    if (x[!first] != y[!first])
+        return x[!first] > y[!first] ? -1 : 1;
+    return a->key < b->key ? -1 : 1;
+}
+
+static void print_split(FILE *stream, const uint64_t *weights, uint64_t whole)
+{
+    uint64_t parts[] = {weights[SWV_ACTIVITY_INTERPRETER], weights[SWV_ACTIVITY_JIT],
+                        weights[SWV_ACTIVITY_GC],
+                        weights[SWV_ACTIVITY_NATIVE] + weights[SWV_ACTIVITY_COMPILER]};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        if (parts[i])
+            fprintf(stream, " %*.1f", i ? 5 : 6, swvi_percent(parts[i], whole));
+        else
+            fprintf(stream, " %*s", i ? 5 : 6, "-");
+    }
+}
+
+static void print_row(const struct tally *tally, const struct row *row)
+{
+    FILE *stream = tally->options->stream;
+    uint64_t whole = tally->rows[0].total[ANY_ACTIVITY], self = row->self[ANY_ACTIVITY];
+    fprintf(stream, "%5.1f%% %8s", swvi_percent(self, whole),
+            swvi_time_text((double)self * (double)tally->view.profile->run.period_ns).text);
+    if (!tally->options->brief)
+        print_split(stream, row->self, whole);
+    fprintf(stream, "  %5.1f%%", swvi_percent(row->total[ANY_ACTIVITY], whole));
+    if (!tally->options->brief)
+        print_split(stream, row->total, whole);
+    fputs("  ", stream);
+    swvi_print_place(&tally->view, TABLE_AT(&tally->keys, struct place, row->key), tally->options);
+}
+
+static void print_rows(struct tally *tally)
+{
+    const struct report_options *options = tally->options;
+    uint32_t count = tally->keys.count - 1;
+    bool by_total = options->by_total;
+    qsort_r(tally->rows + 1, count, sizeof *tally->rows, compare_rows, &by_total);
+
+    const char *split = options->brief ? "" : " interp   JIT    GC     C";
+    static const char *const subjects[] = {"Function", "Function", "Function and line",
+                                           "Address, function and line"};
+    char heading[128];
+    snprintf(heading, sizeof heading, "  Self     time%s   Total%s  %s", split, split,
+             subjects[options->detail]);
+    swvi_print_heading(options, heading);
+
+    uint32_t shown = options->limit && options->limit < count ? options->limit : count;
+    for (uint32_t i = 1; i <= shown && (!options->brief || tally->rows[i].self[ANY_ACTIVITY]); i++)
+        print_row(tally, &tally->rows[i]);
+    if (shown < count && !options->brief)
+        fprintf(options->stream, "... and %s more; --limit 0 shows all.\n",
+                swvi_count_text(count - shown).text);
+}
+
+int swvi_report_table(const swv_profile *profile, const struct report_options *options)
+{
+    struct tally tally = {.options = options};
+    swvi_view_init(&tally.view, profile, options->detail, options->show);
+    swvi_table_init(&tally.keys, sizeof(struct place), &tally.view.error);
+    if (!tally.view.error)
+        count_rows(&tally);
+    if (!tally.view.error)
+        print_rows(&tally);
+    swvi_table_free(&tally.keys);
+    free(tally.rows);
+    return swvi_view_free(&tally.view);
+}

@@ -1,0 +1,299 @@
+/* The reports that are trees: from the root down, and from a function up. */
+#include "profile/report.h"
+#include "profile/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_INDENT = 32 };
+
+struct tree {
+    struct view *view;
+    const struct report_options *options;
+    const struct table *nodes;
+    const uint64_t *total, *self; /* by node; self may be NULL */
+    uint64_t whole;
+};
+
+struct branch {
+    uint32_t node, depth;
+};
+
+/* The least weight that is shown, out of this much. */
+static uint64_t threshold(const struct report_options *options, uint64_t whole)
+{
+    double exact = (double)whole * options->min_percent / 100;
+    uint64_t least = (uint64_t)exact;
+    return least + ((double)least < exact || !least);
+}
+
+static int lightest_first(const void *left, const void *right, void *weights)
+{
+    uint32_t a = ((const struct branch *)left)->node, b = ((const struct branch *)right)->node;
+    uint64_t x = ((const uint64_t *)weights)[a], y = ((const uint64_t *)weights)[b];
+    return x != y ? (x > y) - (x < y) : (a < b) - (a > b);
+}
+
+static void print_branch(const struct tree *tree, struct branch branch)
+{
+    FILE *stream = tree->options->stream;
+    fprintf(stream, "%5.1f%% ", swvi_percent(tree->total[branch.node], tree->whole));
+    if (tree->self && tree->self[branch.node])
+        fprintf(stream, "%5.1f%% ", swvi_percent(tree->self[branch.node], tree->whole));
+    else if (tree->self)
+        fprintf(stream, "%6s ", "-");
+    /* A deep tree starts again from the margin, and says how many levels that leaves out. */
+    if (branch.depth >= MAX_INDENT)
+        fprintf(stream, " +%u", branch.depth - branch.depth % MAX_INDENT);
+    fprintf(stream, " %*s", (int)(2 * (branch.depth % MAX_INDENT)), "");
+    struct place place = *place_at(tree->view, node_at(tree->nodes, branch.node)->place);
+    swvi_print_place(tree->view, &place, tree->options);
+}
+
+static void print_tree(const struct tree *tree)
+{
+    int *error = &tree->view->error;
+    struct links *links = swvi_nodes_link(tree->nodes, error);
+    struct branch *pending = swvi_zeroed(tree->nodes->count, sizeof *pending, error);
+    uint64_t least = threshold(tree->options, tree->total[0]);
+    bool pruned = false;
+    for (size_t count = !*error; count;) {
+        struct branch branch = pending[--count];
+        if (branch.node)
+            print_branch(tree, branch);
+        size_t first = count;
+        for (uint32_t node = links[branch.node].child; node; node = links[node].sibling) {
+            if (tree->total[node] >= least)
+                pending[count++] = (struct branch){node, branch.depth + (branch.node != 0)};
+            else
+                pruned = true;
+        }
+        qsort_r(pending + first, count - first, sizeof *pending, lightest_first,
+                (void *)tree->total);
+    }
+    if (pruned)
+        fprintf(tree->options->stream,
+                "Branches under %g%% of the tree are left out; --min-percent 0 shows all.\n",
+                tree->options->min_percent);
+    free(links);
+    free(pending);
+}
+
+/* By node, to be freed: the periods in the node and all below it. */
+static uint64_t *total_weights(struct view *view)
+{
+    uint64_t *total = swvi_zeroed(view->nodes.count, sizeof *total, &view->error);
+    if (!view->error) {
+        swvi_view_self(view, ANY_ACTIVITY, total);
+        swvi_nodes_accumulate(&view->nodes, total);
+    }
+    return total;
+}
+
+/* Interpreted and compiled calls of one line are one branch. */
+static void merge_modes(struct view *view, struct table *merged)
+{
+    uint32_t place_count = view->places.count;
+    uint32_t *keys = swvi_zeroed(place_count, sizeof *keys, &view->error);
+    uint32_t *moved = swvi_zeroed(view->nodes.count, sizeof *moved, &view->error);
+    for (uint32_t i = 1; i < place_count && !view->error; i++) {
+        struct place key = swvi_place_key(view, i);
+        key.flags |= place_at(view, i)->flags & SWV_FRAME_TAIL_CALLER;
+        keys[i] = swvi_table_intern(&view->places, &key);
+    }
+    for (uint32_t i = 1; i < view->nodes.count && !view->error; i++) {
+        const struct node *node = node_at(&view->nodes, i);
+        moved[i] = swvi_table_intern(merged, &(struct node){moved[node->parent], keys[node->place]});
+    }
+    for (uint32_t i = 1; i < count_of(view->profile, STACKS) && !view->error; i++)
+        view->node_of[i] = moved[view->node_of[i]];
+    free(keys);
+    free(moved);
+}
+
+static int open_view(struct view *view, const swv_profile *profile, enum detail detail,
+                     uint32_t show)
+{
+    if (swvi_view_init(view, profile, detail, show) < 0 || detail == BY_FUNCTION)
+        return view->error;
+    struct table merged;
+    swvi_table_init(&merged, sizeof(struct node), &view->error);
+    merge_modes(view, &merged);
+    swvi_table_seal(&merged);
+    swvi_table_free(&view->nodes);
+    view->nodes = merged;
+    return view->error;
+}
+
+int swvi_report_tree(const swv_profile *profile, const struct report_options *options)
+{
+    struct view view;
+    open_view(&view, profile, options->detail, options->show);
+    uint64_t *total = total_weights(&view);
+    uint64_t *self = swvi_zeroed(view.nodes.count, sizeof *self, &view.error);
+    if (!view.error) {
+        swvi_view_self(&view, ANY_ACTIVITY, self);
+        swvi_print_heading(options, " Total   Self  Call tree");
+        print_tree(&(struct tree){&view, options, &view.nodes, total, self, total[0]});
+    }
+    free(total);
+    free(self);
+    return swvi_view_free(&view);
+}
+
+static bool has_name(const struct view *view, uint32_t place, const char *name, bool exactly)
+{
+    const struct routine *routine = routine_of(view, place);
+    const char *title = name_at(&view->names, routine->title);
+    if (!exactly)
+        return strstr(title, name);
+    return strcmp(title, name) == 0 || strcmp(name_at(&view->names, routine->name), name) == 0 ||
+           (routine->vm_name && strcmp(name_at(&view->names, routine->vm_name), name) == 0);
+}
+
+/* By place, to be freed: 1 if it matches. A part of a title counts only if no whole name does. */
+static uint32_t *match_places(struct view *view, const char *name)
+{
+    uint32_t *matches = swvi_zeroed(view->places.count, sizeof *matches, &view->error), found = 0;
+    for (int exactly = 1; exactly >= 0 && !found && !view->error; exactly--)
+        for (uint32_t i = 1; i < view->places.count; i++)
+            found |= matches[i] = has_name(view, i, name, exactly);
+    if (!found && !view->error)
+        view->error = -ENOENT;
+    return matches;
+}
+
+/* A walk from one call of the function towards the root. */
+struct climber {
+    uint32_t node;     /* of the view */
+    uint32_t inverted; /* where it has got to in the tree of callers */
+    uint64_t weight;
+};
+
+struct callers {
+    struct view view;
+    struct climber *climbers;
+    size_t count;
+    uint64_t whole;
+    struct table nodes, weights; /* the tree of callers */
+};
+
+static int find_calls(struct callers *callers, const swv_profile *profile, const char *name,
+                      enum detail detail, uint32_t show)
+{
+    *callers = (struct callers){0};
+    struct view *view = &callers->view;
+    if (open_view(view, profile, detail, show) < 0)
+        return view->error;
+    swvi_table_init(&callers->nodes, sizeof(struct node), &view->error);
+    swvi_table_init(&callers->weights, sizeof(uint64_t), &view->error);
+    uint32_t *matches = match_places(view, name);
+    bool *outermost = swvi_find_outermost(view, matches, 2);
+    uint64_t *total = total_weights(view);
+    callers->climbers = swvi_zeroed(view->nodes.count, sizeof(struct climber), &view->error);
+    for (uint32_t i = 1; i < view->nodes.count && !view->error; i++)
+        if (outermost[i] && matches[node_at(&view->nodes, i)->place])
+            callers->climbers[callers->count++] = (struct climber){.node = i, .weight = total[i]};
+    callers->whole = view->error ? 0 : total[0];
+    free(matches);
+    free(outermost);
+    free(total);
+    return view->error;
+}
+
+static int free_callers(struct callers *callers)
+{
+    free(callers->climbers);
+    swvi_table_free(&callers->nodes);
+    swvi_table_free(&callers->weights);
+    return swvi_view_free(&callers->view);
+}
+
+/* Adds the climber's frame to the tree of callers, and moves it on to its caller. */
+static void climb(struct callers *callers, struct climber *climber)
+{
+    const struct node *node = node_at(&callers->view.nodes, climber->node);
+    uint32_t inverted =
+        swvi_table_intern(&callers->nodes, &(struct node){climber->inverted, node->place});
+    if (inverted == callers->weights.count)
+        swvi_table_append(&callers->weights, &(uint64_t){0});
+    if (callers->view.error)
+        return;
+    uint64_t *weights = callers->weights.items;
+    weights[inverted] += climber->weight;
+    if (!climber->inverted)
+        weights[0] += climber->weight;
+    *climber = (struct climber){node->parent, inverted, climber->weight};
+}
+
+static void print_callers(struct callers *callers, const struct report_options *options,
+                          const char *heading)
+{
+    if (callers->view.error)
+        return;
+    swvi_print_heading(options, heading);
+    print_tree(&(struct tree){&callers->view, options, &callers->nodes, callers->weights.items, NULL,
+                              callers->whole});
+}
+
+/* A level at a time, so that branches too light to be shown are not built. */
+static void invert(struct callers *callers, const struct report_options *options)
+{
+    while (callers->count && !callers->view.error) {
+        for (size_t i = 0; i < callers->count; i++)
+            climb(callers, &callers->climbers[i]);
+        const uint64_t *weights = callers->weights.items;
+        uint64_t least = threshold(options, weights[0]);
+        size_t kept = 0;
+        for (size_t i = 0; i < callers->count; i++)
+            if (callers->climbers[i].node && weights[callers->climbers[i].inverted] >= least)
+                callers->climbers[kept++] = callers->climbers[i];
+        callers->count = kept;
+    }
+}
+
+/* The nearest script frame above a node, or 0. A marker that it is not known counts as one. */
+static uint32_t nearest_script(const struct view *view, uint32_t node)
+{
+    while ((node = node_at(&view->nodes, node)->parent)) {
+        uint32_t place = node_at(&view->nodes, node)->place;
+        if (routine_of(view, place)->is_script || routine_of(view, place)->hides_scripts)
+            break;
+    }
+    return node;
+}
+
+static int report_script_lines(const swv_profile *profile, const char *name,
+                               const struct report_options *options)
+{
+    struct callers callers;
+    find_calls(&callers, profile, name, BY_LINE, options->show);
+    for (size_t i = 0; i < callers.count && !callers.view.error; i++) {
+        struct climber *climber = &callers.climbers[i];
+        climber->node = nearest_script(&callers.view, climber->node);
+        if (climber->node)
+            climb(&callers, climber);
+    }
+    if (callers.nodes.count > 1) {
+        print_callers(&callers, options, " Total  Nearest script line that leads to it");
+        fputc('\n', options->stream);
+    }
+    return free_callers(&callers);
+}
+
+int swvi_report_callers(const swv_profile *profile, const char *name,
+                        const struct report_options *options)
+{
+    char *text = swvi_printable(name);
+    int result = text ? report_script_lines(profile, text, options) : -ENOMEM;
+    if (result == 0) {
+        struct callers callers;
+        find_calls(&callers, profile, text, options->detail, options->show);
+        invert(&callers, options);
+        print_callers(&callers, options, " Total  Function, then its callers");
+        result = free_callers(&callers);
+    }
+    free(text);
+    return result;
+}

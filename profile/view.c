@@ -1,0 +1,231 @@
+#include "profile/view.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum marker { VM_LOST, VM_TRIMMED, UNPLACED_BEGIN, UNPLACED_END, NO_FRAMES, MARKER_COUNT };
+
+static const char *const marker_titles[MARKER_COUNT] = {
+    [VM_LOST] = "[VM frames lost]",
+    [VM_TRIMMED] = "[innermost VM frames missing]",
+    [UNPLACED_BEGIN] = "[unplaced VM frames]",
+    [UNPLACED_END] = "[native stack, order unknown]",
+    [NO_FRAMES] = "[no frames]",
+};
+
+enum { HIDDEN = UINT32_MAX };
+enum need { UNNEEDED, AS_CALLER, BY_SAMPLE };
+
+struct builder {
+    struct view *view;
+    enum detail detail;
+    uint32_t show;
+    uint32_t *place_of; /* by frame: 0 until it is needed, or HIDDEN */
+    uint8_t *need;      /* by stack */
+    uint32_t *path;     /* room for one stack */
+    uint32_t markers[MARKER_COUNT], truncations[UINT8_MAX + 1];
+};
+
+static uint32_t child(struct view *view, uint32_t parent, uint32_t place)
+{
+    return swvi_table_intern(&view->nodes, &(struct node){parent, place});
+}
+
+static uint32_t marker_place(struct view *view, uint32_t title, bool hides_scripts)
+{
+    struct place place = {.routine = swvi_names_marker(&view->names, title, hides_scripts)};
+    return swvi_table_intern(&view->places, &place);
+}
+
+static uint32_t mark(struct builder *builder, uint32_t parent, enum marker marker)
+{
+    struct view *view = builder->view;
+    if (!builder->markers[marker])
+        builder->markers[marker] =
+            marker_place(view, swvi_names_format(&view->names, "%s", marker_titles[marker]), true);
+    return child(view, parent, builder->markers[marker]);
+}
+
+static uint32_t make_place(struct builder *builder, const struct frame *frame)
+{
+    struct view *view = builder->view;
+    if ((frame->flags & SWV_FRAME_VM_INTERNAL && !(builder->show & SWV_SHOW_VM_INTERNALS)) ||
+        (frame->flags & SWV_FRAME_SCANNED && !(builder->show & SWV_SHOW_SCANNED)))
+        return HIDDEN;
+
+    const struct function *function = function_at(view->profile, frame->function);
+    struct place place = {.routine = view->names.routine_of[frame->function]};
+    if (routine_at(&view->names, place.routine)->is_marker)
+        return swvi_table_intern(&view->places, &place);
+    uint32_t flags = SWV_FRAME_TAIL_CALLER | SWV_FRAME_SCANNED;
+    if (builder->detail >= BY_MODE) {
+        flags |= SWV_FRAME_INLINED;
+        place.kind = frame->kind;
+    }
+    if (builder->detail >= BY_LINE) {
+        flags |= SWV_FRAME_APPROXIMATE;
+        place.source = swvi_names_text(&view->names, function->source);
+        place.line = frame->line;
+    }
+    if (builder->detail >= BY_ADDRESS) {
+        flags |= SWV_FRAME_EXACT_PC;
+        place.pc = frame->pc;
+        place.module = function->module;
+    }
+    place.flags = frame->flags & flags;
+    return swvi_table_intern(&view->places, &place);
+}
+
+/* The markers with which a stack begins. */
+static uint32_t begin(struct builder *builder, const struct stack *root)
+{
+    struct view *view = builder->view;
+    uint8_t end = root->end ? root->end : SWV_END_UNKNOWN;
+    if (root->flags & SWV_STACK_SCANNED && !(builder->show & SWV_SHOW_SCANNED))
+        end = SWV_END_NO_UNWIND_DATA;
+    if (end > SWV_END_UNKNOWN)
+        end = SWV_END_UNKNOWN;
+
+    uint32_t node = 0;
+    if (end != SWV_END_ROOT) {
+        if (!builder->truncations[end])
+            builder->truncations[end] = marker_place(
+                view, swvi_names_format(&view->names, "[truncated: %s]", swv_end_name(end)), false);
+        node = child(view, node, builder->truncations[end]);
+    }
+    return root->flags & SWV_STACK_VM_LOST ? mark(builder, node, VM_LOST) : node;
+}
+
+/* The node for a stack, given the node for its parent. */
+static uint32_t descend(struct builder *builder, uint32_t node, const struct stack *stack)
+{
+    const swv_profile *profile = builder->view->profile;
+    if (!stack->parent)
+        return begin(builder, stack);
+
+    const struct frame *frame = frame_at(profile, stack->frame);
+    const struct frame *caller = frame_at(profile, stack_at(profile, stack->parent)->frame);
+    if ((frame->flags ^ caller->flags) & SWV_FRAME_UNPLACED)
+        node = mark(builder, node, frame->flags & SWV_FRAME_UNPLACED ? UNPLACED_BEGIN : UNPLACED_END);
+    if (!builder->place_of[stack->frame])
+        builder->place_of[stack->frame] = make_place(builder, frame);
+    uint32_t place = builder->place_of[stack->frame];
+    return place == HIDDEN ? node : child(builder->view, node, place);
+}
+
+static bool is_from_vm(const struct frame *frame)
+{
+    return frame->kind != SWV_KIND_NATIVE || frame->trust == SWV_TRUST_VM;
+}
+
+/* The marker goes after the VM's last frame, so it depends on the whole stack. */
+static uint32_t map_trimmed(struct builder *builder, uint32_t number)
+{
+    const swv_profile *profile = builder->view->profile;
+    size_t count = 0, last_known = SIZE_MAX;
+    for (; number; number = stack_at(profile, number)->parent) {
+        const struct stack *stack = stack_at(profile, number);
+        if (last_known == SIZE_MAX && (!stack->parent || is_from_vm(frame_at(profile, stack->frame))))
+            last_known = count;
+        builder->path[count++] = number;
+    }
+    uint32_t node = 0;
+    while (count-- > 0) {
+        node = descend(builder, node, stack_at(profile, builder->path[count]));
+        if (count == last_known)
+            node = mark(builder, node, VM_TRIMMED);
+    }
+    return node;
+}
+
+static void build(struct builder *builder)
+{
+    struct view *view = builder->view;
+    const swv_profile *profile = view->profile;
+    uint32_t count = count_of(profile, STACKS);
+    for (uint32_t i = 1; i < count_of(profile, SAMPLES); i++)
+        builder->need[sample_at(profile, i)->stack] = BY_SAMPLE;
+    for (uint32_t i = count - 1; i > 0; i--)
+        if (builder->need[i] && !builder->need[stack_at(profile, i)->parent])
+            builder->need[stack_at(profile, i)->parent] = AS_CALLER;
+
+    for (uint32_t i = 1; i < count && !view->error; i++) {
+        const struct stack *stack = stack_at(profile, i);
+        if (!(stack->flags & SWV_STACK_VM_TRIMMED) && builder->need[i])
+            view->node_of[i] = descend(builder, view->node_of[stack->parent], stack);
+        else if (builder->need[i] == BY_SAMPLE)
+            view->node_of[i] = map_trimmed(builder, i);
+    }
+    for (uint32_t i = 1; i < count; i++)
+        if (builder->need[i] == BY_SAMPLE && !view->node_of[i])
+            view->node_of[i] = mark(builder, 0, NO_FRAMES);
+}
+
+int swvi_view_init(struct view *view, const swv_profile *profile, enum detail detail, uint32_t show)
+{
+    *view = (struct view){.profile = profile};
+    int *error = &view->error;
+    swvi_names_init(&view->names, profile, error);
+    swvi_table_init(&view->places, sizeof(struct place), error);
+    swvi_table_init(&view->nodes, sizeof(struct node), error);
+    view->node_of = swvi_zeroed(count_of(profile, STACKS), sizeof(uint32_t), error);
+
+    struct builder builder = {.view = view, .detail = detail, .show = show};
+    builder.place_of = swvi_zeroed(count_of(profile, FRAMES), sizeof(uint32_t), error);
+    builder.need = swvi_zeroed(count_of(profile, STACKS), sizeof(uint8_t), error);
+    builder.path = swvi_zeroed(MAX_DEPTH + 1, sizeof(uint32_t), error);
+    if (!*error)
+        build(&builder);
+    swvi_table_seal(&view->nodes);
+    free(builder.place_of);
+    free(builder.need);
+    free(builder.path);
+    return *error;
+}
+
+int swvi_view_free(struct view *view)
+{
+    swvi_names_free(&view->names);
+    swvi_table_free(&view->places);
+    swvi_table_free(&view->nodes);
+    free(view->node_of);
+    return view->error;
+}
+
+uint32_t swvi_view_label(struct view *view, uint32_t place)
+{
+    uint32_t flags = place_at(view, place)->flags;
+    const char *mode = place_at(view, place)->kind == SWV_KIND_JIT ? "_[j]" : "";
+    return swvi_names_format(&view->names, "%s%s%s%s",
+                             name_at(&view->names, routine_of(view, place)->title),
+                             flags & SWV_FRAME_TAIL_CALLER ? " (tail call)" : "",
+                             flags & SWV_FRAME_SCANNED ? " (scanned)" : "",
+                             flags & SWV_FRAME_INLINED ? "_[i]" : mode);
+}
+
+void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weights)
+{
+    memset(weights, 0, view->nodes.count * sizeof *weights);
+    for (uint32_t i = 1; i < count_of(view->profile, SAMPLES); i++) {
+        const struct sample *sample = sample_at(view->profile, i);
+        if (activity == ANY_ACTIVITY || sample->activity == activity)
+            weights[view->node_of[sample->stack]] += sample->weight;
+    }
+}
+
+void swvi_nodes_accumulate(const struct table *nodes, uint64_t *weights)
+{
+    for (uint32_t i = nodes->count - 1; i > 0; i--)
+        weights[node_at(nodes, i)->parent] += weights[i];
+}
+
+struct links *swvi_nodes_link(const struct table *nodes, int *error)
+{
+    struct links *links = swvi_zeroed(nodes->count, sizeof *links, error);
+    for (uint32_t i = nodes->count - 1; links && i > 0; i--) {
+        struct links *parent = &links[node_at(nodes, i)->parent];
+        links[i].sibling = parent->child;
+        parent->child = i;
+    }
+    return links;
+}

@@ -1,0 +1,85 @@
+/*
+ * The call tree that every report and export shows. It leaves out what was not asked for, and adds
+ * marker frames wherever a stack is not whole or not in its true order.
+ */
+#ifndef SWV_PROFILE_VIEW_H
+#define SWV_PROFILE_VIEW_H
+
+#include "profile/names.h"
+
+/* What tells two frames apart. Each includes those before it. */
+enum detail {
+    BY_FUNCTION, /* and whether it is a restored tail caller, or was found by scanning */
+    BY_MODE,     /* interpreted, compiled or inlined */
+    BY_LINE,
+    BY_ADDRESS
+};
+
+/* A frame, with zeros for what the view's detail leaves out. */
+struct place {
+    uint64_t pc;
+    uint32_t routine;
+    uint32_t source, line; /* source is a text */
+    uint32_t module;
+    uint32_t flags; /* SWV_FRAME_* */
+    uint32_t kind;
+};
+
+/* Node 0 is the root, which has no place. A parent's number is lower than its children's. */
+struct node {
+    uint32_t parent, place;
+};
+
+struct view {
+    const swv_profile *profile;
+    struct names names;
+    struct table places, nodes;
+    uint32_t *node_of; /* by stack; never 0 for a stack that a sample has */
+    int error;
+};
+
+enum { ANY_ACTIVITY = ACTIVITY_COUNT };
+
+/* show is a set of SWV_SHOW_*. Returns view->error. The view must be freed either way. */
+int swvi_view_init(struct view *view, const swv_profile *profile, enum detail detail,
+                   uint32_t show);
+
+/* Returns view->error. */
+int swvi_view_free(struct view *view);
+
+/* The text of a place as a line of a .folded file has it: its title, and how it runs. */
+uint32_t swvi_view_label(struct view *view, uint32_t place);
+
+/* Sets weights, by node, to the periods spent in the node itself. */
+void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weights);
+
+/* Adds each node's weight to all its ancestors'. */
+void swvi_nodes_accumulate(const struct table *nodes, uint64_t *weights);
+
+/* For walking a tree from its root. Children are in the order of their numbers. */
+struct links {
+    uint32_t child, sibling;
+};
+
+/* By node, to be freed; or NULL. */
+struct links *swvi_nodes_link(const struct table *nodes, int *error);
+
+static inline const struct node *node_at(const struct table *nodes, uint32_t number)
+{
+    return TABLE_AT(nodes, struct node, number);
+}
+
+static inline const struct place *place_at(const struct view *view, uint32_t number)
+{
+    return TABLE_AT(&view->places, struct place, number);
+}
+
+static inline const struct routine *routine_of(const struct view *view, uint32_t place)
+{
+    return routine_at(&view->names, place_at(view, place)->routine);
+}
+
+/* Markers add a few frames to the deepest stack. */
+enum { MAX_VIEW_DEPTH = 2 * MAX_DEPTH + 8 };
+
+#endif

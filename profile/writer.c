@@ -36,7 +36,8 @@ static uint32_t intern_string(struct swvi_writer *writer, const char *text)
 {
     if (!text)
         return 0;
-    return swvi_texts_intern(&writer->defined->tables[STRINGS], text, strnlen(text, MAX_STRING));
+    size_t length = strlen(text);
+    return swvi_texts_intern(&writer->defined->tables[STRINGS], text, length < MAX_STRING ? length : MAX_STRING);
 }
 
 static uint32_t intern_module(struct swvi_writer *writer, const swv_module *module)

@@ -7,7 +7,10 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { SWVI_EXIT_FAILURE = 1, SWVI_EXIT_USAGE = 2 };
+enum {
+    SWVI_EXIT_FAILURE = 1,
+    SWVI_EXIT_USAGE = 2
+};
 
 /* argv[0] is the command's name. Each returns the exit status. */
 int swvi_record_main(int argc, char **argv);

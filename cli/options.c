@@ -9,7 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_OPTIONS = 32, FIRST_LONG_KEY = 256, HELP_COLUMN = 26 };
+enum {
+    MAX_OPTIONS = 32,
+    FIRST_LONG_KEY = 256,
+    HELP_COLUMN = 26
+};
 
 static const struct swvi_option help_option = {"help", 'h', NULL, "show this help"};
 static const struct swvi_command *current;

@@ -8,7 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPTION_ADDRESSES = FIRST_OWN_OPTION, OPTION_SORT, OPTION_MIN_PERCENT };
+enum {
+    OPTION_ADDRESSES = FIRST_OWN_OPTION,
+    OPTION_SORT,
+    OPTION_MIN_PERCENT
+};
 
 static const struct swvi_option option_list[] = {
     {"lines", 'l', NULL, "tell apart the lines of a function"},
@@ -25,8 +29,9 @@ static const struct swvi_option option_list[] = {
 static const struct swvi_command command = {
     .name = "report",
     .usage = "[OPTION]... FILE.swv",
-    .about = "Shows where a recording's time went: self and total time by function, each split into\n"
-             "interpreter, JIT, GC and C, as percentages of all the chosen samples.",
+    .about =
+        "Shows where a recording's time went: self and total time by function, each split into\n"
+        "interpreter, JIT, GC and C, as percentages of all the chosen samples.",
     .options = option_list,
     .examples = "  stackweave report app.swv\n"
                 "  stackweave report app.swv --lines --sort total\n"
@@ -112,7 +117,8 @@ static int print_report(const swv_profile *profile, const struct request *reques
 int swvi_report_main(int argc, char **argv)
 {
     struct request request = {
-        .options = {.stream = stdout, .color = swvi_use_color(stdout), .limit = 40, .min_percent = 0.5}};
+        .options = {
+            .stream = stdout, .color = swvi_use_color(stdout), .limit = 40, .min_percent = 0.5}};
     swvi_selection_init(&request.selection, argc);
     for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;)
         take_option(&request, key);
@@ -120,7 +126,8 @@ int swvi_report_main(int argc, char **argv)
         swvi_usage_error("--tree and --callers are different reports; choose one");
     request.options.show = request.selection.show;
 
-    swv_profile *profile = swvi_selection_open(&request.selection, swvi_recording_operand(argc, argv));
+    swv_profile *profile =
+        swvi_selection_open(&request.selection, swvi_recording_operand(argc, argv));
     int status = profile ? print_report(profile, &request) : SWVI_EXIT_FAILURE;
     swv_profile_free(profile);
     swvi_selection_free(&request.selection);

@@ -111,7 +111,7 @@ static void read_definition(struct decoder *decoder, struct cursor *body, enum t
         if (item.label.length > MAX_LABELS)
             refuse(decoder, -EFBIG, "a sample has more than 256 labels");
     }
-    swvi_table_append(&profile->tables[swvi_layouts[tag].table], &item);
+    swvi_rows_append(&profile->tables[swvi_layouts[tag].table], &item);
 }
 
 static void read_string(struct decoder *decoder, const struct cursor *body)
@@ -136,7 +136,7 @@ static void read_calls(struct decoder *decoder, struct cursor *body)
         stack.parent = parent;
         stack.frame = take_reference(decoder, body, FRAMES, true);
         stack.depth++;
-        parent = swvi_table_append(&decoder->profile->tables[STACKS], &stack);
+        parent = swvi_rows_append(&decoder->profile->tables[STACKS], &stack);
     }
 }
 
@@ -153,13 +153,13 @@ static void read_sample(struct decoder *decoder, struct cursor *body)
     sample.labels = take_reference(decoder, body, LABELS, false);
     if (!decoder->profile->run.period_ns)
         refuse(decoder, -EBADMSG, "a sample comes before the facts of the run");
-    swvi_table_append(&decoder->profile->tables[SAMPLES], &sample);
+    swvi_rows_append(&decoder->profile->tables[SAMPLES], &sample);
 }
 
 static void read_check(struct decoder *decoder, struct cursor *body)
 {
-    decoder->crc =
-        (uint32_t)crc32_z(decoder->crc, decoder->summed, (size_t)(decoder->record - decoder->summed));
+    decoder->crc = (uint32_t)crc32_z(decoder->crc, decoder->summed,
+                                     (size_t)(decoder->record - decoder->summed));
     decoder->summed = decoder->record;
     if (take_field(decoder, body, UINT32_MAX) != decoder->crc)
         refuse(decoder, -EBADMSG, "the bytes before this do not match their checksum");

@@ -7,8 +7,10 @@
 #include <string.h>
 #include <zlib.h>
 
-#define REFERENCE(type, member, table) \
-    {offsetof(struct type, member), sizeof((struct type *)0)->member, table}
+#define REFERENCE(type, member, table)                                         \
+    {                                                                          \
+        offsetof(struct type, member), sizeof((struct type *)0)->member, table \
+    }
 #define NUMBER(type, member) REFERENCE(type, member, TABLE_COUNT)
 #define STRING(type, member) REFERENCE(type, member, STRINGS)
 
@@ -37,7 +39,10 @@ const struct layout swvi_layouts[TAG_COUNT] = {
 };
 /* clang-format on */
 
-enum { MAX_NUMBER_SIZE = 10, MAX_FIELDS = 66 };
+enum {
+    MAX_NUMBER_SIZE = 10,
+    MAX_FIELDS = 66
+};
 
 static uint8_t *put_number(uint8_t *at, uint64_t value)
 {
@@ -92,10 +97,11 @@ static void put_item(struct encoder *encoder, enum tag tag, const void *item)
 
 static void put_new_items(struct encoder *encoder, const swv_profile *profile, enum tag tag)
 {
-    const struct table *table = &profile->tables[swvi_layouts[tag].table];
+    const struct rows *table = &profile->tables[swvi_layouts[tag].table];
     uint32_t *written = &encoder->written[swvi_layouts[tag].table];
     while (*written + 1 < table->count)
-        put_item(encoder, tag, (const char *)table->items + (size_t)++*written * table->item_size);
+        put_item(encoder, tag,
+                 (const char *)table->items + (size_t)++ * written * table->item_size);
 }
 
 /* A run of nodes, each the child of the one before, shares a record. */

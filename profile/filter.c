@@ -8,8 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum subject { THREAD, PROCESS, LABEL };
-enum { CHOICES_LISTED = 12 };
+enum subject {
+    THREAD,
+    PROCESS,
+    LABEL
+};
+enum {
+    CHOICES_LISTED = 12
+};
 
 static bool names_task(const char *pattern, uint32_t id, const char *name)
 {
@@ -26,7 +32,8 @@ static bool has_label(const swv_profile *profile, uint32_t list, const char *pat
         const char *value = string_at(profile, label_at(profile, list)->value);
         size_t length = strlen(key);
         if (strncmp(pattern, key, length) == 0 &&
-            (!pattern[length] || (pattern[length] == '=' && strcmp(pattern + length + 1, value) == 0)))
+            (!pattern[length] ||
+             (pattern[length] == '=' && strcmp(pattern + length + 1, value) == 0)))
             return true;
     }
     return false;
@@ -49,7 +56,8 @@ static void describe(const swv_profile *profile, enum subject subject, uint32_t 
 {
     if (subject == LABEL) {
         const struct label *label = label_at(profile, number);
-        snprintf(text, 64, "%s=%s", string_at(profile, label->key), string_at(profile, label->value));
+        snprintf(text, 64, "%s=%s", string_at(profile, label->key),
+                 string_at(profile, label->value));
         return;
     }
     const struct thread *thread = thread_at(profile, number);
@@ -114,7 +122,7 @@ int swvi_profile_filter(swv_profile *profile, const struct filter *filter, swv_p
     for (size_t i = 0; i < filter->label_count && result == 0; i++)
         result = require(profile, LABEL, &filter->labels[i], 1, error);
 
-    struct table *table = &profile->tables[SAMPLES];
+    struct rows *table = &profile->tables[SAMPLES];
     struct sample *samples = table->items;
     uint32_t kept = 1;
     for (uint32_t i = 1; i < table->count; i++) {

@@ -17,6 +17,7 @@ struct filter {
  * Returns 0, -ENOMEM, or -ENOENT with a message that says what the profile does have, if a thread,
  * process or label matches no sample at all.
  */
-int swvi_profile_filter(swv_profile *profile, const struct filter *filter, swv_profile_error *error);
+int swvi_profile_filter(swv_profile *profile, const struct filter *filter,
+                        swv_profile_error *error);
 
 #endif

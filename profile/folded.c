@@ -10,7 +10,7 @@
 /* The view's tree, merged further wherever two frames have the same text. */
 struct folder {
     struct view view;
-    struct table nodes; /* whose places are texts */
+    struct rows nodes; /* whose places are texts */
     uint64_t *weights;
     char *line;
     size_t length, capacity;
@@ -40,10 +40,10 @@ static void merge(struct folder *folder)
         texts[i] = frame_text(view, i);
     for (uint32_t i = 1; i < view->nodes.count && !view->error; i++) {
         const struct node *node = node_at(&view->nodes, i);
-        merged[i] = swvi_table_intern(&folder->nodes,
-                                      &(struct node){merged[node->parent], texts[node->place]});
+        merged[i] = swvi_rows_intern(&folder->nodes,
+                                     &(struct node){merged[node->parent], texts[node->place]});
     }
-    swvi_table_seal(&folder->nodes);
+    swvi_rows_seal(&folder->nodes);
     folder->weights = swvi_zeroed(folder->nodes.count, sizeof(uint64_t), &view->error);
     for (uint32_t i = 1; i < count_of(view->profile, SAMPLES) && !view->error; i++) {
         const struct sample *sample = sample_at(view->profile, i);
@@ -100,12 +100,12 @@ int swvi_write_folded(const swv_profile *profile, uint32_t show, struct sink *si
 {
     struct folder folder = {0};
     swvi_view_init(&folder.view, profile, BY_MODE, show);
-    swvi_table_init(&folder.nodes, sizeof(struct node), &folder.view.error);
+    swvi_rows_init(&folder.nodes, sizeof(struct node), &folder.view.error);
     if (!folder.view.error)
         merge(&folder);
     if (!folder.view.error)
         write_lines(&folder, sink);
-    swvi_table_free(&folder.nodes);
+    swvi_rows_free(&folder.nodes);
     free(folder.weights);
     free(folder.line);
     return swvi_view_free(&folder.view);

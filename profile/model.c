@@ -15,7 +15,7 @@ swv_profile *swvi_profile_create(void)
         return NULL;
     swvi_texts_init(&profile->tables[STRINGS], &profile->error);
     for (int table = STRINGS + 1; table < TABLE_COUNT; table++)
-        swvi_table_init(&profile->tables[table], item_sizes[table], &profile->error);
+        swvi_rows_init(&profile->tables[table], item_sizes[table], &profile->error);
     if (profile->error) {
         swv_profile_free(profile);
         return NULL;
@@ -26,7 +26,7 @@ swv_profile *swvi_profile_create(void)
 void swv_profile_free(swv_profile *profile)
 {
     for (int table = 0; profile && table < TABLE_COUNT; table++)
-        swvi_table_free(&profile->tables[table]);
+        swvi_rows_free(&profile->tables[table]);
     free(profile);
 }
 
@@ -57,17 +57,17 @@ static void sort_by_time(struct sample *samples, size_t count)
 }
 
 /* Going back in time, the first record that is met for an ID has its last name. */
-static void merge_threads(swv_profile *profile, struct table *ids, uint32_t *latest,
+static void merge_threads(swv_profile *profile, struct rows *ids, uint32_t *latest,
                           uint32_t *merged)
 {
     struct thread *threads = profile->tables[THREADS].items;
     for (uint32_t i = count_of(profile, SAMPLES) - 1; i > 0; i--) {
-        struct sample *sample = TABLE_AT(&profile->tables[SAMPLES], struct sample, i);
+        struct sample *sample = ROW_AT(&profile->tables[SAMPLES], struct sample, i);
         uint32_t number = sample->thread;
         if (!merged[number]) {
             struct thread *thread = &threads[number];
-            uint32_t process_id = swvi_table_intern(ids, (uint32_t[]){0, thread->pid, 0});
-            uint32_t thread_id = swvi_table_intern(ids, (uint32_t[]){1, thread->pid, thread->tid});
+            uint32_t process_id = swvi_rows_intern(ids, (uint32_t[]){0, thread->pid, 0});
+            uint32_t thread_id = swvi_rows_intern(ids, (uint32_t[]){1, thread->pid, thread->tid});
             if (!latest[process_id])
                 latest[process_id] = thread->process_name;
             if (!latest[thread_id])
@@ -81,19 +81,19 @@ static void merge_threads(swv_profile *profile, struct table *ids, uint32_t *lat
 
 int swvi_profile_settle(swv_profile *profile)
 {
-    sort_by_time(TABLE_AT(&profile->tables[SAMPLES], struct sample, 1),
+    sort_by_time(ROW_AT(&profile->tables[SAMPLES], struct sample, 1),
                  swv_profile_sample_count(profile));
     if (!profile->run.start_ns && swv_profile_sample_count(profile))
         profile->run.start_ns = sample_at(profile, 1)->time_ns;
 
     int error = 0;
-    struct table ids;
-    swvi_table_init(&ids, 3 * sizeof(uint32_t), &error);
+    struct rows ids;
+    swvi_rows_init(&ids, 3 * sizeof(uint32_t), &error);
     uint32_t *latest = swvi_zeroed(2 * (size_t)count_of(profile, THREADS), sizeof *latest, &error);
     uint32_t *merged = swvi_zeroed(count_of(profile, THREADS), sizeof *merged, &error);
     if (!error)
         merge_threads(profile, &ids, latest, merged);
-    swvi_table_free(&ids);
+    swvi_rows_free(&ids);
     free(latest);
     free(merged);
     return error;

@@ -2,7 +2,7 @@
 #ifndef SWV_PROFILE_MODEL_H
 #define SWV_PROFILE_MODEL_H
 
-#include "profile/table.h"
+#include "profile/rows.h"
 
 #include <stackweave/profile.h>
 #include <stackweave/symbols.h>
@@ -35,7 +35,7 @@ struct module {
 };
 
 /* The flags that describe a function, not one call of it. */
-#define FUNCTION_FLAGS                                                                        \
+#define FUNCTION_FLAGS                                                                            \
     (SWV_FRAME_NAME_HINT | SWV_FRAME_NAME_DEFINED | SWV_FRAME_SOURCE_FILE | SWV_FRAME_NO_SYMBOL | \
      SWV_FRAME_TAIL_GAP)
 
@@ -82,16 +82,16 @@ struct run_facts {
 };
 
 struct swv_profile {
-    struct table tables[TABLE_COUNT]; /* once finished, the samples are in order of time */
+    struct rows tables[TABLE_COUNT]; /* once finished, the samples are in order of time */
     struct run_facts run;
     bool filtered; /* some samples were taken out */
-    int error; /* of the tables */
+    int error;     /* of the tables */
 };
 
-#define DEFINE_ACCESSOR(type, table)                                                   \
+#define DEFINE_ACCESSOR(type, table)                                                        \
     static inline const struct type *type##_at(const swv_profile *profile, uint32_t number) \
-    {                                                                                  \
-        return TABLE_AT(&profile->tables[table], struct type, number);                 \
+    {                                                                                       \
+        return ROW_AT(&profile->tables[table], struct type, number);                        \
     }
 DEFINE_ACCESSOR(module, MODULES)
 DEFINE_ACCESSOR(function, FUNCTIONS)

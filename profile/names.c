@@ -50,14 +50,18 @@ uint32_t swvi_names_thread(struct names *names, uint32_t thread)
     const char *name = name_at(names, swvi_names_text(names, item->name));
     if (*process && *name && strcmp(process, name) != 0)
         return swvi_names_format(names, "%s: %s (%u)", process, name, item->tid);
-    return swvi_names_format(names, "%s (%u)", *name ? name : *process ? process : "thread",
+    return swvi_names_format(names, "%s (%u)",
+                             *name      ? name
+                             : *process ? process
+                                        : "thread",
                              item->tid);
 }
 
 uint32_t swvi_names_marker(struct names *names, uint32_t title, bool hides_scripts)
 {
-    struct routine marker = {.title = title, .name = title, .is_marker = true, .hides_scripts = hides_scripts};
-    return swvi_table_append(&names->routines, &marker);
+    struct routine marker = {
+        .title = title, .name = title, .is_marker = true, .hides_scripts = hides_scripts};
+    return swvi_rows_append(&names->routines, &marker);
 }
 
 const char *swvi_activity_name(unsigned activity)
@@ -152,7 +156,8 @@ static struct routine describe(struct names *names, const struct function *funct
     if (routine.vm_name && (!routine.name || function->flags & SWV_FRAME_NO_SYMBOL))
         routine.name = routine.vm_name;
     if (function->flags & SWV_FRAME_TAIL_GAP)
-        routine = (struct routine){.name = swvi_names_format(names, "[tail calls]"), .is_marker = true};
+        routine =
+            (struct routine){.name = swvi_names_format(names, "[tail calls]"), .is_marker = true};
     return routine;
 }
 
@@ -162,7 +167,7 @@ static uint8_t rank(const struct function *function)
     return !function->name ? 1 : function->flags & SWV_FRAME_NAME_DEFINED ? 3 : 2;
 }
 
-static void merge_functions(struct names *names, const bool *is_script, struct table *identities,
+static void merge_functions(struct names *names, const bool *is_script, struct rows *identities,
                             uint8_t *ranks)
 {
     for (uint32_t i = 0; i < count_of(names->profile, FUNCTIONS) && !*names->error; i++) {
@@ -172,11 +177,11 @@ static void merge_functions(struct names *names, const bool *is_script, struct t
         uint32_t identity[] = {by_position ? 0 : routine.name, routine.vm_name,
                                routine.is_script ? routine.source : 0,
                                routine.is_script ? routine.first_line : 0, routine.module};
-        uint32_t number = swvi_table_intern(identities, identity);
+        uint32_t number = swvi_rows_intern(identities, identity);
         if (number == names->routines.count)
-            swvi_table_append(&names->routines, &routine);
+            swvi_rows_append(&names->routines, &routine);
         if (!*names->error && rank(function) > ranks[number]) {
-            *TABLE_AT(&names->routines, struct routine, number) = routine;
+            *ROW_AT(&names->routines, struct routine, number) = routine;
             ranks[number] = rank(function);
         }
         names->routine_of[i] = number;
@@ -189,11 +194,12 @@ static void give_title(struct names *names, struct routine *routine)
         routine->name = swvi_names_format(names, routine->is_script ? "?" : "[unknown]");
     const char *name = name_at(names, routine->name);
     if (routine->is_script)
-        routine->title = swvi_names_format(names, "%s (%s:%u)", name,
-                                           swvi_names_short_source(names, routine->source),
-                                           routine->first_line);
+        routine->title =
+            swvi_names_format(names, "%s (%s:%u)", name,
+                              swvi_names_short_source(names, routine->source), routine->first_line);
     else if (routine->vm_name && routine->vm_name != routine->name)
-        routine->title = swvi_names_format(names, "%s (%s)", name, name_at(names, routine->vm_name));
+        routine->title =
+            swvi_names_format(names, "%s (%s)", name, name_at(names, routine->vm_name));
     else
         routine->title = routine->name;
 }
@@ -202,10 +208,10 @@ void swvi_names_init(struct names *names, const swv_profile *profile, int *error
 {
     *names = (struct names){.profile = profile, .error = error};
     size_t count = count_of(profile, FUNCTIONS);
-    struct table identities;
+    struct rows identities;
     swvi_texts_init(&names->texts, error);
-    swvi_table_init(&names->routines, sizeof(struct routine), error);
-    swvi_table_init(&identities, 5 * sizeof(uint32_t), error);
+    swvi_rows_init(&names->routines, sizeof(struct routine), error);
+    swvi_rows_init(&identities, 5 * sizeof(uint32_t), error);
     names->routine_of = swvi_zeroed(count, sizeof(uint32_t), error);
     names->text_of = swvi_zeroed(count_of(profile, STRINGS), sizeof(uint32_t), error);
     bool *is_script = swvi_zeroed(count, sizeof *is_script, error);
@@ -216,16 +222,16 @@ void swvi_names_init(struct names *names, const swv_profile *profile, int *error
         merge_functions(names, is_script, &identities, ranks);
     }
     for (uint32_t i = 1; i < names->routines.count && !*error; i++)
-        give_title(names, TABLE_AT(&names->routines, struct routine, i));
-    swvi_table_free(&identities);
+        give_title(names, ROW_AT(&names->routines, struct routine, i));
+    swvi_rows_free(&identities);
     free(is_script);
     free(ranks);
 }
 
 void swvi_names_free(struct names *names)
 {
-    swvi_table_free(&names->texts);
-    swvi_table_free(&names->routines);
+    swvi_rows_free(&names->texts);
+    swvi_rows_free(&names->routines);
     free(names->routine_of);
     free(names->text_of);
     free(names->short_of);

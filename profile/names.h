@@ -12,16 +12,16 @@ struct routine {
     uint32_t source, first_line;
     uint32_t module; /* its path */
     bool is_script;
-    bool is_marker; /* no function: says what is missing or unknown here */
+    bool is_marker;     /* no function: says what is missing or unknown here */
     bool hides_scripts; /* a marker: the script frames before it may not be the nearest */
 };
 
 struct names {
     const swv_profile *profile;
-    struct table texts, routines;
-    uint32_t *routine_of;  /* by function */
-    uint32_t *text_of;     /* by string; 0 until it is asked for */
-    uint32_t *short_of;    /* by text, for the sources of scripts */
+    struct rows texts, routines;
+    uint32_t *routine_of; /* by function */
+    uint32_t *text_of;    /* by string; 0 until it is asked for */
+    uint32_t *short_of;   /* by text, for the sources of scripts */
     uint32_t short_count;
     int *error;
 };
@@ -55,7 +55,7 @@ static inline const char *name_at(const struct names *names, uint32_t text)
 
 static inline const struct routine *routine_at(const struct names *names, uint32_t number)
 {
-    return TABLE_AT(&names->routines, struct routine, number);
+    return ROW_AT(&names->routines, struct routine, number);
 }
 
 #endif

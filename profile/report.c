@@ -78,7 +78,7 @@ struct place swvi_place_key(const struct view *view, uint32_t place)
 
 bool *swvi_find_outermost(struct view *view, const uint32_t *keys, uint32_t key_count)
 {
-    const struct table *nodes = &view->nodes;
+    const struct rows *nodes = &view->nodes;
     bool *outermost = swvi_zeroed(nodes->count, sizeof *outermost, &view->error);
     uint32_t *open = swvi_zeroed(key_count, sizeof *open, &view->error);
     struct links *links = swvi_nodes_link(nodes, &view->error);
@@ -105,14 +105,14 @@ struct row {
 struct tally {
     struct view view;
     const struct report_options *options;
-    struct table keys; /* of places */
-    struct row *rows;  /* by key, until they are sorted; row 0 has the totals of the profile */
+    struct rows keys; /* of places */
+    struct row *rows; /* by key, until they are sorted; row 0 has the totals of the profile */
 };
 
 static void count_activity(struct tally *tally, unsigned activity, const uint32_t *key_of,
                            const bool *outermost, uint64_t *weights)
 {
-    const struct table *nodes = &tally->view.nodes;
+    const struct rows *nodes = &tally->view.nodes;
     swvi_view_self(&tally->view, activity, weights);
     for (uint32_t i = 1; i < nodes->count; i++)
         if (weights[i])
@@ -136,7 +136,7 @@ static void count_rows(struct tally *tally)
     uint32_t *key_of = swvi_zeroed(view->places.count, sizeof *key_of, &view->error);
     for (uint32_t i = 1; i < view->places.count && !view->error; i++) {
         struct place key = swvi_place_key(view, i);
-        key_of[i] = swvi_table_intern(&tally->keys, &key);
+        key_of[i] = swvi_rows_intern(&tally->keys, &key);
     }
     tally->rows = swvi_zeroed(tally->keys.count, sizeof *tally->rows, &view->error);
     bool *outermost = swvi_find_outermost(view, key_of, tally->keys.count);
@@ -186,7 +186,7 @@ static void print_row(const struct tally *tally, const struct row *row)
     if (!tally->options->brief)
         print_split(stream, row->total, whole);
     fputs("  ", stream);
-    swvi_print_place(&tally->view, TABLE_AT(&tally->keys, struct place, row->key), tally->options);
+    swvi_print_place(&tally->view, ROW_AT(&tally->keys, struct place, row->key), tally->options);
 }
 
 static void print_rows(struct tally *tally)
@@ -216,12 +216,12 @@ int swvi_report_table(const swv_profile *profile, const struct report_options *o
 {
     struct tally tally = {.options = options};
     swvi_view_init(&tally.view, profile, options->detail, options->show);
-    swvi_table_init(&tally.keys, sizeof(struct place), &tally.view.error);
+    swvi_rows_init(&tally.keys, sizeof(struct place), &tally.view.error);
     if (!tally.view.error)
         count_rows(&tally);
     if (!tally.view.error)
         print_rows(&tally);
-    swvi_table_free(&tally.keys);
+    swvi_rows_free(&tally.keys);
     free(tally.rows);
     return swvi_view_free(&tally.view);
 }

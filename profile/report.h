@@ -28,9 +28,9 @@ struct figure {
     char text[32];
 };
 
-struct figure swvi_count_text(uint64_t count);                                 /* "12,345" */
-struct figure swvi_time_text(double ns);                                       /* "1.23 s" */
-double swvi_percent(uint64_t part, uint64_t whole);                            /* 0 for 0 of 0 */
+struct figure swvi_count_text(uint64_t count);                                   /* "12,345" */
+struct figure swvi_time_text(double ns);                                         /* "1.23 s" */
+double swvi_percent(uint64_t part, uint64_t whole);                              /* 0 for 0 of 0 */
 void swvi_print_heading(const struct report_options *options, const char *text); /* and a newline */
 
 /* A place's address, title, line and marks, as far as the view has them; then a newline. */

@@ -6,12 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_INDENT = 32 };
+enum {
+    MAX_INDENT = 32
+};
 
 struct tree {
     struct view *view;
     const struct report_options *options;
-    const struct table *nodes;
+    const struct rows *nodes;
     const uint64_t *total, *self; /* by node; self may be NULL */
     uint64_t whole;
 };
@@ -92,7 +94,7 @@ static uint64_t *total_weights(struct view *view)
 }
 
 /* Interpreted and compiled calls of one line are one branch. */
-static void merge_modes(struct view *view, struct table *merged)
+static void merge_modes(struct view *view, struct rows *merged)
 {
     uint32_t place_count = view->places.count;
     uint32_t *keys = swvi_zeroed(place_count, sizeof *keys, &view->error);
@@ -100,11 +102,11 @@ static void merge_modes(struct view *view, struct table *merged)
     for (uint32_t i = 1; i < place_count && !view->error; i++) {
         struct place key = swvi_place_key(view, i);
         key.flags |= place_at(view, i)->flags & SWV_FRAME_TAIL_CALLER;
-        keys[i] = swvi_table_intern(&view->places, &key);
+        keys[i] = swvi_rows_intern(&view->places, &key);
     }
     for (uint32_t i = 1; i < view->nodes.count && !view->error; i++) {
         const struct node *node = node_at(&view->nodes, i);
-        moved[i] = swvi_table_intern(merged, &(struct node){moved[node->parent], keys[node->place]});
+        moved[i] = swvi_rows_intern(merged, &(struct node){moved[node->parent], keys[node->place]});
     }
     for (uint32_t i = 1; i < count_of(view->profile, STACKS) && !view->error; i++)
         view->node_of[i] = moved[view->node_of[i]];
@@ -117,11 +119,11 @@ static int open_view(struct view *view, const swv_profile *profile, enum detail 
 {
     if (swvi_view_init(view, profile, detail, show) < 0 || detail == BY_FUNCTION)
         return view->error;
-    struct table merged;
-    swvi_table_init(&merged, sizeof(struct node), &view->error);
+    struct rows merged;
+    swvi_rows_init(&merged, sizeof(struct node), &view->error);
     merge_modes(view, &merged);
-    swvi_table_seal(&merged);
-    swvi_table_free(&view->nodes);
+    swvi_rows_seal(&merged);
+    swvi_rows_free(&view->nodes);
     view->nodes = merged;
     return view->error;
 }
@@ -176,7 +178,7 @@ struct callers {
     struct climber *climbers;
     size_t count;
     uint64_t whole;
-    struct table nodes, weights; /* the tree of callers */
+    struct rows nodes, weights; /* the tree of callers */
 };
 
 static int find_calls(struct callers *callers, const swv_profile *profile, const char *name,
@@ -186,8 +188,8 @@ static int find_calls(struct callers *callers, const swv_profile *profile, const
     struct view *view = &callers->view;
     if (open_view(view, profile, detail, show) < 0)
         return view->error;
-    swvi_table_init(&callers->nodes, sizeof(struct node), &view->error);
-    swvi_table_init(&callers->weights, sizeof(uint64_t), &view->error);
+    swvi_rows_init(&callers->nodes, sizeof(struct node), &view->error);
+    swvi_rows_init(&callers->weights, sizeof(uint64_t), &view->error);
     uint32_t *matches = match_places(view, name);
     bool *outermost = swvi_find_outermost(view, matches, 2);
     uint64_t *total = total_weights(view);
@@ -205,8 +207,8 @@ static int find_calls(struct callers *callers, const swv_profile *profile, const
 static int free_callers(struct callers *callers)
 {
     free(callers->climbers);
-    swvi_table_free(&callers->nodes);
-    swvi_table_free(&callers->weights);
+    swvi_rows_free(&callers->nodes);
+    swvi_rows_free(&callers->weights);
     return swvi_view_free(&callers->view);
 }
 
@@ -215,9 +217,9 @@ static void climb(struct callers *callers, struct climber *climber)
 {
     const struct node *node = node_at(&callers->view.nodes, climber->node);
     uint32_t inverted =
-        swvi_table_intern(&callers->nodes, &(struct node){climber->inverted, node->place});
+        swvi_rows_intern(&callers->nodes, &(struct node){climber->inverted, node->place});
     if (inverted == callers->weights.count)
-        swvi_table_append(&callers->weights, &(uint64_t){0});
+        swvi_rows_append(&callers->weights, &(uint64_t){0});
     if (callers->view.error)
         return;
     uint64_t *weights = callers->weights.items;
@@ -233,8 +235,8 @@ static void print_callers(struct callers *callers, const struct report_options *
     if (callers->view.error)
         return;
     swvi_print_heading(options, heading);
-    print_tree(&(struct tree){&callers->view, options, &callers->nodes, callers->weights.items, NULL,
-                              callers->whole});
+    print_tree(&(struct tree){&callers->view, options, &callers->nodes, callers->weights.items,
+                              NULL, callers->whole});
 }
 
 /* A level at a time, so that branches too light to be shown are not built. */

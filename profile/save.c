@@ -22,7 +22,9 @@ static const struct {
     [SWV_FORMAT_PPROF] = {"pprof", ".pb.gz", swvi_write_folded /*pprof*/},
 };
 
-enum { FORMAT_END = ARRAY_LENGTH(formats) };
+enum {
+    FORMAT_END = ARRAY_LENGTH(formats)
+};
 
 static const char *list_formats(char list[static 128], bool endings)
 {

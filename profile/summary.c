@@ -20,7 +20,8 @@ static void count_shortfalls(const swv_profile *profile, struct shortfalls *coun
         const struct sample *sample = sample_at(profile, i);
         const struct stack *stack = stack_at(profile, sample->stack);
         int end = stack->end && stack->end < SWV_END_UNKNOWN ? stack->end : SWV_END_UNKNOWN;
-        counts->ends[stack->flags & SWV_STACK_SCANNED ? SWV_END_NO_UNWIND_DATA : end] += sample->weight;
+        counts->ends[stack->flags & SWV_STACK_SCANNED ? SWV_END_NO_UNWIND_DATA : end] +=
+            sample->weight;
         counts->scanned += stack->flags & SWV_STACK_SCANNED ? sample->weight : 0;
         counts->vm_lost += stack->flags & SWV_STACK_VM_LOST ? sample->weight : 0;
         counts->vm_trimmed += stack->flags & SWV_STACK_VM_TRIMMED ? sample->weight : 0;
@@ -32,19 +33,19 @@ static void count_shortfalls(const swv_profile *profile, struct shortfalls *coun
 static int count_threads(const swv_profile *profile, struct swvi_summary *summary)
 {
     int error = 0;
-    struct table pids;
-    swvi_table_init(&pids, sizeof(uint32_t), &error);
+    struct rows pids;
+    swvi_rows_init(&pids, sizeof(uint32_t), &error);
     bool *seen = swvi_zeroed(count_of(profile, THREADS), sizeof *seen, &error);
     for (uint32_t i = 1; i < count_of(profile, SAMPLES) && !error; i++) {
         uint32_t thread = sample_at(profile, i)->thread;
         if (!seen[thread]) {
             seen[thread] = true;
             summary->threads++;
-            swvi_table_intern(&pids, &thread_at(profile, thread)->pid);
+            swvi_rows_intern(&pids, &thread_at(profile, thread)->pid);
         }
     }
     summary->processes = pids.count - 1;
-    swvi_table_free(&pids);
+    swvi_rows_free(&pids);
     free(seen);
     return error;
 }
@@ -158,10 +159,12 @@ int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottes
     if (result == 0 && summary.samples)
         print_shares(&counts, summary.periods, stream);
     for (uint32_t i = 1; i < count_of(profile, NOTES) && result == 0; i++)
-        result = print_string(stream, "Note:     ", string_at(profile, note_at(profile, i)->text), "\n");
+        result =
+            print_string(stream, "Note:     ", string_at(profile, note_at(profile, i)->text), "\n");
     if (result < 0 || !hottest || !summary.samples)
         return result;
     fputc('\n', stream);
-    return swvi_report_table(profile, &(struct report_options){.stream = stream, .color = color,
-                                                               .limit = hottest, .brief = true});
+    return swvi_report_table(
+        profile, &(struct report_options){
+                     .stream = stream, .color = color, .limit = hottest, .brief = true});
 }

@@ -3,7 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum marker { VM_LOST, VM_TRIMMED, UNPLACED_BEGIN, UNPLACED_END, NO_FRAMES, MARKER_COUNT };
+enum marker {
+    VM_LOST,
+    VM_TRIMMED,
+    UNPLACED_BEGIN,
+    UNPLACED_END,
+    NO_FRAMES,
+    MARKER_COUNT
+};
 
 static const char *const marker_titles[MARKER_COUNT] = {
     [VM_LOST] = "[VM frames lost]",
@@ -13,8 +20,14 @@ static const char *const marker_titles[MARKER_COUNT] = {
     [NO_FRAMES] = "[no frames]",
 };
 
-enum { HIDDEN = UINT32_MAX };
-enum need { UNNEEDED, AS_CALLER, BY_SAMPLE };
+enum {
+    HIDDEN = UINT32_MAX
+};
+enum need {
+    UNNEEDED,
+    AS_CALLER,
+    BY_SAMPLE
+};
 
 struct builder {
     struct view *view;
@@ -28,13 +41,13 @@ struct builder {
 
 static uint32_t child(struct view *view, uint32_t parent, uint32_t place)
 {
-    return swvi_table_intern(&view->nodes, &(struct node){parent, place});
+    return swvi_rows_intern(&view->nodes, &(struct node){parent, place});
 }
 
 static uint32_t marker_place(struct view *view, uint32_t title, bool hides_scripts)
 {
     struct place place = {.routine = swvi_names_marker(&view->names, title, hides_scripts)};
-    return swvi_table_intern(&view->places, &place);
+    return swvi_rows_intern(&view->places, &place);
 }
 
 static uint32_t mark(struct builder *builder, uint32_t parent, enum marker marker)
@@ -56,7 +69,7 @@ static uint32_t make_place(struct builder *builder, const struct frame *frame)
     const struct function *function = function_at(view->profile, frame->function);
     struct place place = {.routine = view->names.routine_of[frame->function]};
     if (routine_at(&view->names, place.routine)->is_marker)
-        return swvi_table_intern(&view->places, &place);
+        return swvi_rows_intern(&view->places, &place);
     uint32_t flags = SWV_FRAME_TAIL_CALLER | SWV_FRAME_SCANNED;
     if (builder->detail >= BY_MODE) {
         flags |= SWV_FRAME_INLINED;
@@ -73,7 +86,7 @@ static uint32_t make_place(struct builder *builder, const struct frame *frame)
         place.module = function->module;
     }
     place.flags = frame->flags & flags;
-    return swvi_table_intern(&view->places, &place);
+    return swvi_rows_intern(&view->places, &place);
 }
 
 /* The markers with which a stack begins. */
@@ -106,7 +119,8 @@ static uint32_t descend(struct builder *builder, uint32_t node, const struct sta
     const struct frame *frame = frame_at(profile, stack->frame);
     const struct frame *caller = frame_at(profile, stack_at(profile, stack->parent)->frame);
     if ((frame->flags ^ caller->flags) & SWV_FRAME_UNPLACED)
-        node = mark(builder, node, frame->flags & SWV_FRAME_UNPLACED ? UNPLACED_BEGIN : UNPLACED_END);
+        node =
+            mark(builder, node, frame->flags & SWV_FRAME_UNPLACED ? UNPLACED_BEGIN : UNPLACED_END);
     if (!builder->place_of[stack->frame])
         builder->place_of[stack->frame] = make_place(builder, frame);
     uint32_t place = builder->place_of[stack->frame];
@@ -125,7 +139,8 @@ static uint32_t map_trimmed(struct builder *builder, uint32_t number)
     size_t count = 0, last_known = SIZE_MAX;
     for (; number; number = stack_at(profile, number)->parent) {
         const struct stack *stack = stack_at(profile, number);
-        if (last_known == SIZE_MAX && (!stack->parent || is_from_vm(frame_at(profile, stack->frame))))
+        if (last_known == SIZE_MAX &&
+            (!stack->parent || is_from_vm(frame_at(profile, stack->frame))))
             last_known = count;
         builder->path[count++] = number;
     }
@@ -166,8 +181,8 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
     *view = (struct view){.profile = profile};
     int *error = &view->error;
     swvi_names_init(&view->names, profile, error);
-    swvi_table_init(&view->places, sizeof(struct place), error);
-    swvi_table_init(&view->nodes, sizeof(struct node), error);
+    swvi_rows_init(&view->places, sizeof(struct place), error);
+    swvi_rows_init(&view->nodes, sizeof(struct node), error);
     view->node_of = swvi_zeroed(count_of(profile, STACKS), sizeof(uint32_t), error);
 
     struct builder builder = {.view = view, .detail = detail, .show = show};
@@ -176,7 +191,7 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
     builder.path = swvi_zeroed(MAX_DEPTH + 1, sizeof(uint32_t), error);
     if (!*error)
         build(&builder);
-    swvi_table_seal(&view->nodes);
+    swvi_rows_seal(&view->nodes);
     free(builder.place_of);
     free(builder.need);
     free(builder.path);
@@ -186,8 +201,8 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
 int swvi_view_free(struct view *view)
 {
     swvi_names_free(&view->names);
-    swvi_table_free(&view->places);
-    swvi_table_free(&view->nodes);
+    swvi_rows_free(&view->places);
+    swvi_rows_free(&view->nodes);
     free(view->node_of);
     return view->error;
 }
@@ -196,11 +211,10 @@ uint32_t swvi_view_label(struct view *view, uint32_t place)
 {
     uint32_t flags = place_at(view, place)->flags;
     const char *mode = place_at(view, place)->kind == SWV_KIND_JIT ? "_[j]" : "";
-    return swvi_names_format(&view->names, "%s%s%s%s",
-                             name_at(&view->names, routine_of(view, place)->title),
-                             flags & SWV_FRAME_TAIL_CALLER ? " (tail call)" : "",
-                             flags & SWV_FRAME_SCANNED ? " (scanned)" : "",
-                             flags & SWV_FRAME_INLINED ? "_[i]" : mode);
+    return swvi_names_format(
+        &view->names, "%s%s%s%s", name_at(&view->names, routine_of(view, place)->title),
+        flags & SWV_FRAME_TAIL_CALLER ? " (tail call)" : "",
+        flags & SWV_FRAME_SCANNED ? " (scanned)" : "", flags & SWV_FRAME_INLINED ? "_[i]" : mode);
 }
 
 void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weights)
@@ -213,13 +227,13 @@ void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weight
     }
 }
 
-void swvi_nodes_accumulate(const struct table *nodes, uint64_t *weights)
+void swvi_nodes_accumulate(const struct rows *nodes, uint64_t *weights)
 {
     for (uint32_t i = nodes->count - 1; i > 0; i--)
         weights[node_at(nodes, i)->parent] += weights[i];
 }
 
-struct links *swvi_nodes_link(const struct table *nodes, int *error)
+struct links *swvi_nodes_link(const struct rows *nodes, int *error)
 {
     struct links *links = swvi_zeroed(nodes->count, sizeof *links, error);
     for (uint32_t i = nodes->count - 1; links && i > 0; i--) {

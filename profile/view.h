@@ -33,12 +33,14 @@ struct node {
 struct view {
     const swv_profile *profile;
     struct names names;
-    struct table places, nodes;
+    struct rows places, nodes;
     uint32_t *node_of; /* by stack; never 0 for a stack that a sample has */
     int error;
 };
 
-enum { ANY_ACTIVITY = ACTIVITY_COUNT };
+enum {
+    ANY_ACTIVITY = ACTIVITY_COUNT
+};
 
 /* show is a set of SWV_SHOW_*. Returns view->error. The view must be freed either way. */
 int swvi_view_init(struct view *view, const swv_profile *profile, enum detail detail,
@@ -54,7 +56,7 @@ uint32_t swvi_view_label(struct view *view, uint32_t place);
 void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weights);
 
 /* Adds each node's weight to all its ancestors'. */
-void swvi_nodes_accumulate(const struct table *nodes, uint64_t *weights);
+void swvi_nodes_accumulate(const struct rows *nodes, uint64_t *weights);
 
 /* For walking a tree from its root. Children are in the order of their numbers. */
 struct links {
@@ -62,16 +64,16 @@ struct links {
 };
 
 /* By node, to be freed; or NULL. */
-struct links *swvi_nodes_link(const struct table *nodes, int *error);
+struct links *swvi_nodes_link(const struct rows *nodes, int *error);
 
-static inline const struct node *node_at(const struct table *nodes, uint32_t number)
+static inline const struct node *node_at(const struct rows *nodes, uint32_t number)
 {
-    return TABLE_AT(nodes, struct node, number);
+    return ROW_AT(nodes, struct node, number);
 }
 
 static inline const struct place *place_at(const struct view *view, uint32_t number)
 {
-    return TABLE_AT(&view->places, struct place, number);
+    return ROW_AT(&view->places, struct place, number);
 }
 
 static inline const struct routine *routine_of(const struct view *view, uint32_t place)
@@ -80,6 +82,8 @@ static inline const struct routine *routine_of(const struct view *view, uint32_t
 }
 
 /* Markers add a few frames to the deepest stack. */
-enum { MAX_VIEW_DEPTH = 2 * MAX_DEPTH + 8 };
+enum {
+    MAX_VIEW_DEPTH = 2 * MAX_DEPTH + 8
+};
 
 #endif

@@ -11,7 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FLUSH_SIZE = 1 << 16, MAX_BUILD_ID = 64 };
+enum {
+    FLUSH_SIZE = 1 << 16,
+    MAX_BUILD_ID = 64
+};
 
 /* The recording is the file's first `flushed` bytes, followed by the encoder's buffer. */
 struct swvi_writer {
@@ -29,7 +32,7 @@ struct swvi_writer {
 
 static uint32_t intern(struct swvi_writer *writer, enum table_name table, const void *item)
 {
-    return swvi_table_intern(&writer->defined->tables[table], item);
+    return swvi_rows_intern(&writer->defined->tables[table], item);
 }
 
 static uint32_t intern_string(struct swvi_writer *writer, const char *text)
@@ -37,7 +40,8 @@ static uint32_t intern_string(struct swvi_writer *writer, const char *text)
     if (!text)
         return 0;
     size_t length = strlen(text);
-    return swvi_texts_intern(&writer->defined->tables[STRINGS], text, length < MAX_STRING ? length : MAX_STRING);
+    return swvi_texts_intern(&writer->defined->tables[STRINGS], text,
+                             length < MAX_STRING ? length : MAX_STRING);
 }
 
 static uint32_t intern_module(struct swvi_writer *writer, const swv_module *module)
@@ -141,7 +145,7 @@ static int define(struct swvi_writer *writer)
 static bool is_full(const struct swvi_writer *writer)
 {
     return writer->flushed + writer->encoder.size > RECORDING_MAX_SIZE / 2 ||
-           writer->sample_count + 1 == TABLE_MAX_ITEMS ||
+           writer->sample_count + 1 == MAX_ROWS ||
            count_of(writer->defined, THREADS) == MAX_THREADS;
 }
 

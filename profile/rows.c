@@ -1,4 +1,4 @@
-#include "profile/table.h"
+#include "profile/rows.h"
 
 #include "base/util.h"
 
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct table_slot {
+struct row_slot {
     uint32_t hash, number;
 };
 
@@ -25,28 +25,28 @@ void *swvi_zeroed(size_t count, size_t item_size, int *error)
     return memory;
 }
 
-void swvi_table_init(struct table *table, size_t item_size, int *error)
+void swvi_rows_init(struct rows *table, size_t item_size, int *error)
 {
-    *table = (struct table){.item_size = (uint32_t)item_size, .capacity = 16, .error = error};
+    *table = (struct rows){.item_size = (uint32_t)item_size, .capacity = 16, .error = error};
     table->items = swvi_zeroed(table->capacity, item_size, error);
     table->count = table->items != NULL;
 }
 
-void swvi_texts_init(struct table *table, int *error)
+void swvi_texts_init(struct rows *table, int *error)
 {
-    swvi_table_init(table, sizeof(char *), error);
+    swvi_rows_init(table, sizeof(char *), error);
     table->holds_text = true;
 }
 
-static void *item_at(const struct table *table, uint32_t number)
+static void *item_at(const struct rows *table, uint32_t number)
 {
     return (char *)table->items + (size_t)number * table->item_size;
 }
 
-uint32_t swvi_table_append(struct table *table, const void *item)
+uint32_t swvi_rows_append(struct rows *table, const void *item)
 {
     if (table->count == table->capacity) {
-        if (table->capacity >= TABLE_MAX_ITEMS)
+        if (table->capacity >= MAX_ROWS)
             return fail(table->error, -EFBIG);
         void *items = reallocarray(table->items, 2 * (size_t)table->capacity, table->item_size);
         if (!items)
@@ -58,23 +58,23 @@ uint32_t swvi_table_append(struct table *table, const void *item)
     return table->count++;
 }
 
-uint32_t swvi_texts_append(struct table *table, const char *text, size_t length)
+uint32_t swvi_texts_append(struct rows *table, const char *text, size_t length)
 {
     char *copy = strndup(text, length);
     if (!copy)
         return fail(table->error, -ENOMEM);
-    uint32_t number = swvi_table_append(table, &(char *){NULL});
+    uint32_t number = swvi_rows_append(table, &(char *){NULL});
     if (number)
-        *TABLE_AT(table, char *, number) = copy;
+        *ROW_AT(table, char *, number) = copy;
     else
         free(copy);
     return number;
 }
 
-static bool grow_index(struct table *table)
+static bool grow_index(struct rows *table)
 {
     uint32_t count = table->slot_count ? 2 * table->slot_count : 64;
-    struct table_slot *slots = swvi_zeroed(count, sizeof *slots, table->error);
+    struct row_slot *slots = swvi_zeroed(count, sizeof *slots, table->error);
     if (!slots)
         return false;
     for (uint32_t i = 0; i < table->slot_count; i++) {
@@ -91,7 +91,7 @@ static bool grow_index(struct table *table)
     return true;
 }
 
-static bool holds(const struct table *table, uint32_t number, const void *key, size_t length)
+static bool holds(const struct rows *table, uint32_t number, const void *key, size_t length)
 {
     if (!table->holds_text)
         return memcmp(item_at(table, number), key, length) == 0;
@@ -99,17 +99,17 @@ static bool holds(const struct table *table, uint32_t number, const void *key, s
     return strncmp(text, key, length) == 0 && text[length] == '\0';
 }
 
-static uint32_t intern(struct table *table, const void *key, size_t length)
+static uint32_t intern(struct rows *table, const void *key, size_t length)
 {
     if (table->count >= table->slot_count / 4 * 3 && !grow_index(table))
         return 0;
     uint32_t hash = (uint32_t)swvi_hash_bytes(0, key, length), mask = table->slot_count - 1;
     for (uint32_t at = hash & mask;; at = (at + 1) & mask) {
-        struct table_slot *slot = &table->slots[at];
+        struct row_slot *slot = &table->slots[at];
         if (!slot->number) {
             slot->hash = hash;
             slot->number = table->holds_text ? swvi_texts_append(table, key, length)
-                                             : swvi_table_append(table, key);
+                                             : swvi_rows_append(table, key);
             return slot->number;
         }
         if (slot->hash == hash && holds(table, slot->number, key, length))
@@ -117,28 +117,28 @@ static uint32_t intern(struct table *table, const void *key, size_t length)
     }
 }
 
-uint32_t swvi_table_intern(struct table *table, const void *item)
+uint32_t swvi_rows_intern(struct rows *table, const void *item)
 {
     return intern(table, item, table->item_size);
 }
 
-uint32_t swvi_texts_intern(struct table *table, const char *text, size_t length)
+uint32_t swvi_texts_intern(struct rows *table, const char *text, size_t length)
 {
     return length ? intern(table, text, length) : 0;
 }
 
-void swvi_table_seal(struct table *table)
+void swvi_rows_seal(struct rows *table)
 {
     free(table->slots);
     table->slots = NULL;
     table->slot_count = 0;
 }
 
-void swvi_table_free(struct table *table)
+void swvi_rows_free(struct rows *table)
 {
     for (uint32_t i = 1; table->holds_text && i < table->count; i++)
-        free(*TABLE_AT(table, char *, i));
+        free(*ROW_AT(table, char *, i));
     free(table->items);
     free(table->slots);
-    *table = (struct table){0};
+    *table = (struct rows){0};
 }

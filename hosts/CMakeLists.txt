@@ -1,3 +1,6 @@
+swv_sources(signal adopt.c name_cache.c stamp.c)
+swv_sources(core attach.c discover.c object.c)
+
 add_subdirectory(ffi)
 add_subdirectory(lua)
 add_subdirectory(luajit)

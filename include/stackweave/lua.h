@@ -62,10 +62,10 @@ SWV_END_DECLS
  * Attaches the Lua that the caller is linked with, whatever became of its symbols. Include lua.h,
  * lauxlib.h and lualib.h before using it. Its value is swv_lua_attach's.
  */
-#define SWV_LUA_ATTACH(status)                                                                     \
-    __extension__({                                                                                \
-        const swv_lua_symbol swv_symbols_[] = {SWV_LUA_COMMON_ SWV_LUA_OF_(LUA_VERSION_NUM)};      \
-        swv_lua_attach_symbols(swv_symbols_, sizeof swv_symbols_ / sizeof *swv_symbols_, status);  \
+#define SWV_LUA_ATTACH(status)                                                                    \
+    __extension__({                                                                               \
+        const swv_lua_symbol swv_symbols_[] = {SWV_LUA_COMMON_ SWV_LUA_OF_(LUA_VERSION_NUM)};     \
+        swv_lua_attach_symbols(swv_symbols_, sizeof swv_symbols_ / sizeof *swv_symbols_, status); \
     })
 
 /* The rest serves that macro, and is chosen where it is used: the order of includes is free. */

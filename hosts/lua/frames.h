@@ -1,0 +1,24 @@
+/* What the physical frames of a walk are to the VM. Signal-safe. */
+#ifndef SWV_HOSTS_LUA_FRAMES_H
+#define SWV_HOSTS_LUA_FRAMES_H
+
+#include "hosts/lua/objects.h"
+
+/* The function of the build that holds an address, or NULL. */
+const struct known_function *swvi_puc_known(const struct build *build, uintptr_t offset);
+
+enum role swvi_puc_role(const struct reader *reader, int index);
+
+/* The site at which the frame is waiting, or NULL. */
+const struct site *swvi_puc_site(const struct reader *reader, int index);
+
+/* What the frame keeps in a place, or 0. */
+uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place);
+
+/* The lua_State of the nearest site from this frame outward, or 0. */
+uintptr_t swvi_puc_state_at(const struct reader *reader, int index);
+
+/* Whether the frame is the protected call in which lua_resume runs a coroutine. */
+bool swvi_puc_resumes(const struct reader *reader, int index, const struct site *site);
+
+#endif

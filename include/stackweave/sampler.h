@@ -24,6 +24,10 @@ enum swv_clock {
     SWV_CLOCK_WALL     /* real time, blocked threads too; their system calls may fail with EINTR */
 };
 
+enum {
+    SWV_SAMPLER_SKIP_CALLER = 1 << 0 /* leave out the thread that starts it, which will drain it */
+};
+
 typedef struct swv_sampler_options {
     size_t size;
     uint32_t hz;            /* sampling periods a second, for each thread */
@@ -32,6 +36,8 @@ typedef struct swv_sampler_options {
     uint32_t capture_flags; /* SWV_CAPTURE_NATIVE_ONLY, VM_ONLY or UNCACHED */
     uint32_t unwinder;      /* enum swv_unwinder; starting loads it */
     uint32_t max_scan;      /* as in swv_capture_options */
+    uint32_t flags;         /* SWV_SAMPLER_* */
+    uint32_t reserved;
 } swv_sampler_options;
 
 typedef struct swv_sample_label {
@@ -68,7 +74,7 @@ typedef struct swv_sampler_stats {
     uint64_t period_ns;
     uint64_t samples, weight; /* drained so far */
     uint64_t lost;            /* periods that found the ring full */
-    uint64_t cpu_ns;          /* used by the process while it was sampled, less draining */
+    uint64_t cpu_ns;          /* used by the process while it was sampled, less a skipped thread */
     uint32_t troubles;        /* SWV_TROUBLE_* */
     uint32_t reserved;
 } swv_sampler_stats;
@@ -89,7 +95,7 @@ SWV_API int swv_sampler_start(const swv_sampler_options *options, swv_sampler **
  */
 SWV_API int swv_sampler_drain(swv_sampler *sampler, swv_sample_fn *each, void *user);
 
-/* Fills the fields that stats->size covers; not during a drain. Returns 0 or -EINVAL. */
+/* Fills the fields that stats->size covers; not during a drain. Returns 0, -EINVAL, -ECHILD. */
 SWV_API int swv_sampler_stats_get(const swv_sampler *sampler, swv_sampler_stats *stats);
 
 /* Takes no more samples, and waits for those being taken. They can still be drained. */

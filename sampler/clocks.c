@@ -1,0 +1,221 @@
+/*
+ * A thread's clocks, and what each signal weighs.
+ *
+ * A CPU timer sees all of a thread's time, but fires only on the kernel's tick. A perf event fires
+ * at any rate, but we let it fire in user code alone: a signal raised inside poll would end it with
+ * EINTR. So above the tick rate both run. Each perf signal weighs one period, and a tick that lands
+ * in the kernel takes the periods that the perf event has passed over.
+ */
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "base/arch.h"
+#include "sampler/state.h"
+
+#define NS_PER_SECOND 1000000000U
+#define PERF_MAPPING_BYTES 4096 /* the kernel rounds it up to the one page that we want */
+
+/* The kernel's three CPU clocks of a thread. */
+enum cpu_clock { TICKS_ALL = 0, TICKS_USER = 1, EXACT = 2 };
+
+/*
+ * The periods of threads that ended before any tick came, by the routine that they ran. The next
+ * such thread to be sampled stands for them.
+ */
+static _Atomic uint64_t unsampled[64];
+
+static _Atomic uint64_t *unsampled_like(const struct swvi_thread *thread)
+{
+    return &unsampled[swvi_hash(0, thread->routine) % ARRAY_LENGTH(unsampled)];
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static clockid_t clock_of(const struct swvi_thread *thread, enum cpu_clock kind)
+{
+    return (clockid_t)(~(unsigned)thread->tid << 3 | 4U | kind);
+}
+
+static uint64_t to_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static struct timespec from_ns(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+}
+
+uint64_t swvi_monotonic_ns(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return to_ns(now);
+}
+
+/* 0 if the thread is gone, or the call is refused. */
+static uint64_t cpu_ns(const struct swvi_thread *thread, enum cpu_clock kind)
+{
+    struct timespec now = {0};
+    swvi_syscall(SYS_clock_gettime, clock_of(thread, kind), (long)&now, 0, 0, 0, 0);
+    return to_ns(now);
+}
+
+/* What the ticks have added since the last call. */
+static struct swvi_tick_times new_ticks(struct swvi_thread *thread)
+{
+    struct swvi_tick_times *last = &thread->meter.ticks, added = {0};
+    uint64_t all = cpu_ns(thread, TICKS_ALL), user = cpu_ns(thread, TICKS_USER);
+    if (user > last->user_ns)
+        added.user_ns = user - last->user_ns;
+    if (all > user + last->system_ns)
+        added.system_ns = all - user - last->system_ns;
+    last->user_ns += added.user_ns;
+    last->system_ns += added.system_ns;
+    return added;
+}
+
+int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread)
+{
+    struct swvi_meter *meter = &thread->meter;
+    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
+    /* A random phase makes the part of a period at a thread's end count right on average. */
+    uint64_t phase = swvi_hash(run->salt, (uint64_t)thread->tid) % run->period_ns;
+    *meter = (struct swvi_meter){.origin_ns = cpu_ns(thread, EXACT) - phase};
+    new_ticks(thread);
+
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = SAMPLE_SIGNAL,
+                             .sigev_value.sival_ptr = thread,
+                             ._sigev_un._tid = thread->tid};
+    long error = swvi_syscall(SYS_timer_create, wall ? CLOCK_MONOTONIC : clock_of(thread, EXACT),
+                              (long)&event, (long)&meter->timer, 0, 0, 0);
+    if (error)
+        return (int)error;
+    meter->has_timer = true;
+    /* The first tick must signal, however short the thread's life; but not this very call. */
+    struct itimerspec times = {from_ns(run->period_ns),
+                               from_ns(wall ? run->period_ns - phase : 20000)};
+    return (int)swvi_syscall(SYS_timer_settime, meter->timer, 0, (long)&times, 0, 0, 0);
+}
+
+void swvi_clocks_stop(struct swvi_thread *thread)
+{
+    swvi_perf_stop(thread);
+    if (thread->meter.has_timer)
+        swvi_syscall(SYS_timer_delete, thread->meter.timer, 0, 0, 0, 0, 0);
+    thread->meter.has_timer = false;
+}
+
+static bool signal_on_overflow(long fd, pid_t tid)
+{
+    struct f_owner_ex owner = {F_OWNER_TID, tid};
+    return !swvi_syscall(SYS_fcntl, fd, F_SETOWN_EX, (long)&owner, 0, 0, 0) &&
+           !swvi_syscall(SYS_fcntl, fd, F_SETSIG, SAMPLE_SIGNAL, 0, 0, 0) &&
+           !swvi_syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC, 0, 0, 0);
+}
+
+/*
+ * A mapping holds the event and its descriptor is closed at once: the host can neither close it
+ * nor run out of numbers, a fork does not copy it, and exec ends it.
+ */
+void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *self)
+{
+    if (!run->use_perf || self->meter.perf_page || self->meter.perf_refused)
+        return;
+    struct perf_event_attr event = {.size = sizeof event,
+                                    .type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_TASK_CLOCK,
+                                    .sample_period = run->period_ns,
+                                    .exclude_kernel = 1,
+                                    .exclude_hv = 1};
+    long fd = swvi_syscall(SYS_perf_event_open, (long)&event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC, 0);
+    long page = -1;
+    if (fd >= 0) {
+        swvi_sampler_tls.perf_tag = (int)fd + 1;
+        if (signal_on_overflow(fd, self->tid))
+            page = swvi_syscall(SYS_mmap, 0, PERF_MAPPING_BYTES, PROT_READ, MAP_SHARED, fd, 0);
+        swvi_syscall(SYS_close, fd, 0, 0, 0, 0, 0);
+    }
+    if (page >= 0) {
+        self->meter.perf_page = (void *)page;
+        return;
+    }
+    self->meter.perf_refused = true;
+    swvi_trouble(run, SWV_TROUBLE_NO_PERF);
+}
+
+void swvi_perf_stop(struct swvi_thread *thread)
+{
+    if (thread->meter.perf_page)
+        swvi_syscall(SYS_munmap, (long)thread->meter.perf_page, PERF_MAPPING_BYTES, 0, 0, 0, 0);
+    thread->meter.perf_page = NULL;
+}
+
+static uint64_t periods_owed(const struct swvi_run_state *run, const struct swvi_thread *thread,
+                             uint64_t otherwise)
+{
+    uint64_t now = cpu_ns(thread, EXACT);
+    if (!now)
+        return otherwise;
+    uint64_t due = (now - thread->meter.origin_ns) / run->period_ns;
+    return due > thread->meter.charged ? due - thread->meter.charged : 0;
+}
+
+/* Ticks that hit user code and raised no signal: that time does not belong to the present stack. */
+static bool was_blocked(const struct swvi_run_state *run, struct swvi_tick_times added)
+{
+    bool blocked = added.user_ns > run->period_ns + 8 * run->tick_ns;
+    if (blocked)
+        swvi_trouble(run, SWV_TROUBLE_BLOCKED);
+    return blocked;
+}
+
+static uint64_t take_unsampled(const struct swvi_run_state *run, const struct swvi_thread *thread)
+{
+    uint64_t all = atomic_exchange(unsampled_like(thread), 0);
+    uint64_t taken = smaller(all, 1 + 8 * run->tick_ns / run->period_ns);
+    atomic_fetch_add(unsampled_like(thread), all - taken);
+    return taken;
+}
+
+uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self, int overruns)
+{
+    struct swvi_meter *meter = &self->meter;
+    uint64_t expiries = 1 + (uint64_t)overruns;
+    meter->signals++;
+    if (run->desc.sampling.clock == SWV_CLOCK_WALL)
+        return expiries;
+
+    struct swvi_tick_times added = new_ticks(self);
+    if (was_blocked(run, added)) {
+        meter->charged += periods_owed(run, self, 0);
+        return 0;
+    }
+    if (meter->perf_page && !added.system_ns)
+        return 0;
+    uint64_t weight = periods_owed(run, self, meter->perf_page ? 0 : expiries);
+    if (meter->perf_page)
+        weight = smaller(weight, (added.system_ns + 4 * run->tick_ns) / run->period_ns);
+    meter->charged += weight;
+    return weight + (meter->signals == 1 ? take_unsampled(run, self) : 0);
+}
+
+uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread)
+{
+    if (!thread->meter.has_timer || run->desc.sampling.clock == SWV_CLOCK_WALL ||
+        was_blocked(run, new_ticks(thread)))
+        return 0;
+    uint64_t owed = smaller(periods_owed(run, thread, 0), 1 + 3 * run->tick_ns / run->period_ns);
+    if (thread->meter.sample_size)
+        return owed;
+    if (thread->routine)
+        atomic_fetch_add(unsampled_like(thread), owed);
+    return 0;
+}

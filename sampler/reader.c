@@ -1,0 +1,351 @@
+#include "sampler/reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+#define CORRUPT (-EBADMSG)
+#define MAX_FRAMES (RING_CHUNK_BYTES / sizeof(uint64_t))
+
+/* A definition in the form that callers see, then the record into which its strings point. */
+struct definition {
+    union {
+        swv_module module;
+        swv_frame frame;
+        struct {
+            uint32_t count;
+            swv_sample_label *list; /* after the record */
+        } labels;
+    };
+    struct swvi_record record[];
+};
+
+struct slot {
+    uint64_t id;
+    struct definition *definition;
+};
+
+/* A record that was committed, and is not read yet. */
+struct found {
+    struct swvi_record head;
+    const unsigned char *bytes;
+};
+
+struct swvi_reader {
+    struct swvi_ring *ring;
+    uint32_t pid, troubles;
+    swvi_module_fn *on_module;
+    uint64_t samples, weight;
+    struct slot *slots; /* open addressing, at most half full */
+    size_t slot_count, definition_count;
+    struct found *found;
+    size_t found_count, found_capacity;
+    uint32_t read[RING_CHUNKS];
+    uint64_t sample[RING_CHUNK_BYTES / sizeof(uint64_t)];
+    const swv_frame *frames[MAX_FRAMES];
+};
+
+struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
+                                       swvi_module_fn *on_module)
+{
+    struct swvi_reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return NULL;
+    reader->ring = ring;
+    reader->pid = pid;
+    reader->on_module = on_module;
+    reader->slot_count = 256;
+    reader->slots = calloc(reader->slot_count, sizeof *reader->slots);
+    if (reader->slots)
+        return reader;
+    free(reader);
+    return NULL;
+}
+
+void swvi_reader_free(struct swvi_reader *reader)
+{
+    if (!reader)
+        return;
+    for (size_t i = 0; i < reader->slot_count; i++)
+        free(reader->slots[i].definition);
+    free(reader->slots);
+    free(reader->found);
+    free(reader);
+}
+
+static struct slot *slot_for(struct slot *slots, size_t count, uint64_t id)
+{
+    size_t i = swvi_hash(0, id) & (count - 1);
+    while (slots[i].definition && slots[i].id != id)
+        i = (i + 1) & (count - 1);
+    return &slots[i];
+}
+
+static const struct definition *look_up(const struct swvi_reader *reader, uint64_t id,
+                                        enum swvi_record_type type)
+{
+    const struct definition *found = slot_for(reader->slots, reader->slot_count, id)->definition;
+    return found && found->record->type == type ? found : NULL;
+}
+
+static int make_room(struct swvi_reader *reader)
+{
+    if (2 * reader->definition_count < reader->slot_count)
+        return 0;
+    size_t count = 4 * reader->slot_count;
+    struct slot *slots = calloc(count, sizeof *slots);
+    if (!slots)
+        return -ENOMEM;
+    for (size_t i = 0; i < reader->slot_count; i++)
+        if (reader->slots[i].definition)
+            *slot_for(slots, count, reader->slots[i].id) = reader->slots[i];
+    free(reader->slots);
+    reader->slots = slots;
+    reader->slot_count = count;
+    return 0;
+}
+
+/* The string at *offset of a record, moving past it; NULL if it does not end within the record. */
+static const char *take_text(const struct swvi_record *record, size_t *offset)
+{
+    const char *text = (const char *)record + *offset;
+    const char *end = *offset < record->size ? memchr(text, 0, record->size - *offset) : NULL;
+    if (end)
+        *offset += (size_t)(end - text) + 1;
+    return end ? text : NULL;
+}
+
+static bool parse_module(struct definition *definition)
+{
+    const struct swvi_module_record *record = (const void *)definition->record;
+    size_t offset = sizeof *record;
+    const char *path = take_text(definition->record, &offset);
+    if (!path || !record->module_id || record->build_id_size > sizeof record->build_id)
+        return false;
+    definition->module = (swv_module){.id = record->module_id,
+                                      .start = record->start,
+                                      .end = record->end,
+                                      .bias = record->bias,
+                                      .path = path,
+                                      .build_id = record->build_id,
+                                      .build_id_size = record->build_id_size};
+    return true;
+}
+
+static bool parse_frame(const struct swvi_reader *reader, struct definition *definition)
+{
+    const struct swvi_frame_record *record = (const void *)definition->record;
+    size_t offset = sizeof *record;
+    if (definition->record->size < offset || record->kind > SWV_KIND_JIT ||
+        record->trust > SWV_TRUST_VM)
+        return false;
+    const struct definition *module = look_up(reader, record->module, RECORD_MODULE);
+    swv_frame *frame = &definition->frame;
+    *frame = (swv_frame){.pc = record->pc,
+                         .function_start = record->function_start,
+                         .module = module ? &module->module : NULL,
+                         .line = record->line,
+                         .first_line = record->first_line,
+                         .flags = record->flags & 0xffff,
+                         .kind = record->kind,
+                         .trust = record->trust,
+                         .tier = record->tier};
+    const char **strings[] = {&frame->name, &frame->source, &frame->vm};
+    for (size_t i = 0; i < ARRAY_LENGTH(strings); i++) {
+        if (!(record->strings & 1U << i))
+            continue;
+        *strings[i] = take_text(definition->record, &offset);
+        if (!*strings[i])
+            return false;
+    }
+    return module || !record->module;
+}
+
+static bool parse_labels(struct definition *definition)
+{
+    const struct swvi_labels_record *record = (const void *)definition->record;
+    size_t offset = sizeof *record;
+    if (definition->record->size < offset || record->count > SWV_MAX_LABELS)
+        return false;
+    swv_sample_label *list = (void *)((char *)definition->record + definition->record->size);
+    definition->labels.count = (uint32_t)record->count;
+    definition->labels.list = list;
+    for (size_t i = 0; i < record->count; i++) {
+        list[i].key = take_text(definition->record, &offset);
+        list[i].value = take_text(definition->record, &offset);
+        if (!list[i].value)
+            return false;
+    }
+    return true;
+}
+
+static int read_definition(struct swvi_reader *reader, const struct found *found, void *user)
+{
+    if (make_room(reader))
+        return -ENOMEM;
+    struct slot *slot = slot_for(reader->slots, reader->slot_count, found->head.id);
+    if (slot->definition)
+        return 0;
+    uint32_t type = found->head.type;
+    size_t extra = type == RECORD_LABELS ? SWV_MAX_LABELS * sizeof(swv_sample_label) : 0;
+    struct definition *definition = malloc(sizeof *definition + found->head.size + extra);
+    if (!definition)
+        return -ENOMEM;
+    memcpy(definition->record, found->bytes, found->head.size);
+    definition->record[0] = found->head;
+    if (!(type == RECORD_MODULE  ? parse_module(definition)
+          : type == RECORD_FRAME ? parse_frame(reader, definition)
+                                 : parse_labels(definition))) {
+        free(definition);
+        return CORRUPT;
+    }
+    *slot = (struct slot){found->head.id, definition};
+    reader->definition_count++;
+    if (type == RECORD_MODULE && reader->on_module)
+        reader->on_module(&definition->module, user);
+    return 0;
+}
+
+static bool parse_sample(struct swvi_reader *reader, const struct found *found, swv_sample *sample,
+                         swv_stack *stack)
+{
+    struct swvi_sample_record *record = (struct swvi_sample_record *)reader->sample;
+    if (found->head.size < sizeof *record)
+        return false;
+    memcpy(record, found->bytes, found->head.size);
+    record->thread_name[RING_NAME_BYTES - 1] = 0;
+    *stack = (swv_stack){.frame_count = (found->head.size - sizeof *record) / sizeof(uint64_t),
+                         .flags = record->stack_flags & 0xff,
+                         .end = record->end,
+                         .activity = record->activity};
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        const struct definition *frame = look_up(reader, record->frames[i], RECORD_FRAME);
+        if (!frame)
+            return false;
+        reader->frames[i] = &frame->frame;
+    }
+    const struct definition *labels = look_up(reader, record->labels, RECORD_LABELS);
+    *sample = (swv_sample){.time_ns = found->head.id,
+                           .pid = reader->pid,
+                           .tid = record->tid,
+                           .thread_name = record->thread_name,
+                           .weight = record->weight,
+                           .label_count = labels ? labels->labels.count : 0,
+                           .labels = labels ? labels->labels.list : NULL,
+                           .stack = stack,
+                           .frames = reader->frames};
+    return record->weight && (labels || !record->labels) && stack->end <= SWV_END_UNKNOWN &&
+           stack->activity <= SWV_ACTIVITY_COMPILER;
+}
+
+static uint32_t committed(struct swvi_reader *reader, size_t chunk)
+{
+    uint32_t used =
+        atomic_load_explicit(&reader->ring->used[chunk], memory_order_acquire) & ~RING_CHUNK_HELD;
+    if (used >= reader->read[chunk] && used <= RING_CHUNK_BYTES && used % 8 == 0)
+        return used;
+    reader->troubles |= SWV_TROUBLE_CORRUPT;
+    atomic_store(&reader->ring->used[chunk], 0);
+    reader->read[chunk] = 0;
+    return 0;
+}
+
+static int remember(struct swvi_reader *reader, struct found found)
+{
+    if (reader->found_count == reader->found_capacity) {
+        size_t capacity = 2 * reader->found_capacity + 64;
+        struct found *larger = realloc(reader->found, capacity * sizeof *larger);
+        if (!larger)
+            return -ENOMEM;
+        reader->found = larger;
+        reader->found_capacity = capacity;
+    }
+    reader->found[reader->found_count++] = found;
+    return 0;
+}
+
+/* Lists the chunk's unread records of one type that lie before `end`. */
+static int find_records(struct swvi_reader *reader, size_t chunk, uint32_t end, uint32_t type)
+{
+    for (uint32_t at = reader->read[chunk]; at + sizeof(struct swvi_record) <= end;) {
+        struct found found = {.bytes = reader->ring->chunks[chunk] + at};
+        memcpy(&found.head, found.bytes, sizeof found.head);
+        uint32_t size = found.head.size;
+        if (size < sizeof found.head || size % 8 || size > end - at ||
+            found.head.type < RECORD_MODULE || found.head.type > RECORD_SAMPLE) {
+            reader->troubles |= SWV_TROUBLE_CORRUPT;
+            break;
+        }
+        if (found.head.type == type && remember(reader, found))
+            return -ENOMEM;
+        at += size;
+    }
+    return 0;
+}
+
+static int compare_found(const void *left, const void *right)
+{
+    const struct swvi_record *a = left, *b = right;
+    if (a->type != b->type)
+        return a->type < b->type ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static int read_record(struct swvi_reader *reader, const struct found *found, swv_sample_fn *each,
+                       void *user)
+{
+    swv_sample sample;
+    swv_stack stack;
+    if (found->head.type != RECORD_SAMPLE) {
+        int error = read_definition(reader, found, user);
+        if (error != CORRUPT)
+            return error;
+    } else if (parse_sample(reader, found, &sample, &stack)) {
+        reader->samples++;
+        reader->weight += sample.weight;
+        return each(&sample, user);
+    }
+    reader->troubles |= SWV_TROUBLE_CORRUPT;
+    return 0;
+}
+
+/*
+ * Samples are listed first, then what they use, then what that uses. Whatever a listed record
+ * needs was committed before it, so the later look finds it, in whichever chunk it lies.
+ */
+int swvi_reader_drain(struct swvi_reader *reader, swv_sample_fn *each, void *user)
+{
+    uint32_t ends[RING_CHUNKS];
+    reader->found_count = 0;
+    for (uint32_t type = RECORD_SAMPLE; type >= RECORD_MODULE; type--) {
+        for (size_t chunk = 0; chunk < RING_CHUNKS; chunk++) {
+            uint32_t end = committed(reader, chunk);
+            if (type == RECORD_SAMPLE)
+                ends[chunk] = end;
+            if (find_records(reader, chunk, end, type))
+                return -ENOMEM;
+        }
+    }
+    if (reader->found_count)
+        qsort(reader->found, reader->found_count, sizeof *reader->found, compare_found);
+    int result = 0;
+    for (size_t i = 0; i < reader->found_count && !result; i++)
+        result = read_record(reader, &reader->found[i], each, user);
+
+    for (size_t chunk = 0; chunk < RING_CHUNKS; chunk++) {
+        uint32_t end = ends[chunk];
+        bool emptied = end && atomic_compare_exchange_strong(&reader->ring->used[chunk], &end, 0);
+        reader->read[chunk] = emptied ? 0 : ends[chunk];
+    }
+    return result;
+}
+
+void swvi_reader_stats(const struct swvi_reader *reader, swv_sampler_stats *stats)
+{
+    stats->samples = reader->samples;
+    stats->weight = reader->weight;
+    stats->lost = reader->ring->lost;
+    stats->troubles = reader->ring->troubles | reader->troubles;
+}

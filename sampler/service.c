@@ -1,0 +1,344 @@
+/* Beginning and ending a run, and following threads through their births, deaths and forks. */
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/copies.h"
+#include "sampler/state.h"
+
+/* How much CPU time may pass with another's handler in place and no signal passed on to ours. */
+#define SIGNAL_TAKEN_AFTER_NS 50000000U
+
+/* sigaction by the name that neither the agent nor a sanitizer interposes. */
+int __sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static sigset_t mask_outside_lock;
+static pthread_key_t exit_key;
+static int set_up_error;
+static struct swvi_run_state state;
+static pid_t run_pid;
+static uint64_t signal_seen_ns;
+
+/* All but the signals of faults, which kill a thread that blocks them. */
+static void fill_with_async_signals(sigset_t *set)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigfillset(set);
+    for (size_t i = 0; i < ARRAY_LENGTH(faults); i++)
+        sigdelset(set, faults[i]);
+}
+
+/* With signals blocked: our handler sees no half-made change, and the host's may fork or exit. */
+static void lock(void)
+{
+    sigset_t blocked, before;
+    fill_with_async_signals(&blocked);
+    sigemptyset(&before);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, _NSIG / 8);
+    pthread_mutex_lock(&mutex);
+    mask_outside_lock = before;
+}
+
+static void unlock(void)
+{
+    sigset_t before = mask_outside_lock;
+    pthread_mutex_unlock(&mutex);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, _NSIG / 8);
+}
+
+/* A child made without the fork handlers has our state, but neither the ring nor the timers. */
+static bool running(void)
+{
+    return swvi_current_run && run_pid == getpid();
+}
+
+static bool in_foreign_child(void)
+{
+    return swvi_current_run && run_pid != getpid();
+}
+
+static uint64_t read_ns(int (*read)(clockid_t, struct timespec *), clockid_t clock)
+{
+    struct timespec time = {0};
+    read(clock, &time);
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+}
+
+static int start_thread(struct swvi_thread *thread)
+{
+    if (thread->meter.has_timer || thread->meter.given_up || state.desc.ring->closed ||
+        thread->tid == state.desc.skipped_tid)
+        return 0;
+    int error = swvi_clocks_start(&state, thread);
+    if (error && error != -EINVAL) /* EINVAL: it has just ended */
+        swvi_trouble(&state, SWV_TROUBLE_NO_TIMER);
+    return error;
+}
+
+/* The time since its last sample goes to that sample's stack, as a timer's overruns do. */
+static void finish_thread(struct swvi_thread *thread)
+{
+    uint64_t weight = thread->meter.carried + swvi_clocks_settle(&state, thread);
+    if (weight && !swvi_sample_repeat(&state, thread, weight))
+        state.desc.ring->lost += weight;
+    swvi_clocks_stop(thread);
+    thread->meter = (struct swvi_meter){0};
+}
+
+static void on_thread_exit(void *value)
+{
+    struct swvi_thread *self = value;
+    if (in_foreign_child())
+        return;
+    lock();
+    if (running())
+        finish_thread(self);
+    stack_t stack, none = {.ss_flags = SS_DISABLE};
+    bool stack_in_use = syscall(SYS_sigaltstack, NULL, &stack) == 0 &&
+                        stack.ss_sp == self->alternate_stack &&
+                        syscall(SYS_sigaltstack, &none, NULL) != 0;
+    swvi_sampler_tls.thread = NULL;
+    if (!stack_in_use)
+        swvi_thread_release(self);
+    unlock();
+}
+
+static void after_fork_in_child(void)
+{
+    swvi_current_run = NULL;
+    for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
+        thread->meter = (struct swvi_meter){0};
+        thread->in_handler = false;
+        if (thread == swvi_sampler_tls.thread)
+            swvi_thread_rename(thread, gettid());
+        else if (thread->tid)
+            swvi_thread_release(thread);
+    }
+    unlock();
+}
+
+/* Our lock is held across fork, and so no signal of ours can make a long fork start over. */
+static void set_up(void)
+{
+    set_up_error = -pthread_key_create(&exit_key, on_thread_exit);
+    if (!set_up_error)
+        set_up_error = -pthread_atfork(lock, unlock, after_fork_in_child);
+}
+
+/* The part of adding a thread that may allocate, and so comes before the lock. */
+static int prepare_thread(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    if (!set_up_error && !swvi_sampler_tls.thread)
+        swv_thread_attach();
+    return set_up_error;
+}
+
+static struct swvi_thread *find_or_create(pid_t tid)
+{
+    struct swvi_thread *thread = swvi_thread_find(tid);
+    return thread ? thread : swvi_thread_create(tid);
+}
+
+static int add_caller(uintptr_t routine)
+{
+    struct swvi_thread *self = find_or_create(gettid());
+    if (!self)
+        return -ENOMEM;
+    swvi_sampler_tls.thread = self;
+    if (routine)
+        self->routine = routine;
+    stack_t stack, own = {.ss_sp = self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK};
+    if (syscall(SYS_sigaltstack, NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE))
+        syscall(SYS_sigaltstack, &own, NULL);
+    return running() ? start_thread(self) : 0;
+}
+
+static int add_thread(uintptr_t routine)
+{
+    int error = prepare_thread();
+    if (error || in_foreign_child())
+        return error;
+    lock();
+    error = add_caller(routine);
+    unlock();
+    pthread_setspecific(exit_key, swvi_sampler_tls.thread);
+    return error;
+}
+
+static void give_up_thread(uint32_t trouble)
+{
+    if (!running())
+        return;
+    lock();
+    struct swvi_thread *self = swvi_sampler_tls.thread;
+    if (self && running()) {
+        finish_thread(self);
+        self->meter.given_up = true;
+        swvi_trouble(&state, trouble);
+    }
+    unlock();
+}
+
+static void on_thread_listed(pid_t tid)
+{
+    struct swvi_thread *thread = find_or_create(tid);
+    if (!thread)
+        return;
+    thread->listed = true;
+    start_thread(thread);
+}
+
+static void scan_threads(void)
+{
+    swvi_threads_list(on_thread_listed);
+    for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
+        /* A listing can skip a live thread while others end. */
+        if (thread->tid && !thread->listed && tgkill(run_pid, thread->tid, 0) && errno == ESRCH) {
+            finish_thread(thread);
+            swvi_thread_release(thread);
+        }
+        thread->listed = false;
+    }
+}
+
+static bool handler_is_installed(void)
+{
+    struct sigaction action;
+    return __sigaction(SAMPLE_SIGNAL, NULL, &action) == 0 &&
+           action.sa_sigaction == swvi_sample_handler;
+}
+
+/* No other handler may interrupt ours, which runs on a stack that the kernel does not know. */
+static int install_handler(void)
+{
+    struct sigaction ours = {.sa_sigaction = swvi_sample_handler,
+                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK},
+                     old;
+    fill_with_async_signals(&ours.sa_mask);
+    if (__sigaction(SAMPLE_SIGNAL, &ours, &old))
+        return -errno;
+    if (old.sa_sigaction != swvi_sample_handler)
+        swvi_swap_host_action(&old, NULL);
+    return 0;
+}
+
+static void end_run(void)
+{
+    swvi_current_run = NULL;
+    for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
+        while (thread->in_handler && thread != swvi_sampler_tls.thread)
+            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
+        if (thread->tid)
+            finish_thread(thread);
+    }
+}
+
+static int begin_run(const struct swvi_run_desc *desc)
+{
+    if (swvi_current_run)
+        return -EBUSY;
+    int error = install_handler();
+    if (error)
+        return error;
+    state.desc = *desc;
+    state.period_ns = 1000000000U / desc->sampling.hz;
+    state.tick_ns = read_ns(clock_getres, CLOCK_MONOTONIC_COARSE);
+    state.salt = swvi_hash(state.salt, swvi_monotonic_ns());
+    state.use_perf = desc->sampling.clock == SWV_CLOCK_CPU && state.period_ns < state.tick_ns;
+    signal_seen_ns = read_ns(clock_gettime, CLOCK_PROCESS_CPUTIME_ID);
+    run_pid = getpid();
+    swvi_current_run = &state;
+
+    error = add_caller(0);
+    if (error) {
+        end_run();
+        return error;
+    }
+    if (desc->just_forked)
+        return 0;
+    /* Now rather than at the first tick, which may come after the host has entered a sandbox. */
+    if (swvi_sampler_tls.thread->meter.has_timer)
+        swvi_perf_start(&state, swvi_sampler_tls.thread);
+    scan_threads();
+    return 0;
+}
+
+static int begin(const struct swvi_run_desc *desc)
+{
+    if (desc->ring->magic != RING_MAGIC)
+        return -EPROTO;
+    int error = prepare_thread();
+    if (error)
+        return error;
+    lock();
+    error = begin_run(desc);
+    unlock();
+    pthread_setspecific(exit_key, swvi_sampler_tls.thread);
+    return error;
+}
+
+static void end(const struct swvi_ring *ring)
+{
+    if (!running())
+        return;
+    lock();
+    if (running() && state.desc.ring == ring) {
+        if (!handler_is_installed() && !swvi_signal_seen)
+            swvi_trouble(&state, SWV_TROUBLE_SIGNAL_TAKEN);
+        end_run();
+    }
+    unlock();
+}
+
+/* Another's handler may stand in front of ours, as long as it passes our signals on. */
+static bool signal_is_taken(void)
+{
+    bool seen = atomic_exchange(&swvi_signal_seen, false);
+    uint64_t now_ns = read_ns(clock_gettime, CLOCK_PROCESS_CPUTIME_ID);
+    if (seen || handler_is_installed())
+        signal_seen_ns = now_ns;
+    return now_ns - signal_seen_ns > SIGNAL_TAKEN_AFTER_NS + 2 * state.period_ns;
+}
+
+static void scan(const struct swvi_ring *ring)
+{
+    if (!running())
+        return;
+    lock();
+    bool lasts = running() && state.desc.ring == ring;
+    if (lasts && signal_is_taken()) {
+        swvi_trouble(&state, SWV_TROUBLE_SIGNAL_TAKEN);
+        end_run();
+    } else if (lasts) {
+        scan_threads();
+    }
+    unlock();
+}
+
+static const struct swvi_sampler_service ours = {.size = sizeof ours,
+                                                 .begin = begin,
+                                                 .end = end,
+                                                 .scan = scan,
+                                                 .add_thread = add_thread,
+                                                 .give_up_thread = give_up_thread,
+                                                 .swap_host_action = swvi_swap_host_action,
+                                                 .label_set = swvi_label_set};
+
+static const struct swvi_sampler_service *owner;
+
+const struct swvi_sampler_service *swvi_sampler_service(void)
+{
+    if (!owner)
+        owner = swvi_copies_claim(SWVI_SERVICE_SAMPLER, &ours);
+    return owner;
+}
+
+__attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void claim(void)
+{
+    swvi_sampler_service();
+}

@@ -1,0 +1,109 @@
+/* What the handler shares with the code that starts and stops it. */
+#ifndef SWV_SAMPLER_STATE_H
+#define SWV_SAMPLER_STATE_H
+
+#include "base/util.h"
+#include "sampler/service.h"
+
+#define THREAD_ALTERNATE_STACK (256U * 1024) /* the host's own handlers may come to run on it */
+#define THREAD_WORK_STACK (128U * 1024)
+#define THREAD_MAX_FRAMES (2 * SWV_MAX_DEPTH)
+
+struct swvi_run_state {
+    struct swvi_run_desc desc;
+    uint64_t period_ns, tick_ns;
+    uint64_t salt; /* differs in every run, so that ids sent to an earlier ring count as unsent */
+    atomic_bool use_perf;
+};
+
+/* A thread's CPU time as the kernel's tick has sampled it. */
+struct swvi_tick_times {
+    uint64_t user_ns, system_ns;
+};
+
+/* What one run knows of a thread. The handler owns it while the run lasts. */
+struct swvi_meter {
+    bool has_timer, given_up;
+    int timer;
+    void *perf_page;    /* keeps the event alive in place of a descriptor; or NULL */
+    bool perf_refused;
+    uint32_t signals;   /* of the timer */
+    uint64_t origin_ns; /* the CPU time from which periods count, less a random phase */
+    uint64_t charged;   /* periods accounted for since then */
+    uint64_t carried;   /* of those, the ones that wait for the next sample */
+    struct swvi_tick_times ticks;
+    uint64_t not_before_ns, last_cost_ns, named_ns;
+    size_t sample_size; /* of the last sample, which stays in the thread's buffer; or 0 */
+};
+
+/* Never unmapped, so a late signal can always look at one. It serves another thread later. */
+struct swvi_thread {
+    struct swvi_thread *next; /* in swvi_threads */
+    struct swvi_thread *link; /* in its bucket, or among the spare ones */
+    _Atomic pid_t tid;        /* 0 if it is spare */
+    /* Set before the handler loads swvi_current_run, which the end of a run clears before it loads this. */
+    atomic_bool in_handler;
+    bool listed;
+    uintptr_t routine;
+    struct swvi_meter meter;
+    unsigned char *alternate_stack, *work_stack, *capture_buffer;
+    struct swvi_sample_record *sample;
+};
+
+/* One version of a thread's labels, ready to be sent. */
+struct swvi_labels {
+    uint64_t hash;
+    uint32_t count, size;
+    char text[SWV_MAX_LABELS * (SWV_MAX_LABEL_KEY + SWV_MAX_LABEL_VALUE + 2)];
+};
+
+struct swvi_sampler_tls {
+    struct swvi_thread *thread;
+    _Atomic(const struct swvi_labels *) labels; /* switched whole, so the handler sees no half */
+    int perf_tag; /* 1 + the number that our perf event's descriptor had, which its signals carry */
+};
+
+extern SIGNAL_SAFE_TLS struct swvi_sampler_tls swvi_sampler_tls;
+extern _Atomic(struct swvi_run_state *) swvi_current_run;
+extern _Atomic(struct swvi_thread *) swvi_threads; /* only ever grows, at its head */
+extern atomic_bool swvi_signal_seen;
+
+static inline void swvi_trouble(const struct swvi_run_state *run, uint32_t trouble)
+{
+    atomic_fetch_or(&run->desc.ring->troubles, trouble);
+}
+
+/* clocks.c: signal-safe. */
+uint64_t swvi_monotonic_ns(void);
+int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread);
+void swvi_clocks_stop(struct swvi_thread *thread);
+void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *self);
+void swvi_perf_stop(struct swvi_thread *thread);
+/* The periods that a signal of the thread's timer stands for; often 0 beside a perf event. */
+uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self, int overruns);
+/* When a thread or the run ends: the periods since the last sample that belong to it. */
+uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread);
+
+/* encode.c: signal-safe. Both return false if the ring is full. */
+bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self,
+                      const swv_stack *stack, uint64_t time_ns, uint64_t weight);
+bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *thread,
+                        uint64_t weight);
+
+/* handler.c */
+void swvi_sample_handler(int signal, siginfo_t *info, void *context);
+void swvi_swap_host_action(const struct sigaction *action, struct sigaction *old);
+void swvi_sampler_call_on_stack(void *argument, void (*function)(void *), void *top);
+
+/* threads.c: with the service's lock held. */
+struct swvi_thread *swvi_thread_find(pid_t tid);
+struct swvi_thread *swvi_thread_create(pid_t tid);
+void swvi_thread_release(struct swvi_thread *thread);
+void swvi_thread_rename(struct swvi_thread *thread, pid_t tid);
+/* Calls `each` for every thread that the kernel lists. */
+void swvi_threads_list(void (*each)(pid_t tid));
+
+/* labels.c */
+int swvi_label_set(const char *key, const char *value);
+
+#endif

@@ -1,0 +1,30 @@
+file(RELATIVE_PATH private_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stackweave)
+pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET GLOBAL libelf)
+
+target_sources(stackweave-cli PRIVATE doctor.c images.c late_vms.c launch.c listener.c record.c
+                                      session.c)
+target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir}")
+target_link_libraries(stackweave-cli PRIVATE PkgConfig::LIBELF)
+
+add_library(stackweave-agent MODULE agent/agent.c agent/exec.c agent/signals.c agent/threads.c)
+if(STACKWEAVE_SANITIZE)
+  # It is loaded into programs that have no sanitizer runtime, so it needs a plain core.
+  foreach(core swv_signal swv_core)
+    target_sources(stackweave-agent PRIVATE $<TARGET_PROPERTY:${core},SOURCES>)
+    target_compile_definitions(stackweave-agent PRIVATE
+                               $<TARGET_PROPERTY:${core},COMPILE_DEFINITIONS>)
+    target_include_directories(stackweave-agent PRIVATE
+                               $<TARGET_PROPERTY:${core},INCLUDE_DIRECTORIES>)
+  endforeach()
+  target_compile_options(stackweave-agent PRIVATE -fno-sanitize=all)
+  target_link_options(stackweave-agent PRIVATE -fno-sanitize=all)
+else()
+  target_link_libraries(stackweave-agent PRIVATE stackweave-core-static)
+endif()
+set(map ${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.map)
+set_target_properties(stackweave-agent PROPERTIES PREFIX "" LINK_DEPENDS ${map}
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stackweave)
+target_link_options(stackweave-agent PRIVATE ${SWV_COPY_LINK_OPTIONS} LINKER:--version-script=${map}
+                    LINKER:-z,defs)
+add_dependencies(stackweave-cli stackweave-agent)
+install(TARGETS stackweave-agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/stackweave)

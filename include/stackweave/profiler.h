@@ -11,7 +11,6 @@
 SWV_BEGIN_DECLS
 
 typedef struct swv_profiler swv_profiler;
-struct swv_profile;
 
 /*
  * Starts sampling every thread, and one thread of its own that names the samples. options may be
@@ -24,13 +23,13 @@ SWV_API int swv_profiler_start(const swv_sampler_options *options, swv_profiler 
  * The samples so far, as a profile that the caller frees; sampling goes on. Returns 0, -EINVAL,
  * -ENOMEM or -ECHILD (the profiler is the parent process's).
  */
-SWV_API int swv_profiler_snapshot(swv_profiler *profiler, struct swv_profile **out);
+SWV_API int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out);
 
 /*
  * Stops and frees the profiler, whatever the result; no other call on it may be running. The
  * caller frees the profile; with out NULL the samples are discarded. Errors as above.
  */
-SWV_API int swv_profiler_stop(swv_profiler *profiler, struct swv_profile **out);
+SWV_API int swv_profiler_stop(swv_profiler *profiler, swv_profile **out);
 
 SWV_END_DECLS
 

@@ -1,0 +1,1 @@
+swv_sources(full feed.c profiler.c)

@@ -1,0 +1,34 @@
+/* What the parts of the preloaded agent share. */
+#ifndef SWV_CLI_RECORD_AGENT_AGENT_H
+#define SWV_CLI_RECORD_AGENT_AGENT_H
+
+#include <dlfcn.h>
+
+#include "sampler/service.h"
+
+/* The definition that we stand in front of. A constructor may call us before our own has run. */
+#define NEXT(function) \
+    (next_##function ? next_##function \
+                     : (next_##function = (__typeof__(&(function)))dlsym(RTLD_NEXT, #function)))
+#define DECLARE_NEXT(function) static __typeof__(&(function)) next_##function
+
+/* NULL unless sampling has begun in this image. */
+extern const struct swvi_sampler_service *swvi_agent_service;
+
+/* False in a child made by vfork, which shares our memory and not our handlers. */
+bool swvi_agent_in_own_process(void);
+
+/* Each looks up the next definitions, which handlers and vfork children could not safely do. */
+void swvi_agent_signals_init(void);
+void swvi_agent_exec_init(void);
+
+/* Keeps what a new image needs in its environment, in case the host clears its own. */
+void swvi_agent_remember(const char *invitation);
+
+/* Whether the host believes that the calling thread has our signal blocked. */
+bool swvi_agent_seems_blocked(void);
+
+/* Unblocks our signal, if the thread was born with every signal blocked. */
+void swvi_agent_inherit_mask(bool seems_blocked);
+
+#endif

@@ -1,0 +1,134 @@
+/*
+ * Shares our signal with the host. Its handler is kept behind ours. When it blocks all signals it
+ * does not mean ours, so that one stays open: otherwise most worker threads would go unsampled.
+ */
+#include <sys/auxv.h>
+
+#include "base/util.h"
+#include "cli/record/agent/agent.h"
+
+/* Under the kernel's frame, the handler's first calls. */
+#define HANDLER_STACK_BYTES 512
+
+/* The largest signal frame of a thread that has not asked the kernel for AMX. */
+#define ORDINARY_FRAME_BYTES 5120
+
+DECLARE_NEXT(sigaction);
+DECLARE_NEXT(signal);
+DECLARE_NEXT(__sysv_signal);
+DECLARE_NEXT(sigaltstack);
+DECLARE_NEXT(sigprocmask);
+DECLARE_NEXT(pthread_sigmask);
+
+static SIGNAL_SAFE_TLS bool seems_blocked;
+
+void swvi_agent_signals_init(void)
+{
+    (void)NEXT(sigaction), (void)NEXT(signal), (void)NEXT(__sysv_signal);
+    (void)NEXT(sigaltstack), (void)NEXT(sigprocmask), (void)NEXT(pthread_sigmask);
+}
+
+static bool is_shared(int number)
+{
+    return number == SAMPLE_SIGNAL && swvi_agent_service && swvi_agent_in_own_process();
+}
+
+static sighandler_t swap_handler(sighandler_t handler, unsigned flags)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags}, old;
+    swvi_agent_service->swap_host_action(&action, &old);
+    return old.sa_handler;
+}
+
+/* Nobody blocks all of these by name. A host with a handler for ours does mean it. */
+static bool blocks_ours_in_passing(const sigset_t *set)
+{
+    if (!sigismember(set, SAMPLE_SIGNAL) || !sigismember(set, SIGXCPU) ||
+        !sigismember(set, SIGPWR) || !sigismember(set, SIGSTKFLT))
+        return false;
+    struct sigaction host;
+    swvi_agent_service->swap_host_action(NULL, &host);
+    return host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN;
+}
+
+static int change_mask(int (*change)(int, const sigset_t *, sigset_t *), int how,
+                       const sigset_t *set, sigset_t *old)
+{
+    if (!swvi_agent_service)
+        return change(how, set, old);
+    bool seemed_blocked = seems_blocked, will_seem_blocked = seems_blocked;
+    sigset_t real;
+    if (set) {
+        real = *set;
+        bool named = sigismember(set, SAMPLE_SIGNAL);
+        if (named || how == SIG_SETMASK)
+            will_seem_blocked = how != SIG_UNBLOCK && blocks_ours_in_passing(set);
+        if (will_seem_blocked)
+            sigdelset(&real, SAMPLE_SIGNAL);
+    }
+    int result = change(how, set ? &real : NULL, old);
+    if (result != 0)
+        return result;
+    seems_blocked = will_seem_blocked;
+    if (old && seemed_blocked)
+        sigaddset(old, SAMPLE_SIGNAL);
+    return 0;
+}
+
+bool swvi_agent_seems_blocked(void)
+{
+    return seems_blocked;
+}
+
+void swvi_agent_inherit_mask(bool creator_seems_blocked)
+{
+    sigset_t mask;
+    seems_blocked = creator_seems_blocked;
+    if (swvi_agent_service && NEXT(pthread_sigmask)(SIG_BLOCK, NULL, &mask) == 0 &&
+        blocks_ours_in_passing(&mask))
+        change_mask(NEXT(pthread_sigmask), SIG_SETMASK, &mask, NULL);
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
+int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (!is_shared(number))
+        return NEXT(sigaction)(number, action, old);
+    swvi_agent_service->swap_host_action(action, old);
+    return 0;
+}
+
+sighandler_t signal(int number, sighandler_t handler)
+{
+    return is_shared(number) ? swap_handler(handler, SA_RESTART) : NEXT(signal)(number, handler);
+}
+
+/* What `signal` is in a program compiled as strict ISO C. */
+sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+    return is_shared(number) ? swap_handler(handler, SA_RESETHAND | SA_NODEFER)
+                             : NEXT(__sysv_signal)(number, handler);
+}
+
+int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    return change_mask(NEXT(sigprocmask), how, set, old);
+}
+
+int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    return change_mask(NEXT(pthread_sigmask), how, set, old);
+}
+
+/* The kernel accepts stacks that its own frame does not fit, and kills at the first signal. */
+int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    size_t frame = getauxval(AT_MINSIGSTKSZ);
+    if (!frame || frame > ORDINARY_FRAME_BYTES)
+        frame = ORDINARY_FRAME_BYTES;
+    if (swvi_agent_service && stack && !(stack->ss_flags & SS_DISABLE) &&
+        stack->ss_size < frame + HANDLER_STACK_BYTES)
+        swvi_agent_service->give_up_thread(SWV_TROUBLE_SMALL_STACK);
+    return NEXT(sigaltstack)(stack, old);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -1,0 +1,257 @@
+/* stackweave doctor: what works here and for one program, and what to do about the rest. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/record/late_vms.h"
+#include "cli/record/launch.h"
+#include "cli/record/listener.h"
+#include "profile/text.h"
+#include "symbols/resolve.h"
+
+#define INSPECT_SECONDS 10
+
+static const struct swvi_option option_list[] = {
+    {"debug-dir", 'd', "DIR", "look for debug files in DIR too"}, {0}};
+
+static const struct swvi_command command = {
+    .name = "doctor",
+    .usage = "[OPTION]... [PROGRAM]",
+    .about = "Says which clocks work here. For a program or a shared library, also says which VM is\n"
+             "recognised and which modules lack symbols. PROGRAM is loaded, but its main is not run.",
+    .options = option_list,
+    .examples = "  stackweave doctor\n"
+                "  stackweave doctor lua5.4\n"
+                "  stackweave doctor ./modules/mod_lua.so\n"};
+
+enum verdict { GOOD, LIMITED, BAD, ADVICE };
+
+static bool found_bad;
+
+__attribute__((format(printf, 2, 3))) static void finding(enum verdict verdict, const char *format,
+                                                          ...)
+{
+    static const char *const words[] = {"ok", "note", "FAIL", ""};
+    static const int colors[] = {32, 33, 31, 0};
+    char text[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    char *printable = swvi_printable(text);
+    if (swvi_use_color(stdout))
+        printf("  \033[%dm%-4s\033[0m  ", colors[verdict], words[verdict]);
+    else
+        printf("  %-4s  ", words[verdict]);
+    puts(printable ? printable : "?");
+    free(printable);
+    found_bad |= verdict == BAD;
+}
+
+static int timer_error(clockid_t clock)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
+    if (timer_create(clock, &event, &timer))
+        return errno;
+    timer_delete(timer);
+    return 0;
+}
+
+static void check_timer(clockid_t clock, const char *name, const char *use)
+{
+    int error = timer_error(clock);
+    if (!error) {
+        finding(GOOD, "%s: %s", name, use);
+        return;
+    }
+    finding(BAD, "%s: %s", name, strerror(error));
+    finding(ADVICE, error == EAGAIN ? "Raise the limit on pending signals: ulimit -i."
+                                    : "Allow timer_create in the sandbox's filter.");
+}
+
+static void check_perf(long tick_hz)
+{
+    struct perf_event_attr event = {.size = sizeof event,
+                                    .type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_TASK_CLOCK,
+                                    .sample_period = 1000000,
+                                    .disabled = 1,
+                                    .exclude_kernel = 1,
+                                    .exclude_hv = 1};
+    long fd = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd >= 0) {
+        close((int)fd);
+        finding(GOOD, "perf events: up to %d Hz", SWV_MAX_HZ);
+        return;
+    }
+    int error = errno;
+    finding(LIMITED, "perf events: %s; above %ld Hz, samples weigh more but come no oftener",
+            strerror(error), tick_hz);
+    finding(ADVICE, error == EACCES
+                        ? "As root: sysctl kernel.perf_event_paranoid=2"
+                        : "Allow perf_event_open; in a container, add the capability PERFMON.");
+}
+
+static void check_clocks(void)
+{
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    long tick_hz = tick.tv_nsec ? (1000000000 + tick.tv_nsec / 2) / tick.tv_nsec : 0;
+    char use[96];
+    snprintf(use, sizeof use, "user and system time, up to the kernel's tick of %ld Hz", tick_hz);
+    puts("Clocks");
+    check_timer(CLOCK_THREAD_CPUTIME_ID, "CPU timers", use);
+    check_perf(tick_hz);
+    check_timer(CLOCK_MONOTONIC, "wall timers", "for record --wall");
+}
+
+static void report_vm(int result, const swv_lua_status *status)
+{
+    puts("VM");
+    if (result >= 0)
+        finding(GOOD, "%s is recognised", status->name);
+    if (result == -ENOENT) {
+        finding(LIMITED, "no Lua is loaded at the start, so only native frames show until one is");
+        finding(ADVICE, "One that is loaded later is found then; try doctor on its library.");
+        finding(ADVICE, "One that is linked in and stripped needs a call of SWV_LUA_ATTACH.");
+    } else if (result < 0 || *status->reason) {
+        finding(BAD, "a Lua is refused: %s", status->reason);
+        finding(ADVICE, "Native frames still show. Use a stock Lua 5.1, 5.3, 5.4, 5.5 or LuaJIT.");
+    }
+}
+
+/* Returns whether it lacks anything. */
+static bool check_module(swv_resolver *resolver, const char *path)
+{
+    struct swvi_file_report report;
+    int error = swvi_file_inspect(resolver, path, &report);
+    if (error)
+        finding(LIMITED, "%s: %s", path, strerror(-error));
+    else if (report.debug_info)
+        finding(GOOD, "%s: names, lines and inlined calls%s%s", path,
+                report.debug_path ? ", from " : "", report.debug_path ? report.debug_path : "");
+    else if (report.symbols)
+        finding(LIMITED, "%s: names, but no lines or inlined calls", path);
+    else
+        finding(LIMITED, "%s: no symbols; what it does not export shows as offsets", path);
+    return !error && !report.debug_info;
+}
+
+static void advise_on_symbols(void)
+{
+    finding(ADVICE, "Build with -g and do not strip, or install the -dbgsym or -debuginfo package;");
+    finding(ADVICE, "or give record --debug-dir DIR, or --debuginfod. Lua frames need none of these.");
+}
+
+static void check_modules(swv_resolver *resolver, const char *program, FILE *paths)
+{
+    puts("Symbols");
+    bool lacking = check_module(resolver, program);
+    char *path = NULL;
+    for (size_t size = 0; paths && getdelim(&path, &size, 0, paths) > 0;)
+        if (strchr(path, '/') && strcmp(basename(path), AGENT_FILE) != 0)
+            lacking |= check_module(resolver, path);
+    free(path);
+    if (lacking)
+        advise_on_symbols();
+}
+
+static _Noreturn void run_for_inspection(const char *program, int answer)
+{
+    int null = open("/dev/null", O_RDWR);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    char number[16];
+    snprintf(number, sizeof number, "%d", dup(answer));
+    setenv(INSPECT_VARIABLE, number, 1);
+    alarm(INSPECT_SECONDS);
+    execl(program, program, (char *)NULL);
+    _exit(SWVI_EXIT_CANNOT_RUN);
+}
+
+static void check_program(swv_resolver *resolver, const char *program)
+{
+    int ends[2];
+    fflush(stdout);
+    pid_t child = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+    if (child == 0)
+        run_for_inspection(program, ends[1]);
+    if (child < 0) {
+        finding(BAD, "cannot start %s: %s", program, strerror(errno));
+        return;
+    }
+    close(ends[1]);
+    FILE *answer = fdopen(ends[0], "r");
+    struct swvi_hello hello;
+    if (answer && fread(&hello, sizeof hello, 1, answer) == 1) {
+        swvi_hello_tidy(&hello);
+        report_vm(hello.lua_result, &hello.lua);
+        check_modules(resolver, program, answer);
+    } else {
+        finding(BAD, "%s ended before the agent was loaded; see whether it runs by itself", program);
+    }
+    if (answer)
+        fclose(answer);
+    waitpid(child, NULL, 0);
+}
+
+static void check_library(swv_resolver *resolver, const char *path)
+{
+    struct swvi_calibrated vm = {.result = -ENOENT};
+    if (swvi_file_defines_lua(path))
+        swvi_calibrate_apart(path, 0, &vm);
+    report_vm(vm.result, &vm.status);
+    check_modules(resolver, path, NULL);
+}
+
+static bool names_library(const char *name, char path[PATH_MAX])
+{
+    const char *ending = strstr(basename(name), ".so");
+    return ending && (!ending[3] || ending[3] == '.') && realpath(name, path);
+}
+
+static int check_target(const char *name, const char *debug_dir)
+{
+    char path[PATH_MAX], agent[PATH_MAX];
+    bool library = names_library(name, path);
+    fflush(stdout);
+    int status = library ? 0 : swvi_program_find(name, path);
+    if (!status)
+        status = swvi_sibling_library(AGENT_FILE, agent);
+    if (!status)
+        status = swvi_preload_add(agent);
+    swv_resolver_options options = {.size = sizeof options,
+                                    .debug_dirs = (const char *[]){debug_dir, NULL}};
+    swv_resolver *resolver;
+    if (status || swv_resolver_create(&options, &resolver))
+        return SWVI_EXIT_FAILURE;
+    if (library) {
+        check_library(resolver, path);
+    } else {
+        swvi_program_interpreter(path);
+        check_program(resolver, path);
+    }
+    swv_resolver_destroy(resolver);
+    return 0;
+}
+
+int swvi_doctor_main(int argc, char **argv)
+{
+    const char *debug_dir = NULL;
+    while (swvi_next_option(&command, argc, argv) != -1)
+        debug_dir = optarg;
+    if (argc - optind > 1)
+        swvi_usage_error("doctor takes one program, without its arguments");
+    check_clocks();
+    int status = optind < argc ? check_target(argv[optind], debug_dir) : 0;
+    return swvi_finish_stdout() || status || found_bad ? SWVI_EXIT_FAILURE : 0;
+}

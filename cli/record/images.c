@@ -1,0 +1,279 @@
+#include "cli/record/images.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "cli/record/late_vms.h"
+#include "sampler/reader.h"
+
+struct swvi_image {
+    struct swvi_image *next;
+    struct swvi_images *all;
+    pid_t pid;
+    bool replaced; /* by exec */
+    struct swvi_ring *ring;
+    struct swvi_reader *reader;
+    struct swvi_feed feed;
+    uint32_t vm_count;
+    struct swvi_hello hello;
+};
+
+/* A file that some image loaded late. */
+struct swvi_seen_file {
+    struct swvi_seen_file *next;
+    struct stat status;
+    struct swvi_calibrated *vm; /* NULL if it holds none */
+};
+
+void swvi_images_note(struct swvi_images *images, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return;
+    bool wanted = images->note_count < ARRAY_LENGTH(images->notes);
+    for (size_t i = 0; wanted && i < images->note_count; i++)
+        wanted = strcmp(images->notes[i], text) != 0;
+    if (!wanted) {
+        free(text);
+        return;
+    }
+    images->notes[images->note_count++] = text;
+    swvi_writer_note(images->writer, text);
+}
+
+static void note_refusal(struct swvi_images *images, const char *where, const char *reason)
+{
+    swvi_images_note(images, "The Lua in %s was not recognised, so only its native frames show: %s",
+                     where, reason);
+}
+
+static const struct swvi_calibrated *vm_in_file(struct swvi_image *image, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return NULL;
+    struct swvi_seen_file *file = image->all->files;
+    for (; file; file = file->next)
+        if (file->status.st_dev == status.st_dev && file->status.st_ino == status.st_ino &&
+            memcmp(&file->status.st_ctim, &status.st_ctim, sizeof status.st_ctim) == 0)
+            break;
+    if (!file) {
+        file = malloc(sizeof *file);
+        if (!file)
+            return NULL;
+        *file = (struct swvi_seen_file){image->all->files, status, NULL};
+        image->all->files = file;
+        if (swvi_file_defines_lua(path) && (file->vm = malloc(sizeof *file->vm)))
+            file->vm->result = -ESRCH;
+    }
+    if (file->vm && file->vm->result == -ESRCH)
+        swvi_calibrate_apart(path, image->pid, file->vm);
+    return file->vm;
+}
+
+static bool was_searched(const struct swvi_image *image, const swv_module *module)
+{
+    for (size_t i = 0; i < image->hello.searched_count; i++)
+        if (image->hello.searched[i] == module->bias)
+            return true;
+    return false;
+}
+
+/* A relative path was good from where the host stood at the time: here, or where it began. */
+static void locate(const struct swvi_image *image, const char *name, char *path, size_t size)
+{
+    snprintf(path, size, "%s", name);
+    if (*name == '/')
+        return;
+    char through_proc[2 * PATH_MAX];
+    snprintf(through_proc, sizeof through_proc, "/proc/%d/cwd/%s", image->pid, name);
+    if (!realpath(through_proc, path))
+        snprintf(path, size, "%s/%s", image->hello.directory, name);
+}
+
+static void hand_in_vm(struct swvi_image *image, const swv_module *module)
+{
+    char path[2 * PATH_MAX];
+    locate(image, module->path, path, sizeof path);
+    const struct swvi_calibrated *vm = vm_in_file(image, path);
+    if (!vm)
+        return;
+    if (vm->result < 0) {
+        note_refusal(image->all, module->path, vm->status.reason);
+    } else if (image->vm_count == RING_VM_SLOTS) {
+        note_refusal(image->all, module->path, "the process has loaded too many VMs");
+    } else {
+        struct swvi_late_vm late = {module->bias, vm->calibration};
+        memcpy(image->ring->vms[image->vm_count++], &late, sizeof late);
+        atomic_store_explicit(&image->ring->vm_count, image->vm_count, memory_order_release);
+    }
+}
+
+static void on_module(const swv_module *module, void *user)
+{
+    if (!was_searched(user, module))
+        hand_in_vm(user, module);
+}
+
+/* Most processes of a script end before their first sample, and need no symbols. */
+static int on_sample(const swv_sample *sample, void *user)
+{
+    struct swvi_image *image = user;
+    if (!image->feed.process) {
+        struct swvi_process_desc desc = {.pid = image->replaced ? 0 : image->pid,
+                                         .directory = image->hello.directory,
+                                         .started = image->hello.started};
+        image->feed.process = swvi_process_open(image->all->resolver, &desc);
+    }
+    return image->feed.process ? swvi_feed_sample(sample, &image->feed) : -ENOMEM;
+}
+
+static bool add_image(struct swvi_images *images, const struct swvi_hello *hello, pid_t pid,
+                      struct swvi_ring *ring)
+{
+    struct swvi_image *image = malloc(sizeof *image);
+    struct swvi_reader *reader = swvi_reader_create(ring, (uint32_t)pid, on_module);
+    if (!image || !reader) {
+        free(image);
+        swvi_reader_free(reader);
+        return false;
+    }
+    *image = (struct swvi_image){.all = images,
+                                 .pid = pid,
+                                 .ring = ring,
+                                 .reader = reader,
+                                 .feed = {images->writer, NULL, image->hello.name},
+                                 .hello = *hello};
+    struct swvi_image **last = &images->live;
+    for (; *last; last = &(*last)->next)
+        (*last)->replaced |= (*last)->pid == pid;
+    *last = image;
+    return true;
+}
+
+void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ring *ring,
+                       void *user)
+{
+    struct swvi_images *images = user;
+    images->greeted++;
+    if (hello->lua_result != -ENOENT && *hello->lua.reason)
+        note_refusal(images, hello->name, hello->lua.reason);
+    int error = hello->sampler_error;
+    if (!error && ring && add_image(images, hello, pid, ring))
+        return;
+    const char *why = error == -EFBIG    ? "its limit on file size (ulimit -f) is under 9 MB"
+                      : error == -EAGAIN ? "it could get no timer; raise `ulimit -i`"
+                      : error == -EBUSY  ? "it runs a sampler of its own"
+                                         : strerror(error ? -error : ENOMEM);
+    swvi_images_note(images, "%s could not be sampled: %s.", hello->name, why);
+    if (ring) {
+        ring->closed = 1;
+        munmap(ring, sizeof *ring);
+    }
+}
+
+static void add_stats(swv_sampler_stats *sum, const struct swvi_image *image)
+{
+    swv_sampler_stats stats;
+    swvi_reader_stats(image->reader, &stats);
+    sum->samples += stats.samples;
+    sum->weight += stats.weight;
+    sum->lost += stats.lost;
+    sum->troubles |= stats.troubles;
+}
+
+static void drain(struct swvi_image *image)
+{
+    int error = swvi_reader_drain(image->reader, on_sample, image);
+    if (!image->all->error)
+        image->all->error = error;
+}
+
+static void drop(struct swvi_image **place)
+{
+    struct swvi_image *image = *place;
+    *place = image->next;
+    add_stats(&image->all->ended, image);
+    swvi_feed_release(&image->feed);
+    swvi_reader_free(image->reader);
+    munmap(image->ring, sizeof *image->ring);
+    free(image);
+}
+
+void swvi_images_drain(struct swvi_images *images)
+{
+    for (struct swvi_image **place = &images->live; *place;) {
+        /* Asked first, so that the drain is sure to find its last sample. */
+        bool gone = (*place)->replaced || (kill((*place)->pid, 0) && errno == ESRCH);
+        drain(*place);
+        if (gone)
+            drop(place);
+        else
+            place = &(*place)->next;
+    }
+}
+
+swv_sampler_stats swvi_images_stats(const struct swvi_images *images)
+{
+    swv_sampler_stats sum = images->ended;
+    for (const struct swvi_image *image = images->live; image; image = image->next)
+        add_stats(&sum, image);
+    return sum;
+}
+
+/* Fields 14 to 17 of its stat file. The name, which is field 2, may hold anything. */
+static uint64_t cpu_ns_of(pid_t pid)
+{
+    char text[1024];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return 0;
+    text[fread(text, 1, sizeof text - 1, file)] = 0;
+    fclose(file);
+    char *next = strrchr(text, ')');
+    for (int field = 2; next && field < 14; field++)
+        next = strchr(next + 1, ' ');
+    uint64_t ticks = 0;
+    for (int field = 14; next && field <= 17; field++)
+        ticks += strtoull(next, &next, 10);
+    return ticks * (1000000000U / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+uint64_t swvi_images_live_cpu_ns(const struct swvi_images *images)
+{
+    uint64_t sum = 0;
+    for (const struct swvi_image *image = images->live; image; image = image->next)
+        sum += image->replaced ? 0 : cpu_ns_of(image->pid);
+    return sum;
+}
+
+void swvi_images_close(struct swvi_images *images)
+{
+    for (struct swvi_image *image = images->live; image; image = image->next)
+        image->ring->closed = 1;
+    while (images->live) {
+        drain(images->live);
+        drop(&images->live);
+    }
+    while (images->files) {
+        struct swvi_seen_file *file = images->files;
+        images->files = file->next;
+        free(file->vm);
+        free(file);
+    }
+    while (images->note_count)
+        free(images->notes[--images->note_count]);
+}

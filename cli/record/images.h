@@ -1,0 +1,40 @@
+/* The process images that are being recorded: one ring each, all drained into one recording. */
+#ifndef SWV_CLI_RECORD_IMAGES_H
+#define SWV_CLI_RECORD_IMAGES_H
+
+#include "cli/record/listener.h"
+#include "profile/live/feed.h"
+
+/* Set the first two fields and zero the rest. */
+struct swvi_images {
+    struct swvi_writer *writer;
+    swv_resolver *resolver;
+    struct swvi_image *live;
+    struct swvi_seen_file *files;
+    char *notes[32]; /* that have been made, so that a hundred workers make one */
+    size_t note_count;
+    uint64_t greeted;
+    swv_sampler_stats ended; /* the sums of the images that are gone */
+    int error;               /* the first that kept a sample out of the recording */
+};
+
+/* An swvi_hello_fn whose user is a struct swvi_images. */
+void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ring *ring,
+                       void *user);
+
+/* Drains every ring, and lets go of those whose process has ended. */
+void swvi_images_drain(struct swvi_images *images);
+
+/* The sums so far, but for cpu_ns. */
+swv_sampler_stats swvi_images_stats(const struct swvi_images *images);
+
+/* The CPU time of the processes that still run, with the children that they have waited for. */
+uint64_t swvi_images_live_cpu_ns(const struct swvi_images *images);
+
+/* Tells every image to stop sampling, drains it a last time, and frees all but the sums. */
+void swvi_images_close(struct swvi_images *images);
+
+void swvi_images_note(struct swvi_images *images, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,140 @@
+#include "cli/record/listener.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/util.h"
+
+static int export_invitation(const struct swvi_invitation *invitation)
+{
+    char text[2 * sizeof *invitation + 1];
+    for (size_t i = 0; i < sizeof *invitation; i++)
+        snprintf(text + 2 * i, 3, "%02x", ((const unsigned char *)invitation)[i]);
+    return setenv(INVITATION_VARIABLE, text, 1);
+}
+
+int swvi_listener_open(struct swvi_listener *listener, const struct swvi_sampling *sampling)
+{
+    struct swvi_invitation *invitation = &listener->invitation;
+    listener->socket = -1;
+    listener->waiting_count = 0;
+    if (getrandom(invitation, sizeof *invitation, 0) != sizeof *invitation)
+        return -errno;
+    invitation->pid = (uint32_t)getpid();
+    invitation->uid = geteuid();
+    invitation->sampling = *sampling;
+
+    struct sockaddr_un address = swvi_recorder_address(invitation);
+    listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener->socket < 0 ||
+        bind(listener->socket, (struct sockaddr *)&address, sizeof address) ||
+        listen(listener->socket, SOMAXCONN) || export_invitation(invitation))
+        return -errno;
+    return 0;
+}
+
+void swvi_hello_tidy(struct swvi_hello *hello)
+{
+    hello->name[sizeof hello->name - 1] = 0;
+    hello->directory[sizeof hello->directory - 1] = 0;
+    hello->lua.name[sizeof hello->lua.name - 1] = 0;
+    hello->lua.reason[sizeof hello->lua.reason - 1] = 0;
+    if (hello->searched_count > ARRAY_LENGTH(hello->searched))
+        hello->searched_count = 0;
+    if (hello->sampler_error > 0 || hello->sampler_error < -4095)
+        hello->sampler_error = -EPROTO;
+}
+
+/* Only a file that cannot shrink can be read without the risk of SIGBUS. */
+static struct swvi_ring *map_ring(int fd)
+{
+    struct stat status;
+    int seals = fcntl(fd, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) ||
+        status.st_size != sizeof(struct swvi_ring))
+        return NULL;
+    void *ring = mmap(NULL, sizeof(struct swvi_ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED)
+        return NULL;
+    madvise(ring, sizeof(struct swvi_ring), MADV_DONTFORK);
+    return ring;
+}
+
+/* Returns false if the hello is still to come. */
+static bool receive(const struct swvi_listener *listener, int connection, swvi_hello_fn *each,
+                    void *user)
+{
+    struct swvi_hello hello;
+    int fd = -1;
+    /* Unpadded, so that there is room for no second descriptor. */
+    _Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof fd)];
+    struct iovec data = {&hello, sizeof hello};
+    struct msghdr message = {
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
+    if (size < 0)
+        return errno != EAGAIN;
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == sizeof control)
+        memcpy(&fd, CMSG_DATA(header), sizeof fd);
+
+    struct ucred peer;
+    socklen_t peer_size = sizeof peer;
+    if (size == sizeof hello &&
+        memcmp(hello.secret, listener->invitation.secret, sizeof hello.secret) == 0 &&
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0) {
+        swvi_hello_tidy(&hello);
+        each(&hello, peer.pid, fd >= 0 ? map_ring(fd) : NULL, user);
+    }
+    if (fd >= 0)
+        close(fd);
+    return true;
+}
+
+static void receive_waiting(struct swvi_listener *listener, swvi_hello_fn *each, void *user)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < listener->waiting_count; i++) {
+        if (receive(listener, listener->waiting[i], each, user))
+            close(listener->waiting[i]);
+        else
+            listener->waiting[kept++] = listener->waiting[i];
+    }
+    listener->waiting_count = kept;
+}
+
+void swvi_listener_poll(struct swvi_listener *listener, swvi_hello_fn *each, void *user)
+{
+    receive_waiting(listener, each, user);
+    for (int i = 0; i < SOMAXCONN; i++) {
+        int connection = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (connection < 0)
+            return;
+        /* An earlier image of the same process has sent its hello by now, and must come first. */
+        receive_waiting(listener, each, user);
+        if (listener->waiting_count == ARRAY_LENGTH(listener->waiting)) {
+            close(listener->waiting[0]);
+            memmove(listener->waiting, listener->waiting + 1,
+                    --listener->waiting_count * sizeof *listener->waiting);
+        }
+        if (receive(listener, connection, each, user))
+            close(connection);
+        else
+            listener->waiting[listener->waiting_count++] = connection;
+    }
+}
+
+void swvi_listener_close(struct swvi_listener *listener)
+{
+    while (listener->waiting_count)
+        close(listener->waiting[--listener->waiting_count]);
+    if (listener->socket >= 0)
+        close(listener->socket);
+    listener->socket = -1;
+}

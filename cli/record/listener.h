@@ -1,0 +1,29 @@
+/* The recorder's socket, on which each process image hands in its ring. */
+#ifndef SWV_CLI_RECORD_LISTENER_H
+#define SWV_CLI_RECORD_LISTENER_H
+
+#include "cli/record/protocol.h"
+
+struct swvi_listener {
+    struct swvi_invitation invitation;
+    int socket;
+    int waiting[256]; /* connections whose hello has not come yet, oldest first */
+    size_t waiting_count;
+};
+
+/* The hello's strings end within their fields. ring is NULL if none came; else it is the callee's. */
+typedef void swvi_hello_fn(const struct swvi_hello *hello, pid_t pid, struct swvi_ring *ring,
+                           void *user);
+
+/* Also puts the invitation into our environment. Returns 0 or a negative errno value. */
+int swvi_listener_open(struct swvi_listener *listener, const struct swvi_sampling *sampling);
+
+/* Passes on the hellos that have come. Never waits. */
+void swvi_listener_poll(struct swvi_listener *listener, swvi_hello_fn *each, void *user);
+
+void swvi_listener_close(struct swvi_listener *listener);
+
+/* Makes sure that the strings and counts of a hello stay within their fields. */
+void swvi_hello_tidy(struct swvi_hello *hello);
+
+#endif

@@ -1,0 +1,58 @@
+/* What the recorder tells the agent through the environment, and what the agent sends back. */
+#ifndef SWV_CLI_RECORD_PROTOCOL_H
+#define SWV_CLI_RECORD_PROTOCOL_H
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <time.h>
+
+#include <stackweave/lua.h>
+
+#include "sampler/ring.h"
+
+#define AGENT_FILE "stackweave-agent.so"
+
+/* A struct swvi_invitation, in hexadecimal. */
+#define INVITATION_VARIABLE "STACKWEAVE_RECORDER"
+
+/* For `doctor`: a descriptor. The agent writes a hello and its modules' paths, and exits. */
+#define INSPECT_VARIABLE "STACKWEAVE_INSPECT"
+
+struct swvi_invitation {
+    uint64_t address;   /* names the socket, which anybody can see and connect to */
+    uint64_t secret[2]; /* proves that a process descends from the recorder */
+    uint32_t pid, uid;  /* of the recorder: after its death, another user could take the address */
+    struct swvi_sampling sampling;
+};
+
+/* One message for each process image, with the descriptor of its ring. */
+struct swvi_hello {
+    uint64_t secret[2];
+    int32_t sampler_error, lua_result;
+    struct timespec started;
+    char name[RING_NAME_BYTES], directory[RING_PATH_BYTES];
+    swv_lua_status lua;
+    uint32_t searched_count;
+    uintptr_t searched[256]; /* the biases of modules in which the agent has looked for a VM */
+};
+
+/* What a slot of the ring's vms holds. */
+struct swvi_late_vm {
+    uintptr_t bias;
+    swv_lua_calibration calibration;
+};
+
+_Static_assert(sizeof(struct swvi_late_vm) <= RING_VM_BYTES, "a calibration must fit its slot");
+
+/* In the abstract namespace: no file is left behind, and a process that changed user can connect. */
+static inline struct sockaddr_un swvi_recorder_address(const struct swvi_invitation *invitation)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "stackweave-%016" PRIx64,
+             invitation->address);
+    return address;
+}
+
+#endif

@@ -1,0 +1,302 @@
+/* stackweave record: its options, and its outputs. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/util.h"
+#include "cli/cli.h"
+#include "cli/record/launch.h"
+#include "cli/record/session.h"
+#include "profile/summary.h"
+#include "sampler/service.h"
+
+#define DEFAULT_OUTPUT "stackweave.swv"
+#define MAX_REPEATS 32
+#define HOTTEST 8
+
+enum {
+    WALL = 256,
+    DURATION,
+    NO_PERF,
+    DEPTH,
+    NATIVE_ONLY,
+    VM_INTERNALS,
+    SCAN,
+    SHOW_SCANNED,
+    UNWINDER,
+    DEBUG_DIR,
+    DEBUGINFOD
+};
+
+static const struct swvi_option option_list[] = {
+    {"output", 'o', "FILE",
+     "write FILE (default " DEFAULT_OUTPUT "); may be repeated. Its ending\n"
+     "picks the format: .swv, .folded, .html, .speedscope.json,\n"
+     ".gecko.json or .pb.gz"},
+    {"frequency", 'F', "HZ", "samples a second for each thread (default 1000, at most 20000)"},
+    {"wall", WALL, NULL,
+     "sample real time, blocked threads too; their system calls\nmay then fail with EINTR"},
+    {"duration", DURATION, "TIME",
+     "end the recording after TIME (10, 1.5s, 2m); the command runs on"},
+    {"no-perf", NO_PERF, NULL, "use timers alone: at most one sample a kernel tick"},
+    {"depth", DEPTH, "N", "keep at least the N innermost frames (default 512, at most 2048)"},
+    {"native-only", NATIVE_ONLY, NULL, "leave out the frames of VMs"},
+    {"vm-internals", VM_INTERNALS, NULL, "show a VM's own calls between two of its frames"},
+    {"scan", SCAN, "N", "where unwinding fails, search the stack for up to N frames"},
+    {"show-scanned", SHOW_SCANNED, NULL, "show those frames, which may be dead ones"},
+    {"unwinder", UNWINDER, "NAME", "builtin (default), or libunwind, which can deadlock"},
+    {"debug-dir", DEBUG_DIR, "DIR", "look for debug files in DIR too; may be repeated"},
+    {"debuginfod", DEBUGINFOD, NULL, "ask $DEBUGINFOD_URLS for missing debug files"},
+    {"quiet", 'q', NULL, "print no summary"},
+    {0}};
+
+static const struct swvi_command command = {
+    .name = "record",
+    .usage = "[OPTION]... -- COMMAND [ARGUMENT]...",
+    .about = "Runs COMMAND and samples it, with its threads and child processes. Exits as COMMAND "
+             "did.\nCtrl-C ends the run and keeps the profile.",
+    .options = option_list,
+    .examples = "  stackweave record -o app.html -- lua5.4 app.lua\n"
+                "  stackweave record -F 5000 -o app.swv -o app.folded -- luajit app.lua\n"
+                "  stackweave record --wall --duration 30s -- ./server\n",
+    .runs_a_command = true};
+
+/* Ends with NULL. */
+struct list {
+    const char *items[MAX_REPEATS + 1];
+    size_t count;
+};
+
+struct request {
+    swv_sampler_options sampler;
+    struct list outputs, debug_dirs;
+    const char *recording; /* the output that is written as the run goes, or NULL */
+    uint64_t duration_ns;
+    uint32_t show, resolve_flags;
+    bool quiet;
+    char **arguments;
+};
+
+static void add_item(struct list *list, const char *option, const char *item)
+{
+    if (list->count == MAX_REPEATS)
+        swvi_usage_error("%s can be given at most %d times", option, MAX_REPEATS);
+    list->items[list->count++] = item;
+}
+
+static uint32_t parse_unwinder(const char *name)
+{
+    if (strcmp(name, "builtin") == 0)
+        return SWV_UNWINDER_BUILTIN;
+    if (strcmp(name, "libunwind") == 0)
+        return SWV_UNWINDER_LIBUNWIND;
+    swvi_usage_error("unknown unwinder '%s'; there are builtin and libunwind", name);
+}
+
+static const char *parse_folder(const char *path)
+{
+    struct stat status;
+    int error = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    if (error)
+        swvi_usage_error("--debug-dir %s: %s", path, strerror(error));
+    return path;
+}
+
+static void take_option(struct request *request, int key)
+{
+    swv_sampler_options *sampler = &request->sampler;
+    switch (key) {
+    case 'o':
+        add_item(&request->outputs, "-o", optarg);
+        break;
+    case 'F':
+        sampler->hz = (uint32_t)swvi_parse_count("-F", optarg, 1, SWV_MAX_HZ);
+        break;
+    case 'q':
+        request->quiet = true;
+        break;
+    case WALL:
+        sampler->clock = SWV_CLOCK_WALL;
+        break;
+    case NO_PERF:
+        if (sampler->clock == SWV_CLOCK_CPU)
+            sampler->clock = SWV_CLOCK_TIMER;
+        break;
+    case DURATION:
+        request->duration_ns = swvi_parse_duration_ns("--duration", optarg);
+        break;
+    case DEPTH:
+        sampler->max_depth = (uint32_t)swvi_parse_count("--depth", optarg, 1, SWV_MAX_DEPTH);
+        break;
+    case NATIVE_ONLY:
+        sampler->capture_flags = SWV_CAPTURE_NATIVE_ONLY;
+        break;
+    case VM_INTERNALS:
+        request->show |= SWV_SHOW_VM_INTERNALS;
+        break;
+    case SCAN:
+        sampler->max_scan = (uint32_t)swvi_parse_count("--scan", optarg, 0, SWV_MAX_DEPTH);
+        break;
+    case SHOW_SCANNED:
+        request->show |= SWV_SHOW_SCANNED;
+        break;
+    case UNWINDER:
+        sampler->unwinder = parse_unwinder(optarg);
+        break;
+    case DEBUG_DIR:
+        add_item(&request->debug_dirs, "--debug-dir", parse_folder(optarg));
+        break;
+    default:
+        request->resolve_flags |= SWV_RESOLVE_DEBUGINFOD;
+    }
+}
+
+static void parse(struct request *request, int argc, char **argv)
+{
+    for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;)
+        take_option(request, key);
+    if (optind == argc)
+        swvi_usage_error("no command to run; put it after '--'");
+    request->arguments = argv + optind;
+    if (!request->outputs.count)
+        add_item(&request->outputs, "-o", DEFAULT_OUTPUT);
+}
+
+static int check_outputs(struct request *request)
+{
+    for (const char **path = request->outputs.items; *path; path++) {
+        swv_profile_error error;
+        int format = swvi_output_check(*path, &error);
+        if (format < 0) {
+            swvi_error("%s", error.text);
+            return format == -EINVAL ? SWVI_EXIT_USAGE : SWVI_EXIT_FAILURE;
+        }
+        if (format == SWV_FORMAT_RECORDING && !request->recording)
+            request->recording = *path;
+    }
+    return 0;
+}
+
+static int check_sampling(const struct request *request, struct swvi_sampling *sampling)
+{
+    int error = swvi_sampling_from(&request->sampler, sampling);
+    if (error == -ENOSYS)
+        swvi_error("this build has no libunwind: it was made with -DSTACKWEAVE_LIBUNWIND=OFF");
+    else if (error == -ENOENT)
+        swvi_error("libunwind is not installed (on Debian, the package is libunwind8)");
+    else if (error)
+        swvi_error("cannot sample like that: %s", strerror(-error));
+    return error ? SWVI_EXIT_FAILURE : 0;
+}
+
+static void join_arguments(char **arguments, char *line, size_t size)
+{
+    for (size_t used = 0; *arguments && used < size; arguments++)
+        used += (size_t)snprintf(line + used, size - used, "%s%s", used ? " " : "", *arguments);
+}
+
+/* Kept for the summary, so that it does not land in the middle of the command's output. */
+static void note_warning(const char *message, void *images)
+{
+    swvi_images_note(images, "%s", message);
+}
+
+static int open_recording(const struct request *request, struct swvi_session *session)
+{
+    swv_resolver_options options = {.size = sizeof options,
+                                    .flags = request->resolve_flags,
+                                    .debug_dirs = request->debug_dirs.items,
+                                    .warn = note_warning,
+                                    .user = &session->images};
+    swv_profile_error error = {"out of memory"};
+    if (swv_resolver_create(&options, &session->images.resolver) == 0 &&
+        swvi_writer_open(request->recording, &session->run, &session->images.writer, &error) == 0)
+        return 0;
+    swvi_error("%s", error.text);
+    return SWVI_EXIT_FAILURE;
+}
+
+static bool save_views(const struct request *request, const swv_profile *profile)
+{
+    bool saved = true;
+    for (const char *const *path = request->outputs.items; *path; path++) {
+        swv_save_options options = {.size = sizeof options, .show = request->show};
+        swv_profile_error error;
+        if (*path == request->recording)
+            continue;
+        swvi_status("writing %s", *path);
+        if (swv_profile_save(profile, *path, &options, &error) < 0) {
+            swvi_error("%s", error.text);
+            saved = false;
+        } else if (!request->quiet) {
+            swvi_say("wrote %s", *path);
+        }
+    }
+    swvi_status_clear();
+    return saved;
+}
+
+/* An output that fails does not keep the others from being written. */
+static bool save(const struct request *request, struct swvi_images *images)
+{
+    swv_profile_error error;
+    bool saved = !images->error;
+    if (images->error)
+        swvi_error("the recording lacks its last samples: %s", strerror(-images->error));
+    if (swvi_writer_finish(images->writer, &error) < 0) {
+        swvi_error("%s", error.text);
+        saved = false;
+    } else if (request->recording && !request->quiet) {
+        swvi_say("wrote %s", request->recording);
+    }
+    swv_profile *profile;
+    if (swvi_writer_snapshot(images->writer, &profile, &error) < 0) {
+        swvi_error("%s", error.text);
+        return false;
+    }
+    saved &= save_views(request, profile);
+    if (!request->quiet)
+        swvi_summary_print(profile, stderr, HOTTEST, swvi_use_color(stderr));
+    swv_profile_free(profile);
+    return saved;
+}
+
+static int record(const struct request *request, const struct swvi_sampling *sampling,
+                  const char *program)
+{
+    char line[1024];
+    join_arguments(request->arguments, line, sizeof line);
+    struct swvi_session session = {.run = swvi_run_begin(line, sampling->hz, sampling->clock)};
+    int status = open_recording(request, &session);
+    if (!status)
+        status = swvi_session_start(&session, sampling, program, request->arguments);
+    bool started = !status;
+    if (started) {
+        swvi_session_record(&session, request->duration_ns);
+        status = save(request, &session.images) ? 0 : SWVI_EXIT_FAILURE;
+    }
+    if (session.images.writer)
+        swvi_writer_free(session.images.writer);
+    swv_resolver_destroy(session.images.resolver);
+    int command_status = started ? swvi_session_wait(&session) : 0;
+    return command_status ? command_status : status;
+}
+
+int swvi_record_main(int argc, char **argv)
+{
+    struct request request = {.sampler.size = sizeof request.sampler};
+    parse(&request, argc, argv);
+    struct swvi_sampling sampling;
+    char program[PATH_MAX], agent[PATH_MAX];
+    int status = check_outputs(&request);
+    if (!status)
+        status = check_sampling(&request, &sampling);
+    if (!status)
+        status = swvi_program_find(request.arguments[0], program);
+    if (!status)
+        status = swvi_sibling_library(AGENT_FILE, agent);
+    if (!status)
+        status = swvi_preload_add(agent);
+    return status ? status : record(&request, &sampling, program);
+}

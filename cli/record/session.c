@@ -1,0 +1,237 @@
+#include "cli/record/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "cli/cli.h"
+#include "cli/record/launch.h"
+
+#define MS UINT64_C(1000000)
+#define EARLY_DRAIN_MS 5 /* while a process is young, and likely to load a VM */
+#define DRAIN_MS 25
+#define YOUNG_NS (100 * MS)
+#define FLUSH_NS (250 * MS)
+#define FORWARD_AFTER_NS (100 * MS) /* a signal sent to our whole group needs no forwarding */
+#define GRACE_NS (1000 * MS)        /* for an interrupted command to end while it is recorded */
+
+static uint64_t now_ns(void)
+{
+    return swvi_clock_ns(CLOCK_MONOTONIC);
+}
+
+/* What the command is to inherit, as if we were not there. */
+struct inheritance {
+    sigset_t mask;
+    struct sigaction on_child;
+};
+
+static int watch_signals(struct inheritance *inheritance)
+{
+    static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2};
+    sigset_t watched;
+    sigemptyset(&watched);
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+        sigaddset(&watched, numbers[i]);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&watched, SIGHUP);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
+
+    /* A closed stderr or a size limit must not cost the profile. */
+    sigset_t blocked = watched;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &blocked, &inheritance->mask);
+    return signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Returns the child, or a negative errno value. */
+static pid_t spawn(const char *path, char **arguments, const struct inheritance *inheritance)
+{
+    int ends[2], error = 0;
+    if (pipe2(ends, O_CLOEXEC))
+        return -errno;
+    pid_t child = fork();
+    if (child == 0) {
+        sigaction(SIGCHLD, &inheritance->on_child, NULL);
+        sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+        execvp(path, arguments);
+        error = errno;
+        _exit(write(ends[1], &error, sizeof error) < 0);
+    }
+    if (child < 0)
+        error = errno;
+    close(ends[1]);
+    if (child > 0 && read(ends[0], &error, sizeof error) > 0)
+        waitpid(child, NULL, 0);
+    close(ends[0]);
+    return error ? -error : child;
+}
+
+int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,
+                       const char *path, char **arguments)
+{
+    struct inheritance inheritance;
+    int error = swvi_listener_open(&session->listener, sampling);
+    session->signals = watch_signals(&inheritance);
+    if (error || session->signals < 0) {
+        swvi_error("cannot set up the recorder: %s", strerror(error ? -error : errno));
+        return SWVI_EXIT_FAILURE;
+    }
+    /* Orphans become ours, so we know when the last daemon has ended, and what time it took. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t child = spawn(path, arguments, &inheritance);
+    if (child < 0) {
+        swvi_error("cannot run '%s': %s", path,
+                   child == -ENOENT ? "its interpreter is missing" : strerror(-child));
+        return child == -ENOENT ? SWVI_EXIT_NOT_FOUND : SWVI_EXIT_CANNOT_RUN;
+    }
+    session->command = child;
+    return 0;
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_usec * 1000;
+}
+
+static void reap(struct swvi_session *session)
+{
+    int status;
+    struct rusage usage;
+    pid_t child;
+    while ((child = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+        session->ended_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+        if (child != session->command)
+            continue;
+        session->command = 0;
+        session->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+    session->childless = child < 0;
+}
+
+static void on_signal(struct swvi_session *session, const struct signalfd_siginfo *info)
+{
+    int number = (int)info->ssi_signo;
+    if (number == SIGCHLD) {
+        reap(session);
+    } else if (number == SIGUSR1 || number == SIGUSR2) {
+        if (session->command)
+            kill(session->command, number);
+    } else {
+        if (!session->interrupted_ns)
+            session->interrupted_ns = now_ns();
+        /* What the terminal sends has reached the command already. */
+        if (info->ssi_code != SI_KERNEL) {
+            session->signal_to_forward = number;
+            session->forward_ns = now_ns() + FORWARD_AFTER_NS;
+        }
+    }
+}
+
+static void wait_for_signals(struct swvi_session *session, int timeout_ms)
+{
+    struct pollfd ready = {.fd = session->signals, .events = POLLIN};
+    struct signalfd_siginfo info;
+    if (poll(&ready, 1, timeout_ms) > 0)
+        while (read(session->signals, &info, sizeof info) == sizeof info)
+            on_signal(session, &info);
+    if (session->signal_to_forward && now_ns() >= session->forward_ns) {
+        if (session->command)
+            kill(session->command, session->signal_to_forward);
+        session->signal_to_forward = 0;
+    }
+}
+
+static void show_progress(struct swvi_session *session)
+{
+    swv_sampler_stats stats = swvi_images_stats(&session->images);
+    swvi_run_update(&session->run, &stats);
+    swvi_writer_set_run(session->images.writer, &session->run);
+    swvi_writer_flush(session->images.writer, NULL); /* an error comes again when it is finished */
+    /* The line would mix with the command's output, if that goes to the terminal too. */
+    if (!session->command || !isatty(STDOUT_FILENO))
+        swvi_status("recording: %" PRIu64 " samples in %.0f s; Ctrl-C ends it", stats.samples,
+                    (double)session->run.duration_ns / 1e9);
+}
+
+static void explain_unseen(struct swvi_session *session, const swv_sampler_stats *stats)
+{
+    struct swvi_writer *writer = session->images.writer;
+    uint64_t unseen_ns = session->run.unseen_ns;
+    swvi_note_troubles(writer, stats->troubles);
+    if (!session->images.greeted)
+        swvi_writer_note(writer, "The command could not be followed: it never loaded the agent.");
+    else if (unseen_ns > stats->cpu_ns / 20 && unseen_ns > 30 * MS + 2 * session->run.period_ns)
+        swvi_writer_note(writer,
+                         "Time goes unseen while processes start and end, in programs that could "
+                         "not be followed (static, setuid or sandboxed ones), and in threads that "
+                         "pthread_create did not start.");
+}
+
+static void finish(struct swvi_session *session)
+{
+    swvi_listener_poll(&session->listener, swvi_images_greet, &session->images);
+    swvi_listener_close(&session->listener);
+    uint64_t cpu_ns = session->ended_cpu_ns + swvi_images_live_cpu_ns(&session->images);
+    uint64_t duration_ns = now_ns() - session->run.start_ns;
+    swvi_images_close(&session->images);
+
+    swv_sampler_stats stats = swvi_images_stats(&session->images);
+    stats.cpu_ns = cpu_ns;
+    swvi_run_update(&session->run, &stats);
+    session->run.duration_ns = duration_ns;
+    swvi_writer_set_run(session->images.writer, &session->run);
+    explain_unseen(session, &stats);
+}
+
+static bool is_over(const struct swvi_session *session, uint64_t duration_ns)
+{
+    uint64_t now = now_ns();
+    if (session->childless || (duration_ns && now - session->run.start_ns >= duration_ns))
+        return true;
+    return session->interrupted_ns &&
+           (!session->command || now - session->interrupted_ns > GRACE_NS);
+}
+
+void swvi_session_record(struct swvi_session *session, uint64_t duration_ns)
+{
+    uint64_t greeted_ns = now_ns(), flushed_ns = greeted_ns;
+    unsigned flushes_since_command = 0;
+    for (;;) {
+        wait_for_signals(session, now_ns() - greeted_ns < YOUNG_NS ? EARLY_DRAIN_MS : DRAIN_MS);
+        if (is_over(session, duration_ns))
+            break;
+        uint64_t greeted = session->images.greeted;
+        swvi_listener_poll(&session->listener, swvi_images_greet, &session->images);
+        if (session->images.greeted != greeted)
+            greeted_ns = now_ns();
+        swvi_images_drain(&session->images);
+        if (now_ns() - flushed_ns < FLUSH_NS)
+            continue;
+        flushed_ns = now_ns();
+        if (!session->command && ++flushes_since_command == 2)
+            swvi_say("the command has ended; recording what it left running, until Ctrl-C");
+        show_progress(session);
+    }
+    finish(session);
+}
+
+int swvi_session_wait(struct swvi_session *session)
+{
+    if (session->command)
+        wait_for_signals(session, 0);
+    if (session->command)
+        swvi_say("the recording is complete; the command runs on, unsampled");
+    while (session->command)
+        wait_for_signals(session, session->signal_to_forward ? DRAIN_MS : -1);
+    return session->status;
+}

@@ -1,0 +1,34 @@
+/* Running a command and recording it, with all that it starts. */
+#ifndef SWV_CLI_RECORD_SESSION_H
+#define SWV_CLI_RECORD_SESSION_H
+
+#include <signal.h>
+
+#include "cli/record/images.h"
+
+/* Set images.writer, images.resolver and run, and zero the rest. */
+struct swvi_session {
+    struct swvi_images images;
+    struct swvi_run run;
+    struct swvi_listener listener;
+    int signals;          /* a signalfd */
+    pid_t command;        /* 0 once it has ended */
+    int status;           /* then its exit status, as a shell gives it */
+    bool childless;       /* every descendant has ended too */
+    uint64_t ended_cpu_ns; /* of the children that we have waited for */
+    uint64_t interrupted_ns; /* when we were asked to end, or 0 */
+    int signal_to_forward;
+    uint64_t forward_ns;
+};
+
+/* Returns 0, or an exit status after saying why the command could not be run. */
+int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,
+                       const char *path, char **arguments);
+
+/* Records until all have ended, we are interrupted, or the duration (if not 0) is over. */
+void swvi_session_record(struct swvi_session *session, uint64_t duration_ns);
+
+/* Waits for the command, if it outlasted the recording. Returns its exit status. */
+int swvi_session_wait(struct swvi_session *session);
+
+#endif

@@ -1,0 +1,108 @@
+#include "profile/live/feed.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+
+static int copy_frames(struct swvi_feed *feed, const swv_sample *sample)
+{
+    size_t count = sample->stack->frame_count;
+    if (count > feed->frame_capacity) {
+        swv_frame *frames = realloc(feed->frames, 2 * count * sizeof *frames);
+        if (!frames)
+            return -ENOMEM;
+        feed->frames = frames;
+        feed->frame_capacity = 2 * count;
+    }
+    for (size_t i = 0; i < count; i++)
+        feed->frames[i] = *sample->frames[i];
+    return 0;
+}
+
+int swvi_feed_sample(const swv_sample *sample, void *user)
+{
+    struct swvi_feed *feed = user;
+    int error = copy_frames(feed, sample);
+    if (!error)
+        error =
+            swvi_resolve(feed->process, feed->frames, sample->stack->frame_count, &feed->resolved);
+    if (error)
+        return error;
+    struct swvi_label labels[SWV_MAX_LABELS];
+    for (size_t i = 0; i < sample->label_count; i++)
+        labels[i] = (struct swvi_label){sample->labels[i].key, sample->labels[i].value};
+    struct swvi_sample resolved = {.pid = sample->pid,
+                                   .tid = sample->tid,
+                                   .process_name = feed->process_name,
+                                   .thread_name = sample->thread_name,
+                                   .time_ns = sample->time_ns,
+                                   .weight = sample->weight,
+                                   .stack_flags = sample->stack->flags,
+                                   .end = sample->stack->end,
+                                   .activity = sample->stack->activity,
+                                   .labels = labels,
+                                   .label_count = sample->label_count,
+                                   .frames = feed->resolved.frames,
+                                   .frame_count = feed->resolved.count};
+    return swvi_writer_add(feed->writer, &resolved);
+}
+
+void swvi_feed_release(struct swvi_feed *feed)
+{
+    if (feed->process)
+        swvi_process_close(feed->process);
+    free(feed->frames);
+    free(feed->resolved.frames);
+}
+
+uint64_t swvi_clock_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock)
+{
+    static const char *const clocks[] = {
+        [SWV_CLOCK_CPU] = "CPU time", [SWV_CLOCK_TIMER] = "CPU timer", [SWV_CLOCK_WALL] = "wall time"};
+    return (struct swvi_run){.command = command,
+                             .clock = clocks[clock],
+                             .wall = clock == SWV_CLOCK_WALL,
+                             .period_ns = 1000000000U / (hz ? hz : SWV_DEFAULT_HZ),
+                             .start_ns = swvi_clock_ns(CLOCK_MONOTONIC),
+                             .start_unix_ns = swvi_clock_ns(CLOCK_REALTIME)};
+}
+
+void swvi_run_update(struct swvi_run *run, const swv_sampler_stats *stats)
+{
+    uint64_t seen_ns = (stats->weight + stats->lost) * run->period_ns;
+    run->duration_ns = swvi_clock_ns(CLOCK_MONOTONIC) - run->start_ns;
+    run->lost = stats->lost;
+    run->unseen_ns = !run->wall && stats->cpu_ns > seen_ns ? stats->cpu_ns - seen_ns : 0;
+}
+
+void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles)
+{
+    static const struct {
+        uint32_t trouble;
+        const char *text;
+    } notes[] = {
+        {SWV_TROUBLE_NO_PERF, "perf events were refused, so samples came once a kernel tick and "
+                              "weigh more; `stackweave doctor` says why."},
+        {SWV_TROUBLE_NO_TIMER, "Some threads were not sampled: they could get no timer. Raise "
+                               "`ulimit -i`, or allow timer_create."},
+        {SWV_TROUBLE_BLOCKED, "Some threads were not sampled while they kept SIGURG blocked."},
+        {SWV_TROUBLE_SIGNAL_TAKEN,
+         "Sampling ended early: the program replaced the handler of SIGURG."},
+        {SWV_TROUBLE_SMALL_STACK, "Some threads were not sampled: their alternate signal stack is "
+                                  "too small for a signal frame."},
+        {SWV_TROUBLE_SLOW, "Some stacks took too long to capture at this rate, so their samples "
+                           "are fewer and weigh more."},
+        {SWV_TROUBLE_CORRUPT, "Some samples were dropped: the program wrote over their buffer."},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(notes); i++)
+        if (troubles & notes[i].trouble)
+            swvi_writer_note(writer, notes[i].text);
+}

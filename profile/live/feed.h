@@ -1,0 +1,39 @@
+/* From the raw samples of one process image, through symbols, into a recording. */
+#ifndef SWV_PROFILE_LIVE_FEED_H
+#define SWV_PROFILE_LIVE_FEED_H
+
+#include <time.h>
+
+#include <stackweave/sampler.h>
+
+#include "profile/writer.h"
+#include "symbols/resolve.h"
+
+/* Set the first three fields and zero the rest. */
+struct swvi_feed {
+    struct swvi_writer *writer;
+    struct swvi_process *process;
+    const char *process_name;
+    swv_frame *frames;
+    size_t frame_capacity;
+    struct swvi_source_stack resolved;
+};
+
+/* An swv_sample_fn whose user is a feed. */
+int swvi_feed_sample(const swv_sample *sample, void *user);
+
+/* Also closes the process. */
+void swvi_feed_release(struct swvi_feed *feed);
+
+uint64_t swvi_clock_ns(clockid_t clock);
+
+/* The facts of a run that begins now. hz and clock are as in swv_sampler_options. */
+struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock);
+
+/* Brings a run's duration, losses and unseen time up to date. */
+void swvi_run_update(struct swvi_run *run, const swv_sampler_stats *stats);
+
+/* Notes what each SWV_TROUBLE_* means for the profile, and what to do about it. */
+void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles);
+
+#endif

@@ -1,0 +1,189 @@
+/* The embedder's profiler: a sampler, and a thread that drains it into a recording in memory. */
+#include <stackweave/profiler.h>
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "profile/live/feed.h"
+
+#define DRAIN_INTERVAL_NS 20000000U
+
+enum phase { STARTING, RUNNING, STOPPING };
+
+struct swv_profiler {
+    pid_t pid;
+    swv_sampler_options options;
+    pthread_t thread;
+    pthread_mutex_t mutex; /* for all that follows */
+    pthread_cond_t changed;
+    enum phase phase;
+    int error;
+    swv_sampler *sampler;
+    swv_resolver *resolver;
+    struct swvi_feed feed;
+    struct swvi_run run;
+    uint32_t noted_troubles;
+};
+
+/* After an error the samples so far are kept, and the rest count as lost. */
+static void drain(swv_profiler *profiler)
+{
+    if (!profiler->error)
+        profiler->error = swv_sampler_drain(profiler->sampler, swvi_feed_sample, &profiler->feed);
+}
+
+static void wait_for_interval(swv_profiler *profiler)
+{
+    uint64_t ns = swvi_clock_ns(CLOCK_MONOTONIC) + DRAIN_INTERVAL_NS;
+    struct timespec deadline = {(time_t)(ns / 1000000000U), (long)(ns % 1000000000U)};
+    pthread_cond_clockwait(&profiler->changed, &profiler->mutex, CLOCK_MONOTONIC, &deadline);
+}
+
+static void *run_drainer(void *argument)
+{
+    swv_profiler *profiler = argument;
+    pthread_setname_np(pthread_self(), "stackweave");
+    pthread_mutex_lock(&profiler->mutex);
+    profiler->error = swv_sampler_start(&profiler->options, &profiler->sampler);
+    profiler->phase = RUNNING;
+    pthread_cond_broadcast(&profiler->changed);
+    while (profiler->sampler && profiler->phase == RUNNING) {
+        wait_for_interval(profiler);
+        if (profiler->phase == RUNNING)
+            drain(profiler);
+    }
+    swv_sampler_stop(profiler->sampler);
+    pthread_mutex_unlock(&profiler->mutex);
+    return NULL;
+}
+
+/* With all signals blocked, so that none of the host's is delivered to it. */
+static int start_drainer(swv_profiler *profiler)
+{
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    int error = pthread_attr_setsigmask_np(&attributes, &all);
+    if (!error)
+        error = pthread_create(&profiler->thread, &attributes, run_drainer, profiler);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        return -error;
+
+    pthread_mutex_lock(&profiler->mutex);
+    while (profiler->phase == STARTING)
+        pthread_cond_wait(&profiler->changed, &profiler->mutex);
+    error = profiler->sampler ? 0 : profiler->error;
+    pthread_mutex_unlock(&profiler->mutex);
+    if (error)
+        pthread_join(profiler->thread, NULL);
+    return error;
+}
+
+static int open_recording(swv_profiler *profiler)
+{
+    int error = swv_resolver_create(NULL, &profiler->resolver);
+    if (error)
+        return error;
+    profiler->feed.process_name = program_invocation_short_name;
+    profiler->feed.process =
+        swvi_process_open(profiler->resolver, &(struct swvi_process_desc){.pid = profiler->pid});
+    if (!profiler->feed.process)
+        return -ENOMEM;
+    profiler->run =
+        swvi_run_begin(program_invocation_name, profiler->options.hz, profiler->options.clock);
+    return swvi_writer_open(NULL, &profiler->run, &profiler->feed.writer, NULL);
+}
+
+static void destroy(swv_profiler *profiler)
+{
+    swv_sampler_free(profiler->sampler);
+    if (profiler->feed.writer)
+        swvi_writer_free(profiler->feed.writer);
+    swvi_feed_release(&profiler->feed);
+    swv_resolver_destroy(profiler->resolver);
+    free(profiler);
+}
+
+int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
+{
+    swv_sampler_options options;
+    int error = swvi_copy_sized(&options, sizeof options, theirs);
+    if (error)
+        return error;
+    if (!out || options.clock > SWV_CLOCK_WALL || options.hz > SWV_MAX_HZ ||
+        (options.flags & SWV_SAMPLER_SKIP_CALLER))
+        return -EINVAL;
+    options.size = sizeof options;
+    options.flags |= SWV_SAMPLER_SKIP_CALLER;
+
+    swv_profiler *profiler = malloc(sizeof *profiler);
+    if (!profiler)
+        return -ENOMEM;
+    *profiler = (swv_profiler){.pid = getpid(),
+                               .options = options,
+                               .mutex = PTHREAD_MUTEX_INITIALIZER,
+                               .changed = PTHREAD_COND_INITIALIZER};
+    error = swv_sampler_add_thread();
+    if (!error)
+        error = open_recording(profiler);
+    if (!error)
+        error = start_drainer(profiler);
+    if (error) {
+        destroy(profiler);
+        return error;
+    }
+    *out = profiler;
+    return 0;
+}
+
+static int take_profile(swv_profiler *profiler, swv_profile **out)
+{
+    swv_sampler_stats stats = {.size = sizeof stats};
+    swv_sampler_stats_get(profiler->sampler, &stats);
+    uint64_t cpu_ns = stats.cpu_ns; /* before the time that naming the last samples takes */
+    drain(profiler);
+    if (profiler->error == -ENOMEM)
+        return profiler->error;
+    swv_sampler_stats_get(profiler->sampler, &stats);
+    stats.cpu_ns = cpu_ns;
+    swvi_run_update(&profiler->run, &stats);
+    swvi_writer_set_run(profiler->feed.writer, &profiler->run);
+    swvi_note_troubles(profiler->feed.writer, stats.troubles & ~profiler->noted_troubles);
+    profiler->noted_troubles = stats.troubles;
+    return swvi_writer_snapshot(profiler->feed.writer, out, NULL);
+}
+
+int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out)
+{
+    if (!profiler || !out)
+        return -EINVAL;
+    if (profiler->pid != getpid())
+        return -ECHILD;
+    pthread_mutex_lock(&profiler->mutex);
+    int error = take_profile(profiler, out);
+    pthread_mutex_unlock(&profiler->mutex);
+    return error;
+}
+
+int swv_profiler_stop(swv_profiler *profiler, swv_profile **out)
+{
+    if (!profiler)
+        return -EINVAL;
+    /* The fork may have caught the drainer half way through a change, so nothing can be freed. */
+    if (profiler->pid != getpid())
+        return -ECHILD;
+    pthread_mutex_lock(&profiler->mutex);
+    profiler->phase = STOPPING;
+    pthread_cond_broadcast(&profiler->changed);
+    pthread_mutex_unlock(&profiler->mutex);
+    pthread_join(profiler->thread, NULL);
+    int error = out ? take_profile(profiler, out) : 0;
+    destroy(profiler);
+    return error;
+}

@@ -12,14 +12,14 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *about;
 } commands[] = {
-    /* record */
+    {"record", swvi_record_main, "run a program and sample its stacks"},
 
     {"report", swvi_report_main, "show where a recording's time went"},
     {"export", swvi_export_main, "convert a recording to a flame graph, or for a viewer"},
 
     /* catch */
 
-    /* doctor */
+    {"doctor", swvi_doctor_main, "check clocks, VMs and symbols, and say what to do"},
 };
 
 static void print_help(FILE *stream)

@@ -7,10 +7,15 @@
 #include "sampler/service.h"
 
 /* The definition that we stand in front of. A constructor may call us before our own has run. */
-#define NEXT(function) \
-    (next_##function ? next_##function \
-                     : (next_##function = (__typeof__(&(function)))dlsym(RTLD_NEXT, #function)))
-#define DECLARE_NEXT(function) static __typeof__(&(function)) next_##function
+#define NEXT(function) ((__typeof__(&(function)))swvi_agent_next(&next_##function, #function))
+#define DECLARE_NEXT(function) static _Atomic(void *) next_##function
+
+static inline void *swvi_agent_next(_Atomic(void *) *known, const char *name)
+{
+    if (!*known)
+        *known = dlsym(RTLD_NEXT, name);
+    return *known;
+}
 
 /* NULL unless sampling has begun in this image. */
 extern const struct swvi_sampler_service *swvi_agent_service;

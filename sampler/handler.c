@@ -83,10 +83,13 @@ static void sample(struct swvi_run_state *run, const struct event *event, uint64
     uint64_t start_ns = swvi_monotonic_ns();
     meter->carried += weight;
     if (start_ns < meter->not_before_ns) {
-        if (meter->carried > 1)
+        meter->put_off += 8;
+        if (meter->put_off > 256) /* more than one in nine, for some time */
             swvi_trouble(run, SWV_TROUBLE_SLOW);
         return;
     }
+    if (meter->put_off)
+        meter->put_off--;
     if (!capture(run, event, start_ns, meter->carried))
         run->desc.ring->lost += meter->carried;
     meter->carried = 0;

@@ -31,6 +31,7 @@ struct swvi_meter {
     uint64_t origin_ns; /* the CPU time from which periods count, less a random phase */
     uint64_t charged;   /* periods accounted for since then */
     uint64_t carried;   /* of those, the ones that wait for the next sample */
+    uint64_t put_off;   /* rises when a capture is put off, and falls when one is made */
     struct swvi_tick_times ticks;
     uint64_t not_before_ns, last_cost_ns, named_ns;
     size_t sample_size; /* of the last sample, which stays in the thread's buffer; or 0 */

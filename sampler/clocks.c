@@ -19,7 +19,11 @@
 #define PERF_MAPPING_BYTES 4096 /* the kernel rounds it up to the one page that we want */
 
 /* The kernel's three CPU clocks of a thread. */
-enum cpu_clock { TICKS_ALL = 0, TICKS_USER = 1, EXACT = 2 };
+enum cpu_clock {
+    TICKS_ALL = 0,
+    TICKS_USER = 1,
+    EXACT = 2
+};
 
 /*
  * The periods of threads that ended before any tick came, by the routine that they ran. The next

@@ -80,19 +80,19 @@ static uint64_t frame_id(const struct swvi_run_state *run, const swv_frame *fram
     if (LIKELY(was_sent(id)))
         return id;
 
-    struct swvi_frame_record record = {
-        .head = {.type = RECORD_FRAME, .id = id},
-        .pc = pc,
-        .function_start = frame->function_start,
-        .module = frame->module ? module_id(run, frame->module) : 0,
-        .line = frame->line,
-        .first_line = frame->first_line,
-        .flags = frame->flags,
-        .kind = frame->kind,
-        .trust = frame->trust,
-        .tier = frame->tier,
-        .strings = (frame->name ? FRAME_HAS_NAME : 0) | (frame->source ? FRAME_HAS_SOURCE : 0) |
-                   (frame->vm ? FRAME_HAS_VM : 0)};
+    struct swvi_frame_record record = {.head = {.type = RECORD_FRAME, .id = id},
+                                       .pc = pc,
+                                       .function_start = frame->function_start,
+                                       .module = frame->module ? module_id(run, frame->module) : 0,
+                                       .line = frame->line,
+                                       .first_line = frame->first_line,
+                                       .flags = frame->flags,
+                                       .kind = frame->kind,
+                                       .trust = frame->trust,
+                                       .tier = frame->tier,
+                                       .strings = (frame->name ? FRAME_HAS_NAME : 0) |
+                                                  (frame->source ? FRAME_HAS_SOURCE : 0) |
+                                                  (frame->vm ? FRAME_HAS_VM : 0)};
     if (frame->module && !record.module)
         return 0;
     struct swvi_piece pieces[] = {{&record, sizeof record},

@@ -108,7 +108,8 @@ static void offer_alternate_stack(const struct event *event)
 {
     stack_t *stack = &event->context->uc_stack;
     if (event->self->meter.signals == 2 && (stack->ss_flags & SS_DISABLE))
-        *stack = (stack_t){.ss_sp = event->self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK};
+        *stack =
+            (stack_t){.ss_sp = event->self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK};
 }
 
 static void on_signal(struct swvi_run_state *run, const struct event *event)

@@ -47,7 +47,12 @@ struct swvi_ring {
  * A sample is a list of ids, and an id is a hash of what it stands for. A definition is committed
  * before any record that uses it is begun, perhaps in another chunk, and may be repeated.
  */
-enum swvi_record_type { RECORD_MODULE = 1, RECORD_FRAME, RECORD_LABELS, RECORD_SAMPLE };
+enum swvi_record_type {
+    RECORD_MODULE = 1,
+    RECORD_FRAME,
+    RECORD_LABELS,
+    RECORD_SAMPLE
+};
 
 struct swvi_record {
     uint32_t type;
@@ -63,7 +68,11 @@ struct swvi_module_record {
     uint8_t build_id[64];
 };
 
-enum { FRAME_HAS_NAME = 1, FRAME_HAS_SOURCE = 2, FRAME_HAS_VM = 4 };
+enum {
+    FRAME_HAS_NAME = 1,
+    FRAME_HAS_SOURCE = 2,
+    FRAME_HAS_VM = 4
+};
 
 /* Then the strings that it has, each with a NUL. */
 struct swvi_frame_record {

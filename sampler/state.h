@@ -25,7 +25,7 @@ struct swvi_tick_times {
 struct swvi_meter {
     bool has_timer, given_up;
     int timer;
-    void *perf_page;    /* keeps the event alive in place of a descriptor; or NULL */
+    void *perf_page; /* keeps the event alive in place of a descriptor; or NULL */
     bool perf_refused;
     uint32_t signals;   /* of the timer */
     uint64_t origin_ns; /* the CPU time from which periods count, less a random phase */
@@ -42,7 +42,8 @@ struct swvi_thread {
     struct swvi_thread *next; /* in swvi_threads */
     struct swvi_thread *link; /* in its bucket, or among the spare ones */
     _Atomic pid_t tid;        /* 0 if it is spare */
-    /* Set before the handler loads swvi_current_run, which the end of a run clears before it loads this. */
+    /* Set before the handler loads swvi_current_run, which the end of a run clears before it loads
+     * this. */
     atomic_bool in_handler;
     bool listed;
     uintptr_t routine;

@@ -25,14 +25,20 @@ static const struct swvi_option option_list[] = {
 static const struct swvi_command command = {
     .name = "doctor",
     .usage = "[OPTION]... [PROGRAM]",
-    .about = "Says which clocks work here. For a program or a shared library, also says which VM is\n"
-             "recognised and which modules lack symbols. PROGRAM is loaded, but its main is not run.",
+    .about =
+        "Says which clocks work here. For a program or a shared library, also says which VM is\n"
+        "recognised and which modules lack symbols. PROGRAM is loaded, but its main is not run.",
     .options = option_list,
     .examples = "  stackweave doctor\n"
                 "  stackweave doctor lua5.4\n"
                 "  stackweave doctor ./modules/mod_lua.so\n"};
 
-enum verdict { GOOD, LIMITED, BAD, ADVICE };
+enum verdict {
+    GOOD,
+    LIMITED,
+    BAD,
+    ADVICE
+};
 
 static bool found_bad;
 
@@ -148,8 +154,10 @@ static bool check_module(swv_resolver *resolver, const char *path)
 
 static void advise_on_symbols(void)
 {
-    finding(ADVICE, "Build with -g and do not strip, or install the -dbgsym or -debuginfo package;");
-    finding(ADVICE, "or give record --debug-dir DIR, or --debuginfod. Lua frames need none of these.");
+    finding(ADVICE,
+            "Build with -g and do not strip, or install the -dbgsym or -debuginfo package;");
+    finding(ADVICE,
+            "or give record --debug-dir DIR, or --debuginfod. Lua frames need none of these.");
 }
 
 static void check_modules(swv_resolver *resolver, const char *program, FILE *paths)
@@ -197,7 +205,8 @@ static void check_program(swv_resolver *resolver, const char *program)
         report_vm(hello.lua_result, &hello.lua);
         check_modules(resolver, program, answer);
     } else {
-        finding(BAD, "%s ended before the agent was loaded; see whether it runs by itself", program);
+        finding(BAD, "%s ended before the agent was loaded; see whether it runs by itself",
+                program);
     }
     if (answer)
         fclose(answer);

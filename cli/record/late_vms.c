@@ -63,8 +63,8 @@ static bool become_user_of(pid_t host)
             gid = strtol(line + 4, NULL, 10);
     }
     fclose(status);
-    return uid == 0 || (uid > 0 && gid >= 0 && setgroups(0, NULL) == 0 &&
-                        setgid((gid_t)gid) == 0 && setuid((uid_t)uid) == 0);
+    return uid == 0 || (uid > 0 && gid >= 0 && setgroups(0, NULL) == 0 && setgid((gid_t)gid) == 0 &&
+                        setuid((uid_t)uid) == 0);
 }
 
 static _Noreturn void calibrate_and_exit(const char *path, pid_t host, int answer)
@@ -115,6 +115,7 @@ void swvi_calibrate_apart(const char *path, pid_t host, struct swvi_calibrated *
         close(ends[0]);
     }
     if (!answered)
-        *out = (struct swvi_calibrated){
-            .result = -ENOEXEC, .status.reason = "it crashed or hung when it was loaded on its own"};
+        *out = (struct swvi_calibrated){.result = -ENOEXEC,
+                                        .status.reason =
+                                            "it crashed or hung when it was loaded on its own"};
 }

@@ -155,7 +155,8 @@ int swvi_sibling_library(const char *name, char path[PATH_MAX])
 {
     char self[PATH_MAX], wanted[2 * PATH_MAX];
     if (!realpath("/proc/self/exe", self)) {
-        swvi_error("cannot find where stackweave is installed: /proc/self/exe: %s", strerror(errno));
+        swvi_error("cannot find where stackweave is installed: /proc/self/exe: %s",
+                   strerror(errno));
         return SWVI_EXIT_FAILURE;
     }
     *strrchr(self, '/') = 0;

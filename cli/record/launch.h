@@ -5,7 +5,10 @@
 #include <limits.h>
 #include <stdbool.h>
 
-enum { SWVI_EXIT_CANNOT_RUN = 126, SWVI_EXIT_NOT_FOUND = 127 };
+enum {
+    SWVI_EXIT_CANNOT_RUN = 126,
+    SWVI_EXIT_NOT_FOUND = 127
+};
 
 /* Looks a command up as a shell does. Returns 0, or the status with which a shell would exit. */
 int swvi_program_locate(const char *name, char path[PATH_MAX]);

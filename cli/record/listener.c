@@ -75,8 +75,10 @@ static bool receive(const struct swvi_listener *listener, int connection, swvi_h
     /* Unpadded, so that there is room for no second descriptor. */
     _Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof fd)];
     struct iovec data = {&hello, sizeof hello};
-    struct msghdr message = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
     ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
     if (size < 0)
         return errno != EAGAIN;

@@ -11,7 +11,8 @@ struct swvi_listener {
     size_t waiting_count;
 };
 
-/* The hello's strings end within their fields. ring is NULL if none came; else it is the callee's. */
+/* The hello's strings end within their fields. ring is NULL if none came; else it is the callee's.
+ */
 typedef void swvi_hello_fn(const struct swvi_hello *hello, pid_t pid, struct swvi_ring *ring,
                            void *user);
 

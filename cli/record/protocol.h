@@ -46,7 +46,8 @@ struct swvi_late_vm {
 
 _Static_assert(sizeof(struct swvi_late_vm) <= RING_VM_BYTES, "a calibration must fit its slot");
 
-/* In the abstract namespace: no file is left behind, and a process that changed user can connect. */
+/* In the abstract namespace: no file is left behind, and a process that changed user can connect.
+ */
 static inline struct sockaddr_un swvi_recorder_address(const struct swvi_invitation *invitation)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

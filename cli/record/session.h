@@ -11,11 +11,11 @@ struct swvi_session {
     struct swvi_images images;
     struct swvi_run run;
     struct swvi_listener listener;
-    int signals;          /* a signalfd */
-    pid_t command;        /* 0 once it has ended */
-    int status;           /* then its exit status, as a shell gives it */
-    bool childless;       /* every descendant has ended too */
-    uint64_t ended_cpu_ns; /* of the children that we have waited for */
+    int signals;             /* a signalfd */
+    pid_t command;           /* 0 once it has ended */
+    int status;              /* then its exit status, as a shell gives it */
+    bool childless;          /* every descendant has ended too */
+    uint64_t ended_cpu_ns;   /* of the children that we have waited for */
     uint64_t interrupted_ns; /* when we were asked to end, or 0 */
     int signal_to_forward;
     uint64_t forward_ns;

@@ -65,8 +65,9 @@ uint64_t swvi_clock_ns(clockid_t clock)
 
 struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock)
 {
-    static const char *const clocks[] = {
-        [SWV_CLOCK_CPU] = "CPU time", [SWV_CLOCK_TIMER] = "CPU timer", [SWV_CLOCK_WALL] = "wall time"};
+    static const char *const clocks[] = {[SWV_CLOCK_CPU] = "CPU time",
+                                         [SWV_CLOCK_TIMER] = "CPU timer",
+                                         [SWV_CLOCK_WALL] = "wall time"};
     return (struct swvi_run){.command = command,
                              .clock = clocks[clock],
                              .wall = clock == SWV_CLOCK_WALL,

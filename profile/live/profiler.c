@@ -12,7 +12,11 @@
 
 #define DRAIN_INTERVAL_NS 20000000U
 
-enum phase { STARTING, RUNNING, STOPPING };
+enum phase {
+    STARTING,
+    RUNNING,
+    STOPPING
+};
 
 struct swv_profiler {
     pid_t pid;

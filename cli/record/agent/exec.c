@@ -90,10 +90,10 @@ static char *const *repair(char *const *environment, char **copy)
 }
 
 /* A macro, since the copy must live in the caller's frame. */
-#define REPAIR(environment) \
-    do { \
-        size_t size = repair_size(environment); \
-        if (size) \
+#define REPAIR(environment)                                    \
+    do {                                                       \
+        size_t size = repair_size(environment);                \
+        if (size)                                              \
             (environment) = repair(environment, alloca(size)); \
     } while (0)
 

@@ -33,29 +33,42 @@ static const struct swvi_ffi_step *find_step(swv_walk *walk, const struct swvi_f
 }
 
 /* Stubs are known by their bytes, so closures need no registration, whoever made them. */
-bool swvi_ffi_layout(swv_walk *walk, int index, swv_layout_row *row, void *user)
+static const struct swvi_ffi_step *step_of_frame(swv_walk *walk, const swv_frame *frame)
 {
-    (void)user;
-    const swv_frame *frame = swv_walk_frame(walk, index);
     if (!(frame->flags & SWV_FRAME_EXACT_PC))
-        return false; /* no stub makes a call */
+        return NULL; /* no stub makes a call */
     uintptr_t pc = frame->pc;
     if (step_is_at(walk, &swvi_ffi_landing_pad, pc))
         pc += swvi_ffi_landing_pad.length;
-    for (const struct swvi_ffi_stub *stub = swvi_ffi_stubs; stub->steps[0].length; stub++) {
-        const struct swvi_ffi_step *step = find_step(walk, stub, pc);
-        if (step) {
-            row->cfa_reg = SWV_REG_SP;
-            row->cfa_offset = ARCH_CALL_PUSH + step->pushed;
-            return true;
-        }
-    }
-    return false;
+    const struct swvi_ffi_step *step = NULL;
+    for (const struct swvi_ffi_stub *stub = swvi_ffi_stubs; !step && stub->steps[0].length; stub++)
+        step = find_step(walk, stub, pc);
+    return step;
+}
+
+bool swvi_ffi_layout(swv_walk *walk, int index, swv_layout_row *row, void *user)
+{
+    (void)user;
+    const struct swvi_ffi_step *step = step_of_frame(walk, swv_walk_frame(walk, index));
+    if (!step)
+        return false;
+    row->cfa_reg = SWV_REG_SP;
+    row->cfa_offset = ARCH_CALL_PUSH + step->pushed;
+    return true;
+}
+
+static bool is_stub(swv_walk *walk, int index)
+{
+    const swv_frame *frame = swv_walk_frame(walk, index), *caller = swv_walk_frame(walk, index + 1);
+    return !frame->function_start && caller && caller->trust == SWV_TRUST_REGISTERED &&
+           step_of_frame(walk, frame);
 }
 
 int swvi_ffi_walk(swv_walk *walk, void *user)
 {
     (void)user;
+    if (swv_walk_depth(walk) > 0 && is_stub(walk, 0))
+        swv_walk_name(walk, 0, &(swv_vm_frame){.size = sizeof(swv_vm_frame), .name = "ffi_trampoline"});
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
         uintptr_t sp = swv_walk_role(walk, index) ? swv_walk_frame(walk, index)->sp : 0;
         if (!sp)

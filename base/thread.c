@@ -12,6 +12,11 @@ extern void *__libc_stack_end;
 
 SIGNAL_SAFE_TLS struct swvi_thread swvi_thread = {.low = UINTPTR_MAX};
 
+bool swvi_at_first_frame(uintptr_t sp)
+{
+    return sp + 16 - (uintptr_t)__libc_stack_end <= 32;
+}
+
 static bool is_first_thread(void)
 {
     atomic_fetch_add_explicit(&swvi_system_calls, 2, memory_order_relaxed);

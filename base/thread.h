@@ -18,6 +18,9 @@ extern SIGNAL_SAFE_TLS struct swvi_thread swvi_thread;
 /* Tries to prove that sp is on the thread's own stack, and remembers the answer. */
 bool swvi_thread_learn(uintptr_t sp);
 
+/* Whether sp is where the process began, give or take alignment: no frame can lie above it. */
+bool swvi_at_first_frame(uintptr_t sp);
+
 static inline bool swvi_thread_holds(uintptr_t sp)
 {
     return sp >= swvi_thread.low && sp < swvi_thread.top;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/thread.h"
 #include "native/apply.h"
 
 /* A source has no rule for the frame. */
@@ -107,6 +108,14 @@ static bool is_switching(const struct swvi_cursor *cursor, struct swvi_code_view
     return swvi_isa_is_switching(code, rule, interrupted(cursor));
 }
 
+/* The C library describes the function that ends a fiber as if something had called it. */
+static bool is_in_fiber_root(struct swvi_code_view code, const struct swvi_fde *fde)
+{
+    size_t offset = code.pc - fde->start;
+    return offset <= code.before && swvi_isa_is_fiber_root((struct swvi_code_view){
+                                        code.at - offset, 0, code.after + offset, fde->start});
+}
+
 /* Without a build ID, a module that is unloaded cannot be told from the next at its address. */
 static void remember(const struct swvi_cursor *cursor, const struct swvi_brief *brief)
 {
@@ -142,6 +151,8 @@ static int read_rule(struct swvi_cursor *cursor, struct swvi_code_view code, str
         step->function_start = fde.start;
     if (is_switching(cursor, code, &fde, rule))
         rule->flags |= SWVI_RULE_SWITCHING;
+    if (is_in_fiber_root(code, &fde))
+        rule->regs[ARCH_RA].where = SWVI_UNDEFINED;
     return SWV_END_NONE;
 }
 
@@ -187,6 +198,9 @@ static NOINLINE int step_undescribed(struct swvi_cursor *cursor, struct swvi_ste
         return swvi_apply_brief(cursor, &brief, step);
     if (!step->code && !is_possible(cursor, code))
         return STEP_FALSE_FRAME;
+    /* The loader's entry, under every constructor at start-up, has no unwind data. */
+    if (swvi_at_first_frame(cursor->regs.value[ARCH_SP]) && !interrupted(cursor))
+        return SWV_END_ROOT;
     return cursor->partial ? STEP_RETRY : swvi_guess_caller(cursor, step);
 }
 

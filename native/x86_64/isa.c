@@ -86,24 +86,34 @@ bool swvi_isa_is_fiber_root(struct swvi_code_view code)
     return HAS(code, 0, entry) || (HAS(code, 0, ENDBR64) && HAS(code, 4, entry));
 }
 
-static bool found_between(struct swvi_code_view code, size_t before, size_t after,
-                          const char *bytes)
+/* The offset from pc at which the bytes first stand within a window, or PTRDIFF_MAX. */
+static ptrdiff_t find(struct swvi_code_view code, size_t before, size_t after, const char *bytes)
 {
     before = before < code.before ? before : code.before;
     after = after < code.after ? after : code.after;
-    return memmem(code.at - before, before + after, bytes, strlen(bytes));
+    const uint8_t *found = memmem(code.at - before, before + after, bytes, strlen(bytes));
+    return found ? found - code.at : PTRDIFF_MAX;
+}
+
+/*
+ * libgcc's throwing functions find the handler, check that they are told to go there, overwrite
+ * their own saved registers with the handler's, and jump. From the check on, those are false.
+ */
+static bool is_landing(struct swvi_code_view code)
+{
+    ptrdiff_t jump = find(code, 64, 192, "\x48\x8d\x4c\x0d\x08"); /* lea 8(%rbp,%rcx), %rcx */
+    ptrdiff_t check = find(code, 0, 192, "\x83\xf8\x07"); /* cmp $_URC_INSTALL_CONTEXT, %eax */
+    return jump < check;
 }
 
 bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
                            bool interrupted)
 {
     /* mov 0xa0(%rdx), %rsp: swapcontext has loaded the new context's stack pointer. */
-    if (interrupted && found_between(code, 256, 0, "\x48\x8b\xa2\xa0"))
+    if (interrupted && find(code, 512, 0, "\x48\x8b\xa2\xa0") < 0)
         return true;
-    /* libffi and the lazy binder save rax too, but only a throw computes the stack to land on. */
-    static const char landing[] = "\x48\x8d\x4c\x0d\x08"; /* lea 8(%rbp,%rcx), %rcx */
-    /* From the call that overwrites the saved registers, up to the jump. */
-    return rule->regs[RAX].where != SWVI_SAME && found_between(code, 48, 96, landing);
+    /* Only a function that can land saves rax, which carries the exception. */
+    return rule->regs[RAX].where != SWVI_SAME && is_landing(code);
 }
 
 /* 0xc3 is also the commonest operand byte that names rbx. */
@@ -132,7 +142,7 @@ enum swvi_shape swvi_isa_shape(struct swvi_code_view code)
     if (HAS(code, 0, ENDBR64) || HAS(code, 0, "\x55\x48\x89\xe5") ||
         HAS(code, 0, "\x55\x48\x8b\xec"))
         return SHAPE_BARE;
-    if (HAS(code, -1, "\x55\x48\x89\xe5") || HAS(code, -1, "\x55\x48\x8b\xec"))
+    if (HAS(code, 0, "\x48\x89\xe5") || HAS(code, 0, "\x48\x8b\xec")) /* mov %rsp, %rbp */
         return SHAPE_PUSHED_FP;
     for (size_t at = 0; at < code.after; at++) {
         if (is_return(code, at))

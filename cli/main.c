@@ -17,7 +17,7 @@ static const struct {
     {"report", swvi_report_main, "show where a recording's time went"},
     {"export", swvi_export_main, "convert a recording to a flame graph, or for a viewer"},
 
-    /* catch */
+    {"catch", swvi_catch_main, "run a program, and print its woven stack if it crashes"},
 
     {"doctor", swvi_doctor_main, "check clocks, VMs and symbols, and say what to do"},
 };

@@ -1,0 +1,102 @@
+/* `stackweave catch`: becomes the command, with the crash handler preloaded. */
+#include "cli/catch/catch.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <stackweave/crash.h>
+
+#include "cli/cli.h"
+#include "cli/record/launch.h"
+
+enum {
+    OPTION_RAW = 256,
+    OPTION_REPORT_FIRST,
+    OPTION_TIMEOUT
+};
+
+static const struct swvi_command command = {
+    .name = "catch",
+    .usage = "[OPTION]... -- COMMAND...",
+    .about = "Runs COMMAND. If it, or a program that it starts, crashes, prints the woven stack on\n"
+             "stderr. COMMAND takes the place of this process, so its exit status is unchanged.",
+    .options =
+        (const struct swvi_option[]){
+            {"dump-signal", 's', "SIGNAL", "on this signal, print all threads' stacks and go on"},
+            {"raw", OPTION_RAW, NULL, "do not start a process to add names"},
+            {"report-first", OPTION_REPORT_FIRST, NULL,
+             "report before the program's own handler runs,\neven if that would recover"},
+            {"timeout", OPTION_TIMEOUT, "TIME", "give up on names after this long (default: 5s)"},
+            {NULL, 0, NULL, NULL},
+        },
+    .examples = "  stackweave catch -- lua app.lua\n"
+                "  stackweave catch --dump-signal USR1 -- ./server\n",
+    .runs_a_command = true,
+};
+
+static int parse_signal(const char *text)
+{
+    int number = 0;
+    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    for (int i = 1; i < SIGRTMIN; i++)
+        if (sigabbrev_np(i) && strcasecmp(name, sigabbrev_np(i)) == 0)
+            number = i;
+    if (*text >= '0' && *text <= '9')
+        number = (int)swvi_parse_count("--dump-signal", text, 1, (uint64_t)SIGRTMAX);
+    if (!number || (number < SIGRTMIN && !sigabbrev_np(number)))
+        swvi_usage_error("--dump-signal: '%s' is no signal; try USR1, USR2 or QUIT", text);
+    static const int unusable[] = {SIGKILL, SIGSTOP, SIGURG, SIGSEGV,
+                                   SIGBUS,  SIGILL,  SIGFPE, SIGABRT};
+    for (size_t i = 0; i < sizeof unusable / sizeof *unusable; i++)
+        if (number == unusable[i])
+            swvi_usage_error("--dump-signal: SIG%s cannot be used; try USR1, USR2 or QUIT",
+                             sigabbrev_np(number));
+    return number;
+}
+
+static uint32_t parse_timeout(const char *text)
+{
+    uint64_t ms = (swvi_parse_duration_ns("--timeout", text) + 999999) / 1000000;
+    if (ms < 1 || ms > 3600 * 1000)
+        swvi_usage_error("--timeout: '%s' is not between 1ms and 1h", text);
+    return (uint32_t)ms;
+}
+
+static int become(char **arguments, const swv_crash_options *options)
+{
+    char program[PATH_MAX], preload[PATH_MAX], value[48];
+    int status = swvi_program_find(arguments[0], program);
+    if (status)
+        return status;
+    snprintf(value, sizeof value, "%u,%d,%u", options->flags, options->dump_signal,
+             options->timeout_ms);
+    if (swvi_sibling_library("libstackweave-catch.so", preload) || swvi_preload_add(preload) ||
+        setenv(CATCH_VARIABLE, value, 1))
+        return SWVI_EXIT_FAILURE;
+    execvp(program, arguments);
+    int error = errno;
+    swvi_error("cannot run %s: %s", program, strerror(error));
+    return error == ENOENT ? 127 : 126;
+}
+
+int swvi_catch_main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "--add-names") == 0)
+        return swvi_catch_add_names();
+    swv_crash_options options = {0};
+    for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;) {
+        if (key == 's')
+            options.dump_signal = parse_signal(optarg);
+        else if (key == OPTION_TIMEOUT)
+            options.timeout_ms = parse_timeout(optarg);
+        else
+            options.flags |= key == OPTION_RAW ? SWV_CRASH_RAW_ONLY : SWV_CRASH_REPORT_FIRST;
+    }
+    if (optind == argc)
+        swvi_usage_error("catch needs a command to run");
+    return become(argv + optind, &options);
+}

@@ -2,7 +2,7 @@
 #ifndef SWV_HOSTS_LUAJIT_BUILD_H
 #define SWV_HOSTS_LUAJIT_BUILD_H
 
-#include "hosts/backend.h"
+#include "hosts/stamp.h"
 
 /* What the VM's hand-written code is doing, where that changes how its frame is read. */
 enum lj_span_kind {
@@ -30,7 +30,6 @@ struct lj_extent {
 
 #define LJ_BUILD_MAGIC 0x314a4c53U
 #define LJ_MAX_SPANS 80
-#define LJ_SIGNATURE_BYTES 64
 #define LJ_API_ENTRIES 4
 
 struct lj_build {
@@ -39,10 +38,7 @@ struct lj_build {
     struct lj_extent module, interpreter, ffi_call;
     struct lj_extent api_entries[LJ_API_ENTRIES]; /* lua_pcall and its like */
     uint32_t exit_handler, callback_entry;        /* 0 in a build that has none */
-
-    /* Code that differs between builds, by which to tell that the module is still there. */
-    uint32_t signature_at;
-    uint8_t signature[LJ_SIGNATURE_BYTES];
+    struct swvi_stamp stamp;
 
     /* Offsets from the global state. traces is 0 if they are not to be read. */
     uint32_t dispatch, vmstate, registry, current_thread, jit_base, traces;

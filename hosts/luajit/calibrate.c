@@ -11,6 +11,7 @@
 #include "base/util.h"
 #include "hosts/luajit/machine.h"
 #include "hosts/luajit/names.h"
+#include "hosts/luajit/recognise.h"
 
 #define GLOBAL_STATE_SEARCHED 512
 #define GLOBAL_STATE_MAX 16384
@@ -375,21 +376,19 @@ static int calibrate(const struct swvi_image *image, void *data, struct swvi_rea
     c->image = image;
     c->vm.bias = image->bias;
     build->magic = LJ_BUILD_MAGIC;
+    swvi_stamp_take(image, &build->stamp);
     build->module = (struct lj_extent){(uint32_t)(image->start - image->bias),
                                        (uint32_t)(image->end - image->start)};
     for (size_t i = 0; i < LJ_API_ENTRIES; i++)
         build->api_entries[i] = function_extent(image, (uintptr_t)image->find(image, entries[i]));
 
     int error = run(c, why);
-    if (!error)
+    if (!error) {
         memcpy(data, build, sizeof *build);
+ snprintf(why->text, sizeof why->text, "LuaJIT 2.1");
+}
     free(c);
     return error ? error : (int)sizeof(struct lj_build);
 }
 
-static bool recognises(const struct swvi_image *image)
-{
-    return image->find(image, "luaJIT_setmode") != NULL;
-}
-
-const struct swvi_backend swvi_luajit_backend = {recognises, calibrate, swvi_lj_adopt};
+const struct swvi_backend swvi_luajit_backend = {swvi_lj_recognises, calibrate, swvi_lj_adopt};

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "hosts/name_cache.h"
 
 #define MAX_NODES_SEARCHED 16384
-#define USES_BEFORE_SEARCHING_AGAIN 256
 
 /* The nodes of a table, a few at a time. The table may be in the middle of a resize. */
 struct nodes {
@@ -108,38 +108,18 @@ static NOINLINE void search_modules(const struct lj_reader *reader, uintptr_t gl
     }
 }
 
-/*
- * A search's result. Writers do not exclude each other: the check is a hash of the key and the
- * name together, so an entry that is torn matches nothing.
- */
-struct remembered {
-    uint64_t check;
-    uint64_t name[LJ_NAME_SIZE / sizeof(uint64_t)];
-    uint32_t uses;
-};
-
 static bool module_name(const struct lj_reader *reader, uintptr_t global,
                         const struct lj_function *function, char name[LJ_NAME_SIZE])
 {
-    static struct remembered cache[256];
-
+    /* By closure, since binding generators give many of them one C function. */
     uint64_t key = swvi_hash(swvi_hash(0, function->closure), function->c_function);
-    struct remembered *entry = &cache[key % ARRAY_LENGTH(cache)];
-    uint64_t words[ARRAY_LENGTH(entry->name)];
-    for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
-        words[i] = __atomic_load_n(&entry->name[i], __ATOMIC_RELAXED);
-
-    bool due =
-        __atomic_add_fetch(&entry->uses, 1, __ATOMIC_RELAXED) % USES_BEFORE_SEARCHING_AGAIN == 0;
-    if (due || __atomic_load_n(&entry->check, __ATOMIC_RELAXED) !=
-                   swvi_hash_bytes(key, words, sizeof words)) {
-        search_modules(reader, global, function->closure, (char *)words);
-        for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
-            __atomic_store_n(&entry->name[i], words[i], __ATOMIC_RELAXED);
-        __atomic_store_n(&entry->check, swvi_hash_bytes(key, words, sizeof words),
-                         __ATOMIC_RELAXED);
+    struct swvi_name found;
+    _Static_assert(sizeof found.text == LJ_NAME_SIZE, "one size of name");
+    if (!swvi_name_get(key, &found)) {
+        search_modules(reader, global, function->closure, found.text);
+        swvi_name_put(key, &found);
     }
-    memcpy(name, words, sizeof words);
+    memcpy(name, found.text, sizeof found.text);
     return name[0] != '\0';
 }
 

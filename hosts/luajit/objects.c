@@ -1,7 +1,5 @@
 #include "hosts/luajit/objects.h"
 
-#include <string.h>
-
 #define MAX_CODE_LENGTH (1U << 26)
 
 bool swvi_lj_read_thread(const struct lj_reader *reader, uintptr_t at, struct lj_thread *thread)
@@ -72,12 +70,4 @@ uintptr_t swvi_lj_link_distance(const struct lj_reader *reader, uint64_t link)
     if (!lj_read(reader, call, link - sizeof call, sizeof call))
         return 0;
     return (call[1] + 2U) * LJ_SLOT;
-}
-
-bool swvi_lj_still_loaded(const struct lj_reader *reader)
-{
-    const struct lj_vm *vm = reader->vm;
-    uint8_t code[LJ_SIGNATURE_BYTES];
-    return lj_read(reader, code, vm->bias + vm->build.signature_at, sizeof code) &&
-           memcmp(code, vm->build.signature, sizeof code) == 0;
 }

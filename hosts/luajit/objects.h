@@ -150,6 +150,9 @@ int32_t swvi_lj_line(const struct lj_reader *reader, const struct lj_function *f
 uintptr_t swvi_lj_link_distance(const struct lj_reader *reader, uint64_t link);
 
 /* Whether the module that was calibrated is still at its address. */
-bool swvi_lj_still_loaded(const struct lj_reader *reader);
+static inline bool lj_still_loaded(const struct lj_reader *reader)
+{
+    return swvi_stamp_holds(&reader->vm->build.stamp, reader->vm->bias, reader->walk);
+}
 
 #endif

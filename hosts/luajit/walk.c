@@ -270,8 +270,7 @@ static int weave_frame(struct weaver *weaver, int index)
 int swvi_lj_walk(swv_walk *walk, void *user)
 {
     struct weaver weaver = {.reader = {walk, user, false}};
-    struct lj_reader unsure = lj_unsure(&weaver.reader);
-    if (!swvi_lj_still_loaded(&unsure))
+    if (!lj_still_loaded(&weaver.reader))
         return 0;
     int result = 0;
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {

@@ -2,12 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "hosts/backend.h"
-
-static bool recognises(const struct swvi_image *image)
-{
-    return image->find(image, "luaJIT_setmode") != NULL;
-}
+#include "hosts/luajit/recognise.h"
 
 static int calibrate(const struct swvi_image *image, void *data, struct swvi_reason *why)
 {
@@ -26,4 +21,4 @@ static int adopt(const void *data, size_t size, uintptr_t bias)
     return -EINVAL;
 }
 
-const struct swvi_backend swvi_luajit_backend = {recognises, calibrate, adopt};
+const struct swvi_backend swvi_luajit_backend = {swvi_lj_recognises, calibrate, adopt};

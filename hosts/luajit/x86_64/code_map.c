@@ -94,7 +94,7 @@ static const char *map_returns(struct map *map)
     size_t stored = FIND(map, to_c, "\x48\x89\x5d\x20");
     size_t leave = FIND(map, stored, RESTORE_REGISTERS "\xc3");
     size_t rethrow = FIND(map, leave, RESTORE_REGISTERS "\xe9");
-    if (!to_c || !stored || !leave || !rethrow || rethrow + LJ_SIGNATURE_BYTES > map->length)
+    if (!to_c || !stored || !leave || !rethrow)
         return "the interpreter's returns";
     add(map, to_c + 10, LJ_SPAN_RETURNING, 0);
     add(map, stored + 4, LJ_SPAN_RETURNED, 0);
@@ -102,10 +102,6 @@ static const char *map_returns(struct map *map)
     add(map, leave + 11, LJ_SPAN_RETURNED, 0);
     add_epilogue(map, rethrow);
     add(map, rethrow + 15, LJ_SPAN_BODY, 0);
-
-    /* It holds a jump to C, whose distance differs from build to build. */
-    map->build->signature_at = map->build->interpreter.start + (uint32_t)rethrow;
-    memcpy(map->build->signature, map->code + rethrow, LJ_SIGNATURE_BYTES);
     return NULL;
 }
 

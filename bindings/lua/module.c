@@ -1,0 +1,21 @@
+#include "bindings/lua/module.h"
+
+#include <stackweave/lua.h>
+
+int luaopen_stackweave(lua_State *L)
+{
+    lua_newtable(L);
+    swvi_module_add_stacks(L);
+    swvi_module_add_sampling(L);
+
+    /* A VM that is refused still has native frames, so loading goes on. */
+    swv_lua_status status = {.size = sizeof status};
+    if (swv_lua_attach(&status) > 0)
+        set_string(L, "vm", status.name);
+    else
+        set_string(L, "refused", status.reason);
+
+    lua_pushfstring(L, "%d.%d.%d", SWV_VERSION_MAJOR, SWV_VERSION_MINOR, SWV_VERSION_PATCH);
+    lua_setfield(L, -2, "version");
+    return 1;
+}

@@ -111,8 +111,10 @@ static NOINLINE void search_modules(const struct lj_reader *reader, uintptr_t gl
 static bool module_name(const struct lj_reader *reader, uintptr_t global,
                         const struct lj_function *function, char name[LJ_NAME_SIZE])
 {
-    /* By closure, since binding generators give many of them one C function. */
+    /* Binding generators give many closures one C function, and addresses are reused. */
     uint64_t key = swvi_hash(swvi_hash(0, function->closure), function->c_function);
+    if (function->upvalue_count)
+        key = swvi_hash(key, lj_word(reader, function->closure + sizeof(struct lj_closure) + LJ_SLOT));
     struct swvi_name found;
     _Static_assert(sizeof found.text == LJ_NAME_SIZE, "one size of name");
     if (!swvi_name_get(key, &found)) {

@@ -125,6 +125,7 @@ struct lj_function {
     uintptr_t code;
     uintptr_t c_function;
     uint8_t id;
+    uint8_t upvalue_count; /* of a C function */
     struct lj_proto proto; /* of a Lua function */
 };
 

@@ -219,13 +219,14 @@ static int weave_entry(struct weaver *weaver, const struct entry *entry)
         if (!weaver->claimed_activity)
             claim_activity(reader, entry, fresh.global);
         weaver->claimed_activity = true;
+        bool innermost = fresh.cframe == entry->cframe;
         if (!find_top(reader, entry, &fresh)) {
             weaver->lost_thread = thread;
             return -EINVAL;
         }
         cursor = weaver->innermost.thread ? &weaver->other : &weaver->innermost;
         *cursor = fresh;
-        if (cursor->cframe != entry->cframe)
+        if (innermost && cursor->cframe != entry->cframe)
             swv_walk_mark(reader->walk, SWV_STACK_VM_TRIMMED);
     }
     if (!swvi_lj_will_reach(reader, cursor, entry->cframe))

@@ -116,7 +116,8 @@ function callbacks(rounds)
   for _ = 1, rounds / 10 do
     for i = 0, 3 do numbers[i] = random(100) end
     ffi.C.qsort(numbers, 4, 4, comparison) -- compare
-    via_c(nest, random(3))
+    local depth = random(3)
+    via_c(nest, depth)
   end
 end
 jit.off(callbacks)

@@ -34,12 +34,13 @@ static void judge_step(ucontext_t *context, void *user)
 }
 
 /* Every instruction of a load has a possible stack; all but `allowed` in 1000 have a whole one. */
-static struct tally step_through(const char *load, int warm_rounds, int rounds, int allowed)
+static struct tally step_through(const char *load, int warm_runs, int rounds, int allowed)
 {
     if (SANITIZED)
         skip_because("the sanitizer's own code would be stepped through, and is not reentrant");
     struct stepped stepped = {loads_open(1), {.load = load}, rounds};
-    loads_run(stepped.state, load, warm_rounds);
+    for (int i = 0; i < warm_runs; i++)
+        run_load(&stepped);
     single_step(run_load, judge_step, &stepped);
     lua_close(stepped.state);
 
@@ -55,7 +56,7 @@ static struct tally step_through(const char *load, int warm_rounds, int rounds, 
 static void steps_through_traces(void **state)
 {
     (void)state;
-    struct tally tally = step_through("traces", 4000, 5, 0);
+    struct tally tally = step_through("traces", 2000, 5, 0);
     assert_true(tally.compiled > tally.samples / 4);
     assert_true(tally.inlined > 0);
     assert_true(tally.activities[SWV_ACTIVITY_JIT] >= tally.compiled / 2);
@@ -72,31 +73,31 @@ static void steps_through_the_interpreter(void **state)
 static void steps_through_coroutines(void **state)
 {
     (void)state;
-    step_through("coroutines", 4, 8, 0);
+    step_through("coroutines", 1, 8, 0);
 }
 
 static void steps_through_errors(void **state)
 {
     (void)state;
-    step_through("errors", 40, 40, 10);
+    step_through("errors", 1, 40, 10);
 }
 
 static void steps_through_stack_growth(void **state)
 {
     (void)state;
-    step_through("growth", 50, 50, 300);
+    step_through("growth", 1, 50, 300);
 }
 
 static void steps_through_callbacks(void **state)
 {
     (void)state;
-    step_through("callbacks", 10, 10, 0);
+    step_through("callbacks", 1, 10, 0);
 }
 
 static void steps_through_exits(void **state)
 {
     (void)state;
-    assert_true(step_through("exits", 1000, 12, 0).compiled > 0);
+    assert_true(step_through("exits", 100, 12, 0).compiled > 0);
 }
 
 static void steps_through_the_compiler(void **state)
@@ -176,6 +177,9 @@ static lua_State *open_state(void)
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
     lua_register(L, "names", names);
+    lua_pushboolean(L, true);
+    lua_pushcclosure(L, names, 1);
+    lua_setglobal(L, "exported");
     return L;
 }
 
@@ -209,7 +213,7 @@ static void names_functions(void **state)
                  "names@C method@t main chunk@t ");
     expect_names("local r; ('a'):gsub('a', function() r = names() end) return r",
                  "names@C ?@t string.gsub@C main chunk@t ");
-    expect_names("package.loaded.library = {entry = names} local alias = names names = nil "
+    expect_names("package.loaded.library = {entry = exported} local alias = exported "
                  "return (select(2, pcall(alias)))",
                  "library.entry@C pcall@C main chunk@t ");
     expect_names("return (table.foreach({1}, names))", "names@C table.foreach@C main chunk@t ");

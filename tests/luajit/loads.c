@@ -147,6 +147,7 @@ void loads_judge(const void *ucontext, struct tally *tally)
         continue;
     tally->samples++;
     tally->rooted += stack->end == SWV_END_ROOT;
+    tally->switching += stack->end == SWV_END_SWITCHING;
     tally->lost += !!(stack->flags & SWV_STACK_VM_LOST);
     tally->trimmed += !!(stack->flags & SWV_STACK_VM_TRIMMED);
     tally->with_lua += leaf != NULL;

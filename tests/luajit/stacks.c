@@ -33,7 +33,7 @@ static void judge_step(ucontext_t *context, void *user)
     loads_judge(context, &((struct stepped *)user)->tally);
 }
 
-/* Every instruction of a load has a possible stack; all but `allowed` in 1000 have a whole one. */
+/* Every instruction has a possible stack. `allowed` in 1000 may lack Lua frames: a stack moves. */
 static struct tally step_through(const char *load, int warm_runs, int rounds, int allowed)
 {
     if (SANITIZED)
@@ -48,7 +48,9 @@ static struct tally step_through(const char *load, int warm_runs, int rounds, in
     print_message("%ld steps: %ld cut, %ld lost, %ld trimmed, %ld with no line\n", tally.samples,
                   tally.samples - tally.rooted, tally.lost, tally.trimmed, tally.no_line);
     assert_int_equal(tally.impossible, 0);
-    assert_in_range(tally.samples - tally.rooted + tally.lost, 0, tally.samples * allowed / 1000);
+    assert_int_equal(tally.rooted + tally.switching, tally.samples);
+    assert_in_range(tally.switching, 0, strcmp(load, "errors") ? 0 : tally.samples / 20);
+    assert_in_range(tally.lost, 0, tally.samples * allowed / 1000);
     assert_true(tally.with_lua > tally.samples / 2);
     return tally;
 }
@@ -73,19 +75,19 @@ static void steps_through_the_interpreter(void **state)
 static void steps_through_coroutines(void **state)
 {
     (void)state;
-    step_through("coroutines", 1, 8, 0);
+    step_through("coroutines", 1, 8, 30);
 }
 
 static void steps_through_errors(void **state)
 {
     (void)state;
-    step_through("errors", 1, 40, 10);
+    step_through("errors", 1, 40, 0);
 }
 
 static void steps_through_stack_growth(void **state)
 {
     (void)state;
-    step_through("growth", 1, 50, 300);
+    step_through("growth", 1, 50, 50);
 }
 
 static void steps_through_callbacks(void **state)
@@ -127,7 +129,7 @@ static void samples_a_state_on_each_thread(void **state)
     for (int i = 0; i < LOAD_COUNT; i++) {
         const struct tally *tally = &tallies[i];
         assert_int_equal(tally->impossible, 0);
-        assert_in_range(tally->rooted, tally->samples * 99 / 100, tally->samples);
+        assert_in_range(tally->rooted + tally->switching, tally->samples * 99 / 100, tally->samples);
         assert_in_range(tally->with_lua, tally->samples / 2, tally->samples);
         if (strcmp(tally->load, "garbage") == 0)
             assert_true(tally->activities[SWV_ACTIVITY_GC] > tally->samples / 10);

@@ -1,0 +1,142 @@
+-- The Lua module's tests, for any Lua. The argument names the one to run.
+local sw = require "stackweave"
+local tests = {}
+
+local function contains(text, part)
+  assert(text:find(part, 1, true), ("%q is not in:\n%s"):format(part, text))
+end
+
+local function fails_with(part, ...)
+  local ok, message = pcall(...)
+  assert(not ok, "no error, where one was to say: " .. part)
+  contains(message, part)
+end
+
+local function line_here() return debug.getinfo(2, "l").currentline end
+
+local function burn(seconds)
+  local deadline = os.clock() + seconds
+  while os.clock() < deadline do
+    for i = 1, 1000 do tostring(i) end
+  end
+end
+
+local function read(path)
+  local file = assert(io.open(path, "rb"))
+  local text = file:read "*a"
+  file:close()
+  return text
+end
+
+function tests.backtrace()
+  assert(sw.vm, sw.refused)
+  local frames, inner_line, outer_line
+  local function inner() frames, inner_line = sw.backtrace(), line_here() end
+  local function outer() outer_line = line_here(); string.gsub("a", "a", inner) end
+  outer()
+
+  local known = {}
+  for _, frame in ipairs(frames) do
+    if frame.kind ~= "native" and frame.kind ~= "gap" or frame.lua_name then
+      known[#known + 1] = frame
+    end
+  end
+  assert(known[1] == frames[1] and known[1].name == "inner" and known[1].line == inner_line)
+  assert(known[1].kind == "interpreted" and known[1].first_line == inner_line)
+  contains(known[1].source, "module.lua")
+  assert(known[2].lua_name == "string.gsub" and known[2].kind == "native" and known[2].pc)
+  assert(known[3].name == "outer" and known[3].line == outer_line)
+  assert(frames[#frames].kind == "native" and not frames.truncated)
+end
+
+function tests.traceback()
+  local function thrower() error "boom" end
+  local line = line_here() - 1
+  local _, text = xpcall(thrower, sw.traceback)
+  contains(text, "boom\nstack traceback:\n")
+  contains(text, "module.lua:" .. line .. ": in thrower\n")
+  contains(text, "xpcall")
+  contains(text, "libc")
+
+  local object = {}
+  assert(select(2, xpcall(function() error(object) end, sw.traceback)) == object)
+  assert(sw.traceback():find "^stack traceback:\n\t[^\n]*module.lua:%d+: in tests.traceback\n")
+  contains(sw.traceback "a\0b", "a\0b\n")
+  contains(sw.traceback(nil, 0), "stackweave.traceback")
+
+  local function skipped() return (sw.traceback("", 2)) end
+  assert(not skipped():find "skipped")
+  contains(skipped(), "tests.traceback")
+  contains(coroutine.wrap(function() return (sw.traceback()) end)(), "tests.traceback")
+  assert(sw.traceback(nil, 1000) == "stack traceback:")
+end
+
+function tests.overflow()
+  local function endless() return 1 + endless() end
+  local _, text = xpcall(endless, sw.traceback)
+  contains(text, "stack overflow")
+  contains(text, "in endless")
+  contains(text, "[truncated")
+  assert(select(2, text:gsub("\n", "")) < 110)
+end
+
+function tests.profile()
+  for _ = 1, 2 do
+    sw.start {hz = 500}
+    sw.label("phase", "burning")
+    burn(0.2)
+    sw.label "phase"
+    local profile = sw.stop()
+    assert(profile:samples() > 10)
+    assert(profile:save "out.folded")
+    contains(read "out.folded", "tests.profile (")
+    contains(read "out.folded", "burn (")
+    profile:save "out.pb.gz"
+    local unzipped = assert(io.popen "gzip -dc out.pb.gz")
+    contains(unzipped:read "*a", "burning")
+    unzipped:close()
+  end
+end
+
+function tests.misuse()
+  fails_with("has not been started", sw.stop)
+  fails_with("table expected", sw.start, 100)
+  for _, hz in ipairs {0, -1, 1.5, 1e9, 0 / 0, "100"} do
+    fails_with("hz must be a whole number", sw.start, {hz = hz})
+  end
+  fails_with("unknown option 'rate'", sw.start, {rate = 1})
+  fails_with("options go by name", sw.start, {1})
+  fails_with("clock must be", sw.start, {clock = "sun"})
+  fails_with("negative", sw.traceback, "", -1)
+  fails_with("string expected", sw.label)
+  fails_with("string expected", sw.label, "key", {})
+  fails_with("zero byte", sw.label, "a\0b", "c")
+  fails_with("too long", sw.label, "key", ("v"):rep(256))
+  for i = 1, 8 do sw.label("key" .. i, i) end
+  fails_with("too many labels", sw.label, "ninth", "value")
+
+  sw.start()
+  fails_with("already been started", sw.start)
+  local profile = sw.stop()
+  fails_with("stackweave.profile expected", profile.save, "out.folded")
+  fails_with("out.unknown", profile.save, profile, "out.unknown")
+  fails_with("No such file", profile.save, profile, "absent/out.folded")
+end
+
+-- The interpreter closes the state when this returns.
+function tests.close()
+  sw.start {hz = 5000}
+  Kept = {}
+  for i = 1, 200000 do Kept[i] = {} end
+end
+
+function tests.recorded()
+  fails_with("stackweave record", sw.start)
+  tests.backtrace()
+  tests.traceback()
+  sw.label("phase", "burning")
+  burn(0.2)
+end
+
+tests[arg[1]]()
+print "ok"

@@ -135,6 +135,15 @@ static bool is_possible(const swv_stack *stack, const char *load)
     return !through_c && (!callee || strcmp(callee, load) == 0);
 }
 
+/* Errors, and traces that the compiler gives up, are thrown through the system's unwinder. */
+static bool is_landing(const swv_stack *stack)
+{
+    const swv_frame *last = NULL;
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
+        last = frame->flags & SWV_FRAME_PHYSICAL ? frame : last;
+    return stack->end == SWV_END_SWITCHING && last && last->module && strstr(last->module->path, "libgcc_s");
+}
+
 void loads_judge(const void *ucontext, struct tally *tally)
 {
     static __thread char buffer[SWV_CAPTURE_BYTES(512)];
@@ -147,7 +156,7 @@ void loads_judge(const void *ucontext, struct tally *tally)
         continue;
     tally->samples++;
     tally->rooted += stack->end == SWV_END_ROOT;
-    tally->switching += stack->end == SWV_END_SWITCHING;
+    tally->switching += is_landing(stack);
     tally->lost += !!(stack->flags & SWV_STACK_VM_LOST);
     tally->trimmed += !!(stack->flags & SWV_STACK_VM_TRIMMED);
     tally->with_lua += leaf != NULL;

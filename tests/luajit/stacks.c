@@ -49,7 +49,6 @@ static struct tally step_through(const char *load, int warm_runs, int rounds, in
                   tally.samples - tally.rooted, tally.lost, tally.trimmed, tally.no_line);
     assert_int_equal(tally.impossible, 0);
     assert_int_equal(tally.rooted + tally.switching, tally.samples);
-    assert_in_range(tally.switching, 0, strcmp(load, "errors") ? 0 : tally.samples / 20);
     assert_in_range(tally.lost, 0, tally.samples * allowed / 1000);
     assert_true(tally.with_lua > tally.samples / 2);
     return tally;

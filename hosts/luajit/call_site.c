@@ -129,10 +129,9 @@ static uint64_t global(const struct lj_reader *reader, uintptr_t closure, uintpt
     if (!lj_read(reader, &table, environment, sizeof table) ||
         !lj_read(reader, &string, name, sizeof string))
         return 0;
-    struct lj_reader unsure = lj_unsure(reader);
     struct lj_node node = {.next = table.nodes + (string.id & table.node_mask) * sizeof node};
     for (int i = 0; i < MAX_COLLISIONS && node.next; i++) {
-        if (!lj_read(&unsure, &node, node.next, sizeof node))
+        if (!lj_read(reader, &node, node.next, sizeof node))
             break;
         if (node.key == lj_tagged(name, LJ_STRING))
             return node.value;

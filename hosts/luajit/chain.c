@@ -106,10 +106,8 @@ bool swvi_lj_settle(const struct lj_reader *reader, struct lj_cursor *cursor)
 {
     struct lj_cursor probe = *cursor;
     struct lj_frame frame;
-    struct lj_reader unsure = lj_unsure(reader);
     for (int i = 0; probe.cframe && i < MAX_SETTLING_STEPS; i++) {
-        /* Once a link has led to the function that holds it, these are live objects. */
-        enum lj_step step = swvi_lj_step(i < 2 ? &unsure : reader, &probe, &frame);
+        enum lj_step step = swvi_lj_step(reader, &probe, &frame);
         if (step == LJ_STEP_BROKEN)
             return false;
         if (step == LJ_STEP_BOTTOM) {

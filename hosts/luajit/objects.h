@@ -96,6 +96,10 @@ static inline uintptr_t lj_object(uint64_t value, enum lj_type type)
     return ~value >> 47 == type ? value & (((uint64_t)1 << 47) - 1) : 0;
 }
 
+/*
+ * A tagged value or a link on a Lua stack is never garbage, though it may be stale: it leads into
+ * this thread's own heap. Registers, and C frames that are not yet filled, may lead anywhere.
+ */
 struct lj_reader {
     swv_walk *walk;
     const struct lj_vm *vm;

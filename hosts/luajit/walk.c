@@ -213,7 +213,7 @@ static int weave_entry(struct weaver *weaver, const struct entry *entry)
                                                                   : NULL;
     if (!cursor) {
         struct lj_cursor fresh;
-        if (!swvi_lj_open(&unsure, thread, &fresh) ||
+        if (!swvi_lj_open(weaver->innermost.thread ? reader : &unsure, thread, &fresh) ||
             !swvi_lj_will_reach(reader, &fresh, entry->cframe))
             return 0;
         if (!weaver->claimed_activity)

@@ -45,7 +45,8 @@ static uintptr_t dispatch_global(const struct lj_reader *reader, int index)
     if (!swv_walk_reg(reader->walk, index, SWV_REG_R14, &dispatch) ||
         !lj_within(vm, vm->build.interpreter, lj_word(&unsure, dispatch)))
         return 0;
-    return dispatch - vm->build.dispatch;
+    /* Read again as proved memory, its page costs nothing for the rest of the capture. */
+    return lj_word(reader, dispatch) ? dispatch - vm->build.dispatch : 0;
 }
 
 /*
@@ -59,7 +60,7 @@ static uintptr_t stub_target(const struct lj_reader *reader, uintptr_t pc, bool 
     for (int i = 0; i < MAX_STUB_INSTRUCTIONS; i++) {
         uint8_t code[6];
         int32_t distance;
-        if (!lj_read(&unsure, code, pc, sizeof code))
+        if (!lj_read(reader, code, pc, sizeof code))
             return 0;
         if (code[0] == 0x6a || code[0] == 0xb0 || code[0] == 0xb4) { /* push, mov al, mov ah */
             pc += 2;

@@ -40,15 +40,14 @@ static struct registers read_registers(const struct lj_reader *reader, int index
 static bool take(const struct lj_reader *reader, struct lj_cursor *cursor, uintptr_t base,
                  uintptr_t pc, uint64_t link)
 {
-    struct lj_reader unsure = lj_unsure(reader);
     struct lj_cursor trial = *cursor;
     trial.base = base;
     trial.pc = pc;
-    if (!lj_may_be_base(cursor, base) || (link && !swvi_lj_follow(&unsure, &trial, link)))
+    if (!lj_may_be_base(cursor, base) || (link && !swvi_lj_follow(reader, &trial, link)))
         return false;
     /* That only led to the same function's first frame. */
     if (lj_link_type(link) == LJ_LINK_VARARG &&
-        !swvi_lj_follow(&unsure, &trial, lj_word(&unsure, trial.base - LJ_SLOT)))
+        !swvi_lj_follow(reader, &trial, lj_word(reader, trial.base - LJ_SLOT)))
         return false;
     if (!swvi_lj_settle(reader, &trial))
         return false;
@@ -60,17 +59,16 @@ static bool take(const struct lj_reader *reader, struct lj_cursor *cursor, uintp
 static bool take_proved(const struct lj_reader *reader, struct lj_cursor *cursor, uintptr_t base,
                         const struct registers *regs)
 {
-    struct lj_reader unsure = lj_unsure(reader);
     if (!lj_may_be_base(cursor, base) || base == cursor->bottom)
         return false;
 
     /* With the link in rbx the frame is coming or going, and a result may be in its function's
      * place. A return masks a distance's low bits one by one. */
-    uint64_t link = lj_word(&unsure, base - LJ_SLOT);
+    uint64_t link = lj_word(reader, base - LJ_SLOT);
     bool holds_link =
         lj_link_type(link) == LJ_LINK_LUA ? regs->rbx == link : (regs->rbx | 7) == (link | 7);
     struct lj_function function;
-    bool has_function = swvi_lj_function_at(&unsure, base, &function);
+    bool has_function = swvi_lj_function_at(reader, base, &function);
     if (holds_link && link && (regs->running || !has_function))
         return take(reader, cursor, base, 0, link);
     return has_function &&

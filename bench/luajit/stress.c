@@ -22,8 +22,8 @@ int main(int argc, char **argv)
     for (int i = 0; i < LOAD_COUNT; i++) {
         struct tally tally = {.load = load_names[i]};
         loads_sample(&tally, i + 1, samples / LOAD_COUNT + 1);
-        printf("| %s | %ld | %.2f%% | %.2f%% | %.2f%% | %.2f%% | %ld |\n", tally.load, tally.samples,
-               percent(tally.rooted, &tally), percent(tally.lost, &tally),
+        printf("| %s | %ld | %.2f%% | %.2f%% | %.2f%% | %.2f%% | %ld |\n", tally.load,
+               tally.samples, percent(tally.rooted, &tally), percent(tally.lost, &tally),
                percent(tally.trimmed, &tally), percent(tally.no_line, &tally), tally.impossible);
         impossible += tally.impossible;
     }

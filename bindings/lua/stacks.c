@@ -112,8 +112,9 @@ static void set_flag(lua_State *L, const char *key, bool value)
 
 static void push_frame(lua_State *L, const swv_source_frame *frame)
 {
-    static const char *const kinds[] = {
-        [SWV_KIND_NATIVE] = "native", [SWV_KIND_INTERPRETED] = "interpreted", [SWV_KIND_JIT] = "jit"};
+    static const char *const kinds[] = {[SWV_KIND_NATIVE] = "native",
+                                        [SWV_KIND_INTERPRETED] = "interpreted",
+                                        [SWV_KIND_JIT] = "jit"};
     lua_createtable(L, 0, 12);
     set_string(L, "kind", frame->flags & SWV_FRAME_TAIL_GAP ? "gap" : kinds[frame->kind]);
     set_string(L, "name", frame->name ? frame->name : frame->vm_name);

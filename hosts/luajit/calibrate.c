@@ -385,8 +385,8 @@ static int calibrate(const struct swvi_image *image, void *data, struct swvi_rea
     int error = run(c, why);
     if (!error) {
         memcpy(data, build, sizeof *build);
- snprintf(why->text, sizeof why->text, "LuaJIT 2.1");
-}
+        snprintf(why->text, sizeof why->text, "LuaJIT 2.1");
+    }
     free(c);
     return error ? error : (int)sizeof(struct lj_build);
 }

@@ -114,7 +114,8 @@ static bool module_name(const struct lj_reader *reader, uintptr_t global,
     /* Binding generators give many closures one C function, and addresses are reused. */
     uint64_t key = swvi_hash(swvi_hash(0, function->closure), function->c_function);
     if (function->upvalue_count)
-        key = swvi_hash(key, lj_word(reader, function->closure + sizeof(struct lj_closure) + LJ_SLOT));
+        key = swvi_hash(key,
+                        lj_word(reader, function->closure + sizeof(struct lj_closure) + LJ_SLOT));
     struct swvi_name found;
     _Static_assert(sizeof found.text == LJ_NAME_SIZE, "one size of name");
     if (!swvi_name_get(key, &found)) {

@@ -25,7 +25,8 @@ bool swvi_lj_read_closure(const struct lj_reader *reader, uintptr_t at, struct l
         if (!swvi_lj_read_proto(reader, closure.code - sizeof out->proto, out))
             return false;
     } else {
-        *out = (struct lj_function){.id = closure.id, .upvalue_count = closure.upvalue_count, .code = closure.code};
+        *out = (struct lj_function){
+            .id = closure.id, .upvalue_count = closure.upvalue_count, .code = closure.code};
         out->c_function = lj_word(reader, at + sizeof closure);
     }
     out->closure = at;

@@ -60,8 +60,8 @@ static uintptr_t bias_of(void *library)
 static void a_replaced_module_gives_no_frames(void **state)
 {
     (void)state;
-    swv_lua_calibration *calibration = mmap(NULL, sizeof *calibration, PROT_READ | PROT_WRITE,
-                                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    swv_lua_calibration *calibration =
+        mmap(NULL, sizeof *calibration, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(calibration, MAP_FAILED);
     pid_t child = fork();
     if (child == 0)

@@ -16,9 +16,9 @@
 #define MAX_LINES 256
 #define STACKS_SHOWN 3
 
-const char *const load_names[LOAD_COUNT] = {"traces", "interpreted", "coroutines",
-                                            "garbage", "errors",      "growth",
-                                            "callbacks", "exits",     "flushes"};
+const char *const load_names[LOAD_COUNT] = {"traces",    "interpreted", "coroutines",
+                                            "garbage",   "errors",      "growth",
+                                            "callbacks", "exits",       "flushes"};
 
 static char lines[MAX_LINES][128];
 
@@ -141,7 +141,8 @@ static bool is_landing(const swv_stack *stack)
     const swv_frame *last = NULL;
     for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
         last = frame->flags & SWV_FRAME_PHYSICAL ? frame : last;
-    return stack->end == SWV_END_SWITCHING && last && last->module && strstr(last->module->path, "libgcc_s");
+    return stack->end == SWV_END_SWITCHING && last && last->module &&
+           strstr(last->module->path, "libgcc_s");
 }
 
 void loads_judge(const void *ucontext, struct tally *tally)

@@ -13,7 +13,7 @@ struct tally {
     const char *load;
     long samples;
     long rooted, switching, impossible; /* switching: an error is landing in its handler */
-    long lost, trimmed, no_line; /* marked as such */
+    long lost, trimmed, no_line;        /* marked as such */
     long with_lua, compiled, inlined;
     long activities[SWV_ACTIVITY_COMPILER + 1];
 };

@@ -20,11 +20,11 @@ static void expect_ok(const char *prefix, const char *folder, const char *test)
     run_free(&run);
 }
 
-#define SCRIPT_TEST(name)                 \
+#define SCRIPT_TEST(name)                  \
     static void name##_works(void **state) \
-    {                                     \
-        (void)state;                      \
-        expect_ok("", MODULE_DIR, #name); \
+    {                                      \
+        (void)state;                       \
+        expect_ok("", MODULE_DIR, #name);  \
     }
 
 SCRIPT_TEST(backtrace)

@@ -80,9 +80,7 @@ static void sysbench_shows_the_script_above_its_c(void **state)
 
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(shares_match_the_programs_own_clock)
-    };
+    const struct CMUnitTest tests[] = {cmocka_unit_test(shares_match_the_programs_own_clock)};
     const struct CMUnitTest sysbench[] = {cmocka_unit_test(sysbench_shows_the_script_above_its_c)};
     if (argc != 2) {
         fprintf(stderr, "usage: %s LUAJIT | sysbench\n", argv[0]);

@@ -128,7 +128,8 @@ static void samples_a_state_on_each_thread(void **state)
     for (int i = 0; i < LOAD_COUNT; i++) {
         const struct tally *tally = &tallies[i];
         assert_int_equal(tally->impossible, 0);
-        assert_in_range(tally->rooted + tally->switching, tally->samples * 99 / 100, tally->samples);
+        assert_in_range(tally->rooted + tally->switching, tally->samples * 99 / 100,
+                        tally->samples);
         assert_in_range(tally->with_lua, tally->samples / 2, tally->samples);
         if (strcmp(tally->load, "garbage") == 0)
             assert_true(tally->activities[SWV_ACTIVITY_GC] > tally->samples / 10);

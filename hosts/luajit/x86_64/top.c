@@ -117,7 +117,8 @@ bool swvi_lj_find_top(const struct lj_reader *reader, int index, struct lj_curso
     /* rbx is in other use. The saved base is stale for as long as a register has a better one. */
     if (lj_may_be_base(cursor, regs.rdx)) {
         bool resuming = regs.rdx == saved + LJ_SLOT; /* it has stepped past the coroutine */
-        return take(reader, cursor, regs.rdx, 0, 0) || (resuming && take(reader, cursor, saved, 0, 0));
+        return take(reader, cursor, regs.rdx, 0, 0) ||
+               (resuming && take(reader, cursor, saved, 0, 0));
     }
     if (!regs.running && take(reader, cursor, regs.rbp, 0, 0))
         return true;

@@ -15,6 +15,7 @@ struct unit {
     struct unit *next;
     Dwarf_Die die; /* of the skeleton, if the unit is split */
     bool indexed;
+    uint64_t overlaid_end; /* below this, libdw mixes in the lines of dropped functions */
     span_list scopes;
     Dwarf_Files *files;
     struct table paths; /* libdw's strings, to ours */
@@ -120,6 +121,11 @@ static struct scope *add_scope(struct debug_info *info, struct unit *unit, Dwarf
     struct scope *scope = swvi_pool_alloc(info->pool, sizeof *scope);
     if (!scope)
         return NULL;
+    /* The linker moves what it drops to address 0, from where a long function reaches real code. */
+    Dwarf_Addr start, end;
+    if (!caller && dwarf_lowpc(die, &start) == 0 && start == 0 && dwarf_highpc(die, &end) == 0 &&
+        end > unit->overlaid_end)
+        unit->overlaid_end = end;
     *scope = (struct scope){.die = *die, .caller = caller, .depth = caller ? caller->depth + 1 : 0};
     return add_ranges(info, &unit->scopes, die, scope) || caller ? scope : NULL;
 }
@@ -273,7 +279,8 @@ struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, 
     struct level level = {0};
     struct unit *unit = unit_at(info, address);
     struct scope *scope = unit ? innermost_scope(unit, address) : NULL;
-    Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+    bool has_lines = unit && (!unit->overlaid_end || address > unit->overlaid_end);
+    Dwarf_Line *row = has_lines ? dwarf_getsrc_die(&unit->die, address) : NULL;
     if (row && dwarf_lineno(row, &level.line) == 0)
         level.source = full_path(info, unit, dwarf_linesrc(row, NULL, NULL));
     for (; scope; scope = scope->caller) {

@@ -14,8 +14,8 @@ enum {
 enum {
     RANK_NO_SIZE = 1 << 12,
     RANK_IFUNC = 1 << 11, /* the code there is the resolver, not the function */
-    RANK_OLD_VERSION = 1 << 10,
-    RANK_LOCAL = 1 << 9,
+    RANK_LOCAL = 1 << 10,
+    RANK_OLD_VERSION = 1 << 9,
     RANK_UNDERSCORE = 1 << 1,
     RANK_WEAK = 1
 };

@@ -229,6 +229,8 @@ static void show(struct graph *graph, int index, int to)
             link.pc = node->module->public.bias + edge->exit->after;
         }
     }
+    if (levels)
+        levels[link.level_count - 1].name = plain.name;
     link.levels = levels ? levels : swvi_pool_copy(pool, &plain, sizeof plain);
     if (link.levels)
         add_link(graph, link);

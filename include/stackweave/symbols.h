@@ -8,10 +8,10 @@ SWV_BEGIN_DECLS
 
 /* Flags of source-level frames, beside those in unwind.h and capture.h. */
 enum {
-    SWV_FRAME_TAIL_CALLER = 1 << 16,  /* left the stack by a tail call, and is restored */
-    SWV_FRAME_TAIL_GAP = 1 << 17,     /* no function: stands for tail callers that are not known */
-    SWV_FRAME_NO_SYMBOL = 1 << 18,    /* name is made of a module and an offset */
-    SWV_FRAME_NAME_DEFINED = 1 << 19  /* name is the one in a VM function's definition */
+    SWV_FRAME_TAIL_CALLER = 1 << 16, /* left the stack by a tail call, and is restored */
+    SWV_FRAME_TAIL_GAP = 1 << 17,    /* no function: stands for tail callers that are not known */
+    SWV_FRAME_NO_SYMBOL = 1 << 18,   /* name is made of a module and an offset */
+    SWV_FRAME_NAME_DEFINED = 1 << 19 /* name is the one in a VM function's definition */
 };
 
 typedef struct swv_source_frame {

@@ -1,0 +1,19 @@
+# These tests compile small libraries as they run, and load them.
+function(symbols_test name)
+  swv_test(symbols_${name} SOURCES ${name}.c fixture.c offline.c LIBRARIES stackweave-static ${ARGN})
+  set_target_properties(test_symbols_${name} PROPERTIES ENABLE_EXPORTS ON)
+endfunction()
+
+foreach(name api branches chains files lua_names names tail_calls)
+  symbols_test(${name})
+endforeach()
+symbols_test(reference LABELS extra)
+
+# Each architecture's decoder is plain byte handling, so both are tested everywhere.
+foreach(arch x86_64 aarch64)
+  add_library(branch_${arch} OBJECT ${PROJECT_SOURCE_DIR}/symbols/${arch}/branch.c)
+  foreach(name branch_decode stub_decode slot_kind entry_cfa_offset)
+    target_compile_definitions(branch_${arch} PRIVATE swvi_${name}=${arch}_${name})
+  endforeach()
+  target_link_libraries(test_symbols_branches PRIVATE branch_${arch})
+endforeach()

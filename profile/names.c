@@ -57,6 +57,12 @@ uint32_t swvi_names_thread(struct names *names, uint32_t thread)
                              item->tid);
 }
 
+const char *swvi_names_command(struct names *names)
+{
+    uint32_t command = swvi_names_text(names, names->profile->run.command);
+    return command ? name_at(names, command) : "Profile";
+}
+
 uint32_t swvi_names_marker(struct names *names, uint32_t title, bool hides_scripts)
 {
     struct routine marker = {

@@ -42,6 +42,9 @@ const char *swvi_names_short_source(const struct names *names, uint32_t source);
 /* "lua: worker (4711)". */
 uint32_t swvi_names_thread(struct names *names, uint32_t thread);
 
+/* The command that was profiled, or some words in its place. */
+const char *swvi_names_command(struct names *names);
+
 /* A new routine that is a marker. */
 uint32_t swvi_names_marker(struct names *names, uint32_t title, bool hides_scripts);
 

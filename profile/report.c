@@ -51,9 +51,8 @@ void swvi_print_place(const struct view *view, const struct place *place,
 
     const char *color = routine->is_marker ? "\033[33m" : routine->is_script ? "\033[32m" : "";
     bool colored = options->color && *color;
-    fprintf(stream, "%s%s%s%s%s", colored ? color : "", name_at(names, routine->title),
-            colored ? "\033[m" : "", place->flags & SWV_FRAME_TAIL_CALLER ? " (tail call)" : "",
-            place->flags & SWV_FRAME_SCANNED ? " (scanned)" : "");
+    fprintf(stream, "%s%s%s%s", colored ? color : "", name_at(names, routine->title),
+            colored ? "\033[m" : "", swvi_place_marks(place->flags));
     if (place->line)
         fprintf(stream, " at %s:%u", swvi_names_short_source(names, place->source), place->line);
     if (place->flags & SWV_FRAME_APPROXIMATE)

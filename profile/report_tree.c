@@ -216,16 +216,10 @@ static int free_callers(struct callers *callers)
 static void climb(struct callers *callers, struct climber *climber)
 {
     const struct node *node = node_at(&callers->view.nodes, climber->node);
-    uint32_t inverted =
-        swvi_rows_intern(&callers->nodes, &(struct node){climber->inverted, node->place});
-    if (inverted == callers->weights.count)
-        swvi_rows_append(&callers->weights, &(uint64_t){0});
-    if (callers->view.error)
-        return;
-    uint64_t *weights = callers->weights.items;
-    weights[inverted] += climber->weight;
+    struct node caller = {climber->inverted, node->place};
+    uint32_t inverted = swvi_rows_add(&callers->nodes, &callers->weights, &caller, climber->weight);
     if (!climber->inverted)
-        weights[0] += climber->weight;
+        *ROW_AT(&callers->weights, uint64_t, 0) += climber->weight;
     *climber = (struct climber){node->parent, inverted, climber->weight};
 }
 

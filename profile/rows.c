@@ -122,6 +122,15 @@ uint32_t swvi_rows_intern(struct rows *table, const void *item)
     return intern(table, item, table->item_size);
 }
 
+uint32_t swvi_rows_add(struct rows *keys, struct rows *sums, const void *key, uint64_t amount)
+{
+    uint32_t number = swvi_rows_intern(keys, key);
+    if (number >= sums->count)
+        return swvi_rows_append(sums, &amount);
+    *ROW_AT(sums, uint64_t, number) += amount;
+    return number;
+}
+
 uint32_t swvi_texts_intern(struct rows *table, const char *text, size_t length)
 {
     return length ? intern(table, text, length) : 0;

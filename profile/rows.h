@@ -33,6 +33,9 @@ uint32_t swvi_rows_append(struct rows *table, const void *item);
 /* The number of an equal item that was interned before, or else of a new copy. */
 uint32_t swvi_rows_intern(struct rows *table, const void *item);
 
+/* Interns key, and adds amount to the uint64_t of the same number in sums. Returns the number. */
+uint32_t swvi_rows_add(struct rows *keys, struct rows *sums, const void *key, uint64_t amount);
+
 /* Frees the index of a table that will only be read from now on. */
 void swvi_rows_seal(struct rows *table);
 void swvi_rows_free(struct rows *table);

@@ -16,10 +16,10 @@ static const struct {
 } formats[] = {
     [SWV_FORMAT_RECORDING] = {"swv", ".swv", swvi_write_recording},
     [SWV_FORMAT_FOLDED] = {"folded", ".folded", swvi_write_folded},
-    [SWV_FORMAT_HTML] = {"html", ".html", swvi_write_folded /*html*/},
-    [SWV_FORMAT_SPEEDSCOPE] = {"speedscope", ".speedscope.json", swvi_write_folded /*speedscope*/},
-    [SWV_FORMAT_GECKO] = {"gecko", ".gecko.json", swvi_write_folded /*gecko*/},
-    [SWV_FORMAT_PPROF] = {"pprof", ".pb.gz", swvi_write_folded /*pprof*/},
+    [SWV_FORMAT_HTML] = {"html", ".html", swvi_write_html},
+    [SWV_FORMAT_SPEEDSCOPE] = {"speedscope", ".speedscope.json", swvi_write_speedscope},
+    [SWV_FORMAT_GECKO] = {"gecko", ".gecko.json", swvi_write_gecko},
+    [SWV_FORMAT_PPROF] = {"pprof", ".pb.gz", swvi_write_pprof},
 };
 
 enum {

@@ -207,14 +207,28 @@ int swvi_view_free(struct view *view)
     return view->error;
 }
 
+const char *swvi_place_marks(uint32_t flags)
+{
+    if (flags & SWV_FRAME_TAIL_CALLER)
+        return flags & SWV_FRAME_SCANNED ? " (tail call) (scanned)" : " (tail call)";
+    return flags & SWV_FRAME_SCANNED ? " (scanned)" : "";
+}
+
+uint32_t swvi_view_title(struct view *view, uint32_t place)
+{
+    uint32_t flags = place_at(view, place)->flags, title = routine_of(view, place)->title;
+    if (!(flags & (SWV_FRAME_TAIL_CALLER | SWV_FRAME_SCANNED)))
+        return title;
+    return swvi_names_format(&view->names, "%s%s", name_at(&view->names, title),
+                             swvi_place_marks(flags));
+}
+
 uint32_t swvi_view_label(struct view *view, uint32_t place)
 {
-    uint32_t flags = place_at(view, place)->flags;
+    const char *title = name_at(&view->names, swvi_view_title(view, place));
     const char *mode = place_at(view, place)->kind == SWV_KIND_JIT ? "_[j]" : "";
-    return swvi_names_format(
-        &view->names, "%s%s%s%s", name_at(&view->names, routine_of(view, place)->title),
-        flags & SWV_FRAME_TAIL_CALLER ? " (tail call)" : "",
-        flags & SWV_FRAME_SCANNED ? " (scanned)" : "", flags & SWV_FRAME_INLINED ? "_[i]" : mode);
+    return swvi_names_format(&view->names, "%s%s", title,
+                             place_at(view, place)->flags & SWV_FRAME_INLINED ? "_[i]" : mode);
 }
 
 void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weights)

@@ -49,6 +49,12 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
 /* Returns view->error. */
 int swvi_view_free(struct view *view);
 
+/* What follows the title of a restored tail caller or a scanned frame. */
+const char *swvi_place_marks(uint32_t flags);
+
+/* The text of a place's title and marks. */
+uint32_t swvi_view_title(struct view *view, uint32_t place);
+
 /* The text of a place as a line of a .folded file has it: its title, and how it runs. */
 uint32_t swvi_view_label(struct view *view, uint32_t place);
 

@@ -19,7 +19,7 @@ static int check(const swv_code_desc *desc)
         (desc->shape == SWV_SHAPE_FIXED) != (desc->frame_size != 0) ||
         (desc->return_count && !desc->returns))
         return -EINVAL;
-    return desc->frame_size > MAX_FRAME_SIZE || desc->return_count > desc->length ? -ERANGE : 0;
+    return desc->frame_size > MAX_FRAME_SIZE || desc->return_count > INT32_MAX ? -ERANGE : 0;
 }
 
 static void add(swv_layout_row *rows, size_t *count, swv_layout_row row, uint32_t offset)
@@ -34,7 +34,7 @@ int swvi_shape_expand(swv_code_desc *desc, swv_layout_row **out)
     int error = check(desc);
     if (error || !desc->shape)
         return error;
-    swv_layout_row *rows = reallocarray(NULL, desc->return_count + 2, 2 * sizeof *rows);
+    swv_layout_row *rows = malloc((3 + 2 * desc->return_count) * sizeof *rows);
     if (!rows)
         return -ENOMEM;
 

@@ -55,8 +55,13 @@ static inline struct swvi_range *swvi_tree_find(struct swvi_tree *tree, uintptr_
     struct swvi_node *node = atomic_load(&tree->root);
     if (!node)
         return NULL;
-    while (node->height)
+    while (node->height) {
         node = atomic_load(&node->links[swvi_node_search(node, address)]);
+        /* Header, keys and link would otherwise miss the cache one after another. */
+#pragma GCC unroll 16
+        for (size_t offset = 64; offset < sizeof *node + 48; offset += 64)
+            __builtin_prefetch((const void *)((uintptr_t)node + offset));
+    }
     struct swvi_range *range = atomic_load(&node->links[swvi_node_search(node, address)]);
     return range && range->start <= address && address < range->end ? range : NULL;
 }

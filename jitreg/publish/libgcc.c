@@ -3,8 +3,8 @@
  * libgcc_s's, which glibc's backtrace loads. We call the forms of __register_frame that take their
  * storage from the caller, because it does not check its own allocation.
  */
-#include <dlfcn.h>
 
+#include "base/loader.h"
 #include "base/util.h"
 #include "jitreg/publish/tools.h"
 
@@ -29,7 +29,7 @@ bool swvi_libgcc_load(void)
         lists[LINKED].remove = __deregister_frame_info;
         lists[LINKED].add = __register_frame_info;
     }
-    void *library = lists[SHARED].add ? NULL : swvi_library_load("libgcc_s.so.1");
+    void *library = lists[SHARED].add ? NULL : swvi_dlopen("libgcc_s.so.1", RTLD_NOW | RTLD_LOCAL);
     if (library) {
         lists[SHARED].remove = dlsym(library, "__deregister_frame_info");
         lists[SHARED].add = dlsym(library, "__register_frame_info");

@@ -1,8 +1,8 @@
 /* libunwind's dynamic tables. Of their formats, only DWARF's is implemented on our machines. */
 #define UNW_LOCAL_ONLY
-#include <dlfcn.h>
 #include <libunwind.h>
 
+#include "base/loader.h"
 #include "jitreg/publish/tools.h"
 
 /* The header's macros expand to the library's symbols. */
@@ -23,7 +23,7 @@ static bool loaded(void)
 
 bool swvi_libunwind_tables_load(void)
 {
-    void *library = loaded() ? NULL : swvi_library_load("libunwind.so.8");
+    void *library = loaded() ? NULL : swvi_dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     if (library) {
         add = dlsym(library, "_U_dyn_register");
         cancel = dlsym(library, "_U_dyn_cancel");

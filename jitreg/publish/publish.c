@@ -1,6 +1,5 @@
 #include "jitreg/publish/publish.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -9,13 +8,6 @@
 
 #define UNWINDERS (SWV_PUBLISH_LIBGCC | SWV_PUBLISH_LIBUNWIND)
 #define ALL_TOOLS (SWV_PUBLISH_PERF_MAP | SWV_PUBLISH_JITDUMP | SWV_PUBLISH_GDB | UNWINDERS)
-
-void *swvi_library_load(const char *name)
-{
-    /* Naming dlopen, even weakly, would make every -static link warn. */
-    void *(*open_library)(const char *, int) = dlsym(RTLD_DEFAULT, "dlopen");
-    return open_library ? open_library(name, RTLD_NOW | RTLD_LOCAL) : NULL;
-}
 
 static void write_eh_frame(struct swvi_output *out, const swv_code *code)
 {

@@ -34,9 +34,6 @@ static inline const char *swvi_published_name(const swv_code *code)
     return code->name && *code->name ? code->name : "jit_code";
 }
 
-/* Loads a library for good, without exposing its symbols. NULL if it cannot, as under -static. */
-void *swvi_library_load(const char *name);
-
 /* Both return 0, or why the file could not be written. */
 int swvi_perf_map_add(const swv_code *code);
 int swvi_jitdump_add(const swv_code *code);

@@ -1,0 +1,181 @@
+/* Each tool sees published code, and does not see it otherwise. */
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/jitreg/generated.h"
+#include "tests/support/test.h"
+
+#define HOST TEST_BIN_DIR "/published"
+
+/* LeakSanitizer cannot run under a debugger. */
+#define GDB                                                                                    \
+    "ASAN_OPTIONS=detect_leaks=0 gdb -nx -batch -iex 'set debuginfod enabled off' -ex 'break " \
+    "stop_here' -ex run -ex bt -ex continue -ex bt -ex continue --args "
+
+static struct run run;
+
+static const char *output_of(const char *command)
+{
+    run_free(&run);
+    run = run_command(120, "%s", command);
+    return run.out;
+}
+
+static bool works(const char *command)
+{
+    output_of(command);
+    return run.status == 0;
+}
+
+static void backtrace_passes_through(void **state)
+{
+    (void)state;
+    assert_string_equal(output_of(HOST " backtrace on"), "passed\npassed\n");
+    assert_string_equal(output_of(HOST "_own_libgcc backtrace on"), "passed\npassed\n");
+    assert_string_equal(output_of(HOST " backtrace off"), "");
+}
+
+static void an_exception_passes_through(void **state)
+{
+    (void)state;
+    assert_string_equal(output_of(HOST " throw on"), "caught\ncaught\n");
+    assert_string_equal(output_of(HOST "_own_libgcc throw on"), "caught\ncaught\n");
+    assert_string_equal(output_of("ulimit -c 0; " HOST " throw off"), "");
+    assert_contains(run.err, "terminate called");
+}
+
+static void a_hosts_eh_frame_keeps_its_landing_pads(void **state)
+{
+    (void)state;
+    assert_string_equal(output_of(HOST " eh_frame on"), "copy\ncleaned up\ncaught\n");
+    assert_string_equal(output_of(HOST " eh_frame off"), "original\ncleaned up\ncaught\n");
+}
+
+static void unw_step_passes_through(void **state)
+{
+    (void)state;
+    if (!WITH_LIBUNWIND)
+        skip_because("built without libunwind");
+    assert_string_equal(output_of(HOST "_libunwind libunwind on"), "passed\npassed\n");
+    assert_string_equal(output_of(HOST "_libunwind libunwind off"), "");
+}
+
+static void assert_gdb_passes_through(const char *command)
+{
+    const char *at = output_of(command);
+    for (int round = 0; round < 2; round++) {
+        const char *parts[] = {"#1 ", round ? " in generated_second ()" : " in generated_first ()",
+                               "#2 ", "through_stub",
+                               "#3 ", "main"};
+        for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+            assert_contains(at, parts[i]);
+            at = strstr(at, parts[i]);
+        }
+    }
+    assert_null(strstr(run.out, "??"));
+}
+
+static void gdb_names_the_frame_and_goes_on(void **state)
+{
+    (void)state;
+    if (!works("gdb -nx -batch -ex run /bin/true | grep 'exited normally'"))
+        skip_because("gdb is absent, or may not trace");
+    assert_gdb_passes_through(GDB HOST " gdb on");
+    assert_gdb_passes_through(GDB HOST "_beside_shared gdb on");
+    assert_contains(run.out, "own list intact");
+    assert_gdb_passes_through(GDB HOST "_beside_static gdb on");
+    assert_contains(run.out, "own list intact");
+    assert_null(strstr(output_of(GDB HOST " gdb off"), "generated_"));
+}
+
+/* HOME keeps perf's cache of binaries in the scratch folder. */
+#define PERF "HOME=$PWD DEBUGINFOD_URLS= perf "
+#define RECORD "JITDUMPDIR=$PWD " PERF "record -q -N -k mono -e cpu-clock:u -o perf.data "
+
+static void need_perf(void)
+{
+    if (!works(RECORD "true"))
+        skip_because("perf is absent, or the kernel forbids it");
+}
+
+static void perf_names_the_function_by_the_map(void **state)
+{
+    (void)state;
+    need_perf();
+    assert_contains(output_of("pid=$(" RECORD HOST " map on); " PERF
+                              "report --stdio --sort symbol; rm /tmp/perf-$pid.map"),
+                    "[.] generated_spin");
+}
+
+static void perf_names_the_function_and_line_by_the_dump(void **state)
+{
+    (void)state;
+    need_perf();
+    output_of(RECORD HOST " dump on && " PERF "inject --jit -i perf.data -o jit.data && " PERF
+                          "report -i jit.data --stdio --sort symbol,srcline -S generated_spin");
+    assert_contains(run.out, "generated_spin");
+    assert_contains(run.out, "spin.toy:42");
+}
+
+static int publish_once(uint32_t tool, const char *name)
+{
+    swv_code *code;
+    swv_code_desc desc = describe(call_stub, sizeof call_stub, name);
+    desc.publish = tool;
+    int error = swv_code_register(&desc, &code);
+    return error ? error : swv_code_unregister(code);
+}
+
+static void assert_only_a_plain_file_is_written(uint32_t tool, const char *path)
+{
+    char victim[80];
+    snprintf(victim, sizeof victim, "%s.victim", path);
+    write_file(victim, "precious", 8);
+    unlink(path);
+    assert_int_equal(symlink(victim, path), 0);
+    assert_int_equal(publish_once(tool, "f"), -ELOOP);
+    assert_int_equal(unlink(path) || link(victim, path), 0);
+    assert_int_equal(publish_once(tool, "f"), -EPERM);
+    assert_int_equal(unlink(path) || mkfifo(path, 0600), 0);
+    assert_int_equal(publish_once(tool, "f"), -EPERM);
+    char *text = read_file(victim, NULL);
+    assert_string_equal(text, "precious");
+    free(text);
+    assert_int_equal(unlink(path) || unlink(victim), 0);
+    assert_int_equal(publish_once(tool, "two\nlines"), 0);
+}
+
+static void files_are_not_written_through_links(void **state)
+{
+    (void)state;
+    char path[64], expected[64];
+    setenv("JITDUMPDIR", ".", 1);
+    snprintf(path, sizeof path, "jit-%d.dump", getpid());
+    assert_only_a_plain_file_is_written(SWV_PUBLISH_JITDUMP, path);
+
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    assert_only_a_plain_file_is_written(SWV_PUBLISH_PERF_MAP, path);
+    char *text = read_file(path, NULL);
+    unlink(path);
+    snprintf(expected, sizeof expected, "%lx %zx two lines\n", (unsigned long)call_stub,
+             sizeof call_stub);
+    assert_string_equal(text, expected);
+    free(text);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(backtrace_passes_through),
+        cmocka_unit_test(an_exception_passes_through),
+        cmocka_unit_test(a_hosts_eh_frame_keeps_its_landing_pads),
+        cmocka_unit_test(unw_step_passes_through),
+        cmocka_unit_test(gdb_names_the_frame_and_goes_on),
+        cmocka_unit_test(perf_names_the_function_by_the_map),
+        cmocka_unit_test(perf_names_the_function_and_line_by_the_dump),
+        cmocka_unit_test(files_are_not_written_through_links),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
+}

@@ -57,13 +57,14 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct search *search
     va_end(arguments);
     int error = length < PATH_MAX ? swvi_image_open(search->image, path) : -ENAMETOOLONG;
     if (error == -ENOEXEC)
-        swvi_warn(search->resolver, path, "the debug file is not an ELF file, and is not used");
+        swvi_resolver_warn(search->resolver, path,
+                           "the debug file is not an ELF file, and is not used");
     if (error)
         return;
     bool itself = search->other && swvi_same_file(&search->other->status, &search->image->status);
     const char *fault = itself ? NULL : fault_of(search);
     if (fault)
-        swvi_warn(search->resolver, path, fault);
+        swvi_resolver_warn(search->resolver, path, fault);
     if (!fault && !itself)
         search->found = swvi_intern(&search->resolver->pool, path);
     if (!search->found)
@@ -89,12 +90,12 @@ static void try_debuginfod(struct search *search)
         return;
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (!servers || !*servers) {
-        swvi_warn(search->resolver, "debuginfod", "DEBUGINFOD_URLS names no server");
+        swvi_resolver_warn(search->resolver, "debuginfod", "DEBUGINFOD_URLS names no server");
         return;
     }
     void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library) {
-        swvi_warn(search->resolver, "debuginfod", "libdebuginfod.so.1 is not installed");
+        swvi_resolver_warn(search->resolver, "debuginfod", "libdebuginfod.so.1 is not installed");
         return;
     }
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");
@@ -109,7 +110,7 @@ static void try_debuginfod(struct search *search)
             close(fd);
             try_path(search, "%s", path);
         } else if (fd != -ENOENT) {
-            swvi_warn(search->resolver, "debuginfod", strerror(-fd));
+            swvi_resolver_warn(search->resolver, "debuginfod", strerror(-fd));
         }
         free(path);
         end(client);

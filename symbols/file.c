@@ -169,7 +169,8 @@ static void read_symbols(struct file *file, const struct image *image, const cha
 {
     long count = swvi_symtab_read(&file->resolver->pool, &file->symtab, image);
     if (count < 0)
-        swvi_warn(file->resolver, path, "its symbol table is corrupt, so names are missing");
+        swvi_resolver_warn(file->resolver, path,
+                           "its symbol table is corrupt, so names are missing");
     file->has_symtab |= count > 0;
 }
 
@@ -200,7 +201,8 @@ static bool join_shared_dwarf(struct file *file, Dwarf *dwarf, const char *path)
     /* Left alone, libdw takes whatever file has the name, without a look at its build ID. */
     if (dwarf_getalt(dwarf))
         return false;
-    swvi_warn(file->resolver, path, "its dwz file is missing, so inlined frames are missing");
+    swvi_resolver_warn(file->resolver, path,
+                       "its dwz file is missing, so inlined frames are missing");
     return true;
 }
 
@@ -208,7 +210,8 @@ static void read_dwarf(struct file *file, const struct image *image, const char 
 {
     Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     if (!dwarf)
-        swvi_warn(file->resolver, path, "its debug information is corrupt, and is not used");
+        swvi_resolver_warn(file->resolver, path,
+                           "its debug information is corrupt, and is not used");
     else if (join_shared_dwarf(file, dwarf, path))
         swvi_debug_info_open(&file->debug_info, &file->resolver->pool, dwarf, &file->code);
     else
@@ -218,7 +221,7 @@ static void read_dwarf(struct file *file, const struct image *image, const char 
 static void read_binary(struct file *file)
 {
     if (!swvi_image_whole(&file->binary))
-        swvi_warn(file->resolver, file->path, "the file is cut short or corrupt");
+        swvi_resolver_warn(file->resolver, file->path, "the file is cut short or corrupt");
     read_symbols(file, &file->binary, file->path);
     read_function_starts(file);
     if (file->is_vdso)
@@ -232,7 +235,8 @@ static void read_mini_debug(struct file *file)
     if (!error)
         read_symbols(file, &file->mini_debug, file->path);
     else if (error != -ENOENT)
-        swvi_warn(file->resolver, file->path, "its MiniDebugInfo is corrupt, and is not used");
+        swvi_resolver_warn(file->resolver, file->path,
+                           "its MiniDebugInfo is corrupt, and is not used");
 }
 
 static void read_contents(struct file *file)
@@ -266,7 +270,7 @@ void swvi_file_load(struct file *file)
     if (drop_if_changed(file))
         read_contents(file);
     if (!file->binary.elf && !file->debug.elf)
-        swvi_warn(file->resolver, file->path, FILE_IS_LOST);
+        swvi_resolver_warn(file->resolver, file->path, FILE_IS_LOST);
 }
 
 /* A symbol with no size covers the entry of .eh_frame that begins with it. */
@@ -317,8 +321,8 @@ const struct location *swvi_file_lookup(struct file *file, uint64_t address)
     levels->count = 0;
     struct scope *function = swvi_debug_info_levels(&file->debug_info, address, levels);
     if (file->debug_info.problem)
-        swvi_warn(file->resolver, file->debug_path ? file->debug_path : file->path,
-                  file->debug_info.problem);
+        swvi_resolver_warn(file->resolver, file->debug_path ? file->debug_path : file->path,
+                           file->debug_info.problem);
     size_t size = levels->count * sizeof(struct level);
     location = swvi_pool_alloc(pool, sizeof *location + size);
     if (!location || !size)

@@ -45,9 +45,8 @@ static void put_marks(FILE *file, const swv_source_frame *frame)
             fprintf(file, " [%s]", marks[i].text);
 }
 
-static void put_frame(FILE *file, size_t number, const swv_source_frame *frame)
+void swvi_source_frame_print(FILE *file, const swv_source_frame *frame)
 {
-    fprintf(file, "#%-3zu ", number);
     if (frame->pc && frame->kind != SWV_KIND_INTERPRETED)
         fprintf(file, "0x%012" PRIxPTR " ", frame->pc);
     else
@@ -69,8 +68,10 @@ static void put_frame(FILE *file, size_t number, const swv_source_frame *frame)
 
 void swvi_source_stack_print(FILE *file, const struct swvi_source_stack *stack, int end)
 {
-    for (size_t i = 0; i < stack->count; i++)
-        put_frame(file, i, &stack->frames[i]);
+    for (size_t i = 0; i < stack->count; i++) {
+        fprintf(file, "#%-3zu ", i);
+        swvi_source_frame_print(file, &stack->frames[i]);
+    }
     if (end != SWV_END_ROOT && end != SWV_END_NONE)
         fprintf(file, "[truncated: %s]\n", swv_end_name(end));
 }

@@ -141,7 +141,7 @@ struct file *swvi_module_file(struct module *module)
 {
     seek(module);
     if (!module->file)
-        swvi_warn(module->process->resolver, module->public.path, FILE_IS_LOST);
+        swvi_resolver_warn(module->process->resolver, module->public.path, FILE_IS_LOST);
     return module->file;
 }
 

@@ -24,7 +24,7 @@ struct job {
     struct swvi_source_stack *out;
 };
 
-void swvi_warn(swv_resolver *resolver, const char *subject, const char *problem)
+void swvi_resolver_warn(swv_resolver *resolver, const char *subject, const char *problem)
 {
     if (!resolver->options.warn)
         return;

@@ -49,8 +49,10 @@ struct swvi_source_stack {
 int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
                  struct swvi_source_stack *out);
 
-/* Writes one line a frame, as swv_resolve_print does, then why the stack ended unless at its root.
- */
+/* Writes one line, with no number. */
+void swvi_source_frame_print(FILE *file, const swv_source_frame *frame);
+
+/* Writes numbered lines, and why the stack ended unless at its root. */
 void swvi_source_stack_print(FILE *file, const struct swvi_source_stack *stack, int end);
 
 struct swvi_file_report {

@@ -25,6 +25,6 @@ struct swv_resolver {
 };
 
 /* Says "SUBJECT: PROBLEM", unless something was said of that subject before. */
-void swvi_warn(swv_resolver *resolver, const char *subject, const char *problem);
+void swvi_resolver_warn(swv_resolver *resolver, const char *subject, const char *problem);
 
 #endif

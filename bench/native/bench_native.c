@@ -1,0 +1,253 @@
+/*
+ * Native walks beside their peers. `bench_native` prints the main table; `bench_native all` adds
+ * other depths, threads and a loaded module.
+ */
+#define UNW_LOCAL_ONLY
+#include <dlfcn.h>
+#include <libunwind.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#include <stackweave/stackweave.h>
+
+#include "base/util.h"
+#include "bench/native/sites.h"
+#include "bench/timing.h"
+
+#define MAX_FRAMES 256
+#define ROUNDS 9
+#define ROUND_NS 4e6
+#define COLD_RUNS 21
+
+/* Taken from their own libraries by name, because libunwind defines both as well. */
+static int (*glibc_backtrace)(void **pcs, int max);
+static __typeof__(_Unwind_Backtrace) *libgcc_backtrace;
+static __typeof__(_Unwind_GetIP) *libgcc_pc;
+
+static __thread void *pcs[MAX_FRAMES];
+static __thread swv_native_frame frames[MAX_FRAMES];
+static __thread int count;
+
+static int by_nothing(void)
+{
+    return 0;
+}
+
+static int by_swv_backtrace(void)
+{
+    return count = swv_backtrace(pcs, MAX_FRAMES);
+}
+
+static int by_swv_unwind(void)
+{
+    return count = swv_unwind(NULL, frames, MAX_FRAMES);
+}
+
+static int by_unw_backtrace(void)
+{
+    return count = unw_backtrace(pcs, MAX_FRAMES);
+}
+
+static int by_unw_step(void)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    int found = 0;
+    unw_getcontext(&context);
+    unw_init_local(&cursor, &context);
+    do
+        unw_get_reg(&cursor, UNW_REG_IP, (unw_word_t *)&pcs[found++]);
+    while (found < MAX_FRAMES && unw_step(&cursor) > 0);
+    return count = found;
+}
+
+static int by_glibc(void)
+{
+    return count = glibc_backtrace(pcs, MAX_FRAMES);
+}
+
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *found)
+{
+    pcs[(*(int *)found)++] = (void *)libgcc_pc(context);
+    return _URC_NO_REASON;
+}
+
+static int by_libgcc(void)
+{
+    int found = 0;
+    libgcc_backtrace(note_frame, &found);
+    return count = found;
+}
+
+/* It stops at the first frame of the chain, so it has the frames under that for free. */
+static __thread int chain_depth;
+
+static int by_frame_pointer(void)
+{
+    void **record = __builtin_frame_address(0);
+    int found = 0;
+    for (int left = chain_depth; left >= 0; left--, record = record[0])
+        pcs[found++] = record[1];
+    return count = found;
+}
+
+static const struct method {
+    const char *name;
+    int (*walk)(void);
+} methods[] = {{"swv_backtrace", by_swv_backtrace},
+               {"swv_unwind", by_swv_unwind},
+               {"unw_backtrace", by_unw_backtrace},
+               {"unw_step", by_unw_step},
+               {"backtrace", by_glibc},
+               {"_Unwind_Backtrace", by_libgcc},
+               {"frame pointers", by_frame_pointer}};
+
+#define METHODS ARRAY_LENGTH(methods)
+enum {
+    SWV_BACKTRACE,
+    SWV_UNWIND,
+    UNW_BACKTRACE,
+    UNW_STEP
+};
+
+struct scene {
+    const char *name;
+    int frames;
+    bool varied, cold, attached, in_module;
+    int threads;
+    double ns[METHODS];
+};
+
+static site_fn *const *module_sites;
+
+/* The walk runs `repeats` times at the end of each chain; chains differ unless the stack repeats.
+ */
+static NOINLINE double time_chains(const struct scene *scene, const struct method *method,
+                                   int chains, int repeats)
+{
+    bool records = method->walk == by_frame_pointer;
+    struct chain chain = {.sites = records            ? fp_sites
+                                   : scene->in_module ? module_sites
+                                                      : plain_sites,
+                          .walk = method->walk,
+                          .repeats = repeats};
+    unsigned site = 0;
+    double start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (int i = 0; i < chains; i++, site += (unsigned)chain_depth)
+        chain.sites[site % SITES](&chain, site, chain_depth);
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+/* Building a varied chain costs as much as a fast walk, so that time is measured and taken off. */
+static double time_walk(const struct scene *scene, const struct method *method, int times)
+{
+    static const struct method nothing = {"", by_nothing};
+    if (!scene->varied)
+        return time_chains(scene, method, 1, times) / times;
+    return (time_chains(scene, method, times, 1) - time_chains(scene, &nothing, times, 1)) / times;
+}
+
+/* In a child that has never walked, so caches are empty and unwind data is not yet mapped in. */
+static double time_first_walk(const struct scene *scene, const struct method *method)
+{
+    static const struct method nothing = {"", by_nothing};
+    double *ns = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (int run = 0; run < COLD_RUNS; run++) {
+        if (fork() == 0) {
+            time_chains(scene, &nothing, 1, 1);
+            ns[run] = time_chains(scene, method, 1, 1);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+    return median(ns, COLD_RUNS);
+}
+
+static void *measure(void *data)
+{
+    struct scene *scene = data;
+    double ns[METHODS][ROUNDS];
+    int times[METHODS];
+    if (scene->attached)
+        swv_thread_attach();
+    chain_depth = 1;
+    time_chains(scene, &methods[SWV_BACKTRACE], 1, 1);
+    chain_depth += scene->frames - count;
+    for (size_t m = 0; m < METHODS; m++) {
+        time_chains(scene, &methods[m], SITES / chain_depth + 1, 1);
+        if (m <= UNW_STEP && count != scene->frames)
+            fprintf(stderr, "%s found %d frames, not %d\n", methods[m].name, count, scene->frames);
+        times[m] = (int)(ROUND_NS / (time_chains(scene, &methods[m], 100, 1) / 100)) + 1;
+    }
+    for (int round = 0; round < ROUNDS; round++)
+        for (size_t m = 0; m < METHODS; m++)
+            ns[m][round] = time_walk(scene, &methods[m], times[m]);
+    for (size_t m = 0; m < METHODS; m++)
+        scene->ns[m] = median(ns[m], ROUNDS);
+    return NULL;
+}
+
+static void run(struct scene scene)
+{
+    struct scene scenes[2] = {scene, scene};
+    pthread_t threads[2];
+    if (scene.cold) {
+        chain_depth = scene.frames - 8; /* the walk, the loop, three of ours and three of libc's */
+        for (size_t m = 0; m < METHODS; m++)
+            scenes->ns[m] = time_first_walk(&scene, &methods[m]);
+    }
+    for (int i = 0; i < scene.threads; i++)
+        pthread_create(&threads[i], NULL, measure, &scenes[i]);
+    for (int i = 0; i < scene.threads; i++)
+        pthread_join(threads[i], NULL);
+    printf("| %s | %d |", scene.name, scene.frames);
+    for (size_t m = 0; m < METHODS; m++)
+        printf(" %.0f |", scenes->ns[m]);
+    double peer = scenes->ns[scene.cold ? UNW_STEP : UNW_BACKTRACE];
+    printf(" %.1f×, %.1f× `%s` |\n", peer / scenes->ns[SWV_BACKTRACE],
+           peer / scenes->ns[SWV_UNWIND], methods[scene.cold ? UNW_STEP : UNW_BACKTRACE].name);
+    fflush(stdout);
+}
+
+static void print_header(void)
+{
+    printf("| ns a walk | Frames |");
+    for (size_t m = 0; m < METHODS; m++)
+        printf(" %s |", methods[m].name);
+    printf(" Our two, as fast as |\n|---|--:|");
+    for (size_t m = 0; m < METHODS; m++)
+        printf("--:|");
+    printf("---|\n");
+    fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+    void *libgcc = dlopen("libgcc_s.so.1", RTLD_NOW);
+    glibc_backtrace = dlsym(dlopen("libc.so.6", RTLD_NOW), "backtrace");
+    libgcc_backtrace = dlsym(libgcc, "_Unwind_Backtrace");
+    libgcc_pc = dlsym(libgcc, "_Unwind_GetIP");
+    module_sites = dlsym(dlopen(SITES_MODULE, RTLD_NOW), "module_sites");
+    bool all = argc > 1 && !strcmp(argv[1], "all");
+    static const int depths[] = {32, 8, 128};
+
+    print_header();
+    for (int i = 0; i < (all ? 3 : 1); i++)
+        run((struct scene){"First walk of a process", depths[i] + (depths[i] == 8), .cold = true});
+    for (int varied = 0; varied < 2; varied++) {
+        const char *name = varied ? "4,096 call sites" : "One stack, repeated";
+        for (int i = 0; i < (all ? 3 : 1); i++)
+            run((struct scene){name, depths[i], varied, .threads = 1});
+        if (!all)
+            continue;
+        run((struct scene){"… attached", 32, varied, .attached = true, .threads = 1});
+        run((struct scene){"… on two threads", 32, varied, .threads = 2});
+        run((struct scene){"… in a loaded module", 32, varied, .in_module = true, .threads = 1});
+    }
+    return 0;
+}

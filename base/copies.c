@@ -42,7 +42,10 @@ static int find_directory(struct dl_phdr_info *object, size_t size, void *found)
     return directory != NULL;
 }
 
-/* Our own objects are linked with -z nodelete, but a host's plugin may not be. */
+/*
+ * Any copy may own a service, or leave callbacks with the owner. Our own objects are linked with
+ * -z nodelete, but a host's plugin may not be.
+ */
 static void stay_loaded(void)
 {
     Dl_info info;
@@ -58,10 +61,9 @@ const void *swvi_copies_claim(enum swvi_service service, const void *table)
         struct directory *found = NULL;
         dl_iterate_phdr(find_directory, &found);
         swvi_directory = found ? found : &our_directory;
+        stay_loaded();
     }
     const void *owner = NULL;
-    if (!atomic_compare_exchange_strong(&swvi_directory->tables[service], &owner, table))
-        return owner;
-    stay_loaded();
-    return table;
+    return atomic_compare_exchange_strong(&swvi_directory->tables[service], &owner, table) ? table
+                                                                                           : owner;
 }

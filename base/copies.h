@@ -21,9 +21,9 @@ enum swvi_service {
 #define SWVI_CLAIM_PRIORITY 101
 
 /*
- * Offers this copy's table of calls, and returns the owner's: the same one if we are first, and
- * then our object can no longer be unloaded. A table begins with its size and grows only at its
- * end, so check that an older owner's holds a call before making it. Not signal-safe.
+ * Offers this copy's table of calls, and returns the owner's: the same one if we are first. From
+ * then on our object cannot be unloaded. A table begins with its size and grows only at its end,
+ * so check that an older owner's holds a call before making it. Not signal-safe.
  */
 const void *swvi_copies_claim(enum swvi_service service, const void *table);
 

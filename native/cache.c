@@ -27,6 +27,12 @@ static size_t victim(size_t ways)
     return swvi_hash(0, atomic_fetch_add_explicit(&evictions, 1, memory_order_relaxed)) % ways;
 }
 
+void swvi_cache_prepare(void)
+{
+    for (size_t i = 0; i < NARROW_ENTRIES; i += 4096 / sizeof *swvi_narrow)
+        atomic_store_explicit(&swvi_narrow[i], 0, memory_order_relaxed);
+}
+
 static bool brief_location(struct swvi_location location, int16_t *saved)
 {
     bool from_fp = location.where == SWVI_AT_REG && location.reg == ARCH_FP;

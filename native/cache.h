@@ -38,6 +38,9 @@ enum {
 
 extern _Atomic uint64_t swvi_narrow[NARROW_ENTRIES];
 
+/* Touches its pages: their faults would otherwise be most of the cost of a first walk. */
+void swvi_cache_prepare(void);
+
 /* Near pcs get near slots, so a module's entries share lines and pages, and rarely collide. */
 static inline size_t swvi_narrow_home(uintptr_t pc)
 {

@@ -39,7 +39,7 @@ bool swvi_isa_is_fiber_root(struct swvi_code_view code);
 
 /*
  * Whether the frame is replacing the stack in a way that its rule does not tell: swapcontext, or
- * the C++ runtime entering a handler. code is limited to the function.
+ * the C++ runtime entering a handler. code is limited to the function and a few bytes before.
  */
 bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
                            bool interrupted);

@@ -101,8 +101,8 @@ static bool is_switching(const struct swvi_cursor *cursor, struct swvi_code_view
     const struct swvi_location *sp = &rule->regs[ARCH_SP];
     if (sp->where != SWVI_SAME && sp->where != SWVI_IS_CFA && !fde->signal)
         return true;
-    if (code.before > code.pc - fde->start)
-        code.before = code.pc - fde->start;
+    if (code.before > code.pc - fde->start + VIEW_BEFORE + 1)
+        code.before = code.pc - fde->start + VIEW_BEFORE + 1;
     if (code.after > fde->start + fde->length - code.pc)
         code.after = fde->start + fde->length - code.pc;
     return swvi_isa_is_switching(code, rule, interrupted(cursor));

@@ -1,6 +1,7 @@
 #include "weave/owner.h"
 
 #include "base/copies.h"
+#include "native/cache.h"
 #include "native/module.h"
 
 #define OWN(result, name, parameters, arguments) .name = swvi_##name,
@@ -21,8 +22,10 @@ struct swvi_tables swvi_owner = {sizeof swvi_owner, &registry, &native, &weave};
 __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void join(void)
 {
     const struct swvi_tables *owner = swvi_copies_claim(SWVI_SERVICE_STACKS, &swvi_owner);
-    if (owner == &swvi_owner)
+    if (owner == &swvi_owner) {
         swvi_modules_load();
+        swvi_cache_prepare();
+    }
     swvi_owner.registry = owner->registry;
     swvi_owner.native = owner->native;
     swvi_owner.weave = owner->weave;

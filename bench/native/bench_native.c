@@ -8,8 +8,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -107,6 +105,8 @@ static const struct method {
                {"_Unwind_Backtrace", by_libgcc},
                {"frame pointers", by_frame_pointer}};
 
+static const struct method nothing = {"", by_nothing};
+
 #define METHODS ARRAY_LENGTH(methods)
 enum {
     SWV_BACKTRACE,
@@ -146,26 +146,31 @@ static NOINLINE double time_chains(const struct scene *scene, const struct metho
 /* Building a varied chain costs as much as a fast walk, so that time is measured and taken off. */
 static double time_walk(const struct scene *scene, const struct method *method, int times)
 {
-    static const struct method nothing = {"", by_nothing};
     if (!scene->varied)
         return time_chains(scene, method, 1, times) / times;
     return (time_chains(scene, method, times, 1) - time_chains(scene, &nothing, times, 1)) / times;
 }
 
-/* In a child that has never walked, so caches are empty and unwind data is not yet mapped in. */
-static double time_first_walk(const struct scene *scene, const struct method *method)
+/* The first walk of a new process, whose caches are empty and whose pages are not yet mapped in. */
+static double time_first_walk(const struct scene *scene, size_t method)
 {
-    static const struct method nothing = {"", by_nothing};
-    double *ns = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    double ns[COLD_RUNS];
+    char command[64], line[64];
+    snprintf(command, sizeof command, "/proc/%d/exe first %zu %d", getpid(), method, scene->frames);
     for (int run = 0; run < COLD_RUNS; run++) {
-        if (fork() == 0) {
-            time_chains(scene, &nothing, 1, 1);
-            ns[run] = time_chains(scene, method, 1, 1);
-            _exit(0);
-        }
-        wait(NULL);
+        FILE *child = popen(command, "r");
+        ns[run] = fgets(line, sizeof line, child) ? strtod(line, NULL) : 0;
+        pclose(child);
     }
     return median(ns, COLD_RUNS);
+}
+
+static void print_first_walk(const struct method *method, int frame_count)
+{
+    const struct scene scene = {0};
+    chain_depth = frame_count - 7; /* the walk, its loop, two more of ours and three of libc's */
+    time_chains(&scene, &nothing, 1, 1);
+    printf("%f\n", time_chains(&scene, method, 1, 1));
 }
 
 static void *measure(void *data)
@@ -196,11 +201,8 @@ static void run(struct scene scene)
 {
     struct scene scenes[2] = {scene, scene};
     pthread_t threads[2];
-    if (scene.cold) {
-        chain_depth = scene.frames - 8; /* the walk, the loop, three of ours and three of libc's */
-        for (size_t m = 0; m < METHODS; m++)
-            scenes->ns[m] = time_first_walk(&scene, &methods[m]);
-    }
+    for (size_t m = 0; scene.cold && m < METHODS; m++)
+        scenes->ns[m] = time_first_walk(&scene, m);
     for (int i = 0; i < scene.threads; i++)
         pthread_create(&threads[i], NULL, measure, &scenes[i]);
     for (int i = 0; i < scene.threads; i++)
@@ -236,9 +238,14 @@ int main(int argc, char **argv)
     bool all = argc > 1 && !strcmp(argv[1], "all");
     static const int depths[] = {32, 8, 128};
 
+    if (argc == 4 && !strcmp(argv[1], "first")) {
+        print_first_walk(&methods[strtoul(argv[2], NULL, 10) % METHODS],
+                         (int)strtol(argv[3], NULL, 10));
+        return 0;
+    }
     print_header();
     for (int i = 0; i < (all ? 3 : 1); i++)
-        run((struct scene){"First walk of a process", depths[i] + (depths[i] == 8), .cold = true});
+        run((struct scene){"First walk of a process", depths[i], .cold = true});
     for (int varied = 0; varied < 2; varied++) {
         const char *name = varied ? "4,096 call sites" : "One stack, repeated";
         for (int i = 0; i < (all ? 3 : 1); i++)

@@ -110,7 +110,11 @@ bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *r
                            bool interrupted)
 {
     /* mov 0xa0(%rdx), %rsp: swapcontext has loaded the new context's stack pointer. */
-    if (interrupted && find(code, 512, 0, "\x48\x8b\xa2\xa0") < 0)
+    if (interrupted && find(code, 256, 0, "\x48\x8b\xa2\xa0") < 0)
+        return true;
+    /* setcontext's last two instructions have unwind data of their own. */
+    static const char resuming[] = "\x48\x8b\x92\x88\0\0\0\x31\xc0\xc3";
+    if (interrupted && (HAS(code, -7, resuming) || HAS(code, -9, resuming)))
         return true;
     /* Only a function that can land saves rax, which carries the exception. */
     return rule->regs[RAX].where != SWVI_SAME && is_landing(code);

@@ -23,7 +23,7 @@ enum {
     {"from", OPTION_FROM, "TIME", "only from this long after the start: 2.5s, 300ms"},             \
     {"to", OPTION_TO, "TIME", "only until this long after the start"},                             \
     {"vm-internals", OPTION_VM_INTERNALS, NULL, "show the VM's own call plumbing too"},            \
-    {"scanned", OPTION_SCANNED, NULL, "show frames found by record --scan; they may be false"}
+    {"show-scanned", OPTION_SCANNED, NULL, "show frames found by record --scan; they may be false"}
 /* clang-format on */
 
 struct selection {

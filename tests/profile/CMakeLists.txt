@@ -1,0 +1,19 @@
+add_library(profile_fixture STATIC fixture.c)
+target_link_libraries(profile_fixture PUBLIC stackweave-static)
+
+foreach(name stacks recording command memory)
+  swv_test(profile_${name} SOURCES ${name}.c LIBRARIES profile_fixture stackweave-static)
+endforeach()
+add_dependencies(test_profile_command stackweave-cli)
+foreach(function malloc calloc realloc reallocarray strndup vasprintf)
+  target_link_options(test_profile_memory PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+add_executable(make_profile_fixture make_fixture.c)
+target_link_libraries(make_profile_fixture PRIVATE profile_fixture)
+
+add_test(NAME profile_fuzz
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz ${PROJECT_BINARY_DIR} -seed=1 -runs=10000)
+add_test(NAME profile_viewers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/viewers ${PROJECT_BINARY_DIR})
+set_tests_properties(profile_fuzz profile_viewers PROPERTIES
+                     LABELS extra SKIP_RETURN_CODE 77 TIMEOUT 900)

@@ -1,0 +1,121 @@
+/* Fails each allocation in turn: the result is -ENOMEM, or the same as with none failing. */
+#include "checks.h"
+#include "profile/filter.h"
+#include "profile/report.h"
+#include "profile/summary.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+
+static long countdown = -1;
+
+static bool fails(void)
+{
+    if (countdown-- != 0)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+#define WRAP(type, name, parameters, arguments, failure) \
+    type __real_##name parameters;                       \
+    type __wrap_##name parameters;                       \
+    type __wrap_##name parameters                        \
+    {                                                    \
+        return fails() ? (failure) : __real_##name arguments; \
+    }
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+WRAP(void *, malloc, (size_t size), (size), NULL)
+WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
+WRAP(void *, realloc, (void *old, size_t size), (old, size), NULL)
+WRAP(void *, reallocarray, (void *old, size_t count, size_t size), (old, count, size), NULL)
+WRAP(char *, strndup, (const char *text, size_t size), (text, size), NULL)
+WRAP(int, vasprintf, (char **out, const char *format, va_list list), (out, format, list), -1)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+enum { TABLE = SWV_FORMAT_PPROF + 1, TREE, CALLERS, JOB_END };
+
+static int show(swv_profile *profile, int job, FILE *stream)
+{
+    struct report_options options = {.stream = stream, .detail = BY_LINE};
+    switch (job) {
+    case TABLE:
+        return swvi_summary_print(profile, stream, 10, false);
+    case TREE:
+        return swvi_report_tree(profile, &options);
+    case CALLERS:
+        return swvi_report_callers(profile, "sweep", &options);
+    }
+    swv_save_options save = {.size = sizeof save, .format = (uint32_t)job};
+    return swv_profile_write(profile, stream, &save, NULL);
+}
+
+static int run_job(int job, char **text, size_t *size)
+{
+    FILE *stream = open_memstream(text, size);
+    swv_profile *profile;
+    struct filter filter = {.processes = (const char *[]){"lua"}, .process_count = 1, .to_ns = UINT64_MAX};
+    int result = swv_profile_open(SOURCE_DIR "/tests/profile/data/version-1.0.swv", &profile, NULL);
+    if (result == 0)
+        result = swvi_profile_filter(profile, &filter, NULL);
+    if (result == 0)
+        result = show(profile, job, stream);
+    swv_profile_free(profile);
+    fclose(stream);
+    return result;
+}
+
+static void reading_and_showing(void **state)
+{
+    (void)state;
+    for (int job = SWV_FORMAT_RECORDING; job < JOB_END; job++) {
+        char *expected, *text;
+        size_t expected_size, size;
+        assert_int_equal(run_job(job, &expected, &expected_size), 0);
+        long failing = 0;
+        for (bool reached = true; reached; failing++) {
+            countdown = failing;
+            int result = run_job(job, &text, &size);
+            reached = countdown < 0;
+            countdown = -1;
+            if (result != -ENOMEM) {
+                assert_int_equal(result, 0);
+                assert_int_equal(size, expected_size);
+                assert_memory_equal(text, expected, size);
+            }
+            free(text);
+        }
+        assert_true(failing > 30);
+        free(expected);
+    }
+}
+
+static void the_writer_keeps_what_came_before(void **state)
+{
+    (void)state;
+    for (long failing = 0, reached = true; reached; failing++) {
+        struct swvi_writer *writer = open_writer(NULL);
+        countdown = failing;
+        add_fixture(writer);
+        reached = countdown < 0;
+        countdown = -1;
+        swv_profile *profile = snapshot(writer);
+        assert_int_equal(swv_profile_sample_count(profile), swvi_writer_sample_count(writer));
+        char *text = export_text(profile, SWV_FORMAT_FOLDED, 0);
+        assert_null(strstr(text, "[unknown]"));
+        assert_true(reached || strcmp(text, fixture_folded) == 0);
+        free(text);
+        swv_profile_free(profile);
+        swvi_writer_free(writer);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(reading_and_showing),
+        cmocka_unit_test(the_writer_keeps_what_came_before),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

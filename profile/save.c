@@ -91,7 +91,8 @@ static int take_options(swv_save_options *options, const swv_save_options *given
     int result = swvi_copy_sized(options, sizeof *options, given);
     if (result < 0)
         return swvi_fail(error, result, "the options have no size, or are from a newer version");
-    if (options->show & ~(uint32_t)(SWV_SHOW_VM_INTERNALS | SWV_SHOW_SCANNED))
+    if (options->show &
+        ~(uint32_t)(SWV_SHOW_VM_INTERNALS | SWV_SHOW_SCANNED | SWV_SHOW_SCRIPTS_ONLY))
         return swvi_fail(error, -EINVAL, "the options have an unknown SWV_SHOW flag");
     if (options->format == SWV_FORMAT_BY_ENDING && path) {
         result = format_by_ending(path, error);

@@ -138,7 +138,8 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
     print_share(stream, &separator, counts->vm_lost, whole, "with VM frames lost");
     print_share(stream, &separator, counts->vm_trimmed, whole, "lack their innermost VM frames");
     print_share(stream, &separator, counts->unplaced, whole, "with VM frames unplaced");
-    print_share(stream, &separator, counts->scanned, whole, "go on in scanned frames (--show-scanned)");
+    print_share(stream, &separator, counts->scanned, whole,
+                "go on in scanned frames (--show-scanned)");
 
     separator = "\nActivity: ";
     for (unsigned i = 1; i <= ACTIVITY_COUNT; i++)

@@ -63,7 +63,8 @@ static uint32_t make_place(struct builder *builder, const struct frame *frame)
 {
     struct view *view = builder->view;
     if ((frame->flags & SWV_FRAME_VM_INTERNAL && !(builder->show & SWV_SHOW_VM_INTERNALS)) ||
-        (frame->flags & SWV_FRAME_SCANNED && !(builder->show & SWV_SHOW_SCANNED)))
+        (frame->flags & SWV_FRAME_SCANNED && !(builder->show & SWV_SHOW_SCANNED)) ||
+        (frame->kind == SWV_KIND_NATIVE && builder->show & SWV_SHOW_SCRIPTS_ONLY))
         return HIDDEN;
 
     const struct function *function = function_at(view->profile, frame->function);

@@ -24,10 +24,11 @@ enum swv_format {
     SWV_FORMAT_PPROF          /* .pb.gz */
 };
 
-/* What a view shows beyond the default. A recording always holds both. */
+/* Which frames a view shows. A recording always holds them all. */
 enum {
     SWV_SHOW_VM_INTERNALS = 1 << 0, /* SWV_FRAME_VM_INTERNAL frames */
-    SWV_SHOW_SCANNED = 1 << 1       /* SWV_FRAME_SCANNED frames */
+    SWV_SHOW_SCANNED = 1 << 1,      /* SWV_FRAME_SCANNED frames */
+    SWV_SHOW_SCRIPTS_ONLY = 1 << 2  /* no native frames: their time goes to the calling script */
 };
 
 typedef struct swv_save_options {

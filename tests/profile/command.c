@@ -59,7 +59,8 @@ static void time_is_split_by_activity(void **state)
                     "40.0% 40 ms - - - 40.0 40.0% - - - 40.0 str_gsub (string.gsub) [lua]\n"
                     "35.0% 35 ms 20.0 15.0 - - 85.0% 20.0 15.0 10.0 40.0 parse (app.lua:12)\n"
                     "10.0% 10 ms - - 10.0 - 10.0% - - 10.0 - sweep [lua]\n");
-    assert_contains(stackweave(0, "report a.swv --sort total -n 1"), "parse (app.lua:12)\n... and 11 more");
+    assert_contains(stackweave(0, "report a.swv --sort total -n 1"),
+                    "parse (app.lua:12)\n... and 11 more");
 }
 
 static void recursion_counts_once(void **state)
@@ -80,8 +81,9 @@ static void recursion_counts_once(void **state)
 static void lines_merge_interpreted_and_compiled_time(void **state)
 {
     (void)state;
-    assert_contains(stackweave(0, "report a.swv --lines"),
-                    "35.0% 35 ms 20.0 15.0 - - 35.0% 20.0 15.0 - - parse (app.lua:12) at app.lua:15\n");
+    assert_contains(
+        stackweave(0, "report a.swv --lines"),
+        "35.0% 35 ms 20.0 15.0 - - 35.0% 20.0 15.0 - - parse (app.lua:12) at app.lua:15\n");
     assert_contains(stackweave(0, "report a.swv --lines --tree"),
                     "35.0% 35.0% parse (app.lua:12) at app.lua:15\n");
 }
@@ -160,7 +162,8 @@ static void names_stay_text(void **state)
     static const char *const commands[] = {"report a.swv", "report a.swv --tree --lines",
                                            "report a.swv --callers '</script>'"};
     for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
-        assert_contains(stackweave(0, commands[i]), "Command: lua app.lua " HOSTILE_SHOWN(";") "\n");
+        assert_contains(stackweave(0, commands[i]),
+                        "Command: lua app.lua " HOSTILE_SHOWN(";") "\n");
         assert_contains(last.out, HOSTILE_SHOWN(";") " [lua]\n");
         assert_null(strpbrk(last.out, "\x1b\xff\x9b"));
     }
@@ -188,7 +191,8 @@ static void export_writes_each_file_or_none(void **state)
 static void a_file_size_limit_is_an_error_not_a_signal(void **state)
 {
     (void)state;
-    struct run run = run_command(60, "ulimit -f 4; " STACKWEAVE_COMMAND " export a.swv -o big.html");
+    struct run run =
+        run_command(60, "ulimit -f 4; " STACKWEAVE_COMMAND " export a.swv -o big.html");
     assert_int_equal(run.status, 1);
     assert_contains(run.err, "cannot write big.html");
     run_free(&run);
@@ -209,7 +213,8 @@ static void mistakes_name_the_choices(void **state)
 {
     (void)state;
     assert_contains(complaint(2, "reprot"), "report, export");
-    assert_contains(complaint(2, "report --lnies a.swv"), "'--lnies'; the options of report are --lines,");
+    assert_contains(complaint(2, "report --lnies a.swv"),
+                    "'--lnies'; the options of report are --lines,");
     assert_contains(complaint(2, "report -z a.swv"), "'-z'");
     assert_contains(complaint(2, "report a.swv --callers"), "--callers needs a value");
     assert_contains(complaint(2, "report a.swv --tree=1"), "--tree takes no value");
@@ -229,9 +234,10 @@ static void colour_is_for_terminals_that_want_it(void **state)
     (void)state;
     static const char *const settings[] = {"NO_COLOR=", "NO_COLOR=1"};
     for (size_t i = 0; i < ARRAY_LENGTH(settings); i++) {
-        struct run run = run_command(
-            60, "TERM=xterm %s script -qec '" STACKWEAVE_COMMAND " report a.swv' /dev/null </dev/null",
-            settings[i]);
+        struct run run = run_command(60,
+                                     "TERM=xterm %s script -qec '" STACKWEAVE_COMMAND
+                                     " report a.swv' /dev/null </dev/null",
+                                     settings[i]);
         assert_contains(run.out, "str_gsub");
         assert_int_equal(strstr(run.out, "\033[m") != NULL, i == 0);
         run_free(&run);
@@ -241,12 +247,13 @@ static void colour_is_for_terminals_that_want_it(void **state)
 static void the_manual_has_every_option(void **state)
 {
     (void)state;
-    struct run run = run_command(
-        60,
-        "s=" STACKWEAVE_COMMAND "; for c in record report export catch doctor; do $s $c --help; done |"
-        " sed -nE 's/^  (-., |    )(--[a-z-]+).*/\\2/p' | while read -r o; do"
-        " sed 's/\\\\//g' " SOURCE_DIR "/cli/stackweave.1 | grep -qe \"$o\" && echo has $o || echo lacks $o;"
-        " done");
+    struct run run =
+        run_command(60, "s=" STACKWEAVE_COMMAND
+                        "; for c in record report export catch doctor; do $s $c --help; done |"
+                        " sed -nE 's/^  (-., |    )(--[a-z-]+).*/\\2/p' | while read -r o; do"
+                        " sed 's/\\\\//g' " SOURCE_DIR
+                        "/cli/stackweave.1 | grep -qe \"$o\" && echo has $o || echo lacks $o;"
+                        " done");
     assert_contains(run.out, "has --lines");
     if (strstr(run.out, "lacks"))
         fail_msg("the manual %s", strstr(run.out, "lacks"));

@@ -1,10 +1,18 @@
 #include "fixture.h"
 
-const swv_module program_module = {.id = 1, .start = 0x400000, .end = 0x480000, .bias = 0x400000,
-                                   .path = "/opt/bin/lua", .build_id = (const uint8_t *)"\x01\xab\xcd\xef",
+const swv_module program_module = {.id = 1,
+                                   .start = 0x400000,
+                                   .end = 0x480000,
+                                   .bias = 0x400000,
+                                   .path = "/opt/bin/lua",
+                                   .build_id = (const uint8_t *)"\x01\xab\xcd\xef",
                                    .build_id_size = 4};
-const swv_module library_module = {.id = 2, .start = 0x7f000000, .end = 0x7f100000, .bias = 0x7f000000,
-                                   .path = "/opt/lib/libz.so", .build_id = (const uint8_t *)"\x12\x34",
+const swv_module library_module = {.id = 2,
+                                   .start = 0x7f000000,
+                                   .end = 0x7f100000,
+                                   .bias = 0x7f000000,
+                                   .path = "/opt/lib/libz.so",
+                                   .build_id = (const uint8_t *)"\x12\x34",
                                    .build_id_size = 2};
 const struct swvi_run fixture_run = {.command = "lua app.lua " HOSTILE,
                                      .clock = "timer",
@@ -71,7 +79,8 @@ static void add_main_thread(struct swvi_writer *writer)
     static const struct swvi_label login[] = {{"route", "/login"}, {"user", HOSTILE}};
     static const struct swvi_label search[] = {{"route", "/search"}};
     const char *app = "/srv/app.lua";
-    swv_source_frame start = native("main", 0), loop = native("luaV_execute", SWV_FRAME_VM_INTERNAL);
+    swv_source_frame start = native("main", 0),
+                     loop = native("luaV_execute", SWV_FRAME_VM_INTERNAL);
     swv_source_frame chunk = script("main chunk", app, 0, 30, 0);
 
     swv_source_frame gsub = at(native("str_gsub", 0), "/src/lstrlib.c", 900, 950);
@@ -83,8 +92,8 @@ static void add_main_thread(struct swvi_writer *writer)
     swv_source_frame compiled = script(NULL, app, 12, 15, 0);
     compiled.kind = SWV_KIND_JIT;
     compiled.pc = 0x7000abc0;
-    ADD(writer, SAMPLE(.time_ns = 75, .weight = 15, .activity = SWV_ACTIVITY_JIT), start, loop, chunk,
-        compiled);
+    ADD(writer, SAMPLE(.time_ns = 75, .weight = 15, .activity = SWV_ACTIVITY_JIT), start, loop,
+        chunk, compiled);
     ADD(writer,
         SAMPLE(.time_ns = 60, .weight = 20, .activity = SWV_ACTIVITY_INTERPRETER, .labels = search,
                .label_count = 1),
@@ -94,8 +103,8 @@ static void add_main_thread(struct swvi_writer *writer)
     swv_source_frame step = at(native("luaC_step", 0), "/src/lgc.c", 1600, 1610);
     swv_source_frame sweep = at(native("sweep", SWV_FRAME_INLINED), "/src/lgc.c", 800, 820);
     sweep.pc = step.pc;
-    ADD(writer, SAMPLE(.time_ns = 85, .weight = 10, .activity = SWV_ACTIVITY_GC), start, loop, chunk,
-        script("parse", app, 12, 16, 0), step, sweep);
+    ADD(writer, SAMPLE(.time_ns = 85, .weight = 10, .activity = SWV_ACTIVITY_GC), start, loop,
+        chunk, script("parse", app, 12, 16, 0), step, sweep);
 }
 
 static void add_worker_thread(struct swvi_writer *writer)
@@ -108,11 +117,14 @@ static void add_worker_thread(struct swvi_writer *writer)
 
     ADD(writer, SAMPLE(.tid = 101, .thread_name = "lua", .time_ns = 105, .weight = 5), work,
         native("hop", SWV_FRAME_TAIL_CALLER), gap, unnamed);
-    ADD(writer, SAMPLE(.tid = 101, .thread_name = "worker", .time_ns = 109, .weight = 4,
-                       .end = SWV_END_NO_UNWIND_DATA), unnamed);
+    ADD(writer,
+        SAMPLE(.tid = 101, .thread_name = "worker", .time_ns = 109, .weight = 4,
+               .end = SWV_END_NO_UNWIND_DATA),
+        unnamed);
     for (int i = 0; i < 2; i++)
-        ADD(writer, SAMPLE(.tid = 101, .thread_name = "worker", .time_ns = 112 + 3 * i, .weight = 3),
-            work, native(HOSTILE, 0));
+        ADD(writer,
+            SAMPLE(.tid = 101, .thread_name = "worker", .time_ns = 112 + 3 * i, .weight = 3), work,
+            native(HOSTILE, 0));
 }
 
 void add_fixture(struct swvi_writer *writer)
@@ -123,13 +135,14 @@ void add_fixture(struct swvi_writer *writer)
 }
 
 #define PARSE "main;main chunk (app.lua:0);parse (app.lua:12)"
-const char fixture_folded[] = PARSE " 20\n"                           //
-    PARSE ";str_gsub (string.gsub) 40\n"                              //
-    PARSE ";luaC_step;sweep_[i] 10\n"                                 //
-    PARSE "_[j] 15\n"                                                 //
-          "work;hop (tail call);[tail calls];libz.so+0x1a2b0 5\n"     //
-          "work;" HOSTILE_SHOWN("\\x3b") " 6\n"                       //
-          "[truncated: no unwind data];libz.so+0x1a2b0 4\n";
+const char fixture_folded[] =
+    PARSE " 20\n"                                                 //
+    PARSE ";str_gsub (string.gsub) 40\n"                          //
+    PARSE ";luaC_step;sweep_[i] 10\n"                             //
+    PARSE "_[j] 15\n"                                             //
+          "work;hop (tail call);[tail calls];libz.so+0x1a2b0 5\n" //
+          "work;" HOSTILE_SHOWN("\\x3b") " 6\n"                   //
+                                         "[truncated: no unwind data];libz.so+0x1a2b0 4\n";
 
 int write_fixture(const char *path)
 {

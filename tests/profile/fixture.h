@@ -11,15 +11,16 @@ extern const struct swvi_run fixture_run;
 
 /* Holds everything that could break out of a format, and how it must be shown. */
 #define HOSTILE "a\"b;c\n</script><!--<script>\x1b[2J\xff\xc2\x9b\xe2\x80\xae'\\ \xc3\xa9"
-#define HOSTILE_SHOWN(semicolon) \
-    "a\"b" semicolon "c\\x0a</script><!--<script>\\x1b[2J\\xff\\xc2\\x9b\\xe2\\x80\\xae'\\ \xc3\xa9"
+#define HOSTILE_SHOWN(semicolon)                                                             \
+    "a\"b" semicolon "c\\x0a</script><!--<script>\\x1b[2J\\xff\\xc2\\x9b\\xe2\\x80\\xae'\\ " \
+                     "\xc3\xa9"
 
 swv_source_frame native(const char *name, uint32_t flags);
 swv_source_frame script(const char *name, const char *source, int first_line, int line,
                         uint32_t flags);
 
 /* Frames are given from the root. What the sample leaves at 0 gets an ordinary value. */
-#define ADD(writer, sample, ...)                               \
+#define ADD(writer, sample, ...)                                 \
     add_stack(writer, sample, (swv_source_frame[]){__VA_ARGS__}, \
               sizeof(swv_source_frame[]){__VA_ARGS__} / sizeof(swv_source_frame))
 #define SAMPLE(...) ((struct swvi_sample){__VA_ARGS__})

@@ -20,10 +20,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint32_t format = SWV_FORMAT_PPROF; format >= SWV_FORMAT_RECORDING; format--) {
         rewind(stream);
         swv_save_options options = {.size = sizeof options, .format = format, .show = show};
-        if (swv_profile_write(profile, stream, &options, NULL) < 0 || format != SWV_FORMAT_RECORDING)
+        if (swv_profile_write(profile, stream, &options, NULL) < 0 ||
+            format != SWV_FORMAT_RECORDING)
             continue;
         swv_profile *copy;
-        if (swvi_recording_parse((uint8_t *)output, (size_t)ftell(stream), "copy", &copy, NULL) != 0 ||
+        if (swvi_recording_parse((uint8_t *)output, (size_t)ftell(stream), "copy", &copy, NULL) !=
+                0 ||
             swv_profile_sample_count(copy) != swv_profile_sample_count(profile))
             abort();
         swv_profile_free(copy);

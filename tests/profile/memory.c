@@ -18,11 +18,11 @@ static bool fails(void)
     return true;
 }
 
-#define WRAP(type, name, parameters, arguments, failure) \
-    type __real_##name parameters;                       \
-    type __wrap_##name parameters;                       \
-    type __wrap_##name parameters                        \
-    {                                                    \
+#define WRAP(type, name, parameters, arguments, failure)      \
+    type __real_##name parameters;                            \
+    type __wrap_##name parameters;                            \
+    type __wrap_##name parameters                             \
+    {                                                         \
         return fails() ? (failure) : __real_##name arguments; \
     }
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -34,7 +34,12 @@ WRAP(char *, strndup, (const char *text, size_t size), (text, size), NULL)
 WRAP(int, vasprintf, (char **out, const char *format, va_list list), (out, format, list), -1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-enum { TABLE = SWV_FORMAT_PPROF + 1, TREE, CALLERS, JOB_END };
+enum {
+    TABLE = SWV_FORMAT_PPROF + 1,
+    TREE,
+    CALLERS,
+    JOB_END
+};
 
 static int show(swv_profile *profile, int job, FILE *stream)
 {
@@ -55,7 +60,8 @@ static int run_job(int job, char **text, size_t *size)
 {
     FILE *stream = open_memstream(text, size);
     swv_profile *profile;
-    struct filter filter = {.processes = (const char *[]){"lua"}, .process_count = 1, .to_ns = UINT64_MAX};
+    struct filter filter = {
+        .processes = (const char *[]){"lua"}, .process_count = 1, .to_ns = UINT64_MAX};
     int result = swv_profile_open(SOURCE_DIR "/tests/profile/data/version-1.0.swv", &profile, NULL);
     if (result == 0)
         result = swvi_profile_filter(profile, &filter, NULL);

@@ -1,6 +1,6 @@
 /* The .swv file: whole, cut short, damaged, from another version, and on a disk that is full. */
-#include "checks.h"
 #include "profile/recording.h"
+#include "checks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,7 +44,8 @@ static size_t count_files(const char *pattern)
 static void a_file_of_each_version_still_opens(void **state)
 {
     (void)state;
-    assert_folded(open_profile(SOURCE_DIR "/tests/profile/data/version-1.0.swv", 0), 0, fixture_folded);
+    assert_folded(open_profile(SOURCE_DIR "/tests/profile/data/version-1.0.swv", 0), 0,
+                  fixture_folded);
 }
 
 static void saving_a_recording_loses_nothing(void **state)
@@ -80,7 +81,9 @@ static void a_file_opens_while_it_is_written(void **state)
 static void every_cut_keeps_the_whole_samples_before_it(void **state)
 {
     (void)state;
-    enum { SAMPLE_COUNT = 20 };
+    enum {
+        SAMPLE_COUNT = 20
+    };
     size_t ends[SAMPLE_COUNT], size;
     struct swvi_writer *writer = open_writer("cut.swv");
     for (int i = 0; i < SAMPLE_COUNT; i++) {
@@ -91,7 +94,9 @@ static void every_cut_keeps_the_whole_samples_before_it(void **state)
     assert_int_equal(swvi_writer_finish(writer, NULL), 0);
     swvi_writer_free(writer);
 
-    enum { MAX_CHECK_SIZE = 7 }; /* what a flush adds after its last sample */
+    enum {
+        MAX_CHECK_SIZE = 7
+    }; /* what a flush adds after its last sample */
     uint8_t *bytes = (uint8_t *)read_file("cut.swv", &size);
     for (size_t cut = HEADER_SIZE; cut < size; cut++) {
         size_t at_least = 0, at_most = 0;
@@ -157,16 +162,17 @@ static void other_files_are_refused_with_the_cause(void **state)
 static void what_a_later_minor_version_adds_is_skipped(void **state)
 {
     (void)state;
-    static const char file[] = RECORDING_MAGIC "\x01\x07"
-                               "\x0a\x01\x64"                                 /* run */
-                               "\x01\x01\x66"                                 /* "f" */
-                               "\x80\x01\x03xyz"                              /* tag 128 */
-                               "\x03\x08\x01\x00\x00\x00\x00\x00\x55\x66"     /* function, and more */
-                               "\x04\x04\x01\x00\x00\x09"                     /* frame of kind 9 */
-                               "\x05\x01\x01"                                 /* root */
-                               "\x06\x04\x01\x01\x01\x77"                     /* calls, and more */
-                               "\x07\x00"                                     /* thread */
-                               "\x0b\x07\x01\x02\x00\x2a\x04\x00\x11";        /* sample, and more */
+    static const char file[] =
+        RECORDING_MAGIC "\x01\x07"
+                        "\x0a\x01\x64"                             /* run */
+                        "\x01\x01\x66"                             /* "f" */
+                        "\x80\x01\x03xyz"                          /* tag 128 */
+                        "\x03\x08\x01\x00\x00\x00\x00\x00\x55\x66" /* function, and more */
+                        "\x04\x04\x01\x00\x00\x09"                 /* frame of kind 9 */
+                        "\x05\x01\x01"                             /* root */
+                        "\x06\x04\x01\x01\x01\x77"                 /* calls, and more */
+                        "\x07\x00"                                 /* thread */
+                        "\x0b\x07\x01\x02\x00\x2a\x04\x00\x11";    /* sample, and more */
     write_file("later.swv", file, sizeof file - 1);
     assert_folded(open_profile("later.swv", 1), 0, "f 5\n");
 }

@@ -48,9 +48,9 @@ static void files_of_one_name_are_told_apart(void **state)
 {
     swv_source_frame text = script("f", "[string \"a/b\"]", 1, 1, 0);
     text.flags &= ~(uint32_t)SWV_FRAME_SOURCE_FILE;
-    ADD(*state, SAMPLE(0), script("f", "/x/a/init.lua", 1, 1, 0), script("f", "/x/ba/init.lua", 1, 1, 0),
-        script("f", "/y/ba/init.lua", 1, 1, 0), script("f", "init.lua", 1, 1, 0),
-        script("f", "/x/uninit.lua", 1, 1, 0), text);
+    ADD(*state, SAMPLE(0), script("f", "/x/a/init.lua", 1, 1, 0),
+        script("f", "/x/ba/init.lua", 1, 1, 0), script("f", "/y/ba/init.lua", 1, 1, 0),
+        script("f", "init.lua", 1, 1, 0), script("f", "/x/uninit.lua", 1, 1, 0), text);
     assert_folded(snapshot(*state), 0,
                   "f (a/init.lua:1);f (x/ba/init.lua:1);f (y/ba/init.lua:1);f (init.lua:1);"
                   "f (uninit.lua:1);f ([string \"a/b\"]:1) 1\n");
@@ -121,7 +121,8 @@ static void a_stack_past_the_limit_keeps_its_innermost_frames(void **state)
     for (uint32_t format = SWV_FORMAT_RECORDING; format <= SWV_FORMAT_PPROF; format++)
         free(export_text(profile, format, 0));
     char *text = export_text(profile, SWV_FORMAT_FOLDED, 0);
-    assert_int_equal(strlen(text), strlen("[truncated: too deep];leaf 1\n") + 2 * (size_t)(MAX_DEPTH - 1));
+    assert_int_equal(strlen(text),
+                     strlen("[truncated: too deep];leaf 1\n") + 2 * (size_t)(MAX_DEPTH - 1));
     assert_contains(text, "[truncated: too deep];r;");
     assert_contains(text, ";r;leaf 1\n");
     free(text);
@@ -135,11 +136,11 @@ static void only_valid_and_harmless_utf8_passes(void **state)
     static const char *const cases[][2] = {
         {"\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80", "\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80"},
         {"\t\r\x7f", "\\x09\\x0d\\x7f"},
-        {"\xc0\xaf", "\\xc0\\xaf"},                     /* overlong */
-        {"\xed\xa0\x80", "\\xed\\xa0\\x80"},            /* a surrogate */
-        {"\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80"},   /* past U+10FFFF */
-        {"x\xe2\x82", "x\\xe2\\x82"},                   /* cut short */
-        {"\xe2\x80\xa8", "\\xe2\\x80\\xa8"},            /* a line separator */
+        {"\xc0\xaf", "\\xc0\\xaf"},                   /* overlong */
+        {"\xed\xa0\x80", "\\xed\\xa0\\x80"},          /* a surrogate */
+        {"\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80"}, /* past U+10FFFF */
+        {"x\xe2\x82", "x\\xe2\\x82"},                 /* cut short */
+        {"\xe2\x80\xa8", "\\xe2\\x80\\xa8"},          /* a line separator */
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         char *text = swvi_printable(cases[i][0]);

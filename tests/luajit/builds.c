@@ -104,8 +104,8 @@ static void unknown_code_is_refused_with_the_reason(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_replaced_module_gives_no_frames),
         cmocka_unit_test(unknown_code_is_refused_with_the_reason),
+        cmocka_unit_test(a_replaced_module_gives_no_frames),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

@@ -202,7 +202,7 @@ static bool frames_match(const struct lj_reader *reader, struct lj_cursor cursor
         bool has_caller = cursor.pc && swvi_lj_function_at(reader, cursor.base, &caller.function);
         struct lj_texts texts;
         swv_vm_frame read =
-            swvi_lj_describe(reader, cursor.global, &frame, has_caller ? &caller : NULL, &texts);
+            swvi_lj_describe(reader, 0, &frame, has_caller ? &caller : NULL, &texts);
         char text[LJ_NAME_SIZE + 32];
         size_t length = (size_t)snprintf(text, sizeof text, "%s:%d:%d ",
                                          read.name ? read.name : "?", read.first_line, read.line);

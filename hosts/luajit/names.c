@@ -108,14 +108,24 @@ static NOINLINE void search_modules(const struct lj_reader *reader, uintptr_t gl
     }
 }
 
+/* Addresses are reused, so more than one goes into a key. */
+static uint64_t name_key(const struct lj_reader *reader, const struct lj_function *function)
+{
+    if (function->id == LJ_ID_LUA) {
+        const struct lj_proto *proto = &function->proto;
+        uint64_t shape = (uint64_t)proto->first_line << 32 | proto->code_length;
+        return swvi_hash(swvi_hash(swvi_hash(0, function->code), proto->chunk_name), shape);
+    }
+    /* Binding generators give many closures one C function, and tell them apart by an upvalue. */
+    uintptr_t upvalues = function->closure + sizeof(struct lj_closure) + sizeof(uintptr_t);
+    uint64_t key = swvi_hash(swvi_hash(0, function->closure), function->c_function);
+    return function->upvalue_count ? swvi_hash(key, lj_word(reader, upvalues)) : key;
+}
+
 static bool module_name(const struct lj_reader *reader, uintptr_t global,
                         const struct lj_function *function, char name[LJ_NAME_SIZE])
 {
-    /* Binding generators give many closures one C function, and addresses are reused. */
-    uint64_t key = swvi_hash(swvi_hash(0, function->closure), function->c_function);
-    if (function->upvalue_count)
-        key = swvi_hash(key,
-                        lj_word(reader, function->closure + sizeof(struct lj_closure) + LJ_SLOT));
+    uint64_t key = name_key(reader, function);
     struct swvi_name found;
     _Static_assert(sizeof found.text == LJ_NAME_SIZE, "one size of name");
     if (!swvi_name_get(key, &found)) {
@@ -203,6 +213,9 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
             out.flags |= SWV_FRAME_NAME_HINT;
         if (proto->lines && proto->first_line == 0)
             out.name = "main chunk";
+        else if (!(out.flags & SWV_FRAME_SOURCE_FILE) && function->closure && global &&
+                 module_name(reader, global, function, texts->name))
+            out.name = texts->name; /* there is no file in which to look for its definition */
     }
     if (!out.name && caller &&
         swvi_lj_call_site_name(reader, caller, function->closure, texts->name))

@@ -12,7 +12,8 @@ struct lj_texts {
     char source[LJ_NAME_SIZE];
 };
 
-/* Describes a frame as an interpreted one. caller is NULL if it is not known. */
+/* Describes a frame as an interpreted one. caller is NULL if it is not known. With no global
+ * state, a Lua function has only the name that the debug library would give. */
 swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
                               const struct lj_frame *frame, const struct lj_frame *caller,
                               struct lj_texts *texts);

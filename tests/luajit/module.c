@@ -37,8 +37,8 @@ SCRIPT_TEST(close)
 static void works_under_record(void **state)
 {
     (void)state;
-    expect_ok(STACKWEAVE_COMMAND " record -o r.folded -o r.pb.gz --", MODULE_DIR, "recorded");
-    struct run run = run_command(60, "cat r.folded && gzip -dc r.pb.gz | grep -ac burning");
+    expect_ok(STACKWEAVE_COMMAND " record -o r.folded -o r.swv --", MODULE_DIR, "recorded");
+    struct run run = run_command(60, "cat r.folded && grep -ac burning r.swv");
     assert_int_equal(run.status, 0);
     assert_contains(run.out, "burn (");
     run_free(&run);

@@ -73,10 +73,13 @@ end
 
 function tests.overflow()
   local function endless() return 1 + endless() end
-  local _, text = xpcall(endless, sw.traceback)
-  contains(text, "stack overflow")
-  contains(text, "in endless")
-  contains(text, "[truncated")
+  contains(select(2, xpcall(endless, sw.traceback)), "stack overflow")
+
+  local function descend(depth) return 1 + (depth > 0 and descend(depth - 1) or error "deep") end
+  local _, text = xpcall(function() descend(5000) end, sw.traceback)
+  contains(text, "in descend")
+  contains(text, "\n\t... (")
+  contains(text, "tests.overflow")
   assert(select(2, text:gsub("\n", "")) < 110)
 end
 
@@ -91,10 +94,8 @@ function tests.profile()
     assert(profile:save "out.folded")
     contains(read "out.folded", "tests.profile (")
     contains(read "out.folded", "burn (")
-    profile:save "out.pb.gz"
-    local unzipped = assert(io.popen "gzip -dc out.pb.gz")
-    contains(unzipped:read "*a", "burning")
-    unzipped:close()
+    profile:save "out.swv"
+    contains(read "out.swv", "burning")
   end
 end
 

@@ -125,6 +125,8 @@ static uint64_t name_key(const struct lj_reader *reader, const struct lj_functio
 static bool module_name(const struct lj_reader *reader, uintptr_t global,
                         const struct lj_function *function, char name[LJ_NAME_SIZE])
 {
+    if (!global)
+        return false;
     uint64_t key = name_key(reader, function);
     struct swvi_name found;
     _Static_assert(sizeof found.text == LJ_NAME_SIZE, "one size of name");
@@ -213,7 +215,7 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
             out.flags |= SWV_FRAME_NAME_HINT;
         if (proto->lines && proto->first_line == 0)
             out.name = "main chunk";
-        else if (!(out.flags & SWV_FRAME_SOURCE_FILE) && function->closure && global &&
+        else if (!(out.flags & SWV_FRAME_SOURCE_FILE) && function->closure &&
                  module_name(reader, global, function, texts->name))
             out.name = texts->name; /* there is no file in which to look for its definition */
     }

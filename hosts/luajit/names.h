@@ -13,7 +13,7 @@ struct lj_texts {
 };
 
 /* Describes a frame as an interpreted one. caller is NULL if it is not known. With no global
- * state, a Lua function has only the name that the debug library would give. */
+ * state, a function has only the name that the debug library would give. */
 swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
                               const struct lj_frame *frame, const struct lj_frame *caller,
                               struct lj_texts *texts);

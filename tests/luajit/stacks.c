@@ -218,6 +218,9 @@ static void names_functions(void **state)
     expect_names("package.loaded.library = {entry = exported} local alias = exported "
                  "return (select(2, pcall(alias)))",
                  "library.entry@C pcall@C main chunk@t ");
+    expect_names("local M = {} function M.parse() return (names()) end package.loaded.M = M "
+                 "local function hop() return M.parse() end return (hop())",
+                 "names@C M.parse@t main chunk@t ");
     expect_names("return (table.foreach({1}, names))", "names@C table.foreach@C main chunk@t ");
 }
 
@@ -270,8 +273,9 @@ static void weaves_states_that_call_each_other(void **state)
     lua_getglobal(sides[0], "hop");
     lua_pushinteger(sides[0], 5);
     lua_call(sides[0], 1, 1);
-    assert_string_equal(lua_tostring(sides[0], -1), "names@C ?@b cross@C ?@a cross@C ?@a cross@C "
-                                                    "?@b cross@C ?@a cross@C ?@a ");
+    assert_string_equal(lua_tostring(sides[0], -1),
+                        "names@C hop@b cross@C hop@a cross@C hop@a cross@C "
+                        "hop@b cross@C hop@a cross@C hop@a ");
     lua_close(sides[0]);
     lua_close(sides[1]);
 }

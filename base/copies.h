@@ -14,6 +14,7 @@ enum swvi_service {
     SWVI_SERVICE_SAMPLER = 1,
     SWVI_SERVICE_CRASH = 2,
     SWVI_SERVICE_HOSTS = 3,
+    SWVI_SERVICE_LIBGCC = 4, /* a list of frames that a host has linked in */
     SWVI_SERVICE_LIMIT = 16
 };
 

@@ -3,7 +3,7 @@
  * libgcc_s's, which glibc's backtrace loads. We call the forms of __register_frame that take their
  * storage from the caller, because it does not check its own allocation.
  */
-
+#include "base/copies.h"
 #include "base/loader.h"
 #include "base/util.h"
 #include "jitreg/publish/tools.h"
@@ -12,45 +12,51 @@
 LINKED_IN void __register_frame_info(const void *eh_frame, void *storage);
 LINKED_IN void *__deregister_frame_info(const void *eh_frame);
 
-enum {
-    LINKED,
-    SHARED
-};
-
-/* Threads that load at once store the same values. add is stored last. */
-static struct {
+struct swvi_libgcc {
+    size_t size;
     void (*_Atomic add)(const void *eh_frame, void *storage);
     void *(*_Atomic remove)(const void *eh_frame);
-} lists[2];
+};
 
-bool swvi_libgcc_load(void)
+/* Threads that load at once store the same values. */
+static struct swvi_libgcc shared;
+
+/* Only a copy in the same object can reach a linked-in list, and the registry may be another's. */
+__attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void offer_linked_list(void)
 {
-    if (__deregister_frame_info) {
-        lists[LINKED].remove = __deregister_frame_info;
-        lists[LINKED].add = __register_frame_info;
-    }
-    void *library = lists[SHARED].add ? NULL : swvi_dlopen("libgcc_s.so.1", RTLD_NOW | RTLD_LOCAL);
+    static struct swvi_libgcc ours = {sizeof ours, __register_frame_info, __deregister_frame_info};
+    struct dl_find_object us, them;
+    if (ours.add && ours.remove && _dl_find_object((void *)offer_linked_list, &us) == 0 &&
+        _dl_find_object((void *)ours.add, &them) == 0 && us.dlfo_link_map == them.dlfo_link_map)
+        swvi_copies_claim(SWVI_SERVICE_LIBGCC, &ours);
+}
+
+bool swvi_libgcc_find(struct swvi_publication *publication)
+{
+    void *library = shared.add ? NULL : swvi_dlopen("libgcc_s.so.1", RTLD_NOW | RTLD_LOCAL);
     if (library) {
-        lists[SHARED].remove = dlsym(library, "__deregister_frame_info");
-        lists[SHARED].add = dlsym(library, "__register_frame_info");
+        shared.remove = dlsym(library, "__deregister_frame_info");
+        shared.add = dlsym(library, "__register_frame_info");
     }
-    return lists[LINKED].add || lists[SHARED].add;
+    /* Offering no table only asks who has. */
+    const struct swvi_libgcc *linked = swvi_copies_claim(SWVI_SERVICE_LIBGCC, NULL);
+    publication->libgcc[0].list = shared.add ? &shared : NULL;
+    publication->libgcc[1].list = linked;
+    return shared.add || linked;
 }
 
 void swvi_libgcc_add(const swv_code *code)
 {
-    struct swvi_publication *publication = code->publication;
-    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
-        publication->in_libgcc[i] =
-            lists[i].add && (i == LINKED || lists[i].add != lists[LINKED].add);
-        if (publication->in_libgcc[i])
-            lists[i].add(publication->eh_frame.data, publication->libgcc[i]);
-    }
+    struct swvi_publication *made = code->publication;
+    for (size_t i = 0; i < ARRAY_LENGTH(made->libgcc); i++)
+        if (made->libgcc[i].list)
+            made->libgcc[i].list->add(made->eh_frame.data, made->libgcc[i].storage);
 }
 
 void swvi_libgcc_remove(const swv_code *code)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
-        if (code->publication->in_libgcc[i])
-            lists[i].remove(code->publication->eh_frame.data);
+    struct swvi_publication *made = code->publication;
+    for (size_t i = 0; i < ARRAY_LENGTH(made->libgcc); i++)
+        if (made->libgcc[i].list)
+            made->libgcc[i].list->remove(made->eh_frame.data);
 }

@@ -46,9 +46,6 @@ int swvi_publish_prepare(swv_code *code, uint32_t tools)
         return -EOPNOTSUPP;
     if (tools & UNWINDERS && !fde_count)
         return -EINVAL;
-    if ((tools & SWV_PUBLISH_LIBGCC && !swvi_libgcc_load()) ||
-        (tools & SWV_PUBLISH_LIBUNWIND && !swvi_libunwind_tables_load()))
-        return -ELIBACC;
 
     struct swvi_publication *made = calloc(1, sizeof *made + fde_count * sizeof *made->fdes);
     if (!made)
@@ -56,6 +53,9 @@ int swvi_publish_prepare(swv_code *code, uint32_t tools)
     made->tools = tools;
     made->fde_count = fde_count;
     code->publication = made;
+    if ((tools & SWV_PUBLISH_LIBGCC && !swvi_libgcc_find(made)) ||
+        (tools & SWV_PUBLISH_LIBUNWIND && !swvi_libunwind_tables_load()))
+        return -ELIBACC;
     if (tools & (UNWINDERS | SWV_PUBLISH_GDB) && fde_count &&
         !make(&made->eh_frame, code, write_eh_frame))
         return -ENOMEM;

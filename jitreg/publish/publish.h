@@ -6,7 +6,7 @@
 
 /*
  * Makes the code's publication, which nobody sees yet. It may load libraries, so call it outside a
- * write. Returns 0, -EOPNOTSUPP, -EINVAL, -ELIBACC or -ENOMEM.
+ * write. Returns 0, -EOPNOTSUPP, -EINVAL, -ELIBACC or -ENOMEM; free it after an error, too.
  */
 int swvi_publish_prepare(swv_code *code, uint32_t tools);
 

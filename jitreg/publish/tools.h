@@ -19,12 +19,15 @@ struct swvi_fde_index {
 
 struct swvi_publication {
     uint32_t tools;
-    bool in_libgcc[2];
     struct swvi_output eh_frame; /* empty if the code has no pushed layout */
     struct swvi_output image;    /* for GDB */
     struct swvi_gdb_entry gdb;
-    /* Room for structs that the two libraries own while the code is published. */
-    uintptr_t libgcc[2][8], libunwind[16];
+    /* The arrays are room for structs that the libraries own while the code is published. */
+    struct {
+        const struct swvi_libgcc *list;
+        uintptr_t storage[8];
+    } libgcc[2];
+    uintptr_t libunwind[16];
     size_t fde_count;
     struct swvi_fde_index fdes[];
 };
@@ -42,7 +45,8 @@ void swvi_gdb_write_image(struct swvi_output *out, const swv_code *code);
 void swvi_gdb_add(const swv_code *code);
 void swvi_gdb_remove(const swv_code *code);
 
-bool swvi_libgcc_load(void);
+/* Notes the lists that this process has, and returns whether there is one. */
+bool swvi_libgcc_find(struct swvi_publication *publication);
 void swvi_libgcc_add(const swv_code *code);
 void swvi_libgcc_remove(const swv_code *code);
 

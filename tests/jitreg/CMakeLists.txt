@@ -45,11 +45,13 @@ if(STACKWEAVE_LIBUNWIND AND SWV_HAVE_LIBUNWIND_TABLES)
   set(with_libunwind 1)
   publishing_host(published_libunwind WITH_LIBUNWIND stackweave-core -l:libunwind.so.8)
 endif()
-target_compile_definitions(test_jitreg_publish PRIVATE WITH_LIBUNWIND=${with_libunwind})
+target_compile_definitions(test_jitreg_publish PRIVATE WITH_LIBUNWIND=${with_libunwind}
+                           SHARED_CORE="$<TARGET_FILE:stackweave-core>")
 
 swv_test(jitreg_toy SOURCES toy.c LIBRARIES toy_vm)
 target_compile_definitions(test_jitreg_toy PRIVATE TOY="$<TARGET_FILE:toy>"
-                           TOY_STATIC="$<TARGET_FILE:toy-static>")
+                           TOY_STATIC="$<TARGET_FILE:toy-static>"
+                           HAVE_COMMAND=$<TARGET_EXISTS:stackweave-cli>)
 add_dependencies(test_jitreg_toy toy toy-static)
 if(TARGET stackweave-cli)
   add_dependencies(test_jitreg_toy stackweave-cli)

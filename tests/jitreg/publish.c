@@ -46,6 +46,15 @@ static void an_exception_passes_through(void **state)
     assert_contains(run.err, "terminate called");
 }
 
+/* As under `stackweave record`, whose agent cannot see the host's private libgcc. */
+static void an_exception_passes_through_when_another_copy_owns_the_registry(void **state)
+{
+    (void)state;
+    assert_string_equal(output_of("ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=" SHARED_CORE
+                                  " " HOST "_own_libgcc throw on"),
+                        "caught\ncaught\n");
+}
+
 static void a_hosts_eh_frame_keeps_its_landing_pads(void **state)
 {
     (void)state;
@@ -170,6 +179,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(backtrace_passes_through),
         cmocka_unit_test(an_exception_passes_through),
+        cmocka_unit_test(an_exception_passes_through_when_another_copy_owns_the_registry),
         cmocka_unit_test(a_hosts_eh_frame_keeps_its_landing_pads),
         cmocka_unit_test(unw_step_passes_through),
         cmocka_unit_test(gdb_names_the_frame_and_goes_on),

@@ -105,6 +105,8 @@ static double share_of(const char *folded, const char *const *parts)
 /* squares.toy frees and recompiles `row` thousands of times while it is sampled. */
 static void assert_recorded(const char *program)
 {
+    if (!HAVE_COMMAND)
+        skip_because("built without the command");
     struct run run =
         run_command(120, "%s record -F 1000 -o toy.folded -- %s %s 500000", STACKWEAVE_COMMAND,
                     program, SOURCE_DIR "/examples/jit/squares.toy");

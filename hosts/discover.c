@@ -1,9 +1,10 @@
-/* Finds VMs by their symbols. It is apart from attach.c since dlopen makes a static link warn. */
+/* Finds VMs by their symbols. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/loader.h"
 #include "hosts/front.h"
 
 struct findings {
@@ -39,7 +40,7 @@ static bool object_of_handle(void *handle, struct swvi_object *object)
 /* The handle keeps another thread from unloading it while we run its code. */
 static int attach_shared(const char *path, swv_lua_status *status)
 {
-    void *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    void *handle = swvi_dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     struct swvi_object object;
     int result = -ENOENT;
     if (handle && object_of_handle(handle, &object)) {
@@ -93,7 +94,7 @@ int swv_lua_calibrate(const char *path, swv_lua_calibration *calibration, swv_lu
     if (!path || !*path || !calibration)
         return swvi_status_refuse(status, -EINVAL, "", "a path and a calibration are needed");
     /* Lazily, since a server's module calls functions that only the server has. */
-    void *handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+    void *handle = swvi_dlopen(path, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     struct swvi_object object;
     if (!handle || !object_of_handle(handle, &object)) {
         const char *cause = dlerror();

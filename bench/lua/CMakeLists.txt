@@ -1,0 +1,5 @@
+pkg_check_modules(LUA54 REQUIRED IMPORTED_TARGET lua5.4)
+pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
+add_executable(bench_lua_capture capture.c)
+target_link_libraries(bench_lua_capture PRIVATE stackweave::core PkgConfig::LUA54
+                      PkgConfig::LIBUNWIND)

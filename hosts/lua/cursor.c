@@ -37,12 +37,10 @@ static bool holds_lua_call(const struct reader *reader, const struct cursor *cur
 /* The call that an interpreter frame says it is running, if that can be believed; or 0. */
 static uintptr_t find_anchor(const struct reader *reader, const struct cursor *cursor, int index)
 {
-    uintptr_t anchor = swvi_puc_place(reader, index, reader->build->execute_call);
-    const swv_frame *frame = swv_walk_frame(reader->walk, index);
     /* In a prologue or an epilogue, the register is still or again that of an outer frame. */
-    if (frame->flags & SWV_FRAME_INTERRUPTED &&
-        (anchor != cursor->call.at || frame->cfa - frame->sp != reader->build->execute_frame_size))
+    if (swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED)
         return 0;
+    uintptr_t anchor = swvi_puc_place(reader, index, reader->build->execute_call);
     return anchor && holds_lua_call(reader, cursor, anchor) ? anchor : 0;
 }
 
@@ -112,7 +110,8 @@ static void align(const struct reader *reader, struct cursor *cursor, const stru
         else if (runs >= 0 && runs < census->runs)
             cursor->idle_frame = census->first_run;
     }
-    keep_c_calls(reader, cursor, census->c_calls);
+    if (cursor->idle_frame < 0)
+        keep_c_calls(reader, cursor, census->c_calls);
 }
 
 void swvi_puc_settle(const struct reader *reader, struct cursor *cursor, int index)

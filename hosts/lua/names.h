@@ -11,6 +11,7 @@ struct naming {
     const struct thread *thread;
     const struct call *call, *parent;
     const struct function *function;
+    int index; /* of the physical frame that runs it, or SWV_WALK_UNPLACED */
 };
 
 struct lua_texts {
@@ -29,7 +30,7 @@ void swvi_puc_name_c(const struct naming *naming, struct swvi_name *name);
 /* As the caller's code spells it. Returns false too for a parameter, which is only an alias. */
 bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name);
 
-/* By a local variable or an upvalue of a nearby caller that holds the function. */
+/* By a local variable or an upvalue of a nearby caller or resumer that holds the function. */
 bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *name);
 
 /* By the line that defines it, in a chunk whose name is its own text. */

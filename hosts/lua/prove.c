@@ -65,7 +65,8 @@ static bool prove_call(const struct reader *reader, const struct thread *thread,
         !swvi_puc_proto(reader, &function, call, &proto))
         return false;
     struct swvi_name name;
-    swvi_puc_name_at_call(&(struct naming){reader, thread, call, parent, &function}, &name);
+    struct naming naming = {reader, thread, call, parent, &function, SWV_WALK_UNPLACED};
+    swvi_puc_name_at_call(&naming, &name);
     bool always_fresh = !layout->state.first_call && !layout->call.fresh_bit;
     return has_chunk_name(reader, &proto) && strcmp(name.text, expected->name) == 0 &&
            proto.code_count == int_at(proto.bytes, layout->proto.line_count) &&

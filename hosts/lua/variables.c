@@ -1,4 +1,5 @@
 /* Names a function by the variable or field through which its callers know it. */
+#include "hosts/lua/frames.h"
 #include "hosts/lua/names.h"
 
 /* Instructions from the loading of a function to its call: those that compute its arguments. */
@@ -230,9 +231,8 @@ static uintptr_t find_variable(const struct naming *naming, const struct call *c
     return 0;
 }
 
-bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *name)
+static bool search_callers(const struct naming *naming, struct call call, struct swvi_name *name)
 {
-    struct call call = *naming->parent;
     for (int count = 0; count < MAX_CALLERS && call.kind <= CALL_C; count++) {
         struct caller caller;
         *name = (struct swvi_name){{0}};
@@ -244,5 +244,26 @@ bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *nam
         swvi_puc_call(naming->reader, naming->thread, call.parent, &call);
     }
     *name = (struct swvi_name){{0}};
+    return false;
+}
+
+bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *name)
+{
+    const struct reader *reader = naming->reader;
+    if (search_callers(naming, *naming->parent, name))
+        return true;
+    /* A coroutine's body is known to the thread that resumed it. */
+    for (int index = naming->index; index >= 0 && index < swv_walk_depth(reader->walk); index++) {
+        if (!swvi_puc_resumes(reader, index, swvi_puc_site(reader, index)))
+            continue;
+        struct thread resumer;
+        if (!swvi_puc_thread(reader, swvi_puc_state_at(reader, index + 1), false, &resumer))
+            return false;
+        struct naming outer = *naming;
+        struct call top;
+        outer.thread = &resumer;
+        swvi_puc_call(reader, &resumer, resumer.top_call, &top);
+        return search_callers(&outer, top, name);
+    }
     return false;
 }

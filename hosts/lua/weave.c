@@ -57,8 +57,9 @@ static void report_lua(struct weaver *weaver, const struct call *call, int index
     struct proto proto;
     if (!swvi_puc_callee(reader, thread, call, top, &function) ||
         !swvi_puc_proto(reader, &function, call, &proto) ||
-        (!top && call->saved_pc == proto.code && reader->layout->version == 501)) {
-        swv_walk_mark(reader->walk, top ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
+        (!top && call->saved_pc == proto.code && reader->layout->version <= 503)) {
+        /* The innermost may be returning, and the next may be giving way to a tail call. */
+        swv_walk_mark(reader->walk, weaver->calls < 2 ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
         return;
     }
     swv_vm_frame frame = {.size = sizeof frame, .kind = SWV_KIND_INTERPRETED};
@@ -73,7 +74,7 @@ static void report_lua(struct weaver *weaver, const struct call *call, int index
     frame.line = swvi_puc_line(reader, &proto, at < 0 ? 0 : at);
     if (call->status & reader->layout->call.tail_bits)
         frame.flags |= SWV_FRAME_TAIL_CALLED;
-    struct naming naming = {reader, thread, call, &weaver->cursor.call, &function};
+    struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
     struct lua_texts texts;
     swvi_puc_name_lua(&naming, &proto, &texts, &frame);
     note_result(weaver, swv_walk_emit(reader->walk, index, &frame));
@@ -90,7 +91,7 @@ static void report_c(struct weaver *weaver, const struct call *call, int index, 
                       call->at == thread->top_call ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
         return;
     }
-    struct naming naming = {reader, thread, call, &weaver->cursor.call, &function};
+    struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
     struct swvi_name name;
     swvi_puc_name_c(&naming, &name);
     swv_vm_frame frame = {.size = sizeof frame, .name = name.text[0] ? name.text : NULL};

@@ -1,0 +1,186 @@
+/* Finding, refusing and adopting VMs, in a program that is linked with none. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <stackweave/lua.h>
+
+#include "tests/support/test.h"
+
+#define LUA_51 "liblua5.1.so.0"
+#define LUA_53 "liblua5.3.so.0"
+#define LUA_54 "liblua5.4.so.0"
+
+static char buffer[SWV_CAPTURE_BYTES(128)];
+static const swv_stack *stack;
+
+static int look(void *state)
+{
+    (void)state;
+    swv_capture(NULL, NULL, buffer, sizeof buffer, &stack);
+    return 0;
+}
+
+static void *open_library(const char *name)
+{
+    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    assert_non_null(library);
+    return library;
+}
+
+static uintptr_t bias_of(void *library)
+{
+    struct link_map *map;
+    assert_int_equal(dlinfo(library, RTLD_DI_LINKMAP, &map), 0);
+    return map->l_addr;
+}
+
+/* Runs a chunk that calls look, and returns the name of the VM that reported it, or "". */
+static const char *run_in(void *library)
+{
+    void *(*newstate)(void) = dlsym(library, "luaL_newstate");
+    int (*loadstring)(void *, const char *) = dlsym(library, "luaL_loadstring");
+    void (*pushcclosure)(void *, int (*)(void *), int) = dlsym(library, "lua_pushcclosure");
+    int (*pcall)(void *, int, int, int, intptr_t, void *) = dlsym(library, "lua_pcallk");
+    void (*close_state)(void *) = dlsym(library, "lua_close");
+    if (!pcall)
+        pcall = dlsym(library, "lua_pcall");
+    void *state = newstate();
+    assert_int_equal(loadstring(state, "(...)()"), 0);
+    pushcclosure(state, look, 0);
+    assert_int_equal(pcall(state, 1, 0, 0, 0, NULL), 0);
+    close_state(state);
+    assert_int_equal(stack->end, SWV_END_ROOT);
+    assert_int_equal(stack->flags, 0);
+    const char *vm = "";
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));) {
+        if (frame->kind == SWV_KIND_INTERPRETED) {
+            assert_string_equal(vm, "");
+            vm = frame->vm;
+        }
+    }
+    return vm;
+}
+
+static void no_lua_and_bad_arguments(void **unused)
+{
+    (void)unused;
+    swv_lua_status status = {.size = sizeof status};
+    swv_lua_calibration calibration = {{0}};
+    assert_int_equal(swv_lua_attach(&status), -ENOENT);
+    assert_contains(status.reason, "no Lua");
+    assert_int_equal(swv_lua_attach(&(swv_lua_status){0}), -EINVAL);
+    assert_int_equal(swv_lua_attach_symbols(NULL, 3, &status), -EINVAL);
+    assert_contains(status.reason, "lua_newstate");
+    assert_int_equal(swv_lua_calibrate(NULL, &calibration, NULL), -EINVAL);
+    assert_int_equal(swv_lua_calibrate("/nowhere/lua.so", &calibration, &status), -ENOEXEC);
+    assert_contains(status.reason, "/nowhere/lua.so");
+    assert_int_equal(swv_lua_calibrate("libm.so.6", &calibration, &status), -ENOENT);
+    assert_int_equal(swv_lua_adopt(NULL, 0), -EINVAL);
+    assert_int_equal(swv_lua_adopt(&(swv_lua_calibration){{0}}, 0), -EINVAL);
+}
+
+/* Lua 5.3, passed off as 5.4 by one more symbol. */
+static void a_foreign_layout_is_refused(void **unused)
+{
+    (void)unused;
+    void *library = open_library(LUA_53);
+    const swv_lua_symbol symbols[] = {{"lua_newstate", dlsym(library, "lua_newstate")},
+                                      {"lua_newuserdatauv", dlsym(library, "lua_newuserdata")}};
+    swv_lua_status status = {.size = sizeof status};
+    assert_int_equal(swv_lua_attach_symbols(symbols, ARRAY_LENGTH(symbols), &status), -ENOTSUP);
+    assert_contains(status.reason, "not those of a stock build");
+    assert_string_equal(status.name, "");
+    assert_string_equal(run_in(library), "");
+    dlclose(library);
+}
+
+static void calibrate_in_child(const char *path, swv_lua_calibration *calibration)
+{
+    swv_lua_calibration *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t child = fork();
+    if (child == 0) {
+        /* So that it lies elsewhere than it will in the parent. */
+        dlopen(LUA_51, RTLD_NOW);
+        _exit(-swv_lua_calibrate(path, shared, NULL));
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    *calibration = *shared;
+    munmap(shared, sizeof *shared);
+}
+
+static void a_calibration_holds_only_for_its_build(void **unused)
+{
+    (void)unused;
+    swv_lua_calibration calibration;
+    calibrate_in_child(LUA_54, &calibration);
+    void *library = open_library(LUA_54);
+    assert_string_equal(run_in(library), "");
+    swv_lua_calibration damaged = calibration;
+    damaged.opaque[20] ^= 1;
+    assert_int_equal(swv_lua_adopt(&damaged, bias_of(library)), -EINVAL);
+    assert_int_equal(swv_lua_adopt(&calibration, bias_of(library)), 0);
+    assert_int_equal(swv_lua_adopt(&calibration, bias_of(library)), -EEXIST);
+    assert_string_equal(run_in(library), "Lua 5.4");
+    dlclose(library);
+
+    /* As if this one had been loaded where the first was. */
+    library = open_library(LUA_53);
+    int result = swv_lua_adopt(&calibration, bias_of(library));
+    assert_true(result == 0 || result == -EEXIST);
+    assert_string_equal(run_in(library), "");
+    assert_int_equal(swv_lua_attach(NULL), 1);
+    assert_string_equal(run_in(library), "Lua 5.3");
+    dlclose(library);
+}
+
+static void several_versions_at_once(void **unused)
+{
+    (void)unused;
+    void *older = open_library(LUA_51), *newer = open_library(LUA_54);
+    swv_lua_status status = {.size = sizeof status};
+    assert_int_equal(swv_lua_attach(&status), 2);
+    assert_string_equal(status.name, "Lua 5.1, Lua 5.4");
+    assert_null(dlerror());
+    assert_string_equal(run_in(older), "Lua 5.1");
+    assert_string_equal(run_in(newer), "Lua 5.4");
+    dlclose(older);
+    dlclose(newer);
+    assert_null(dlopen(LUA_51, RTLD_NOW | RTLD_NOLOAD));
+}
+
+static void the_example_prints_a_woven_stack(void **unused)
+{
+    (void)unused;
+    struct run run = run_command(60, "'%s'", EXAMPLE);
+    assert_int_equal(run.status, 0);
+    static const char *const frames[] = {
+        "wait_for_signal",  "callback (example:2)", "string.gsub", "compare (example:5)",
+        "table.sort",       "body (example:9)",     "coroutine.resume",
+        "guarded (example:12)", "pcall",            "main chunk (example:14)"};
+    const char *rest = run.out;
+    for (size_t i = 0; i < ARRAY_LENGTH(frames); i++) {
+        assert_contains(rest, frames[i]);
+        rest = strstr(rest, frames[i]);
+    }
+    run_free(&run);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_lua_and_bad_arguments),
+        cmocka_unit_test(a_foreign_layout_is_refused),
+        cmocka_unit_test(a_calibration_holds_only_for_its_build),
+        cmocka_unit_test(several_versions_at_once),
+        cmocka_unit_test(the_example_prints_a_woven_stack),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -37,7 +37,7 @@ check(function()
   assert(seen.ending == stacks.END_ROOT and seen.flags == 0)
   assert(seen[1].vm == probe.vm and probe.vm == _VERSION)
   assert(seen[1].first == 7 and seen[1].line == 8)
-  assert(seen[1].source:match "^[^@].*constructed.lua$" and has(seen[1].flags, stacks.FILE))
+  assert(seen[1].source:match "^[^@]*constructed.lua$" and has(seen[1].flags, stacks.FILE))
   local inside
   for _, frame in ipairs(seen.all) do
     inside = frame.name == "look" or inside and frame.name ~= "case"

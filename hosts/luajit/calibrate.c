@@ -45,7 +45,7 @@ static const char script[] =
     "  assert(pcall(function() local own = callee; own() end))\n"
     "end)()\n"
 
-    "if may_compile and jit.status() then\n"
+    "if may_compile == 1 and jit.status() then\n"
     "  local function inlined(i)\n"
     "    if i < 0 then return 0 end\n"
     "    return i\n"
@@ -105,7 +105,7 @@ struct api {
     void (*lua_call)(lua_State *, int, int);
     void (*lua_close)(lua_State *);
     void (*lua_pushcclosure)(lua_State *, lua_function *, int);
-    void (*lua_pushboolean)(lua_State *, int);
+    void (*lua_pushnumber)(lua_State *, double);
     const char *(*lua_tolstring)(lua_State *, int, size_t *);
     double (*lua_tonumber)(lua_State *, int);
     const void *(*lua_topointer)(lua_State *, int);
@@ -137,7 +137,7 @@ static const char *find_api(const struct swvi_image *image, struct api *api)
     FIND(lua_call);
     FIND(lua_close);
     FIND(lua_pushcclosure);
-    FIND(lua_pushboolean);
+    FIND(lua_pushnumber);
     FIND(lua_tolstring);
     FIND(lua_tonumber);
     FIND(lua_topointer);
@@ -328,7 +328,7 @@ static int run_script(lua_State *state)
         return 0;
     api->lua_pushcclosure(state, check_frames, 0);
     api->lua_pushcclosure(state, check_trace, 0);
-    api->lua_pushboolean(state, may_make_code());
+    api->lua_pushnumber(state, may_make_code());
     api->lua_call(state, 3, 1);
     size_t size;
     const char *names = api->lua_tolstring(state, -1, &size);

@@ -16,9 +16,9 @@
 #define MAX_LINES 256
 #define STACKS_SHOWN 3
 
-const char *const load_names[LOAD_COUNT] = {"traces",    "interpreted", "coroutines",
-                                            "garbage",   "errors",      "growth",
-                                            "callbacks", "exits",       "flushes"};
+const char *const load_names[LOAD_COUNT] = {"traces",  "interpreted", "coroutines", "garbage",
+                                            "errors",  "growth",      "callbacks",  "exits",
+                                            "flushes", "hooks"};
 
 static char lines[MAX_LINES][128];
 
@@ -83,8 +83,8 @@ void loads_run(lua_State *L, const char *load, int rounds)
 {
     lua_getglobal(L, load);
     lua_pushinteger(L, rounds);
-    if (lua_pcall(L, 1, 0, 0) != 0)
-        give_up(lua_tostring(L, -1));
+    /* It leaves no frame of its own, so a trace may be all that there is of the VM. */
+    lua_call(L, 1, 0);
 }
 
 static bool is_exact(const swv_frame *frame)

@@ -6,7 +6,7 @@
 
 #include <stackweave/capture.h>
 
-#define LOAD_COUNT 9
+#define LOAD_COUNT 10
 extern const char *const load_names[LOAD_COUNT];
 
 struct tally {

@@ -137,4 +137,10 @@ function flushes(rounds)
   traces(rounds / 10)
 end
 
+function hooks(rounds)
+  debug.sethook(handle, "crl")
+  for i = 1, rounds / 10 do mix(i) end
+  debug.sethook()
+end
+
 function set_seed(value) seed = value end

@@ -95,6 +95,12 @@ static void steps_through_callbacks(void **state)
     step_through("callbacks", 1, 10, 0);
 }
 
+static void steps_through_hooks(void **state)
+{
+    (void)state;
+    step_through("hooks", 1, 10, 0);
+}
+
 static void steps_through_exits(void **state)
 {
     (void)state;
@@ -305,6 +311,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(steps_through_errors),
         cmocka_unit_test(steps_through_stack_growth),
         cmocka_unit_test(steps_through_callbacks),
+        cmocka_unit_test(steps_through_hooks),
         cmocka_unit_test(steps_through_exits),
         cmocka_unit_test(steps_through_the_compiler),
         cmocka_unit_test(samples_a_state_on_each_thread),

@@ -13,6 +13,9 @@ enum {
     OPTION_SORT,
     OPTION_MIN_PERCENT
 };
+enum {
+    SCRIPT_LINES = 10
+};
 
 static const struct swvi_option option_list[] = {
     {"lines", 'l', NULL, "tell apart the lines of a function"},
@@ -34,7 +37,7 @@ static const struct swvi_command command = {
         "interpreter, JIT, GC and C, as percentages of all the chosen samples.",
     .options = option_list,
     .examples = "  stackweave report app.swv\n"
-                "  stackweave report app.swv --lines --sort total\n"
+                "  stackweave report app.swv --lines --scripts\n"
                 "  stackweave report app.swv --callers mprotect\n"
                 "  stackweave report app.swv --tree --thread 'worker*' --from 2s --to 5s\n",
 };
@@ -94,7 +97,11 @@ static int print_body(const swv_profile *profile, const struct request *request)
         return swvi_report_callers(profile, request->callers, &request->options);
     if (request->tree)
         return swvi_report_tree(profile, &request->options);
-    return swvi_report_table(profile, &request->options);
+    const struct report_options *options = &request->options;
+    int result = swvi_report_table(profile, options);
+    if (result < 0 || options->detail != BY_FUNCTION)
+        return result;
+    return swvi_report_script_lines(profile, options, SCRIPT_LINES);
 }
 
 static int print_report(const swv_profile *profile, const struct request *request)

@@ -200,7 +200,9 @@ static void print_rows(struct tally *tally)
                                            "Address, function and line"};
     char heading[128];
     snprintf(heading, sizeof heading, "  Self     time%s   Total%s  %s", split, split,
-             subjects[options->detail]);
+             options->detail == BY_LINE && options->show & SWV_SHOW_SCRIPTS_ONLY
+                 ? "Script line, with the native code that it calls"
+                 : subjects[options->detail]);
     swvi_print_heading(options, heading);
 
     uint32_t shown = options->limit && options->limit < count ? options->limit : count;
@@ -223,4 +225,22 @@ int swvi_report_table(const swv_profile *profile, const struct report_options *o
     swvi_rows_free(&tally.keys);
     free(tally.rows);
     return swvi_view_free(&tally.view);
+}
+
+int swvi_report_script_lines(const swv_profile *profile, const struct report_options *options,
+                             uint32_t limit)
+{
+    bool has_lines = false;
+    for (uint32_t i = 1; i < count_of(profile, FRAMES) && !has_lines; i++)
+        has_lines = frame_at(profile, i)->kind != SWV_KIND_NATIVE && frame_at(profile, i)->line;
+    if (!has_lines)
+        return 0;
+    fputc('\n', options->stream);
+    struct report_options lines = {.stream = options->stream,
+                                   .color = options->color,
+                                   .show = options->show | SWV_SHOW_SCRIPTS_ONLY,
+                                   .detail = BY_LINE,
+                                   .limit = limit,
+                                   .brief = true};
+    return swvi_report_table(profile, &lines);
 }

@@ -18,6 +18,10 @@ struct report_options {
 int swvi_report_table(const swv_profile *profile, const struct report_options *options);
 int swvi_report_tree(const swv_profile *profile, const struct report_options *options);
 
+/* After an empty line, the hottest lines of scripts with the native code that they call, if any. */
+int swvi_report_script_lines(const swv_profile *profile, const struct report_options *options,
+                             uint32_t limit);
+
 /* Returns -ENOENT if no function in any sample has this name, or has it in its title. */
 int swvi_report_callers(const swv_profile *profile, const char *name,
                         const struct report_options *options);

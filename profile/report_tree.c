@@ -260,8 +260,8 @@ static uint32_t nearest_script(const struct view *view, uint32_t node)
     return node;
 }
 
-static int report_script_lines(const swv_profile *profile, const char *name,
-                               const struct report_options *options)
+static int report_nearest_lines(const swv_profile *profile, const char *name,
+                                const struct report_options *options)
 {
     struct callers callers;
     find_calls(&callers, profile, name, BY_LINE, options->show);
@@ -282,7 +282,7 @@ int swvi_report_callers(const swv_profile *profile, const char *name,
                         const struct report_options *options)
 {
     char *text = swvi_printable(name);
-    int result = text ? report_script_lines(profile, text, options) : -ENOMEM;
+    int result = text ? report_nearest_lines(profile, text, options) : -ENOMEM;
     if (result == 0) {
         struct callers callers;
         find_calls(&callers, profile, text, options->detail, options->show);

@@ -5,6 +5,11 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_SHOWN = 400
+}; /* bytes of a command or a note */
 
 /* Periods by each way in which a stack can fall short. */
 struct shortfalls {
@@ -83,8 +88,11 @@ static int print_string(FILE *stream, const char *before, const char *string, co
     char *text = swvi_printable(string);
     if (!text)
         return -ENOMEM;
-    if (*text)
-        fprintf(stream, "%s%s%s", before, text, after);
+    size_t length = strnlen(text, MAX_SHOWN);
+    while ((text[length] & 0xc0) == 0x80) /* not inside a character */
+        length--;
+    if (length)
+        fprintf(stream, "%s%.*s%s%s", before, (int)length, text, text[length] ? "..." : "", after);
     free(text);
     return 0;
 }
@@ -165,7 +173,8 @@ int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottes
     if (result < 0 || !hottest || !summary.samples)
         return result;
     fputc('\n', stream);
-    return swvi_report_table(
-        profile, &(struct report_options){
-                     .stream = stream, .color = color, .limit = hottest, .brief = true});
+    struct report_options options = {
+        .stream = stream, .color = color, .limit = hottest, .brief = true};
+    result = swvi_report_table(profile, &options);
+    return result < 0 ? result : swvi_report_script_lines(profile, &options, hottest);
 }

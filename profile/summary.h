@@ -18,7 +18,8 @@ int swvi_summarize(const swv_profile *profile, struct swvi_summary *summary);
 
 /*
  * Prints a report's header (samples, rate, losses, complete stacks and why the rest ended, notes),
- * then the functions with the most self time, if hottest is not 0. Returns 0 or -ENOMEM.
+ * then the functions and script lines with the most self time, if hottest is not 0. Returns 0 or
+ * -ENOMEM.
  */
 int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottest, bool color);
 

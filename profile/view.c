@@ -9,6 +9,7 @@ enum marker {
     UNPLACED_BEGIN,
     UNPLACED_END,
     NO_FRAMES,
+    NO_SCRIPT,
     MARKER_COUNT
 };
 
@@ -18,6 +19,7 @@ static const char *const marker_titles[MARKER_COUNT] = {
     [UNPLACED_BEGIN] = "[unplaced VM frames]",
     [UNPLACED_END] = "[native stack, order unknown]",
     [NO_FRAMES] = "[no frames]",
+    [NO_SCRIPT] = "[outside scripts]",
 };
 
 enum {
@@ -174,7 +176,8 @@ static void build(struct builder *builder)
     }
     for (uint32_t i = 1; i < count; i++)
         if (builder->need[i] == BY_SAMPLE && !view->node_of[i])
-            view->node_of[i] = mark(builder, 0, NO_FRAMES);
+            view->node_of[i] =
+                mark(builder, 0, builder->show & SWV_SHOW_SCRIPTS_ONLY ? NO_SCRIPT : NO_FRAMES);
 }
 
 int swvi_view_init(struct view *view, const swv_profile *profile, enum detail detail, uint32_t show)

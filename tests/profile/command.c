@@ -114,6 +114,19 @@ static void a_native_hot_spot_leads_to_its_script_line(void **state)
     assert_contains(complaint(1, "report a.swv --callers absent"), "function named 'absent'");
 }
 
+static void native_time_is_charged_to_script_lines(void **state)
+{
+    (void)state;
+    assert_contains(stackweave(0, "report a.swv"),
+                    "that it calls\n"
+                    "40.0% 40 ms 40.0% parse (app.lua:12) at app.lua:14\n"
+                    "35.0% 35 ms 35.0% parse (app.lua:12) at app.lua:15\n"
+                    "11.0% 11 ms 11.0% [outside scripts]\n");
+    assert_contains(
+        stackweave(0, "report a.swv --scripts"),
+        "85.0% 85 ms 20.0 15.0 10.0 40.0 85.0% 20.0 15.0 10.0 40.0 parse (app.lua:12)\n");
+}
+
 static void an_unplaced_frame_is_not_blamed(void **state)
 {
     (void)state;
@@ -269,6 +282,7 @@ int main(void)
         cmocka_unit_test(lines_merge_interpreted_and_compiled_time),
         cmocka_unit_test(the_tree_has_the_heaviest_branch_first),
         cmocka_unit_test(a_native_hot_spot_leads_to_its_script_line),
+        cmocka_unit_test(native_time_is_charged_to_script_lines),
         cmocka_unit_test(an_unplaced_frame_is_not_blamed),
         cmocka_unit_test(a_jit_address_leads_to_its_function),
         cmocka_unit_test(filters_choose_samples),

@@ -13,7 +13,7 @@ extern const struct swvi_run fixture_run;
 #define HOSTILE "a\"b;c\n</script><!--<script>\x1b[2J\xff\xc2\x9b\xe2\x80\xae'\\ \xc3\xa9"
 #define HOSTILE_SHOWN(semicolon)                                                             \
     "a\"b" semicolon "c\\x0a</script><!--<script>\\x1b[2J\\xff\\xc2\\x9b\\xe2\\x80\\xae'\\ " \
-                     "\xc3\xa9"
+    "\xc3\xa9"
 
 swv_source_frame native(const char *name, uint32_t flags);
 swv_source_frame script(const char *name, const char *source, int first_line, int line,

@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Like a small disk, which stops exports that a huge weight would make long. */
     static char output[1 << 17];
     FILE *stream = fmemopen(output, sizeof output, "w");
-    uint32_t show = size % 4;
+    uint32_t show = size % 8;
     for (uint32_t format = SWV_FORMAT_PPROF; format >= SWV_FORMAT_RECORDING; format--) {
         rewind(stream);
         swv_save_options options = {.size = sizeof options, .format = format, .show = show};
@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             abort();
         swv_profile_free(copy);
     }
-    struct report_options options = {.stream = stream, .show = show, .detail = size / 4 % 4};
+    struct report_options options = {.stream = stream, .show = show, .detail = size / 8 % 4};
     swvi_summary_print(profile, stream, 5, true);
     swvi_report_table(profile, &options);
     swvi_report_tree(profile, &options);

@@ -1,4 +1,4 @@
-target_sources(stackweave-cli PRIVATE catch.c names.c)
+target_sources(stackweave-cli PRIVATE catch.c late_lua.c names.c)
 
 add_library(stackweave-catch MODULE preload.c)
 set_target_properties(stackweave-catch PROPERTIES C_VISIBILITY_PRESET hidden

@@ -12,6 +12,7 @@
 
 #include "cli/cli.h"
 #include "cli/record/launch.h"
+#include "sampler/crash/wire.h"
 
 enum {
     OPTION_RAW = 256,
@@ -22,11 +23,12 @@ enum {
 static const struct swvi_command command = {
     .name = "catch",
     .usage = "[OPTION]... -- COMMAND...",
-    .about = "Runs COMMAND. If it, or a program that it starts, crashes, prints the woven stack on\n"
-             "stderr. COMMAND takes the place of this process, so its exit status is unchanged.",
+    .about =
+        "Runs COMMAND. If it, or a program that it starts, crashes, prints the woven stack on\n"
+        "stderr. COMMAND takes the place of this process, so its exit status is unchanged.",
     .options =
         (const struct swvi_option[]){
-            {"dump-signal", 's', "SIGNAL", "on this signal, print all threads' stacks and go on"},
+            {"dump-signal", 's', "SIG", "on this signal, print all threads' stacks and go on"},
             {"raw", OPTION_RAW, NULL, "do not start a process to add names"},
             {"report-first", OPTION_REPORT_FIRST, NULL,
              "report before the program's own handler runs,\neven if that would recover"},
@@ -80,13 +82,24 @@ static int become(char **arguments, const swv_crash_options *options)
     execvp(program, arguments);
     int error = errno;
     swvi_error("cannot run %s: %s", program, strerror(error));
-    return error == ENOENT ? 127 : 126;
+    return error == ENOENT ? SWVI_EXIT_NOT_FOUND : SWVI_EXIT_CANNOT_RUN;
+}
+
+static int do_job(int (*job)(pid_t pid))
+{
+    struct swvi_wire_header header;
+    if (fread(&header, sizeof header, 1, stdin) == 1 && header.magic == WIRE_MAGIC)
+        return job((pid_t)header.pid);
+    swvi_error("the input is not a crash report from this version of the library");
+    return SWVI_EXIT_FAILURE;
 }
 
 int swvi_catch_main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], "--add-names") == 0)
-        return swvi_catch_add_names();
+    if (argc == 2 && strcmp(argv[1], JOB_ADD_NAMES) == 0)
+        return do_job(swvi_catch_add_names);
+    if (argc == 2 && strcmp(argv[1], JOB_FIND_LUA) == 0)
+        return do_job(swvi_catch_find_lua);
     swv_crash_options options = {0};
     for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;) {
         if (key == 's')

@@ -2,10 +2,13 @@
 #ifndef SWV_CLI_CATCH_CATCH_H
 #define SWV_CLI_CATCH_CATCH_H
 
+#include <sys/types.h>
+
 /* Tells the preloaded object its swv_crash_options: "FLAGS,DUMP_SIGNAL,TIMEOUT_MS". */
 #define CATCH_VARIABLE "STACKWEAVE_CATCH"
 
-/* Reads a report's frames from stdin, and prints them with names. Returns the exit status. */
-int swvi_catch_add_names(void);
+/* The jobs that a reporting process gives us: see sampler/crash/wire.h. Each returns its status. */
+int swvi_catch_add_names(pid_t pid);
+int swvi_catch_find_lua(pid_t pid);
 
 #endif

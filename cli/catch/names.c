@@ -64,18 +64,6 @@ static void add_frame(struct run *run, const struct swvi_wire_record *record)
     run->count++;
 }
 
-/* As the resolver prints it, but without a number. */
-static void print_frame(swv_source_frame *frame)
-{
-    char text[3 * MAX_TEXT] = "";
-    FILE *file = fmemopen(text, sizeof text - 1, "w");
-    if (!file)
-        return;
-    swvi_source_stack_print(file, &(struct swvi_source_stack){frame, 1, 1}, SWV_END_ROOT);
-    fclose(file);
-    fputs(text + strlen("#0   "), stdout);
-}
-
 /* Frames keep the numbers that they had in the raw stack, and restored ones get none. */
 static bool print_run(struct swvi_process *process, struct run *run)
 {
@@ -83,11 +71,12 @@ static bool print_run(struct swvi_process *process, struct run *run)
     int error = swvi_resolve(process, run->frames, run->count, &stack);
     for (size_t i = 0, captured = 0; !error && i < stack.count; i++) {
         uint32_t added = SWV_FRAME_TAIL_CALLER | SWV_FRAME_TAIL_GAP | SWV_FRAME_INLINED;
-        if (captured < run->count && !(stack.frames[i].flags & added & ~run->frames[captured].flags))
+        if (captured < run->count &&
+            !(stack.frames[i].flags & added & ~run->frames[captured].flags))
             printf("  #%-3zu ", run->first_index + captured++);
         else
             printf("%7s", "");
-        print_frame(&stack.frames[i]);
+        swvi_source_frame_print(stdout, &stack.frames[i]);
     }
     free(stack.frames);
     run->count = 0;
@@ -118,20 +107,15 @@ static void warn(const char *message, void *user)
     swvi_warn("%s", message);
 }
 
-int swvi_catch_add_names(void)
+int swvi_catch_add_names(pid_t pid)
 {
-    struct swvi_wire_header header;
-    if (fread(&header, sizeof header, 1, stdin) != 1 || header.magic != WIRE_MAGIC) {
-        swvi_error("--add-names: the input is not a report from this version of the library");
-        return SWVI_EXIT_FAILURE;
-    }
     /* By lines, so that what is done is out when the time limit ends us. */
     setvbuf(stdout, NULL, _IOLBF, 0);
     swv_resolver_options options = {.size = sizeof options, .warn = warn};
     swv_resolver *resolver = NULL;
     struct swvi_process *process = NULL;
     if (swv_resolver_create(&options, &resolver) == 0)
-        process = swvi_process_open(resolver, &(struct swvi_process_desc){.pid = (pid_t)header.pid});
+        process = swvi_process_open(resolver, &(struct swvi_process_desc){.pid = pid});
     puts("stackweave: the same, with names");
     bool done = process && print_records(process);
     swv_resolver_destroy(resolver);

@@ -9,7 +9,7 @@
 #include "sampler/crash/service.h"
 #include "sampler/crash/system.h"
 
-#define FATAL_SIGNALS                                                                      \
+#define FATAL_SIGNALS                                                                     \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
      SIGNAL_BIT(SIGABRT))
 
@@ -22,20 +22,21 @@ struct swvi_crash_settings {
     int fd;
     dev_t device; /* with inode, what fd was: the host may close it and reuse the number */
     ino_t inode;
-    uint64_t signals;     /* that we handle */
-    uintptr_t sanitizer;  /* a sanitizer's handler, which never recovers; or 0 */
-    char *library_path;   /* "LD_LIBRARY_PATH=...", for the command; or NULL */
-    char *command;        /* NULL if it was not found */
+    uint64_t signals;    /* that we handle */
+    uintptr_t sanitizer; /* a sanitizer's handler, which never recovers; or 0 */
+    char *library_path;  /* "LD_LIBRARY_PATH=...", for the command; or NULL */
+    char *command;       /* NULL if it was not found */
     const struct swvi_crash_settings *earlier;
 };
 
 struct swvi_crash_state {
     _Atomic(const struct swvi_crash_settings *) settings; /* never NULL */
-    _Atomic pid_t pid;          /* differs from getpid() in a vfork child, which shares this */
-    _Atomic pid_t reporter;     /* the thread that took the one crash report, or 0 */
+    _Atomic pid_t pid;           /* differs from getpid() in a vfork child, which shares this */
+    _Atomic pid_t reporter;      /* the thread that took the one crash report, or 0 */
     _Atomic uint64_t report_end; /* when that report was finished, or 0 */
     atomic_bool dumping;
-    struct swvi_report *report; /* set aside for the crash */
+    const struct link_map *last_at_start; /* under `catch`: dlopen adds objects after this one */
+    struct swvi_report *report;           /* set aside for the crash */
 };
 
 extern struct swvi_crash_state swvi_crash;

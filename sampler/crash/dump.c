@@ -18,7 +18,7 @@ struct dump {
 static void capture(void *argument)
 {
     struct dump *dump = argument;
-    swvi_report_capture(dump->report, dump->context);
+    swvi_report_capture(dump->report, dump->context, 0);
 }
 
 /* The thread may have little stack left. */
@@ -59,6 +59,7 @@ static void dump_all(void *argument)
     swvi_line_decimal(&report->line, (uint64_t)SYSTEM(getpid));
     swvi_output_line(&report->output, &report->line);
 
+    swvi_report_attach_lua(report);
     struct swvi_task self = {.tid = (pid_t)SYSTEM(gettid)};
     SYSTEM(prctl, PR_GET_NAME, self.name);
     capture(dump);

@@ -76,7 +76,7 @@ static void await_reporter(void)
     pid_t reporter = swvi_crash.reporter;
     if (!reporter || reporter == SYSTEM(gettid))
         return;
-    uint64_t limit = swvi_crash_now_ms() + 3 * (uint64_t)swvi_crash.settings->timeout_ms + GRACE_MS;
+    uint64_t limit = swvi_crash_now_ms() + 4 * (uint64_t)swvi_crash.settings->timeout_ms + GRACE_MS;
     for (;;) {
         uint64_t now = swvi_crash_now_ms(), end = swvi_crash.report_end;
         if (now > limit || (end && now > end + GRACE_MS))
@@ -138,8 +138,7 @@ __attribute__((no_sanitize_address)) static NOINLINE void on_fault(int number, s
 {
     struct fault fault = {number, info, context};
     /* The host's handler may pass a fault on to the one that it replaced, which was ours. */
-    bool passed_back =
-        handling.context == context && (uintptr_t)&fault < (uintptr_t)handling.fault;
+    bool passed_back = handling.context == context && (uintptr_t)&fault < (uintptr_t)handling.fault;
     bool fatal = passed_back || swvi_signal_is_default(number);
     if (!fatal && swvi_signal_is_ignored(number)) {
         fatal = info->si_code > 0 || raised_by_abort(&fault);
@@ -158,7 +157,8 @@ __attribute__((no_sanitize_address)) static NOINLINE void on_fault(int number, s
 void swvi_fault_handler(int number, siginfo_t *info, void *context)
 {
     if (FATAL_SIGNALS & SIGNAL_BIT(number)) {
-        on_fault(number, info, context);
+        if (!swvi_report_rescue(swvi_crash.report, info))
+            on_fault(number, info, context);
         return;
     }
     int saved = errno;
@@ -189,7 +189,8 @@ void swvi_fault_before_kill(pid_t pid, int number)
     if (!handling.fault || !is_installed_here() || pid != swvi_crash.pid || number <= 0 ||
         number >= NSIG)
         return;
-    if (number == SIGKILL || ((FATAL_SIGNALS & SIGNAL_BIT(number)) && swvi_signal_is_default(number))) {
+    if (number == SIGKILL ||
+        ((FATAL_SIGNALS & SIGNAL_BIT(number)) && swvi_signal_is_default(number))) {
         const struct fault *fault = fault_being_handled(NULL);
         if (fault)
             report_once(fault);

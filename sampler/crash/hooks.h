@@ -10,15 +10,15 @@
 
 #include "sampler/crash/service.h"
 
-#define SWVI_HOOKS(X)  \
-    X(pthread_create)  \
-    X(thrd_create)     \
-    X(sigaction)       \
-    X(signal)          \
-    X(__sysv_signal)   \
-    X(kill)            \
-    X(exit)            \
-    X(_exit)           \
+#define SWVI_HOOKS(X) \
+    X(pthread_create) \
+    X(thrd_create)    \
+    X(sigaction)      \
+    X(signal)         \
+    X(__sysv_signal)  \
+    X(kill)           \
+    X(exit)           \
+    X(_exit)          \
     X(_Exit)
 
 #define SWVI_DECLARE_HOOK(name) __typeof__(name) swvi_hook_##name;

@@ -153,13 +153,22 @@ static void publish(const struct swvi_crash_settings *settings)
     }
 }
 
+static const struct link_map *last_object(void)
+{
+    struct dl_find_object ours;
+    const struct link_map *last = _dl_find_object(&swvi_crash, &ours) ? NULL : ours.dlfo_link_map;
+    while (last && last->l_next)
+        last = last->l_next;
+    return last;
+}
+
 static void reach_threads(bool interposed)
 {
-    static bool ever_interposed;
-    ever_interposed |= interposed;
-    if (ever_interposed && !interposed)
-        return;
-    if (!interposed)
+    if (swvi_crash.last_at_start)
+        return; /* every thread has passed through the interposed hooks */
+    if (interposed)
+        swvi_crash.last_at_start = last_object();
+    else
         swvi_hooks_rebind();
     swvi_altstack_give_to_all();
 }
@@ -195,7 +204,7 @@ int swvi_crash_install(const swv_crash_options *options, bool interposed)
 void swvi_crash_uninstall(void)
 {
     static const struct swvi_crash_settings none = {.timeout_ms = DEFAULT_TIMEOUT_MS,
-                                              .fd = STDERR_FILENO};
+                                                    .fd = STDERR_FILENO};
     pthread_mutex_lock(&lock);
     if (swvi_crash.settings->signals)
         publish(&none);

@@ -1,9 +1,10 @@
 /*
- * Running the command that adds names. A supervisor stands between it and the host: a child that
+ * Giving jobs to the command. A supervisor stands between it and the host: a child that
  * never calls exec can end without SIGCHLD, and the host's wait calls cannot see it. Both share
  * our memory, so a large heap costs nothing, and no fork handler runs.
  */
 #include <fcntl.h>
+#include <link.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,9 @@
 
 struct job {
     struct swvi_report *report;
+    const char *name;
+    void *reply;
+    size_t reply_size;   /* the room, and then what came */
     const char *failure; /* NULL once the command has succeeded */
 };
 
@@ -20,8 +24,9 @@ struct job {
 
 CHILD run_command(void *argument)
 {
-    const struct swvi_crash_settings *settings = ((struct job *)argument)->report->settings;
-    const char *arguments[] = {"stackweave", "catch", "--add-names", NULL};
+    const struct job *job = argument;
+    const struct swvi_crash_settings *settings = job->report->settings;
+    const char *arguments[] = {"stackweave", "catch", job->name, NULL};
     const char *environment[] = {settings->library_path, NULL};
     SYSTEM(execve, settings->command, arguments, environment);
     return 127;
@@ -62,30 +67,52 @@ CHILD supervise(void *argument)
         }
         swvi_crash_nap_us(2000);
     }
+    long size = SYSTEM(pread64, STDIN_FILENO, job->reply, job->reply_size, 0);
+    job->reply_size = size > 0 ? (size_t)size : 0;
     job->failure = status ? "the stackweave command failed" : NULL;
     return 0;
 }
 
-static const char *try_naming(struct swvi_report *report)
+static bool may_start_processes(const struct swvi_report *report)
 {
-    if (!report->settings->command)
-        return "the stackweave command was not found";
-    struct job job = {report, "no process could be started"};
-    int child = clone(supervise, STACK_TOP(report->guest_stack), CLONE_VM | CLONE_VFORK, &job);
+    const struct swvi_crash_settings *settings = report->settings;
+    return !report->output.error && settings->signals && !(settings->flags & SWV_CRASH_RAW_ONLY);
+}
+
+static void run_job(struct job *job)
+{
+    job->failure = "the stackweave command was not found";
+    if (!job->report->settings->command)
+        return;
+    job->failure = "no process could be started";
+    int child = clone(supervise, STACK_TOP(job->report->guest_stack), CLONE_VM | CLONE_VFORK, job);
     if (child > 0)
         SYSTEM(wait4, child, NULL, __WCLONE);
-    return job.failure ? job.failure : report->wire_full ? "there are too many frames" : NULL;
+}
+
+bool swvi_report_attach_lua(struct swvi_report *report)
+{
+    const struct link_map *last = swvi_crash.last_at_start;
+    if (!last || !last->l_next || !may_start_processes(report))
+        return false;
+    struct swvi_wire_lua *luas = report->luas;
+    struct job job = {report, JOB_FIND_LUA, luas, sizeof report->luas, NULL};
+    run_job(&job);
+    bool attached = false;
+    for (size_t i = 0; !job.failure && i < job.reply_size / sizeof *luas; i++)
+        attached |= swv_lua_adopt(&luas[i].calibration, luas[i].bias) == 0;
+    return attached;
 }
 
 void swvi_report_add_names(struct swvi_report *report)
 {
-    const struct swvi_crash_settings *settings = report->settings;
-    if (report->output.error || !settings->signals || (settings->flags & SWV_CRASH_RAW_ONLY))
+    if (!may_start_processes(report))
         return;
-    const char *failure = try_naming(report);
-    if (!failure)
+    struct job job = {.report = report, .name = JOB_ADD_NAMES};
+    run_job(&job);
+    if (!job.failure && !report->wire_full)
         return;
     swvi_line_add(&report->line, "stackweave: names are missing: ");
-    swvi_line_add(&report->line, failure);
+    swvi_line_add(&report->line, job.failure ? job.failure : "there are too many frames");
     swvi_output_line(&report->output, &report->line);
 }

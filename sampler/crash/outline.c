@@ -3,8 +3,8 @@
 #include <string.h>
 
 #define MAX_PERIOD 48
-#define MIN_ROUNDS 2  /* beside the one that is shown */
-#define MIN_HIDDEN 8  /* fewer frames read better as they are */
+#define MIN_ROUNDS 2   /* beside the one that is shown */
+#define MIN_HIDDEN 8   /* fewer frames read better as they are */
 #define CONVINCING 512 /* a run this long is not part of a longer period */
 
 static bool same_text(const char *a, const char *b)

@@ -52,7 +52,8 @@ static bool await_room(struct swvi_output *output)
     struct timespec left = {.tv_sec = (time_t)(output->patience_ms / 1000),
                             .tv_nsec = (long)(output->patience_ms % 1000) * 1000000};
     long ready = SYSTEM(ppoll, &wanted, 1, &left);
-    output->patience_ms = (uint64_t)left.tv_sec * 1000 + ((uint64_t)left.tv_nsec + 999999) / 1000000;
+    output->patience_ms =
+        (uint64_t)left.tv_sec * 1000 + ((uint64_t)left.tv_nsec + 999999) / 1000000;
     return ready != 0;
 }
 

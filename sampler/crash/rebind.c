@@ -8,7 +8,9 @@
 #include "base/notes.h"
 #include "sampler/crash/hooks.h"
 
+/* clang-format off */
 #include ARCH_HEADER(sampler/crash, imports.h)
+/* clang-format on */
 
 /* Weak, so that a static program does not link the loader. */
 #pragma weak dlsym

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "sampler/crash/wire.h"
-
 /* Four times the most frames that a default stack of 8 MiB can hold. */
 #define MAX_CAPTURE_FRAMES (1 << 21)
 
@@ -34,7 +32,7 @@ void swvi_report_begin(struct swvi_report *report, int fd)
     report->output = (struct swvi_output){.fd = fd, .patience_ms = report->settings->timeout_ms};
     report->line.length = 0;
     report->wire_size = 0;
-    report->wire_full = false;
+    report->wire_full = report->quiet = false;
     struct swvi_wire_header header = {WIRE_MAGIC, (uint64_t)SYSTEM(getpid)};
     send_bytes(report, &header, sizeof header);
 }
@@ -80,11 +78,19 @@ static void send_frame(struct swvi_report *report, const swv_frame *frame, uint3
     send_record(report, &record, texts);
 }
 
+static void end_line(struct swvi_report *report)
+{
+    if (report->quiet)
+        report->line.length = 0;
+    else
+        swvi_output_line(&report->output, &report->line);
+}
+
 void swvi_report_note(struct swvi_report *report)
 {
     const char *texts[WIRE_TEXTS] = {report->line.text};
     send_record(report, &(struct swvi_wire_record){.type = WIRE_LINE}, texts);
-    swvi_output_line(&report->output, &report->line);
+    end_line(report);
 }
 
 void swvi_report_add_thread(struct swvi_report *report, pid_t tid, const char *name)
@@ -108,10 +114,11 @@ static bool is_cut(const swv_stack *stack)
     return stack && stack->end == SWV_END_DEPTH;
 }
 
-void swvi_report_capture(struct swvi_report *report, const void *context)
+void swvi_report_capture(struct swvi_report *report, const void *context, uint32_t flags)
 {
+    swv_capture_options options = {.size = sizeof options, .flags = flags};
     report->captured = report->outer_end = NULL;
-    swv_capture(context, NULL, report->buffer, sizeof report->buffer, &report->captured);
+    swv_capture(context, &options, report->buffer, sizeof report->buffer, &report->captured);
     for (size_t frames = FIRST_CAPTURE_FRAMES * 8;
          is_cut(report->captured) && frames <= MAX_CAPTURE_FRAMES; frames *= 8) {
         void *buffer = swvi_crash_map(SWV_CAPTURE_BYTES(frames));
@@ -121,12 +128,11 @@ void swvi_report_capture(struct swvi_report *report, const void *context)
         report->deep_buffer = buffer;
         report->deep_size = SWV_CAPTURE_BYTES(frames);
         report->captured = NULL;
-        swv_capture(context, NULL, buffer, report->deep_size, &report->captured);
+        swv_capture(context, &options, buffer, report->deep_size, &report->captured);
     }
     if (!is_cut(report->captured))
         return;
-    swv_capture_options options = {.size = sizeof options,
-                                   .flags = SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_OUTERMOST};
+    options.flags = SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_OUTERMOST;
     swv_capture(context, &options, report->outer_buffer, sizeof report->outer_buffer,
                 &report->outer_end);
 }
@@ -170,7 +176,7 @@ static void print_frame(struct swvi_report *report, const swv_frame *frame, uint
     swvi_line_add(line, frame->flags & SWV_FRAME_APPROXIMATE ? " [approximate]" : "");
     swvi_line_add(line, frame->flags & SWV_FRAME_UNPLACED ? " [unplaced]" : "");
     swvi_line_add(line, frame->flags & SWV_FRAME_SIGNAL ? " [signal]" : "");
-    swvi_output_line(&report->output, line);
+    end_line(report);
     send_frame(report, frame, index);
 }
 

@@ -26,10 +26,9 @@ static void unpack(uint64_t host, struct sigaction *action)
     if (action->sa_sigaction != swvi_fault_handler)
         return;
     action->sa_handler = (sighandler_t)(host & HOST_HANDLER);
-    action->sa_flags = (int)((action->sa_flags & ~REMEMBERED_FLAGS) |
-                             (host & HOST_SIGINFO ? SA_SIGINFO : 0) |
-                             (host & HOST_RESETHAND ? SA_RESETHAND : 0) |
-                             (host & HOST_ONSTACK ? SA_ONSTACK : 0));
+    action->sa_flags =
+        (int)((action->sa_flags & ~REMEMBERED_FLAGS) | (host & HOST_SIGINFO ? SA_SIGINFO : 0) |
+              (host & HOST_RESETHAND ? SA_RESETHAND : 0) | (host & HOST_ONSTACK ? SA_ONSTACK : 0));
 }
 
 void swvi_signal_adopt(int number)

@@ -119,8 +119,8 @@ int swvi_summon(pid_t tid, void (*visit)(ucontext_t *context, void *user), void 
 
 static void stand_in(void)
 {
-    struct sigaction earlier, action = {.sa_sigaction = on_signal,
-                                        .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    struct sigaction earlier,
+        action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     sigfillset(&action.sa_mask);
     /* A fork child may have inherited ours. */
     if (__sigaction(SIGURG, NULL, &earlier) == 0 && earlier.sa_sigaction != on_signal)

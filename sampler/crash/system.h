@@ -45,8 +45,8 @@ static inline uint64_t swvi_crash_set_mask(uint64_t mask)
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 static inline void *swvi_crash_map(size_t size)
 {
-    long address =
-        SYSTEM(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    long address = SYSTEM(mmap, 0, size, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     return address < 0 ? NULL : (void *)address;
 }
 

@@ -1,17 +1,30 @@
 /*
- * What a reporting process gives to `stackweave catch --add-names`: a header, then records. The
- * two may be of different versions, so any change needs a new WIRE_MAGIC.
+ * What passes between a reporting process and `stackweave catch JOB`, whose stdin is a file that
+ * begins with a header. The two may be of different versions, so any change needs a new WIRE_MAGIC.
  */
 #ifndef SWV_SAMPLER_CRASH_WIRE_H
 #define SWV_SAMPLER_CRASH_WIRE_H
 
-#include <stdint.h>
+#include <stackweave/lua.h>
+
+/* Records follow the header. It prints them with names. */
+#define JOB_ADD_NAMES "--add-names"
+
+/* It replaces the file's contents with a struct swvi_wire_lua for each Lua in a shared object. */
+#define JOB_FIND_LUA "--find-lua"
+
+#define WIRE_MAX_LUAS 4
 
 #define WIRE_MAGIC UINT64_C(0x3168737263767773)
 
 struct swvi_wire_header {
     uint64_t magic;
     uint64_t pid;
+};
+
+struct swvi_wire_lua {
+    uint64_t bias;
+    swv_lua_calibration calibration;
 };
 
 enum swvi_wire_type {

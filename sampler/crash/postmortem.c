@@ -27,8 +27,10 @@ static const struct {
 
 static const char *signal_name(int number)
 {
-    static const char *const names[] = {[SIGSEGV] = "SIGSEGV", [SIGBUS] = "SIGBUS",
-                                        [SIGILL] = "SIGILL",   [SIGFPE] = "SIGFPE",
+    static const char *const names[] = {[SIGSEGV] = "SIGSEGV",
+                                        [SIGBUS] = "SIGBUS",
+                                        [SIGILL] = "SIGILL",
+                                        [SIGFPE] = "SIGFPE",
                                         [SIGABRT] = "SIGABRT"};
     return names[number];
 }
@@ -67,6 +69,63 @@ static void add_origin(struct swvi_line *line, int number, const siginfo_t *info
     }
 }
 
+bool swvi_report_rescue(struct swvi_report *report, const siginfo_t *info)
+{
+    bool capturing = report->capturing && report->capturing == SYSTEM(gettid);
+    if (capturing && info->si_code > 0)
+        __builtin_longjmp(report->rescue, 1);
+    return capturing;
+}
+
+static NOINLINE bool survives_capture(struct swvi_report *report, const void *context,
+                                      uint32_t flags)
+{
+    if (__builtin_setjmp(report->rescue))
+        return false;
+    swvi_report_capture(report, context, flags);
+    return true;
+}
+
+static uint64_t bit_if_ours(int number)
+{
+    struct sigaction action;
+    bool ours =
+        __sigaction(number, NULL, &action) == 0 && action.sa_sigaction == swvi_fault_handler;
+    return ours ? SIGNAL_BIT(number) : 0;
+}
+
+/*
+ * The damage that caused the crash may reach a VM's callbacks too. A second fault must not be
+ * delivered on the alternate stack, where the first one's context lies.
+ */
+static bool try_capture(struct swvi_report *report, const void *context, uint32_t flags)
+{
+    stack_t altstack = {.ss_flags = SS_DISABLE};
+    SYSTEM(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, &altstack);
+    uint64_t faults = bit_if_ours(SIGSEGV) | bit_if_ours(SIGBUS) | bit_if_ours(SIGILL);
+    report->capturing = (pid_t)SYSTEM(gettid);
+    swvi_crash_set_mask(~faults);
+    bool survived = survives_capture(report, context, flags);
+    swvi_crash_set_mask(UINT64_MAX);
+    report->capturing = 0;
+    SYSTEM(sigaltstack, &altstack);
+    if (!survived)
+        report->captured = report->outer_end = NULL;
+    return survived;
+}
+
+static bool capture_and_print(struct swvi_report *report, const void *context)
+{
+    bool woven = try_capture(report, context, 0);
+    if (!woven) {
+        swvi_line_add(&report->line, "  [weaving faulted as well: only native frames follow]");
+        swvi_report_note(report);
+        try_capture(report, context, SWV_CAPTURE_NATIVE_ONLY);
+    }
+    swvi_report_print(report);
+    return woven;
+}
+
 void swvi_report_crash(struct swvi_report *report, int number, const siginfo_t *info,
                        const ucontext_t *context)
 {
@@ -82,7 +141,10 @@ void swvi_report_crash(struct swvi_report *report, int number, const siginfo_t *
     swvi_line_add(line, " of process ");
     swvi_line_decimal(line, (uint64_t)SYSTEM(getpid));
     swvi_output_line(&report->output, line);
-    swvi_report_capture(report, context);
-    swvi_report_print(report);
+    if (capture_and_print(report, context) && swvi_report_attach_lua(report)) {
+        swvi_report_begin(report, report->output.fd);
+        report->quiet = true;
+        capture_and_print(report, context);
+    }
     swvi_report_add_names(report);
 }

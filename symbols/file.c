@@ -5,10 +5,21 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/arch.h"
 #include "symbols/branch.h"
 #include "symbols/debug_files.h"
+
+bool swvi_descriptors_to_spare(const swv_resolver *resolver)
+{
+    enum {
+        MOST = 256
+    };
+    struct rlimit limit;
+    return resolver->file_count < MOST && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           resolver->file_count < limit.rlim_cur / 4;
+}
 
 static struct file *add_file(swv_resolver *resolver, struct build_id id, const char *path)
 {
@@ -32,8 +43,10 @@ struct file *swvi_file_for_image(swv_resolver *resolver, struct image *image, co
                      swvi_image_unchanged(&file->binary)))
         file = file->next;
     if (!file && (file = add_file(resolver, image->build_id, path))) {
-        file->binary = *image;
         file->is_vdso = image->memory != NULL;
+        if (!swvi_descriptors_to_spare(resolver))
+            swvi_image_absorb(image);
+        file->binary = *image;
     } else {
         swvi_image_close(image);
     }
@@ -137,6 +150,15 @@ static bool is_listed_start(const struct file *file, uint64_t address)
     return count && file->starts.items[count - 1] == address;
 }
 
+/* As plain clock_gettime, called by libc's clock_gettime, it would look like recursion. */
+static void prefer_vdso_prefix(struct file *file)
+{
+    for (size_t i = 0; i < file->symtab.spans.count; i++) {
+        struct symbol *symbol = file->symtab.spans.items[i].item;
+        symbol->rank = symbol->linker_name[0] != '_';
+    }
+}
+
 /* An entry point of the vDSO is often one jump to its body, which has no symbol. */
 static void name_vdso_bodies(struct file *file)
 {
@@ -158,7 +180,7 @@ static void name_vdso_bodies(struct file *file)
                 break;
             body.start = jump.target;
             body.size = file->starts.items[next] - jump.target;
-            body.rank |= 1 << 15;
+            body.rank += 2; /* behind any symbol of its own */
             swvi_symtab_add(&file->resolver->pool, &file->symtab, &body);
             break;
         }
@@ -224,8 +246,10 @@ static void read_binary(struct file *file)
         swvi_resolver_warn(file->resolver, file->path, "the file is cut short or corrupt");
     read_symbols(file, &file->binary, file->path);
     read_function_starts(file);
-    if (file->is_vdso)
+    if (file->is_vdso) {
+        prefer_vdso_prefix(file);
         name_vdso_bodies(file);
+    }
     swvi_imports_read(&file->resolver->pool, &file->linkage, &file->binary, &file->symtab);
 }
 

@@ -43,6 +43,9 @@ struct file {
     level_list scratch;
 };
 
+/* Whether another file may be kept open. Later ones are held in memory. */
+bool swvi_descriptors_to_spare(const swv_resolver *resolver);
+
 /* The resolver's file for an open image, which it takes over. NULL if memory ran out. */
 struct file *swvi_file_for_image(swv_resolver *resolver, struct image *image, const char *path);
 

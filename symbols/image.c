@@ -57,6 +57,23 @@ int swvi_image_adopt(struct image *image, char *memory, size_t size)
     return identify(image);
 }
 
+void swvi_image_absorb(struct image *image)
+{
+    size_t size = (size_t)image->status.st_size;
+    char *memory = image->memory ? NULL : malloc(size);
+    if (!memory || pread(image->fd, memory, size, 0) != (ssize_t)size ||
+        !swvi_image_unchanged(image)) {
+        free(memory);
+        return;
+    }
+    struct image absorbed;
+    if (swvi_image_adopt(&absorbed, memory, size) != 0)
+        return;
+    absorbed.status = image->status;
+    swvi_image_close(image);
+    *image = absorbed;
+}
+
 void swvi_image_detach(struct image *image)
 {
     if (image->fd < 0)
@@ -116,6 +133,20 @@ Elf_Scn *swvi_image_section(const struct image *image, const char *name, GElf_Sh
             return section;
     }
     return NULL;
+}
+
+struct extent swvi_image_extent(const struct image *image)
+{
+    struct extent extent = {0};
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD)
+            continue;
+        if (!extent.end)
+            extent.base = segment.p_vaddr - segment.p_offset;
+        extent.end = segment.p_vaddr + segment.p_memsz;
+    }
+    return extent;
 }
 
 static bool read_at(const struct image *image, uint64_t offset, void *bytes, size_t size)

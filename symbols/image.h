@@ -31,6 +31,10 @@ int swvi_open_regular(const char *path, struct stat *status);
 int swvi_image_open(struct image *image, const char *path);
 int swvi_image_adopt(struct image *image, char *memory, size_t size);
 
+/* Reads the whole file into memory, to do without its descriptor. It is left as it is on failure.
+ */
+void swvi_image_absorb(struct image *image);
+
 /* Gives up the descriptor. Sections that have been read stay valid. */
 void swvi_image_detach(struct image *image);
 void swvi_image_close(struct image *image);
@@ -43,6 +47,12 @@ bool swvi_image_whole(const struct image *image);
 
 /* A section with contents, by name, or NULL. */
 Elf_Scn *swvi_image_section(const struct image *image, const char *name, GElf_Shdr *header);
+
+struct extent {
+    uint64_t base, end; /* the addresses of the file's first byte, and past its last segment */
+};
+
+struct extent swvi_image_extent(const struct image *image);
 
 /* Copies bytes by their address. Returns false unless the file holds them all. */
 bool swvi_image_read(const struct image *image, uint64_t address, void *bytes, size_t size);

@@ -6,64 +6,35 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "symbols/maps.h"
 #include "symbols/process.h"
 
 enum {
     LARGEST_PAGE = 64 * 1024
 };
 
-struct mapping {
-    uintptr_t start, end; /* both 0 if it is not known */
-    ino_t inode;
-    char path[PATH_MAX];
-};
-
 struct search {
     const struct module *module;
     struct build_id id;
-    struct mapping mapping;
+    struct mapping mapping; /* zero if it is not known */
     struct file *found;
 };
 
-/* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
-static bool parse_mapping(char *line, uintptr_t address, struct mapping *mapping)
-{
-    char *at;
-    uintptr_t start = strtoull(line, &at, 16), end = strtoull(at + 1, &at, 16);
-    if (address < start || address >= end)
-        return false;
-    for (int field = 0; at && field < 3; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
-        return false;
-    *mapping = (struct mapping){.start = start, .end = end, .inode = strtoull(at, &at, 10)};
-    at += strspn(at, " ");
-    snprintf(mapping->path, sizeof mapping->path, "%.*s", (int)strcspn(at, "\n"), at);
-    return true;
-}
-
 static void read_mapping(pid_t pid, uintptr_t address, struct mapping *mapping)
 {
-    char path[32], *line = NULL;
-    size_t capacity;
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
+    FILE *maps = swvi_maps_open(pid);
     if (!maps)
         return;
-    while (getline(&line, &capacity, maps) > 0 && !parse_mapping(line, address, mapping))
+    while (swvi_maps_next(maps, mapping) && mapping->end <= address)
         continue;
-    free(line);
+    if (address < mapping->start || address >= mapping->end)
+        *mapping = (struct mapping){0};
     fclose(maps);
 }
 
-static bool has_extent(Elf *elf, const swv_module *module)
+static bool has_extent(const struct image *image, const swv_module *module)
 {
-    uint64_t end = 0;
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD)
-            end = module->bias + segment.p_vaddr + segment.p_memsz;
-    return module->end - end < LARGEST_PAGE;
+    return module->end - (module->bias + swvi_image_extent(image).end) < LARGEST_PAGE;
 }
 
 /* With no build ID, a file must be the one that is mapped, or else be older than the process. */
@@ -73,7 +44,7 @@ static bool is_the_file(const struct search *search, const struct image *image)
         return false;
     if (search->id.size)
         return true;
-    return has_extent(image->elf, &search->module->public) &&
+    return has_extent(image, &search->module->public) &&
            (search->mapping.inode == image->status.st_ino ||
             swvi_predates_process(search->module->process, &image->status));
 }

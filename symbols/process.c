@@ -6,9 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "symbols/maps.h"
+
 enum {
-    NS_PER_SECOND = 1000000000,
-    MAX_FILES_OPENED_EARLY = 400
+    NS_PER_SECOND = 1000000000
 };
 
 static int64_t nanoseconds(struct timespec time)
@@ -119,9 +120,55 @@ struct module *swvi_process_module(struct swvi_process *process, const swv_modul
         return NULL;
     *ours = (struct module){copy, process, process->modules, .name = name};
     process->modules = ours;
+    process->maps_read = false;
     mark_loaded(ours);
     swvi_table_put(pool, &process->modules_by_id, module->id, module->start, ours);
     return ours;
+}
+
+static bool is_known(const struct swvi_process *process, uintptr_t address)
+{
+    for (const struct module *each = process->modules; each; each = each->next)
+        if (!each->unloaded && each->public.start <= address && address < each->public.end)
+            return true;
+    return false;
+}
+
+static void add_mapped_module(struct swvi_process *process, uintptr_t start,
+                              const struct mapping *code)
+{
+    struct image image;
+    if (is_known(process, code->start) || swvi_image_open(&image, code->path) != 0)
+        return;
+    struct extent extent = swvi_image_extent(&image);
+    if (image.status.st_ino == code->inode)
+        swvi_process_module(process, &(swv_module){.id = swvi_hash(start, code->inode),
+                                                   .start = start,
+                                                   .end = start - extent.base + extent.end,
+                                                   .bias = start - extent.base,
+                                                   .path = code->path,
+                                                   .build_id = image.build_id.bytes,
+                                                   .build_id_size = image.build_id.size});
+    swvi_image_close(&image);
+}
+
+void swvi_process_read_maps(struct swvi_process *process)
+{
+    FILE *maps = process->maps_read ? NULL : swvi_maps_open(process->pid);
+    uintptr_t start = 0;
+    ino_t inode = 0;
+    for (struct mapping mapping; maps && swvi_maps_next(maps, &mapping);) {
+        /* A small file may have several segments that begin in its first page. */
+        if (mapping.offset == 0 && mapping.inode != inode) {
+            start = mapping.start;
+            inode = mapping.inode;
+        }
+        if (mapping.executable && inode && mapping.inode == inode)
+            add_mapped_module(process, start, &mapping);
+    }
+    if (maps)
+        fclose(maps);
+    process->maps_read = true;
 }
 
 static void seek(struct module *module)
@@ -133,7 +180,7 @@ static void seek(struct module *module)
 
 void swvi_module_seek(struct module *module)
 {
-    if (module->process->resolver->file_count < MAX_FILES_OPENED_EARLY)
+    if (swvi_descriptors_to_spare(module->process->resolver))
         seek(module);
 }
 

@@ -22,6 +22,7 @@ struct swvi_process {
     int64_t started;       /* nanoseconds of CLOCK_REALTIME; 0 if unknown */
     struct module *modules;
     struct table modules_by_id;
+    bool maps_read; /* since the last module came */
 
     struct pool pool;       /* for what dies with the process */
     struct table scripts;   /* lua_names.c's */
@@ -37,6 +38,9 @@ void swvi_process_free(struct swvi_process *process);
 
 /* Ours for the caller's, added if it is new. NULL if memory ran out. */
 struct module *swvi_process_module(struct swvi_process *process, const swv_module *module);
+
+/* Adds the modules that a living process has, but that no frame has shown yet. */
+void swvi_process_read_maps(struct swvi_process *process);
 
 /* The module's file, or NULL. Warns if it is lost. */
 struct file *swvi_module_file(struct module *module);

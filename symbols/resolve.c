@@ -271,6 +271,20 @@ static bool is_plumbing_between(const swv_frame *callee, const swv_frame *caller
     return (callee_folded && (caller_folded || caller_is_vm)) || (caller_folded && callee_is_vm);
 }
 
+/* Whether a restored function, on the way from a host's code into folded frames, is the VM's. */
+static bool is_vm_entry(const struct link *link, const struct module *vm, const struct module *host)
+{
+    if (!link->level_count)
+        link = link->outer;
+    if (!link || (link->module && link->module->file != vm->file))
+        return false;
+    /* Where the VM is linked into its host, only the name tells them apart. */
+    const char *name = link->levels[link->level_count - 1].name;
+    return (link->module && vm != host) ||
+           (name && (strncmp(name, "lua_", 4) == 0 || strncmp(name, "luaD_", 5) == 0 ||
+                     strncmp(name, "lj_", 3) == 0));
+}
+
 static void restore_tail_callers(struct job *job, const swv_frame *callee, struct module *module,
                                  const swv_frame *first, const swv_frame *end)
 {
@@ -282,10 +296,12 @@ static void restore_tail_callers(struct job *job, const swv_frame *callee, struc
     const struct link *link = swvi_tail_chain(
         &(struct frame_place){caller_module, caller->pc, caller->function_start},
         &(struct frame_place){module, lookup_address(callee), callee->function_start});
-    uint32_t flags = (caller->flags | callee->flags) & SWV_FRAME_SCANNED;
-    if (is_plumbing_between(callee, caller, first))
-        flags |= SWV_FRAME_VM_INTERNAL;
+    bool is_plumbing = is_plumbing_between(callee, caller, first);
+    bool is_folded = callee->flags & SWV_FRAME_VM_INTERNAL;
     for (; link; link = link->outer) {
+        is_folded = is_plumbing || (is_folded && is_vm_entry(link, module, caller_module));
+        uint32_t flags = ((caller->flags | callee->flags) & SWV_FRAME_SCANNED) |
+                         (is_folded ? SWV_FRAME_VM_INTERNAL : 0);
         swv_source_frame frame = {.name = link->label,
                                   .module = link->module ? &link->module->public : NULL,
                                   .pc = link->pc,

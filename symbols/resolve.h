@@ -28,7 +28,7 @@ void swvi_process_close(struct swvi_process *process);
 
 /*
  * Optional: announces a module, which is copied. Its file is opened now, before it can be deleted,
- * and tail calls are followed through it even if no frame lies in it. Returns 0 or -ENOMEM.
+ * and tail calls are followed through it even when the process is gone. Returns 0 or -ENOMEM.
  */
 int swvi_process_add_module(struct swvi_process *process, const swv_module *module);
 

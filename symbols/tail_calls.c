@@ -104,6 +104,9 @@ static int follow_import(struct graph *graph, const struct import *import)
         return CALLEE;
     if (graph->within_module)
         return found.count == 1 && !found.has_ifunc ? add_node(graph, found.last) : ANYWHERE;
+    /* This may empty the pool of chains, in which ours has no link yet. */
+    if (!found.has_ifunc)
+        swvi_process_read_maps(graph->process);
     for (struct module *each = graph->process->modules; each && !found.has_ifunc; each = each->next)
         if (!each->unloaded && each != callee_module)
             find_definitions(graph, each, import->name, &found);

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "symbols/image.h"
@@ -325,6 +326,30 @@ static void a_server_is_asked_only_on_request(void **state)
     close(listener);
 }
 
+static void files_may_outnumber_descriptors(void **state)
+{
+    (void)state;
+    enum {
+        LIMIT = 40
+    };
+    make("gcc -O2 -g", "seq 60 | xargs -I{} cp t.so {}.so");
+    struct rlimit old;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &old), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, old.rlim_max}), 0);
+    swv_resolver *resolver;
+    assert_int_equal(swv_resolver_create(NULL, &resolver), 0);
+    int readable = 0;
+    for (int i = 1; i <= 60; i++) {
+        char path[16];
+        snprintf(path, sizeof path, "%d.so", i);
+        struct swvi_file_report report;
+        readable += swvi_file_inspect(resolver, path, &report) == 0 && report.debug_info;
+    }
+    swv_resolver_destroy(resolver);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &old), 0);
+    assert_int_equal(readable, 60);
+}
+
 static void a_file_is_inspected(void **state)
 {
     (void)state;
@@ -380,6 +405,7 @@ int main(void)
         fixture_test(a_corrupt_file_costs_its_own_names_and_one_warning),
         fixture_test(random_damage_does_no_harm),
         fixture_test(a_server_is_asked_only_on_request),
+        fixture_test(files_may_outnumber_descriptors),
         fixture_test(a_file_is_inspected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

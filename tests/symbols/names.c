@@ -207,7 +207,7 @@ static void the_vdso_is_named(void **state)
     while (frames[outermost + 1].module == frames[0].module)
         outermost++;
     assert_contains(frames[outermost].module->path, "vdso");
-    assert_contains(frames[outermost].name, "clock_gettime");
+    assert_contains(frames[outermost].name, "_clock_gettime");
     swv_resolver_destroy(resolver);
 }
 

@@ -1,7 +1,6 @@
 /* Restored tail callers, one shape of call graph a test. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tests/symbols/fixture.h"
 
@@ -170,6 +169,32 @@ static void a_cold_part_is_no_tail_call(void **state)
     assert_int_equal(run_library("t", 7)->count, 3);
 }
 
+struct pair {
+    swv_frame callee, caller;
+};
+
+static struct pair innermost_pair(const swv_stack *stack)
+{
+    const swv_frame *leaf = swv_stack_next(stack, swv_stack_next(stack, NULL));
+    return (struct pair){*leaf, *swv_stack_next(stack, leaf)};
+}
+
+/* As for a process that is gone. */
+static const char *resolve_pair(struct pair pair, uint32_t *restored_flags)
+{
+    static char text[1024];
+    swv_resolver *resolver;
+    assert_int_equal(swv_resolver_create(NULL, &resolver), 0);
+    struct swvi_process *process = swvi_process_open(resolver, &(struct swvi_process_desc){0});
+    struct swvi_source_stack out = {0};
+    assert_int_equal(swvi_resolve(process, (swv_frame[]){pair.callee, pair.caller}, 2, &out), 0);
+    fold(out.frames, (int)out.count, text, sizeof text);
+    *restored_flags = out.frames[1].flags;
+    free(out.frames);
+    swv_resolver_destroy(resolver);
+    return text;
+}
+
 static void resolve_through_public_api(void *library, char *text, size_t size)
 {
     swv_resolver *resolver;
@@ -200,8 +225,12 @@ static void tail_calls_cross_libraries(void **state)
         char text[4096];
         resolve_through_public_api(library, text, sizeof text);
         assert_contains(text, ";entry;hop (tail call);inner (tail call);leaf;probe");
-        /* A resolver that has not been told of that library knows only the name that was called. */
-        assert_text(ways[i], resolve_captured(capture_in(library, 0), NULL)->text,
+        /* From outside, that library is found in /proc. Without that, its name is all we know. */
+        const swv_stack *stack = capture_in(library, 0);
+        assert_text(ways[i], resolve_captured(stack, NULL)->text,
+                    "entry;hop (tail call);inner (tail call);leaf");
+        uint32_t flags;
+        assert_text(ways[i], resolve_pair(innermost_pair(stack), &flags),
                     "entry;hop (tail call);[tail calls];leaf");
         unload(library);
     }
@@ -219,35 +248,13 @@ static void an_ifunc_is_no_tail_caller(void **state)
     assert_string_equal(run_library("t", 0)->text, "entry;chosen");
 }
 
-struct pair {
-    swv_frame callee, caller;
-};
-
-static const char *resolve_pair(struct pair pair, uint32_t *restored_flags)
-{
-    static char text[1024];
-    swv_resolver *resolver;
-    assert_int_equal(swv_resolver_create(NULL, &resolver), 0);
-    struct swvi_process *process =
-        swvi_process_open(resolver, &(struct swvi_process_desc){.pid = getpid()});
-    struct swvi_source_stack out = {0};
-    assert_int_equal(swvi_resolve(process, (swv_frame[]){pair.callee, pair.caller}, 2, &out), 0);
-    fold(out.frames, (int)out.count, text, sizeof text);
-    *restored_flags = out.frames[1].flags;
-    free(out.frames);
-    swv_resolver_destroy(resolver);
-    return text;
-}
-
 static void restored_frames_follow_what_is_known_of_their_neighbours(void **state)
 {
     (void)state;
     write_source("t.c", LEAF "REAL static int a(int x) { return leaf(x + 1); }\n" ENTRY("a"));
     build("t", "gcc -O2 -g");
     void *library = load("t");
-    const swv_stack *stack = capture_in(library, 0);
-    const swv_frame *leaf = swv_stack_next(stack, swv_stack_next(stack, NULL));
-    const struct pair real = {*leaf, *swv_stack_next(stack, leaf)};
+    const struct pair real = innermost_pair(capture_in(library, 0));
     uint32_t flags;
 
     struct pair pair = real;
@@ -270,6 +277,38 @@ static void restored_frames_follow_what_is_known_of_their_neighbours(void **stat
     unload(library);
 }
 
+static void the_way_into_a_vm_is_folded_with_it(void **state)
+{
+    (void)state;
+    write_source("t.c", LEAF
+                 "REAL static int lua_call(int x) { return leaf(x + 1); }\n" ENTRY("lua_call"));
+    build("t", "gcc -O2");
+    void *library = load("t");
+    struct pair pair = innermost_pair(capture_in(library, 0));
+    pair.callee.flags |= SWV_FRAME_VM_INTERNAL;
+    uint32_t flags;
+    assert_string_equal(resolve_pair(pair, &flags), "entry;lua_call (tail call);[tail calls];leaf");
+    assert_int_equal(flags, SWV_FRAME_TAIL_GAP | SWV_FRAME_VM_INTERNAL);
+    unload(library);
+}
+
+/* A lazily bound function has been called, but has not begun to run. */
+static void a_call_that_is_still_being_bound_is_no_tail_call(void **state)
+{
+    (void)state;
+    write_source("last.c", "static int chosen(int x) { return x; }\n"
+                           "static void *choose(void) { probe(0); return chosen; }\n"
+                           "int late(int) __attribute__((ifunc(\"choose\")));\n");
+    write_source("t.c",
+                 "int late(int);\nREAL static int a(int x) { return late(x + 1); }\n" ENTRY("a"));
+    build("last", "gcc -O2 -g");
+    build("t", "gcc -O2 -g -Wl,-z,lazy $PWD/last.so");
+    const struct seen *seen = run_library("t", 0);
+    assert_contains(seen->text, "entry;a (tail call);");
+    assert_null(strstr(seen->text, "late"));
+    assert_null(strstr(seen->text, "[tail calls]"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -287,6 +326,8 @@ int main(void)
         fixture_test(tail_calls_cross_libraries),
         fixture_test(an_ifunc_is_no_tail_caller),
         fixture_test(restored_frames_follow_what_is_known_of_their_neighbours),
+        fixture_test(the_way_into_a_vm_is_folded_with_it),
+        fixture_test(a_call_that_is_still_being_bound_is_no_tail_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

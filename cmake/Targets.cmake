@@ -2,7 +2,9 @@
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 
 # The build tree is laid out as an installed one, so files find each other the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
@@ -35,13 +37,18 @@ endfunction()
 # swv_sources(GROUP FILE...), where GROUP is one of:
 #   signal  core code that runs in handlers: scripts/check-signal-safety holds it to that
 #   core    the rest of the core, which needs libc alone
-#   full    code of the stackweave library; give swv_full_deps what it links
+#   full    code of the stackweave library; cmake/Dependencies.cmake finds what it links
 function(swv_sources group)
   target_sources(swv_${group} PRIVATE ${ARGN})
 endfunction()
 
-# Makes NAME and NAME-static from object libraries.
-function(swv_library name)
+# For whatever links the core. Only gcc can mark a call as not lazy, so a first call from a handler
+# needs -z now. A plain -static link leaves out the index of unwind data unless it is asked for.
+set(SWV_CONSUMER_LINK_OPTIONS -Wl,-z,now -Wl,--eh-frame-hdr)
+
+# Makes NAME and NAME-static from object libraries. Other projects know them as stackweave::ALIAS
+# and stackweave::ALIAS-static.
+function(swv_library name alias)
   add_library(${name} SHARED)
   add_library(${name}-static STATIC)
   foreach(target ${name} ${name}-static)
@@ -52,6 +59,10 @@ function(swv_library name)
                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE C)
   endforeach()
+  foreach(kind "" -static)
+    set_target_properties(${name}${kind} PROPERTIES EXPORT_NAME ${alias}${kind})
+    add_library(stackweave::${alias}${kind} ALIAS ${name}${kind})
+  endforeach()
   set(map ${PROJECT_SOURCE_DIR}/cmake/exports.map)
   set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN LINK_DEPENDS ${map})
@@ -60,18 +71,20 @@ endfunction()
 
 swv_object_library(swv_signal)
 swv_object_library(swv_core)
-swv_library(stackweave-core swv_signal swv_core)
-# A plain -static link leaves out the index of unwind data unless it is asked for.
-target_link_options(stackweave-core-static INTERFACE LINKER:--eh-frame-hdr)
-add_library(stackweave::core ALIAS stackweave-core)
+swv_library(stackweave-core core swv_signal swv_core)
+target_link_options(stackweave-core INTERFACE ${SWV_CONSUMER_LINK_OPTIONS})
+target_link_options(stackweave-core-static INTERFACE ${SWV_CONSUMER_LINK_OPTIONS})
 
 if(NOT STACKWEAVE_CORE_ONLY)
   add_library(swv_full_deps INTERFACE)
+  target_include_directories(swv_full_deps SYSTEM INTERFACE ${SWV_DEPS_INCLUDE_DIRS})
+  # libstdc++ is here for __cxa_demangle alone.
+  target_link_libraries(swv_full_deps INTERFACE ${SWV_DEPS_LINK_LIBRARIES} stdc++)
   swv_object_library(swv_full)
   target_sources(swv_full PRIVATE base/util.c)
   target_link_libraries(swv_full PRIVATE swv_full_deps)
-  swv_library(stackweave swv_full)
+  swv_library(stackweave stackweave swv_full)
   target_link_libraries(stackweave PUBLIC stackweave-core PRIVATE swv_full_deps)
-  target_link_libraries(stackweave-static PUBLIC stackweave-core-static PRIVATE swv_full_deps)
-  add_library(stackweave::stackweave ALIAS stackweave)
+  target_link_libraries(stackweave-static PUBLIC stackweave-core-static
+                        PRIVATE $<BUILD_INTERFACE:swv_full_deps>)
 endif()

@@ -1,6 +1,3 @@
-pkg_check_modules(PROFILE_DEPS REQUIRED IMPORTED_TARGET GLOBAL yajl libprotobuf-c zlib)
-target_link_libraries(swv_full_deps INTERFACE PkgConfig::PROFILE_DEPS)
-
 # Generated when configuring, so that clang-tidy finds them without a build.
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -8,7 +5,6 @@ target_include_directories(swv_full SYSTEM PRIVATE ${generated})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
              pprof.proto flamegraph.html flamegraph.js)
 
-find_program(PROTOC_C protoc-c REQUIRED)
 if(${CMAKE_CURRENT_SOURCE_DIR}/pprof.proto IS_NEWER_THAN ${generated}/pprof.pb-c.c)
   execute_process(COMMAND ${PROTOC_C} --c_out=${generated} pprof.proto
                   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)

@@ -15,8 +15,8 @@ static int walk_vm(swv_walk *walk, void *user)
 {
     const struct attached *vm = user;
     if (swvi_stamp_holds(&vm->build.stamp, vm->bias, walk))
-        swvi_puc_weave(
-            &(struct reader){walk, &swvi_puc_layouts[vm->build.layout], &vm->build, vm->bias});
+        swvi_puc_weave(&(struct reader){walk, &swvi_puc_layouts[vm->build.layout], &vm->build,
+                                        vm->bias, heap_now(walk)});
     return 0;
 }
 

@@ -153,8 +153,11 @@ static int observe(swv_walk *walk, void *user)
     struct session *session = user;
     struct learner *learner = &session->learner;
     struct observation seen = {
-        .reader = {walk, &swvi_puc_layouts[learner->build.layout], &learner->build,
-                   learner->image->bias},
+        .reader = {walk,
+                   &swvi_puc_layouts[learner->build.layout],
+                   &learner->build,
+                   learner->image->bias,
+                   {0}},
         .state = (uintptr_t)session->state,
         .probe = find_frame(walk, session->probe_frame),
         .entry = find_frame(walk, session->entry_frame),
@@ -345,6 +348,7 @@ static int calibrate(struct session *session, struct swvi_reason *why)
     if ((missing = swvi_puc_conclude(learner)))
         return refuse(session, why, missing, NULL);
     swvi_stamp_take(image, &learner->build.stamp);
+    swvi_puc_find_heap();
     snprintf(why->text, sizeof why->text, "Lua 5.%u", session->version % 10);
     return 0;
 }

@@ -4,6 +4,7 @@
 
 /* As much of a chunk's text as Lua's own messages show. */
 #define SHOWN_TEXT 45
+#define HASHED_TEXT 512
 
 void swvi_puc_append(struct swvi_name *name, const char *text)
 {
@@ -30,28 +31,28 @@ enum chunk {
     CHUNK_TEXT
 };
 
-static void quote_text(const char *start, size_t length, struct swvi_name *source)
+static void quote_text(const char *start, size_t length, char *source)
 {
-    char line[SHOWN_TEXT + 1] = {0};
     size_t shown = 0;
-    for (; shown < length && shown < SHOWN_TEXT && !strchr("\r\n", start[shown]); shown++)
-        line[shown] = start[shown];
-    source->text[0] = '\0';
-    swvi_puc_append(source, "[string \"");
-    swvi_puc_append(source, line);
-    swvi_puc_append(source, shown < length ? "...\"]" : "\"]");
+    while (shown < length && shown < SHOWN_TEXT && !strchr("\r\n", start[shown]))
+        shown++;
+    struct swvi_name quoted = {"[string \""};
+    memcpy(quoted.text + strlen(quoted.text), start, shown);
+    swvi_puc_append(&quoted, shown < length ? "...\"]" : "\"]");
+    memcpy(source, &quoted, sizeof quoted);
 }
 
+/* Text on our own stack is the cheapest for the weaver to copy. */
 static enum chunk set_source(const struct reader *reader, struct string chunk,
-                             struct swvi_name *text, swv_vm_frame *frame)
+                             struct lua_texts *texts, swv_vm_frame *frame)
 {
-    char start[SHOWN_TEXT];
-    size_t length = chunk.length < sizeof start ? chunk.length : sizeof start;
+    char *start = texts->source;
+    size_t length = chunk.length < sizeof texts->source ? chunk.length : sizeof texts->source;
     frame->source = "?";
     if (!length || !peek(reader, start, chunk.text, length))
         return CHUNK_LABELLED;
     if ((start[0] == '@' || start[0] == '=') && length > 1) {
-        frame->source = (const char *)chunk.text + 1;
+        frame->source = length == chunk.length ? start + 1 : (const char *)chunk.text + 1;
         frame->source_length = chunk.length - 1;
         if (start[0] == '=')
             return CHUNK_LABELLED;
@@ -60,8 +61,8 @@ static enum chunk set_source(const struct reader *reader, struct string chunk,
         bool path = memchr(start, '.', length) || memchr(start, '/', length);
         return path ? CHUNK_FILE : CHUNK_LABELLED;
     }
-    quote_text(start, chunk.length, text);
-    frame->source = text->text;
+    quote_text(start, chunk.length, texts->source);
+    frame->source = texts->source;
     return CHUNK_TEXT;
 }
 
@@ -71,12 +72,13 @@ static uint64_t proto_key(const struct reader *reader, const struct proto *proto
 {
     uint64_t key = swvi_hash(swvi_hash(proto->at, proto->code << 1), chunk.length);
     key = swvi_hash(key, (uint64_t)proto->code_count << 32 | (uint32_t)first_line);
-    char part[64];
-    size_t length = chunk.length < sizeof part ? chunk.length : sizeof part;
-    if (length && peek(reader, part, chunk.text + chunk.length - length, length))
-        key = swvi_hash_bytes(key, part, length);
-    if (chunk.length > length && peek(reader, part, chunk.text, length))
-        key = swvi_hash_bytes(key, part, length);
+    uint8_t spare[64];
+    for (size_t at = 0; at < chunk.length && at < HASHED_TEXT; at += sizeof spare) {
+        size_t length = chunk.length - at < sizeof spare ? chunk.length - at : sizeof spare;
+        const uint8_t *part = view(reader, spare, chunk.text + at, length);
+        if (part)
+            key = swvi_hash_bytes(key, part, length);
+    }
     return key;
 }
 
@@ -111,34 +113,33 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
     struct string chunk;
     if (!swvi_puc_string(reader, word_at(proto->bytes, reader->layout->proto.source), &chunk))
         chunk = (struct string){0};
-    enum chunk kind = set_source(reader, chunk, &texts->source, frame);
+    enum chunk kind = set_source(reader, chunk, texts, frame);
     int line = frame->first_line = (int32_t)int_at(proto->bytes, reader->layout->proto.first_line);
     frame->flags |= SWV_FRAME_NAME_HINT;
+    struct swvi_name *name = &texts->name;
     if (line == 0) {
-        frame->name = "main chunk";
+        *name = (struct swvi_name){"main chunk"};
+        frame->name = name->text;
+        frame->name_length = strlen(name->text);
         return;
     }
-    struct swvi_name *name = &texts->name;
     name->text[0] = '\0';
     bool named = kind == CHUNK_TEXT &&
                  defined_name(reader, ~proto_key(reader, proto, chunk, line), chunk, line, name);
     if (!named && (frame->flags & SWV_FRAME_TAIL_CALLED || !swvi_puc_name_at_call(naming, name)))
         search_name(naming, proto_key(reader, proto, chunk, line), kind, name);
-    frame->name = name->text[0] ? name->text : NULL;
+    frame->name_length = strlen(name->text);
+    frame->name = frame->name_length ? name->text : NULL;
 }
 
-/* Another module may come to have a function at this address, so the key holds its first bytes. */
-static uint64_t code_key(const struct reader *reader, uintptr_t code)
+/* Another module may come to have a function at this address. */
+static uint64_t code_key(const struct reader *reader, const swv_module *module, uintptr_t code)
 {
-    const struct build *build = reader->build;
-    const struct known_function *last = &build->functions[build->function_count - 1];
     uint8_t bytes[48];
-    uint64_t key = swvi_hash(reader->bias + last->start, code << 1);
-    if (!build->stamp.length && code - reader->bias - build->functions[0].start <
-                                    (uintptr_t)last->start - build->functions[0].start)
-        return key; /* in the executable */
-    return peek(reader, bytes, code, sizeof bytes) ? swvi_hash_bytes(key, bytes, sizeof bytes)
-                                                   : key;
+    uint64_t key = swvi_hash(module ? module->id : 0, code);
+    return !module && peek(reader, bytes, code, sizeof bytes)
+               ? swvi_hash_bytes(key, bytes, sizeof bytes)
+               : key;
 }
 
 /* Binding libraries give all their functions one body, and tell them apart by upvalues. */
@@ -163,7 +164,7 @@ static void name_c_closure(const struct naming *naming, uint64_t key, struct swv
     swvi_name_put(key, name);
 }
 
-void swvi_puc_name_c(const struct naming *naming, struct swvi_name *name)
+void swvi_puc_name_c(const struct naming *naming, const swv_module *module, struct swvi_name *name)
 {
     static const char unlisted[UNLISTED_COUNT][16] = {"coroutine.wrap", "string.gmatch", "ipairs"};
     const struct reader *reader = naming->reader;
@@ -174,7 +175,7 @@ void swvi_puc_name_c(const struct naming *naming, struct swvi_name *name)
             return;
         }
     }
-    uint64_t key = code_key(reader, naming->function->body);
+    uint64_t key = code_key(reader, module, naming->function->body);
     if (naming->function->upvalue_count) {
         name_c_closure(naming, key, name);
     } else if (!swvi_name_get(key, name)) {

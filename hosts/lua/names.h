@@ -15,15 +15,16 @@ struct naming {
 };
 
 struct lua_texts {
-    struct swvi_name name, source;
+    struct swvi_name name;
+    char source[128];
 };
 
 /* Sets the frame's name, source, first line and their flags. They may point into `texts`. */
 void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
                        struct lua_texts *texts, swv_vm_frame *frame);
 
-/* The name is empty if there is none. */
-void swvi_puc_name_c(const struct naming *naming, struct swvi_name *name);
+/* `module` holds the function, or is NULL if that is not known. The name may be left empty. */
+void swvi_puc_name_c(const struct naming *naming, const swv_module *module, struct swvi_name *name);
 
 /* Each of these leaves the name empty if it fails. */
 

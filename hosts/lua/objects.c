@@ -1,23 +1,32 @@
 #include "hosts/lua/objects.h"
 
+#include "base/util.h"
+
 /* The slots past stack_last that Lua keeps for metamethods and errors. */
 #define EXTRA_SLOTS 8
 #define MAX_STACK_BYTES (UINT32_C(1) << 28)
 #define MAX_LINE_DELTAS 256
 
-static bool fetch(const struct reader *reader, void *to, uintptr_t from, size_t length, bool wild)
+/* As view. Garbage may lead to a guard page that the host has made in the heap, so it is probed. */
+static ALWAYS_INLINE const uint8_t *fetch(const struct reader *reader, void *spare, uintptr_t from,
+                                          size_t length, bool wild)
 {
     if (from % sizeof(uintptr_t))
-        return false;
-    return wild ? swv_walk_read_wild(reader->walk, to, from, length)
-                : peek(reader, to, from, length);
+        return NULL;
+    if (!wild)
+        return view(reader, spare, from, length);
+    bool read = heap_holds(reader->heap, from, length)
+                    ? swv_walk_read(reader->walk, spare, from, length)
+                    : swv_walk_read_wild(reader->walk, spare, from, length);
+    return read ? spare : NULL;
 }
 
 bool swvi_puc_thread(const struct reader *reader, uintptr_t at, bool wild, struct thread *thread)
 {
     const __typeof__(reader->layout->state) *state = &reader->layout->state;
-    uint8_t bytes[STATE_BYTES];
-    if (!fetch(reader, bytes, at, state->size, wild) || bytes[TAG_OFFSET] != TAG_THREAD)
+    uint8_t spare[STATE_BYTES];
+    const uint8_t *bytes = fetch(reader, spare, at, state->size, wild);
+    if (!bytes || bytes[TAG_OFFSET] != TAG_THREAD)
         return false;
     *thread = (struct thread){
         .at = at,
@@ -46,7 +55,7 @@ static void finish_array_call(const struct reader *reader, const struct thread *
     if (top)
         call->saved_pc = thread->saved_pc;
     struct function function;
-    if (in_stack(thread, call->slot) && swvi_puc_callee(reader, thread, call, false, &function))
+    if (in_stack(thread, call->slot) && swvi_puc_callee(reader, thread, call, top, &function))
         call->kind = function.is_c ? CALL_C : CALL_LUA;
     else if (top) /* not filled in yet: like a C call that has not begun, it has no frame */
         call->kind = CALL_C;
@@ -63,10 +72,11 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
         return;
     }
     uintptr_t offset = at - thread->first_call;
-    if (array && (offset > MAX_STACK_BYTES || offset % record->size))
+    if (array && (offset > MAX_STACK_BYTES || (uint32_t)offset % record->size))
         return;
-    uint8_t bytes[CALL_BYTES];
-    if (!fetch(reader, bytes, at, record->size, false))
+    uint8_t spare[CALL_BYTES];
+    const uint8_t *bytes = fetch(reader, spare, at, record->size, false);
+    if (!bytes)
         return;
     call->slot = word_at(bytes, record->function);
     /* From 5.4.5, it is an offset for as long as the stack is being moved. */
@@ -85,10 +95,12 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
     call->kind = !call->parent ? CALL_END : is_lua ? CALL_LUA : CALL_C;
 }
 
-static bool read_value(const struct reader *reader, uintptr_t slot, bool wild, struct value *value)
+static ALWAYS_INLINE bool read_value(const struct reader *reader, uintptr_t slot, bool wild,
+                                     struct value *value)
 {
-    uint8_t bytes[SLOT_SIZE];
-    if (!fetch(reader, bytes, slot, sizeof bytes, wild))
+    uint8_t spare[SLOT_SIZE];
+    const uint8_t *bytes = fetch(reader, spare, slot, sizeof spare, wild);
+    if (!bytes)
         return false;
     *value = (struct value){word_at(bytes, 0), bytes[TAG_OFFSET] & TAG_MASK};
     return true;
@@ -107,10 +119,11 @@ bool swvi_puc_function(const struct reader *reader, struct value value, bool wil
         *function = (struct function){.body = value.bits, .is_c = true};
         return true;
     }
-    uint8_t bytes[40];
-    if ((value.tag != TAG_CLOSURE && value.tag != TAG_C_CLOSURE) ||
-        !fetch(reader, bytes, value.bits, closure->upvalues, wild) ||
-        bytes[TAG_OFFSET] != value.tag)
+    if (value.tag != TAG_CLOSURE && value.tag != TAG_C_CLOSURE)
+        return false;
+    uint8_t spare[40];
+    const uint8_t *bytes = fetch(reader, spare, value.bits, closure->upvalues, wild);
+    if (!bytes || bytes[TAG_OFFSET] != value.tag)
         return false;
     *function = (struct function){
         .closure = value.bits,
@@ -141,8 +154,9 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
                     const struct call *call, struct proto *proto)
 {
     const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
-    if (function->is_c || !fetch(reader, proto->bytes, function->body, PROTO_BYTES, false) ||
-        proto->bytes[TAG_OFFSET] != fields->tag)
+    proto->bytes =
+        function->is_c ? NULL : fetch(reader, proto->spare, function->body, PROTO_BYTES, false);
+    if (!proto->bytes || proto->bytes[TAG_OFFSET] != fields->tag)
         return false;
     proto->at = function->body;
     proto->code = word_at(proto->bytes, fields->code);
@@ -153,8 +167,9 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
 bool swvi_puc_string(const struct reader *reader, uintptr_t at, struct string *string)
 {
     const __typeof__(reader->layout->string) *fields = &reader->layout->string;
-    uint8_t bytes[STRING_HEADER];
-    if (!at || !fetch(reader, bytes, at, sizeof bytes, false))
+    uint8_t spare[STRING_HEADER];
+    const uint8_t *bytes = at ? fetch(reader, spare, at, sizeof spare, false) : NULL;
+    if (!bytes)
         return false;
     uint8_t tag = bytes[TAG_OFFSET];
     bool is_short = tag == TAG_STRING && fields->short_length;
@@ -205,10 +220,11 @@ int swvi_puc_line(const struct reader *reader, const struct proto *proto, int in
     if (!find_anchor(reader, proto, index, &anchor))
         return 0;
     uint32_t line = (uint32_t)anchor.line;
-    int8_t deltas[64];
+    uint8_t spare[64];
     for (size_t at = (size_t)anchor.index + 1, end = (size_t)index + 1; at < end;) {
-        size_t count = end - at < sizeof deltas ? end - at : sizeof deltas;
-        if (!peek(reader, deltas, lines + at, count))
+        size_t count = end - at < sizeof spare ? end - at : sizeof spare;
+        const int8_t *deltas = (const int8_t *)view(reader, spare, lines + at, count);
+        if (!deltas)
             return 0;
         for (size_t i = 0; i < count; i++)
             line += (uint32_t)deltas[i];

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "hosts/lua/build.h"
+#include "hosts/lua/heap.h"
 #include "hosts/lua/layout.h"
 
 struct reader {
@@ -15,6 +16,7 @@ struct reader {
     const struct layout *layout;
     const struct build *build;
     uintptr_t bias;
+    struct heap heap;
 };
 
 /* A lua_State. */
@@ -55,7 +57,8 @@ struct function {
 struct proto {
     uintptr_t at, code;
     uint32_t code_count;
-    uint8_t bytes[PROTO_BYTES];
+    const uint8_t *bytes;
+    uint8_t spare[PROTO_BYTES];
 };
 
 struct string {
@@ -79,7 +82,19 @@ static inline uint32_t int_at(const uint8_t *bytes, size_t offset)
 
 static inline bool peek(const struct reader *reader, void *to, uintptr_t from, size_t length)
 {
-    return swv_walk_read(reader->walk, to, from, length);
+    if (!heap_holds(reader->heap, from, length))
+        return swv_walk_read(reader->walk, to, from, length);
+    memcpy(to, (const void *)from, length);
+    return true;
+}
+
+/* The bytes where they are if that is safe, else copied to `spare`; NULL if they are unreadable. */
+static inline const uint8_t *view(const struct reader *reader, void *spare, uintptr_t from,
+                                  size_t length)
+{
+    if (heap_holds(reader->heap, from, length))
+        return (const uint8_t *)from;
+    return swv_walk_read(reader->walk, spare, from, length) ? spare : NULL;
 }
 
 /* 0 if it is unreadable. */

@@ -187,6 +187,11 @@ bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name)
     if (!read_instruction(&caller, index, &instruction))
         return false;
     index = find_load(&caller, index, register_of(format, instruction), &instruction);
+    /* A C function that a call has just made, as in `zlib.deflate(9)(text)`. */
+    bool made =
+        index >= 0 && naming->function->is_c && opcode_of(format, instruction) == format->call;
+    if (made)
+        index = find_load(&caller, index, register_of(format, instruction), &instruction);
     if (index < 0)
         return false;
     struct access access = decode(&caller, index, instruction);
@@ -199,6 +204,8 @@ bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name)
     }
     if (!swvi_puc_append_string(reader, name, access.key))
         name->text[0] = '\0';
+    else if (made)
+        swvi_puc_append(name, "()");
     return name->text[0] &&
            (opcode != format->move ||
             access.operand >= caller.proto.bytes[reader->layout->proto.parameter_count]);

@@ -92,16 +92,18 @@ static void report_c(struct weaver *weaver, const struct call *call, int index, 
         return;
     }
     struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
-    struct swvi_name name;
-    swvi_puc_name_c(&naming, &name);
-    swv_vm_frame frame = {.size = sizeof frame, .name = name.text[0] ? name.text : NULL};
     const swv_frame *callee = called ? swv_walk_frame(reader->walk, index - 1) : NULL;
-    if (callee && callee->function_start == function.body) {
-        note_result(weaver, swv_walk_name(reader->walk, index - 1, &frame));
-    } else {
-        frame.function_start = function.body;
-        note_result(weaver, swv_walk_emit(reader->walk, index, &frame));
-    }
+    bool has_frame = callee && callee->function_start == function.body;
+    struct swvi_name name;
+    swvi_puc_name_c(&naming, has_frame ? callee->module : NULL, &name);
+    if (!name.text[0] && !has_frame)
+        name = (struct swvi_name){"[C]"};
+    swv_vm_frame frame = {.size = sizeof frame,
+                          .name = name.text[0] ? name.text : NULL,
+                          .name_length = strlen(name.text),
+                          .function_start = has_frame ? 0 : function.body};
+    note_result(weaver, has_frame ? swv_walk_name(reader->walk, index - 1, &frame)
+                                  : swv_walk_emit(reader->walk, index, &frame));
 }
 
 static bool has_call(const struct weaver *weaver)

@@ -38,3 +38,8 @@ target_link_options(test_lua_embedded_54_no_pie PRIVATE -no-pie)
 embedded_test(54_hidden lua5.4 -l:liblua5.4.a)
 target_compile_definitions(test_lua_embedded_54_hidden PRIVATE HIDDEN)
 target_link_options(test_lua_embedded_54_hidden PRIVATE -s)
+
+if(NOT STACKWEAVE_CORE_ONLY)
+  swv_test(lua_recorded SOURCES recorded.c LIBRARIES m)
+  add_dependencies(test_lua_recorded stackweave-cli)
+endif()

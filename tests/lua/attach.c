@@ -162,9 +162,9 @@ static void the_example_prints_a_woven_stack(void **unused)
     struct run run = run_command(60, "'%s'", EXAMPLE);
     assert_int_equal(run.status, 0);
     static const char *const frames[] = {
-        "wait_for_signal",  "callback (example:2)", "string.gsub", "compare (example:5)",
-        "table.sort",       "body (example:9)",     "coroutine.resume",
-        "guarded (example:12)", "pcall",            "main chunk (example:14)"};
+        "wait_for_signal", "callback (example:2)",   "string.gsub",      "compare (example:5)",
+        "table.sort",      "body (example:9)",       "coroutine.resume", "guarded (example:12)",
+        "pcall",           "main chunk (example:14)"};
     const char *rest = run.out;
     for (size_t i = 0; i < ARRAY_LENGTH(frames); i++) {
         assert_contains(rest, frames[i]);

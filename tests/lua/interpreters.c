@@ -1,4 +1,5 @@
-/* Runs the scripts in stock interpreters: Debian's, or with -DEXTRAS those of scripts/extras/lua. */
+/* Runs the scripts in stock interpreters: Debian's, or with -DEXTRAS those of scripts/extras/lua.
+ */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -42,9 +43,12 @@ static void samples_under_load(void **state)
     run_script(*state, "races.lua 1000");
 }
 
-#define TEST(test, name, path) {name ": " #test, test, NULL, NULL, (void *)(path)}
-#define TESTS(name, path)                                                               \
-    TEST(constructed_stacks, name, path), TEST(nests_match_the_traceback, name, path),  \
+#define TEST(test, name, path)                            \
+    {                                                     \
+        name ": " #test, test, NULL, NULL, (void *)(path) \
+    }
+#define TESTS(name, path)                                                              \
+    TEST(constructed_stacks, name, path), TEST(nests_match_the_traceback, name, path), \
         TEST(every_instruction, name, path), TEST(samples_under_load, name, path)
 #define DEBIAN(version) TESTS(version, "/usr/bin/lua" version)
 #define EXTRA(version) TESTS(version, SOURCE_DIR "/build/extras/lua-" version "/bin/lua")

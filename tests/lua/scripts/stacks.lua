@@ -33,7 +33,7 @@ function M.path(stack, root)
   local names = {}
   for _, frame in ipairs(stack) do
     if frame.name == root then break end
-    table.insert(names, 1, frame.name ~= "" and frame.name or "?")
+    table.insert(names, 1, (frame.name == "" or frame.name == "[C]") and "?" or frame.name)
   end
   return table.concat(names, " > ")
 end

@@ -58,7 +58,7 @@ void swvi_cursor_read(struct swvi_cursor *cursor)
 static void use_own_stack(struct swvi_memory *memory, uintptr_t sp)
 {
     uintptr_t low = swvi_thread.low;
-    memory->low = sp - low < ARCH_RED_ZONE ? low : sp - ARCH_RED_ZONE;
+    memory->low = sp - ARCH_RED_ZONE < low ? low : sp - ARCH_RED_ZONE;
     memory->size = swvi_thread.top - memory->low;
 }
 

@@ -44,6 +44,9 @@ bool swvi_isa_is_fiber_root(struct swvi_code_view code);
 bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
                            bool interrupted);
 
+/* Corrects a rule that the C library is known to get wrong. */
+void swvi_isa_mend(struct swvi_rule *rule);
+
 /* What the instructions around pc suggest about a function that has no unwind data. */
 enum swvi_shape {
     SHAPE_UNKNOWN,

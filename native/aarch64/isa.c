@@ -5,6 +5,7 @@
 #include "cfi/bytes.h"
 
 #define BTI_C 0xd503245fU
+#define NOP 0xd503201fU
 #define SVC_0 0xd4000001U
 #define MOV_X8_SIGRETURN 0xd2801168U
 #define MOV_X0_X19 0xaa1303e0U
@@ -62,15 +63,30 @@ bool swvi_isa_is_sigreturn(struct swvi_code_view code)
 /* mov x0, x19; cbnz x0, setcontext; b exit. No call comes before it. */
 bool swvi_isa_is_fiber_root(struct swvi_code_view code)
 {
-    ptrdiff_t first = at(code, 0) == BTI_C;
+    ptrdiff_t first = at(code, 0) == BTI_C || at(code, 0) == NOP;
     return at(code, first) == MOV_X0_X19 && (at(code, first + 1) & 0xff00001f) == 0xb5000000 &&
            at(code, first + 2) >> 26 == 0x05 && swvi_isa_call_before(code).kind == BRANCH_NONE;
 }
 
-static bool recently_ran(struct swvi_code_view code, uint32_t mask, uint32_t pattern)
+/*
+ * The lazy binder's rule leaves out the 16 bytes that the PLT pushed, and so has the return address
+ * above the CFA, where no callee may write.
+ */
+void swvi_isa_mend(struct swvi_rule *rule)
+{
+    if (rule->regs[ARCH_RA].where != SWVI_AT_CFA || rule->regs[ARCH_RA].offset != 8 ||
+        rule->cfa.where != SWVI_IS_REG || rule->cfa.reg != ARCH_SP || rule->cfa.offset > 4096)
+        return;
+    rule->cfa.offset += 16;
+    for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++)
+        if (rule->regs[reg].where == SWVI_AT_CFA && rule->regs[reg].offset > INT32_MIN + 16)
+            rule->regs[reg].offset -= 16;
+}
+
+static bool recently_ran(struct swvi_code_view code, uint32_t instruction)
 {
     for (ptrdiff_t count = -1; count >= -64; count--)
-        if ((at(code, count) & mask) == pattern)
+        if (at(code, count) == instruction)
             return true;
     return false;
 }
@@ -81,14 +97,14 @@ static bool is_landing(struct swvi_code_view code)
     for (ptrdiff_t count = 0; count < 24; count++)
         if (at(code, count) == 0x71001c1f) /* cmp w0, #7 */
             return false;
-    return recently_ran(code, ~0U, 0x71001c1f);
+    return recently_ran(code, 0x71001c1f);
 }
 
 bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
                            bool interrupted)
 {
     /* ldp x18, x19, [x0, #328]: setcontext has begun to load the new context's registers. */
-    if (interrupted && recently_ran(code, ~0U, 0xa954cc12))
+    if (interrupted && recently_ran(code, 0xa954cc12))
         return true;
     /* Only a function that can land saves x0, which carries the exception. */
     return rule->regs[0].where == SWVI_AT_CFA && (interrupted || is_landing(code));

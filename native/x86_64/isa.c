@@ -120,6 +120,12 @@ bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *r
     return rule->regs[RAX].where != SWVI_SAME && is_landing(code);
 }
 
+/* Stepping through every instruction has found no such rule on x86-64. */
+void swvi_isa_mend(struct swvi_rule *rule)
+{
+    (void)rule;
+}
+
 /* 0xc3 is also the commonest operand byte that names rbx. */
 static bool is_return(struct swvi_code_view code, size_t at)
 {

@@ -57,7 +57,9 @@ static void warm_captures_are_free(void **state)
 
     handle(SIGUSR1, count_in_handler, 0);
     raise(SIGUSR1);
-    assert_second_was_free();
+    /* An emulator's signal trampoline is in no module, so it has to be read each time. */
+    if (!EMULATED)
+        assert_second_was_free();
 
     void *library = dlopen(TEST_LIB_DIR "/libplugin-24-sha1.so", RTLD_NOW);
     ((int (*)(int (*)(void)))dlsym(library, "plugin_call"))(count_twice);

@@ -9,7 +9,8 @@
 #include "tests/native/frames.h"
 
 #define THREADS 3
-#define SAMPLES 3000
+#define SAMPLES (EMULATED ? 200 : 3000)
+#define PERIOD_NS (EMULATED ? 20000000 : 100000)
 
 void subject_throw(void *unused);
 void __register_frame(void *eh_frame);
@@ -65,7 +66,7 @@ static void *storm_thread(void *seed)
 {
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
-    struct itimerspec period = {{0, 100000}, {0, 100000}};
+    struct itimerspec period = {{0, PERIOD_NS}, {0, PERIOD_NS}};
     event._sigev_un._tid = gettid();
     if (timer_create(CLOCK_MONOTONIC, &event, &timer) || timer_settime(timer, 0, &period, NULL))
         abort();

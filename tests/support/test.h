@@ -19,6 +19,9 @@
 #define REAL_FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 #endif
 
+/* Whether the tests run under an emulator, whose command is EMULATOR. */
+#define EMULATED (sizeof EMULATOR > 1)
+
 #define skip_because(reason)                    \
     do {                                        \
         print_message("skipped: %s\n", reason); \

@@ -1,6 +1,10 @@
-swv_test(weave_capture SOURCES test_capture.c LIBRARIES stackweave-core)
+swv_test(weave_capture SOURCES test_capture.c LIBRARIES stackweave-core LABELS emulated)
+if(SWV_ARCH STREQUAL aarch64)
+  # libunwind 1.6 stops at a signed return address.
+  target_compile_options(test_weave_capture PRIVATE -mbranch-protection=none)
+endif()
 
-swv_test(weave_copies SOURCES test_copies.c)
+swv_test(weave_copies SOURCES test_copies.c LABELS emulated)
 foreach(copy 1 2)
   add_library(core-copy-${copy} MODULE copy.c)
   target_link_libraries(core-copy-${copy} PRIVATE stackweave-core-static)

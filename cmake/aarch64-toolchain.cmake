@@ -1,0 +1,19 @@
+# For scripts/test-aarch64, which fills the sysroot.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+get_filename_component(CMAKE_SYSROOT ${CMAKE_CURRENT_LIST_DIR}/../build/aarch64-sysroot ABSOLUTE)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+
+# Signed return addresses everywhere, which the emulator's processor checks.
+set(CMAKE_C_FLAGS_INIT -mbranch-protection=pac-ret)
+set(CMAKE_CXX_FLAGS_INIT -mbranch-protection=pac-ret)
+
+set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})
+set(ENV{PKG_CONFIG_LIBDIR}
+    ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig:${CMAKE_SYSROOT}/usr/share/pkgconfig)
+
+# Without -singlestep, signals arrive only between translated blocks.
+set(CMAKE_CROSSCOMPILING_EMULATOR
+    qemu-aarch64 -singlestep -cpu max,pauth-impdef=on -L ${CMAKE_SYSROOT})

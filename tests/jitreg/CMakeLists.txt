@@ -31,7 +31,7 @@ endif()
 # One host, linked in each of the ways that matter to some tool.
 swv_test(jitreg_publish SOURCES publish.c)
 function(publishing_host name definitions)
-  add_executable(${name} published.cc)
+  add_executable(${name} published.cpp)
   target_compile_definitions(${name} PRIVATE ${definitions})
   target_link_libraries(${name} PRIVATE ${ARGN})
   add_dependencies(test_jitreg_publish ${name})

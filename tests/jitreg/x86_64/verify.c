@@ -209,8 +209,6 @@ static void call_and_jump_back(void)
 static void frames_left_by_longjmp_are_forgotten(void **state)
 {
     (void)state;
-    if (SANITIZED)
-        skip_because("ASan's longjmp takes too many steps");
     assert_int_equal(verify(describe_call_stub(NULL, "f"), call_stub, call_and_jump_back), 0);
     assert_int_equal(report.checked, 6);
 }

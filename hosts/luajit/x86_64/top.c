@@ -130,8 +130,13 @@ uintptr_t swvi_lj_pc_at_call(const struct lj_reader *reader, int index,
 {
     const swv_frame *frame = swv_walk_frame(reader->walk, index);
     uintptr_t pc = reg(reader, index, SWV_REG_RBX);
+    uintptr_t saved = lj_word(reader, frame->cfa - LJ_CFRAME_SIZE + offsetof(struct lj_cframe, pc));
     /* In an exit rbx is the trace's, and the pc is in the C frame once the snapshot is restored. */
     if (swvi_lj_span_at(reader->vm, lj_code_address(frame))->kind == LJ_SPAN_EXIT)
-        pc = lj_word(reader, frame->cfa - LJ_CFRAME_SIZE + offsetof(struct lj_cframe, pc));
+        pc = saved;
+    /* An FFI callback's arguments are converted at its header, before rbx is set. */
+    if (!lj_has_pc(function, pc) && !(frame->flags & SWV_FRAME_INTERRUPTED) &&
+        saved == function->code + LJ_INSTRUCTION)
+        pc = saved;
     return lj_has_pc(function, pc) ? pc : 0;
 }

@@ -20,6 +20,10 @@ struct wide_entry {
 _Alignas(64) _Atomic uint64_t swvi_narrow[NARROW_ENTRIES];
 static _Alignas(64) struct wide_entry wide[WIDE_ENTRIES];
 
+/* A bit for each 64th of the wide cache that has been written. Reading the rest costs page faults.
+ */
+static _Atomic uint64_t wide_parts;
+
 /* A random victim, because a fixed order can evict the same live entries in turn for ever. */
 static size_t victim(size_t ways)
 {
@@ -108,11 +112,24 @@ static size_t wide_home(uintptr_t pc)
     return (pc >> 3 ^ pc >> 16) % WIDE_ENTRIES;
 }
 
+static uint64_t wide_part(size_t home)
+{
+    return (uint64_t)1 << home / (WIDE_ENTRIES / 64);
+}
+
+static bool wide_part_used(size_t home)
+{
+    return atomic_load_explicit(&wide_parts, memory_order_relaxed) & wide_part(home);
+}
+
 /* The fence pairs with the one in swvi_wide_put: a word that it wrote shows as a changed head. */
 bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_brief *brief)
 {
+    size_t home = wide_home(pc);
+    if (!wide_part_used(home))
+        return false;
     for (size_t way = 0; way < WIDE_WAYS; way++) {
-        struct wide_entry *entry = &wide[wide_home(pc) ^ way];
+        struct wide_entry *entry = &wide[home ^ way];
         uint64_t head = atomic_load_explicit(&entry->head, memory_order_acquire);
         if (head >> CHANGE_BITS != key || head & 1 || !head)
             continue;
@@ -130,7 +147,14 @@ bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_brief *brief)
 void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_brief *brief)
 {
     size_t home = wide_home(pc), way = 0;
-    while (way < WIDE_WAYS && atomic_load_explicit(&wide[home ^ way].head, memory_order_relaxed))
+    if (!wide_part_used(home)) {
+        /* A write first: a read would map the zero page, and the write would fault again. */
+        uint64_t empty = 0;
+        atomic_compare_exchange_strong(&wide[home].head, &empty, 0);
+        atomic_fetch_or_explicit(&wide_parts, wide_part(home), memory_order_relaxed);
+    }
+    while (way < WIDE_WAYS &&
+           atomic_load_explicit(&wide[home ^ way].head, memory_order_relaxed) >> CHANGE_BITS)
         way++;
     struct wide_entry *entry = &wide[home ^ (way < WIDE_WAYS ? way : victim(WIDE_WAYS))];
     uint64_t head = atomic_load_explicit(&entry->head, memory_order_relaxed);

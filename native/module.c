@@ -26,17 +26,18 @@ static uint64_t identify(const struct swvi_module *module)
 void swvi_module_describe(struct swvi_module *module, const Elf64_Phdr *headers, size_t count,
                           uintptr_t bias, const char *path)
 {
-    *module = (struct swvi_module){.info = {.start = UINTPTR_MAX, .bias = bias, .path = path},
-                                   .headers = headers,
-                                   .header_count = (uint16_t)count};
-    swv_module *info = &module->info;
+    uintptr_t start = UINTPTR_MAX, end = 0;
     for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
-        uintptr_t start = bias + header->p_vaddr;
-        if (header->p_type == PT_LOAD && start < info->start)
-            info->start = start;
-        if (header->p_type == PT_LOAD && start + header->p_memsz > info->end)
-            info->end = start + header->p_memsz;
+        if (header->p_type != PT_LOAD)
+            continue;
+        start = header->p_vaddr < start ? header->p_vaddr : start;
+        end = header->p_vaddr + header->p_memsz > end ? header->p_vaddr + header->p_memsz : end;
     }
+    *module = (struct swvi_module){
+        .info = {.start = bias + start, .end = bias + end, .bias = bias, .path = path},
+        .headers = headers,
+        .header_count = (uint16_t)count};
+    swv_module *info = &module->info;
     info->build_id =
         swvi_note_find(headers, count, bias, "GNU", NT_GNU_BUILD_ID, &info->build_id_size);
     info->id = identify(module);

@@ -45,12 +45,14 @@ static ALWAYS_INLINE void store(struct output out, size_t index, uintptr_t pc, u
 /* Looks beyond the home slot, and under the salts of other modules. Returns 0 for no entry. */
 static NOINLINE uint64_t find_entry(struct swvi_cursor *cursor, uintptr_t pc, uint64_t key)
 {
-    uint64_t tried = cursor->salt, entry = swvi_narrow_find(pc, key ^ tried);
-    if (entry)
-        return entry;
-    if (!swvi_cursor_module(cursor, pc - (key == pc)) || cursor->salt == tried)
-        return 0;
-    return swvi_narrow_find(pc, key ^ cursor->salt);
+    uint64_t entry = swvi_narrow_find(pc, key ^ cursor->salt);
+    if (!entry && cursor->salt != cursor->base_salt) {
+        cursor->salt = cursor->base_salt;
+        entry = swvi_narrow_find(pc, key ^ cursor->salt);
+    }
+    if (!entry && swvi_cursor_module(cursor, pc - (key == pc)) && cursor->salt != cursor->base_salt)
+        entry = swvi_narrow_find(pc, key ^ cursor->salt);
+    return entry;
 }
 
 /* Takes frames for as long as their rules are narrow and cached. Returns an end, if it met one. */

@@ -18,7 +18,7 @@ string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
 file(CONFIGURE OUTPUT ${generated}/flamegraph.inc CONTENT "${page}\n")
 
 swv_sources(full
-  rows.c text.c model.c names.c view.c filter.c
+  rows.c tree.c text.c model.c names.c view.c filter.c
   encode.c decode.c writer.c output.c save.c
   summary.c report.c report_tree.c
   folded.c json.c html.c speedscope.c gecko.c pprof.c ${generated}/pprof.pb-c.c)

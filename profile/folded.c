@@ -10,7 +10,7 @@
 /* The view's tree, merged further wherever two frames have the same text. */
 struct folder {
     struct view view;
-    struct rows nodes; /* whose places are texts */
+    struct tree nodes; /* whose places are texts */
     uint64_t *weights;
     char *line;
     size_t length, capacity;
@@ -35,16 +35,15 @@ static void merge(struct folder *folder)
 {
     struct view *view = &folder->view;
     uint32_t *texts = swvi_zeroed(view->places.count, sizeof *texts, &view->error);
-    uint32_t *merged = swvi_zeroed(view->nodes.count, sizeof *merged, &view->error);
+    uint32_t *merged = swvi_zeroed(view->nodes.rows.count, sizeof *merged, &view->error);
     for (uint32_t i = 1; i < view->places.count && !view->error; i++)
         texts[i] = frame_text(view, i);
-    for (uint32_t i = 1; i < view->nodes.count && !view->error; i++) {
+    for (uint32_t i = 1; i < view->nodes.rows.count && !view->error; i++) {
         const struct node *node = node_at(&view->nodes, i);
-        merged[i] = swvi_rows_intern(&folder->nodes,
-                                     &(struct node){merged[node->parent], texts[node->place]});
+        merged[i] = swvi_tree_child(&folder->nodes, merged[node->parent], texts[node->place]);
     }
-    swvi_rows_seal(&folder->nodes);
-    folder->weights = swvi_zeroed(folder->nodes.count, sizeof(uint64_t), &view->error);
+    swvi_tree_seal(&folder->nodes);
+    folder->weights = swvi_zeroed(folder->nodes.rows.count, sizeof(uint64_t), &view->error);
     for (uint32_t i = 1; i < count_of(view->profile, SAMPLES) && !view->error; i++) {
         const struct sample *sample = sample_at(view->profile, i);
         folder->weights[merged[view->node_of[sample->stack]]] += sample->weight;
@@ -82,7 +81,7 @@ static void enter(struct folder *folder, uint32_t node, struct sink *sink)
 
 static void write_lines(struct folder *folder, struct sink *sink)
 {
-    struct links *links = swvi_nodes_link(&folder->nodes, &folder->view.error);
+    struct links *links = swvi_tree_link(&folder->nodes, &folder->view.error);
     uint32_t node = links ? links[0].child : 0;
     while (node && !sink->error && !folder->view.error) {
         enter(folder, node, sink);
@@ -100,12 +99,12 @@ int swvi_write_folded(const swv_profile *profile, uint32_t show, struct sink *si
 {
     struct folder folder = {0};
     swvi_view_init(&folder.view, profile, BY_MODE, show);
-    swvi_rows_init(&folder.nodes, sizeof(struct node), &folder.view.error);
+    swvi_tree_init(&folder.nodes, &folder.view.error);
     if (!folder.view.error)
         merge(&folder);
     if (!folder.view.error)
         write_lines(&folder, sink);
-    swvi_rows_free(&folder.nodes);
+    swvi_tree_free(&folder.nodes);
     free(folder.weights);
     free(folder.line);
     return swvi_view_free(&folder.view);

@@ -37,10 +37,11 @@ struct exporter {
 
     /* Each thread has tables of its own. */
     uint32_t thread;
-    struct rows strings, frames, stacks; /* of texts, gecko_frames, and nodes */
+    struct rows strings, frames; /* of texts; of gecko_frames */
+    struct tree stacks;          /* whose places are frames */
     struct mapping {
-        uint32_t thread, stack;
-    } * by_node;
+        uint32_t thread, number;
+    } * by_node, *by_place; /* stacks; and frames, of which a place has one for each activity */
 };
 
 /* "f (file:line)" is read as a function of a script, and "f (in lib)" as a native one. */
@@ -75,8 +76,7 @@ static void categorize(struct gecko_frame *frame, unsigned activity)
 }
 
 /* With ANY_ACTIVITY, the frame's own kind gives its category. */
-static uint32_t add_stack(struct exporter *exporter, uint32_t prefix, uint32_t place,
-                          unsigned activity)
+static uint32_t add_frame(struct exporter *exporter, uint32_t place, unsigned activity)
 {
     static const uint8_t activities[] = {[SWV_KIND_NATIVE] = SWV_ACTIVITY_NATIVE,
                                          [SWV_KIND_INTERPRETED] = SWV_ACTIVITY_INTERPRETER,
@@ -88,18 +88,26 @@ static uint32_t add_stack(struct exporter *exporter, uint32_t prefix, uint32_t p
         categorize(&frame, activity);
     else if (!routine_of(view, place)->is_marker)
         categorize(&frame, activities[place_at(view, place)->kind]);
-    return swvi_rows_intern(&exporter->stacks,
-                            &(struct node){prefix, swvi_rows_intern(&exporter->frames, &frame)});
+    return swvi_rows_intern(&exporter->frames, &frame);
+}
+
+static uint32_t add_stack(struct exporter *exporter, uint32_t prefix, uint32_t place,
+                          unsigned activity)
+{
+    struct mapping *frame = &exporter->by_place[(size_t)place * (ANY_ACTIVITY + 1) + activity];
+    if (frame->thread != exporter->thread)
+        *frame = (struct mapping){exporter->thread, add_frame(exporter, place, activity)};
+    return swvi_tree_child(&exporter->stacks, prefix, frame->number);
 }
 
 static uint32_t caller_stack(struct exporter *exporter, uint32_t node)
 {
-    const struct rows *nodes = &exporter->view.nodes;
+    const struct tree *nodes = &exporter->view.nodes;
     size_t count = 0;
     for (; node && exporter->by_node[node].thread != exporter->thread;
          node = node_at(nodes, node)->parent)
         exporter->path[count++] = node;
-    uint32_t stack = exporter->by_node[node].stack;
+    uint32_t stack = exporter->by_node[node].number;
     while (count) {
         node = exporter->path[--count];
         stack = add_stack(exporter, stack, node_at(nodes, node)->place, ANY_ACTIVITY);
@@ -168,7 +176,7 @@ static void write_stacks(struct exporter *exporter)
 {
     struct json *json = exporter->json;
     begin_table(json, "stackTable", (const char *[]){"prefix", "frame", NULL});
-    for (uint32_t i = 1; i < exporter->stacks.count; i++) {
+    for (uint32_t i = 1; i < exporter->stacks.rows.count; i++) {
         const struct node *stack = node_at(&exporter->stacks, i);
         swvi_json_array(json, NULL);
         if (stack->parent)
@@ -233,7 +241,7 @@ static void write_thread(struct exporter *exporter)
     struct json *json = exporter->json;
     swvi_rows_init(&exporter->strings, sizeof(uint32_t), &view->error);
     swvi_rows_init(&exporter->frames, sizeof(struct gecko_frame), &view->error);
-    swvi_rows_init(&exporter->stacks, sizeof(struct node), &view->error);
+    swvi_tree_init(&exporter->stacks, &view->error);
     if (!view->error) {
         swvi_json_object(json, NULL);
         write_identity(exporter);
@@ -253,7 +261,7 @@ static void write_thread(struct exporter *exporter)
     }
     swvi_rows_free(&exporter->strings);
     swvi_rows_free(&exporter->frames);
-    swvi_rows_free(&exporter->stacks);
+    swvi_tree_free(&exporter->stacks);
 }
 
 static void write_categories(struct json *json)
@@ -332,7 +340,9 @@ int swvi_write_gecko(const swv_profile *profile, uint32_t show, struct sink *sin
     if (swvi_view_init(view, profile, BY_LINE, show) == 0)
         view->error = swvi_profile_chain_samples(profile, &exporter.first, &exporter.next);
     exporter.locations = swvi_zeroed(view->places.count, sizeof(uint32_t), &view->error);
-    exporter.by_node = swvi_zeroed(view->nodes.count, sizeof(struct mapping), &view->error);
+    exporter.by_node = swvi_zeroed(view->nodes.rows.count, sizeof(struct mapping), &view->error);
+    exporter.by_place =
+        swvi_zeroed(view->places.count, (ANY_ACTIVITY + 1) * sizeof(struct mapping), &view->error);
     exporter.path = swvi_zeroed(MAX_VIEW_DEPTH, sizeof(uint32_t), &view->error);
     exporter.json = swvi_json_open(sink, false, &view->error);
     if (!view->error)
@@ -342,6 +352,7 @@ int swvi_write_gecko(const swv_profile *profile, uint32_t show, struct sink *sin
     free(exporter.next);
     free(exporter.locations);
     free(exporter.by_node);
+    free(exporter.by_place);
     free(exporter.path);
     return swvi_view_free(view);
 }

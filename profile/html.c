@@ -55,7 +55,7 @@ static void write_places(struct view *view, struct json *json)
 static void write_nodes(const struct view *view, struct json *json)
 {
     swvi_json_array(json, "nodes");
-    for (uint32_t i = 1; i < view->nodes.count; i++) {
+    for (uint32_t i = 1; i < view->nodes.rows.count; i++) {
         swvi_json_count(json, NULL, i - node_at(&view->nodes, i)->parent);
         swvi_json_count(json, NULL, node_at(&view->nodes, i)->place);
     }
@@ -71,7 +71,7 @@ static void write_loads(struct view *view, struct json *json)
     for (uint32_t i = 1; i < count_of(view->profile, SAMPLES) && !view->error; i++) {
         const struct sample *sample = sample_at(view->profile, i);
         uint32_t load[] = {sample->thread, view->node_of[sample->stack], sample->activity};
-        swvi_rows_add(&loads, &weights, load, sample->weight);
+        swvi_rows_add(&weights, swvi_rows_intern(&loads, load), sample->weight);
     }
     swvi_json_array(json, "loads");
     for (uint32_t i = 1; i < loads.count && !view->error; i++) {

@@ -1,7 +1,6 @@
 #include "profile/json.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,30 +61,33 @@ void swvi_json_text(struct json *json, const char *key, const char *text)
     put_key(json, text);
 }
 
-/* yajl_gen_integer goes through sprintf, which would be most of the time of a large export. */
-void swvi_json_count(struct json *json, const char *key, uint64_t count)
+/*
+ * Writes value / 10^decimals. yajl's own numbers go through sprintf, which would be most of the
+ * time of a large export, and which uses the host's locale, where there may be a decimal comma.
+ */
+static void put_decimal(struct json *json, const char *key, uint64_t value, int decimals)
 {
-    char digits[20], *end = digits + sizeof digits, *start = end;
-    do
-        *--start = (char)('0' + count % 10);
-    while (count /= 10);
+    for (; decimals && value % 10 == 0; decimals--)
+        value /= 10;
+    char digits[32], *end = digits + sizeof digits, *start = end;
+    do {
+        *--start = (char)('0' + value % 10);
+        value /= 10;
+        if (--decimals == 0)
+            *--start = '.';
+    } while (value || decimals >= 0);
     put_key(json, key);
     yajl_gen_number(json->generator, start, (size_t)(end - start));
 }
 
-/* yajl_gen_double would use the host's locale, which may have a decimal comma. */
+void swvi_json_count(struct json *json, const char *key, uint64_t count)
+{
+    put_decimal(json, key, count, 0);
+}
+
 void swvi_json_milliseconds(struct json *json, const char *key, uint64_t ns)
 {
-    if (ns % 1000000 == 0) {
-        swvi_json_count(json, key, ns / 1000000);
-        return;
-    }
-    char text[32];
-    int length = sprintf(text, "%" PRIu64 ".%06" PRIu64, ns / 1000000, ns % 1000000);
-    while (text[length - 1] == '0')
-        length--;
-    put_key(json, key);
-    yajl_gen_number(json->generator, text, (size_t)length);
+    put_decimal(json, key, ns, 6);
 }
 
 void swvi_json_bool(struct json *json, const char *key, bool value)

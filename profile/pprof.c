@@ -160,7 +160,7 @@ static void write_functions(struct exporter *exporter)
 static void find_locations(struct exporter *exporter)
 {
     const struct view *view = &exporter->view;
-    for (uint32_t i = 1; i < view->nodes.count; i++) {
+    for (uint32_t i = 1; i < view->nodes.rows.count; i++) {
         const struct node *node = node_at(&view->nodes, i);
         bool inlined = place_at(view, node->place)->flags & SWV_FRAME_INLINED &&
                        !routine_of(view, node_at(&view->nodes, node->parent)->place)->is_marker;
@@ -199,7 +199,8 @@ static void group_samples(struct exporter *exporter)
         const struct sample *sample = sample_at(view->profile, i);
         struct group group = {view->node_of[sample->stack], sample->thread, sample->labels,
                               sample->activity};
-        swvi_rows_add(&exporter->groups, &exporter->weights, &group, sample->weight);
+        swvi_rows_add(&exporter->weights, swvi_rows_intern(&exporter->groups, &group),
+                      sample->weight);
     }
     swvi_rows_seal(&exporter->groups);
 }
@@ -303,7 +304,7 @@ int swvi_write_pprof(const swv_profile *profile, uint32_t show, struct sink *sin
     swvi_rows_init(&exporter.functions, sizeof(struct pprof_function), error);
     swvi_rows_init(&exporter.groups, sizeof(struct group), error);
     swvi_rows_init(&exporter.weights, sizeof(uint64_t), error);
-    exporter.steps = swvi_zeroed(view->nodes.count, sizeof(struct step), error);
+    exporter.steps = swvi_zeroed(view->nodes.rows.count, sizeof(struct step), error);
     exporter.function_of = swvi_zeroed(view->places.count, sizeof(uint32_t), error);
     exporter.path = swvi_zeroed(MAX_VIEW_DEPTH, sizeof(uint64_t), error);
     exporter.lines = swvi_zeroed(MAX_VIEW_DEPTH, sizeof(SwviPprof__Line), error);

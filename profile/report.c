@@ -77,10 +77,10 @@ struct place swvi_place_key(const struct view *view, uint32_t place)
 
 bool *swvi_find_outermost(struct view *view, const uint32_t *keys, uint32_t key_count)
 {
-    const struct rows *nodes = &view->nodes;
-    bool *outermost = swvi_zeroed(nodes->count, sizeof *outermost, &view->error);
+    const struct tree *nodes = &view->nodes;
+    bool *outermost = swvi_zeroed(nodes->rows.count, sizeof *outermost, &view->error);
     uint32_t *open = swvi_zeroed(key_count, sizeof *open, &view->error);
-    struct links *links = swvi_nodes_link(nodes, &view->error);
+    struct links *links = swvi_tree_link(nodes, &view->error);
     for (uint32_t node = view->error ? 0 : links[0].child; node;) {
         outermost[node] = open[keys[node_at(nodes, node)->place]]++ == 0;
         uint32_t next = links[node].child;
@@ -111,14 +111,14 @@ struct tally {
 static void count_activity(struct tally *tally, unsigned activity, const uint32_t *key_of,
                            const bool *outermost, uint64_t *weights)
 {
-    const struct rows *nodes = &tally->view.nodes;
+    const struct tree *nodes = &tally->view.nodes;
     swvi_view_self(&tally->view, activity, weights);
-    for (uint32_t i = 1; i < nodes->count; i++)
+    for (uint32_t i = 1; i < nodes->rows.count; i++)
         if (weights[i])
             tally->rows[key_of[node_at(nodes, i)->place]].self[activity] += weights[i];
-    swvi_nodes_accumulate(nodes, weights);
+    swvi_tree_accumulate(nodes, weights);
     tally->rows[0].total[activity] = weights[0];
-    for (uint32_t i = 1; i < nodes->count; i++)
+    for (uint32_t i = 1; i < nodes->rows.count; i++)
         if (weights[i] && outermost[i])
             tally->rows[key_of[node_at(nodes, i)->place]].total[activity] += weights[i];
 
@@ -139,7 +139,7 @@ static void count_rows(struct tally *tally)
     }
     tally->rows = swvi_zeroed(tally->keys.count, sizeof *tally->rows, &view->error);
     bool *outermost = swvi_find_outermost(view, key_of, tally->keys.count);
-    uint64_t *weights = swvi_zeroed(view->nodes.count, sizeof *weights, &view->error);
+    uint64_t *weights = swvi_zeroed(view->nodes.rows.count, sizeof *weights, &view->error);
     for (unsigned activity = 0; activity < ACTIVITY_COUNT && !view->error; activity++)
         count_activity(tally, activity, key_of, outermost, weights);
     free(key_of);

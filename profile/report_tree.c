@@ -10,10 +10,10 @@ enum {
     MAX_INDENT = 32
 };
 
-struct tree {
+struct outline {
     struct view *view;
     const struct report_options *options;
-    const struct rows *nodes;
+    const struct tree *nodes;
     const uint64_t *total, *self; /* by node; self may be NULL */
     uint64_t whole;
 };
@@ -37,47 +37,47 @@ static int lightest_first(const void *left, const void *right, void *weights)
     return x != y ? (x > y) - (x < y) : (a < b) - (a > b);
 }
 
-static void print_branch(const struct tree *tree, struct branch branch)
+static void print_branch(const struct outline *outline, struct branch branch)
 {
-    FILE *stream = tree->options->stream;
-    fprintf(stream, "%5.1f%% ", swvi_percent(tree->total[branch.node], tree->whole));
-    if (tree->self && tree->self[branch.node])
-        fprintf(stream, "%5.1f%% ", swvi_percent(tree->self[branch.node], tree->whole));
-    else if (tree->self)
+    FILE *stream = outline->options->stream;
+    fprintf(stream, "%5.1f%% ", swvi_percent(outline->total[branch.node], outline->whole));
+    if (outline->self && outline->self[branch.node])
+        fprintf(stream, "%5.1f%% ", swvi_percent(outline->self[branch.node], outline->whole));
+    else if (outline->self)
         fprintf(stream, "%6s ", "-");
     /* A deep tree starts again from the margin, and says how many levels that leaves out. */
     if (branch.depth >= MAX_INDENT)
         fprintf(stream, " +%u", branch.depth - branch.depth % MAX_INDENT);
     fprintf(stream, " %*s", (int)(2 * (branch.depth % MAX_INDENT)), "");
-    struct place place = *place_at(tree->view, node_at(tree->nodes, branch.node)->place);
-    swvi_print_place(tree->view, &place, tree->options);
+    struct place place = *place_at(outline->view, node_at(outline->nodes, branch.node)->place);
+    swvi_print_place(outline->view, &place, outline->options);
 }
 
-static void print_tree(const struct tree *tree)
+static void print_tree(const struct outline *outline)
 {
-    int *error = &tree->view->error;
-    struct links *links = swvi_nodes_link(tree->nodes, error);
-    struct branch *pending = swvi_zeroed(tree->nodes->count, sizeof *pending, error);
-    uint64_t least = threshold(tree->options, tree->total[0]);
+    int *error = &outline->view->error;
+    struct links *links = swvi_tree_link(outline->nodes, error);
+    struct branch *pending = swvi_zeroed(outline->nodes->rows.count, sizeof *pending, error);
+    uint64_t least = threshold(outline->options, outline->total[0]);
     bool pruned = false;
     for (size_t count = !*error; count;) {
         struct branch branch = pending[--count];
         if (branch.node)
-            print_branch(tree, branch);
+            print_branch(outline, branch);
         size_t first = count;
         for (uint32_t node = links[branch.node].child; node; node = links[node].sibling) {
-            if (tree->total[node] >= least)
+            if (outline->total[node] >= least)
                 pending[count++] = (struct branch){node, branch.depth + (branch.node != 0)};
             else
                 pruned = true;
         }
         qsort_r(pending + first, count - first, sizeof *pending, lightest_first,
-                (void *)tree->total);
+                (void *)outline->total);
     }
     if (pruned)
-        fprintf(tree->options->stream,
+        fprintf(outline->options->stream,
                 "Branches under %g%% of the tree are left out; --min-percent 0 shows all.\n",
-                tree->options->min_percent);
+                outline->options->min_percent);
     free(links);
     free(pending);
 }
@@ -85,28 +85,28 @@ static void print_tree(const struct tree *tree)
 /* By node, to be freed: the periods in the node and all below it. */
 static uint64_t *total_weights(struct view *view)
 {
-    uint64_t *total = swvi_zeroed(view->nodes.count, sizeof *total, &view->error);
+    uint64_t *total = swvi_zeroed(view->nodes.rows.count, sizeof *total, &view->error);
     if (!view->error) {
         swvi_view_self(view, ANY_ACTIVITY, total);
-        swvi_nodes_accumulate(&view->nodes, total);
+        swvi_tree_accumulate(&view->nodes, total);
     }
     return total;
 }
 
 /* Interpreted and compiled calls of one line are one branch. */
-static void merge_modes(struct view *view, struct rows *merged)
+static void merge_modes(struct view *view, struct tree *merged)
 {
     uint32_t place_count = view->places.count;
     uint32_t *keys = swvi_zeroed(place_count, sizeof *keys, &view->error);
-    uint32_t *moved = swvi_zeroed(view->nodes.count, sizeof *moved, &view->error);
+    uint32_t *moved = swvi_zeroed(view->nodes.rows.count, sizeof *moved, &view->error);
     for (uint32_t i = 1; i < place_count && !view->error; i++) {
         struct place key = swvi_place_key(view, i);
         key.flags |= place_at(view, i)->flags & SWV_FRAME_TAIL_CALLER;
         keys[i] = swvi_rows_intern(&view->places, &key);
     }
-    for (uint32_t i = 1; i < view->nodes.count && !view->error; i++) {
+    for (uint32_t i = 1; i < view->nodes.rows.count && !view->error; i++) {
         const struct node *node = node_at(&view->nodes, i);
-        moved[i] = swvi_rows_intern(merged, &(struct node){moved[node->parent], keys[node->place]});
+        moved[i] = swvi_tree_child(merged, moved[node->parent], keys[node->place]);
     }
     for (uint32_t i = 1; i < count_of(view->profile, STACKS) && !view->error; i++)
         view->node_of[i] = moved[view->node_of[i]];
@@ -119,11 +119,11 @@ static int open_view(struct view *view, const swv_profile *profile, enum detail 
 {
     if (swvi_view_init(view, profile, detail, show) < 0 || detail == BY_FUNCTION)
         return view->error;
-    struct rows merged;
-    swvi_rows_init(&merged, sizeof(struct node), &view->error);
+    struct tree merged;
+    swvi_tree_init(&merged, &view->error);
     merge_modes(view, &merged);
-    swvi_rows_seal(&merged);
-    swvi_rows_free(&view->nodes);
+    swvi_tree_seal(&merged);
+    swvi_tree_free(&view->nodes);
     view->nodes = merged;
     return view->error;
 }
@@ -133,11 +133,11 @@ int swvi_report_tree(const swv_profile *profile, const struct report_options *op
     struct view view;
     open_view(&view, profile, options->detail, options->show);
     uint64_t *total = total_weights(&view);
-    uint64_t *self = swvi_zeroed(view.nodes.count, sizeof *self, &view.error);
+    uint64_t *self = swvi_zeroed(view.nodes.rows.count, sizeof *self, &view.error);
     if (!view.error) {
         swvi_view_self(&view, ANY_ACTIVITY, self);
         swvi_print_heading(options, " Total   Self  Call tree");
-        print_tree(&(struct tree){&view, options, &view.nodes, total, self, total[0]});
+        print_tree(&(struct outline){&view, options, &view.nodes, total, self, total[0]});
     }
     free(total);
     free(self);
@@ -178,7 +178,8 @@ struct callers {
     struct climber *climbers;
     size_t count;
     uint64_t whole;
-    struct rows nodes, weights; /* the tree of callers */
+    struct tree nodes;   /* of callers */
+    struct rows weights; /* by node */
 };
 
 static int find_calls(struct callers *callers, const swv_profile *profile, const char *name,
@@ -188,13 +189,13 @@ static int find_calls(struct callers *callers, const swv_profile *profile, const
     struct view *view = &callers->view;
     if (open_view(view, profile, detail, show) < 0)
         return view->error;
-    swvi_rows_init(&callers->nodes, sizeof(struct node), &view->error);
+    swvi_tree_init(&callers->nodes, &view->error);
     swvi_rows_init(&callers->weights, sizeof(uint64_t), &view->error);
     uint32_t *matches = match_places(view, name);
     bool *outermost = swvi_find_outermost(view, matches, 2);
     uint64_t *total = total_weights(view);
-    callers->climbers = swvi_zeroed(view->nodes.count, sizeof(struct climber), &view->error);
-    for (uint32_t i = 1; i < view->nodes.count && !view->error; i++)
+    callers->climbers = swvi_zeroed(view->nodes.rows.count, sizeof(struct climber), &view->error);
+    for (uint32_t i = 1; i < view->nodes.rows.count && !view->error; i++)
         if (outermost[i] && matches[node_at(&view->nodes, i)->place])
             callers->climbers[callers->count++] = (struct climber){.node = i, .weight = total[i]};
     callers->whole = view->error ? 0 : total[0];
@@ -207,7 +208,7 @@ static int find_calls(struct callers *callers, const swv_profile *profile, const
 static int free_callers(struct callers *callers)
 {
     free(callers->climbers);
-    swvi_rows_free(&callers->nodes);
+    swvi_tree_free(&callers->nodes);
     swvi_rows_free(&callers->weights);
     return swvi_view_free(&callers->view);
 }
@@ -216,10 +217,10 @@ static int free_callers(struct callers *callers)
 static void climb(struct callers *callers, struct climber *climber)
 {
     const struct node *node = node_at(&callers->view.nodes, climber->node);
-    struct node caller = {climber->inverted, node->place};
-    uint32_t inverted = swvi_rows_add(&callers->nodes, &callers->weights, &caller, climber->weight);
+    uint32_t inverted = swvi_tree_child(&callers->nodes, climber->inverted, node->place);
+    swvi_rows_add(&callers->weights, inverted, climber->weight);
     if (!climber->inverted)
-        *ROW_AT(&callers->weights, uint64_t, 0) += climber->weight;
+        swvi_rows_add(&callers->weights, 0, climber->weight);
     *climber = (struct climber){node->parent, inverted, climber->weight};
 }
 
@@ -229,8 +230,8 @@ static void print_callers(struct callers *callers, const struct report_options *
     if (callers->view.error)
         return;
     swvi_print_heading(options, heading);
-    print_tree(&(struct tree){&callers->view, options, &callers->nodes, callers->weights.items,
-                              NULL, callers->whole});
+    print_tree(&(struct outline){&callers->view, options, &callers->nodes, callers->weights.items,
+                                 NULL, callers->whole});
 }
 
 /* A level at a time, so that branches too light to be shown are not built. */
@@ -271,7 +272,7 @@ static int report_nearest_lines(const swv_profile *profile, const char *name,
         if (climber->node)
             climb(&callers, climber);
     }
-    if (callers.nodes.count > 1) {
+    if (callers.nodes.rows.count > 1) {
         print_callers(&callers, options, " Total  Nearest script line that leads to it");
         fputc('\n', options->stream);
     }

@@ -101,12 +101,13 @@ static bool holds(const struct rows *table, uint32_t number, const void *key, si
 
 static uint32_t intern(struct rows *table, const void *key, size_t length)
 {
-    if (table->count >= table->slot_count / 4 * 3 && !grow_index(table))
+    if (table->slots_used >= table->slot_count / 4 * 3 && !grow_index(table))
         return 0;
     uint32_t hash = (uint32_t)swvi_hash_bytes(0, key, length), mask = table->slot_count - 1;
     for (uint32_t at = hash & mask;; at = (at + 1) & mask) {
         struct row_slot *slot = &table->slots[at];
         if (!slot->number) {
+            table->slots_used++;
             slot->hash = hash;
             slot->number = table->holds_text ? swvi_texts_append(table, key, length)
                                              : swvi_rows_append(table, key);
@@ -122,13 +123,12 @@ uint32_t swvi_rows_intern(struct rows *table, const void *item)
     return intern(table, item, table->item_size);
 }
 
-uint32_t swvi_rows_add(struct rows *keys, struct rows *sums, const void *key, uint64_t amount)
+void swvi_rows_add(struct rows *sums, uint32_t number, uint64_t amount)
 {
-    uint32_t number = swvi_rows_intern(keys, key);
-    if (number >= sums->count)
-        return swvi_rows_append(sums, &amount);
-    *ROW_AT(sums, uint64_t, number) += amount;
-    return number;
+    if (number < sums->count)
+        *ROW_AT(sums, uint64_t, number) += amount;
+    else
+        swvi_rows_append(sums, &amount);
 }
 
 uint32_t swvi_texts_intern(struct rows *table, const char *text, size_t length)
@@ -140,7 +140,7 @@ void swvi_rows_seal(struct rows *table)
 {
     free(table->slots);
     table->slots = NULL;
-    table->slot_count = 0;
+    table->slot_count = table->slots_used = 0;
 }
 
 void swvi_rows_free(struct rows *table)

@@ -18,7 +18,7 @@ struct rows {
     void *items;
     uint32_t count; /* item 0 included */
     uint32_t capacity, item_size;
-    uint32_t slot_count;
+    uint32_t slot_count, slots_used;
     struct row_slot *slots;
     bool holds_text;
     int *error; /* gets the first of -ENOMEM and -EFBIG */
@@ -33,8 +33,8 @@ uint32_t swvi_rows_append(struct rows *table, const void *item);
 /* The number of an equal item that was interned before, or else of a new copy. */
 uint32_t swvi_rows_intern(struct rows *table, const void *item);
 
-/* Interns key, and adds amount to the uint64_t of the same number in sums. Returns the number. */
-uint32_t swvi_rows_add(struct rows *keys, struct rows *sums, const void *key, uint64_t amount);
+/* For a table of uint64_t that grows in step with another: adds to an item, or to the next one. */
+void swvi_rows_add(struct rows *sums, uint32_t number, uint64_t amount);
 
 /* Frees the index of a table that will only be read from now on. */
 void swvi_rows_seal(struct rows *table);

@@ -43,7 +43,7 @@ struct builder {
 
 static uint32_t child(struct view *view, uint32_t parent, uint32_t place)
 {
-    return swvi_rows_intern(&view->nodes, &(struct node){parent, place});
+    return swvi_tree_child(&view->nodes, parent, place);
 }
 
 static uint32_t marker_place(struct view *view, uint32_t title, bool hides_scripts)
@@ -186,7 +186,7 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
     int *error = &view->error;
     swvi_names_init(&view->names, profile, error);
     swvi_rows_init(&view->places, sizeof(struct place), error);
-    swvi_rows_init(&view->nodes, sizeof(struct node), error);
+    swvi_tree_init(&view->nodes, error);
     view->node_of = swvi_zeroed(count_of(profile, STACKS), sizeof(uint32_t), error);
 
     struct builder builder = {.view = view, .detail = detail, .show = show};
@@ -195,7 +195,7 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
     builder.path = swvi_zeroed(MAX_DEPTH + 1, sizeof(uint32_t), error);
     if (!*error)
         build(&builder);
-    swvi_rows_seal(&view->nodes);
+    swvi_tree_seal(&view->nodes);
     free(builder.place_of);
     free(builder.need);
     free(builder.path);
@@ -206,7 +206,7 @@ int swvi_view_free(struct view *view)
 {
     swvi_names_free(&view->names);
     swvi_rows_free(&view->places);
-    swvi_rows_free(&view->nodes);
+    swvi_tree_free(&view->nodes);
     free(view->node_of);
     return view->error;
 }
@@ -237,27 +237,10 @@ uint32_t swvi_view_label(struct view *view, uint32_t place)
 
 void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weights)
 {
-    memset(weights, 0, view->nodes.count * sizeof *weights);
+    memset(weights, 0, view->nodes.rows.count * sizeof *weights);
     for (uint32_t i = 1; i < count_of(view->profile, SAMPLES); i++) {
         const struct sample *sample = sample_at(view->profile, i);
         if (activity == ANY_ACTIVITY || sample->activity == activity)
             weights[view->node_of[sample->stack]] += sample->weight;
     }
-}
-
-void swvi_nodes_accumulate(const struct rows *nodes, uint64_t *weights)
-{
-    for (uint32_t i = nodes->count - 1; i > 0; i--)
-        weights[node_at(nodes, i)->parent] += weights[i];
-}
-
-struct links *swvi_nodes_link(const struct rows *nodes, int *error)
-{
-    struct links *links = swvi_zeroed(nodes->count, sizeof *links, error);
-    for (uint32_t i = nodes->count - 1; links && i > 0; i--) {
-        struct links *parent = &links[node_at(nodes, i)->parent];
-        links[i].sibling = parent->child;
-        parent->child = i;
-    }
-    return links;
 }

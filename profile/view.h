@@ -6,6 +6,7 @@
 #define SWV_PROFILE_VIEW_H
 
 #include "profile/names.h"
+#include "profile/tree.h"
 
 /* What tells two frames apart. Each includes those before it. */
 enum detail {
@@ -25,15 +26,11 @@ struct place {
     uint32_t kind;
 };
 
-/* Node 0 is the root, which has no place. A parent's number is lower than its children's. */
-struct node {
-    uint32_t parent, place;
-};
-
 struct view {
     const swv_profile *profile;
     struct names names;
-    struct rows places, nodes;
+    struct rows places;
+    struct tree nodes;
     uint32_t *node_of; /* by stack; never 0 for a stack that a sample has */
     int error;
 };
@@ -60,22 +57,6 @@ uint32_t swvi_view_label(struct view *view, uint32_t place);
 
 /* Sets weights, by node, to the periods spent in the node itself. */
 void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weights);
-
-/* Adds each node's weight to all its ancestors'. */
-void swvi_nodes_accumulate(const struct rows *nodes, uint64_t *weights);
-
-/* For walking a tree from its root. Children are in the order of their numbers. */
-struct links {
-    uint32_t child, sibling;
-};
-
-/* By node, to be freed; or NULL. */
-struct links *swvi_nodes_link(const struct rows *nodes, int *error);
-
-static inline const struct node *node_at(const struct rows *nodes, uint32_t number)
-{
-    return ROW_AT(nodes, struct node, number);
-}
 
 static inline const struct place *place_at(const struct view *view, uint32_t number)
 {

@@ -71,7 +71,7 @@ test('Firefox Profiler', async t => {
   const {lines} = ask('function', 'annotate', parse.functionHandle, '--symbol-server', 'file:///none')
     .srcAnnotation;
   assert.deepEqual(lines.filter(line => line.totalSamples).map(l => [l.lineNumber, l.totalSamples]),
-                   [[14, 40], [15, 35], [16, 10]]);
+                   [[14, 40], [15, 35], [16, 10], [30, 85]]);
 
   // The timeline starts at 1 ms, so this is the span from 61 ms to 75 ms.
   ask('zoom', 'push', '0.0595,0.0745');

@@ -5,7 +5,7 @@ endforeach()
 
 add_executable(soak main.c workers.c thrower.cpp)
 target_link_libraries(soak PRIVATE toy_vm stackweave-core)
-target_compile_definitions(soak PRIVATE SANITIZED=$<BOOL:${STACKWEAVE_SANITIZE}>
+target_compile_definitions(soak PRIVATE SANITIZED=${sanitized}
   SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/churn.lua"
   PLUGIN1="$<TARGET_FILE:soak_plugin1>" PLUGIN2="$<TARGET_FILE:soak_plugin2>")
 add_dependencies(soak soak_plugin1 soak_plugin2)

@@ -12,4 +12,4 @@ target_compile_definitions(swv_test_support PUBLIC
   STACKWEAVE_COMMAND="${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR}/stackweave"
   EMULATOR="${emulator}"
   WITH_LIBUNWIND=$<BOOL:${STACKWEAVE_LIBUNWIND}>
-  SANITIZED=$<BOOL:${STACKWEAVE_SANITIZE}>)
+  SANITIZED=${sanitized})

@@ -2,10 +2,6 @@ pkg_check_modules(TOY_FFI REQUIRED IMPORTED_TARGET GLOBAL libffi)
 
 add_library(toy_vm OBJECT compile.c foreign.c interpret.c parse.c weave.c ${SWV_ARCH}/emit.c)
 target_link_libraries(toy_vm PUBLIC PkgConfig::TOY_FFI)
-# The interpreter function must stay in one piece.
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT CMAKE_C_COMPILER_VERSION VERSION_LESS 8)
-  set_source_files_properties(interpret.c PROPERTIES COMPILE_OPTIONS -fno-reorder-blocks-and-partition)
-endif()
 
 add_executable(toy main.c)
 target_link_libraries(toy PRIVATE toy_vm stackweave-core)

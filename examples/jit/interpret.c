@@ -5,11 +5,12 @@
 
 #include "toy.h"
 
-/* One copy of the function, with its variables at fixed places in its own frame. */
+/* One copy of the function, in one piece, with its variables at fixed places in its own frame. */
 #ifdef __clang__
 #define FIXED_FRAME __attribute__((noinline, no_sanitize("address")))
 #else
-#define FIXED_FRAME __attribute__((noipa, no_sanitize_address))
+#define FIXED_FRAME \
+    __attribute__((noipa, no_sanitize_address, optimize("no-reorder-blocks-and-partition")))
 #endif
 
 /* Counts a call, compiles or frees the function when its time has come, and says how it runs. */

@@ -161,7 +161,8 @@ static bool check_step(const ucontext_t *context, const struct swvi_true_frame *
 
 static const char *reg_name(uint32_t reg)
 {
-    return reg == SWV_REG_RA ? "the return address" : reg_names[swvi_reg_number(reg)];
+    size_t number = (size_t)swvi_reg_number(reg);
+    return number < ARRAY_LENGTH(reg_names) ? reg_names[number] : "the return address";
 }
 
 __attribute__((format(printf, 2, 3))) static void say(swv_verify_report *report, const char *format,

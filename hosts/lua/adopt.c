@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "hosts/lua/calibrate.h"
+#include "hosts/lua/frames.h"
 #include "hosts/lua/weave.h"
 
 static struct attached {
@@ -14,9 +15,14 @@ static struct attached {
 static int walk_vm(swv_walk *walk, void *user)
 {
     const struct attached *vm = user;
-    if (swvi_stamp_holds(&vm->build.stamp, vm->bias, walk))
-        swvi_puc_weave(&(struct reader){walk, &swvi_puc_layouts[vm->build.layout], &vm->build,
-                                        vm->bias, heap_now(walk)});
+    if (!swvi_stamp_holds(&vm->build.stamp, vm->bias, walk))
+        return 0;
+    struct reader reader = {.walk = walk,
+                            .layout = &swvi_puc_layouts[vm->build.layout],
+                            .build = &vm->build,
+                            .bias = vm->bias};
+    swvi_puc_survey(&reader);
+    swvi_puc_weave(&reader);
     return 0;
 }
 

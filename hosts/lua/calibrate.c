@@ -153,11 +153,10 @@ static int observe(swv_walk *walk, void *user)
     struct session *session = user;
     struct learner *learner = &session->learner;
     struct observation seen = {
-        .reader = {walk,
-                   &swvi_puc_layouts[learner->build.layout],
-                   &learner->build,
-                   learner->image->bias,
-                   {0}},
+        .reader = {.walk = walk,
+                   .layout = &swvi_puc_layouts[learner->build.layout],
+                   .build = &learner->build,
+                   .bias = learner->image->bias},
         .state = (uintptr_t)session->state,
         .probe = find_frame(walk, session->probe_frame),
         .entry = find_frame(walk, session->entry_frame),

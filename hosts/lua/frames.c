@@ -15,9 +15,8 @@ const struct known_function *swvi_puc_known(const struct build *build, uintptr_t
     return NULL;
 }
 
-enum role swvi_puc_role(const struct reader *reader, int index)
+enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame)
 {
-    const swv_frame *frame = swv_walk_frame(reader->walk, index);
     if (!frame)
         return ROLE_NONE;
     uintptr_t pc = frame->pc - !(frame->flags & SWV_FRAME_EXACT_PC);
@@ -25,9 +24,8 @@ enum role swvi_puc_role(const struct reader *reader, int index)
     return function ? function->role : ROLE_NONE;
 }
 
-const struct site *swvi_puc_site(const struct reader *reader, int index)
+const struct site *swvi_puc_find_site(const struct reader *reader, const swv_frame *frame)
 {
-    const swv_frame *frame = swv_walk_frame(reader->walk, index);
     if (!frame || !frame->sp || frame->flags & (SWV_FRAME_EXACT_PC | SWV_FRAME_SCANNED))
         return NULL;
     const struct build *build = reader->build;
@@ -35,6 +33,24 @@ const struct site *swvi_puc_site(const struct reader *reader, int index)
         if (site->pc == frame->pc - reader->bias)
             return site;
     return NULL;
+}
+
+void swvi_puc_survey(struct reader *reader)
+{
+    reader->heap = heap_now();
+    uintptr_t mover = swvi_puc_heap_source.mover;
+    const swv_frame *frame;
+    for (int index = 0; (frame = swv_walk_frame(reader->walk, index)); index++) {
+        if (frame->function_start == mover || !frame->sp)
+            reader->heap = (struct heap){0};
+        if (index >= SURVEYED_FRAMES)
+            continue;
+        enum role role = swvi_puc_find_role(reader, frame);
+        const struct site *site = role ? swvi_puc_find_site(reader, frame) : NULL;
+        reader->frames[index].role = (uint8_t)role;
+        reader->frames[index].site = site ? (uint8_t)(site - reader->build->sites + 1) : 0;
+        reader->surveyed = index + 1;
+    }
 }
 
 uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place)

@@ -7,10 +7,27 @@
 /* The function of the build that holds an address, or NULL. */
 const struct known_function *swvi_puc_known(const struct build *build, uintptr_t offset);
 
-enum role swvi_puc_role(const struct reader *reader, int index);
+/* Looks at the frames once, so that later questions are cheap, and sets the reader's heap. */
+void swvi_puc_survey(struct reader *reader);
+
+enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame);
+const struct site *swvi_puc_find_site(const struct reader *reader, const swv_frame *frame);
+
+static inline enum role swvi_puc_role(const struct reader *reader, int index)
+{
+    if (index < reader->surveyed)
+        return reader->frames[index].role;
+    return swvi_puc_find_role(reader, swv_walk_frame(reader->walk, index));
+}
 
 /* The site at which the frame is waiting, or NULL. */
-const struct site *swvi_puc_site(const struct reader *reader, int index);
+static inline const struct site *swvi_puc_site(const struct reader *reader, int index)
+{
+    if (index >= reader->surveyed)
+        return swvi_puc_find_site(reader, swv_walk_frame(reader->walk, index));
+    unsigned number = reader->frames[index].site;
+    return number ? &reader->build->sites[number - 1] : NULL;
+}
 
 /* What the frame keeps in a place, or 0. */
 uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place);

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <stackweave/vm.h>
+
 /* start_brk in /proc/self/stat, counting from the field after the command's name. */
 #define START_FIELD 45
 

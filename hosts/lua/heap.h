@@ -5,7 +5,7 @@
 #ifndef SWV_HOSTS_LUA_HEAP_H
 #define SWV_HOSTS_LUA_HEAP_H
 
-#include <stackweave/vm.h>
+#include <stackweave/common.h>
 
 struct heap {
     uintptr_t start;
@@ -23,17 +23,16 @@ extern struct heap_source swvi_puc_heap_source;
 /* Looks for the heap. Without it, reads are only slower. */
 void swvi_puc_find_heap(void);
 
-/* Its bounds now, or none. Signal-safe. */
-static inline struct heap heap_now(const swv_walk *walk)
+/*
+ * Its bounds now, or none. They do not hold if the thread is within `mover`: the kernel may have
+ * taken away memory that libc still counts. Signal-safe.
+ */
+static inline struct heap heap_now(void)
 {
     const struct heap_source *source = &swvi_puc_heap_source;
     uintptr_t start = source->start;
     if (!start)
         return (struct heap){0};
-    /* Within brk, the kernel may have taken away memory that libc still counts. */
-    for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++)
-        if (swv_walk_frame(walk, index)->function_start == source->mover)
-            return (struct heap){0};
     uintptr_t end = (uintptr_t)__atomic_load_n(source->end, __ATOMIC_RELAXED);
     return (struct heap){start, end > start ? end - start : 0};
 }

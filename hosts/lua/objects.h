@@ -11,12 +11,19 @@
 #include "hosts/lua/heap.h"
 #include "hosts/lua/layout.h"
 
+#define SURVEYED_FRAMES 96
+
 struct reader {
     swv_walk *walk;
     const struct layout *layout;
     const struct build *build;
     uintptr_t bias;
     struct heap heap;
+    /* What the innermost physical frames are: a role, and the number of a site from 1. */
+    int surveyed;
+    struct {
+        uint8_t role, site;
+    } frames[SURVEYED_FRAMES];
 };
 
 /* A lua_State. */

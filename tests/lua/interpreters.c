@@ -43,13 +43,19 @@ static void samples_under_load(void **state)
     run_script(*state, "races.lua 1000");
 }
 
+static void live_lines_and_activities(void **state)
+{
+    run_script(*state, "live.lua");
+}
+
 #define TEST(test, name, path)                            \
     {                                                     \
         name ": " #test, test, NULL, NULL, (void *)(path) \
     }
 #define TESTS(name, path)                                                              \
     TEST(constructed_stacks, name, path), TEST(nests_match_the_traceback, name, path), \
-        TEST(every_instruction, name, path), TEST(samples_under_load, name, path)
+        TEST(every_instruction, name, path), TEST(samples_under_load, name, path),     \
+        TEST(live_lines_and_activities, name, path)
 #define DEBIAN(version) TESTS(version, "/usr/bin/lua" version)
 #define EXTRA(version) TESTS(version, SOURCE_DIR "/build/extras/lua-" version "/bin/lua")
 

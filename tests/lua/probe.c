@@ -66,6 +66,14 @@ static int hop(lua_State *state)
     return call(state);
 }
 
+/* closure(): a C function like call, which no table holds. */
+static int closure(lua_State *state)
+{
+    lua_pushstring(state, "an upvalue");
+    lua_pushcclosure(state, call, 1);
+    return 1;
+}
+
 /* opaque(f): the same from code that no unwinder can pass. */
 static int opaque(lua_State *state)
 {
@@ -160,7 +168,7 @@ int luaopen_probe(lua_State *state)
         const char *name;
         c_function *function;
     } functions[] = {{"call", call},     {"hop", hop},   {"opaque", opaque}, {"stack", stack},
-                     {"sample", sample}, {"step", step}, {"spin", spin}};
+                     {"sample", sample}, {"step", step}, {"spin", spin},     {"closure", closure}};
     swv_lua_status status = {.size = sizeof status};
     if (swv_lua_attach(&status) < 0)
         return luaL_error(state, "%s", status.reason);

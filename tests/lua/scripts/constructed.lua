@@ -180,6 +180,13 @@ check(function()
   expect "string.gsub > each"
 end)
 
+check(function()
+  local maker = { make = function() return probe.closure() end }
+  local function inner() look() end
+  maker.make()(inner)
+  expect "maker.make() > inner"
+end)
+
 -- Chunks with no file.
 check(function()
   local chunk = load_text("local look, M = ..., {}\n"

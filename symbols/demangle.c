@@ -15,7 +15,7 @@ static size_t clone_suffix_length(const char *text)
                                            ".localalias", ".llvm", ".__uniq"};
     for (size_t i = 0; *text == '.' && i < ARRAY_LENGTH(suffixes); i++) {
         size_t length = strlen(suffixes[i]);
-        if (strncmp(text, suffixes[i], length) != 0)
+        if (strstr(text, suffixes[i]) != text)
             continue;
         size_t digits = text[length] == '.' ? strspn(text + length + 1, "0123456789") : 0;
         length += digits ? 1 + digits : 0;

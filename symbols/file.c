@@ -203,6 +203,23 @@ static bool has_dwarf(const struct image *image)
            swvi_image_section(image, ".zdebug_info", &header);
 }
 
+/* NULL if it is corrupt. libdw runs past the end of a string section that lacks its last NUL. */
+static Dwarf *begin_dwarf(const struct image *image)
+{
+    static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str",
+                                        ".zdebug_line_str"};
+    Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+    for (size_t i = 0; dwarf && i < ARRAY_LENGTH(names); i++) {
+        GElf_Shdr header;
+        const Elf_Data *data = elf_getdata(swvi_image_section(image, names[i], &header), NULL);
+        if (data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1]) {
+            dwarf_end(dwarf);
+            return NULL;
+        }
+    }
+    return dwarf;
+}
+
 /* Returns false if the DWARF must not be used. */
 static bool join_shared_dwarf(struct file *file, Dwarf *dwarf, const char *path)
 {
@@ -213,7 +230,9 @@ static bool join_shared_dwarf(struct file *file, Dwarf *dwarf, const char *path)
         return true;
     if (swvi_shared_debug_file_open(file->resolver, link, path, (struct build_id){id, (size_t)size},
                                     &file->shared_debug)) {
-        file->shared_dwarf = dwarf_begin_elf(file->shared_debug.elf, DWARF_C_READ, NULL);
+        file->shared_dwarf = begin_dwarf(&file->shared_debug);
+        if (!file->shared_dwarf)
+            swvi_resolver_warn(file->resolver, path, "its dwz file is corrupt, and is not used");
         swvi_image_detach(&file->shared_debug);
     }
     if (file->shared_dwarf) {
@@ -230,7 +249,7 @@ static bool join_shared_dwarf(struct file *file, Dwarf *dwarf, const char *path)
 
 static void read_dwarf(struct file *file, const struct image *image, const char *path)
 {
-    Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = begin_dwarf(image);
     if (!dwarf)
         swvi_resolver_warn(file->resolver, path,
                            "its debug information is corrupt, and is not used");

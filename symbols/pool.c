@@ -97,7 +97,8 @@ void *swvi_table_get(const struct table *table, uint64_t a, uint64_t b)
 static bool grow(struct table *table)
 {
     struct table larger = {.count = table->count,
-                           .capacity = table->capacity ? 2 * table->capacity : 16};
+                           .capacity = table->capacity < 16 ? 16 : 2 * table->capacity};
+    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): doubling cannot reach 0 */
     larger.slots = calloc(larger.capacity, sizeof *larger.slots);
     if (!larger.slots)
         return false;

@@ -3,7 +3,7 @@
 void swvi_spans_index(span_list *spans)
 {
     swvi_sort_by_key(spans->items, spans->count, sizeof *spans->items);
-    for (size_t i = 1; i < spans->count; i++) {
+    for (size_t i = 1; spans->items && i < spans->count; i++) {
         const struct span *outer = &spans->items[i - 1];
         while (outer && outer->end <= spans->items[i].start)
             outer = outer->outer;

@@ -43,7 +43,7 @@ static void frames_outlive_the_capture_and_are_counted_past_max(void **state)
     int count = resolve_here(*state, frames, 2);
     assert_true(count > 3);
     assert_string_equal(frames[0].name, "resolve_here");
-    assert_contains(frames[0].module->path, "test_symbols_api");
+    assert_contains(frames[0].module ? frames[0].module->path : "", "test_symbols_api");
     assert_string_equal(frames[1].name, __func__);
     assert_null(frames[2].name);
     assert_int_equal(resolve_here(*state, NULL, 0), count);

@@ -228,7 +228,8 @@ static void a_corrupt_file_costs_its_own_names_and_one_warning(void **state)
     make("gcc -O2 -g", LINK);
     size_t size;
     char *good = read_file("t.debug", &size);
-    const char *const names[] = {".debug_info", ".debug_abbrev", ".debug_line", ".symtab"};
+    const char *const names[] = {".debug_info", ".debug_abbrev",   ".debug_line",
+                                 ".debug_str",  ".debug_line_str", ".symtab"};
     for (size_t i = 0; i <= ARRAY_LENGTH(names); i++) {
         write_file("t.debug", good, size);
         char *bad = read_file("t.debug", NULL);

@@ -45,7 +45,7 @@ bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *r
                            bool interrupted);
 
 /* Corrects a rule that the C library is known to get wrong. */
-void swvi_isa_mend(struct swvi_rule *rule);
+void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule);
 
 /* What the instructions around pc suggest about a function that has no unwind data. */
 enum swvi_shape {

@@ -149,7 +149,7 @@ static int read_rule(struct swvi_cursor *cursor, struct swvi_code_view code, str
         return SWV_END_BAD_UNWIND_DATA;
     if (!step->code)
         step->function_start = fde.start;
-    swvi_isa_mend(rule);
+    swvi_isa_mend(code, rule);
     if (is_switching(cursor, code, &fde, rule))
         rule->flags |= SWVI_RULE_SWITCHING;
     if (is_in_fiber_root(code, &fde))

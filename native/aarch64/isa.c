@@ -9,6 +9,7 @@
 #define SVC_0 0xd4000001U
 #define MOV_X8_SIGRETURN 0xd2801168U
 #define MOV_X0_X19 0xaa1303e0U
+#define MOV_X30_X1 0xaa0103feU
 #define RET 0xd65f03c0U
 #define BR_X17 0xd61f0220U
 
@@ -72,7 +73,7 @@ bool swvi_isa_is_fiber_root(struct swvi_code_view code)
  * The lazy binder's rule leaves out the 16 bytes that the PLT pushed, and so has the return address
  * above the CFA, where no callee may write.
  */
-void swvi_isa_mend(struct swvi_rule *rule)
+static void mend_lazy_binder(struct swvi_rule *rule)
 {
     if (rule->regs[ARCH_RA].where != SWVI_AT_CFA || rule->regs[ARCH_RA].offset != 8 ||
         rule->cfa.where != SWVI_IS_REG || rule->cfa.reg != ARCH_SP || rule->cfa.offset > 4096)
@@ -83,9 +84,22 @@ void swvi_isa_mend(struct swvi_rule *rule)
             rule->regs[reg].offset -= 16;
 }
 
-static bool recently_ran(struct swvi_code_view code, uint32_t instruction)
+/* A context that swapcontext saved resumes at `mov x30, x1; ret`. */
+static bool is_resuming(struct swvi_code_view code, ptrdiff_t count)
 {
-    for (ptrdiff_t count = -1; count >= -64; count--)
+    return at(code, count) == MOV_X30_X1 && at(code, count + 1) == RET;
+}
+
+void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule)
+{
+    if (rule->regs[ARCH_RA].where == SWVI_SAME && (is_resuming(code, 0) || is_resuming(code, 1)))
+        rule->regs[ARCH_RA] = (struct swvi_location){.where = SWVI_IS_REG, .reg = 1};
+    mend_lazy_binder(rule);
+}
+
+static bool has_reached(struct swvi_code_view code, uint32_t instruction)
+{
+    for (ptrdiff_t count = 0; count >= -64; count--)
         if (at(code, count) == instruction)
             return true;
     return false;
@@ -97,15 +111,18 @@ static bool is_landing(struct swvi_code_view code)
     for (ptrdiff_t count = 0; count < 24; count++)
         if (at(code, count) == 0x71001c1f) /* cmp w0, #7 */
             return false;
-    return recently_ran(code, 0x71001c1f);
+    return has_reached(code, 0x71001c1f);
 }
 
 bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
                            bool interrupted)
 {
     /* ldp x18, x19, [x0, #328]: setcontext has begun to load the new context's registers. */
-    if (interrupted && recently_ran(code, 0xa954cc12))
+    if (interrupted && has_reached(code, 0xa954cc12))
         return true;
+    /* stp xzr, x30, [x0, #184]: swapcontext has put its return address away. */
+    if (rule->regs[ARCH_RA].where == SWVI_SAME && has_reached(code, 0xa90bf81f))
+        return !is_resuming(code, -1);
     /* Only a function that can land saves x0, which carries the exception. */
     return rule->regs[0].where == SWVI_AT_CFA && (interrupted || is_landing(code));
 }

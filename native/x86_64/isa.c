@@ -121,9 +121,9 @@ bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *r
 }
 
 /* Stepping through every instruction has found no such rule on x86-64. */
-void swvi_isa_mend(struct swvi_rule *rule)
+void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule)
 {
-    (void)rule;
+    (void)code, (void)rule;
 }
 
 /* 0xc3 is also the commonest operand byte that names rbx. */

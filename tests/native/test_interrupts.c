@@ -15,6 +15,7 @@ int undescribed_leaf(int value);
 extern const char undescribed_leaf_end[];
 
 __asm__(".text\n"
+        ".globl undescribed_leaf, undescribed_leaf_end\n"
         ".p2align 4\n"
         "undescribed_leaf:\n"
         "nop; nop; nop; nop; nop; nop; nop; nop\n"

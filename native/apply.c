@@ -40,7 +40,8 @@ static inline int arrive(struct swvi_cursor *cursor, uint32_t flags, uint8_t tru
     cursor->flags = flags | (cursor->flags & SWV_FRAME_SCANNED);
     cursor->trust = trust;
     cursor->index++;
-    if (UNLIKELY(!swvi_on_stack(&cursor->memory, cursor->regs.value[ARCH_SP], 1)))
+    /* A fiber's first frame may have its sp at the very end of the stack. */
+    if (UNLIKELY(cursor->regs.value[ARCH_SP] - cursor->memory.low > cursor->memory.size))
         swvi_cursor_find_stack(cursor);
     return SWV_END_NONE;
 }

@@ -135,7 +135,9 @@ static void read_function_starts(struct file *file)
         (void)PUSH(&file->resolver->pool, file->starts, header.sh_addr + (uint64_t)offset);
     }
     swvi_sort_by_key(file->starts.items, file->starts.count, sizeof(uint64_t));
-    file->cfi = dwarf_getcfi_elf(file->binary.elf);
+    /* Without the section, libdw would read the whole file, and libelf leak what it had read. */
+    if (swvi_image_section(&file->binary, ".eh_frame", &header))
+        file->cfi = dwarf_getcfi_elf(file->binary.elf);
 }
 
 /* How many entries of .eh_frame begin at or before the address. */

@@ -171,6 +171,26 @@ static void frames_of_a_vm_pass_through(void **state)
     free(out.frames);
 }
 
+/* Such as a C function that left by a tail call, but that its VM still lists. */
+static void a_native_function_with_no_frame_is_named_by_its_start(void **state)
+{
+    char buffer[SWV_CAPTURE_BYTES(32)];
+    const swv_stack *stack;
+    assert_true(swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0);
+    const swv_frame *here = swv_stack_next(stack, NULL);
+    swv_frame frame = {.pc = here->pc,
+                       .function_start = (uintptr_t)resolve_here,
+                       .module = here->module,
+                       .vm = "Toy"};
+    struct swvi_process *process =
+        swvi_process_open(*state, &(struct swvi_process_desc){.pid = getpid()});
+    struct swvi_source_stack out = {0};
+    assert_int_equal(swvi_resolve(process, &frame, 1, &out), 0);
+    assert_int_equal(out.count, 1);
+    assert_string_equal(out.frames[0].name, "resolve_here");
+    free(out.frames);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +201,7 @@ int main(void)
         cmocka_unit_test(threads_share_a_resolver),
         cmocka_unit_test(a_descriptor_that_the_host_took_over_is_left_alone),
         cmocka_unit_test(frames_of_a_vm_pass_through),
+        cmocka_unit_test(a_native_function_with_no_frame_is_named_by_its_start),
     };
     return cmocka_run_group_tests(tests, make_resolver, free_resolver);
 }

@@ -98,6 +98,7 @@ bool *swvi_find_outermost(struct view *view, const uint32_t *keys, uint32_t key_
 /* Weights by activity; the last is their sum. */
 struct row {
     uint32_t key;
+    bool approximate; /* in any of its samples */
     uint64_t self[ACTIVITY_COUNT + 1], total[ACTIVITY_COUNT + 1];
 };
 
@@ -135,9 +136,12 @@ static void count_rows(struct tally *tally)
     uint32_t *key_of = swvi_zeroed(view->places.count, sizeof *key_of, &view->error);
     for (uint32_t i = 1; i < view->places.count && !view->error; i++) {
         struct place key = swvi_place_key(view, i);
+        key.flags &= ~(uint32_t)SWV_FRAME_APPROXIMATE;
         key_of[i] = swvi_rows_intern(&tally->keys, &key);
     }
     tally->rows = swvi_zeroed(tally->keys.count, sizeof *tally->rows, &view->error);
+    for (uint32_t i = 1; i < view->places.count && !view->error; i++)
+        tally->rows[key_of[i]].approximate |= place_at(view, i)->flags & SWV_FRAME_APPROXIMATE;
     bool *outermost = swvi_find_outermost(view, key_of, tally->keys.count);
     uint64_t *weights = swvi_zeroed(view->nodes.rows.count, sizeof *weights, &view->error);
     for (unsigned activity = 0; activity < ACTIVITY_COUNT && !view->error; activity++)
@@ -185,7 +189,9 @@ static void print_row(const struct tally *tally, const struct row *row)
     if (!tally->options->brief)
         print_split(stream, row->total, whole);
     fputs("  ", stream);
-    swvi_print_place(&tally->view, ROW_AT(&tally->keys, struct place, row->key), tally->options);
+    struct place place = *ROW_AT(&tally->keys, struct place, row->key);
+    place.flags |= row->approximate ? SWV_FRAME_APPROXIMATE : 0;
+    swvi_print_place(&tally->view, &place, tally->options);
 }
 
 static void print_rows(struct tally *tally)

@@ -88,6 +88,18 @@ static void lines_merge_interpreted_and_compiled_time(void **state)
                     "35.0% 35.0% parse (app.lua:12) at app.lua:15\n");
 }
 
+static void a_rough_line_is_one_row_and_says_so(void **state)
+{
+    (void)state;
+    struct swvi_writer *writer = open_writer("rough.swv");
+    ADD(writer, SAMPLE(0), script("f", "a.lua", 1, 2, 0));
+    ADD(writer, SAMPLE(0), script("f", "a.lua", 1, 2, SWV_FRAME_APPROXIMATE));
+    assert_int_equal(swvi_writer_finish(writer, NULL), 0);
+    swvi_writer_free(writer);
+    assert_contains(stackweave(0, "report rough.swv"),
+                    "100.0% f (a.lua:1) at a.lua:2 (approximate)\n");
+}
+
 static void the_tree_has_the_heaviest_branch_first(void **state)
 {
     (void)state;
@@ -280,6 +292,7 @@ int main(void)
         cmocka_unit_test(time_is_split_by_activity),
         cmocka_unit_test(recursion_counts_once),
         cmocka_unit_test(lines_merge_interpreted_and_compiled_time),
+        cmocka_unit_test(a_rough_line_is_one_row_and_says_so),
         cmocka_unit_test(the_tree_has_the_heaviest_branch_first),
         cmocka_unit_test(a_native_hot_spot_leads_to_its_script_line),
         cmocka_unit_test(native_time_is_charged_to_script_lines),

@@ -1,9 +1,9 @@
 set(counted_heap LINKER:--wrap=malloc,--wrap=calloc,--wrap=free)
 foreach(name registry guard)
-  swv_test(jitreg_${name} SOURCES ${name}.c heap.c)
+  swv_test(jitreg_${name} SOURCES ${name}.c heap.c LABELS emulated)
   target_link_options(test_jitreg_${name} PRIVATE ${counted_heap})
 endforeach()
-swv_test(jitreg_layouts SOURCES layouts.c)
+swv_test(jitreg_layouts SOURCES layouts.c LABELS emulated)
 
 if(SWV_ARCH STREQUAL x86_64)
   swv_test(jitreg_interrupted SOURCES x86_64/interrupted.c heap.c)
@@ -16,7 +16,7 @@ endif()
 # The registry's own sources again, under ThreadSanitizer unless another sanitizer is in use.
 set(sources code.c guard.c lookup.c reclaim.c record.c shape.c tree.c vm.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/jitreg/)
-swv_test(jitreg_torture SOURCES torture.c ${sources})
+swv_test(jitreg_torture SOURCES torture.c ${sources} LABELS emulated)
 include(CheckCSourceRuns)
 set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
 if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
@@ -29,7 +29,7 @@ if(SWV_HAVE_TSAN)
 endif()
 
 # One host, linked in each of the ways that matter to some tool.
-swv_test(jitreg_publish SOURCES publish.c)
+swv_test(jitreg_publish SOURCES publish.c LABELS emulated)
 function(publishing_host name definitions)
   add_executable(${name} published.cpp)
   target_compile_definitions(${name} PRIVATE ${definitions})
@@ -44,11 +44,14 @@ set(with_libunwind 0)
 if(STACKWEAVE_LIBUNWIND AND SWV_HAVE_LIBUNWIND_TABLES)
   set(with_libunwind 1)
   publishing_host(published_libunwind WITH_LIBUNWIND stackweave-core -l:libunwind.so.8)
+  if(SWV_ARCH STREQUAL aarch64) # libunwind 1.6 stops at a signed return address
+    target_compile_options(published_libunwind PRIVATE -mbranch-protection=none)
+  endif()
 endif()
 target_compile_definitions(test_jitreg_publish PRIVATE WITH_LIBUNWIND=${with_libunwind}
                            SHARED_CORE="$<TARGET_FILE:stackweave-core>")
 
-swv_test(jitreg_toy SOURCES toy.c LIBRARIES toy_vm)
+swv_test(jitreg_toy SOURCES toy.c LIBRARIES toy_vm LABELS emulated)
 target_compile_definitions(test_jitreg_toy PRIVATE TOY="$<TARGET_FILE:toy>"
                            TOY_STATIC="$<TARGET_FILE:toy-static>"
                            HAVE_COMMAND=$<TARGET_EXISTS:stackweave-cli>)
@@ -59,5 +62,5 @@ endif()
 
 pkg_check_modules(TOY_LUA IMPORTED_TARGET lua5.4)
 if(TOY_LUA_FOUND)
-  swv_test(jitreg_toy_lua SOURCES toy_lua.c LIBRARIES toy_vm PkgConfig::TOY_LUA)
+  swv_test(jitreg_toy_lua SOURCES toy_lua.c LIBRARIES toy_vm PkgConfig::TOY_LUA LABELS emulated)
 endif()

@@ -7,7 +7,7 @@
 #include "tests/jitreg/generated.h"
 #include "tests/support/test.h"
 
-#define HOST TEST_BIN_DIR "/published"
+#define HOST EMULATOR " " TEST_BIN_DIR "/published"
 
 /* LeakSanitizer cannot run under a debugger. */
 #define GDB                                                                                    \
@@ -50,6 +50,8 @@ static void an_exception_passes_through(void **state)
 static void an_exception_passes_through_when_another_copy_owns_the_registry(void **state)
 {
     (void)state;
+    if (EMULATED)
+        skip_because("LD_PRELOAD would reach the emulator");
     assert_string_equal(output_of("ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=" SHARED_CORE
                                   " " HOST "_own_libgcc throw on"),
                         "caught\ncaught\n");
@@ -89,7 +91,7 @@ static void assert_gdb_passes_through(const char *command)
 static void gdb_names_the_frame_and_goes_on(void **state)
 {
     (void)state;
-    if (!works("gdb -nx -batch -ex run /bin/true | grep 'exited normally'"))
+    if (EMULATED || !works("gdb -nx -batch -ex run /bin/true | grep 'exited normally'"))
         skip_because("gdb is absent, or may not trace");
     assert_gdb_passes_through(GDB HOST " gdb on");
     assert_gdb_passes_through(GDB HOST "_beside_shared gdb on");
@@ -105,7 +107,7 @@ static void gdb_names_the_frame_and_goes_on(void **state)
 
 static void need_perf(void)
 {
-    if (!works(RECORD "true"))
+    if (EMULATED || !works(RECORD "true"))
         skip_because("perf is absent, or the kernel forbids it");
 }
 

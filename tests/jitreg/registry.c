@@ -92,7 +92,7 @@ static void damaged_eh_frame_is_safe(void **state)
 
     int accepted = 0;
     desc.publish = SWV_PUBLISH_GDB;
-    for (size_t change = 0; change < out.size * 256; change++) {
+    for (size_t change = 0; change < out.size * 256; change += EMULATED ? 16 : 1) {
         swv_code *code;
         whole[change / 256] ^= (uint8_t)change;
         int error = swv_code_register(&desc, &code);
@@ -156,7 +156,7 @@ static void failed_jitdump_allocation_changes_nothing(void **state)
     assert_int_equal(error, -ENOENT);
 }
 
-#define SPACE 40000
+#define SPACE (EMULATED ? 4000 : 40000)
 
 static struct {
     long owner[SPACE]; /* the start of the range that holds each byte */
@@ -197,7 +197,7 @@ static void agrees_with_a_model(void **state)
     for (size_t i = 0; i < SPACE; i++)
         model.owner[i] = ABSENT;
     for (int round = 0; round < 8; round++) {
-        for (int step = 0; step < 30000; step++) {
+        for (int step = 0; step < SPACE / 4 * 3; step++) {
             size_t at = next_random(&seed) % (SPACE - 200);
             if (round >= 4 && next_random(&seed) % 2)
                 heap_allowance = (long)(next_random(&seed) % 3);
@@ -223,7 +223,7 @@ static void memory_stays_flat_under_churn(void **state)
     };
     static swv_code *codes[LIVE];
     long blocks = heap_blocks;
-    for (uintptr_t i = 0; i < 100000; i++) {
+    for (uintptr_t i = 0; i < (EMULATED ? 5000 : 100000); i++) {
         if (i >= LIVE)
             assert_int_equal(swv_code_unregister(codes[i % LIVE]), 0);
         assert_int_equal(add_range(16 * i, 16, &codes[i % LIVE]), 0);

@@ -12,7 +12,7 @@
 #define LANES (WRITERS + 1) /* slots go to the writers in turn; the last lane never changes */
 #define SLOTS 1200
 #define STRIDE 16
-#define CHANGES 8000
+#define CHANGES (EMULATED ? 1000 : 8000)
 
 static _Atomic int writers_left = WRITERS, faults;
 static _Atomic long sightings;

@@ -79,7 +79,7 @@ static void a_bad_program_is_refused_with_its_line(void **state)
         {"def other x end", "no function is called main"}};
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         write_file("bad.toy", cases[i][0], strlen(cases[i][0]));
-        struct run run = run_command(60, TOY " bad.toy 1");
+        struct run run = run_command(60, EMULATOR " " TOY " bad.toy 1");
         assert_int_equal(run.status, 1);
         assert_contains(run.err, cases[i][1]);
         run_free(&run);
@@ -105,8 +105,8 @@ static double share_of(const char *folded, const char *const *parts)
 /* squares.toy frees and recompiles `row` thousands of times while it is sampled. */
 static void assert_recorded(const char *program)
 {
-    if (!HAVE_COMMAND)
-        skip_because("built without the command");
+    if (!HAVE_COMMAND || EMULATED)
+        skip_because("the command is not built, or cannot start a program here");
     struct run run =
         run_command(120, "%s record -F 1000 -o toy.folded -- %s %s 500000", STACKWEAVE_COMMAND,
                     program, SOURCE_DIR "/examples/jit/squares.toy");

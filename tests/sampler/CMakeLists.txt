@@ -1,0 +1,30 @@
+set(host_sources host/main.c host/loading.c host/processes.c host/signals.c host/threads.c
+                 host/throw.cpp)
+pkg_check_modules(SAMPLER_LUA REQUIRED lua5.4)
+
+# The same scenarios in a program that knows nothing of us, and in one that embeds the profiler.
+foreach(host plain_host embedding_host)
+  add_executable(${host} ${host_sources})
+  target_compile_definitions(${host} PRIVATE
+    EMBEDDED=$<STREQUAL:${host},embedding_host> SANITIZED=$<BOOL:${STACKWEAVE_SANITIZE}>
+    PLUGIN_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+  target_include_directories(${host} SYSTEM PRIVATE ${SAMPLER_LUA_INCLUDE_DIRS})
+  target_link_options(${host} PRIVATE LINKER:-z,now)
+  add_dependencies(${host} sampler_alpha sampler_omega)
+endforeach()
+target_sources(embedding_host PRIVATE host/embedding.c)
+target_link_libraries(embedding_host PRIVATE stackweave)
+
+foreach(name alpha omega)
+  add_library(sampler_${name} MODULE host/plugin.c)
+  target_compile_definitions(sampler_${name} PRIVATE SPIN=spin_in_${name})
+endforeach()
+
+foreach(name hazards record)
+  swv_test(sampler_${name} SOURCES ${name}.c profiles.c)
+  add_dependencies(test_sampler_${name} plain_host embedding_host stackweave-cli)
+endforeach()
+target_compile_definitions(test_sampler_record PRIVATE C_COMPILER="${CMAKE_C_COMPILER}"
+                           WITH_LIBUNWIND=$<BOOL:${STACKWEAVE_LIBUNWIND}>)
+swv_test(sampler_ring SOURCES ring.c)
+swv_test(sampler_api SOURCES api.c profiles.c LIBRARIES stackweave)

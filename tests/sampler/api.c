@@ -1,0 +1,221 @@
+/* The embedder's calls. */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <stackweave/stackweave.h>
+
+#include "bench/timing.h"
+#include "tests/sampler/profiles.h"
+
+static REAL_FRAME void burn(double ms)
+{
+    double end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1e6;
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+        for (int i = 0; i < 100000; i++)
+            __asm__ volatile("");
+}
+
+static REAL_FRAME void early(void)
+{
+    burn(100);
+}
+
+static REAL_FRAME void late(void)
+{
+    burn(100);
+}
+
+static void save(swv_profile *profile)
+{
+    assert_int_equal(swv_profile_save(profile, "out.folded", NULL, NULL), 0);
+    swv_profile_free(profile);
+}
+
+static void takes_the_samples_so_far_and_goes_on(void **state)
+{
+    (void)state;
+    swv_profiler *profiler;
+    swv_profile *so_far, *whole;
+    assert_int_equal(swv_profiler_start(NULL, &profiler), 0);
+    early();
+    assert_int_equal(swv_profiler_snapshot(profiler, &so_far), 0);
+    late();
+    assert_int_equal(swv_profiler_stop(profiler, &whole), 0);
+    save(so_far);
+    assert_near(weight_of("early;burn"), 100, 15);
+    assert_int_equal(weight_of(";late;"), 0);
+    save(whole);
+    assert_near(weight_of("early;burn"), 100, 15);
+    assert_near(weight_of("late;burn"), 100, 15);
+}
+
+static void refuses_bad_options_and_a_second_sampler(void **state)
+{
+    (void)state;
+    swv_profiler *profiler, *second;
+    swv_sampler_options options = {.size = sizeof options, .hz = SWV_MAX_HZ + 1};
+    assert_int_equal(swv_profiler_start(&options, &profiler), -EINVAL);
+    options = (swv_sampler_options){.size = sizeof options, .flags = 1 << 20};
+    assert_int_equal(swv_profiler_start(&options, &profiler), -EOPNOTSUPP);
+    assert_int_equal(swv_profiler_start(NULL, NULL), -EINVAL);
+    assert_int_equal(swv_profiler_start(NULL, &profiler), 0);
+    assert_int_equal(swv_profiler_start(NULL, &second), -EBUSY);
+    assert_int_equal(swv_profiler_stop(profiler, NULL), 0);
+}
+
+struct tally {
+    const char *value; /* of the one label that counts, or NULL for none */
+    uint32_t tid;      /* that counts, or 0 for any */
+    uint64_t weight;
+};
+
+static int add_up(const swv_sample *sample, void *user)
+{
+    struct tally *tally = user;
+    bool labelled = sample->label_count == 1 && tally->value &&
+                    strcmp(sample->labels[0].value, tally->value) == 0;
+    if ((tally->value ? labelled : !sample->label_count) && (!tally->tid || tally->tid == sample->tid))
+        tally->weight += sample->weight;
+    return 0;
+}
+
+static uint64_t drain(swv_sampler *sampler, const char *value, uint32_t tid)
+{
+    struct tally tally = {value, tid, 0};
+    assert_int_equal(swv_sampler_drain(sampler, add_up, &tally), 0);
+    return tally.weight;
+}
+
+static void labels_follow_the_thread(void **state)
+{
+    (void)state;
+    swv_sampler *sampler;
+    assert_int_equal(swv_label_set("user", "ann"), 0);
+    assert_int_equal(swv_sampler_start(NULL, &sampler), 0);
+    burn(50);
+    assert_near(drain(sampler, "ann", 0), 50, 25);
+    assert_int_equal(swv_label_set("user", "bo"), 0);
+    burn(50);
+    assert_near(drain(sampler, "bo", 0), 50, 25);
+    assert_int_equal(swv_label_set("user", NULL), 0);
+    burn(50);
+    assert_near(drain(sampler, NULL, 0), 50, 25);
+    swv_sampler_free(sampler);
+}
+
+static void labels_have_limits(void **state)
+{
+    (void)state;
+    char text[SWV_MAX_LABEL_VALUE + 2] = "";
+    memset(text, 'x', sizeof text - 1);
+    assert_int_equal(swv_label_set(NULL, "x"), -EINVAL);
+    assert_int_equal(swv_label_set("key", text), -ENAMETOOLONG);
+    assert_int_equal(swv_label_set(text, "x"), -ENAMETOOLONG);
+    for (char key[] = "a"; key[0] <= 'a' + SWV_MAX_LABELS; key[0]++)
+        assert_int_equal(swv_label_set(key, text + 1), key[0] < 'a' + SWV_MAX_LABELS ? 0 : -ENOSPC);
+    for (char key[] = "a"; key[0] <= 'a' + SWV_MAX_LABELS; key[0]++)
+        assert_int_equal(swv_label_set(key, NULL), 0);
+}
+
+static atomic_bool finished;
+static _Atomic uint32_t worker_tid;
+
+static void *work(void *unused)
+{
+    worker_tid = (uint32_t)gettid();
+    while (!finished)
+        burn(1);
+    return unused;
+}
+
+static void finds_threads_that_never_call_it(void **state)
+{
+    (void)state;
+    swv_sampler *sampler;
+    pthread_t worker;
+    finished = false;
+    assert_int_equal(swv_sampler_start(NULL, &sampler), 0);
+    assert_int_equal(pthread_create(&worker, NULL, work, NULL), 0);
+    uint64_t weight = 0;
+    for (int i = 0; i < 3000 && weight < 50; i++) {
+        usleep(10000);
+        weight += worker_tid ? drain(sampler, NULL, worker_tid) : 0;
+    }
+    finished = true;
+    pthread_join(worker, NULL);
+    swv_sampler_free(sampler);
+    assert_at_least(weight, 50);
+}
+
+static void starts_and_stops_while_threads_run(void **state)
+{
+    (void)state;
+    pthread_t workers[2];
+    finished = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(workers); i++)
+        assert_int_equal(pthread_create(&workers[i], NULL, work, NULL), 0);
+    uint64_t weight = 0;
+    for (uint32_t i = 0; i < 150; i++) {
+        swv_sampler_options options = {.size = sizeof options, .hz = 10000, .clock = i % 3};
+        swv_sampler *sampler;
+        assert_int_equal(swv_sampler_start(&options, &sampler), 0);
+        burn(1);
+        swv_sampler_stop(sampler);
+        weight += drain(sampler, NULL, 0);
+        burn(0.2);
+        assert_int_equal(drain(sampler, NULL, 0), 0);
+        swv_sampler_free(sampler);
+    }
+    finished = true;
+    for (size_t i = 0; i < ARRAY_LENGTH(workers); i++)
+        pthread_join(workers[i], NULL);
+    assert_at_least(weight, 500);
+    struct sigaction action;
+    assert_int_equal(sigaction(SIGURG, NULL, &action), 0);
+    assert_true(action.sa_flags & SA_SIGINFO);
+}
+
+static bool samples_itself(swv_sampler *parents)
+{
+    struct tally tally = {NULL, (uint32_t)gettid(), 0};
+    swv_sampler *own;
+    if (swv_sampler_drain(parents, add_up, &tally) != -ECHILD || swv_sampler_start(NULL, &own))
+        return false;
+    swv_sampler_free(parents);
+    burn(50);
+    return swv_sampler_drain(own, add_up, &tally) == 0 && tally.weight >= 35;
+}
+
+static void a_child_has_a_sampler_of_its_own(void **state)
+{
+    (void)state;
+    swv_sampler *sampler;
+    assert_int_equal(swv_sampler_start(NULL, &sampler), 0);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!samples_itself(sampler));
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_int_equal(drain(sampler, NULL, (uint32_t)child), 0);
+    swv_sampler_free(sampler);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(takes_the_samples_so_far_and_goes_on),
+        cmocka_unit_test(refuses_bad_options_and_a_second_sampler),
+        cmocka_unit_test(labels_follow_the_thread),
+        cmocka_unit_test(labels_have_limits),
+        cmocka_unit_test(finds_threads_that_never_call_it),
+        cmocka_unit_test(starts_and_stops_while_threads_run),
+        cmocka_unit_test(a_child_has_a_sampler_of_its_own),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
+}

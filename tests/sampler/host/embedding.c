@@ -1,0 +1,64 @@
+/* The embedder's side. With HZ unset it starts no profiler, and can run under `record`. */
+#include "tests/sampler/host/host.h"
+
+#include <stackweave/stackweave.h>
+
+static swv_profiler *profiler;
+
+void profile_begin(void)
+{
+    const char *hz = getenv("HZ");
+    swv_sampler_options options = {.size = sizeof options,
+                                   .hz = hz ? (uint32_t)strtol(hz, NULL, 10) : 0};
+    if (hz)
+        CHECK(swv_profiler_start(&options, &profiler) == 0);
+}
+
+void profile_end(void)
+{
+    if (!profiler)
+        return;
+    swv_profile *profile;
+    CHECK(swv_profiler_stop(profiler, &profile) == 0);
+    CHECK(swv_profile_save(profile, "out.swv", NULL, NULL) == 0);
+    CHECK(swv_profile_save(profile, "out.folded", NULL, NULL) == 0);
+    swv_profile_free(profile);
+}
+
+void profile_this_thread(void)
+{
+    int error = swv_sampler_add_thread();
+    CHECK(error == 0 || error == -EAGAIN);
+}
+
+static REAL_FRAME int capture_here(uintptr_t *outermost)
+{
+    static char buffer[SWV_CAPTURE_BYTES(64)];
+    const swv_stack *stack;
+    int count = swv_capture(NULL, NULL, buffer, sizeof buffer, &stack);
+    CHECK(count > 0 && stack->end == SWV_END_ROOT);
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
+        *outermost = frame->pc;
+    return count;
+}
+
+static void capture_within_capture(void)
+{
+    uintptr_t first, again;
+    int count = capture_here(&first);
+    FOR_CPU_MS(100)
+        for (int i = 0; i < 100; i++)
+            CHECK(capture_here(&again) == count && again == first);
+}
+
+static void second_sampler_and_labels(void)
+{
+    swv_profiler *second;
+    CHECK(swv_profiler_start(NULL, &second) == -EBUSY);
+    CHECK(swv_label_set("route", "/login") == 0);
+    burn(100);
+}
+
+const struct scenario embedding_scenarios[] = {{"nested-capture", capture_within_capture, NULL},
+                                               {"second-sampler", second_sampler_and_labels, NULL},
+                                               {0}};

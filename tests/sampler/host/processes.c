@@ -1,0 +1,250 @@
+/* Scenarios of forks, execs, descriptors and sandboxes. */
+#include "tests/sampler/host/host.h"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/util.h"
+
+static REAL_FRAME void just_burns(void)
+{
+    burn(100);
+}
+
+static REAL_FRAME void in_child(double ms)
+{
+    burn(ms);
+    _exit(0);
+}
+
+static REAL_FRAME void forks_large_heap(void)
+{
+    size_t size = (size_t)128 << 20;
+    char *heap = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(heap != MAP_FAILED);
+    madvise(heap, size, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < size; i += 4096)
+        heap[i] = 1;
+    for (int i = 0; i < 4; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            in_child(20);
+        wait_for_success(child);
+    }
+}
+
+static void mask_sigurg(int how)
+{
+    uint64_t set = 1U << (SIGURG - 1);
+    CHECK(syscall(SYS_rt_sigprocmask, how, &set, NULL, sizeof set) == 0);
+}
+
+/* The new image has no agent, and so no handler. */
+static void exec_with_signal_pending(void)
+{
+    sigset_t pending;
+    mask_sigurg(SIG_BLOCK);
+    do {
+        burn(5);
+        sigpending(&pending);
+    } while (!sigismember(&pending, SIGURG));
+    syscall(SYS_execve, "/proc/self/exe", (char *[]){"host", "unblock", NULL}, (char *[]){NULL});
+    CHECK(!"exec failed");
+}
+
+static void unblock(void)
+{
+    mask_sigurg(SIG_UNBLOCK);
+    burn(20);
+}
+
+static void reuses_descriptors(void)
+{
+    burn(20);
+    closefrom(3);
+    int fds[32];
+    for (size_t i = 0; i < ARRAY_LENGTH(fds); i++)
+        fds[i] = memfd_create("the host's", 0);
+    just_burns();
+    for (size_t i = 0; i < ARRAY_LENGTH(fds); i++) {
+        struct stat status;
+        CHECK(fstat(fds[i], &status) == 0 && status.st_size == 0);
+        CHECK(!(fcntl(fds[i], F_GETFL) & O_ASYNC));
+    }
+}
+
+static void holds_no_descriptor(void)
+{
+    int lowest = dup(0);
+    CHECK(lowest == 3 && close(lowest) == 0);
+    burn(20);
+    for (int fd = 3; fd < 256; fd++)
+        CHECK(fcntl(fd, F_GETFD) < 0);
+}
+
+static void filter_calls(const int *numbers, size_t count, uint32_t listed, uint32_t others)
+{
+    struct sock_filter code[128] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)}, *next = code + 1;
+    for (size_t i = 0; i < count; i++) {
+        *next++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, (uint32_t)numbers[i], 0, 1);
+        *next++ = (struct sock_filter)BPF_STMT(BPF_RET, listed);
+    }
+    *next++ = (struct sock_filter)BPF_STMT(BPF_RET, others);
+    struct sock_fprog program = {(unsigned short)(next - code), code};
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
+static void refuse_probes_and_perf(void)
+{
+    static const int refused[] = {SYS_perf_event_open, SYS_process_vm_readv};
+    filter_calls(refused, ARRAY_LENGTH(refused), SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+}
+
+static REAL_FRAME void *sandboxed(void *unused)
+{
+    profile_this_thread();
+    burn(100);
+    return unused;
+}
+
+static void in_new_thread(void)
+{
+    run_threads(1, sandboxed);
+}
+
+/* The calls that docs/safety.md lists for the handler, and the one with which we leave. */
+static REAL_FRAME void *under_kill_filter(void *unused)
+{
+    static const int allowed[] = {
+        SYS_rt_sigreturn, SYS_clock_gettime, SYS_prctl, SYS_gettid,     SYS_getpid,
+        SYS_perf_event_open, SYS_fcntl, SYS_mmap, SYS_munmap,           SYS_close,
+        SYS_timer_delete, SYS_rt_sigprocmask, SYS_process_vm_readv, SYS_readlinkat, SYS_exit};
+    profile_this_thread();
+    filter_calls(allowed, ARRAY_LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
+    burn(100);
+    syscall(SYS_exit, 0);
+    return unused;
+}
+
+static void kill_filter(void)
+{
+    run_threads(1, under_kill_filter);
+}
+
+static REAL_FRAME void as_daemon(void)
+{
+    CHECK(daemon(0, 0) == 0);
+    closefrom(3);
+    usleep(50000);
+    burn(100);
+    _exit(0);
+}
+
+static REAL_FRAME void as_nobody(void)
+{
+    clearenv();
+    pid_t worker = fork();
+    if (worker == 0) {
+        CHECK(setgid(65534) == 0 && setuid(65534) == 0);
+        burn(60);
+        pid_t helper = fork();
+        if (helper == 0)
+            in_child(60);
+        wait_for_success(helper);
+        _exit(0);
+    }
+    wait_for_success(worker);
+}
+
+static void is_killed(void)
+{
+    just_burns();
+    raise(SIGKILL);
+}
+
+static void kills_recorder(void)
+{
+    CHECK(kill(getppid(), SIGKILL) == 0);
+    pid_t child = fork();
+    if (child == 0)
+        in_child(20);
+    wait_for_success(child);
+    burn(50);
+    CHECK(mkdir("survived", 0700) == 0);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): its depth is the point */
+static REAL_FRAME void recurse(int depth, double ms)
+{
+    if (depth)
+        recurse(depth - 1, ms);
+    else
+        burn(ms);
+}
+
+static void *recurse_far(void *unused)
+{
+    profile_this_thread();
+    recurse(100000, 100);
+    return unused;
+}
+
+static void deep_recursion(void)
+{
+    pthread_attr_t large;
+    pthread_t thread;
+    pthread_attr_init(&large);
+    pthread_attr_setstacksize(&large, (size_t)64 << 20);
+    CHECK(pthread_create(&thread, &large, recurse_far, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
+/* Deep stacks, so that the ring fills. */
+static void stops_recorder(void)
+{
+    CHECK(kill(getppid(), SIGSTOP) == 0);
+    recurse(1000, 700);
+    CHECK(kill(getppid(), SIGCONT) == 0);
+}
+
+static void scribbles_on_ring(void)
+{
+    just_burns();
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
+    char line[512] = "", *rest;
+    while (!strstr(line, "memfd:stackweave"))
+        CHECK(fgets(line, sizeof line, maps));
+    fclose(maps);
+    uint64_t *start = (uint64_t *)strtoull(line, &rest, 16);
+    struct stat status;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/map_files/%.*s", (int)strcspn(line, " "), line);
+    CHECK(stat(path, &status) ? errno == EPERM : (status.st_mode & 077) == 0);
+    for (uint64_t i = 3; i < 20000; i++) /* from the chunks' lengths on */
+        start[i] = i < 60 ? swvi_hash(1, i) & 0xfff80000fff8U : swvi_hash(1, i);
+    burn(50);
+}
+
+const struct scenario process_scenarios[] = {{"burn", just_burns, NULL},
+                                             {"fork", forks_large_heap, NULL},
+                                             {"exec", exec_with_signal_pending, NULL},
+                                             {"unblock", unblock, NULL},
+                                             {"reuses-descriptors", reuses_descriptors, NULL},
+                                             {"holds-no-descriptor", holds_no_descriptor, NULL},
+                                             {"refusals", in_new_thread, refuse_probes_and_perf},
+                                             {"kill-filter", kill_filter, NULL},
+                                             {"daemon", as_daemon, NULL},
+                                             {"nobody", as_nobody, NULL},
+                                             {"killed", is_killed, NULL},
+                                             {"kills-recorder", kills_recorder, NULL},
+                                             {"stops-recorder", stops_recorder, NULL},
+                                             {"scribbles", scribbles_on_ring, NULL},
+                                             {"deep", deep_recursion, NULL},
+                                             {0}};

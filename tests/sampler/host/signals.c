@@ -1,0 +1,231 @@
+/* Scenarios of signals, and of the stacks that they arrive on. */
+#include "tests/sampler/host/host.h"
+
+#include <poll.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <ucontext.h>
+
+static volatile sig_atomic_t handled;
+
+static void count_signal(int number)
+{
+    (void)number;
+    handled++;
+}
+
+/* Its unwind data points far past the stack, so every walk has a read that fails. */
+static REAL_FRAME void watch_errno(volatile int *error)
+{
+    __asm__ volatile(".cfi_adjust_cfa_offset 0x70000000" ::: "memory");
+    for (int i = 0; i < 200000 && *error == EDOM; i++)
+        __asm__ volatile("");
+    __asm__ volatile(".cfi_adjust_cfa_offset -0x70000000" ::: "memory");
+}
+
+static void keeps_errno(void)
+{
+    FOR_CPU_MS(100) {
+        errno = EDOM;
+        watch_errno(&errno);
+        CHECK(errno == EDOM);
+    }
+}
+
+static void *echo(void *ends)
+{
+    const int *fds = ends;
+    for (char byte; read(fds[0], &byte, 1) == 1;)
+        CHECK(write(fds[3], &byte, 1) == 1);
+    return NULL;
+}
+
+static REAL_FRAME void never_retries(void)
+{
+    int fds[4];
+    char byte = 0;
+    CHECK(pipe(fds) == 0 && pipe(fds + 2) == 0);
+    pthread_t thread = start_thread(echo, fds);
+    for (int i = 0; i < 1500; i++) {
+        spin(30000);
+        CHECK(ppoll(NULL, 0, &(struct timespec){.tv_nsec = 1000}, NULL) == 0);
+        CHECK(nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL) == 0);
+        CHECK(write(fds[1], &byte, 1) == 1 && read(fds[2], &byte, 1) == 1);
+    }
+    close(fds[1]);
+    pthread_join(thread, NULL);
+}
+
+static REAL_FRAME void sleeps(void)
+{
+    struct timespec left = {.tv_nsec = 200000000};
+    while (nanosleep(&left, &left))
+        CHECK(errno == EINTR);
+}
+
+static REAL_FRAME void owns_sigprof(void)
+{
+    signal(SIGPROF, count_signal);
+    setitimer(ITIMER_PROF, &(struct itimerval){{0, 20000}, {0, 20000}}, NULL);
+    double start_ms = cpu_ms(CLOCK_PROCESS_CPUTIME_ID);
+    while (handled < 5)
+        burn(1);
+    setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+    CHECK(cpu_ms(CLOCK_PROCESS_CPUTIME_ID) - start_ms > 30); /* so none of them was ours */
+}
+
+static void take_sigurg(void)
+{
+    CHECK(signal(SIGURG, count_signal) != SIG_ERR);
+}
+
+static REAL_FRAME void shares_sigurg(void)
+{
+    for (int i = 1; i <= 10; i++) {
+        burn(8);
+        raise(SIGURG);
+        CHECK(handled == i);
+    }
+}
+
+/* Past every interposer, and for good. */
+static void steals_sigurg(void)
+{
+    burn(20);
+    struct {
+        void (*handler)(int);
+        uint64_t rest[3];
+    } ignore = {SIG_IGN, {0}};
+    CHECK(syscall(SYS_rt_sigaction, SIGURG, &ignore, NULL, 8) == 0);
+    burn(100);
+}
+
+static REAL_FRAME void *blocked_worker(void *unused)
+{
+    sigset_t mask;
+    profile_this_thread();
+    burn(100);
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    CHECK(sigismember(&mask, SIGURG));
+    return unused;
+}
+
+static void run_blocked_worker(const sigset_t *blocked)
+{
+    sigset_t before;
+    pthread_sigmask(SIG_BLOCK, blocked, &before);
+    run_threads(1, blocked_worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void blocks_all(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    run_blocked_worker(&all);
+}
+
+static void blocks_sigurg(void)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, SIGURG);
+    run_blocked_worker(&one);
+}
+
+/* With a page under it that faults. */
+static stack_t guarded_stack(size_t size)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *memory = mmap(NULL, page + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED && mprotect(memory + page, size, PROT_READ | PROT_WRITE) == 0);
+    return (stack_t){.ss_sp = memory + page, .ss_size = size};
+}
+
+static REAL_FRAME void in_fiber(void)
+{
+    burn(80);
+}
+
+/* Smaller than any signal frame. */
+static void small_fiber(void)
+{
+    static ucontext_t back, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = guarded_stack(SANITIZED ? 64 * 1024 : 768);
+    fiber.uc_link = &back;
+    makecontext(&fiber, in_fiber, 0);
+    CHECK(swapcontext(&back, &fiber) == 0);
+}
+
+static stack_t own_stack;
+
+/* Room for the kernel's frame, and 512 bytes for us. */
+static void install_small_stack(void)
+{
+    size_t frame = getauxval(AT_MINSIGSTKSZ);
+    own_stack = guarded_stack((frame ? frame : 5120) + (SANITIZED ? 64 * 1024 : 512));
+    CHECK(sigaltstack(&own_stack, NULL) == 0);
+}
+
+static REAL_FRAME void small_alternate_stack(void)
+{
+    stack_t now;
+    burn(80);
+    CHECK(sigaltstack(NULL, &now) == 0 && now.ss_sp == own_stack.ss_sp);
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+}
+
+/* The kernel accepts this one, though its frame may not fit. */
+static void tiny_alternate_stack(void)
+{
+    stack_t tiny = guarded_stack(2048);
+    if (sigaltstack(&tiny, NULL) == 0)
+        burn(40);
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+}
+
+static REAL_FRAME void read_clock(void)
+{
+    struct timespec now;
+    FOR_CPU_MS(100)
+        for (int i = 0; i < 2000; i++)
+            clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+static REAL_FRAME void inner_handler(int number)
+{
+    (void)number;
+    read_clock();
+}
+
+static REAL_FRAME void outer_handler(int number)
+{
+    (void)number;
+    raise(SIGUSR2);
+}
+
+static REAL_FRAME void nested_handlers(void)
+{
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = outer_handler}, NULL);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = inner_handler, .sa_flags = SA_ONSTACK},
+              NULL);
+    raise(SIGUSR1);
+}
+
+const struct scenario signal_scenarios[] = {
+    {"errno", keeps_errno, NULL},
+    {"no-eintr", never_retries, NULL},
+    {"sleeps", sleeps, NULL},
+    {"owns-sigprof", owns_sigprof, NULL},
+    {"shares-sigurg", shares_sigurg, take_sigurg},
+    {"steals-sigurg", steals_sigurg, NULL},
+    {"blocks-all", blocks_all, NULL},
+    {"blocks-sigurg", blocks_sigurg, NULL},
+    {"small-fiber", small_fiber, NULL},
+    {"small-alternate-stack", small_alternate_stack, install_small_stack},
+    {"tiny-alternate-stack", tiny_alternate_stack, NULL},
+    {"nested-handlers", nested_handlers, NULL},
+    {0}};

@@ -1,0 +1,168 @@
+/* The ring and its reader, with records made by hand. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sampler/reader.h"
+#include "tests/support/test.h"
+
+#define WRITERS 4
+#define SAMPLES_EACH 20000
+
+static struct swvi_ring ring;
+static struct swvi_reader *reader;
+static size_t seen;
+
+static int set_up(void **state)
+{
+    (void)state;
+    memset(&ring, 0, offsetof(struct swvi_ring, vms));
+    seen = 0;
+    reader = swvi_reader_create(&ring, 1, NULL);
+    return !reader;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    swvi_reader_free(reader);
+    return 0;
+}
+
+/* A module, a frame in it, labels, and a sample of that frame, all numbered n. */
+static bool send(uint64_t n)
+{
+    uint64_t id = 4 * n;
+    struct swvi_module_record module = {.head = {RECORD_MODULE, 0, id + 1}, .module_id = n};
+    struct swvi_frame_record frame = {
+        .head = {RECORD_FRAME, 0, id + 2}, .pc = n, .module = id + 1, .strings = FRAME_HAS_NAME};
+    struct swvi_labels_record labels = {{RECORD_LABELS, 0, id + 3}, 1};
+    struct swvi_sample_record sample = {.head = {RECORD_SAMPLE, 0, n}, .labels = id + 3, .weight = 1};
+    const struct swvi_piece records[][2] = {{{&module, sizeof module}, {"path", 5}},
+                                            {{&frame, sizeof frame}, {"name", 5}},
+                                            {{&labels, sizeof labels}, {"key\0value", 10}},
+                                            {{&sample, sizeof sample}, {&frame.head.id, 8}}};
+    for (size_t i = 0; i < ARRAY_LENGTH(records); i++)
+        if (!swvi_ring_append(&ring, records[i], 2))
+            return false;
+    return true;
+}
+
+static int check_sample(const swv_sample *sample, void *user)
+{
+    (void)user;
+    assert_int_equal(sample->stack->frame_count, 1);
+    assert_int_equal(sample->frames[0]->pc, sample->time_ns);
+    assert_int_equal(sample->frames[0]->module->id, sample->time_ns);
+    assert_string_equal(sample->frames[0]->name, "name");
+    assert_string_equal(sample->labels[0].value, "value");
+    seen++;
+    return 0;
+}
+
+static uint32_t troubles(void)
+{
+    swv_sampler_stats stats;
+    swvi_reader_stats(reader, &stats);
+    return stats.troubles;
+}
+
+static void a_writer_killed_halfway_stalls_nobody(void **state)
+{
+    (void)state;
+    assert_true(send(1));
+    memset(ring.chunks[0] + ring.used[0], 0xff, 100);
+    ring.used[0] |= RING_CHUNK_HELD;
+    for (uint64_t n = 2; n <= 10; n++) {
+        assert_true(send(n));
+        assert_int_equal(swvi_reader_drain(reader, check_sample, NULL), 0);
+        assert_int_equal(seen, n);
+    }
+    assert_int_equal(troubles(), 0);
+}
+
+static void a_full_ring_refuses_then_recovers(void **state)
+{
+    (void)state;
+    uint64_t sent = 0;
+    while (send(sent + 1))
+        sent++;
+    assert_false(swvi_ring_has_room(&ring));
+    assert_int_equal(swvi_reader_drain(reader, check_sample, NULL), 0);
+    assert_int_equal(seen, sent);
+    assert_true(swvi_ring_has_room(&ring));
+}
+
+static atomic_int writers_done;
+
+static void *write_samples(void *index)
+{
+    for (uint64_t i = 1; i <= SAMPLES_EACH; i++)
+        while (!send((uintptr_t)index * SAMPLES_EACH + i))
+            sched_yield();
+    writers_done++;
+    return NULL;
+}
+
+static void definitions_come_before_their_use(void **state)
+{
+    (void)state;
+    pthread_t writers[WRITERS];
+    for (uintptr_t i = 0; i < WRITERS; i++)
+        assert_int_equal(pthread_create(&writers[i], NULL, write_samples, (void *)i), 0);
+    for (bool last = false; !last;) {
+        last = writers_done == WRITERS;
+        assert_int_equal(swvi_reader_drain(reader, check_sample, NULL), 0);
+    }
+    for (size_t i = 0; i < WRITERS; i++)
+        pthread_join(writers[i], NULL);
+    assert_int_equal(seen, WRITERS * SAMPLES_EACH);
+    assert_int_equal(troubles(), 0);
+}
+
+/* Follows every pointer, for the sanitizers' sake. */
+static int touch_sample(const swv_sample *sample, void *length)
+{
+    size_t *total = length;
+    *total += strlen(sample->thread_name);
+    for (size_t i = 0; i < sample->label_count; i++)
+        *total += strlen(sample->labels[i].key) + strlen(sample->labels[i].value);
+    for (size_t i = 0; i < sample->stack->frame_count; i++) {
+        const swv_frame *frame = sample->frames[i];
+        assert_in_range(frame->kind, 0, SWV_KIND_JIT);
+        *total += frame->name ? strlen(frame->name) : 0;
+        *total += frame->source ? strlen(frame->source) : 0;
+        *total += frame->module ? strlen(frame->module->path) : 0;
+    }
+    return 0;
+}
+
+static void damaged_records_are_passed_over(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    size_t length = 0;
+    for (uint64_t round = 1; round <= 20000; round++) {
+        assert_true(send(round));
+        uint32_t used = ring.used[0];
+        ring.chunks[0][next_random(&seed) % used] = (unsigned char)next_random(&seed);
+        if (round % 100 == 0)
+            ring.used[next_random(&seed) % RING_CHUNKS] = (uint32_t)next_random(&seed) % 100000;
+        assert_int_equal(swvi_reader_drain(reader, touch_sample, &length), 0);
+    }
+    assert_int_equal(troubles(), SWV_TROUBLE_CORRUPT);
+    assert_true(length > 0 && send(1000000));
+    assert_int_equal(swvi_reader_drain(reader, check_sample, NULL), 0);
+    assert_int_equal(seen, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_writer_killed_halfway_stalls_nobody, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_full_ring_refuses_then_recovers, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(definitions_come_before_their_use, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(damaged_records_are_passed_over, set_up, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -6,6 +6,7 @@
  * EINTR. So above the tick rate both run. Each perf signal weighs one period, and a tick that lands
  * in the kernel takes the periods that the perf event has passed over.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -25,15 +26,23 @@ enum cpu_clock {
     EXACT = 2
 };
 
-/*
- * The periods of threads that ended before any tick came, by the routine that they ran. The next
- * such thread to be sampled stands for them.
- */
-static _Atomic uint64_t unsampled[64];
+/* What the threads that ran one routine have in common. */
+struct kin {
+    /* The periods of those that ended with no sample. The next one to be sampled stands for them.
+     */
+    _Atomic uint64_t unsampled;
+    atomic_bool short_lived;
+};
 
-static _Atomic uint64_t *unsampled_like(const struct swvi_thread *thread)
+static struct kin *kin_of(const struct swvi_thread *thread)
 {
-    return &unsampled[swvi_hash(0, thread->routine) % ARRAY_LENGTH(unsampled)];
+    static struct kin kin[256];
+    return &kin[swvi_hash(0, thread->routine) % ARRAY_LENGTH(kin)];
+}
+
+bool swvi_thread_is_likely_short(const struct swvi_thread *thread)
+{
+    return kin_of(thread)->short_lived;
 }
 
 static uint64_t smaller(uint64_t a, uint64_t b)
@@ -131,7 +140,8 @@ static bool signal_on_overflow(long fd, pid_t tid)
  */
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *self)
 {
-    if (!run->use_perf || self->meter.perf_page || self->meter.perf_refused)
+    if (!run->use_perf || !self->meter.has_timer || self->meter.perf_page ||
+        self->meter.perf_refused)
         return;
     struct perf_event_attr event = {.size = sizeof event,
                                     .type = PERF_TYPE_SOFTWARE,
@@ -145,7 +155,11 @@ void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *self)
         swvi_sampler_tls.perf_tag = (int)fd + 1;
         if (signal_on_overflow(fd, self->tid))
             page = swvi_syscall(SYS_mmap, 0, PERF_MAPPING_BYTES, PROT_READ, MAP_SHARED, fd, 0);
-        swvi_syscall(SYS_close, fd, 0, 0, 0, 0, 0);
+        /* Mapping can sleep, and meanwhile the host may have closed the number and reused it. */
+        uint64_t id;
+        long foreign = swvi_syscall(SYS_ioctl, fd, (long)PERF_EVENT_IOC_ID, (long)&id, 0, 0, 0);
+        if (foreign != -ENOTTY && foreign != -EBADF)
+            swvi_syscall(SYS_close, fd, 0, 0, 0, 0, 0);
     }
     if (page >= 0) {
         self->meter.perf_page = (void *)page;
@@ -183,9 +197,9 @@ static bool was_blocked(const struct swvi_run_state *run, struct swvi_tick_times
 
 static uint64_t take_unsampled(const struct swvi_run_state *run, const struct swvi_thread *thread)
 {
-    uint64_t all = atomic_exchange(unsampled_like(thread), 0);
+    uint64_t all = atomic_exchange(&kin_of(thread)->unsampled, 0);
     uint64_t taken = smaller(all, 1 + 8 * run->tick_ns / run->period_ns);
-    atomic_fetch_add(unsampled_like(thread), all - taken);
+    atomic_fetch_add(&kin_of(thread)->unsampled, all - taken);
     return taken;
 }
 
@@ -211,15 +225,24 @@ uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self,
     return weight + (meter->signals == 1 ? take_unsampled(run, self) : 0);
 }
 
-uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread)
+uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread,
+                            uint32_t suspect)
 {
-    if (!thread->meter.has_timer || run->desc.sampling.clock == SWV_CLOCK_WALL ||
-        was_blocked(run, new_ticks(thread)))
+    if (!thread->meter.has_timer || run->desc.sampling.clock == SWV_CLOCK_WALL)
         return 0;
-    uint64_t owed = smaller(periods_owed(run, thread, 0), 1 + 3 * run->tick_ns / run->period_ns);
-    if (thread->meter.sample_size)
-        return owed;
+    uint64_t owed = periods_owed(run, thread, 0), limit = 1 + 3 * run->tick_ns / run->period_ns;
+    if (suspect && owed > limit) {
+        swvi_trouble(run, suspect);
+        return 0;
+    }
+    if (owed > limit && was_blocked(run, new_ticks(thread)))
+        return 0;
     if (thread->routine)
-        atomic_fetch_add(unsampled_like(thread), owed);
+        kin_of(thread)->short_lived = thread->meter.charged + owed <= 1;
+    owed = smaller(owed, limit);
+    if (thread->meter.sample_size)
+        return owed + take_unsampled(run, thread);
+    if (thread->routine)
+        kin_of(thread)->unsampled += owed;
     return 0;
 }

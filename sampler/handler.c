@@ -136,7 +136,7 @@ static void on_signal(struct swvi_run_state *run, const struct event *event)
     }
     if (weight)
         sample(run, event, weight);
-    /* A thread gets its perf event at its first tick, so short ones never pay for one. */
+    /* For a thread that was expected to be short, or that another one found. */
     if (from_timer)
         swvi_perf_start(run, self);
 }

@@ -26,6 +26,7 @@ static int read_options(const swv_sampler_options *theirs, swv_sampler_options *
     int error = swvi_copy_sized(options, sizeof *options, theirs);
     if (error)
         return error;
+    options->size = sizeof *options;
     uint32_t only = SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_VM_ONLY;
     if (options->flags & ~(uint32_t)SWV_SAMPLER_SKIP_CALLER || options->reserved ||
         options->capture_flags & ~(only | SWV_CAPTURE_UNCACHED))

@@ -79,9 +79,9 @@ static int start_thread(struct swvi_thread *thread)
 }
 
 /* The time since its last sample goes to that sample's stack, as a timer's overruns do. */
-static void finish_thread(struct swvi_thread *thread)
+static void finish_thread(struct swvi_thread *thread, uint32_t suspect)
 {
-    uint64_t weight = thread->meter.carried + swvi_clocks_settle(&state, thread);
+    uint64_t weight = thread->meter.carried + swvi_clocks_settle(&state, thread, suspect);
     if (weight && !swvi_sample_repeat(&state, thread, weight))
         state.desc.ring->lost += weight;
     swvi_clocks_stop(thread);
@@ -95,7 +95,8 @@ static void on_thread_exit(void *value)
         return;
     lock();
     if (running())
-        finish_thread(self);
+        finish_thread(self,
+                      sigismember(&mask_outside_lock, SAMPLE_SIGNAL) ? SWV_TROUBLE_BLOCKED : 0);
     stack_t stack, none = {.ss_flags = SS_DISABLE};
     bool stack_in_use = syscall(SYS_sigaltstack, NULL, &stack) == 0 &&
                         stack.ss_sp == self->alternate_stack &&
@@ -165,6 +166,8 @@ static int add_thread(uintptr_t routine)
         return error;
     lock();
     error = add_caller(routine);
+    if (!error && running() && !swvi_thread_is_likely_short(swvi_sampler_tls.thread))
+        swvi_perf_start(&state, swvi_sampler_tls.thread);
     unlock();
     pthread_setspecific(exit_key, swvi_sampler_tls.thread);
     return error;
@@ -177,7 +180,7 @@ static void give_up_thread(uint32_t trouble)
     lock();
     struct swvi_thread *self = swvi_sampler_tls.thread;
     if (self && running()) {
-        finish_thread(self);
+        finish_thread(self, 0);
         self->meter.given_up = true;
         swvi_trouble(&state, trouble);
     }
@@ -199,7 +202,7 @@ static void scan_threads(void)
     for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
         /* A listing can skip a live thread while others end. */
         if (thread->tid && !thread->listed && tgkill(run_pid, thread->tid, 0) && errno == ESRCH) {
-            finish_thread(thread);
+            finish_thread(thread, 0);
             swvi_thread_release(thread);
         }
         thread->listed = false;
@@ -229,12 +232,13 @@ static int install_handler(void)
 
 static void end_run(void)
 {
+    uint32_t suspect = handler_is_installed() ? 0 : SWV_TROUBLE_SIGNAL_TAKEN;
     swvi_current_run = NULL;
     for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
         while (thread->in_handler && thread != swvi_sampler_tls.thread)
             syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
         if (thread->tid)
-            finish_thread(thread);
+            finish_thread(thread, suspect);
     }
 }
 
@@ -262,8 +266,7 @@ static int begin_run(const struct swvi_run_desc *desc)
     if (desc->just_forked)
         return 0;
     /* Now rather than at the first tick, which may come after the host has entered a sandbox. */
-    if (swvi_sampler_tls.thread->meter.has_timer)
-        swvi_perf_start(&state, swvi_sampler_tls.thread);
+    swvi_perf_start(&state, swvi_sampler_tls.thread);
     scan_threads();
     return 0;
 }
@@ -287,11 +290,8 @@ static void end(const struct swvi_ring *ring)
     if (!running())
         return;
     lock();
-    if (running() && state.desc.ring == ring) {
-        if (!handler_is_installed() && !swvi_signal_seen)
-            swvi_trouble(&state, SWV_TROUBLE_SIGNAL_TAKEN);
+    if (running() && state.desc.ring == ring)
         end_run();
-    }
     unlock();
 }
 

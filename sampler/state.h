@@ -83,8 +83,14 @@ void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *self);
 void swvi_perf_stop(struct swvi_thread *thread);
 /* The periods that a signal of the thread's timer stands for; often 0 beside a perf event. */
 uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self, int overruns);
-/* When a thread or the run ends: the periods since the last sample that belong to it. */
-uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread);
+/*
+ * When a thread or the run ends: the periods since the last sample that belong to it. If there are
+ * too many for that, `suspect` is the SWV_TROUBLE_* that would explain it, or 0.
+ */
+uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread,
+                            uint32_t suspect);
+/* Whether the last thread that ran the same routine ended within a period. */
+bool swvi_thread_is_likely_short(const struct swvi_thread *thread);
 
 /* encode.c: signal-safe. Both return false if the ring is full. */
 bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self,

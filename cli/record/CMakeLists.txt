@@ -28,5 +28,3 @@ target_link_options(stackweave-agent PRIVATE ${SWV_COPY_LINK_OPTIONS} LINKER:--v
                     LINKER:-z,defs)
 add_dependencies(stackweave-cli stackweave-agent)
 install(TARGETS stackweave-agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/stackweave)
-# The resolver has a function of the same name.
-target_compile_definitions(stackweave-cli PRIVATE swvi_warn=swvi_cli_warn)

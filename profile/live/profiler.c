@@ -142,6 +142,7 @@ int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
         destroy(profiler);
         return error;
     }
+    swv_sampler_add_thread(); /* again, now that there are clocks to start */
     *out = profiler;
     return 0;
 }

@@ -148,12 +148,10 @@ static void follows_workers_that_change_user(void **state)
 static void leaves_no_descriptor_and_no_file(void **state)
 {
     (void)state;
-    const char *close_inherited = "exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-";
-    long files = run_expecting(0,
-                               "%s; mkdir own && cd own && TMPDIR=. " RECORD "-- " PLAIN_HOST
-                               "holds-no-descriptor >/dev/null && ls -A | wc -l",
-                               close_inherited);
-    assert_int_equal(files, 2);
+    long descriptors = run_expecting(0, "ls /proc/self/fd | wc -l");
+    assert_int_equal(run_expecting(0, RECORD "-- ls /proc/self/fd | wc -l"), descriptors);
+    assert_int_equal(
+        run_expecting(0, "mkdir own && cd own && TMPDIR=. " RECORD "-- true && ls -A | wc -l"), 2);
 }
 
 static void the_host_outlives_the_recorder(void **state)

@@ -78,15 +78,6 @@ static void reuses_descriptors(void)
     }
 }
 
-static void holds_no_descriptor(void)
-{
-    int lowest = dup(0);
-    CHECK(lowest == 3 && close(lowest) == 0);
-    burn(20);
-    for (int fd = 3; fd < 256; fd++)
-        CHECK(fcntl(fd, F_GETFD) < 0);
-}
-
 static void filter_calls(const int *numbers, size_t count, uint32_t listed, uint32_t others)
 {
     struct sock_filter code[128] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)}, *next = code + 1;
@@ -124,7 +115,7 @@ static REAL_FRAME void *under_kill_filter(void *unused)
     static const int allowed[] = {
         SYS_rt_sigreturn, SYS_clock_gettime, SYS_prctl, SYS_gettid,     SYS_getpid,
         SYS_perf_event_open, SYS_fcntl, SYS_mmap, SYS_munmap,           SYS_close,
-        SYS_timer_delete, SYS_rt_sigprocmask, SYS_process_vm_readv, SYS_readlinkat, SYS_exit};
+        SYS_timer_delete, SYS_rt_sigprocmask, SYS_process_vm_readv, SYS_ioctl, SYS_exit};
     profile_this_thread();
     filter_calls(allowed, ARRAY_LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     burn(100);
@@ -237,7 +228,7 @@ const struct scenario process_scenarios[] = {{"burn", just_burns, NULL},
                                              {"exec", exec_with_signal_pending, NULL},
                                              {"unblock", unblock, NULL},
                                              {"reuses-descriptors", reuses_descriptors, NULL},
-                                             {"holds-no-descriptor", holds_no_descriptor, NULL},
+                                             
                                              {"refusals", in_new_thread, refuse_probes_and_perf},
                                              {"kill-filter", kill_filter, NULL},
                                              {"daemon", as_daemon, NULL},

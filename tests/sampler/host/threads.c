@@ -37,7 +37,7 @@ static REAL_FRAME void reads_zeros(void)
         CHECK(read(fd, zeros, sizeof zeros) > 0);
 }
 
-static void user_then_system(void)
+static REAL_FRAME void user_then_system(void)
 {
     first_worker(NULL);
     reads_zeros();

@@ -183,7 +183,7 @@ void swvi_sample_handler(int signal, siginfo_t *info, void *context)
         return;
     }
     struct event event = {swvi_sampler_tls.thread, info, context};
-    if (event.self)
+    if (event.self && !atomic_load_explicit(&event.self->in_handler, memory_order_relaxed))
         swvi_sampler_call_on_stack(&event, on_work_stack,
                                    event.self->work_stack + THREAD_WORK_STACK);
 }

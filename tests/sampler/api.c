@@ -79,7 +79,8 @@ static int add_up(const swv_sample *sample, void *user)
     struct tally *tally = user;
     bool labelled = sample->label_count == 1 && tally->value &&
                     strcmp(sample->labels[0].value, tally->value) == 0;
-    if ((tally->value ? labelled : !sample->label_count) && (!tally->tid || tally->tid == sample->tid))
+    if ((tally->value ? labelled : !sample->label_count) &&
+        (!tally->tid || tally->tid == sample->tid))
         tally->weight += sample->weight;
     return 0;
 }

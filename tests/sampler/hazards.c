@@ -163,7 +163,8 @@ static void asks_no_debuginfod(void **state)
     socklen_t size = sizeof address;
     assert_int_equal(bind(mock, (struct sockaddr *)&address, size), 0);
     assert_int_equal(listen(mock, 8) || getsockname(mock, (struct sockaddr *)&address, &size), 0);
-    run_expecting(0, "strip -o stripped %s && DEBUGINFOD_URLS=http://127.0.0.1:%d %s./stripped burn",
+    run_expecting(0,
+                  "strip -o stripped %s && DEBUGINFOD_URLS=http://127.0.0.1:%d %s./stripped burn",
                   embedded ? EMBEDDING_HOST : PLAIN_HOST, ntohs(address.sin_port),
                   embedded ? "HZ=1000 " : RECORD "-- ");
     assert_at_least(weight_of("stripped\\+0x"), 80);

@@ -40,7 +40,8 @@ long weight_of(const char *pattern)
 
 bool report_holds(const char *options, const char *text)
 {
-    struct run run = run_command(WATCHDOG_SECONDS, STACKWEAVE_COMMAND " report %s out.swv", options);
+    struct run run =
+        run_command(WATCHDOG_SECONDS, STACKWEAVE_COMMAND " report %s out.swv", options);
     assert_int_equal(run.status, 0);
     bool holds = strstr(run.out, text);
     run_free(&run);

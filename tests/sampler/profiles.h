@@ -18,8 +18,9 @@ long weight_of(const char *pattern);
 /* Whether the report of out.swv, with these options, holds the text. */
 bool report_holds(const char *options, const char *text);
 
-#define assert_near(value, expected, percent) \
-    assert_in_range(value, (expected) * (100 - (percent)) / 100, (expected) * (100 + (percent)) / 100)
+#define assert_near(value, expected, percent)                    \
+    assert_in_range(value, (expected) * (100 - (percent)) / 100, \
+                    (expected) * (100 + (percent)) / 100)
 #define assert_at_least(value, least) assert_in_range(value, least, INT32_MAX)
 
 #endif

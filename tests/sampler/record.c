@@ -220,10 +220,16 @@ static void gives_a_second_sampler_ebusy_and_takes_its_labels(void **state)
 static void scans_only_when_asked(void **state)
 {
     (void)state;
-    run_expecting(0, RECORD "--scan 8 -- " PLAIN_HOST "errno");
-    assert_int_equal(weight_of(";watch_errno"), weight_of("\\];watch_errno"));
-    run_expecting(0, RECORD "--scan 8 --show-scanned -- " PLAIN_HOST "errno");
-    assert_at_least(weight_of("keeps_errno[^;]*;watch_errno"), 50);
+    write_text("blind.c", "void inner(void) { for (volatile int i = 0; i < 50000000; i++) {} }\n"
+                          "void outer(void) { volatile long room[8] = {0}; inner(); room[0]++; }\n"
+                          "int main(void) { outer(); return 0; }\n");
+    run_expecting(0, C_COMPILER " -O1 -fno-inline -fomit-frame-pointer -fno-unwind-tables "
+                                "-fno-asynchronous-unwind-tables -o blind blind.c");
+    run_expecting(0, RECORD "--scan 8 -- ./blind");
+    assert_at_least(weight_of("^\\[truncated.*inner"), 3);
+    assert_int_equal(weight_of("main;.*inner"), 0);
+    run_expecting(0, RECORD "--scan 8 --show-scanned -- ./blind");
+    assert_at_least(weight_of("main[^;]*;outer[^;]*;inner"), 3);
 }
 
 static void unwinds_with_libunwind(void **state)
@@ -233,8 +239,8 @@ static void unwinds_with_libunwind(void **state)
         expect_text(1, RECORD "--unwinder libunwind -- true", "no libunwind");
         return;
     }
-    run_expecting(0, RECORD "--unwinder libunwind -- " PLAIN_HOST "burn");
-    assert_at_least(weight_of("main;just_burns;burn"), 85);
+    run_expecting(0, RECORD "--unwinder libunwind -F 10000 -- " PLAIN_HOST "burn");
+    assert_at_least(weight_of("main;just_burns;burn"), 600);
 }
 
 static void finds_debug_files_in_a_folder(void **state)

@@ -37,7 +37,8 @@ static bool send(uint64_t n)
     struct swvi_frame_record frame = {
         .head = {RECORD_FRAME, 0, id + 2}, .pc = n, .module = id + 1, .strings = FRAME_HAS_NAME};
     struct swvi_labels_record labels = {{RECORD_LABELS, 0, id + 3}, 1};
-    struct swvi_sample_record sample = {.head = {RECORD_SAMPLE, 0, n}, .labels = id + 3, .weight = 1};
+    struct swvi_sample_record sample = {
+        .head = {RECORD_SAMPLE, 0, n}, .labels = id + 3, .weight = 1};
     const struct swvi_piece records[][2] = {{{&module, sizeof module}, {"path", 5}},
                                             {{&frame, sizeof frame}, {"name", 5}},
                                             {{&labels, sizeof labels}, {"key\0value", 10}},

@@ -51,6 +51,12 @@ static bool blocks_ours_in_passing(const sigset_t *set)
     return host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN;
 }
 
+static bool is_really_blocked(void)
+{
+    sigset_t mask;
+    return NEXT(pthread_sigmask)(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SAMPLE_SIGNAL);
+}
+
 static int change_mask(int (*change)(int, const sigset_t *, sigset_t *), int how,
                        const sigset_t *set, sigset_t *old)
 {
@@ -63,6 +69,9 @@ static int change_mask(int (*change)(int, const sigset_t *, sigset_t *), int how
         bool named = sigismember(set, SAMPLE_SIGNAL);
         if (named || how == SIG_SETMASK)
             will_seem_blocked = how != SIG_UNBLOCK && blocks_ours_in_passing(set);
+        /* Leaving it open must never open it: libunwind sets full masks inside our own handler. */
+        if (will_seem_blocked && how == SIG_SETMASK && is_really_blocked())
+            return change(how, set, old);
         if (will_seem_blocked)
             sigdelset(&real, SAMPLE_SIGNAL);
     }
@@ -84,9 +93,12 @@ void swvi_agent_inherit_mask(bool creator_seems_blocked)
 {
     sigset_t mask;
     seems_blocked = creator_seems_blocked;
-    if (swvi_agent_service && NEXT(pthread_sigmask)(SIG_BLOCK, NULL, &mask) == 0 &&
-        blocks_ours_in_passing(&mask))
-        change_mask(NEXT(pthread_sigmask), SIG_SETMASK, &mask, NULL);
+    if (!swvi_agent_service || NEXT(pthread_sigmask)(SIG_BLOCK, NULL, &mask) != 0 ||
+        !blocks_ours_in_passing(&mask))
+        return;
+    seems_blocked = true;
+    sigdelset(&mask, SAMPLE_SIGNAL);
+    NEXT(pthread_sigmask)(SIG_SETMASK, &mask, NULL);
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */

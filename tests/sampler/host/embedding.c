@@ -47,8 +47,8 @@ static void capture_within_capture(void)
     uintptr_t first, again;
     int count = capture_here(&first);
     FOR_CPU_MS(100)
-        for (int i = 0; i < 100; i++)
-            CHECK(capture_here(&again) == count && again == first);
+    for (int i = 0; i < 100; i++)
+        CHECK(capture_here(&again) == count && again == first);
 }
 
 static void second_sampler_and_labels(void)

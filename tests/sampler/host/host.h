@@ -33,7 +33,7 @@ extern const struct scenario loading_scenarios[], process_scenarios[], signal_sc
     thread_scenarios[], embedding_scenarios[];
 
 double cpu_ms(clockid_t clock);
-#define FOR_CPU_MS(ms) \
+#define FOR_CPU_MS(ms)                                           \
     for (double end_ms = cpu_ms(CLOCK_THREAD_CPUTIME_ID) + (ms); \
          cpu_ms(CLOCK_THREAD_CPUTIME_ID) < end_ms;)
 

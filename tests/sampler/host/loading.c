@@ -38,7 +38,8 @@ static void copy_file(const char *from, const char *to)
 static REAL_FRAME void *take_locks(void *index)
 {
     profile_this_thread();
-    FOR_CPU_MS(80) {
+    FOR_CPU_MS(80)
+    {
         dlclose(open_library((intptr_t)index % 2 ? ALPHA : OMEGA));
         void *volatile block = malloc(5000);
         free(block);
@@ -77,7 +78,8 @@ static REAL_FRAME void *allocate(void *unused)
 {
     profile_this_thread();
     watched_stack = (uintptr_t)__builtin_frame_address(0);
-    FOR_CPU_MS(50) {
+    FOR_CPU_MS(50)
+    {
         for (int i = 0; i < 1000; i++) {
             void *volatile block = malloc(2000);
             free(block);
@@ -106,7 +108,7 @@ static uintptr_t use_plugin(const char *path, const char *name)
     void *library = open_library(path);
     spin_fn *function = (spin_fn *)symbol(library, name);
     FOR_CPU_MS(20)
-        function();
+    function();
     dlclose(library);
     return (uintptr_t)function;
 }
@@ -140,7 +142,7 @@ static void replaced_file(void)
     CHECK(unlink("plugin.so") == 0);
     copy_file(OMEGA, "plugin.so");
     FOR_CPU_MS(60)
-        function();
+    function();
 }
 
 #define LUA(function) ((__typeof__(&(function)))symbol(library, #function))
@@ -156,7 +158,8 @@ static void late_lua(void)
     lua_State *state = LUA(luaL_newstate)();
     static const char code[] = "local function late() for i = 1, 1e5 do end end late()";
     for (int round = 0; round < 5; round++) {
-        FOR_CPU_MS(40) {
+        FOR_CPU_MS(40)
+        {
             CHECK(LUA(luaL_loadstring)(state, code) == 0);
             CHECK(LUA(lua_pcallk)(state, 0, 0, 0, 0, NULL) == 0);
         }

@@ -43,7 +43,7 @@ REAL_FRAME void spin(unsigned turns)
 REAL_FRAME void burn(double ms)
 {
     FOR_CPU_MS(ms)
-        spin(100000);
+    spin(100000);
 }
 
 pthread_t start_thread(void *(*routine)(void *), void *argument)

@@ -113,9 +113,10 @@ static void in_new_thread(void)
 static REAL_FRAME void *under_kill_filter(void *unused)
 {
     static const int allowed[] = {
-        SYS_rt_sigreturn, SYS_clock_gettime, SYS_prctl, SYS_gettid,     SYS_getpid,
-        SYS_perf_event_open, SYS_fcntl, SYS_mmap, SYS_munmap,           SYS_close,
-        SYS_timer_delete, SYS_rt_sigprocmask, SYS_process_vm_readv, SYS_ioctl, SYS_exit};
+        SYS_rt_sigreturn,     SYS_clock_gettime,   SYS_prctl,        SYS_gettid,
+        SYS_getpid,           SYS_perf_event_open, SYS_fcntl,        SYS_mmap,
+        SYS_munmap,           SYS_close,           SYS_timer_delete, SYS_rt_sigprocmask,
+        SYS_process_vm_readv, SYS_ioctl,           SYS_exit};
     profile_this_thread();
     filter_calls(allowed, ARRAY_LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     burn(100);
@@ -228,7 +229,7 @@ const struct scenario process_scenarios[] = {{"burn", just_burns, NULL},
                                              {"exec", exec_with_signal_pending, NULL},
                                              {"unblock", unblock, NULL},
                                              {"reuses-descriptors", reuses_descriptors, NULL},
-                                             
+
                                              {"refusals", in_new_thread, refuse_probes_and_perf},
                                              {"kill-filter", kill_filter, NULL},
                                              {"daemon", as_daemon, NULL},

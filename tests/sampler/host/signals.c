@@ -27,7 +27,8 @@ static REAL_FRAME void watch_errno(volatile int *error)
 
 static void keeps_errno(void)
 {
-    FOR_CPU_MS(100) {
+    FOR_CPU_MS(100)
+    {
         errno = EDOM;
         watch_errno(&errno);
         CHECK(errno == EDOM);
@@ -191,8 +192,8 @@ static REAL_FRAME void read_clock(void)
 {
     struct timespec now;
     FOR_CPU_MS(100)
-        for (int i = 0; i < 2000; i++)
-            clock_gettime(CLOCK_MONOTONIC, &now);
+    for (int i = 0; i < 2000; i++)
+        clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 static REAL_FRAME void inner_handler(int number)

@@ -34,7 +34,7 @@ static REAL_FRAME void reads_zeros(void)
     static char zeros[1 << 20];
     int fd = open("/dev/zero", O_RDONLY);
     FOR_CPU_MS(300)
-        CHECK(read(fd, zeros, sizeof zeros) > 0);
+    CHECK(read(fd, zeros, sizeof zeros) > 0);
 }
 
 static REAL_FRAME void user_then_system(void)

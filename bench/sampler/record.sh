@@ -1,0 +1,67 @@
+#!/bin/bash
+# The whole cost of profiling luacheck, beside other profilers, and the bytes of a sample on disk.
+# Usage: [ROUNDS=3] [SIZE_SECONDS=6] record.sh BUILD_DIR
+set -euo pipefail
+stackweave=$(realpath "${1:?give the build folder}")/bin/stackweave
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+
+cat >lint.lua <<'LUA'
+package.path = "/usr/share/lua/5.1/?.lua;/usr/share/lua/5.1/?/init.lua;" .. package.path
+local lint, passes, seconds = require "luacheck", 0, tonumber(os.getenv "LINT_SECONDS" or 0)
+while passes < 2 or os.clock() < seconds do
+  assert(lint({...}, {std = "max"}).fatals == 0)
+  passes = passes + 1
+end
+LUA
+lint=(lint.lua /usr/share/lua/5.1/pl/*.lua)
+gperftools=(env LD_PRELOAD=libprofiler.so.0 CPUPROFILE=gperf.out CPUPROFILE_FREQUENCY=1000)
+
+# Appends the wall time and the CPU time of a command and its children to the file NAME.
+measure() {
+    local name=$1 TIMEFORMAT='%R %U %S' times
+    shift
+    if times=$({ time "$@" "${lint[@]}" >/dev/null 2>&1; } 2>&1); then
+        echo "$times" >>"$name"
+    fi
+}
+
+for _ in $(seq "${ROUNDS:-3}"); do
+    measure lua lua5.4
+    measure ours "$stackweave" record -o short.swv -- lua5.4
+    measure perf perf record -F 1000 --call-graph dwarf -o perf.data -- lua5.4
+    measure gperf "${gperftools[@]}" lua5.4
+    measure luajit luajit
+    measure jp luajit -jp=i1,jp.out
+done
+
+# The best round of NAME over the best of BASE.
+row() {
+    if [ ! -s "$2" ]; then
+        echo "| $1 | did not run | |"
+        return
+    fi
+    awk -v label="$1" '
+        { side = FNR == NR; cpu = $2 + $3 }
+        FNR == 1 || $1 < wall[side] { wall[side] = $1 }
+        FNR == 1 || cpu < used[side] { used[side] = cpu }
+        END { printf "| %s | %.3f | %.3f |\n", label, wall[1] / wall[0], used[1] / used[0] }
+    ' "$2" "$3"
+}
+
+printf '| On luacheck, over the plain run | Wall time | CPU time |\n|---|---|---|\n'
+row 'stackweave record, names included' ours lua
+row 'perf record (DWARF), before unwinding' perf lua
+row 'gperftools (once a tick), before naming' gperf lua
+row 'luajit -jp, over plain luajit' jp luajit
+
+seconds=${SIZE_SECONDS:-6}
+samples=$(LINT_SECONDS=$seconds "$stackweave" record -o long.swv -- lua5.4 "${lint[@]}" 2>&1 |
+    awk '/^Samples:/ { gsub(",", "", $2); print $2 }')
+printf '\n| On disk | Bytes a sample |\n|---|---|\n'
+echo "| stackweave, over $seconds s | $(($(stat -c %s long.swv) / samples)) |"
+if [ -s perf ]; then
+    samples=$(perf script -i perf.data -F period -G 2>/dev/null | wc -l)
+    echo "| perf (DWARF) | $(($(stat -c %s perf.data) / samples)) |"
+fi

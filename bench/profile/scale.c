@@ -1,6 +1,7 @@
 /*
  * Time and memory of `stackweave report` and `export` on large recordings.
- * Usage: bench_profile_scale [SAMPLES [PERCENT_NEW]]; with no SAMPLES, a standard set.
+ * Usage: bench_profile_scale [SAMPLES [PERCENT_NEW]]; with no SAMPLES, a standard set, which
+ * to stay short gives ten million samples to the first two commands only.
  */
 #include "base/util.h"
 #include "profile/model.h"
@@ -22,17 +23,18 @@ enum {
 
 static const char *const jobs[][3] = {
     {"report"},
+    {"export", "--format", "pprof"},
     {"report", "--tree"},
     {"report", "--callers", "function_1"},
     {"export", "--format", "folded"},
     {"export", "--format", "html"},
     {"export", "--format", "gecko"},
     {"export", "--format", "speedscope"},
-    {"export", "--format", "pprof"},
 };
 
 struct shape {
     uint32_t samples, percent_new; /* of samples whose stack has not been seen before */
+    size_t job_count;
 };
 
 struct cost {
@@ -135,7 +137,7 @@ static void measure(const char *path, struct shape shape, struct cost *costs)
     if (child == 0)
         _exit(write_recording(path, shape));
     wait_for(child);
-    for (size_t i = 0; i < ARRAY_LENGTH(jobs); i++) {
+    for (size_t i = 0; i < shape.job_count; i++) {
         child = fork();
         if (child == 0) {
             dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
@@ -148,11 +150,14 @@ static void measure(const char *path, struct shape shape, struct cost *costs)
 
 int main(int argc, char **argv)
 {
-    struct shape shapes[] = {{1000000, 20}, {10000000, 20}, {1000000, 100}};
+    enum {
+        ALL = ARRAY_LENGTH(jobs)
+    };
+    struct shape shapes[] = {{1000000, 20, ALL}, {10000000, 20, 2}};
     size_t count = argc > 1 ? 1 : ARRAY_LENGTH(shapes);
     if (argc > 1)
         shapes[0] =
-            (struct shape){(uint32_t)atol(argv[1]), argc > 2 ? (uint32_t)atol(argv[2]) : 10};
+            (struct shape){(uint32_t)atol(argv[1]), argc > 2 ? (uint32_t)atol(argv[2]) : 20, ALL};
 
     char path[] = "/tmp/stackweave-bench-XXXXXX.swv";
     if (mkstemps(path, strlen(".swv")) < 0)
@@ -165,13 +170,17 @@ int main(int argc, char **argv)
     printf("| Command |");
     for (size_t i = 0; i < count; i++)
         printf(" %g million samples, %u%% new |", shapes[i].samples / 1e6, shapes[i].percent_new);
-    printf("\n|---|%.*s\n", 4 * (int)count, "---|---|---|");
+    printf("\n|---|%.*s\n", 4 * (int)count, "---|---|");
     for (size_t job = 0; job < ARRAY_LENGTH(jobs); job++) {
         printf("| `%s", jobs[job][0]);
         for (size_t word = 1; word < 3 && jobs[job][word]; word++)
             printf(" %s", jobs[job][word]);
         printf("` |");
         for (size_t i = 0; i < count; i++) {
+            if (job >= shapes[i].job_count) {
+                printf(" |");
+                continue;
+            }
             printf(" %.2f s", costs[i][job].seconds);
             if (shapes[i].samples != shapes[0].samples)
                 printf(" (%.1fx)", costs[i][job].seconds / costs[0][job].seconds);

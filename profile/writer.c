@@ -211,7 +211,10 @@ static int descriptor(struct swvi_writer *writer)
     struct output *output = &writer->output;
     if (owns_descriptor(writer))
         return output->fd;
-    output->fd = open(output->partial ? output->partial : output->target, O_RDWR | O_CLOEXEC);
+    const char *name = output->partial ? output->partial : output->target;
+    if (!name)
+        return -EBADF;
+    output->fd = open(name, O_RDWR | O_CLOEXEC);
     if (output->fd < 0)
         return -errno;
     if (owns_descriptor(writer))

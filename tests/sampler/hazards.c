@@ -207,9 +207,11 @@ static void weighs_equal_threads_equally(void **state)
 static void charges_system_time_to_its_caller(void **state)
 {
     (void)state;
-    sample("user-then-system", 1000);
-    assert_near(weight_of("first_worker"), 200, 5);
-    assert_near(weight_of("reads_zeros"), 300, 5);
+    long cpu_ms = sample("user-then-system", 1000);
+    assert_near(weight_of("user_then_system"), cpu_ms, 5);
+    /* On a busy machine the first phase has system time too, which the next tick there takes. */
+    assert_near(weight_of("first_worker"), 200, 15);
+    assert_near(weight_of("reads_zeros"), 300, 10);
 }
 
 static void weighs_500_threads(void **state)

@@ -6,7 +6,7 @@ pkg_check_modules(SAMPLER_LUA REQUIRED lua5.4)
 foreach(host plain_host embedding_host)
   add_executable(${host} ${host_sources})
   target_compile_definitions(${host} PRIVATE
-    EMBEDDED=$<STREQUAL:${host},embedding_host> SANITIZED=$<BOOL:${STACKWEAVE_SANITIZE}>
+    EMBEDDED=$<STREQUAL:${host},embedding_host> SANITIZED=${sanitized}
     PLUGIN_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
   target_include_directories(${host} SYSTEM PRIVATE ${SAMPLER_LUA_INCLUDE_DIRS})
   target_link_options(${host} PRIVATE LINKER:-z,now)

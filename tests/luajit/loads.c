@@ -37,7 +37,10 @@ static void give_up(const char *why)
 static void on_tick(int number, siginfo_t *info, void *ucontext)
 {
     (void)number;
-    loads_judge(ucontext, info->si_value.sival_ptr);
+    /* Where a capture takes longer than a period, the load would never run to its end. */
+    struct tally *tally = info->si_value.sival_ptr;
+    if (tally->samples < tally->wanted)
+        loads_judge(ucontext, tally);
 }
 
 void loads_prepare(void)
@@ -172,6 +175,7 @@ void loads_judge(const void *ucontext, struct tally *tally)
 void loads_sample(struct tally *tally, int seed, long samples)
 {
     lua_State *L = loads_open(seed);
+    tally->wanted = samples;
     timer_t timer;
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, .sigev_value.sival_ptr = tally};

@@ -11,7 +11,7 @@ extern const char *const load_names[LOAD_COUNT];
 
 struct tally {
     const char *load;
-    long samples;
+    long samples, wanted;
     long rooted, switching, impossible; /* switching: an error is landing in its handler */
     long lost, trimmed, no_line;        /* marked as such */
     long with_lua, compiled, inlined;

@@ -12,10 +12,15 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # Loaded on request, so dpkg-shlibdeps cannot see them.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, libunwind8")
+
+# CPack can make these itself, but then warns of every module that has no soname.
+set(control ${PROJECT_BINARY_DIR}/packaging)
+set(provider "${PROJECT_VERSION_MAJOR} stackweave (>= ${PROJECT_VERSION})")
+file(WRITE ${control}/shlibs "libstackweave-core ${provider}\nlibstackweave ${provider}\n")
+file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
 
 include(CPack)

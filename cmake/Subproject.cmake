@@ -19,3 +19,5 @@ endif()
 add_compile_options($<$<CONFIG:>:-O2>)
 # Our files reuse the names of static functions.
 set(CMAKE_UNITY_BUILD OFF)
+# Inlining across files would blur where a walk begins, and hide C functions from our assembly.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)

@@ -5,7 +5,7 @@
 #include "sampler/crash/crash.h"
 #include "sampler/crash/summon.h"
 
-/* The host's handlers run here too. Only the pages that they touch cost memory. */
+/* The host's handlers may run here too. Only the pages that they touch cost memory. */
 #define ALTSTACK_SIZE (256 * 1024)
 #define GUARD_SIZE (64 * 1024)
 

@@ -55,6 +55,8 @@ int swvi_altstack_create_c11_thread(swvi_thrd_create_fn *next, thrd_t *thread, t
 /* signals.c: our handler stands in the kernel, and the host sees its own. */
 void swvi_signal_adopt(int number);
 void swvi_signal_release(int number);
+bool swvi_signal_is_handled_by_us(int number);
+bool swvi_signal_wants_altstack(int number);
 bool swvi_signal_is_default(int number);
 bool swvi_signal_is_ignored(int number);
 void swvi_signal_call_host(int number, siginfo_t *info, void *context);
@@ -62,6 +64,10 @@ int swvi_signal_set_action(swvi_sigaction_fn *next, int number, const struct sig
                            struct sigaction *old);
 sighandler_t swvi_signal_set_handler(swvi_signal_fn *next, int number, sighandler_t handler);
 uintptr_t swvi_signal_host_handler(int number);
+
+/* redeliver.c. If this gives true, return from the handler; its next run calls the second. */
+bool swvi_redeliver(int number, siginfo_t *info, ucontext_t *context);
+void swvi_redeliver_finish(ucontext_t *context);
 
 /* fault.c */
 void swvi_fault_handler(int number, siginfo_t *info, void *context);

@@ -137,12 +137,15 @@ __attribute__((no_sanitize_address)) static NOINLINE void on_fault(int number, s
                                                                    ucontext_t *context)
 {
     struct fault fault = {number, info, context};
+    swvi_redeliver_finish(context);
     /* The host's handler may pass a fault on to the one that it replaced, which was ours. */
     bool passed_back = handling.context == context && (uintptr_t)&fault < (uintptr_t)handling.fault;
     bool fatal = passed_back || swvi_signal_is_default(number);
     if (!fatal && swvi_signal_is_ignored(number)) {
         fatal = info->si_code > 0 || raised_by_abort(&fault);
     } else if (!fatal) {
+        if (!swvi_signal_wants_altstack(number) && swvi_redeliver(number, info, context))
+            return;
         const struct swvi_crash_settings *settings = swvi_crash.settings;
         if ((settings->flags & SWV_CRASH_REPORT_FIRST) ||
             swvi_signal_host_handler(number) == settings->sanitizer)

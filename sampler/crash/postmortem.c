@@ -88,10 +88,7 @@ static NOINLINE bool survives_capture(struct swvi_report *report, const void *co
 
 static uint64_t bit_if_ours(int number)
 {
-    struct sigaction action;
-    bool ours =
-        __sigaction(number, NULL, &action) == 0 && action.sa_sigaction == swvi_fault_handler;
-    return ours ? SIGNAL_BIT(number) : 0;
+    return swvi_signal_is_handled_by_us(number) ? SIGNAL_BIT(number) : 0;
 }
 
 /*

@@ -58,6 +58,17 @@ uintptr_t swvi_signal_host_handler(int number)
     return host_actions[number] & HOST_HANDLER;
 }
 
+bool swvi_signal_is_handled_by_us(int number)
+{
+    struct sigaction action;
+    return __sigaction(number, NULL, &action) == 0 && action.sa_sigaction == swvi_fault_handler;
+}
+
+bool swvi_signal_wants_altstack(int number)
+{
+    return host_actions[number] & HOST_ONSTACK;
+}
+
 bool swvi_signal_is_default(int number)
 {
     return swvi_signal_host_handler(number) == (uintptr_t)SIG_DFL;

@@ -189,6 +189,7 @@ static void says_nothing_of_handled_faults(void **state)
                                          "probe_then_exit jumps later,nodefer",
                                          "sees_its_own_actions",
                                          "raise_abort_and_go_on returns abrt",
+                                         "probe_then_exit needs_room earlier",
                                          "short_threads"};
     for (size_t i = 0; i < ARRAY_LENGTH(scenes); i++) {
         run_scene(scenes[i], 0);
@@ -196,6 +197,8 @@ static void says_nothing_of_handled_faults(void **state)
     }
     run_scene("probe_then_abort jumps earlier", 128 + SIGABRT);
     assert_in_order(last.err, "stackweave: SIGABRT", NAMES, " aborts");
+    run_scene("probe_then_overflow jumps earlier", 42);
+    assert_in_order(last.err, "stack overflow", NAMES, " recurse at ", " main at ");
 }
 
 static void dumps_all_threads_and_goes_on(void **state)

@@ -330,6 +330,15 @@ static void unprotects(int number)
     mprotect(guarded, 1, PROT_READ | PROT_WRITE);
 }
 
+/* More than an alternate stack of ours holds. */
+static void needs_room(int number)
+{
+    volatile char room[512 * 1024];
+    for (size_t i = sizeof room; i > 0; i -= 1024)
+        room[i - 1] = 1;
+    siglongjmp(recovery, number);
+}
+
 static void jumps(int number)
 {
     siglongjmp(recovery, number);
@@ -362,6 +371,13 @@ static void probe_then_abort(void)
 {
     probe();
     aborts();
+}
+
+static void probe_then_overflow(void)
+{
+    probe();
+    signal(SIGSEGV, exits);
+    overflow();
 }
 
 static void raise_abort_and_go_on(void)
@@ -556,6 +572,7 @@ static const struct {
     NAMED(write_barrier),
     NAMED(probe_then_exit),
     NAMED(probe_then_abort),
+    NAMED(probe_then_overflow),
     NAMED(raise_abort_and_go_on),
     NAMED(thread_segv),
     NAMED(sees_its_own_actions),
@@ -574,8 +591,9 @@ static const struct {
 static const struct {
     const char *name;
     void (*run)(int number);
-} handlers[] = {NAMED(reraises), NAMED(kills),       NAMED(resets),     NAMED(returns),
-                NAMED(exits),    NAMED(gives_abort), NAMED(unprotects), NAMED(jumps)};
+} handlers[] = {NAMED(reraises),   NAMED(kills), NAMED(resets),
+                NAMED(returns),    NAMED(exits), NAMED(gives_abort),
+                NAMED(unprotects), NAMED(jumps), NAMED(needs_room)};
 
 /* `how` holds the words nodefer, resethand or abrt, if any. */
 static void set_handler(const char *name, const char *how)

@@ -1,4 +1,5 @@
-/* ffi_call and closures at every instruction, against a shadow stack kept from calls and returns. */
+/* ffi_call and closures at every instruction, against a shadow stack kept from calls and returns.
+ */
 #include <ffi.h>
 #include <string.h>
 
@@ -150,9 +151,11 @@ static void step_through(ffi_type *type, const void *value, bool named)
     ffi_closure *closure = ffi_closure_alloc(sizeof *closure, &scene.code);
     swv_ffi_name *name = NULL;
     assert_int_equal(named ? swv_ffi_name_create("on_event", FFI_FN(handler), NULL, &name)
-                           : swv_ffi_attach(), 0);
+                           : swv_ffi_attach(),
+                     0);
     assert_int_equal(ffi_prep_closure_loc(closure, &scene.cif, named ? SWV_FFI_DISPATCH : handler,
-                                          name, scene.code), FFI_OK);
+                                          name, scene.code),
+                     FFI_OK);
     static_target = scene.code;
     if (through_static_trampoline)
         scene.code = (void *)static_trampoline;
@@ -165,7 +168,8 @@ static void step_through(ffi_type *type, const void *value, bool named)
     assert_memory_equal(&scene.result, value, type->size);
     assert_int_equal(scene.depth, 0);
     assert_true(scene.checked > 500 && scene.in_handler > 0);
-    assert_in_range(scene.in_trampoline - through_static_trampoline * STATIC_STEPS, 2, STATIC_STEPS);
+    assert_in_range(scene.in_trampoline - through_static_trampoline * STATIC_STEPS, 2,
+                    STATIC_STEPS);
     ffi_closure_free(closure);
     swv_ffi_name_destroy(name);
 }

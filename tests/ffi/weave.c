@@ -19,11 +19,13 @@ static char seen[1024];
 static void make_closure(const char *name, void (*function)(ffi_cif *, void *, void **, void *))
 {
     static ffi_type *types[] = {&ffi_type_pointer};
-    assert_int_equal(ffi_prep_cif(&takes_pointer, FFI_DEFAULT_ABI, 1, &ffi_type_void, types), FFI_OK);
+    assert_int_equal(ffi_prep_cif(&takes_pointer, FFI_DEFAULT_ABI, 1, &ffi_type_void, types),
+                     FFI_OK);
     closure = ffi_closure_alloc(sizeof *closure, &closure_code);
     assert_int_equal(swv_ffi_name_create(name, FFI_FN(function), seen, &closure_name), 0);
-    assert_int_equal(ffi_prep_closure_loc(closure, &takes_pointer, SWV_FFI_DISPATCH, closure_name,
-                                          closure_code), FFI_OK);
+    assert_int_equal(
+        ffi_prep_closure_loc(closure, &takes_pointer, SWV_FFI_DISPATCH, closure_name, closure_code),
+        FFI_OK);
 }
 
 static void free_closure(void)
@@ -69,7 +71,10 @@ REAL_FRAME static void run_script(const char *script)
 REAL_FRAME static int look(lua_State *lua)
 {
     (void)lua;
-#define KNOWN(function) {#function, (uintptr_t)(function)}
+#define KNOWN(function)                  \
+    {                                    \
+#function, (uintptr_t)(function) \
+    }
     const struct {
         const char *name;
         uintptr_t start;

@@ -24,7 +24,7 @@ enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame
     return function ? function->role : ROLE_NONE;
 }
 
-const struct site *swvi_puc_find_site(const struct reader *reader, const swv_frame *frame)
+static const struct site *find_site(const struct reader *reader, const swv_frame *frame)
 {
     if (!frame || !frame->sp || frame->flags & (SWV_FRAME_EXACT_PC | SWV_FRAME_SCANNED))
         return NULL;
@@ -33,6 +33,14 @@ const struct site *swvi_puc_find_site(const struct reader *reader, const swv_fra
         if (site->pc == frame->pc - reader->bias)
             return site;
     return NULL;
+}
+
+const struct site *swvi_puc_site(const struct reader *reader, int index)
+{
+    if (index >= reader->surveyed)
+        return find_site(reader, swv_walk_frame(reader->walk, index));
+    unsigned number = reader->frames[index].site;
+    return number ? &reader->build->sites[number - 1] : NULL;
 }
 
 void swvi_puc_survey(struct reader *reader)
@@ -46,7 +54,7 @@ void swvi_puc_survey(struct reader *reader)
         if (index >= SURVEYED_FRAMES)
             continue;
         enum role role = swvi_puc_find_role(reader, frame);
-        const struct site *site = role ? swvi_puc_find_site(reader, frame) : NULL;
+        const struct site *site = role ? find_site(reader, frame) : NULL;
         reader->frames[index].role = (uint8_t)role;
         reader->frames[index].site = site ? (uint8_t)(site - reader->build->sites + 1) : 0;
         reader->surveyed = index + 1;

@@ -11,7 +11,6 @@ const struct known_function *swvi_puc_known(const struct build *build, uintptr_t
 void swvi_puc_survey(struct reader *reader);
 
 enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame);
-const struct site *swvi_puc_find_site(const struct reader *reader, const swv_frame *frame);
 
 static inline enum role swvi_puc_role(const struct reader *reader, int index)
 {
@@ -21,13 +20,7 @@ static inline enum role swvi_puc_role(const struct reader *reader, int index)
 }
 
 /* The site at which the frame is waiting, or NULL. */
-static inline const struct site *swvi_puc_site(const struct reader *reader, int index)
-{
-    if (index >= reader->surveyed)
-        return swvi_puc_find_site(reader, swv_walk_frame(reader->walk, index));
-    unsigned number = reader->frames[index].site;
-    return number ? &reader->build->sites[number - 1] : NULL;
-}
+const struct site *swvi_puc_site(const struct reader *reader, int index);
 
 /* What the frame keeps in a place, or 0. */
 uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place);

@@ -15,6 +15,9 @@
 /* If it keeps the state in a register, a frame this near below has saved or passed it. */
 #define CALLEE_BYTES 256
 
+/* A saved return address may carry a signature above these. */
+#define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
+
 #define WORD sizeof(uintptr_t)
 
 static void begin(const struct reader *reader, struct search *search)
@@ -79,7 +82,7 @@ bool swvi_puc_search(const struct reader *reader, struct search *search, struct 
             return false;
         for (size_t i = 0; i < count; i++) {
             search->at += WORD;
-            const struct site *site = protecting_site(reader, words[i]);
+            const struct site *site = protecting_site(reader, words[i] & ADDRESS_BITS);
             if (site && find_state(reader, search, site, thread))
                 return true;
         }

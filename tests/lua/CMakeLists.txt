@@ -16,14 +16,15 @@ target_compile_definitions(test_lua_extras PRIVATE EXTRAS)
 add_dependencies(test_lua_interpreters lua_probe)
 add_dependencies(test_lua_extras lua_probe)
 
-swv_test(lua_attach SOURCES attach.c)
+swv_test(lua_attach SOURCES attach.c LABELS emulated)
 target_compile_definitions(test_lua_attach PRIVATE EXAMPLE="$<TARGET_FILE:example_lua_backtrace>")
 add_dependencies(test_lua_attach example_lua_backtrace)
 
 # embedded_test(NAME PACKAGE LINK-ITEM...): PACKAGE gives the headers.
 function(embedded_test name package)
   pkg_check_modules(${package} REQUIRED ${package})
-  swv_test(lua_embedded_${name} SOURCES embedded.c LIBRARIES lua_probe_objects ${ARGN} m)
+  swv_test(lua_embedded_${name} SOURCES embedded.c LIBRARIES lua_probe_objects ${ARGN} m
+           LABELS emulated)
   target_include_directories(test_lua_embedded_${name} SYSTEM PRIVATE ${${package}_INCLUDE_DIRS})
 endfunction()
 

@@ -156,10 +156,27 @@ static void several_versions_at_once(void **unused)
     assert_null(dlopen(LUA_51, RTLD_NOW | RTLD_NOLOAD));
 }
 
+static void luajit_is_attached_or_refused_by_architecture(void **unused)
+{
+    (void)unused;
+    void *library = dlopen("libluajit-5.1.so.2", RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        skip_because("LuaJIT is not installed");
+    swv_lua_status status = {.size = sizeof status};
+#ifdef __x86_64__
+    assert_int_equal(swv_lua_attach(&status), 1);
+    assert_contains(status.name, "LuaJIT");
+#else
+    assert_int_equal(swv_lua_attach(&status), -ENOTSUP);
+    assert_contains(status.reason, "LuaJIT is supported on x86-64 only");
+#endif
+    dlclose(library);
+}
+
 static void the_example_prints_a_woven_stack(void **unused)
 {
     (void)unused;
-    struct run run = run_command(60, "'%s'", EXAMPLE);
+    struct run run = run_command(60, "%s '%s'", EMULATOR, EXAMPLE);
     assert_int_equal(run.status, 0);
     static const char *const frames[] = {
         "wait_for_signal", "callback (example:2)",   "string.gsub",      "compare (example:5)",
@@ -180,6 +197,7 @@ int main(void)
         cmocka_unit_test(a_foreign_layout_is_refused),
         cmocka_unit_test(a_calibration_holds_only_for_its_build),
         cmocka_unit_test(several_versions_at_once),
+        cmocka_unit_test(luajit_is_attached_or_refused_by_architecture),
         cmocka_unit_test(the_example_prints_a_woven_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

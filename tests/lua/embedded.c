@@ -192,7 +192,7 @@ static void *run_own_state(void *argument)
     snprintf(expected, sizeof expected, "run:2 f%d:1 look", number);
     lua_State *state = open_state(script);
     bool right = true;
-    for (int i = 0; i < 2000 && right; i++) {
+    for (int i = 0; i < (EMULATED ? 20 : 2000) && right; i++) {
         call_global(state, "run");
         right = strcmp(path(stack), expected) == 0;
     }
@@ -327,8 +327,10 @@ int main(void)
         cmocka_unit_test(a_c_hook_shows_the_live_line),
 #ifndef HIDDEN /* the probe module attaches by names */
         cmocka_unit_test_prestate(run_script, "require 'constructed'"),
-        cmocka_unit_test_prestate(run_script, "arg = {'2', '50'} require 'nests'"),
-        cmocka_unit_test_prestate(run_script, "arg = {'600'} require 'races'"),
+        cmocka_unit_test_prestate(run_script, EMULATED ? "arg = {'2', '8'} require 'nests'"
+                                                       : "arg = {'2', '50'} require 'nests'"),
+        cmocka_unit_test_prestate(run_script, EMULATED ? "arg = {'100', 'slow'} require 'races'"
+                                                       : "arg = {'600'} require 'races'"),
 #endif
     };
     return cmocka_run_group_tests(tests, attach, NULL);

@@ -186,14 +186,14 @@ function M.judge(load, text, counts, seen)
   end
 end
 
--- Samples a load until there are enough samples.
-function M.sample(load, wanted)
+-- Samples a load until there are enough samples. `slow` is for an emulator.
+function M.sample(load, wanted, slow)
   local counts, seen, run = { samples = 0 }, {}, F[load.name]
   while counts.samples < wanted do
     collectgarbage()
     collectgarbage()
-    local function rounds() for _ = 1, 40 do run(load.size) end end
-    M.judge(load, probe.sample(rounds, 10000), counts, seen)
+    local function rounds() for _ = 1, slow and 1 or 40 do run(load.size) end end
+    M.judge(load, probe.sample(rounds, slow and 200 or 10000), counts, seen)
   end
   return counts, seen
 end

@@ -44,6 +44,7 @@ static inline bool swvi_on_stack(const struct swvi_memory *memory, uintptr_t fro
 static UNSANITIZED uintptr_t swvi_load(uintptr_t address)
 {
     typedef uintptr_t unaligned_word __attribute__((aligned(1), may_alias));
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no stack begins at address 0 */
     return *(const volatile unaligned_word *)address;
 }
 

@@ -181,7 +181,7 @@ static int locate(struct swvi_cursor *cursor, const struct swvi_rule *rule,
     struct evaluation evaluation = {cursor, SWV_END_BAD_UNWIND_DATA};
     const struct swvi_expression_frame frame = {get_register, read_memory, &evaluation};
     uint8_t where = location.where;
-    uintptr_t result;
+    uintptr_t result = 0;
     if (where == SWVI_AT_EXPR || where == SWVI_IS_EXPR) {
         if (!swvi_evaluate(rule->expressions + location.offset, location.length, &frame, cfa,
                            &result))

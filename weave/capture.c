@@ -173,12 +173,12 @@ static void begin_weave(struct weave *weave, void *buffer, size_t size)
     weave->vm_name = weave->source = NULL;
 }
 
-int swvi_capture(const void *ucontext, const swv_capture_options *given, void *buffer,
+int swvi_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
                  size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller)
 {
-    swv_capture_options options;
-    int error = swvi_copy_sized(&options, sizeof options, given);
-    if (error || (error = check_options(&options)))
+    swv_capture_options ours;
+    int error = swvi_copy_sized(&ours, sizeof ours, options);
+    if (error || (error = check_options(&ours)))
         return error;
     if (!buffer || !stack)
         return -EINVAL;
@@ -186,21 +186,21 @@ int swvi_capture(const void *ucontext, const swv_capture_options *given, void *b
         return -ENOBUFS;
 
     struct weave weave;
-    bool woven = !(options.flags & SWV_CAPTURE_NATIVE_ONLY);
+    bool woven = !(ours.flags & SWV_CAPTURE_NATIVE_ONLY);
     begin_weave(&weave, buffer, buffer_size);
-    begin_cursor(&weave.cursor, &options, ucontext, caller);
-    if (options.flags & SWV_CAPTURE_OUTERMOST)
-        skip_inner_frames(&weave, &options, ucontext, caller);
-    if (options.unwinder == SWV_UNWINDER_BACKTRACE)
+    begin_cursor(&weave.cursor, &ours, ucontext, caller);
+    if (ours.flags & SWV_CAPTURE_OUTERMOST)
+        skip_inner_frames(&weave, &ours, ucontext, caller);
+    if (ours.unwinder == SWV_UNWINDER_BACKTRACE)
         swvi_weave_pcs(&weave, swvi_glibc_backtrace);
     else
         swvi_weave_physical(&weave, woven);
     if (woven && weave.depth)
-        call_hosts(&weave, &options);
+        call_hosts(&weave, &ours);
     swvi_cursor_end(&weave.cursor);
 
     weave.header->stack.activity = find_activity(&weave);
-    link_frames(&weave, options.flags);
+    link_frames(&weave, ours.flags);
     *stack = &weave.header->stack;
     return (int)(*stack)->frame_count;
 }

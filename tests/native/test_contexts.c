@@ -26,7 +26,7 @@ static volatile bool agreed;
 static REAL_FRAME void third(void (*action)(void))
 {
     NOTE_CALL(0);
-    action();
+    action(); /* NOLINT(clang-analyzer-core.CallAndMessage): one test calls through NULL */
 }
 
 static REAL_FRAME void second(void (*action)(void))

@@ -97,7 +97,7 @@ static void check_profile(const struct scene *scene)
     free(text);
     assert_true(seen);
     assert_true(total > 1500); /* of 3,000 periods or more */
-    assert_in_range(truncated * 100 / total, 0, scene->most_truncated_percent);
+    assert_in_range(truncated * 100, 0, total * scene->most_truncated_percent);
     assert_int_equal(remove("out.folded"), 0);
 }
 

@@ -23,8 +23,7 @@ add_dependencies(test_lua_attach example_lua_backtrace)
 # embedded_test(NAME PACKAGE LINK-ITEM...): PACKAGE gives the headers.
 function(embedded_test name package)
   pkg_check_modules(${package} REQUIRED ${package})
-  swv_test(lua_embedded_${name} SOURCES embedded.c LIBRARIES lua_probe_objects ${ARGN} m
-           LABELS emulated)
+  swv_test(lua_embedded_${name} SOURCES embedded.c LIBRARIES lua_probe_objects ${ARGN} m)
   target_include_directories(test_lua_embedded_${name} SYSTEM PRIVATE ${${package}_INCLUDE_DIRS})
 endfunction()
 
@@ -36,6 +35,7 @@ target_compile_definitions(test_lua_embedded_54_no_pie PRIVATE LISTED)
 set_target_properties(test_lua_embedded_54_no_pie PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_compile_options(test_lua_embedded_54_no_pie PRIVATE -fno-pie)
 target_link_options(test_lua_embedded_54_no_pie PRIVATE -no-pie)
+set_tests_properties(lua_embedded_54_no_pie PROPERTIES LABELS emulated)
 embedded_test(54_hidden lua5.4 -l:liblua5.4.a)
 target_compile_definitions(test_lua_embedded_54_hidden PRIVATE HIDDEN)
 target_link_options(test_lua_embedded_54_hidden PRIVATE -s)

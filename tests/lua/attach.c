@@ -160,8 +160,10 @@ static void luajit_is_attached_or_refused_by_architecture(void **unused)
 {
     (void)unused;
     void *library = dlopen("libluajit-5.1.so.2", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
+    if (!library) {
         skip_because("LuaJIT is not installed");
+        return;
+    }
     swv_lua_status status = {.size = sizeof status};
 #ifdef __x86_64__
     assert_int_equal(swv_lua_attach(&status), 1);

@@ -13,7 +13,8 @@ enum request {
     PROBE_COLLECTING = 2, /* from now on, the collector alone frees */
     PROBE_FINALIZING = 3, /* from now on, the collector alone calls the probe */
     PROBE_UNLISTED = 4,
-    PROBE_FREE /* from the allocator */
+    PROBE_CALL_BACK = 5, /* as a host would: the VM's own libraries may have these calls inlined */
+    PROBE_FREE           /* from the allocator */
 };
 
 static const char exercise[] =
@@ -31,7 +32,7 @@ static const char exercise[] =
     "    local _ = {a + b, a + 1, a + 0.5, -a, a .. b, #a, a == b, a < b, a <= b}\n"
     "    pcall(function() return a < 1 end)\n"
     "    for _ in f do end\n"
-    "    pcall(f)\n"
+    "    pcall(f); probe(5, f, f)\n"
     "    xpcall(function() for _ = {}, 1 do end end, f)\n"
     "    xpcall(function() for _ = 1, {} do end end, f)\n"
     "    xpcall(function() return 1 + {} end, f)\n"
@@ -78,6 +79,8 @@ struct api {
     int (*load)(lua_State *state, chunk_reader *read, void *user, const char *name,
                 const char *mode);
     int (*pcall)(lua_State *state, int arguments, int results, int handler, intptr_t context,
+                 void *continuation);
+    void (*call)(lua_State *state, int arguments, int results, intptr_t context,
                  void *continuation);
     void (*pushcclosure)(lua_State *state, c_function *function, int upvalues);
     void (*pushnil)(lua_State *state);
@@ -191,11 +194,17 @@ static NOINLINE int probe(lua_State *state)
     /* As text, since the types of Lua's numbers are a build's to choose. */
     const char *argument = session->api.tolstring(state, 1, NULL);
     enum request request = PROBE_CALL;
-    if (argument && argument[0] >= '1' && argument[0] <= '4' && !argument[1])
+    if (argument && argument[0] >= '1' && argument[0] <= '5' && !argument[1])
         request = argument[0] - '0';
     if (request == PROBE_COLLECTING || request == PROBE_FINALIZING) {
         session->phase = request;
         session->frees = 0;
+        return 0;
+    }
+    if (request == PROBE_CALL_BACK) {
+        if (session->api.call)
+            session->api.call(state, 0, 0, 0, NULL);
+        session->api.pcall(state, 0, 0, 0, 0, NULL);
         return 0;
     }
     session->state = state;
@@ -291,6 +300,7 @@ static const char *find_api(const struct swvi_image *image, unsigned version, st
     NEED(tolstring, "lua_tolstring");
     NEED(topointer, "lua_topointer");
     NEED(open_base, "luaopen_base");
+    FIND(call, version == 501 ? "lua_call" : "lua_callk");
     FIND(open_string, "luaopen_string");
     FIND(open_table, "luaopen_table");
     FIND(open_coroutine, "luaopen_coroutine");

@@ -73,17 +73,17 @@ test('Firefox Profiler', async t => {
   assert.deepEqual(lines.filter(line => line.totalSamples).map(l => [l.lineNumber, l.totalSamples]),
                    [[14, 40], [15, 35], [16, 10], [30, 85]]);
 
-  // The timeline starts at 1 ms, so this is the span from 61 ms to 75 ms.
-  ask('zoom', 'push', '0.0595,0.0745');
-  assert.deepEqual(stacks(), ['main > main chunk > parse 15']);
-  ask('zoom', 'clear');
-
   ask('thread', 'select', 't-1');
   assert.deepEqual(stacks(), [
     '[truncated: no unwind data] > libz.so+0x1a2b0 4',
     `work > ${HOSTILE} 6`,
     'work > hop (tail call) > [tail calls] > libz.so+0x1a2b0 5',
   ]);
+
+  // The timeline starts at 1 ms, so this is the span from 61 ms to 75 ms.
+  ask('thread', 'select', 't-0');
+  ask('zoom', 'push', '0.0595,0.0745');
+  assert.deepEqual(stacks(), ['main > main chunk > parse 15']);
 });
 
 async function openPage(t, file) {

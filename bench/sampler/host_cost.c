@@ -16,7 +16,7 @@
 #include "bench/timing.h"
 
 #define ROUNDS 9
-#define ROUND_NS 3e8
+#define ROUND_NS 1e8
 #define SHORTEST_GAP_NS 500
 #define LONGEST_GAP_NS 2e5 /* a longer one is another process's turn */
 

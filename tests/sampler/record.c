@@ -204,7 +204,7 @@ static void ends_after_a_duration_and_lets_the_command_finish(void **state)
 static void keeps_the_profile_when_interrupted(void **state)
 {
     (void)state;
-    write_text("stop.lua", "while os.clock() < 0.1 do end\n"
+    write_text("stop.lua", "while os.clock() < 0.1 do for i = 1, 1e5 do end end\n"
                            "os.execute('kill -TERM ' .. arg[1]) while true do end\n");
     run_expecting(128 + 15, "sh -c 'exec " RECORD "-- lua5.4 stop.lua $$'");
     assert_at_least(weight_of("stop.lua"), 80);

@@ -5,7 +5,7 @@
 #include "tests/support/test.h"
 
 #define WATCHDOG_SECONDS 120
-#define RECORD STACKWEAVE_COMMAND " record -o out.swv -o out.folded "
+#define RECORD STACKWEAVE_COMMAND " record -F 1000 -o out.swv -o out.folded "
 #define PLAIN_HOST TEST_BIN_DIR "/plain_host "
 #define EMBEDDING_HOST TEST_BIN_DIR "/embedding_host "
 

@@ -37,7 +37,7 @@ struct swvi_sampler_service {
 
 const struct swvi_sampler_service *swvi_sampler_service(void);
 
-/* Checks options, which may be NULL, and fills in the defaults. Returns 0 or an error. */
-int swvi_sampling_from(const swv_sampler_options *options, struct swvi_sampling *sampling);
+/* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error. */
+int swvi_sampling_from(const swv_sampler_options *theirs, struct swvi_sampling *sampling);
 
 #endif

@@ -44,7 +44,7 @@ static REAL_FRAME int capture_here(uintptr_t *outermost)
 
 static void capture_within_capture(void)
 {
-    uintptr_t first, again;
+    uintptr_t first = 0, again = 1;
     int count = capture_here(&first);
     FOR_CPU_MS(100)
     for (int i = 0; i < 100; i++)

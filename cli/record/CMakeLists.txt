@@ -10,7 +10,8 @@ add_library(stackweave-agent MODULE agent/agent.c agent/exec.c agent/signals.c a
 if(STACKWEAVE_SANITIZE)
   # It is loaded into programs that have no sanitizer runtime, so it needs a plain core.
   foreach(core swv_signal swv_core)
-    target_sources(stackweave-agent PRIVATE $<TARGET_PROPERTY:${core},SOURCES>)
+    target_sources(stackweave-agent PRIVATE
+                   $<FILTER:$<TARGET_PROPERTY:${core},SOURCES>,EXCLUDE,sampler/crash/>)
     target_compile_definitions(stackweave-agent PRIVATE
                                $<TARGET_PROPERTY:${core},COMPILE_DEFINITIONS>)
     target_include_directories(stackweave-agent PRIVATE

@@ -252,16 +252,42 @@ int swvi_writer_flush(struct swvi_writer *writer, swv_profile_error *error)
     return result < 0 ? swvi_fail_on(error, result, "write", writer->path) : 0;
 }
 
-/* A pipe or a device cannot be read back, so it gets the whole recording at the end. */
-static int save_from_memory(struct swvi_writer *writer, swv_profile_error *error)
+static int save_copy(struct swvi_writer *writer, const char *path, swv_profile_error *error)
 {
     swv_profile *profile;
     int result = swvi_writer_snapshot(writer, &profile, error);
     swv_save_options options = {.size = sizeof options, .format = SWV_FORMAT_RECORDING};
     if (result == 0)
-        result = swv_profile_save(profile, writer->path, &options, error);
+        result = swv_profile_save(profile, path, &options, error);
     swv_profile_free(profile);
     return result;
+}
+
+static bool was_removed(const struct swvi_writer *writer)
+{
+    struct stat now;
+    if (!writer->output.partial)
+        return false;
+    if (stat(writer->output.partial, &now) < 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    return now.st_dev != writer->identity.st_dev || now.st_ino != writer->identity.st_ino;
+}
+
+/* The profiled command may be a `make clean`. The descriptor still leads to the samples. */
+static int save_removed(struct swvi_writer *writer, swv_profile_error *error)
+{
+    free(writer->output.partial);
+    writer->output.partial = NULL;
+    int result = save_copy(writer, writer->output.target, error);
+    if (result != -ENOENT && result != -ENOTDIR)
+        return result;
+    char spare[64];
+    snprintf(spare, sizeof spare, "stackweave-%d.swv", getpid());
+    if (access(spare, F_OK) == 0 || save_copy(writer, spare, NULL) < 0)
+        return result;
+    return swvi_fail(error, result,
+                     "cannot write %s: its folder was removed; the recording is in %s",
+                     writer->path, spare);
 }
 
 int swvi_writer_finish(struct swvi_writer *writer, swv_profile_error *error)
@@ -269,8 +295,11 @@ int swvi_writer_finish(struct swvi_writer *writer, swv_profile_error *error)
     if (!writer->finished)
         swvi_encode_end(&writer->encoder);
     writer->finished = true;
+    /* A pipe or a device cannot be read back, so it gets the whole recording now. */
     if (!writer->output.target)
-        return writer->path ? save_from_memory(writer, error) : 0;
+        return writer->path ? save_copy(writer, writer->path, error) : 0;
+    if (was_removed(writer))
+        return save_removed(writer, error);
 
     int result = write_buffer(writer);
     /* Network file systems report a full disk only when a descriptor is closed. */

@@ -232,6 +232,31 @@ static void a_full_disk_during_the_run_loses_no_sample(void **state)
     assert_int_equal(count_files("full.*"), 1);
 }
 
+static void a_file_removed_during_the_run_is_saved_again(void **state)
+{
+    (void)state;
+    static const char *const changes[] = {"rm out/*", "rm out/*; echo other >out/p.swv",
+                                          "rm -r out; mkdir out", "rm -r out"};
+    for (size_t i = 0; i < ARRAY_LENGTH(changes); i++) {
+        mkdir("out", 0700);
+        struct swvi_writer *writer = open_writer("out/p.swv");
+        add_fixture(writer);
+        assert_int_equal(swvi_writer_flush(writer, NULL), 0);
+        struct run run = run_command(60, "%s", changes[i]);
+        run_free(&run);
+        bool has_folder = access("out", F_OK) == 0;
+        assert_int_equal(swvi_writer_finish(writer, &error), has_folder ? 0 : -ENOENT);
+        assert_folded(snapshot(writer), 0, fixture_folded);
+        swvi_writer_free(writer);
+
+        char spare[64];
+        snprintf(spare, sizeof spare, "stackweave-%d.swv", getpid());
+        if (!has_folder)
+            assert_contains(error.text, spare);
+        assert_folded(open_profile(has_folder ? "out/p.swv" : spare, 0), 0, fixture_folded);
+    }
+}
+
 static void replacing_keeps_links_and_modes(void **state)
 {
     (void)state;
@@ -298,6 +323,7 @@ int main(void)
         cmocka_unit_test(what_a_later_minor_version_adds_is_skipped),
         cmocka_unit_test(a_failed_save_leaves_the_older_file),
         cmocka_unit_test(a_full_disk_during_the_run_loses_no_sample),
+        cmocka_unit_test(a_file_removed_during_the_run_is_saved_again),
         cmocka_unit_test(replacing_keeps_links_and_modes),
         cmocka_unit_test(a_host_that_reuses_the_descriptor_is_not_harmed),
         cmocka_unit_test(paths_are_checked_without_a_trace),

@@ -2,16 +2,19 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/printable.h"
 #include "symbols/resolve.h"
 
 /* Names come from scripts and files, so they must not start a line or drive a terminal. */
 static void put_text(FILE *file, const char *text)
 {
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        if (*c < ' ' || *c == 0x7f)
-            fprintf(file, "\\x%02x", *c);
+    for (const unsigned char *c = (const unsigned char *)text; *c;) {
+        size_t length = swvi_printable_length(c);
+        if (length)
+            fwrite(c, 1, length, file);
         else
-            putc(*c, file);
+            fprintf(file, "\\x%02x", *c);
+        c += length ? length : 1;
     }
 }
 

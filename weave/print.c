@@ -6,6 +6,7 @@
 #include <stackweave/capture.h>
 
 #include "base/arch.h"
+#include "base/printable.h"
 #include "base/util.h"
 
 struct printer {
@@ -45,19 +46,18 @@ static void put_number(struct printer *out, uint64_t value, unsigned base, unsig
         put_byte(out, digits[--count]);
 }
 
-/* Names come from scripts, and must not reach a terminal as commands: C0, DEL and UTF-8's C1. */
+/* Names come from scripts, and must not reach a terminal as commands. */
 static void put(struct printer *out, const char *text)
 {
-    for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
-        bool c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f;
-        if (*at >= ' ' && *at != 0x7f && !c1) {
-            put_byte(out, (char)*at);
-            continue;
+    for (const uint8_t *at = (const uint8_t *)text; *at;) {
+        size_t length = swvi_printable_length(at);
+        if (!length) {
+            put_byte(out, '\\');
+            put_byte(out, 'x');
+            put_number(out, *at++, 16, 2);
         }
-        at += c1;
-        put_byte(out, '\\');
-        put_byte(out, 'x');
-        put_number(out, *at, 16, 2);
+        for (; length; length--)
+            put_byte(out, (char)*at++);
     }
 }
 

@@ -11,7 +11,7 @@ SWV_BEGIN_DECLS
 
 enum {
     SWV_CRASH_RAW_ONLY = 1 << 0,     /* start no process, so native frames get no names */
-    SWV_CRASH_REPORT_FIRST = 1 << 1, /* the host's handlers never recover: report before they run */
+    SWV_CRASH_REPORT_FIRST = 1 << 1, /* report before the host's handler, even if that recovers */
     SWV_CRASH_NO_HOOKS = 1 << 2      /* redirect no call and signal no thread when installing */
 };
 

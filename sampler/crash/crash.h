@@ -20,8 +20,8 @@ struct swvi_crash_settings {
     uint32_t flags;
     uint32_t timeout_ms;
     int fd;
-    dev_t device; /* with inode, what fd was: the host may close it and reuse the number */
-    ino_t inode;
+    /* What fd and stderr were: the host may close them and reuse the numbers. */
+    struct stat file, stderr_file;
     uint64_t signals;    /* that we handle */
     uintptr_t sanitizer; /* a sanitizer's handler, which never recovers; or 0 */
     char *library_path;  /* "LD_LIBRARY_PATH=...", for the command; or NULL */
@@ -77,7 +77,7 @@ void swvi_fault_before_kill(pid_t pid, int number);
 /* dump.c. context is the calling thread's. */
 int swvi_dump_threads(const void *context, int fd);
 
-/* Where reports go: the chosen descriptor, or stderr if that is now another file. */
+/* Where reports go: the chosen descriptor, else stderr; -1 if that may hold the host's data. */
 int swvi_crash_fd(const struct swvi_crash_settings *settings);
 
 #endif

@@ -79,7 +79,7 @@ static void await_reporter(void)
     uint64_t limit = swvi_crash_now_ms() + 4 * (uint64_t)swvi_crash.settings->timeout_ms + GRACE_MS;
     for (;;) {
         uint64_t now = swvi_crash_now_ms(), end = swvi_crash.report_end;
-        if (now > limit || (end && now > end + GRACE_MS))
+        if (!swvi_crash.reporter || now > limit || (end && now > end + GRACE_MS))
             return;
         swvi_crash_nap_us(10000);
     }
@@ -91,19 +91,36 @@ static void write_report(void *argument)
     const struct fault *cause = handling.fault ? fault_being_handled(fault->context) : NULL;
     if (cause)
         fault = cause;
-    swvi_report_crash(swvi_crash.report, fault->number, fault->info, fault->context);
+    /* A fault that was reported before the host's handler ran comes here again if it gives up. */
+    static uint64_t last_written;
+    uint64_t key = swvi_hash(swvi_hash(SYSTEM(gettid), *swvi_context_pc(fault->context)),
+                             *swvi_context_reg(fault->context, ARCH_SP) + fault->number);
+    if (key != last_written)
+        swvi_report_crash(swvi_crash.report, fault->number, fault->info, fault->context);
+    last_written = key;
 }
 
-/* On a stack of our own, since the host's alternate one may be tiny. */
-static void report_once(const struct fault *fault)
+static bool become_reporter(void)
+{
+    do {
+        pid_t nobody = 0;
+        if (atomic_compare_exchange_strong(&swvi_crash.reporter, &nobody, (pid_t)SYSTEM(gettid)))
+            return true;
+        await_reporter();
+    } while (!swvi_crash.reporter);
+    return false;
+}
+
+/* On a stack of our own, since the host's alternate one may be tiny. None follows a final one. */
+static void report(const struct fault *fault, bool final)
 {
     uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
-    pid_t nobody = 0;
-    if (atomic_compare_exchange_strong(&swvi_crash.reporter, &nobody, (pid_t)SYSTEM(gettid))) {
+    if (become_reporter()) {
         swvi_call_on_stack(write_report, (void *)fault, STACK_TOP(swvi_crash.report->stack));
-        swvi_crash.report_end = swvi_crash_now_ms();
-    } else {
-        await_reporter();
+        if (final)
+            swvi_crash.report_end = swvi_crash_now_ms();
+        else
+            swvi_crash.reporter = 0;
     }
     swvi_crash_set_mask(mask);
 }
@@ -112,7 +129,7 @@ static void report_once(const struct fault *fault)
 static void die_on_return(const struct fault *fault)
 {
     swvi_crash_set_mask(UINT64_MAX);
-    report_once(fault);
+    report(fault, true);
     __sigaction(fault->number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     long pid = SYSTEM(getpid), tid = SYSTEM(gettid);
     if (SYSTEM(rt_tgsigqueueinfo, pid, tid, fault->number, fault->info) < 0)
@@ -147,9 +164,9 @@ __attribute__((no_sanitize_address)) static NOINLINE void on_fault(int number, s
         if (!swvi_signal_wants_altstack(number) && swvi_redeliver(number, info, context))
             return;
         const struct swvi_crash_settings *settings = swvi_crash.settings;
-        if ((settings->flags & SWV_CRASH_REPORT_FIRST) ||
-            swvi_signal_host_handler(number) == settings->sanitizer)
-            report_once(&fault);
+        bool final = swvi_signal_host_handler(number) == settings->sanitizer;
+        if (final || (settings->flags & SWV_CRASH_REPORT_FIRST))
+            report(&fault, final);
         call_host(&fault);
         fatal = host_gave_up(&fault);
     }
@@ -181,7 +198,7 @@ void swvi_fault_before_exit(void)
         return;
     const struct fault *fault = handling.fault ? fault_being_handled(NULL) : NULL;
     if (fault)
-        report_once(fault);
+        report(fault, true);
     else
         await_reporter();
 }
@@ -196,6 +213,6 @@ void swvi_fault_before_kill(pid_t pid, int number)
         ((FATAL_SIGNALS & SIGNAL_BIT(number)) && swvi_signal_is_default(number))) {
         const struct fault *fault = fault_being_handled(NULL);
         if (fault)
-            report_once(fault);
+            report(fault, true);
     }
 }

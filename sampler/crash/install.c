@@ -107,11 +107,11 @@ static int read_options(const swv_crash_options *given, struct swvi_crash_settin
         .flags = options.flags,
         .timeout_ms = options.timeout_ms ? options.timeout_ms : DEFAULT_TIMEOUT_MS,
         .fd = options.fd ? options.fd : STDERR_FILENO,
-        .device = file.st_dev,
-        .inode = file.st_ino,
+        .file = file,
         .signals = FATAL_SIGNALS | (options.dump_signal ? SIGNAL_BIT(options.dump_signal) : 0),
         .command = options.command ? runnable(options.command) : find_command(),
     };
+    fstat(STDERR_FILENO, &settings->stderr_file);
     if (options.command && !settings->command)
         return -ENOENT;
     const char *library_path = secure_getenv("LD_LIBRARY_PATH");

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "base/printable.h"
 #include "sampler/crash/system.h"
 
 static void add_char(struct swvi_line *line, char c)
@@ -14,8 +15,15 @@ static void add_char(struct swvi_line *line, char c)
 
 void swvi_line_add(struct swvi_line *line, const char *text)
 {
-    for (; *text; text++)
-        add_char(line, (char)((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text));
+    while (*text) {
+        size_t length = swvi_printable_length((const unsigned char *)text);
+        if (!length) {
+            add_char(line, '?');
+            text++;
+        }
+        for (; length; length--)
+            add_char(line, *text++);
+    }
 }
 
 static void add_number(struct swvi_line *line, uint64_t number, unsigned base, int min_digits)

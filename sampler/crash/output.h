@@ -11,7 +11,7 @@ struct swvi_line {
     char text[2048];
 };
 
-/* Control characters become '?': names and sources are the host's to choose. */
+/* Bytes that are not printable become '?': names and sources are the host's to choose. */
 void swvi_line_add(struct swvi_line *line, const char *text);
 void swvi_line_decimal(struct swvi_line *line, uint64_t number);
 void swvi_line_hex(struct swvi_line *line, uint64_t number, int min_digits);

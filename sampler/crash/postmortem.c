@@ -129,7 +129,10 @@ void swvi_report_crash(struct swvi_report *report, int number, const siginfo_t *
     struct swvi_line *line = &report->line;
     char name[16] = "";
     SYSTEM(prctl, PR_GET_NAME, name);
-    swvi_report_begin(report, swvi_crash_fd(swvi_crash.settings));
+    int fd = swvi_crash_fd(swvi_crash.settings);
+    if (fd < 0)
+        return;
+    swvi_report_begin(report, fd);
     swvi_line_add(line, "stackweave: ");
     swvi_line_add(line, signal_name(number));
     add_origin(line, number, info, context);

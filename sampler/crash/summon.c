@@ -121,7 +121,8 @@ static void stand_in(void)
 {
     struct sigaction earlier,
         action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    sigfillset(&action.sa_mask);
+    /* sigfillset would leave out glibc's own signals, whose handlers use the alternate stack. */
+    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
     /* A fork child may have inherited ours. */
     if (__sigaction(SIGURG, NULL, &earlier) == 0 && earlier.sa_sigaction != on_signal)
         summons.earlier = earlier;

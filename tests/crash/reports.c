@@ -152,6 +152,10 @@ static void reports_in_hard_places(void **state)
     assert_contains(named_part(), " bad_store at ");
     run_scene("in_child", 0);
     assert_in_order(named_part(), " bad_store at ", " in_child at ");
+    run_scene("database_on_stderr", 128 + SIGSEGV);
+    char *database = read_file("database", NULL);
+    assert_string_equal(database, "");
+    free(database);
     run_scene("closed_pipe", 128 + SIGABRT);
 }
 
@@ -216,6 +220,7 @@ static void dumps_all_threads_and_goes_on(void **state)
 static void dumps_by_call(void **state)
 {
     (void)state;
+    run_scene("dump_blocks_everything", 0);
     run_scene("dump_by_call", 0);
     assert_in_order(named_part(), " dump_by_call at ", " main at ", "\nthread ");
 }
@@ -235,7 +240,8 @@ static void reports_jit_code(void **state)
 #endif
     run_scene("in_jit_code", 128 + SIGSEGV);
     assert_one_whole_report();
-    assert_in_order(last.err, "compiled?store [jit]", NAMES, "store [jit]", " in_jit_code at ");
+    assert_in_order(last.err, "compiled????store [jit]", NAMES, "\\x0a\\xc2\\x9b\\xffstore [jit]",
+                    " in_jit_code at ");
 }
 
 static void outlives_a_fault_of_its_own(void **state)
@@ -395,6 +401,8 @@ static void takes_options(void **state)
     run_catch("--report-first " PLAIN " segv reraises later 1>&2", 128 + SIGSEGV);
     assert_one_whole_report();
     assert_in_order(last.err, NAMES, "host handler");
+    run_catch("--report-first " PLAIN " probe_then_abort jumps later", 128 + SIGABRT);
+    assert_in_order(last.err, "stackweave: SIGSEGV", "stackweave: SIGABRT");
     run_catch("-s KILL true", 2);
     assert_contains(last.err, "SIGKILL cannot be used");
     run_catch("-s USR9 true", 2);

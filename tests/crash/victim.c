@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
@@ -232,6 +233,14 @@ static void no_descriptors(void)
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, 32}) == 0);
     while (dup(STDOUT_FILENO) >= 0)
         continue;
+    segv();
+}
+
+static void database_on_stderr(void)
+{
+    close(STDERR_FILENO);
+    CHECK(open("database", O_RDWR | O_CREAT | O_TRUNC, 0600) == STDERR_FILENO);
+    raise(SIGUSR1);
     segv();
 }
 
@@ -500,6 +509,25 @@ static void faulty_vm(void)
     aborts();
 }
 
+static int check_mask(swv_walk *walk, void *user)
+{
+    (void)walk, (void)user;
+    uint64_t mask = 0;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    sink += (mask >> 31 & 3) == 3; /* 32 and 33, which glibc keeps for itself */
+    return 0;
+}
+
+static void dump_blocks_everything(void)
+{
+    swv_vm_desc desc = {.size = sizeof desc, .name = "watcher", .walk = check_mask};
+    CHECK(swv_vm_register(&desc, NULL) == 0);
+    sem_init(&ready, 0, 0);
+    start_thread(spinning, 1 << 20);
+    sem_wait(&ready);
+    CHECK(swv_dump_threads(STDERR_FILENO) == 0 && sink == 2);
+}
+
 static void uninstalled(void)
 {
     swv_crash_uninstall();
@@ -529,7 +557,7 @@ REAL_FRAME static void in_jit_code(void)
     swv_code_desc desc = {.size = sizeof desc,
                           .start = memory,
                           .length = sizeof bytes,
-                          .name = "compiled\nstore",
+                          .name = "compiled\n\302\233\377store",
                           .rows = rows,
                           .row_count = 2};
     swv_code *code;
@@ -548,6 +576,7 @@ static const struct {
     void (*run)(void);
 } scenes[] = {
     NAMED(segv),
+    NAMED(database_on_stderr),
     NAMED(bus),
     NAMED(ill),
     NAMED(fpe),
@@ -582,6 +611,7 @@ static const struct {
 #ifdef EMBEDDED
     NAMED(dump_by_call),
     NAMED(uninstalled),
+    NAMED(dump_blocks_everything),
     NAMED(faulty_vm),
     NAMED(reused_descriptor),
     NAMED(in_jit_code),

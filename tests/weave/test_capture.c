@@ -298,7 +298,8 @@ static void printing_keeps_text_as_text(void **state)
     assert_int_equal(swv_stack_print(stack, ends[1]), 0);
     assert_true(read(ends[0], text, sizeof text - 1) > 0);
     assert_contains(text, "#0  test_weave_capture+0x");
-    assert_contains(text, "\n#1  a\\x0a\\x1b[2J\\x9b\xc3\xa9 (toy:1)\n#2  test_weave_capture+0x");
+    assert_contains(text,
+                    "\n#1  a\\x0a\\x1b[2J\\xc2\\x9b\xc3\xa9 (toy:1)\n#2  test_weave_capture+0x");
     assert_null(strstr(text, "truncated"));
     assert_int_equal(swv_stack_print(stack, -1), -EBADF);
 }

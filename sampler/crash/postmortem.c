@@ -73,14 +73,14 @@ bool swvi_report_rescue(struct swvi_report *report, const siginfo_t *info)
 {
     bool capturing = report->capturing && report->capturing == SYSTEM(gettid);
     if (capturing && info->si_code > 0)
-        __builtin_longjmp(report->rescue, 1);
+        siglongjmp(report->rescue, 1);
     return capturing;
 }
 
 static NOINLINE bool survives_capture(struct swvi_report *report, const void *context,
                                       uint32_t flags)
 {
-    if (__builtin_setjmp(report->rescue))
+    if (sigsetjmp(report->rescue, 0))
         return false;
     swvi_report_capture(report, context, flags);
     return true;

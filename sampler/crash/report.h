@@ -2,6 +2,7 @@
 #ifndef SWV_SAMPLER_CRASH_REPORT_H
 #define SWV_SAMPLER_CRASH_REPORT_H
 
+#include <setjmp.h>
 #include <stdalign.h>
 
 #include "sampler/crash/crash.h"
@@ -26,7 +27,7 @@ struct swvi_report {
 
     const swv_stack *captured, *outer_end; /* outer_end only if captured is cut */
     _Atomic pid_t capturing;               /* the thread that may be rescued, or 0 */
-    void *rescue[5];
+    sigjmp_buf rescue;
     void *deep_buffer;
     size_t deep_size;
     char buffer[SWV_CAPTURE_BYTES(FIRST_CAPTURE_FRAMES)];

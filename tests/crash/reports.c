@@ -176,7 +176,7 @@ static void honours_a_handler_that_gives_up(void **state)
         run_scene(cases[i].arguments, cases[i].status);
         assert_one_whole_report();
         assert_string_equal(last.out, "host handler\n");
-        assert_in_order(last.err, "SIGSEGV at address 0x10 ", NAMES "  #0 ", " bad_store at ",
+        assert_in_order(last.err, "SIGSEGV at address 0x10 ", NAMES, "  #0 ", " bad_store at ",
                         "#1");
     }
     run_scene("aborts returns abrt", 128 + SIGABRT);

@@ -30,7 +30,8 @@ static volatile int zero, sink;
 
 static void say(const char *text)
 {
-    CHECK(write(STDOUT_FILENO, text, strlen(text)) > 0);
+    if (write(STDOUT_FILENO, text, strlen(text)) <= 0)
+        _exit(99);
 }
 
 static void install(void)

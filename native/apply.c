@@ -228,6 +228,14 @@ int swvi_apply_rule(struct swvi_cursor *cursor, const struct swvi_rule *rule, ui
     if (end)
         return end;
 
+    /* With the return address in a register, a wrong rule could climb for ever and read nothing. */
+    if (rule->regs[ARCH_RA].where != SWVI_AT_CFA && !(cursor->flags & SWV_FRAME_INTERRUPTED)) {
+        if (caller.pc == cursor->regs.pc && rule->regs[ARCH_RA].where == SWVI_IS_REG)
+            return SWV_END_CYCLE;
+        if (!cursor->memory.size)
+            return SWV_END_UNREADABLE;
+    }
+
     bool signal = rule->flags & SWVI_RULE_SIGNAL;
     caller.known &= ARCH_KEPT_MASK;
     swvi_regs_set(&caller, ARCH_SP, cfa);

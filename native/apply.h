@@ -15,6 +15,9 @@ int swvi_apply_regs(struct swvi_cursor *cursor, const struct swvi_regs *caller, 
 /* For a frame that nothing describes: the call-site check, the frame pointer, then scanning. */
 int swvi_guess_caller(struct swvi_cursor *cursor, struct swvi_step *step);
 
+/* Whether address is on the stack, or in a module but not in its code. Needs the guard. */
+bool swvi_is_data(struct swvi_cursor *cursor, uintptr_t address);
+
 /* Copies the code around an address that may be garbage. False if none of it can be read. */
 bool swvi_view_code(struct swvi_cursor *cursor, uintptr_t pc, uint8_t *buffer, size_t size,
                     struct swvi_code_view *view);

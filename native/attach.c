@@ -8,6 +8,9 @@
 /* With no stack limit, the first thread's reported extent reaches into what mmap hands out. */
 #define MAX_FIRST_STACK ((size_t)64 << 20)
 
+/* A host may keep guard pages of its own at the deep end, so that part is probed when reached. */
+#define MAX_HOST_GUARD ((size_t)256 << 10)
+
 int swvi_thread_attach(void)
 {
     pthread_attr_t attributes;
@@ -25,6 +28,7 @@ int swvi_thread_attach(void)
         size = MAX_FIRST_STACK;
     swvi_thread.low = UINTPTR_MAX;
     swvi_thread.top = top;
-    swvi_thread.low = top - size;
+    swvi_thread.floor = (uintptr_t)base - 1;
+    swvi_thread.low = top - size + (size / 4 < MAX_HOST_GUARD ? size / 4 : MAX_HOST_GUARD);
     return 0;
 }

@@ -36,6 +36,16 @@ bool swvi_view_code(struct swvi_cursor *cursor, uintptr_t pc, uint8_t *buffer, s
     return false;
 }
 
+bool swvi_is_data(struct swvi_cursor *cursor, uintptr_t address)
+{
+    uintptr_t start, end;
+    if (swvi_code_find(address))
+        return false;
+    const struct swvi_module *module = swvi_cursor_module(cursor, address);
+    return module ? !swvi_module_text(module, address, &start, &end)
+                  : swvi_on_stack(&cursor->memory, address, 1);
+}
+
 static struct swvi_branch call_before(struct swvi_cursor *cursor, uintptr_t address)
 {
     uint8_t buffer[VIEW_BEFORE];
@@ -87,6 +97,8 @@ static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bo
 {
     struct swvi_branch call = call_before(cursor, swvi_strip_return(address));
     uintptr_t target = call.operand;
+    if (call.kind != BRANCH_NONE && swvi_is_data(cursor, swvi_strip_return(address) - 1))
+        return NO;
     switch (call.kind) {
     case BRANCH_NONE:
         return NO;
@@ -120,6 +132,11 @@ static NOINLINE enum swvi_shape find_shape(struct swvi_cursor *cursor, bool *at_
     enum swvi_shape shape = swvi_isa_shape(code);
     code.after = code.after < ISA_RETURN_SIZE ? code.after : ISA_RETURN_SIZE;
     *at_exit = shape == SHAPE_BARE && swvi_isa_shape(code) == SHAPE_BARE;
+    /* With no return in reach, the prologue may be. */
+    if (shape == SHAPE_UNKNOWN &&
+        swvi_view_code(cursor, cursor->regs.pc - SHAPE_REACH, buffer, sizeof buffer, &code) &&
+        code.after == SHAPE_REACH && swvi_isa_ends_in_record(code))
+        return SHAPE_RECORD;
     return shape;
 }
 
@@ -143,24 +160,28 @@ static bool from_call_site(struct swvi_cursor *cursor, enum swvi_shape shape, bo
     }
     enum verdict verdict = check_call(cursor, caller->pc, !at_exit);
     /* Every call is made with sp aligned to 16. */
-    return verdict == YES || (verdict == MAYBE && caller->value[ARCH_SP] % 16 == 0);
+    return verdict == YES ||
+           (verdict == MAYBE && shape == SHAPE_BARE && caller->value[ARCH_SP] % 16 == 0);
 }
 
 static bool from_frame_record(struct swvi_cursor *cursor, enum swvi_shape shape,
                               struct swvi_regs *caller)
 {
-    uintptr_t sp = cursor->regs.value[ARCH_SP], record = sp, saved_fp;
+    uintptr_t sp = cursor->regs.value[ARCH_SP], record = sp, words[2];
     if (shape == SHAPE_BARE || shape == SHAPE_OTHER ||
         (shape != SHAPE_PUSHED_FP && !swvi_regs_get(&cursor->regs, ARCH_FP, &record)))
         return false;
+    /* Without a frame record, fp holds any value at all. */
     if (record < sp || record % sizeof record ||
-        !swvi_read_word(&cursor->memory, record, &saved_fp) ||
-        !swvi_read_word(&cursor->memory, record + sizeof record, &caller->pc) ||
-        check_call(cursor, caller->pc, false) == NO)
+        !swvi_read_wild(&cursor->memory, words, record, sizeof words))
         return false;
+    /* The record may be an outer function's, unless the code or the call says otherwise. */
+    if (check_call(cursor, words[1], false) < (shape == SHAPE_UNKNOWN ? YES : MAYBE))
+        return false;
+    caller->pc = words[1];
     caller->known = ISA_RECORD_GIVES_CFA ? REG_BIT(ARCH_SP) : 0;
     caller->value[ARCH_SP] = record + 2 * sizeof record;
-    swvi_regs_set(caller, ARCH_FP, saved_fp);
+    swvi_regs_set(caller, ARCH_FP, words[0]);
     return true;
 }
 

@@ -58,6 +58,9 @@ enum swvi_shape {
 
 enum swvi_shape swvi_isa_shape(struct swvi_code_view code);
 
+/* Whether the code after pc makes a frame record, and has not returned by the end of the view. */
+bool swvi_isa_ends_in_record(struct swvi_code_view code);
+
 /* Whether a function that begins at pc has made a frame by the time it is `distance` bytes in. */
 bool swvi_isa_opens_frame(struct swvi_code_view code, size_t distance);
 

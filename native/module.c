@@ -63,6 +63,9 @@ static const Elf64_Phdr *program_headers(const struct dl_find_object *object, si
         return (const Elf64_Phdr *)getauxval(AT_PHDR);
     }
     const Elf64_Ehdr *elf = object->dlfo_map_start;
+    /* dlclose unmaps a library before it stops reporting it, and its place may be taken. */
+    if (_r_debug.r_state == RT_DELETE && !swvi_probe((uintptr_t)elf))
+        return NULL;
     if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff > PROBE_UNIT ||
         elf->e_phnum > (PROBE_UNIT - elf->e_phoff) / sizeof(Elf64_Phdr))
         return NULL;

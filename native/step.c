@@ -197,7 +197,8 @@ static NOINLINE int step_undescribed(struct swvi_cursor *cursor, struct swvi_ste
     bool readable = swvi_view_code(cursor, cursor->regs.pc, buffer, sizeof buffer, &code);
     if (readable && trampoline_brief(code, interrupted(cursor), &brief))
         return swvi_apply_brief(cursor, &brief, step);
-    if (!step->code && !is_possible(cursor, code))
+    if (!step->code && !interrupted(cursor) && cursor->index > 0 &&
+        (!is_possible(cursor, code) || swvi_is_data(cursor, lookup_address(cursor))))
         return STEP_FALSE_FRAME;
     /* The loader's entry, under every constructor at start-up, has no unwind data. */
     if (swvi_at_first_frame(cursor->regs.value[ARCH_SP]) && !interrupted(cursor))

@@ -49,7 +49,7 @@ static void skip_inner_frames(struct weave *weave, const swv_capture_options *op
     struct swvi_cursor *cursor = &weave->cursor;
     struct swvi_step step;
     int fit =
-        (int)((size_t)(weave->free_end - (char *)weave->frames) / 4 * 3 / sizeof(struct physical));
+        (int)((size_t)(weave->free_end - (char *)weave->frames) / 2 / sizeof(struct physical));
     while (cursor->index < INT_MAX && swvi_cursor_step(cursor, &step) == SWV_END_NONE)
         continue;
     int skip = cursor->index + 1 - fit;
@@ -169,7 +169,7 @@ static void begin_weave(struct weave *weave, void *buffer, size_t size)
     weave->cut = INT_MAX;
     weave->positionless = false;
     weave->unplaced = (struct run){0};
-    weave->module = NULL;
+    weave->module_count = 0;
     weave->vm_name = weave->source = NULL;
 }
 

@@ -18,8 +18,9 @@ static const swv_module *keep_module(struct weave *weave, const struct swvi_modu
 {
     if (!module || module->permanent)
         return module ? &module->info : NULL;
-    if (weave->module && weave->module->id == module->info.id)
-        return weave->module;
+    for (size_t i = 0; i < KEPT_MODULES && i < weave->module_count; i++)
+        if (weave->modules[i]->id == module->info.id)
+            return weave->modules[i];
     size_t id_size = module->info.build_id_size <= MAX_BUILD_ID ? module->info.build_id_size : 0;
     size_t path_size = strlen(module->info.path) + 1;
     swv_module *copy = swvi_weave_take(weave, sizeof *copy + id_size + path_size);
@@ -30,7 +31,7 @@ static const swv_module *keep_module(struct weave *weave, const struct swvi_modu
     copy->build_id_size = id_size;
     copy->build_id = id_size ? memcpy(bytes, module->info.build_id, id_size) : NULL;
     copy->path = memcpy(bytes + id_size, module->info.path, path_size);
-    return weave->module = copy;
+    return weave->modules[weave->module_count++ % KEPT_MODULES] = copy;
 }
 
 static void find_module(struct weave *weave, swv_frame *frame)
@@ -39,7 +40,7 @@ static void find_module(struct weave *weave, swv_frame *frame)
     frame->module = keep_module(weave, swvi_cursor_module(&weave->cursor, address));
 }
 
-static void name_registered(struct weave *weave, const swv_code *code)
+static void name_registered(struct weave *weave, const swv_code *code, bool inlined)
 {
     int index = weave->depth - 1;
     swv_frame *physical = &weave->frames[index].node.frame;
@@ -49,7 +50,8 @@ static void name_registered(struct weave *weave, const swv_code *code)
     uintptr_t address = swvi_lookup_address(physical->pc, physical->flags);
     do
         swvi_code_frame(code, address, &position, &frame);
-    while (frame.flags & SWV_FRAME_INLINED && swvi_weave_emit(&walk, index, &frame, true) == 0);
+    while (frame.flags & SWV_FRAME_INLINED &&
+           (!inlined || swvi_weave_emit(&walk, index, &frame, true) == 0));
     if (!(frame.flags & SWV_FRAME_INLINED))
         swvi_weave_name(&walk, index, &frame, true);
 }
@@ -70,11 +72,14 @@ static struct physical *open_frame(struct weave *weave)
     return frame;
 }
 
+_Static_assert(sizeof(struct physical) <= (SWV_CAPTURE_BYTES(1) - SWV_CAPTURE_BYTES(0)) / 16 * 9,
+               "SWV_CAPTURE_BYTES must hold what it promises");
+
 static const char *physical_limit(const struct weave *weave, bool named)
 {
     const char *start = (const char *)weave->frames;
     size_t size = (size_t)(weave->free_end - start);
-    return start + (named ? size / 32 * 17 : size / 8 * 7);
+    return start + (named ? size / 16 * 9 : size / 8 * 7);
 }
 
 void swvi_weave_physical(struct weave *weave, bool named)
@@ -95,7 +100,7 @@ void swvi_weave_physical(struct weave *weave, bool named)
         frame->flags = step.flags | SWV_FRAME_PHYSICAL;
         find_module(weave, frame);
         if (step.code)
-            name_registered(weave, step.code);
+            name_registered(weave, step.code, named);
     }
     weave->header->stack.end = (uint8_t)(end ? end : SWV_END_DEPTH);
 }

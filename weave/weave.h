@@ -9,6 +9,8 @@
 #include "native/cursor.h"
 #include "weave/calls.h"
 
+#define KEPT_MODULES 8
+
 struct node {
     swv_frame frame; /* first, so that the iterator can get from a frame to its node */
     struct node *next;
@@ -40,9 +42,10 @@ struct weave {
     bool positionless; /* the unwinder gave no CFAs */
     char *free_end;
     struct run unplaced;
-    const swv_module *module; /* the last that was copied */
-    const char *vm_name;      /* the copy of the running VM's, once one is made */
-    const char *source;       /* the last that was copied */
+    const swv_module *modules[KEPT_MODULES]; /* the last that were copied */
+    size_t module_count;
+    const char *vm_name; /* the copy of the running VM's, once one is made */
+    const char *source;  /* the last that was copied */
     struct swvi_cursor cursor;
 };
 

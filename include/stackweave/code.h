@@ -127,7 +127,7 @@ typedef struct swv_code swv_code;
  *   -EBADMSG     eh_frame is malformed, or has no FDE for the code
  *   -EOPNOTSUPP  an unknown flag or a nonzero reserved field; -E2BIG, an unknown field
  *   -ENOMEM
- *   -EDEADLK     this thread is inside a capture, or interrupted a registration
+ *   -EDEADLK     this thread is inside a capture
  *   -ELIBACC     the library to publish to is not installed; or why a file could not be written
  */
 SWV_API int swv_code_register(const swv_code_desc *desc, swv_code **out);

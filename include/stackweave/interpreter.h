@@ -2,6 +2,9 @@
  * Interpreter frames without a callback. Each call of the interpreter function runs some VM
  * frames. The host says where that call keeps the first and the last of them, and how a VM frame
  * leads to its caller, its name and its line. Hosts that do not fit use vm.h.
+ *
+ * VM frames are reached through the physical ones. So those beyond an early end of the native walk
+ * are left out, and with SWV_UNWINDER_BACKTRACE the stack is marked SWV_STACK_VM_LOST.
  */
 #ifndef STACKWEAVE_INTERPRETER_H
 #define STACKWEAVE_INTERPRETER_H

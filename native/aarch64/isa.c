@@ -168,6 +168,14 @@ enum swvi_shape swvi_isa_shape(struct swvi_code_view code)
     return SHAPE_UNKNOWN;
 }
 
+bool swvi_isa_ends_in_record(struct swvi_code_view code)
+{
+    for (ptrdiff_t count = (ptrdiff_t)code.after / 4; count-- > 0 && at(code, count) != RET;)
+        if (stores_record(at(code, count)))
+            return true;
+    return false;
+}
+
 bool swvi_isa_opens_frame(struct swvi_code_view code, size_t distance)
 {
     for (ptrdiff_t count = 0; count < 4 && 4 * (size_t)count < distance; count++)

@@ -129,21 +129,24 @@ void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule)
 /* 0xc3 is also the commonest operand byte that names rbx. */
 static bool is_return(struct swvi_code_view code, size_t at)
 {
-    return code.at[at] == RET && (at == 0 || !code.at[at - 1] ||
-                                  !strchr("\x89\x83\x81\x8b\x39\x31\x29", code.at[at - 1]));
+    return code.at[at] == RET &&
+           (at == 0 || !code.at[at - 1] ||
+            !strchr("\x89\x83\x81\x8b\x39\x31\x29\x01\x09\x21\x85\x88\xff", code.at[at - 1]));
 }
 
 static enum swvi_shape shape_at_return(struct swvi_code_view code, ptrdiff_t at)
 {
-    if (at == 0)
-        return SHAPE_BARE;
-    uint8_t last = code.at[at - 1];
+    bool adjusts = find(code, 0, (size_t)at, "\x48\x83\xc4") < at || /* add $n, %rsp */
+                   find(code, 0, (size_t)at, "\x48\x81\xc4") < at;
+    /* These may stand between an epilogue and its return: vzeroupper, and setting the result. */
+    if (at >= 3 && HAS(code, at - 3, "\xc5\xf8\x77"))
+        at -= 3;
+    else if (at >= 2 && (HAS(code, at - 2, "\x31\xc0") || HAS(code, at - 2, "\x89")))
+        at -= 2;
+    uint8_t last = at ? code.at[at - 1] : 0;
     if (last == 0xc9 || last == 0x5d) /* leave; pop %rbp */
         return SHAPE_RECORD;
-    bool pops = last >= 0x58 && last <= 0x5f;
-    return pops || HAS(code, at - 4, "\x48\x83\xc4") || HAS(code, at - 7, "\x48\x81\xc4")
-               ? SHAPE_OTHER
-               : SHAPE_BARE;
+    return adjusts || (last >= 0x58 && last <= 0x5f) ? SHAPE_OTHER : SHAPE_BARE;
 }
 
 /* A function shows what frame it has by the way in which it leaves. */
@@ -162,6 +165,15 @@ enum swvi_shape swvi_isa_shape(struct swvi_code_view code)
             break;
     }
     return SHAPE_UNKNOWN;
+}
+
+bool swvi_isa_ends_in_record(struct swvi_code_view code)
+{
+    for (size_t at = code.after; at-- > 0 && !is_return(code, at);)
+        if (HAS(code, (ptrdiff_t)at, "\x55\x48\x89\xe5") ||
+            HAS(code, (ptrdiff_t)at, "\x55\x48\x8b\xec"))
+            return true;
+    return false;
 }
 
 bool swvi_isa_opens_frame(struct swvi_code_view code, size_t distance)

@@ -50,6 +50,15 @@
     function with_misaligned_seeded_frame
     seeded_frame 0
     add $128, %rsp
+    xor %eax, %eax
+    ret
+    fence
+
+/* Its return is out of reach, so nothing shows whether it has a frame. */
+    function with_distant_return
+    seeded_frame 0
+    .fill 300, 1, 0x90
+    add $128, %rsp
     ret
     fence
 
@@ -86,6 +95,18 @@
     .cfi_startproc
     .cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff /* the CFA is an expression that jumps to itself */
     int3
+    ret
+    .cfi_endproc
+
+/* Its return address is said to be in rbx, which points back into it. */
+    function climbing_for_ever
+    .cfi_startproc
+    push %rbx
+    .cfi_adjust_cfa_offset 8
+    .cfi_register %rip, %rbx
+    lea 1f(%rip), %rbx
+    call bare_leaf
+1:  pop %rbx
     ret
     .cfi_endproc
 

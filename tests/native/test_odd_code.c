@@ -6,7 +6,7 @@
 typedef void odd_fn(const void *argument);
 odd_fn bare_leaf, with_frame_record, with_seeded_frame, with_misaligned_seeded_frame,
     with_wild_frame_pointer, described_by_wild_frame_pointer, described_wrongly,
-    described_by_garbage, in_a_cycle;
+    described_by_garbage, in_a_cycle, climbing_for_ever, with_distant_return;
 
 static struct frames stops[2], scanned;
 static const struct frames *const seen = stops;
@@ -112,6 +112,8 @@ static void dead_addresses_invent_no_frame(void **state)
         indirectly(round / 2 ? with_seeded_frame : with_misaligned_seeded_frame,
                    dead_address(round % 2));
         assert_ends_at_once(SWV_END_NO_UNWIND_DATA);
+        indirectly(with_distant_return, dead_address(round % 2));
+        assert_ends_at_once(SWV_END_NO_UNWIND_DATA);
     }
 }
 
@@ -149,7 +151,12 @@ static void frame_pointer_into_a_hole(void **state)
 static void smashed_return_address(void **state)
 {
     (void)state;
-    const void *values[] = {NULL, (void *)0x4141414141414141, &stop_count, "constant text",
+    static uint8_t like_a_call[8] = {0xe8};
+    const void *values[] = {like_a_call + 5,
+                            NULL,
+                            (void *)0x4141414141414141,
+                            &stop_count,
+                            "constant text",
                             (const char *)described_wrongly + 1};
     for (size_t i = 0; i < ARRAY_LENGTH(values); i++) {
         indirectly(described_wrongly, values[i]);
@@ -169,6 +176,9 @@ static void cycle(void **state)
     (void)state;
     indirectly(in_a_cycle, NULL);
     assert_in_range(seen->count, 2, 3);
+    assert_int_equal(end_of(seen), SWV_END_CYCLE);
+    indirectly(climbing_for_ever, NULL);
+    assert_int_equal(seen->count, 2);
     assert_int_equal(end_of(seen), SWV_END_CYCLE);
 }
 

@@ -1,6 +1,7 @@
 /* Beginning and ending a run, and following threads through their births, deaths and forks. */
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -26,7 +27,7 @@ static uint64_t signal_seen_ns;
 static void fill_with_async_signals(sigset_t *set)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
-    sigfillset(set);
+    memset(set, 0xff, sizeof *set); /* sigfillset leaves out those of cancellation and setuid */
     for (size_t i = 0; i < ARRAY_LENGTH(faults); i++)
         sigdelset(set, faults[i]);
 }
@@ -102,31 +103,50 @@ static void on_thread_exit(void *value)
                         stack.ss_sp == self->alternate_stack &&
                         syscall(SYS_sigaltstack, &none, NULL) != 0;
     swvi_sampler_tls.thread = NULL;
+    self->in_handler = false;
     if (!stack_in_use)
         swvi_thread_release(self);
     unlock();
 }
 
+static SIGNAL_SAFE_TLS bool blocked_for_fork;
+
+/* Returns whether it was blocked before. */
+static bool mask_our_signal(int how)
+{
+    uint64_t bit = (uint64_t)1 << (SAMPLE_SIGNAL - 1), before = 0;
+    syscall(SYS_rt_sigprocmask, how, &bit, &before, sizeof bit);
+    return before & bit;
+}
+
+/*
+ * A signal would make a long fork start over. Our lock is not taken: another fork handler may wait
+ * for threads to end, and they need it.
+ */
+static void before_fork(void)
+{
+    blocked_for_fork = !mask_our_signal(SIG_BLOCK);
+}
+
+static void after_fork(void)
+{
+    if (blocked_for_fork)
+        mask_our_signal(SIG_UNBLOCK);
+}
+
 static void after_fork_in_child(void)
 {
     swvi_current_run = NULL;
-    for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
-        thread->meter = (struct swvi_meter){0};
-        thread->in_handler = false;
-        if (thread == swvi_sampler_tls.thread)
-            swvi_thread_rename(thread, gettid());
-        else if (thread->tid)
-            swvi_thread_release(thread);
-    }
-    unlock();
+    pthread_mutex_init(&mutex, NULL);
+    swvi_threads_keep_only(swvi_sampler_tls.thread, gettid());
+    after_fork();
 }
 
-/* Our lock is held across fork, and so no signal of ours can make a long fork start over. */
 static void set_up(void)
 {
     set_up_error = -pthread_key_create(&exit_key, on_thread_exit);
     if (!set_up_error)
-        set_up_error = -pthread_atfork(lock, unlock, after_fork_in_child);
+        set_up_error = -pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 /* The part of adding a thread that may allocate, and so comes before the lock. */

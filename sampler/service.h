@@ -37,7 +37,8 @@ struct swvi_sampler_service {
 
 const struct swvi_sampler_service *swvi_sampler_service(void);
 
-/* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error. */
+/* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error.
+ */
 int swvi_sampling_from(const swv_sampler_options *theirs, struct swvi_sampling *sampling);
 
 #endif

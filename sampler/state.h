@@ -107,7 +107,8 @@ void swvi_sampler_call_on_stack(void *argument, void (*function)(void *), void *
 struct swvi_thread *swvi_thread_find(pid_t tid);
 struct swvi_thread *swvi_thread_create(pid_t tid);
 void swvi_thread_release(struct swvi_thread *thread);
-void swvi_thread_rename(struct swvi_thread *thread, pid_t tid);
+/* After a fork, which may have caught another thread half way through a change. */
+void swvi_threads_keep_only(struct swvi_thread *kept, pid_t tid);
 /* Calls `each` for every thread that the kernel lists. */
 void swvi_threads_list(void (*each)(pid_t tid));
 

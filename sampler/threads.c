@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -88,10 +89,21 @@ void swvi_thread_release(struct swvi_thread *thread)
     spare = thread;
 }
 
-void swvi_thread_rename(struct swvi_thread *thread, pid_t tid)
+void swvi_threads_keep_only(struct swvi_thread *kept, pid_t tid)
 {
-    take_out(thread);
-    insert(thread, tid);
+    memset(buckets, 0, sizeof buckets);
+    spare = NULL;
+    for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
+        thread->meter = (struct swvi_meter){0};
+        thread->in_handler = false;
+        if (thread == kept) {
+            insert(thread, tid);
+        } else {
+            thread->tid = 0;
+            thread->link = spare;
+            spare = thread;
+        }
+    }
 }
 
 /* Not by opendir or open: our lock is held, so we must neither allocate nor be cancelled. */

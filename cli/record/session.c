@@ -129,8 +129,8 @@ static void on_signal(struct swvi_session *session, const struct signalfd_siginf
     } else {
         if (!session->interrupted_ns)
             session->interrupted_ns = now_ns();
-        /* What the terminal sends has reached the command already. */
-        if (info->ssi_code != SI_KERNEL) {
+        /* What the terminal sends has reached the command already, but a hang-up only a leader. */
+        if (info->ssi_code != SI_KERNEL || (number == SIGHUP && getsid(0) == getpid())) {
             session->signal_to_forward = number;
             session->forward_ns = now_ns() + FORWARD_AFTER_NS;
         }

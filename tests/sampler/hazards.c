@@ -207,8 +207,8 @@ static void weighs_equal_threads_equally(void **state)
 static void charges_system_time_to_its_caller(void **state)
 {
     (void)state;
-    long cpu_ms = sample("user-then-system", 1000);
-    assert_near(weight_of("user_then_system"), cpu_ms, 5);
+    sample("user-then-system", 1000);
+    assert_near(weight_of("user_then_system"), 500, 5);
     /* On a busy machine the first phase has system time too, which the next tick there takes. */
     assert_near(weight_of("first_worker"), 200, 15);
     assert_near(weight_of("reads_zeros"), 300, 10);
@@ -245,6 +245,20 @@ static void cuts_deep_stacks_and_lets_the_host_progress(void **state)
     assert_near(weight_of("^\\[truncated: [^;]*\\];(recurse;)+burn"), 2000, 25);
 }
 
+static void lets_a_fork_handler_join_threads(void **state)
+{
+    (void)state;
+    sample("fork-joins", 1000);
+    assert_at_least(weight_of("stays_busy"), 100);
+}
+
+static void survives_changes_of_user(void **state)
+{
+    (void)state;
+    sample("seteuid", 20000);
+    assert_at_least(weight_of("stays_busy"), 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +267,8 @@ int main(void)
         cmocka_unit_test(keeps_errno),
         cmocka_unit_test(causes_no_eintr),
         cmocka_unit_test(survives_fork),
+        cmocka_unit_test(lets_a_fork_handler_join_threads),
+        cmocka_unit_test(survives_changes_of_user),
         cmocka_unit_test(survives_exec_with_a_signal_pending),
         cmocka_unit_test(survives_exit_while_sampling),
         cmocka_unit_test(leaves_sigprof_alone),

@@ -185,6 +185,15 @@ static void samples_blocked_threads_only_by_the_wall_clock(void **state)
     assert_in_range(weight_of("sleeps"), 0, 10);
 }
 
+static void the_wall_clock_spares_sigwait_and_cancellation(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD "--wall -- " PLAIN_HOST "sigwait");
+    assert_at_least(weight_of("waits_for_all_signals"), 30);
+    run_expecting(0, RECORD "--wall -F 20000 -- " PLAIN_HOST "cancel");
+    assert_at_least(weight_of("waits_for_cancel"), 10);
+}
+
 static void weighs_ticks_without_perf(void **state)
 {
     (void)state;
@@ -293,6 +302,7 @@ int main(void)
         cmocka_unit_test(counts_losses_while_the_recorder_is_stopped),
         cmocka_unit_test(withstands_a_host_that_writes_over_the_ring),
         cmocka_unit_test(samples_blocked_threads_only_by_the_wall_clock),
+        cmocka_unit_test(the_wall_clock_spares_sigwait_and_cancellation),
         cmocka_unit_test(weighs_ticks_without_perf),
         cmocka_unit_test(ends_after_a_duration_and_lets_the_command_finish),
         cmocka_unit_test(keeps_the_profile_when_interrupted),

@@ -19,6 +19,8 @@ DECLARE_NEXT(__sysv_signal);
 DECLARE_NEXT(sigaltstack);
 DECLARE_NEXT(sigprocmask);
 DECLARE_NEXT(pthread_sigmask);
+DECLARE_NEXT(sigwait);
+DECLARE_NEXT(sigtimedwait);
 
 static SIGNAL_SAFE_TLS bool seems_blocked;
 
@@ -130,6 +132,32 @@ int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
     return change_mask(NEXT(pthread_sigmask), how, set, old);
+}
+
+/* A thread that waits for all signals does not mean ours either. */
+static sigset_t without_ours(const sigset_t *set)
+{
+    sigset_t rest = *set;
+    if (seems_blocked)
+        sigdelset(&rest, SAMPLE_SIGNAL);
+    return rest;
+}
+
+int sigwait(const sigset_t *set, int *number)
+{
+    sigset_t rest = without_ours(set);
+    return NEXT(sigwait)(&rest, number);
+}
+
+int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+    sigset_t rest = without_ours(set);
+    return NEXT(sigtimedwait)(&rest, info, timeout);
+}
+
+int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    return sigtimedwait(set, info, NULL);
 }
 
 /* The kernel accepts stacks that its own frame does not fit, and kills at the first signal. */

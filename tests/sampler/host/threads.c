@@ -109,7 +109,87 @@ static void exits_while_sampling(void)
     exit(0);
 }
 
-const struct scenario thread_scenarios[] = {{"equal-threads", equal_threads, NULL},
+static REAL_FRAME void *stays_busy(void *unused)
+{
+    profile_this_thread();
+    burn(150);
+    return unused;
+}
+
+static pthread_t pool;
+
+static void join_pool(void)
+{
+    CHECK(pthread_join(pool, NULL) == 0);
+}
+
+static void register_pool(void)
+{
+    CHECK(pthread_atfork(join_pool, NULL, NULL) == 0);
+}
+
+/* Before any constructor, so that it runs after the fork handler of a preloaded agent too. */
+static void register_pool_early(int argc, char **argv, char **environment)
+{
+    (void)environment;
+    if (argc == 2 && strcmp(argv[1], "fork-joins") == 0)
+        register_pool();
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const early)(int, char **, char **) =
+    register_pool_early;
+
+static void fork_joins_threads(void)
+{
+    pool = start_thread(stays_busy, NULL);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    wait_for_success(child);
+}
+
+/* The C library has every thread take a signal of its own for this, on the alternate stack. */
+static void changes_user_often(void)
+{
+    pthread_t busy = start_thread(stays_busy, NULL);
+    while (pthread_tryjoin_np(busy, NULL)) {
+        CHECK(seteuid(geteuid()) == 0);
+        usleep(100);
+    }
+}
+
+static void *waits_for_cancel(void *unused)
+{
+    profile_this_thread();
+    for (;;)
+        pause();
+    return unused;
+}
+
+static void cancels_threads(void)
+{
+    for (int i = 0; i < 100; i++) {
+        pthread_t thread = start_thread(waits_for_cancel, NULL);
+        usleep(300);
+        CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
+    }
+}
+
+static REAL_FRAME void waits_for_all_signals(void)
+{
+    sigset_t all;
+    int number;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    ualarm(50000, 0);
+    CHECK(sigwait(&all, &number) == 0 && number == SIGALRM);
+}
+
+const struct scenario thread_scenarios[] = {{"fork-joins", fork_joins_threads, NULL},
+                                            {"seteuid", changes_user_often, NULL},
+                                            {"cancel", cancels_threads, NULL},
+                                            {"sigwait", waits_for_all_signals, NULL},
+                                            {"equal-threads", equal_threads, NULL},
                                             {"user-then-system", user_then_system, NULL},
                                             {"many-threads", many_threads, NULL},
                                             {"short-threads", short_threads, NULL},

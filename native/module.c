@@ -63,14 +63,31 @@ static const Elf64_Phdr *program_headers(const struct dl_find_object *object, si
         return (const Elf64_Phdr *)getauxval(AT_PHDR);
     }
     const Elf64_Ehdr *elf = object->dlfo_map_start;
-    /* dlclose unmaps a library before it stops reporting it, and its place may be taken. */
-    if (_r_debug.r_state == RT_DELETE && !swvi_probe((uintptr_t)elf))
-        return NULL;
     if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff > PROBE_UNIT ||
         elf->e_phnum > (PROBE_UNIT - elf->e_phoff) / sizeof(Elf64_Phdr))
         return NULL;
     *count = elf->e_phnum;
     return (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
+}
+
+static NOINLINE bool has_elf_header(const struct dl_find_object *object)
+{
+    struct swvi_memory memory = {0};
+    char magic[SELFMAG];
+    return swvi_read_wild(&memory, magic, (uintptr_t)object->dlfo_map_start, sizeof magic) &&
+           !memcmp(magic, ELFMAG, sizeof magic);
+}
+
+/*
+ * dlclose unmaps a library before it stops reporting it, and meanwhile a JIT may map code in its
+ * place. If a frame is in such code, the loader was already deleting when the frame was entered.
+ */
+static bool find_object(uintptr_t address, struct dl_find_object *object)
+{
+    if (__atomic_load_n(&_r_debug.r_state, __ATOMIC_ACQUIRE) == RT_DELETE &&
+        (_dl_find_object((void *)address, object) != 0 || !has_elf_header(object)))
+        return false;
+    return _dl_find_object((void *)address, object) == 0 && object->dlfo_link_map;
 }
 
 const struct swvi_module *swvi_module_find(uintptr_t address, struct swvi_module *scratch)
@@ -80,7 +97,7 @@ const struct swvi_module *swvi_module_find(uintptr_t address, struct swvi_module
         return permanent;
     struct dl_find_object object;
     size_t count;
-    if (_dl_find_object((void *)address, &object) != 0 || !object.dlfo_link_map)
+    if (!find_object(address, &object))
         return NULL;
     const Elf64_Phdr *headers = program_headers(&object, &count);
     if (!headers)

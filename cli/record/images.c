@@ -150,13 +150,13 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
         swvi_reader_free(reader);
         return false;
     }
-    *image =
-        (struct swvi_image){.all = images,
-                            .pid = pid,
-                            .ring = ring,
-                            .reader = reader,
-                            .feed = {.writer = images->writer, .process_name = image->hello.name},
-                            .hello = *hello};
+    *image = (struct swvi_image){.all = images,
+                                 .pid = pid,
+                                 .ring = ring,
+                                 .reader = reader,
+                                 .feed.writer = images->writer,
+                                 .feed.process_name = image->hello.name,
+                                 .hello = *hello};
     struct swvi_image **last = &images->live;
     for (; *last; last = &(*last)->next)
         (*last)->replaced |= (*last)->pid == pid;

@@ -24,7 +24,10 @@ foreach(name hazards record)
   swv_test(sampler_${name} SOURCES ${name}.c profiles.c)
   add_dependencies(test_sampler_${name} plain_host embedding_host stackweave-cli)
 endforeach()
-target_compile_definitions(test_sampler_record PRIVATE C_COMPILER="${CMAKE_C_COMPILER}"
-                           WITH_LIBUNWIND=$<BOOL:${STACKWEAVE_LIBUNWIND}>)
+target_compile_definitions(test_sampler_record PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
 swv_test(sampler_ring SOURCES ring.c)
 swv_test(sampler_api SOURCES api.c profiles.c LIBRARIES stackweave)
+
+# A CPU timer fires only if a tick finds its thread running. Beside other work it fires late, and
+# these tests would see the weight charged to whatever ran next.
+set_tests_properties(sampler_hazards sampler_record sampler_api PROPERTIES RUN_SERIAL ON)

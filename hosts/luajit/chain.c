@@ -34,7 +34,8 @@ bool swvi_lj_open(const struct lj_reader *reader, uintptr_t thread, struct lj_cu
                                  .bottom = state.stack + 2 * LJ_SLOT,
                                  .limit = state.stack_end + EXTRA_SLOTS * LJ_SLOT,
                                  .cframe = running_cframe(reader, state.cframe),
-                                 .base = state.base};
+                                 .base = state.base,
+                                 .suspended = state.status != 0};
     return true;
 }
 
@@ -70,14 +71,21 @@ bool swvi_lj_follow(const struct lj_reader *reader, struct lj_cursor *cursor, ui
     if (from_c)
         cursor->cframe = next_cframe(reader, cursor->cframe);
     cursor->base -= distance;
-    return true;
+
+    /*
+     * Only a call from C leads to the bottom, and the outermost leads nowhere else. A stack that
+     * has just moved is read in freed memory, where the allocator's notes can pass for a link.
+     */
+    if (cursor->base == cursor->bottom)
+        return from_c;
+    return cursor->cframe || cursor->suspended;
 }
 
 enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *cursor,
                           struct lj_frame *frame)
 {
     if (cursor->base == cursor->bottom)
-        return cursor->pc_is_link ? LJ_STEP_BROKEN : LJ_STEP_BOTTOM;
+        return LJ_STEP_BOTTOM;
     uint64_t slots[2];
     if (!lj_may_be_base(cursor, cursor->base) ||
         !lj_read(reader, slots, cursor->base - sizeof slots, sizeof slots))
@@ -92,10 +100,11 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
     if (cursor->pc_is_link && !frame->pc)
         return LJ_STEP_BROKEN;
 
-    /* A vararg function has a second frame above its arguments. */
+    /* A vararg function has a second frame above its arguments. Both hold the function. */
     uint64_t link = slots[1];
     if (lj_link_type(link) == LJ_LINK_VARARG) {
-        if (!swvi_lj_follow(reader, cursor, link))
+        if (!swvi_lj_follow(reader, cursor, link) ||
+            lj_word(reader, cursor->base - 2 * LJ_SLOT) != slots[0])
             return LJ_STEP_BROKEN;
         link = lj_word(reader, cursor->base - LJ_SLOT);
     }

@@ -11,6 +11,7 @@ struct lj_cursor {
     uintptr_t cframe;        /* that runs the frame; 0 after the last */
     uintptr_t base, pc;
     bool pc_is_link; /* so the frame is false unless its function holds the pc */
+    bool suspended;  /* or dead: it has frames that no C frame runs */
 };
 
 struct lj_frame {

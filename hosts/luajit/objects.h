@@ -17,7 +17,7 @@ enum lj_type {
 #define LJ_INSTRUCTION ((uintptr_t)4)
 
 struct lj_thread {
-    uint8_t header[9], type, unused1[6];
+    uint8_t header[9], type, unused0, status, unused1[4];
     uintptr_t global, unused2, base, top, stack_end, stack, unused3[2], cframe;
 };
 

@@ -97,9 +97,12 @@ local function descend(depth)
   if depth == 0 then return 0 end
   return 1 + descend(depth - 1)
 end
+local function plunge(depth)
+  return 1 + descend(depth)
+end
 function growth(rounds)
   for _ = 1, rounds / 50 do
-    coroutine.wrap(descend)(random(200))
+    coroutine.wrap(plunge)(random(200))
   end
 end
 

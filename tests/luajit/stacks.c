@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hosts/luajit/objects.h"
 #include "tests/luajit/loads.h"
 #include "tests/support/step.h"
 #include "tests/support/test.h"
@@ -248,6 +249,52 @@ static void names_chunks_without_files(void **state)
                  "names@C bare@stripped main chunk@t ");
 }
 
+/* Captures with each small number in place of the link of the thread's second frame. */
+static int spoil_link(lua_State *L)
+{
+    const struct lj_thread *thread = (const void *)L;
+    volatile uint64_t *link = (uint64_t *)thread->stack + 5;
+    uint64_t original = *link;
+    for (uint64_t number = 0; number < 32; number++) {
+        const swv_stack *stack;
+        *link = number;
+        assert_true(swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0);
+        *link = original;
+        bool has_first = false;
+        for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
+            has_first |= frame->vm && frame->first_line == 2;
+        if (!has_first && !(stack->flags & SWV_STACK_VM_LOST))
+            fail_msg("a link of %d hides a frame, with no mark", (int)number);
+    }
+    return 0;
+}
+
+/* When a stack has moved, the allocator writes a bin's number there before the thread is told. */
+static void marks_a_chain_that_ends_above_the_bottom(void **state)
+{
+    (void)state;
+    lua_State *L = open_state();
+    lua_register(L, "spoil_link", spoil_link);
+    if (luaL_dostring(L, "local function second() spoil_link() end\n"
+                         "local function first() second() end\n"
+                         "coroutine.wrap(first)()"))
+        fail_msg("%s", lua_tostring(L, -1));
+    lua_close(L);
+}
+
+/* Its own frames are not running, but lie under those of the call. */
+static void weaves_a_call_on_a_suspended_thread(void **state)
+{
+    (void)state;
+    lua_State *L = open_state(), *thread = lua_newthread(L);
+    assert_int_equal(luaL_loadstring(thread, "coroutine.yield()"), 0);
+    assert_int_equal(lua_resume(thread, 0), LUA_YIELD);
+    lua_getglobal(thread, "names");
+    lua_call(thread, 0, 1);
+    assert_string_equal(lua_tostring(thread, -1), "names@C ");
+    lua_close(L);
+}
+
 /* Calls back and forth between two states, and between two threads of one. */
 static lua_State *sides[3];
 
@@ -305,6 +352,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(does_not_name_a_function_after_its_tail_caller),
         cmocka_unit_test(names_chunks_without_files),
         cmocka_unit_test(weaves_states_that_call_each_other),
+        cmocka_unit_test(marks_a_chain_that_ends_above_the_bottom),
+        cmocka_unit_test(weaves_a_call_on_a_suspended_thread),
         cmocka_unit_test(steps_through_traces),
         cmocka_unit_test(steps_through_the_interpreter),
         cmocka_unit_test(steps_through_coroutines),

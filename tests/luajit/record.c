@@ -70,10 +70,14 @@ static void sysbench_shows_the_script_above_its_c(void **state)
     (void)state;
     if (access("/usr/bin/sysbench", X_OK) != 0)
         skip_because("sysbench is not installed");
-    struct run run = record("sysbench " HERE "events.lua --threads=2 --events=100000 --time=0 run");
+    struct run run = record("sysbench " HERE "events.lua --threads=2 --events=4000 --time=0 run");
     char *folded = read_file("out.folded", NULL);
     assert_true(share(folded, "[truncated", "") < 1);
+    assert_true(share(folded, "event (", "draw (") > 90);
     assert_true(share(folded, "draw (", "sb_rand_gaussian") > 50);
+    /* Nothing else calls it. */
+    assert_true(share(folded, "draw (", "sb_rand_gaussian") ==
+                share(folded, "sb_rand_gaussian", ""));
     free(folded);
     run_free(&run);
 }

@@ -66,7 +66,8 @@ REAL_FRAME static void body(void *user)
     ffi_call(&scene->cif, FFI_FN(scene->code), &scene->result, scene->values);
 }
 
-static void follow(struct scene *scene, uintptr_t pc, uintptr_t sp)
+__attribute__((no_sanitize("address"))) static void follow(struct scene *scene, uintptr_t pc,
+                                                           uintptr_t sp)
 {
     uintptr_t top = *(uintptr_t *)sp;
     if (sp == scene->last_sp - 8 && top - scene->last_pc - 2 < 14 && pc != top)

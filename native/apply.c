@@ -218,7 +218,7 @@ int swvi_apply_rule(struct swvi_cursor *cursor, const struct swvi_rule *rule, ui
 {
     if (rule->flags & SWVI_RULE_SWITCHING)
         return SWV_END_SWITCHING;
-    uintptr_t cfa;
+    uintptr_t cfa = 0;
     int end = locate(cursor, rule, rule->cfa, NULL, &cfa);
     if (end)
         return end;

@@ -42,7 +42,18 @@ static ALWAYS_INLINE void store(struct output out, size_t index, uintptr_t pc, u
             (swv_native_frame){.pc = pc, .cfa = cfa, .flags = flags, .trust = trust};
 }
 
-/* Looks beyond the home slot, and under the salts of other modules. Returns 0 for no entry. */
+/* Nearly every entry is at home or next to it. Choosing without a branch spares a misprediction. */
+static ALWAYS_INLINE uint64_t find_near_home(uintptr_t pc, uint64_t key)
+{
+    size_t home = swvi_narrow_home(pc);
+    uint64_t first = atomic_load_explicit(&swvi_narrow[home], memory_order_relaxed);
+    uint64_t second = atomic_load_explicit(&swvi_narrow[home ^ 1], memory_order_relaxed);
+    uint64_t wanted = key << NARROW_KEY_SHIFT;
+    uint64_t a = first ^ wanted, b = second ^ wanted;
+    return (a < b ? a : b) ^ wanted;
+}
+
+/* Looks beyond those two, and under the salts of other modules. Returns 0 for no entry. */
 static NOINLINE uint64_t find_entry(struct swvi_cursor *cursor, uintptr_t pc, uint64_t key)
 {
     uint64_t entry = swvi_narrow_find(pc, key ^ cursor->salt);
@@ -74,7 +85,7 @@ static ALWAYS_INLINE int run(struct swvi_cursor *cursor, struct output out, size
     do {
         uint64_t entry = atomic_load_explicit(&trail[index % TRAIL_LENGTH], memory_order_relaxed);
         if (entry >> NARROW_KEY_SHIFT != (key ^ salt)) {
-            entry = atomic_load_explicit(&swvi_narrow[swvi_narrow_home(pc)], memory_order_relaxed);
+            entry = find_near_home(pc, key ^ salt);
             if (UNLIKELY(entry >> NARROW_KEY_SHIFT != (key ^ salt))) {
                 entry = find_entry(cursor, pc, key);
                 salt = cursor->salt;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "symbols/lua_names.h"
+#include "symbols/roomy.h"
 #include "symbols/tail_calls.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
@@ -82,6 +83,7 @@ void swv_resolver_destroy(swv_resolver *resolver)
     swvi_table_free(&resolver->labels);
     swvi_table_free(&resolver->warned);
     swvi_pool_free(&resolver->pool);
+    swvi_roomy_free(resolver->stack);
     pthread_mutex_destroy(&resolver->lock);
     free(resolver);
 }
@@ -333,14 +335,33 @@ static void resolve_frames(struct job *job, const swv_frame *frames, size_t coun
     }
 }
 
+struct request {
+    struct job job;
+    const swv_frame *frames;
+    size_t count;
+};
+
+static void serve(void *data)
+{
+    struct request *request = data;
+    if (request->count)
+        resolve_frames(&request->job, request->frames, request->count);
+}
+
 int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
                  struct swvi_source_stack *out)
 {
     swv_resolver *resolver = process->resolver;
+    struct request request = {
+        {process, &resolver->pool, resolver->options.flags, out}, frames, count};
+    int error = 0;
     out->count = 0;
     enter(resolver);
-    if (count)
-        resolve_frames(&(struct job){process, &resolver->pool, resolver->options.flags, out},
-                       frames, count);
-    return leave(resolver);
+    /* Other processes are resolved on threads of our own, which have room. */
+    if (process == resolver->self)
+        error = swvi_roomy_call(&resolver->stack, serve, &request);
+    else
+        serve(&request);
+    int result = leave(resolver);
+    return error ? error : result;
 }

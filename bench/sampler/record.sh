@@ -1,6 +1,6 @@
 #!/bin/bash
-# The whole cost of profiling luacheck, beside other profilers, and the bytes of a sample on disk.
-# Usage: [ROUNDS=3] [SIZE_SECONDS=6] record.sh BUILD_DIR
+# The whole cost of profiling luacheck, beside other profilers.
+# Usage: [ROUNDS=3] record.sh BUILD_DIR
 set -euo pipefail
 stackweave=$(realpath "${1:?give the build folder}")/bin/stackweave
 folder=$(mktemp -d)
@@ -9,10 +9,9 @@ cd "$folder"
 
 cat >lint.lua <<'LUA'
 package.path = "/usr/share/lua/5.1/?.lua;/usr/share/lua/5.1/?/init.lua;" .. package.path
-local lint, passes, seconds = require "luacheck", 0, tonumber(os.getenv "LINT_SECONDS" or 0)
-while passes < 2 or os.clock() < seconds do
+local lint = require "luacheck"
+for _ = 1, 2 do
   assert(lint({...}, {std = "max"}).fatals == 0)
-  passes = passes + 1
 end
 LUA
 lint=(lint.lua /usr/share/lua/5.1/pl/*.lua)
@@ -55,13 +54,3 @@ row 'stackweave record, names included' ours lua
 row 'perf record (DWARF), before unwinding' perf lua
 row 'gperftools (once a tick), before naming' gperf lua
 row 'luajit -jp, over plain luajit' jp luajit
-
-seconds=${SIZE_SECONDS:-6}
-samples=$(LINT_SECONDS=$seconds "$stackweave" record -o long.swv -- lua5.4 "${lint[@]}" 2>&1 |
-    awk '/^Samples:/ { gsub(",", "", $2); print $2 }')
-printf '\n| On disk | Bytes a sample |\n|---|---|\n'
-echo "| stackweave, over $seconds s | $(($(stat -c %s long.swv) / samples)) |"
-if [ -s perf ]; then
-    samples=$(perf script -i perf.data -F period -G 2>/dev/null | wc -l)
-    echo "| perf (DWARF) | $(($(stat -c %s perf.data) / samples)) |"
-fi

@@ -1,5 +1,6 @@
 /* backtrace and traceback. Any Lua call may raise an error, so their memory is Lua's own. */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,11 +20,27 @@ struct frames {
 };
 
 /* What it has read from files serves every state, for as long as the process lives. */
-static swv_resolver *resolver;
+static _Atomic(swv_resolver *) shared_resolver;
 
-static void create_resolver(void)
+/* Another thread may have held its lock at the fork, so the child cannot even free it. */
+static void forget_resolver(void)
 {
-    swv_resolver_create(NULL, &resolver);
+    shared_resolver = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_resolver);
+}
+
+static swv_resolver *get_resolver(void)
+{
+    swv_resolver *ours = shared_resolver, *theirs = NULL;
+    if (ours || swv_resolver_create(NULL, &ours) < 0 ||
+        atomic_compare_exchange_strong(&shared_resolver, &theirs, ours))
+        return ours;
+    swv_resolver_destroy(ours);
+    return theirs;
 }
 
 static const swv_stack *capture(lua_State *L)
@@ -42,9 +59,7 @@ static const swv_stack *capture(lua_State *L)
 
 static struct frames resolve(lua_State *L, const swv_stack *stack)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_resolver);
-
+    swv_resolver *resolver = get_resolver();
     struct frames frames = {NULL, 2 * (int)stack->frame_count, stack->end, stack->flags};
     for (int room = 0; frames.count > room;) {
         room = frames.count;

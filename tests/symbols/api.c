@@ -117,6 +117,31 @@ static void threads_share_a_resolver(void **state)
     swv_resolver_destroy(resolver);
 }
 
+static void *resolve_once(void *resolver)
+{
+    return resolve_here(resolver, NULL, 0) > 0 ? resolver : NULL;
+}
+
+/* libdw alone has a frame of over twice this size. */
+static void a_small_stack_is_enough(void **state)
+{
+    (void)state;
+    if (SANITIZED)
+        skip_because("sanitizers need larger stacks of their own");
+    swv_resolver *resolver;
+    pthread_attr_t small;
+    pthread_t thread;
+    void *result;
+    assert_int_equal(swv_resolver_create(NULL, &resolver), 0);
+    pthread_attr_init(&small);
+    assert_int_equal(pthread_attr_setstacksize(&small, 64 * 1024), 0);
+    assert_int_equal(pthread_attr_setguardsize(&small, 512 * 1024), 0);
+    assert_int_equal(pthread_create(&thread, &small, resolve_once, resolver), 0);
+    pthread_join(thread, &result);
+    assert_ptr_equal(result, resolver);
+    swv_resolver_destroy(resolver);
+}
+
 static void a_descriptor_that_the_host_took_over_is_left_alone(void **state)
 {
     (void)state;
@@ -199,6 +224,7 @@ int main(void)
         cmocka_unit_test(misuse_is_an_error),
         cmocka_unit_test(a_stack_is_printed_in_one_line),
         cmocka_unit_test(threads_share_a_resolver),
+        cmocka_unit_test(a_small_stack_is_enough),
         cmocka_unit_test(a_descriptor_that_the_host_took_over_is_left_alone),
         cmocka_unit_test(frames_of_a_vm_pass_through),
         cmocka_unit_test(a_native_function_with_no_frame_is_named_by_its_start),

@@ -176,7 +176,7 @@ static void falls_back_when_calls_are_refused(void **state)
 {
     (void)state;
     sample("refusals", 1000);
-    assert_near(weight_of("sandboxed;burn"), 100, 10);
+    assert_near(weight_of("sandboxed;burn"), 600, 10);
     assert_true(report_holds("", "perf events were refused"));
 }
 

@@ -100,7 +100,7 @@ static void refuse_probes_and_perf(void)
 static REAL_FRAME void *sandboxed(void *unused)
 {
     profile_this_thread();
-    burn(100);
+    burn(600); /* long, since what follows the last tick that finds the thread goes unseen */
     return unused;
 }
 

@@ -31,3 +31,9 @@ swv_test(sampler_api SOURCES api.c profiles.c LIBRARIES stackweave)
 # A CPU timer fires only if a tick finds its thread running. Beside other work it fires late, and
 # these tests would see the weight charged to whatever ran next.
 set_tests_properties(sampler_hazards sampler_record sampler_api PROPERTIES RUN_SERIAL ON)
+
+# The hazards hold weights to within 5% of the CPU time that a scenario burns. A sanitizer's own
+# work in new threads and processes is charged to them too, so there they run only on request.
+if(STACKWEAVE_SANITIZE)
+  set_tests_properties(sampler_hazards PROPERTIES LABELS extra)
+endif()

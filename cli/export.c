@@ -117,7 +117,7 @@ int swvi_export_main(int argc, char **argv)
     for (size_t i = 0; profile && i < count; i++)
         good &= save(profile, outputs[i], &options);
     int status = good && profile ? 0 : SWVI_EXIT_FAILURE;
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
     swvi_selection_free(&selection);
     free(outputs);
     return status;

@@ -136,7 +136,7 @@ int swvi_report_main(int argc, char **argv)
     swv_profile *profile =
         swvi_selection_open(&request.selection, swvi_recording_operand(argc, argv));
     int status = profile ? print_report(profile, &request) : SWVI_EXIT_FAILURE;
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
     swvi_selection_free(&request.selection);
     return status;
 }

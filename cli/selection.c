@@ -84,7 +84,7 @@ swv_profile *swvi_selection_open(const struct selection *selection, const char *
     uint64_t count = swv_profile_sample_count(profile);
     if (result < 0 || swvi_profile_filter(profile, &selection->filter, &error) < 0) {
         swvi_error("%s", error.text);
-        swv_profile_free(profile);
+        swv_profile_destroy(profile);
         return NULL;
     }
     if (!swv_profile_sample_count(profile))

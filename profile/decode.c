@@ -288,7 +288,7 @@ int swvi_recording_parse(const uint8_t *bytes, size_t size, const char *name, sw
     if (!decoder.profile || (!decoder.code && swvi_profile_settle(decoder.profile) < 0))
         decoder.code = -ENOMEM;
     if (decoder.code) {
-        swv_profile_free(decoder.profile);
+        swv_profile_destroy(decoder.profile);
         return explain(&decoder, bytes, name, error);
     }
     if (!decoder.profile->run.period_ns)

@@ -17,13 +17,13 @@ swv_profile *swvi_profile_create(void)
     for (int table = STRINGS + 1; table < TABLE_COUNT; table++)
         swvi_rows_init(&profile->tables[table], item_sizes[table], &profile->error);
     if (profile->error) {
-        swv_profile_free(profile);
+        swv_profile_destroy(profile);
         return NULL;
     }
     return profile;
 }
 
-void swv_profile_free(swv_profile *profile)
+void swv_profile_destroy(swv_profile *profile)
 {
     for (int table = 0; profile && table < TABLE_COUNT; table++)
         swvi_rows_free(&profile->tables[table]);

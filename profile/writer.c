@@ -259,7 +259,7 @@ static int save_copy(struct swvi_writer *writer, const char *path, swv_profile_e
     swv_save_options options = {.size = sizeof options, .format = SWV_FORMAT_RECORDING};
     if (result == 0)
         result = swv_profile_save(profile, path, &options, error);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
     return result;
 }
 
@@ -400,7 +400,7 @@ void swvi_writer_free(struct swvi_writer *writer)
     if (owns_descriptor(writer))
         close(writer->output.fd);
     swvi_output_free(&writer->output, writer->sample_count > 0);
-    swv_profile_free(writer->defined);
+    swv_profile_destroy(writer->defined);
     free(writer->encoder.bytes);
     free(writer->path);
     free(writer);

@@ -111,7 +111,7 @@ int swv_sampler_start(const swv_sampler_options *options, swv_sampler **out)
     int error = begin(sampler, options);
     if (error) {
         sampler->stopped = true;
-        swv_sampler_free(sampler);
+        swv_sampler_destroy(sampler);
         return error;
     }
     *out = sampler;
@@ -152,7 +152,7 @@ void swv_sampler_stop(swv_sampler *sampler)
     sampler->stopped = true;
 }
 
-void swv_sampler_free(swv_sampler *sampler)
+void swv_sampler_destroy(swv_sampler *sampler)
 {
     if (!sampler)
         return;
@@ -163,7 +163,7 @@ void swv_sampler_free(swv_sampler *sampler)
     free(sampler);
 }
 
-int swv_sampler_add_thread(void)
+int swv_sampler_thread_attach(void)
 {
     return swvi_sampler_service()->add_thread((uintptr_t)__builtin_return_address(0));
 }

@@ -87,7 +87,7 @@ static double run_round(lua_State *state, enum mode mode)
     if (mode >= NATIVE)
         require(swv_sampler_start(&options, &sampler) == 0, "start the sampler");
     require(luaL_dostring(state, program) == 0, "run the Lua program");
-    swv_sampler_free(sampler);
+    swv_sampler_destroy(sampler);
     if (fd >= 0)
         close(fd);
     double taken = lua_tonumber(state, -1);

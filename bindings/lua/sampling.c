@@ -172,7 +172,7 @@ static int samples(lua_State *L)
 static int free_profile(lua_State *L)
 {
     swv_profile **profile = luaL_checkudata(L, 1, PROFILE_TYPE);
-    swv_profile_free(*profile);
+    swv_profile_destroy(*profile);
     *profile = NULL;
     return 0;
 }

@@ -258,7 +258,7 @@ static bool save(const struct request *request, struct swvi_images *images)
     saved &= save_views(request, profile);
     if (!request->quiet)
         swvi_summary_print(profile, stderr, HOTTEST, swvi_use_color(stderr));
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
     return saved;
 }
 

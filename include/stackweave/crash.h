@@ -19,7 +19,7 @@ typedef struct swv_crash_options {
     size_t size;
     uint32_t flags;      /* SWV_CRASH_* */
     int fd;              /* for reports; 0 means stderr */
-    int dump_signal;     /* if not 0, this signal calls swv_dump_threads */
+    int dump_signal;     /* if not 0, this signal calls swv_crash_dump_threads */
     uint32_t timeout_ms; /* for a reader that is stuck, and again for adding names; 5000 */
     const char *command; /* the path of `stackweave`; by default beside the library, or on PATH */
 } swv_crash_options;
@@ -54,7 +54,7 @@ SWV_API int swv_crash_thread_attach(void);
  * 0, -EBUSY (a dump is under way), -ENOMEM, -ETIMEDOUT (fd stays full), write's error, or open's
  * for /proc/self/task. Signal-safe.
  */
-SWV_API int swv_dump_threads(int fd);
+SWV_API int swv_crash_dump_threads(int fd);
 
 SWV_END_DECLS
 

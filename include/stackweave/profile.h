@@ -66,7 +66,7 @@ SWV_API int swv_profile_write(const swv_profile *profile, FILE *stream,
 SWV_API uint64_t swv_profile_sample_count(const swv_profile *profile);
 
 /* profile may be NULL. */
-SWV_API void swv_profile_free(swv_profile *profile);
+SWV_API void swv_profile_destroy(swv_profile *profile);
 
 SWV_END_DECLS
 

@@ -102,14 +102,14 @@ SWV_API int swv_sampler_stats_get(const swv_sampler *sampler, swv_sampler_stats 
 SWV_API void swv_sampler_stop(swv_sampler *sampler);
 
 /* Stops it if need be. NULL is allowed. */
-SWV_API void swv_sampler_free(swv_sampler *sampler);
+SWV_API void swv_sampler_destroy(swv_sampler *sampler);
 
 /*
  * Has the calling thread sampled from now on, by this sampler and later ones, without waiting for
  * a drain to find it: for threads that live only milliseconds. There is nothing to undo. Returns
  * 0, -ENOMEM or timer_create's error.
  */
-SWV_API int swv_sampler_add_thread(void);
+SWV_API int swv_sampler_thread_attach(void);
 
 #define SWV_MAX_LABELS 8
 #define SWV_MAX_LABEL_KEY 63

@@ -106,7 +106,7 @@ static int open_recording(swv_profiler *profiler)
 
 static void destroy(swv_profiler *profiler)
 {
-    swv_sampler_free(profiler->sampler);
+    swv_sampler_destroy(profiler->sampler);
     if (profiler->feed.writer)
         swvi_writer_free(profiler->feed.writer);
     swvi_feed_release(&profiler->feed);
@@ -133,7 +133,7 @@ int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
                                .options = options,
                                .mutex = PTHREAD_MUTEX_INITIALIZER,
                                .changed = PTHREAD_COND_INITIALIZER};
-    error = swv_sampler_add_thread();
+    error = swv_sampler_thread_attach();
     if (!error)
         error = open_recording(profiler);
     if (!error)
@@ -142,7 +142,7 @@ int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
         destroy(profiler);
         return error;
     }
-    swv_sampler_add_thread(); /* again, now that there are clocks to start */
+    swv_sampler_thread_attach(); /* again, now that there are clocks to start */
     *out = profiler;
     return 0;
 }

@@ -32,7 +32,7 @@ int swvi_crash_fd(const struct swvi_crash_settings *settings)
     return flags >= 0 && (is_stream || (flags & O_APPEND)) ? STDERR_FILENO : -1;
 }
 
-int swv_dump_threads(int fd)
+int swv_crash_dump_threads(int fd)
 {
     int saved = errno;
     ucontext_t context;

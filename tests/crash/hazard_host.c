@@ -218,7 +218,7 @@ int main(int argc, char **argv)
     if (profiler) {
         CHECK(swv_profiler_stop(profiler, &profile) == 0);
         CHECK(swv_profile_save(profile, argv[2], NULL, NULL) == 0);
-        swv_profile_free(profile);
+        swv_profile_destroy(profile);
     }
     return 0;
 }

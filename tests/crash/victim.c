@@ -493,8 +493,8 @@ static void short_threads(void)
 REAL_FRAME static void dump_by_call(void)
 {
     start_thread(sleep_for_ever, 1 << 20);
-    CHECK(swv_dump_threads(STDERR_FILENO) == 0);
-    CHECK(swv_dump_threads(1000) == -EBADF);
+    CHECK(swv_crash_dump_threads(STDERR_FILENO) == 0);
+    CHECK(swv_crash_dump_threads(1000) == -EBADF);
 }
 
 static int faulty_walk(swv_walk *walk, void *user)
@@ -526,7 +526,7 @@ static void dump_blocks_everything(void)
     sem_init(&ready, 0, 0);
     start_thread(spinning, 1 << 20);
     sem_wait(&ready);
-    CHECK(swv_dump_threads(STDERR_FILENO) == 0 && sink == 2);
+    CHECK(swv_crash_dump_threads(STDERR_FILENO) == 0 && sink == 2);
 }
 
 static void uninstalled(void)

@@ -43,7 +43,7 @@ int main(void)
         return fail("cannot stop the profiler");
 
     int error = swv_profile_save(profile, "full.folded", NULL, NULL);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
     if (error < 0)
         return fail("cannot save the profile");
     return file_mentions("full.folded", "main;consumer_spin") ? 0 : fail("the profile lacks names");

@@ -38,7 +38,7 @@ static inline void assert_folded(swv_profile *profile, uint32_t show, const char
     char *text = export_text(profile, SWV_FORMAT_FOLDED, show);
     assert_string_equal(text, expected);
     free(text);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
 }
 
 #endif

@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 0 ||
             swv_profile_sample_count(copy) != swv_profile_sample_count(profile))
             abort();
-        swv_profile_free(copy);
+        swv_profile_destroy(copy);
     }
     struct report_options options = {.stream = stream, .show = show, .detail = size / 8 % 4};
     swvi_summary_print(profile, stream, 5, true);
@@ -36,6 +36,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     swvi_report_tree(profile, &options);
     swvi_report_callers(profile, "s", &options);
     fclose(stream);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
     return 0;
 }

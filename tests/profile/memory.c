@@ -67,7 +67,7 @@ static int run_job(int job, char **text, size_t *size)
         result = swvi_profile_filter(profile, &filter, NULL);
     if (result == 0)
         result = show(profile, job, stream);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
     fclose(stream);
     return result;
 }
@@ -112,7 +112,7 @@ static void the_writer_keeps_what_came_before(void **state)
         assert_null(strstr(text, "[unknown]"));
         assert_true(reached || strcmp(text, fixture_folded) == 0);
         free(text);
-        swv_profile_free(profile);
+        swv_profile_destroy(profile);
         swvi_writer_free(writer);
     }
 }

@@ -63,7 +63,7 @@ static void saving_a_recording_loses_nothing(void **state)
     }
     assert_memory_equal(&first->run, &second->run, sizeof first->run);
     assert_int_equal(frame_at(second, 1)->trust, SWV_TRUST_UNWIND_DATA);
-    swv_profile_free(first);
+    swv_profile_destroy(first);
     assert_folded(second, 0, fixture_folded);
 }
 
@@ -107,7 +107,7 @@ static void every_cut_keeps_the_whole_samples_before_it(void **state)
         swv_profile *profile;
         assert_int_equal(swvi_recording_parse(bytes, cut, "cut", &profile, NULL), 1);
         assert_in_range(swv_profile_sample_count(profile), at_least, at_most);
-        swv_profile_free(profile);
+        swv_profile_destroy(profile);
     }
     free(bytes);
 }
@@ -208,7 +208,7 @@ static void a_failed_save_leaves_the_older_file(void **state)
         fclose(full);
     }
     assert_int_equal(count_files("old.*"), ARRAY_LENGTH(paths));
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
 }
 
 static void a_full_disk_during_the_run_loses_no_sample(void **state)
@@ -307,7 +307,7 @@ static void samples_are_put_in_order_of_time(void **state)
     swv_profile *profile = snapshot(writer);
     for (uint32_t i = 2; i <= 5000; i++)
         assert_true(sample_at(profile, i - 1)->time_ns <= sample_at(profile, i)->time_ns);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
     swvi_writer_free(writer);
 }
 

@@ -127,7 +127,7 @@ static void a_stack_past_the_limit_keeps_its_innermost_frames(void **state)
     assert_contains(text, ";r;leaf 1\n");
     free(text);
     free(frames);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
 }
 
 static void only_valid_and_harmless_utf8_passes(void **state)

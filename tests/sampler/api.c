@@ -33,7 +33,7 @@ static REAL_FRAME void late(void)
 static void save(swv_profile *profile)
 {
     assert_int_equal(swv_profile_save(profile, "out.folded", NULL, NULL), 0);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
 }
 
 static void takes_the_samples_so_far_and_goes_on(void **state)
@@ -106,7 +106,7 @@ static void labels_follow_the_thread(void **state)
     assert_int_equal(swv_label_set("user", NULL), 0);
     burn(50);
     assert_near(drain(sampler, NULL, 0), 50, 25);
-    swv_sampler_free(sampler);
+    swv_sampler_destroy(sampler);
 }
 
 static void labels_have_limits(void **state)
@@ -149,7 +149,7 @@ static void finds_threads_that_never_call_it(void **state)
     }
     finished = true;
     pthread_join(worker, NULL);
-    swv_sampler_free(sampler);
+    swv_sampler_destroy(sampler);
     assert_at_least(weight, 50);
 }
 
@@ -170,7 +170,7 @@ static void starts_and_stops_while_threads_run(void **state)
         weight += drain(sampler, NULL, 0);
         burn(0.2);
         assert_int_equal(drain(sampler, NULL, 0), 0);
-        swv_sampler_free(sampler);
+        swv_sampler_destroy(sampler);
     }
     finished = true;
     for (size_t i = 0; i < ARRAY_LENGTH(workers); i++)
@@ -187,7 +187,7 @@ static bool samples_itself(swv_sampler *parents)
     swv_sampler *own;
     if (swv_sampler_drain(parents, add_up, &tally) != -ECHILD || swv_sampler_start(NULL, &own))
         return false;
-    swv_sampler_free(parents);
+    swv_sampler_destroy(parents);
     burn(50);
     return swv_sampler_drain(own, add_up, &tally) == 0 && tally.weight >= 35;
 }
@@ -204,7 +204,7 @@ static void a_child_has_a_sampler_of_its_own(void **state)
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
     assert_int_equal(drain(sampler, NULL, (uint32_t)child), 0);
-    swv_sampler_free(sampler);
+    swv_sampler_destroy(sampler);
 }
 
 int main(void)

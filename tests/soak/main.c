@@ -150,7 +150,7 @@ static void check_progress(void)
             rounds[i] = workers[i].rounds;
             since[i] = now();
         } else if (now() - since[i] > HANG_SECONDS) {
-            swv_dump_threads(STDERR_FILENO);
+            swv_crash_dump_threads(STDERR_FILENO);
             soak_fail("the %s thread hangs", workers[i].name);
         }
     }
@@ -218,7 +218,7 @@ int main(int argc, char **argv)
         pthread_join(workers[i].thread, NULL);
     swv_sampler_stats stats = {.size = sizeof stats};
     REQUIRE(swv_sampler_stats_get(sampler, &stats) == 0);
-    swv_sampler_free(sampler);
+    swv_sampler_destroy(sampler);
     conclude(&stats, now() - start);
     puts("\nsoak: passed");
     return 0;

@@ -103,7 +103,7 @@ static void fork_round(void)
 
 static void *short_life(void *unused)
 {
-    swv_sampler_add_thread();
+    swv_sampler_thread_attach();
     for (int i = 0; i < 10; i++)
         throw_round();
     return unused;

@@ -22,12 +22,12 @@ void profile_end(void)
     CHECK(swv_profiler_stop(profiler, &profile) == 0);
     CHECK(swv_profile_save(profile, "out.swv", NULL, NULL) == 0);
     CHECK(swv_profile_save(profile, "out.folded", NULL, NULL) == 0);
-    swv_profile_free(profile);
+    swv_profile_destroy(profile);
 }
 
 void profile_this_thread(void)
 {
-    int error = swv_sampler_add_thread();
+    int error = swv_sampler_thread_attach();
     CHECK(error == 0 || error == -EAGAIN);
 }
 

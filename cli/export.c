@@ -59,7 +59,7 @@ static bool check_output(const char *path, const char *input, uint32_t format)
     }
     if (is_same_file(path, input))
         swvi_usage_error("'%s' is the recording itself; choose another name", path);
-    swv_profile_error error;
+    swv_profile_error error = {.size = sizeof error};
     int result = format ? 0 : swvi_output_check(path, &error);
     if (result == -EINVAL)
         swvi_usage_error("%s", error.text);
@@ -70,7 +70,7 @@ static bool check_output(const char *path, const char *input, uint32_t format)
 
 static bool save(const swv_profile *profile, const char *path, const swv_save_options *options)
 {
-    swv_profile_error error;
+    swv_profile_error error = {.size = sizeof error};
     if (!is_stdout(path))
         swvi_status("writing %s", path);
     int result = is_stdout(path) ? swv_profile_write(profile, stdout, options, &error)
@@ -83,7 +83,7 @@ static bool save(const swv_profile *profile, const char *path, const swv_save_op
 
 static uint32_t parse_format(const char *name)
 {
-    swv_profile_error error;
+    swv_profile_error error = {.size = sizeof error};
     int format = swvi_format_by_name(name, &error);
     if (format < 0)
         swvi_usage_error("%s", error.text);

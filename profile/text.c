@@ -26,10 +26,12 @@ char *swvi_printable(const char *text)
 
 int swvi_fail(swv_profile_error *error, int code, const char *format, ...)
 {
-    if (error) {
+    if (error && error->size > offsetof(swv_profile_error, text)) {
+        size_t room = error->size - offsetof(swv_profile_error, text);
         va_list arguments;
         va_start(arguments, format);
-        vsnprintf(error->text, sizeof error->text, format, arguments);
+        vsnprintf(error->text, room < sizeof error->text ? room : sizeof error->text, format,
+                  arguments);
         va_end(arguments);
     }
     return code;

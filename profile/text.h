@@ -10,7 +10,7 @@
  */
 char *swvi_printable(const char *text);
 
-/* Fills in error, which may be NULL, and returns code. */
+/* Fills in error, which may be NULL, as far as its size covers, and returns code. */
 int swvi_fail(swv_profile_error *error, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

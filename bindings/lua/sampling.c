@@ -156,7 +156,7 @@ static int save(lua_State *L)
             return luaL_error(L, "unknown option '%s': there is vm_internals", name);
         options.show = lua_toboolean(L, -1) ? SWV_SHOW_VM_INTERNALS : 0;
     }
-    swv_profile_error error;
+    swv_profile_error error = {.size = sizeof error};
     if (swv_profile_save(profile, path, &options, &error) != 0)
         return luaL_error(L, "%s", error.text);
     lua_pushboolean(L, true);

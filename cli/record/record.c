@@ -166,7 +166,7 @@ static void parse(struct request *request, int argc, char **argv)
 static int check_outputs(struct request *request)
 {
     for (const char **path = request->outputs.items; *path; path++) {
-        swv_profile_error error;
+        swv_profile_error error = {.size = sizeof error};
         int format = swvi_output_check(*path, &error);
         if (format < 0) {
             swvi_error("%s", error.text);
@@ -209,7 +209,7 @@ static int open_recording(const struct request *request, struct swvi_session *se
                                     .debug_dirs = request->debug_dirs.items,
                                     .warn = note_warning,
                                     .user = &session->images};
-    swv_profile_error error = {"out of memory"};
+    swv_profile_error error = {.size = sizeof error, .text = "out of memory"};
     if (swv_resolver_create(&options, &session->images.resolver) == 0 &&
         swvi_writer_open(request->recording, &session->run, &session->images.writer, &error) == 0)
         return 0;
@@ -222,7 +222,7 @@ static bool save_views(const struct request *request, const swv_profile *profile
     bool saved = true;
     for (const char *const *path = request->outputs.items; *path; path++) {
         swv_save_options options = {.size = sizeof options, .show = request->show};
-        swv_profile_error error;
+        swv_profile_error error = {.size = sizeof error};
         if (*path == request->recording)
             continue;
         swvi_status("writing %s", *path);
@@ -240,7 +240,7 @@ static bool save_views(const struct request *request, const swv_profile *profile
 /* An output that fails does not keep the others from being written. */
 static bool save(const struct request *request, struct swvi_images *images)
 {
-    swv_profile_error error;
+    swv_profile_error error = {.size = sizeof error};
     bool saved = !images->error;
     if (images->error)
         swvi_error("the recording lacks its last samples: %s", strerror(-images->error));

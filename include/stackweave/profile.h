@@ -37,8 +37,12 @@ typedef struct swv_save_options {
     uint32_t show;   /* SWV_SHOW_* */
 } swv_save_options;
 
-/* One line for a person, that names the file and the cause. Every use of it may be NULL. */
+/*
+ * One line for a person, that names the file and the cause. Every use of it may be NULL. The caller
+ * sets size, and a call writes nothing beyond it: the text is cut to fit.
+ */
 typedef struct swv_profile_error {
+    size_t size;
     char text[1024];
 } swv_profile_error;
 

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static swv_profile_error error;
+static swv_profile_error error = {.size = sizeof error};
 
 static swv_profile *open_profile(const char *path, int expected)
 {
@@ -156,6 +156,34 @@ static void other_files_are_refused_with_the_cause(void **state)
     assert_int_equal(truncate("huge.swv", (off_t)RECORDING_MAX_SIZE + 1), 0);
     assert_null(open_profile("huge.swv", -EFBIG));
     assert_contains(error.text, "larger than 4 GiB");
+}
+
+static void an_error_is_filled_only_as_far_as_its_size(void **state)
+{
+    (void)state;
+    const size_t start = offsetof(swv_profile_error, text);
+    for (size_t size = 0; size < start + 8; size++) {
+        swv_profile_error small = {.size = size, .text = "############"};
+        char expected[] = "############";
+        if (size > start)
+            *(char *)mempcpy(expected, "cannot open", size - start - 1) = '\0';
+        swv_profile *profile;
+        assert_int_equal(swv_profile_open("absent.swv", &profile, &small), -ENOENT);
+        assert_memory_equal(small.text, expected, sizeof expected);
+        assert_int_equal(small.size, size);
+    }
+
+    /* A later version's fields are left alone, however long the text. */
+    struct {
+        swv_profile_error known;
+        char added[8];
+    } later = {.known.size = sizeof later, .added = "kept"};
+    char path[2000] = "";
+    memset(path, 'x', sizeof path - 1);
+    swv_profile *profile;
+    assert_int_equal(swv_profile_open(path, &profile, &later.known), -ENAMETOOLONG);
+    assert_int_equal(strlen(later.known.text), sizeof later.known.text - 1);
+    assert_string_equal(later.added, "kept");
 }
 
 /* Written from docs/recording-format.md, not by the writer. */
@@ -320,6 +348,7 @@ int main(void)
         cmocka_unit_test(every_cut_keeps_the_whole_samples_before_it),
         cmocka_unit_test(every_flipped_bit_is_an_error),
         cmocka_unit_test(other_files_are_refused_with_the_cause),
+        cmocka_unit_test(an_error_is_filled_only_as_far_as_its_size),
         cmocka_unit_test(what_a_later_minor_version_adds_is_skipped),
         cmocka_unit_test(a_failed_save_leaves_the_older_file),
         cmocka_unit_test(a_full_disk_during_the_run_loses_no_sample),

@@ -32,4 +32,7 @@ static inline int swvi_reg_number(uint32_t reg)
     }
 }
 
+/* Calls function(argument) with sp at top. Block all signals first. */
+void swvi_call_on_stack(void *argument, void (*function)(void *argument), void *top);
+
 #endif

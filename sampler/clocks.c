@@ -16,7 +16,6 @@
 #include "base/arch.h"
 #include "sampler/state.h"
 
-#define NS_PER_SECOND 1000000000U
 #define PERF_MAPPING_BYTES 4096 /* the kernel rounds it up to the one page that we want */
 
 /* The kernel's three CPU clocks of a thread. */
@@ -55,29 +54,12 @@ static clockid_t clock_of(const struct swvi_thread *thread, enum cpu_clock kind)
     return (clockid_t)(~(unsigned)thread->tid << 3 | 4U | kind);
 }
 
-static uint64_t to_ns(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
-static struct timespec from_ns(uint64_t ns)
-{
-    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
-}
-
-uint64_t swvi_monotonic_ns(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return to_ns(now);
-}
-
 /* 0 if the thread is gone, or the call is refused. */
 static uint64_t cpu_ns(const struct swvi_thread *thread, enum cpu_clock kind)
 {
     struct timespec now = {0};
     swvi_syscall(SYS_clock_gettime, clock_of(thread, kind), (long)&now, 0, 0, 0, 0);
-    return to_ns(now);
+    return swvi_to_ns(now);
 }
 
 /* What the ticks have added since the last call. */
@@ -113,8 +95,8 @@ int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread)
         return (int)error;
     meter->has_timer = true;
     /* The first tick must signal, however short the thread's life; but not this very call. */
-    struct itimerspec times = {from_ns(run->period_ns),
-                               from_ns(wall ? run->period_ns - phase : 20000)};
+    struct itimerspec times = {swvi_from_ns(run->period_ns),
+                               swvi_from_ns(wall ? run->period_ns - phase : 20000)};
     return (int)swvi_syscall(SYS_timer_settime, meter->timer, 0, (long)&times, 0, 0, 0);
 }
 

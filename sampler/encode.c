@@ -155,5 +155,6 @@ bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self
 bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *thread,
                         uint64_t weight)
 {
-    return thread->meter.sample_size && append_sample(run, thread, swvi_monotonic_ns(), weight);
+    return thread->meter.sample_size &&
+           append_sample(run, thread, swvi_clock_ns(CLOCK_MONOTONIC), weight);
 }

@@ -80,7 +80,7 @@ static bool capture(struct swvi_run_state *run, const struct event *event, uint6
 static void sample(struct swvi_run_state *run, const struct event *event, uint64_t weight)
 {
     struct swvi_meter *meter = &event->self->meter;
-    uint64_t start_ns = swvi_monotonic_ns();
+    uint64_t start_ns = swvi_clock_ns(CLOCK_MONOTONIC);
     meter->carried += weight;
     if (start_ns < meter->not_before_ns) {
         meter->put_off += 8;
@@ -94,7 +94,7 @@ static void sample(struct swvi_run_state *run, const struct event *event, uint64
         run->desc.ring->lost += meter->carried;
     meter->carried = 0;
 
-    uint64_t end_ns = swvi_monotonic_ns(), cost_ns = end_ns - start_ns;
+    uint64_t end_ns = swvi_clock_ns(CLOCK_MONOTONIC), cost_ns = end_ns - start_ns;
     meter->not_before_ns =
         end_ns + HOST_SHARE * (cost_ns < meter->last_cost_ns ? cost_ns : meter->last_cost_ns);
     meter->last_cost_ns = cost_ns;
@@ -184,6 +184,5 @@ void swvi_sample_handler(int signal, siginfo_t *info, void *context)
     }
     struct event event = {swvi_sampler_tls.thread, info, context};
     if (event.self && !atomic_load_explicit(&event.self->in_handler, memory_order_relaxed))
-        swvi_sampler_call_on_stack(&event, on_work_stack,
-                                   event.self->work_stack + THREAD_WORK_STACK);
+        swvi_call_on_stack(&event, on_work_stack, event.self->work_stack + THREAD_WORK_STACK);
 }

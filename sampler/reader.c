@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "weave/links.h"
 
 #define CORRUPT (-EBADMSG)
-#define MAX_FRAMES (RING_CHUNK_BYTES / sizeof(uint64_t))
 
 /* A definition in the form that callers see, then the record into which its strings point. */
 struct definition {
@@ -44,7 +44,9 @@ struct swvi_reader {
     size_t found_count, found_capacity;
     uint32_t read[RING_CHUNKS];
     uint64_t sample[RING_CHUNK_BYTES / sizeof(uint64_t)];
-    const swv_frame *frames[MAX_FRAMES];
+    struct header header;
+    struct node *nodes; /* of the sample in hand */
+    size_t node_capacity;
 };
 
 struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
@@ -72,6 +74,7 @@ void swvi_reader_free(struct swvi_reader *reader)
         free(reader->slots[i].definition);
     free(reader->slots);
     free(reader->found);
+    free(reader->nodes);
     free(reader);
 }
 
@@ -208,25 +211,41 @@ static int read_definition(struct swvi_reader *reader, const struct found *found
     return 0;
 }
 
-static bool parse_sample(struct swvi_reader *reader, const struct found *found, swv_sample *sample,
-                         swv_stack *stack)
+static int link_frames(struct swvi_reader *reader, const uint64_t *ids, size_t count)
+{
+    if (count > reader->node_capacity) {
+        struct node *larger = realloc(reader->nodes, 2 * count * sizeof *larger);
+        if (!larger)
+            return -ENOMEM;
+        reader->nodes = larger;
+        reader->node_capacity = 2 * count;
+    }
+    while (count--) {
+        const struct definition *frame = look_up(reader, ids[count], RECORD_FRAME);
+        if (!frame)
+            return CORRUPT;
+        reader->nodes[count] = (struct node){reader->header.first, frame->frame};
+        reader->header.first = &reader->nodes[count];
+    }
+    return 0;
+}
+
+static int parse_sample(struct swvi_reader *reader, const struct found *found, swv_sample *sample)
 {
     struct swvi_sample_record *record = (struct swvi_sample_record *)reader->sample;
     if (found->head.size < sizeof *record)
-        return false;
+        return CORRUPT;
     memcpy(record, found->bytes, found->head.size);
     record->thread_name[RING_NAME_BYTES - 1] = 0;
-    *stack = (swv_stack){.frame_count = (found->head.size - sizeof *record) / sizeof(uint64_t),
-                         .flags = record->stack_flags & 0xff,
-                         .end = record->end,
-                         .activity = record->activity};
-    for (size_t i = 0; i < stack->frame_count; i++) {
-        const struct definition *frame = look_up(reader, record->frames[i], RECORD_FRAME);
-        if (!frame)
-            return false;
-        reader->frames[i] = &frame->frame;
-    }
     const struct definition *labels = look_up(reader, record->labels, RECORD_LABELS);
+    if (!record->weight || (record->labels && !labels) || record->end > SWV_END_UNKNOWN ||
+        record->activity > SWV_ACTIVITY_COMPILER)
+        return CORRUPT;
+    uint32_t count = (found->head.size - sizeof *record) / sizeof *record->frames;
+    reader->header = (struct header){.stack = {.frame_count = count,
+                                               .flags = record->stack_flags & 0xff,
+                                               .end = record->end,
+                                               .activity = record->activity}};
     *sample = (swv_sample){.time_ns = found->head.id,
                            .pid = reader->pid,
                            .tid = record->tid,
@@ -234,10 +253,8 @@ static bool parse_sample(struct swvi_reader *reader, const struct found *found, 
                            .weight = record->weight,
                            .label_count = labels ? labels->labels.count : 0,
                            .labels = labels ? labels->labels.list : NULL,
-                           .stack = stack,
-                           .frames = reader->frames};
-    return record->weight && (labels || !record->labels) && stack->end <= SWV_END_UNKNOWN &&
-           stack->activity <= SWV_ACTIVITY_COMPILER;
+                           .stack = &reader->header.stack};
+    return link_frames(reader, record->frames, count);
 }
 
 static uint32_t committed(struct swvi_reader *reader, size_t chunk)
@@ -296,19 +313,19 @@ static int compare_found(const void *left, const void *right)
 static int read_record(struct swvi_reader *reader, const struct found *found, swv_sample_fn *each,
                        void *user)
 {
-    swv_sample sample;
-    swv_stack stack;
-    if (found->head.type != RECORD_SAMPLE) {
-        int error = read_definition(reader, found, user);
-        if (error != CORRUPT)
-            return error;
-    } else if (parse_sample(reader, found, &sample, &stack)) {
-        reader->samples++;
-        reader->weight += sample.weight;
-        return each(&sample, user);
+    swv_sample sample = {0};
+    bool is_sample = found->head.type == RECORD_SAMPLE;
+    int error =
+        is_sample ? parse_sample(reader, found, &sample) : read_definition(reader, found, user);
+    if (error == CORRUPT) {
+        reader->troubles |= SWV_TROUBLE_CORRUPT;
+        return 0;
     }
-    reader->troubles |= SWV_TROUBLE_CORRUPT;
-    return 0;
+    if (error || !is_sample)
+        return error;
+    reader->samples++;
+    reader->weight += sample.weight;
+    return each(&sample, user);
 }
 
 /*

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "sampler/reader.h"
 #include "sampler/service.h"
@@ -53,17 +53,10 @@ int swvi_sampling_from(const swv_sampler_options *theirs, struct swvi_sampling *
     return options.unwinder ? swv_unwinder_load((int)options.unwinder) : 0;
 }
 
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
-}
-
 static uint64_t cpu_ns(const swv_sampler *sampler)
 {
-    uint64_t skipped = sampler->skips ? clock_ns(sampler->skipped_clock) : 0;
-    return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - skipped;
+    uint64_t skipped = sampler->skips ? swvi_clock_ns(sampler->skipped_clock) : 0;
+    return swvi_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - skipped;
 }
 
 static int create_ring(swv_sampler *sampler)
@@ -136,7 +129,7 @@ int swv_sampler_stats_get(const swv_sampler *sampler, swv_sampler_stats *stats)
         return -ECHILD;
     uint64_t now_ns = sampler->stopped ? sampler->final_cpu_ns : cpu_ns(sampler);
     swv_sampler_stats all = {.size = stats->size,
-                             .period_ns = 1000000000U / sampler->hz,
+                             .period_ns = NS_PER_SECOND / sampler->hz,
                              .cpu_ns = now_ns - sampler->start_cpu_ns};
     swvi_reader_stats(sampler->reader, &all);
     memcpy(stats, &all, stats->size < sizeof all ? stats->size : sizeof all);

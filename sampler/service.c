@@ -61,11 +61,11 @@ static bool in_foreign_child(void)
     return swvi_current_run && run_pid != getpid();
 }
 
-static uint64_t read_ns(int (*read)(clockid_t, struct timespec *), clockid_t clock)
+static uint64_t tick_ns(void)
 {
-    struct timespec time = {0};
-    read(clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return swvi_to_ns(tick);
 }
 
 static int start_thread(struct swvi_thread *thread)
@@ -270,11 +270,11 @@ static int begin_run(const struct swvi_run_desc *desc)
     if (error)
         return error;
     state.desc = *desc;
-    state.period_ns = 1000000000U / desc->sampling.hz;
-    state.tick_ns = read_ns(clock_getres, CLOCK_MONOTONIC_COARSE);
-    state.salt = swvi_hash(state.salt, swvi_monotonic_ns());
+    state.period_ns = NS_PER_SECOND / desc->sampling.hz;
+    state.tick_ns = tick_ns();
+    state.salt = swvi_hash(state.salt, swvi_clock_ns(CLOCK_MONOTONIC));
     state.use_perf = desc->sampling.clock == SWV_CLOCK_CPU && state.period_ns < state.tick_ns;
-    signal_seen_ns = read_ns(clock_gettime, CLOCK_PROCESS_CPUTIME_ID);
+    signal_seen_ns = swvi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     run_pid = getpid();
     swvi_current_run = &state;
 
@@ -319,7 +319,7 @@ static void end(const struct swvi_ring *ring)
 static bool signal_is_taken(void)
 {
     bool seen = atomic_exchange(&swvi_signal_seen, false);
-    uint64_t now_ns = read_ns(clock_gettime, CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t now_ns = swvi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (seen || handler_is_installed())
         signal_seen_ns = now_ns;
     return now_ns - signal_seen_ns > SIGNAL_TAKEN_AFTER_NS + 2 * state.period_ns;

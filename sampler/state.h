@@ -2,6 +2,7 @@
 #ifndef SWV_SAMPLER_STATE_H
 #define SWV_SAMPLER_STATE_H
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "sampler/service.h"
 
@@ -76,7 +77,6 @@ static inline void swvi_trouble(const struct swvi_run_state *run, uint32_t troub
 }
 
 /* clocks.c: signal-safe. */
-uint64_t swvi_monotonic_ns(void);
 int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread);
 void swvi_clocks_stop(struct swvi_thread *thread);
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *self);
@@ -101,7 +101,6 @@ bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *th
 /* handler.c */
 void swvi_sample_handler(int signal, siginfo_t *info, void *context);
 void swvi_swap_host_action(const struct sigaction *action, struct sigaction *old);
-void swvi_sampler_call_on_stack(void *argument, void (*function)(void *), void *top);
 
 /* threads.c: with the service's lock held. */
 struct swvi_thread *swvi_thread_find(pid_t tid);

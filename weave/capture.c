@@ -125,15 +125,14 @@ static uint8_t find_activity(const struct weave *weave)
 }
 
 /* Links first and the nodes that follow it, and returns where the next link goes. */
-static const struct node **link_nodes(swv_stack *stack, const struct node **link,
-                                      struct node *first)
+static struct node **link_nodes(swv_stack *stack, struct node **link, struct node *first)
 {
     for (struct node *node = first; node; node = node->next) {
         stack->frame_count++;
         stack->flags |= (node->frame.flags & SWV_FRAME_SCANNED ? SWV_STACK_SCANNED : 0) |
                         (node->frame.flags & SWV_FRAME_UNPLACED ? SWV_STACK_UNPLACED : 0);
         *link = node;
-        link = (const struct node **)&node->next;
+        link = &node->next;
     }
     return link;
 }
@@ -141,7 +140,7 @@ static const struct node **link_nodes(swv_stack *stack, const struct node **link
 static void link_frames(struct weave *weave, uint32_t flags)
 {
     swv_stack *stack = &weave->header->stack;
-    const struct node **link = &weave->header->first;
+    struct node **link = &weave->header->first;
     for (int index = 0; index < weave->depth && index <= weave->cut; index++) {
         struct physical *frame = &weave->frames[index];
         frame->node.next = NULL;
@@ -207,7 +206,7 @@ int swvi_capture(const void *ucontext, const swv_capture_options *options, void 
 
 const swv_frame *swvi_stack_next(const swv_stack *stack, const swv_frame *frame)
 {
-    const struct node *next =
-        frame ? ((const struct node *)frame)->next : ((const struct header *)stack)->first;
+    const void *from = frame ? (const void *)frame : stack;
+    const struct node *next = from ? ((struct node *const *)from)[-1] : NULL;
     return next ? &next->frame : NULL;
 }

@@ -8,13 +8,9 @@
 
 #include "native/cursor.h"
 #include "weave/calls.h"
+#include "weave/links.h"
 
 #define KEPT_MODULES 8
-
-struct node {
-    swv_frame frame; /* first, so that the iterator can get from a frame to its node */
-    struct node *next;
-};
 
 struct run {
     struct node *first, *last;
@@ -27,11 +23,6 @@ struct physical {
     uint32_t known;
     uint8_t activity; /* one more than an enum swv_activity, or 0 */
     uintptr_t kept[ARCH_KEPT_COUNT];
-};
-
-struct header {
-    swv_stack stack; /* first, likewise */
-    const struct node *first;
 };
 
 struct weave {

@@ -10,17 +10,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/record/launch.h"
 
-#define MS UINT64_C(1000000)
 #define EARLY_DRAIN_MS 5 /* while a process is young, and likely to load a VM */
 #define DRAIN_MS 25
-#define YOUNG_NS (100 * MS)
-#define FLUSH_NS (250 * MS)
-#define FORWARD_AFTER_NS (100 * MS) /* a signal sent to our whole group needs no forwarding */
-#define GRACE_NS (1000 * MS)        /* for an interrupted command to end while it is recorded */
+#define YOUNG_NS (100 * NS_PER_MS)
+#define FLUSH_NS (250 * NS_PER_MS)
+#define FORWARD_AFTER_NS \
+    (100 * NS_PER_MS)               /* a signal sent to our whole group needs no forwarding */
+#define GRACE_NS (1000 * NS_PER_MS) /* for an interrupted command to end while it is recorded */
 
 static uint64_t now_ns(void)
 {
@@ -100,7 +101,7 @@ int swvi_session_start(struct swvi_session *session, const struct swvi_sampling 
 
 static uint64_t timeval_ns(struct timeval time)
 {
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_usec * 1000;
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
 static void reap(struct swvi_session *session)
@@ -170,7 +171,8 @@ static void explain_unseen(struct swvi_session *session, const swv_sampler_stats
     swvi_note_troubles(writer, stats->troubles);
     if (!session->images.greeted)
         swvi_writer_note(writer, "The command could not be followed: it never loaded the agent.");
-    else if (unseen_ns > stats->cpu_ns / 20 && unseen_ns > 30 * MS + 2 * session->run.period_ns)
+    else if (unseen_ns > stats->cpu_ns / 20 &&
+             unseen_ns > 30 * NS_PER_MS + 2 * session->run.period_ns)
         swvi_writer_note(writer,
                          "Time goes unseen while processes start and end, in programs that could "
                          "not be followed (static, setuid or sandboxed ones), and in threads that "

@@ -52,8 +52,7 @@ typedef struct swv_sample {
     uint32_t weight; /* the sampling periods that it stands for */
     uint32_t label_count;
     const swv_sample_label *labels;
-    const swv_stack *stack;         /* its counts and flags only: not for swv_stack_next */
-    const swv_frame *const *frames; /* stack->frame_count, innermost first; sp and cfa are 0 */
+    const swv_stack *stack; /* as from swv_capture, but every sp and cfa is 0 */
 } swv_sample;
 
 /* A result other than 0 ends the drain, which returns it. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 
 static int copy_frames(struct swvi_feed *feed, const swv_sample *sample)
@@ -15,8 +16,9 @@ static int copy_frames(struct swvi_feed *feed, const swv_sample *sample)
         feed->frames = frames;
         feed->frame_capacity = 2 * count;
     }
+    const swv_frame *frame = NULL;
     for (size_t i = 0; i < count; i++)
-        feed->frames[i] = *sample->frames[i];
+        feed->frames[i] = *(frame = swv_stack_next(sample->stack, frame));
     return 0;
 }
 
@@ -56,13 +58,6 @@ void swvi_feed_release(struct swvi_feed *feed)
     free(feed->resolved.frames);
 }
 
-uint64_t swvi_clock_ns(clockid_t clock)
-{
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
-}
-
 struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock)
 {
     static const char *const clocks[] = {[SWV_CLOCK_CPU] = "CPU time",
@@ -71,7 +66,7 @@ struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock)
     return (struct swvi_run){.command = command,
                              .clock = clocks[clock],
                              .wall = clock == SWV_CLOCK_WALL,
-                             .period_ns = 1000000000U / (hz ? hz : SWV_DEFAULT_HZ),
+                             .period_ns = NS_PER_SECOND / (hz ? hz : SWV_DEFAULT_HZ),
                              .start_ns = swvi_clock_ns(CLOCK_MONOTONIC),
                              .start_unix_ns = swvi_clock_ns(CLOCK_REALTIME)};
 }

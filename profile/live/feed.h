@@ -2,8 +2,6 @@
 #ifndef SWV_PROFILE_LIVE_FEED_H
 #define SWV_PROFILE_LIVE_FEED_H
 
-#include <time.h>
-
 #include <stackweave/sampler.h>
 
 #include "profile/writer.h"
@@ -24,8 +22,6 @@ int swvi_feed_sample(const swv_sample *sample, void *user);
 
 /* Also closes the process. */
 void swvi_feed_release(struct swvi_feed *feed);
-
-uint64_t swvi_clock_ns(clockid_t clock);
 
 /* The facts of a run that begins now. hz and clock are as in swv_sampler_options. */
 struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock);

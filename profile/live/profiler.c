@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "profile/live/feed.h"
 
@@ -43,7 +44,7 @@ static void drain(swv_profiler *profiler)
 static void wait_for_interval(swv_profiler *profiler)
 {
     uint64_t ns = swvi_clock_ns(CLOCK_MONOTONIC) + DRAIN_INTERVAL_NS;
-    struct timespec deadline = {(time_t)(ns / 1000000000U), (long)(ns % 1000000000U)};
+    struct timespec deadline = swvi_from_ns(ns);
     pthread_cond_clockwait(&profiler->changed, &profiler->mutex, CLOCK_MONOTONIC, &deadline);
 }
 

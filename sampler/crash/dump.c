@@ -26,7 +26,7 @@ static void visit(ucontext_t *context, void *user)
 {
     struct dump *dump = user;
     dump->context = context;
-    swvi_call_on_stack(capture, dump, STACK_TOP(dump->report->guest_stack));
+    swvi_call_on_stack(dump, capture, STACK_TOP(dump->report->guest_stack));
 }
 
 static void print_task(struct swvi_report *report, const struct swvi_task *task, int error)
@@ -83,7 +83,7 @@ int swvi_dump_threads(const void *context, int fd)
     uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
     struct dump dump = {swvi_report_create(DUMP_WIRE_ROOM), context, fd, -ENOMEM};
     if (dump.report) {
-        swvi_call_on_stack(dump_all, &dump, STACK_TOP(dump.report->stack));
+        swvi_call_on_stack(&dump, dump_all, STACK_TOP(dump.report->stack));
         swvi_report_destroy(dump.report);
     }
     swvi_crash.dumping = false;

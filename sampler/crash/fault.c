@@ -116,7 +116,7 @@ static void report(const struct fault *fault, bool final)
 {
     uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
     if (become_reporter()) {
-        swvi_call_on_stack(write_report, (void *)fault, STACK_TOP(swvi_crash.report->stack));
+        swvi_call_on_stack((void *)fault, write_report, STACK_TOP(swvi_crash.report->stack));
         if (final)
             swvi_crash.report_end = swvi_crash_now_ms();
         else

@@ -57,11 +57,9 @@ void swvi_line_pad(struct swvi_line *line, size_t column)
 static bool await_room(struct swvi_output *output)
 {
     struct pollfd wanted = {.fd = output->fd, .events = POLLOUT};
-    struct timespec left = {.tv_sec = (time_t)(output->patience_ms / 1000),
-                            .tv_nsec = (long)(output->patience_ms % 1000) * 1000000};
+    struct timespec left = swvi_from_ns(output->patience_ms * NS_PER_MS);
     long ready = SYSTEM(ppoll, &wanted, 1, &left);
-    output->patience_ms =
-        (uint64_t)left.tv_sec * 1000 + ((uint64_t)left.tv_nsec + 999999) / 1000000;
+    output->patience_ms = (swvi_to_ns(left) + NS_PER_MS - 1) / NS_PER_MS;
     return ready != 0;
 }
 

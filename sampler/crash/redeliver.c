@@ -44,7 +44,7 @@ bool swvi_redeliver(int number, siginfo_t *info, ucontext_t *context)
         return false;
     uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
     long error = -EPERM;
-    swvi_call_on_stack(switch_off, &error, (void *)((sp - ARCH_RED_ZONE) & -(uintptr_t)16));
+    swvi_call_on_stack(&error, switch_off, (void *)((sp - ARCH_RED_ZONE) & -(uintptr_t)16));
     if (error || SYSTEM(rt_tgsigqueueinfo, SYSTEM(getpid), SYSTEM(gettid), number, info) < 0) {
         SYSTEM(sigaltstack, &context->uc_stack);
         swvi_crash_set_mask(mask);

@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 
 #include "base/arch.h"
+#include "base/clock.h"
 
 /* SYSTEM(name, up to six arguments) gives the result or a negative errno value. */
 #define SYSTEM(...) SYSTEM_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
@@ -19,14 +19,11 @@
 /* glibc's sigaction, by the name that nobody interposes. */
 int __sigaction(int signal, const struct sigaction *action, struct sigaction *old);
 
-/* Calls function(argument) with sp at top. Block all signals first. */
-void swvi_call_on_stack(void (*function)(void *argument), void *argument, void *top);
-
 static inline uint64_t swvi_crash_now_ms(void)
 {
     struct timespec now = {0};
     SYSTEM(clock_gettime, CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return swvi_to_ns(now) / NS_PER_MS;
 }
 
 static inline void swvi_crash_nap_us(long microseconds)

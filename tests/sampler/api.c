@@ -123,6 +123,31 @@ static void labels_have_limits(void **state)
         assert_int_equal(swv_label_set(key, NULL), 0);
 }
 
+static int stop_at_early(const swv_sample *sample, void *user)
+{
+    swv_source_frame frames[32];
+    int count = swv_resolve(user, sample->stack, frames, ARRAY_LENGTH(frames));
+    assert_in_range(count, sample->stack->frame_count, ARRAY_LENGTH(frames));
+    for (int i = 1; i < count; i++)
+        if (!strcmp(frames[i].name, "early") && !strcmp(frames[i - 1].name, "burn"))
+            return 7;
+    return 0;
+}
+
+static void a_raw_sample_resolves_as_a_capture_does(void **state)
+{
+    (void)state;
+    swv_sampler *sampler;
+    swv_resolver *resolver;
+    assert_int_equal(swv_resolver_create(NULL, &resolver), 0);
+    assert_int_equal(swv_sampler_start(NULL, &sampler), 0);
+    early();
+    swv_sampler_stop(sampler);
+    assert_int_equal(swv_sampler_drain(sampler, stop_at_early, resolver), 7);
+    swv_sampler_destroy(sampler);
+    swv_resolver_destroy(resolver);
+}
+
 static atomic_bool finished;
 static _Atomic uint32_t worker_tid;
 
@@ -214,6 +239,7 @@ int main(void)
         cmocka_unit_test(refuses_bad_options_and_a_second_sampler),
         cmocka_unit_test(labels_follow_the_thread),
         cmocka_unit_test(labels_have_limits),
+        cmocka_unit_test(a_raw_sample_resolves_as_a_capture_does),
         cmocka_unit_test(finds_threads_that_never_call_it),
         cmocka_unit_test(starts_and_stops_while_threads_run),
         cmocka_unit_test(a_child_has_a_sampler_of_its_own),

@@ -53,9 +53,11 @@ static int check_sample(const swv_sample *sample, void *user)
 {
     (void)user;
     assert_int_equal(sample->stack->frame_count, 1);
-    assert_int_equal(sample->frames[0]->pc, sample->time_ns);
-    assert_int_equal(sample->frames[0]->module->id, sample->time_ns);
-    assert_string_equal(sample->frames[0]->name, "name");
+    const swv_frame *frame = swv_stack_next(sample->stack, NULL);
+    assert_null(swv_stack_next(sample->stack, frame));
+    assert_int_equal(frame->pc, sample->time_ns);
+    assert_int_equal(frame->module->id, sample->time_ns);
+    assert_string_equal(frame->name, "name");
     assert_string_equal(sample->labels[0].value, "value");
     seen++;
     return 0;
@@ -128,8 +130,7 @@ static int touch_sample(const swv_sample *sample, void *length)
     *total += strlen(sample->thread_name);
     for (size_t i = 0; i < sample->label_count; i++)
         *total += strlen(sample->labels[i].key) + strlen(sample->labels[i].value);
-    for (size_t i = 0; i < sample->stack->frame_count; i++) {
-        const swv_frame *frame = sample->frames[i];
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(sample->stack, frame));) {
         assert_in_range(frame->kind, 0, SWV_KIND_JIT);
         *total += frame->name ? strlen(frame->name) : 0;
         *total += frame->source ? strlen(frame->source) : 0;

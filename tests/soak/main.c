@@ -64,20 +64,14 @@ __attribute__((noinline)) static void *work(void *argument)
 
 static void fail_with_sample(const swv_sample *sample, const struct worker *worker, const char *why)
 {
-    for (uint32_t i = 0; i < sample->stack->frame_count; i++) {
-        const swv_frame *frame = sample->frames[i];
-        fprintf(stderr, "%s+%#" PRIxPTR " %s %s:%d\n", frame->module ? frame->module->path : "",
-                frame->pc - (frame->module ? frame->module->bias : 0),
-                frame->name ? frame->name : "", frame->source ? frame->source : "", frame->line);
-    }
+    swv_stack_print(sample->stack, STDERR_FILENO);
     soak_fail("a sample of the %s thread %s", worker->name, why);
 }
 
 static void check_sample(const swv_sample *sample, struct worker *worker)
 {
     bool with_vm = false, with_root = false, running_script = false;
-    for (uint32_t i = 0; i < sample->stack->frame_count; i++) {
-        const swv_frame *frame = sample->frames[i];
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(sample->stack, frame));) {
         with_root |= frame->function_start == (uintptr_t)work;
         running_script |= frame->kind != SWV_KIND_NATIVE;
         if (frame->kind != SWV_KIND_INTERPRETED)

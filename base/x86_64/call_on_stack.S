@@ -1,23 +1,19 @@
-/* swvi_call_on_stack: see system.h. */
+/* swvi_call_on_stack: see base/arch.h. */
 #include <cet.h>
 
     .text
     .globl swvi_call_on_stack
     .hidden swvi_call_on_stack
     .type swvi_call_on_stack, @function
-    .p2align 4
 swvi_call_on_stack:
     .cfi_startproc
-    _CET_ENDBR
     push %rbp
     .cfi_def_cfa_offset 16
     .cfi_offset %rbp, -16
     mov %rsp, %rbp
     .cfi_def_cfa_register %rbp
     mov %rdx, %rsp
-    mov %rdi, %rax
-    mov %rsi, %rdi
-    call *%rax
+    call *%rsi
     leave
     .cfi_def_cfa %rsp, 8
     .cfi_restore %rbp

@@ -1,10 +1,10 @@
-/* void swvi_sampler_call_on_stack(void *argument, void (*function)(void *), void *top) */
+/* swvi_call_on_stack: see base/arch.h. */
     .text
     .balign 4
-    .globl swvi_sampler_call_on_stack
-    .hidden swvi_sampler_call_on_stack
-    .type swvi_sampler_call_on_stack, %function
-swvi_sampler_call_on_stack:
+    .globl swvi_call_on_stack
+    .hidden swvi_call_on_stack
+    .type swvi_call_on_stack, %function
+swvi_call_on_stack:
     .cfi_startproc
     stp x29, x30, [sp, #-16]!
     .cfi_def_cfa_offset 16
@@ -22,6 +22,6 @@ swvi_sampler_call_on_stack:
     .cfi_restore x30
     ret
     .cfi_endproc
-    .size swvi_sampler_call_on_stack, . - swvi_sampler_call_on_stack
+    .size swvi_call_on_stack, . - swvi_call_on_stack
 
     .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,20 @@
+/*
+ * How swv_stack_next gets from a stack to its frames. Each link stands before its public struct:
+ * those may grow, and the copy of the library that iterates may be of another version.
+ */
+#ifndef SWV_WEAVE_LINKS_H
+#define SWV_WEAVE_LINKS_H
+
+#include <stackweave/capture.h>
+
+struct node {
+    struct node *next;
+    swv_frame frame;
+};
+
+struct header {
+    struct node *first;
+    swv_stack stack;
+};
+
+#endif

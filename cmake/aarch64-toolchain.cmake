@@ -6,9 +6,10 @@ set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 
-# Signed return addresses everywhere, which the emulator's processor checks.
-set(CMAKE_C_FLAGS_INIT -mbranch-protection=pac-ret)
-set(CMAKE_CXX_FLAGS_INIT -mbranch-protection=pac-ret)
+# Landing pads everywhere, and signed return addresses, which the emulator's processor checks.
+foreach(language C CXX ASM)
+  set(CMAKE_${language}_FLAGS_INIT -mbranch-protection=standard)
+endforeach()
 
 set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})
 set(ENV{PKG_CONFIG_LIBDIR}

@@ -1,7 +1,4 @@
-add_library(swv_test_support STATIC run.c)
-if(SWV_ARCH STREQUAL x86_64)
-  target_sources(swv_test_support PRIVATE step.c)
-endif()
+add_library(swv_test_support STATIC run.c step.c)
 target_link_libraries(swv_test_support PRIVATE PkgConfig::CMOCKA)
 list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
 target_compile_definitions(swv_test_support PUBLIC
@@ -13,3 +10,10 @@ target_compile_definitions(swv_test_support PUBLIC
   EMULATOR="${emulator}"
   WITH_LIBUNWIND=$<BOOL:${STACKWEAVE_LIBUNWIND}>
   SANITIZED=${sanitized})
+
+# For a test that takes no timer's signal: the emulator is many times faster without -singlestep.
+function(swv_emulate_in_blocks target)
+  list(REMOVE_ITEM CMAKE_CROSSCOMPILING_EMULATOR -singlestep)
+  set_target_properties(${target} PROPERTIES
+                        CROSSCOMPILING_EMULATOR "${CMAKE_CROSSCOMPILING_EMULATOR}")
+endfunction()

@@ -1,32 +1,26 @@
 #include "tests/support/step.h"
 
 #include <signal.h>
-#include <stdbool.h>
 
-#define TRAP_FLAG 0x100
+#include ARCH_HEADER(tests/support, stepper.h)
 
 static step_fn *callback;
 static void *callback_user;
+static uintptr_t last_pc;
 static volatile size_t steps;
-static volatile enum {
-    STARTING,
-    STEPPING,
-    STOPPING
-} phase;
+static volatile bool stopping;
 
-static void on_trap(int signal, siginfo_t *info, void *data)
+static void on_trap(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info;
-    ucontext_t *context = data;
-    if (phase == STARTING) {
-        context->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
-        phase = STEPPING;
-    } else if (phase == STOPPING) {
-        context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
-    } else {
+    stepper_arrive(context);
+    if (stopping)
+        return;
+    do {
         steps++;
         callback(context, callback_user);
-    }
+        last_pc = *swvi_context_pc(context);
+    } while (!stepper_run_one(context));
 }
 
 size_t single_step(void (*body)(void *user), step_fn *each_step, void *user)
@@ -34,12 +28,23 @@ size_t single_step(void (*body)(void *user), step_fn *each_step, void *user)
     struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK}, old;
     callback = each_step;
     callback_user = user;
-    steps = 0;
-    phase = STARTING;
+    steps = last_pc = 0;
+    stopping = false;
     sigaction(SIGTRAP, &action, &old);
-    __asm__ volatile("int3" ::: "memory");
+    stepper_start();
     body(user);
-    phase = STOPPING;
+    stopping = true;
     sigaction(SIGTRAP, &old, NULL);
     return steps;
+}
+
+uintptr_t step_called_from(const ucontext_t *context)
+{
+    return last_pc ? stepper_called_from(context, last_pc) : 0;
+}
+
+bool step_has_left(const ucontext_t *context, uintptr_t cfa)
+{
+    uintptr_t sp = *swvi_context_reg(context, ARCH_SP);
+    return cfa < sp || (cfa == sp && stepper_frame_at_sp_is_over(last_pc));
 }

@@ -2,13 +2,15 @@
  * Stores the caller's registers as a struct swvi_caller, and passes that to the owner as one more
  * argument. So a walk begins exactly at the caller, with no frame of ours to step over.
  */
+#include "base/aarch64/asm.h"
+
 .macro entry name, argument, table, call
     .globl \name
     .type \name, %function
     .p2align 4
 \name:
     .cfi_startproc
-    hint #34 /* bti c */
+    ENTER
     mov x9, sp
     stp x29, x30, [sp, #-128]!
     .cfi_def_cfa_offset 128
@@ -31,7 +33,7 @@
     .cfi_def_cfa_offset 0
     .cfi_restore x29
     .cfi_restore x30
-    ret
+    LEAVE
     .cfi_endproc
     .size \name, . - \name
 .endm
@@ -41,5 +43,3 @@
     entry swv_backtrace, x2, 16, 8
     entry swv_unwind, x3, 16, 16
     entry swv_capture, x5, 24, 8
-
-    .section .note.GNU-stack, "", %progbits

@@ -1,4 +1,5 @@
 /* In assembly, because a capture must know where in the frame the name lies. */
+#include "base/aarch64/asm.h"
 #include "hosts/ffi/adapter.h"
 
     .text
@@ -8,7 +9,7 @@
     .p2align 4
 swv_ffi_dispatch:
     .cfi_startproc
-    hint #34 /* bti c */
+    ENTER
     sub sp, sp, #144
     .cfi_def_cfa_offset 144
     stp x29, x30, [sp, #128]
@@ -29,7 +30,7 @@ swv_ffi_dispatch:
     add sp, sp, #144
     .cfi_def_cfa_offset 0
 .Lnamed_end:
-    ret
+    LEAVE
     .cfi_endproc
     .size swv_ffi_dispatch, . - swv_ffi_dispatch
 
@@ -40,5 +41,3 @@ swvi_ffi_named_start:
     .quad .Lnamed_start
 swvi_ffi_named_end:
     .quad .Lnamed_end
-
-    .section .note.GNU-stack, "", %progbits

@@ -6,14 +6,20 @@
 /* No struct of ours will grow this far, so a larger size is an uninitialised one. */
 #define MAX_STRUCT_SIZE 4096
 
+bool swvi_is_zero(const void *bytes, size_t size)
+{
+    while (size && !((const char *)bytes)[size - 1])
+        size--;
+    return !size;
+}
+
 int swvi_copy_sized(void *ours, size_t our_size, const void *theirs)
 {
     size_t size = theirs ? *(const size_t *)theirs : 0;
     if (theirs && (size < sizeof size || size > MAX_STRUCT_SIZE))
         return -EINVAL;
-    for (size_t i = our_size; i < size; i++)
-        if (((const char *)theirs)[i])
-            return -E2BIG;
+    if (size > our_size && !swvi_is_zero((const char *)theirs + our_size, size - our_size))
+        return -E2BIG;
     if (size < our_size)
         memset(ours, 0, our_size);
     if (theirs)

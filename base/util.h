@@ -24,6 +24,9 @@
  */
 int swvi_copy_sized(void *ours, size_t our_size, const void *theirs);
 
+/* For the reserved bytes of a caller's struct. */
+bool swvi_is_zero(const void *bytes, size_t size);
+
 /* Folds a value or some bytes into a well-mixed 64-bit hash. */
 static inline uint64_t swvi_hash(uint64_t hash, uint64_t value)
 {

@@ -79,7 +79,7 @@ int main(int argc, char **argv)
     if (strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
         print_help(stdout);
     else if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0)
-        printf("stackweave %d.%d.%d\n", SWV_VERSION_MAJOR, SWV_VERSION_MINOR, SWV_VERSION_PATCH);
+        printf("stackweave %s\n", swv_version());
     else if (*word == '-')
         swvi_usage_error("unknown option '%s'; before a command there are --help, --version", word);
     else

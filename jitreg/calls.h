@@ -14,8 +14,8 @@
     X(int, code_unregister, (swv_code *code), (code)) \
     X(int, vm_register, (const swv_vm_desc *desc, swv_vm **out), (desc, out)) \
     X(int, vm_unregister, (swv_vm *vm), (vm)) \
-    X(int, fiber_register, (const void *base, size_t length), (base, length)) \
-    X(int, fiber_unregister, (const void *base), (base))
+    X(int, fiber_register, (const void *start, size_t length), (start, length)) \
+    X(int, fiber_unregister, (const void *start), (start))
 /* clang-format on */
 
 #define SWVI_DECLARE_CALL(result, name, parameters, arguments) result swvi_##name parameters;

@@ -68,7 +68,7 @@ int swvi_code_register(const swv_code_desc *theirs, swv_code **out)
 int swvi_code_unregister(swv_code *code)
 {
     if (!code)
-        return -EINVAL;
+        return 0;
     int error = swvi_write_begin(true);
     if (error)
         return error;

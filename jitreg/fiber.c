@@ -21,27 +21,27 @@ static int insert(uintptr_t start, uintptr_t end)
     return error;
 }
 
-int swvi_fiber_register(const void *base, size_t length)
+int swvi_fiber_register(const void *start, size_t length)
 {
-    uintptr_t start = (uintptr_t)base;
-    if (!base || !length || start > UINTPTR_MAX - length)
+    uintptr_t low = (uintptr_t)start;
+    if (!start || !length || low > UINTPTR_MAX - length)
         return -EINVAL;
     int error = swvi_write_begin(true);
     if (error)
         return error;
-    error = insert(start, start + length);
+    error = insert(low, low + length);
     swvi_reclaim();
     swvi_write_end();
     return error;
 }
 
-int swvi_fiber_unregister(const void *base)
+int swvi_fiber_unregister(const void *start)
 {
     int error = swvi_write_begin(true);
     if (error)
         return error;
-    struct swvi_range *range = swvi_tree_find(&swvi_fiber_tree, (uintptr_t)base);
-    if (range && range->start == (uintptr_t)base)
+    struct swvi_range *range = swvi_tree_find(&swvi_fiber_tree, (uintptr_t)start);
+    if (range && range->start == (uintptr_t)start)
         swvi_tree_remove(&swvi_fiber_tree, range);
     else
         error = -ENOENT;

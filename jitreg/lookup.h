@@ -48,7 +48,7 @@ bool swvi_fiber_find(uintptr_t address, uintptr_t *low, uintptr_t *high);
 struct swv_vm {
     swv_vm_desc desc; /* name and ranges point into this struct */
     char name[32];
-    swv_vm_range ranges[SWV_VM_MAX_RANGES];
+    swv_vm_range ranges[SWV_MAX_VM_RANGES];
 };
 
 /* The next VM in the order of registration, or NULL: begin with *position 0. */

@@ -6,6 +6,8 @@
 
 #include <stackweave/vm.h>
 
+#include "base/util.h"
+
 /* Offsets, and the lengths in what we publish, have 32 bits with a sign. */
 #define MAX_LENGTH INT32_MAX
 
@@ -39,13 +41,13 @@ static int check_lines(const swv_code_desc *desc)
             return -EILSEQ;
         if (line->code_offset >= desc->length || line->inlined > desc->inlined_count)
             return -ERANGE;
-        if (line->reserved)
+        if (!swvi_is_zero(line->reserved, sizeof line->reserved))
             return -EOPNOTSUPP;
     }
     for (size_t i = 0; i < desc->inlined_count; i++) {
         if (desc->inlined[i].caller > i)
             return -ERANGE;
-        if (desc->inlined[i].reserved)
+        if (!swvi_is_zero(desc->inlined[i].reserved, sizeof desc->inlined[i].reserved))
             return -EOPNOTSUPP;
     }
     return 0;
@@ -59,8 +61,6 @@ static int check(const swv_code_desc *desc)
         (desc->inlined_count && !desc->inlined) || !desc->eh_frame != !desc->eh_frame_size ||
         (desc->row_count && desc->eh_frame))
         return -EINVAL;
-    if (desc->flags || desc->reserved)
-        return -EOPNOTSUPP;
     if (desc->length > MAX_LENGTH || desc->eh_frame_size > MAX_LENGTH ||
         desc->inlined_count > MAX_LENGTH || desc->tier > UINT8_MAX)
         return -ERANGE;

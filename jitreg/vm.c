@@ -41,7 +41,7 @@ static int check(const swv_vm_desc *desc)
         return -EINVAL;
     if (desc->flags & ~SWV_VM_NO_WAIT || desc->reserved)
         return -EOPNOTSUPP;
-    if (desc->range_count > SWV_VM_MAX_RANGES)
+    if (desc->range_count > SWV_MAX_VM_RANGES)
         return -ENOSPC;
     for (size_t i = 0; i < desc->range_count; i++) {
         const swv_vm_range *range = &desc->ranges[i];
@@ -111,6 +111,8 @@ int swvi_vm_register(const swv_vm_desc *theirs, swv_vm **out)
 
 int swvi_vm_unregister(swv_vm *vm)
 {
+    if (!vm)
+        return 0;
     size_t slot = ((uintptr_t)vm - (uintptr_t)vms) / sizeof *vm;
     if (slot >= SWV_MAX_VMS || vm != &vms[slot])
         return -EINVAL;

@@ -176,7 +176,7 @@ static bool parse_labels(struct definition *definition)
     definition->labels.count = (uint32_t)record->count;
     definition->labels.list = list;
     for (size_t i = 0; i < record->count; i++) {
-        list[i].key = take_text(definition->record, &offset);
+        list[i] = (swv_sample_label){.key = take_text(definition->record, &offset)};
         list[i].value = take_text(definition->record, &offset);
         if (!list[i].value)
             return false;

@@ -19,6 +19,9 @@
 #define RING_NAME_BYTES 16
 #define RING_PATH_BYTES 4096
 
+#define DEFAULT_HZ 1000
+#define DEFAULT_DEPTH 512
+
 /* What the sampler was asked for, with the defaults filled in. */
 struct swvi_sampling {
     uint32_t hz, clock, max_depth, capture_flags, unwinder, max_scan;

@@ -43,13 +43,13 @@ int swvi_sampling_from(const swv_sampler_options *theirs, struct swvi_sampling *
     int error = read_options(theirs, &options);
     if (error)
         return error;
-    *sampling = (struct swvi_sampling){.hz = options.hz ? options.hz : SWV_DEFAULT_HZ,
-                                       .clock = options.clock,
-                                       .max_depth = options.max_depth ? options.max_depth
-                                                                      : SWV_DEFAULT_DEPTH,
-                                       .capture_flags = options.capture_flags,
-                                       .unwinder = options.unwinder,
-                                       .max_scan = options.max_scan};
+    *sampling =
+        (struct swvi_sampling){.hz = options.hz ? options.hz : DEFAULT_HZ,
+                               .clock = options.clock,
+                               .max_depth = options.max_depth ? options.max_depth : DEFAULT_DEPTH,
+                               .capture_flags = options.capture_flags,
+                               .unwinder = options.unwinder,
+                               .max_scan = options.max_scan};
     return options.unwinder ? swv_unwinder_load((int)options.unwinder) : 0;
 }
 

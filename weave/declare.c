@@ -72,7 +72,7 @@ int swv_interpreter_register(const swv_interpreter_desc *desc, swv_interpreter *
 
 int swv_interpreter_unregister(swv_interpreter *interpreter)
 {
-    int error = interpreter ? swv_vm_unregister(interpreter->vm) : -EINVAL;
+    int error = interpreter ? swv_vm_unregister(interpreter->vm) : 0;
     if (!error)
         free(interpreter);
     return error;

@@ -74,6 +74,8 @@ static int emit(swv_walk *walk, int index, const swv_interpreter_desc *desc, uin
             text_at(walk, address, &desc->source, desc->flags & SWV_INTERPRETER_SOURCE_IN_PLACE),
         .line = (int32_t)read_field(walk, address, &desc->line, sizeof(int32_t)),
         .first_line = (int32_t)read_field(walk, address, &desc->first_line, sizeof(int32_t))};
+    if (desc->describe && !desc->describe(walk, address, &frame, desc->user))
+        return -EFAULT;
     return swv_walk_emit(walk, index, &frame);
 }
 

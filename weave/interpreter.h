@@ -3,7 +3,6 @@
 #define SWV_WEAVE_INTERPRETER_H
 
 #include <stackweave/interpreter.h>
-#include <stackweave/vm.h>
 
 #define SWVI_INTERPRETER_ROLE 1
 

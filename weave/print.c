@@ -78,13 +78,12 @@ static void put_function(struct printer *out, const swv_frame *frame)
 {
     put(out, frame->name ? frame->name : "?");
     if (frame->source) {
-        put(out, " (");
+        put(out, " at ");
         put(out, frame->source);
         if (frame->line > 0) {
             put(out, ":");
             put_number(out, (uint64_t)frame->line, 10, 1);
         }
-        put(out, ")");
     }
 }
 

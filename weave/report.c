@@ -149,7 +149,9 @@ static int accept(const swv_walk *walk, const swv_vm_frame *given, swv_vm_frame 
         return error;
     if (frame->flags & ~(uint32_t)HOST_FLAGS)
         return -EOPNOTSUPP;
-    return frame->kind > SWV_KIND_JIT || frame->tier > UINT8_MAX ? -EINVAL : 0;
+    if (frame->tier > UINT8_MAX)
+        return -ERANGE;
+    return frame->kind > SWV_KIND_JIT ? -EINVAL : 0;
 }
 
 int swvi_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame)
@@ -158,7 +160,11 @@ int swvi_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame)
     int error = accept(walk, frame, &ours);
     if (!error && index != SWV_WALK_UNPLACED && !physical_at(walk, index))
         error = -EINVAL;
-    return error ? error : swvi_weave_emit(walk, index, &ours, false);
+    if (error)
+        return error;
+    if (ours.kind == SWV_KIND_NATIVE && ours.source)
+        ours.kind = SWV_KIND_INTERPRETED;
+    return swvi_weave_emit(walk, index, &ours, false);
 }
 
 int swvi_walk_name(swv_walk *walk, int index, const swv_vm_frame *frame)

@@ -19,8 +19,12 @@
 
 #define INSPECT_SECONDS 10
 
+enum {
+    OPTION_DEBUG_DIR = 256
+};
+
 static const struct swvi_option option_list[] = {
-    {"debug-dir", 'd', "DIR", "look for debug files in DIR too"}, {0}};
+    {"debug-dir", OPTION_DEBUG_DIR, "DIR", "look for debug files in DIR too"}, {0}};
 
 static const struct swvi_command command = {
     .name = "doctor",
@@ -126,7 +130,8 @@ static void report_vm(int result, const swv_lua_status *status)
     if (result >= 0)
         finding(GOOD, "%s is recognised", status->name);
     if (result == -ENOENT) {
-        finding(LIMITED, "no Lua is loaded at the start, so only native frames show until one is");
+        finding(LIMITED, "no Lua is loaded at the start, so only VMs that register themselves show "
+                         "until one is");
         finding(ADVICE, "One that is loaded later is found then; try doctor on its library.");
         finding(ADVICE, "One that is linked in and stripped needs a call of SWV_LUA_ATTACH.");
     } else if (result < 0 || *status->reason) {

@@ -5,14 +5,6 @@
 
 #include "toy.h"
 
-/* One copy of the function, in one piece, with its variables at fixed places in its own frame. */
-#ifdef __clang__
-#define FIXED_FRAME __attribute__((noinline, no_sanitize("address")))
-#else
-#define FIXED_FRAME \
-    __attribute__((noipa, no_sanitize_address, optimize("no-reorder-blocks-and-partition")))
-#endif
-
 /* Counts a call, compiles or frees the function when its time has come, and says how it runs. */
 static bool runs_compiled(struct toy_function *function)
 {
@@ -58,7 +50,7 @@ static int64_t calculate(int operation, uint64_t a, uint64_t b)
 }
 
 /* With no function, returns the offset of `run` from the CFA, which only the compiler knows. */
-FIXED_FRAME int64_t toy_interpret(const struct toy_function *function, int64_t x)
+SWV_INTERPRETER_FUNCTION int64_t toy_interpret(const struct toy_function *function, int64_t x)
 {
     struct toy_frame frames[TOY_MAX_FUNCTIONS];
     struct toy_run run = {.first = frames};

@@ -19,7 +19,7 @@ enum {
     SWV_FRAME_UNPLACED = 1 << 6,    /* in order within its VM, but not among physical frames */
     SWV_FRAME_APPROXIMATE = 1 << 7, /* the VM knows this function or line only roughly */
     SWV_FRAME_TAIL_CALLED = 1 << 8, /* took the place of callers that the VM no longer knows */
-    SWV_FRAME_VM_INTERNAL = 1 << 9, /* the VM's call plumbing, which views fold away */
+    SWV_FRAME_VM_INTERNAL = 1 << 9, /* the VM's call plumbing, which profiles fold away */
     SWV_FRAME_NAME_HINT = 1 << 10,  /* identified by source and first_line; name may vary */
     SWV_FRAME_SOURCE_FILE = 1 << 11 /* source is the path of a file that the VM loaded */
 };
@@ -97,7 +97,10 @@ enum {
 
 typedef struct swv_walk swv_walk;
 
-/* Reports a VM's frames: see vm.h. A negative result marks the stack SWV_STACK_VM_LOST. */
+/*
+ * Reports a VM's frames: see vm.h. A negative result marks the stack SWV_STACK_VM_LOST, unless it
+ * passes on swv_walk_emit's -ENOBUFS.
+ */
 typedef int swv_walk_fn(swv_walk *walk, void *user);
 
 typedef struct swv_capture_options {
@@ -110,7 +113,10 @@ typedef struct swv_capture_options {
     void *user;
 } swv_capture_options;
 
-/* A buffer that holds this many physical frames, and as many VM frames with ordinary names. */
+/*
+ * A buffer with room for about this many physical frames, and as many VM frames with ordinary
+ * names. The formula is fixed, so a later version with larger frames may fit somewhat fewer.
+ */
 #define SWV_CAPTURE_BYTES(frames) (1024 + 384 * (size_t)(frames))
 
 /*
@@ -119,8 +125,9 @@ typedef struct swv_capture_options {
  * so they outlast the code that they describe; the buffer must not move meanwhile. A stack that
  * does not fit keeps its innermost frames and ends with SWV_END_DEPTH.
  *
- * Returns the number of frames, -EINVAL, -ENOBUFS (less than SWV_CAPTURE_BYTES(1)) or -ENOSYS
- * (the unwinder is not loaded). Signal-safe with the built-in unwinder.
+ * Returns the number of frames, -EINVAL (also for both _ONLY flags, or OUTERMOST without
+ * NATIVE_ONLY), -ENOBUFS (less than SWV_CAPTURE_BYTES(1)) or -ENOSYS (the unwinder is not loaded).
+ * Signal-safe with the built-in unwinder.
  */
 SWV_API int swv_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
                         size_t buffer_size, const swv_stack **stack);

@@ -50,7 +50,7 @@ typedef struct swv_code_line {
     uint32_t code_offset;
     int32_t line;     /* 0 if unknown */
     uint32_t inlined; /* of the function itself if 0, else of the desc's inlined[this - 1] */
-    uint32_t reserved;
+    uint32_t reserved[3];
 } swv_code_line;
 
 /* A call that was compiled into its caller. */
@@ -60,7 +60,7 @@ typedef struct swv_code_inline {
     int32_t first_line; /* where the callee is defined */
     int32_t call_line;  /* where its caller calls it */
     uint32_t caller;    /* numbered as in swv_code_line; it must stand earlier in the table */
-    uint32_t reserved;
+    uint32_t reserved[5];
 } swv_code_inline;
 
 /* Ready-made layouts, for code that saves no other register. */
@@ -92,14 +92,15 @@ typedef struct swv_code_desc {
     const void *eh_frame; /* a section with at least one FDE for this code; others are ignored */
     size_t eh_frame_size;
     const void *eh_frame_address; /* where its pc-relative pointers count from, if elsewhere */
-    uint32_t shape;               /* enum swv_shape */
-    uint32_t frame_size;
-    uint32_t body_offset; /* just past the shape's instructions */
-    uint32_t reserved;
-    const uint32_t *returns; /* rising offsets of each ret; the instruction before it undoes them */
-    size_t return_count;
     swv_layout_fn *layout;
     void *user;
+    const uint32_t *returns; /* of a shape: rising offsets of each ret, which follows its undoing */
+    size_t return_count;
+    uint32_t shape; /* enum swv_shape */
+    uint32_t frame_size;
+    uint32_t body_offset; /* just past the shape's instructions */
+
+    uint32_t publish; /* SWV_PUBLISH_*; the code must be readable for JITDUMP */
 
     const char *source;
     int32_t first_line;
@@ -108,15 +109,12 @@ typedef struct swv_code_desc {
     size_t line_count;
     const swv_code_inline *inlined;
     size_t inlined_count;
-
-    uint32_t flags;   /* none yet */
-    uint32_t publish; /* SWV_PUBLISH_*; the code must be readable for JITDUMP */
 } swv_code_desc;
 
 typedef struct swv_code swv_code;
 
 /*
- * Registers code before it first runs, copying all that desc points to. Code inside a loaded module
+ * Registers code before it first runs, copying desc's tables and texts. Code inside a loaded module
  * overrides the module's own unwind data. out may be NULL if the code stays for good. An error
  * changes nothing:
  *
@@ -134,7 +132,7 @@ SWV_API int swv_code_register(const swv_code_desc *desc, swv_code **out);
 
 /*
  * Ends the handle's life; the host may then free the code. It needs no memory, and waits for
- * captures on other threads only if the code has a callback. Returns 0, -EINVAL or -EDEADLK.
+ * captures on other threads only if the code has a callback. Returns 0 or -EDEADLK.
  */
 SWV_API int swv_code_unregister(swv_code *code);
 

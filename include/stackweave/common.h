@@ -53,4 +53,11 @@ enum swv_reg {
     SWV_REG_R15
 };
 
+SWV_BEGIN_DECLS
+
+/* Of the library that is running, as "1.0.0"; static storage. Signal-safe. */
+SWV_API const char *swv_version(void);
+
+SWV_END_DECLS
+
 #endif

@@ -33,13 +33,14 @@ typedef struct swv_crash_options {
  * loaded objects make to pthread_create, thrd_create, sigaction, signal, kill and the exit
  * functions are redirected through this library; objects loaded later need another call.
  *
- * options may be NULL, and replace those of an earlier call. Returns 0, -EINVAL (dump_signal is
- * no signal, cannot be caught, is SIGURG or is one of the above), -EBADF, -ENOENT (command is
- * given and cannot be run), -ENOMEM or -EAGAIN (no thread-specific key is left).
+ * options may be NULL, and replace those of an earlier call; under `stackweave catch` they add to
+ * the command's. Returns 0, -EINVAL (dump_signal is no signal, cannot be caught, is SIGURG or is
+ * one of the above), -EBADF, -ENOENT (command is given and cannot be run), -ENOMEM or -EAGAIN (no
+ * thread-specific key is left).
  */
 SWV_API int swv_crash_install(const swv_crash_options *options);
 
-/* Gives the signals back to the host. Alternate stacks stay until their threads end. */
+/* Gives the signals back to the host, or to `catch`. Alternate stacks stay until threads end. */
 SWV_API void swv_crash_uninstall(void);
 
 /*

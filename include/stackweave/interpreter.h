@@ -1,7 +1,7 @@
 /*
- * Interpreter frames without a callback. Each call of the interpreter function runs some VM
- * frames. The host says where that call keeps the first and the last of them, and how a VM frame
- * leads to its caller, its name and its line. Hosts that do not fit use vm.h.
+ * Interpreter frames by declaration. Each call of the interpreter function runs some VM frames.
+ * The host says where that call keeps the first and the last of them, and how a VM frame leads to
+ * its caller, its name and its line. Hosts that do not fit use vm.h.
  *
  * VM frames are reached through the physical ones. So those beyond an early end of the native walk
  * are left out, and with SWV_UNWINDER_BACKTRACE the stack is marked SWV_STACK_VM_LOST.
@@ -9,7 +9,7 @@
 #ifndef STACKWEAVE_INTERPRETER_H
 #define STACKWEAVE_INTERPRETER_H
 
-#include <stackweave/common.h>
+#include <stackweave/vm.h>
 
 SWV_BEGIN_DECLS
 
@@ -18,6 +18,14 @@ typedef struct swv_place {
     uint32_t reg;       /* a callee-saved enum swv_reg; or with SWV_REG_NONE, */
     int32_t cfa_offset; /* the slot at CFA + this */
 } swv_place;
+
+/* Keeps the interpreter function in one copy and one piece, with its locals in its own frame. */
+#ifdef __clang__
+#define SWV_INTERPRETER_FUNCTION __attribute__((noinline, no_sanitize("address")))
+#else
+#define SWV_INTERPRETER_FUNCTION \
+    __attribute__((noipa, no_sanitize_address, optimize("no-reorder-blocks-and-partition")))
+#endif
 
 /* The calling function's CFA. Clang's __builtin_dwarf_cfa is something else. */
 #if defined(__clang__) && defined(__x86_64__)
@@ -45,6 +53,13 @@ enum {
     SWV_INTERPRETER_SOURCE_IN_PLACE = 1 << 1 /* likewise */
 };
 
+/*
+ * Completes *frame, which holds what the paths gave, from the VM frame at `address`: a line from a
+ * table, say, or a counted string. It runs under the rules in vm.h. Returns false if it cannot be
+ * read, which marks the stack SWV_STACK_VM_LOST.
+ */
+typedef bool swv_describe_fn(swv_walk *walk, uintptr_t address, swv_vm_frame *frame, void *user);
+
 typedef struct swv_interpreter_desc {
     size_t size;
     const char *name;
@@ -66,6 +81,8 @@ typedef struct swv_interpreter_desc {
 
     swv_path function_name, source; /* const char *, ending in a NUL */
     swv_path line, first_line;      /* int32_t */
+    swv_describe_fn *describe;      /* for what no path can reach; may be NULL */
+    void *user;
 } swv_interpreter_desc;
 
 typedef struct swv_interpreter swv_interpreter;

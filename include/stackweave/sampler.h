@@ -13,9 +13,7 @@
 
 SWV_BEGIN_DECLS
 
-#define SWV_DEFAULT_HZ 1000
 #define SWV_MAX_HZ 20000
-#define SWV_DEFAULT_DEPTH 512
 #define SWV_MAX_DEPTH 2048
 
 enum swv_clock {
@@ -30,9 +28,9 @@ enum {
 
 typedef struct swv_sampler_options {
     size_t size;
-    uint32_t hz;            /* sampling periods a second, for each thread */
+    uint32_t hz;            /* sampling periods a second, for each thread; 1000 */
     uint32_t clock;         /* enum swv_clock */
-    uint32_t max_depth;     /* room for this many native frames, and as many VM frames */
+    uint32_t max_depth;     /* room for this many native frames, and as many VM frames; 512 */
     uint32_t capture_flags; /* SWV_CAPTURE_NATIVE_ONLY, VM_ONLY or UNCACHED */
     uint32_t unwinder;      /* enum swv_unwinder; starting loads it */
     uint32_t max_scan;      /* as in swv_capture_options */
@@ -42,6 +40,7 @@ typedef struct swv_sampler_options {
 
 typedef struct swv_sample_label {
     const char *key, *value;
+    uint64_t reserved[2];
 } swv_sample_label;
 
 /* Valid during the callback only. Later versions may add fields at the end. */
@@ -55,7 +54,7 @@ typedef struct swv_sample {
     const swv_stack *stack; /* as from swv_capture, but every sp and cfa is 0 */
 } swv_sample;
 
-/* A result other than 0 ends the drain, which returns it. */
+/* A result other than 0 ends the drain, which returns it and discards the samples left over. */
 typedef int swv_sample_fn(const swv_sample *sample, void *user);
 
 enum {
@@ -100,13 +99,14 @@ SWV_API int swv_sampler_stats_get(const swv_sampler *sampler, swv_sampler_stats 
 /* Takes no more samples, and waits for those being taken. They can still be drained. */
 SWV_API void swv_sampler_stop(swv_sampler *sampler);
 
-/* Stops it if need be. NULL is allowed. */
+/* Stops it if need be. No other call on it may be running. */
 SWV_API void swv_sampler_destroy(swv_sampler *sampler);
 
 /*
- * Has the calling thread sampled from now on, by this sampler and later ones, without waiting for
- * a drain to find it: for threads that live only milliseconds. There is nothing to undo. Returns
- * 0, -ENOMEM or timer_create's error.
+ * As swv_thread_attach, and has the thread sampled from now on, by this sampler and later ones,
+ * without waiting for a drain to find it: for threads that live only milliseconds, or run small
+ * fibers. It gets an alternate stack unless it has one. There is nothing to undo. Returns 0,
+ * -ENOMEM or timer_create's error.
  */
 SWV_API int swv_sampler_thread_attach(void);
 

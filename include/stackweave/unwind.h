@@ -55,14 +55,14 @@ typedef struct swv_native_frame {
 SWV_API int swv_thread_attach(void);
 
 /*
- * Declares a fiber's or an alternate stack, so that walks on it make no system call. The memory
- * must stay readable until it is unregistered. Returns 0, -EINVAL (empty), -EEXIST (overlaps a
- * registered stack), -ENOMEM, or -EDEADLK (called from a callback).
+ * Declares a fiber's or an alternate stack by its lowest address, so that walks on it make no
+ * system call. The memory must stay readable until it is unregistered. Returns 0, -EINVAL (empty),
+ * -EEXIST (overlaps a registered stack), -ENOMEM, or -EDEADLK (called from a callback).
  */
-SWV_API int swv_fiber_register(const void *base, size_t length);
+SWV_API int swv_fiber_register(const void *start, size_t length);
 
 /* Returns 0, -ENOENT, or -EDEADLK. */
-SWV_API int swv_fiber_unregister(const void *base);
+SWV_API int swv_fiber_unregister(const void *start);
 
 /*
  * As backtrace(3): stores up to max return addresses, of which pcs[0] is in the caller.

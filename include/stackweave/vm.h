@@ -14,7 +14,7 @@
 SWV_BEGIN_DECLS
 
 #define SWV_MAX_VMS 16
-#define SWV_VM_MAX_RANGES 32
+#define SWV_MAX_VM_RANGES 32
 
 enum {
     SWV_RANGE_OVERRIDE = 1 << 0 /* ask the VM's layout callback before the module's unwind data */
@@ -55,7 +55,7 @@ typedef struct swv_vm swv_vm;
 
 /*
  * Copies desc and its ranges. out may be NULL. Returns 0, -EINVAL, -EEXIST (identity), -ENOSPC
- * (SWV_MAX_VMS or SWV_VM_MAX_RANGES), -EAGAIN, or -EDEADLK (this thread is inside a capture).
+ * (SWV_MAX_VMS or SWV_MAX_VM_RANGES), -EAGAIN, or -EDEADLK (this thread is inside a capture).
  * It does not allocate, and with SWV_VM_NO_WAIT it is signal-safe.
  */
 SWV_API int swv_vm_register(const swv_vm_desc *desc, swv_vm **out);
@@ -120,17 +120,18 @@ typedef struct swv_vm_frame {
     int32_t line;
     int32_t first_line;
     uint32_t flags; /* SWV_FRAME_INLINED, APPROXIMATE, TAIL_CALLED, NAME_HINT, SOURCE_FILE */
-    uint16_t kind;  /* enum swv_kind */
-    uint16_t tier;
+    uint16_t kind;  /* enum swv_kind; left at 0, an inserted frame with a source is interpreted */
+    uint16_t tier;  /* up to 255 */
 } swv_vm_frame;
 
 /* As an index for swv_walk_emit: the frame's place among physical frames is not known. */
-#define SWV_WALK_UNPLACED (-1)
+#define SWV_WALK_UNPLACED (-2)
 
 /*
  * Inserts a VM frame that physical frame `index` is running: it will stand just inward of that
  * frame, and outward of those emitted there before. Emit innermost first, and stop at an error.
- * Returns 0, -EINVAL, -EFAULT (its text is unreadable) or -ENOBUFS (the stack is cut here).
+ * Returns 0, -EINVAL, -ERANGE (the tier), -EFAULT (its text is unreadable) or -ENOBUFS (the stack
+ * is cut here).
  */
 SWV_API int swv_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame);
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "sampler/ring.h"
 
 static int copy_frames(struct swvi_feed *feed, const swv_sample *sample)
 {
@@ -66,7 +67,7 @@ struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock)
     return (struct swvi_run){.command = command,
                              .clock = clocks[clock],
                              .wall = clock == SWV_CLOCK_WALL,
-                             .period_ns = NS_PER_SECOND / (hz ? hz : SWV_DEFAULT_HZ),
+                             .period_ns = NS_PER_SECOND / (hz ? hz : DEFAULT_HZ),
                              .start_ns = swvi_clock_ns(CLOCK_MONOTONIC),
                              .start_unix_ns = swvi_clock_ns(CLOCK_REALTIME)};
 }

@@ -22,6 +22,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* All settings ever published stay reachable from here, for leak checkers. */
 static const struct swvi_crash_settings *volatile newest;
 
+/* What `stackweave catch` installed, or nothing: the host can add to it, but take nothing away. */
+static const struct swvi_crash_settings nothing = {.timeout_ms = DEFAULT_TIMEOUT_MS,
+                                                   .fd = STDERR_FILENO},
+                                        *least = &nothing;
+
 static char *runnable(const char *path)
 {
     struct stat file;
@@ -104,11 +109,12 @@ static int read_options(const swv_crash_options *given, struct swvi_crash_settin
         (fstat(options.fd, &file) < 0 || (fcntl(options.fd, F_GETFL) & O_ACCMODE) == O_RDONLY))
         return -EBADF;
     *settings = (struct swvi_crash_settings){
-        .flags = options.flags,
-        .timeout_ms = options.timeout_ms ? options.timeout_ms : DEFAULT_TIMEOUT_MS,
+        .flags = options.flags | least->flags,
+        .timeout_ms = options.timeout_ms ? options.timeout_ms : least->timeout_ms,
         .fd = options.fd ? options.fd : STDERR_FILENO,
         .file = file,
-        .signals = FATAL_SIGNALS | (options.dump_signal ? SIGNAL_BIT(options.dump_signal) : 0),
+        .signals = FATAL_SIGNALS | least->signals |
+                   (options.dump_signal ? SIGNAL_BIT(options.dump_signal) : 0),
         .command = options.command ? runnable(options.command) : find_command(),
     };
     fstat(STDERR_FILENO, &settings->stderr_file);
@@ -189,6 +195,8 @@ int swvi_crash_install(const swv_crash_options *options, bool interposed)
         settings->sanitizer = known ? known : find_sanitizer_handler(interposed);
         settings->earlier = newest;
         newest = settings;
+        if (interposed)
+            least = settings;
         publish(settings);
         if (!(settings->flags & SWV_CRASH_NO_HOOKS))
             reach_threads(interposed);
@@ -203,10 +211,8 @@ int swvi_crash_install(const swv_crash_options *options, bool interposed)
 
 void swvi_crash_uninstall(void)
 {
-    static const struct swvi_crash_settings none = {.timeout_ms = DEFAULT_TIMEOUT_MS,
-                                                    .fd = STDERR_FILENO};
     pthread_mutex_lock(&lock);
     if (swvi_crash.settings->signals)
-        publish(&none);
+        publish(least);
     pthread_mutex_unlock(&lock);
 }

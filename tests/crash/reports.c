@@ -366,6 +366,18 @@ static void shares_one_handler_with_an_embedder(void **state)
     assert_one_whole_report();
 }
 
+static void keeps_its_options_whatever_an_embedder_installs(void **state)
+{
+    (void)state;
+    run_catch("--raw " EMBEDDED " segv", 128 + SIGSEGV);
+    assert_contains(last.err, "stackweave: SIGSEGV");
+    assert_null(strstr(last.err, NAMES));
+    run_catch(EMBEDDED " uninstalled", 128 + SIGSEGV);
+    assert_one_whole_report();
+    run_catch("-s USR2 " EMBEDDED " other_dump_signal", 0);
+    assert_contains(named_part(), " other_dump_signal at ");
+}
+
 static void shows_the_lua_line(void **state)
 {
     (void)state;
@@ -469,6 +481,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest caught[] = {
         BOTH_FORMS,
         cmocka_unit_test(shares_one_handler_with_an_embedder),
+        cmocka_unit_test(keeps_its_options_whatever_an_embedder_installs),
         cmocka_unit_test(shows_the_lua_line),
         cmocka_unit_test(takes_options),
     };

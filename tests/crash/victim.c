@@ -535,6 +535,11 @@ static void uninstalled(void)
     segv();
 }
 
+static void other_dump_signal(void)
+{
+    CHECK(raise(SIGUSR2) == 0);
+}
+
 static void reused_descriptor(void)
 {
     swv_crash_options options = {.size = sizeof options, .fd = memfd_create("log", 0)};
@@ -612,6 +617,7 @@ static const struct {
 #ifdef EMBEDDED
     NAMED(dump_by_call),
     NAMED(uninstalled),
+    NAMED(other_dump_signal),
     NAMED(dump_blocks_everything),
     NAMED(faulty_vm),
     NAMED(reused_descriptor),

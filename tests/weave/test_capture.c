@@ -48,10 +48,7 @@ static int report(swv_walk *walk, void *user)
     (void)user;
     for (const struct entry *entry = running; entry; entry = entry->outer) {
         int index = frame_holding(walk, entry);
-        swv_vm_frame frame = {.size = sizeof frame,
-                              .kind = SWV_KIND_INTERPRETED,
-                              .name = entry->name,
-                              .source = "toy"};
+        swv_vm_frame frame = {.size = sizeof frame, .name = entry->name, .source = "toy"};
         for (frame.line = 1; frame.line <= entry->calls; frame.line++) {
             int error = swv_walk_emit(walk, index, &frame);
             if (error)
@@ -90,6 +87,7 @@ static const char *outline(void)
     *at = 0;
     for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));) {
         const char *name = frame->name ? frame->name : native_name(frame->function_start);
+        assert_int_equal(frame->kind, frame->source ? SWV_KIND_INTERPRETED : SWV_KIND_NATIVE);
         if (name)
             at += sprintf(at, "%s%.0d%s ", name, frame->line,
                           frame->flags & SWV_FRAME_UNPLACED      ? "?"
@@ -299,7 +297,7 @@ static void printing_keeps_text_as_text(void **state)
     assert_true(read(ends[0], text, sizeof text - 1) > 0);
     assert_contains(text, "#0  test_weave_capture+0x");
     assert_contains(text,
-                    "\n#1  a\\x0a\\x1b[2J\\xc2\\x9b\xc3\xa9 (toy:1)\n#2  test_weave_capture+0x");
+                    "\n#1  a\\x0a\\x1b[2J\\xc2\\x9b\xc3\xa9 at toy:1\n#2  test_weave_capture+0x");
     assert_null(strstr(text, "truncated"));
     assert_int_equal(swv_stack_print(stack, -1), -EBADF);
 }

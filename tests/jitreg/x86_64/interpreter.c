@@ -48,15 +48,19 @@ static swv_interpreter_desc declaration(void)
                                   .line = {1, {offsetof(struct frame, line)}}};
 }
 
+static swv_interpreter *declared;
+
 static int declare(void **state)
 {
+    (void)state;
     swv_interpreter_desc desc = declaration();
-    return swv_interpreter_register(&desc, (swv_interpreter **)state);
+    return swv_interpreter_register(&desc, &declared);
 }
 
 static int withdraw(void **state)
 {
-    return swv_interpreter_unregister(*state);
+    (void)state;
+    return swv_interpreter_unregister(declared);
 }
 
 static REAL_FRAME void capture(void)
@@ -121,6 +125,28 @@ static void deep_recursion_keeps_its_innermost_frames(void **state)
     assert_int_equal(stack->end, SWV_END_DEPTH);
 }
 
+static bool line_from_table(swv_walk *walk, uintptr_t address, swv_vm_frame *frame, void *lines)
+{
+    (void)walk;
+    frame->source_length = 1;
+    frame->line = ((const int32_t *)lines)[frame->line];
+    return address != (uintptr_t)&c;
+}
+
+static void a_callback_completes_what_paths_cannot_reach(void **state)
+{
+    static int32_t lines[] = {0, 10, 20, 30};
+    swv_interpreter_desc desc = declaration();
+    desc.describe = line_from_table;
+    desc.user = lines;
+    assert_int_equal(withdraw(state), 0);
+    assert_int_equal(swv_interpreter_register(&desc, &declared), 0);
+    assert_string_equal(frames_with(&b, &b), "b(b:0):20 a(a:0):10");
+    assert_int_equal(stack->flags, 0);
+    assert_string_equal(frames_with(&b, &c), "a(a:0):10");
+    assert_int_equal(stack->flags, SWV_STACK_VM_LOST);
+}
+
 #define REFUSED(error, ...)                                             \
     do {                                                                \
         swv_interpreter_desc desc = declaration();                      \
@@ -148,6 +174,7 @@ int main(void)
         cmocka_unit_test(a_broken_chain_is_marked_and_costs_nothing_else),
         cmocka_unit_test(deep_recursion_keeps_its_innermost_frames),
         cmocka_unit_test(bad_declarations_are_refused),
+        cmocka_unit_test(a_callback_completes_what_paths_cannot_reach),
     };
     return cmocka_run_group_tests(tests, declare, withdraw);
 }

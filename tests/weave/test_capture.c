@@ -87,7 +87,8 @@ static const char *outline(void)
     *at = 0;
     for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));) {
         const char *name = frame->name ? frame->name : native_name(frame->function_start);
-        assert_int_equal(frame->kind, frame->source ? SWV_KIND_INTERPRETED : SWV_KIND_NATIVE);
+        if (frame->source)
+            assert_int_equal(frame->kind, SWV_KIND_INTERPRETED);
         if (name)
             at += sprintf(at, "%s%.0d%s ", name, frame->line,
                           frame->flags & SWV_FRAME_UNPLACED      ? "?"

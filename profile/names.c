@@ -167,29 +167,30 @@ static struct routine describe(struct names *names, const struct function *funct
     return routine;
 }
 
-/* Any name beats none, and the one in the definition beats one taken from a call. */
-static uint8_t rank(const struct function *function)
+/*
+ * Hints vary with the caller, so they go by position. A definition's name is kept apart from them,
+ * and from other such names: the text at one position may change during a run.
+ */
+static bool goes_by_position(const struct function *function)
 {
-    return !function->name ? 1 : function->flags & SWV_FRAME_NAME_DEFINED ? 3 : 2;
+    return (function->flags & (SWV_FRAME_NAME_HINT | SWV_FRAME_NAME_DEFINED)) ==
+           SWV_FRAME_NAME_HINT;
 }
 
-static void merge_functions(struct names *names, const bool *is_script, struct rows *identities,
-                            uint8_t *ranks)
+static void merge_functions(struct names *names, const bool *is_script, struct rows *identities)
 {
     for (uint32_t i = 0; i < count_of(names->profile, FUNCTIONS) && !*names->error; i++) {
         const struct function *function = function_at(names->profile, i);
         struct routine routine = describe(names, function, is_script[i]);
-        bool by_position = routine.is_script && function->flags & SWV_FRAME_NAME_HINT;
+        bool by_position = routine.is_script && goes_by_position(function);
         uint32_t identity[] = {by_position ? 0 : routine.name, routine.vm_name,
                                routine.is_script ? routine.source : 0,
                                routine.is_script ? routine.first_line : 0, routine.module};
         uint32_t number = swvi_rows_intern(identities, identity);
         if (number == names->routines.count)
             swvi_rows_append(&names->routines, &routine);
-        if (!*names->error && rank(function) > ranks[number]) {
+        else if (routine.name && !routine_at(names, number)->name)
             *ROW_AT(&names->routines, struct routine, number) = routine;
-            ranks[number] = rank(function);
-        }
         names->routine_of[i] = number;
     }
 }
@@ -221,17 +222,15 @@ void swvi_names_init(struct names *names, const swv_profile *profile, int *error
     names->routine_of = swvi_zeroed(count, sizeof(uint32_t), error);
     names->text_of = swvi_zeroed(count_of(profile, STRINGS), sizeof(uint32_t), error);
     bool *is_script = swvi_zeroed(count, sizeof *is_script, error);
-    uint8_t *ranks = swvi_zeroed(count + 1, sizeof *ranks, error);
     if (!*error) {
         find_scripts(profile, is_script);
         shorten_sources(names, is_script);
-        merge_functions(names, is_script, &identities, ranks);
+        merge_functions(names, is_script, &identities);
     }
     for (uint32_t i = 1; i < names->routines.count && !*error; i++)
         give_title(names, ROW_AT(&names->routines, struct routine, i));
     swvi_rows_free(&identities);
     free(is_script);
-    free(ranks);
 }
 
 void swvi_names_free(struct names *names)

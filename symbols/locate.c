@@ -46,7 +46,7 @@ static bool is_the_file(const struct search *search, const struct image *image)
         return true;
     return has_extent(image, &search->module->public) &&
            (search->mapping.inode == image->status.st_ino ||
-            swvi_predates_process(search->module->process, &image->status));
+            swvi_predates(&search->module->process->origin, &image->status));
 }
 
 __attribute__((format(printf, 2, 3))) static void try_path(struct search *search,
@@ -97,8 +97,8 @@ static void try_own_path(struct search *search)
         try_path(search, "%s", path);
         return;
     }
-    if (process->directory)
-        try_path(search, "%s/%s", process->directory, path);
+    if (process->origin.directory)
+        try_path(search, "%s/%s", process->origin.directory, path);
     try_path(search, "/proc/%d/cwd/%s", process->pid, path);
 }
 

@@ -7,7 +7,12 @@
 
 #include "symbols/process.h"
 
-/* `source` must be interned, and so is the result. NULL if the file proves no name. */
-const char *swvi_lua_name(struct swvi_process *process, const char *source, int32_t first_line);
+/*
+ * Gives `out`, whose source is set, the name in the frame's definition, if the script is the text
+ * that the VM held at taken_ns. A frame that disproves a text from which names may have been given
+ * adds to process->scripts_disproved.
+ */
+void swvi_lua_name(struct swvi_process *process, const swv_frame *frame, uint64_t taken_ns,
+                   swv_source_frame *out);
 
 #endif

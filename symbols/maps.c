@@ -18,6 +18,7 @@ static bool parse(char *at, struct mapping *mapping)
     if (strlen(at) < sizeof " rwxp ")
         return false;
     mapping->executable = at[3] == 'x';
+    mapping->shared = at[4] == 's';
     mapping->offset = strtoull(at + 5, &at, 16);
     at += strspn(at, " ");
     mapping->inode = strtoull(at + strcspn(at, " "), &at, 10);

@@ -1,5 +1,6 @@
 #include "symbols/process.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -8,43 +9,6 @@
 
 #include "symbols/maps.h"
 
-enum {
-    NS_PER_SECOND = 1000000000
-};
-
-static int64_t nanoseconds(struct timespec time)
-{
-    return (int64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
-/* Rounded up, as /proc counts in ticks: a file written just before the start must predate it. */
-static int64_t read_start_time(pid_t pid)
-{
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    text[fread(text, 1, sizeof text - 1, file)] = 0;
-    fclose(file);
-    const char *field = strrchr(text, ')');
-    for (int number = 2; field && number < 22; number++)
-        field = strchr(field + 1, ' ');
-    if (!field)
-        return 0;
-    struct timespec now, since_boot;
-    clock_gettime(CLOCK_BOOTTIME, &since_boot);
-    clock_gettime(CLOCK_REALTIME, &now);
-    return nanoseconds(now) - nanoseconds(since_boot) +
-           (strtoll(field, NULL, 10) + 1) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-}
-
-bool swvi_predates_process(const struct swvi_process *process, const struct stat *status)
-{
-    /* Not the modification time, which cp -p and mv carry over from an older file. */
-    return nanoseconds(status->st_ctim) <= process->started;
-}
-
 struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_process_desc *desc)
 {
     struct swvi_process *process = calloc(1, sizeof *process);
@@ -52,10 +16,11 @@ struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_
         return NULL;
     process->resolver = resolver;
     process->pid = desc->pid;
-    process->directory = swvi_intern(&resolver->pool, desc->directory);
-    process->started = nanoseconds(desc->started);
-    if (!process->started)
-        process->started = read_start_time(desc->pid);
+    process->origin.started = swvi_nanoseconds(desc->started);
+    if (!process->origin.started)
+        process->origin = swvi_origin_find(&resolver->pool, desc->pid);
+    else if (desc->directory && *desc->directory == '/')
+        process->origin.directory = swvi_intern(&resolver->pool, desc->directory);
     process->next = resolver->processes;
     resolver->processes = process;
     return process;
@@ -76,7 +41,6 @@ void swvi_process_free(struct swvi_process *process)
     forget_chains(process);
     swvi_table_free(&process->modules_by_id);
     swvi_table_free(&process->scripts);
-    swvi_table_free(&process->lua_names);
     swvi_pool_free(&process->pool);
     free(process);
 }
@@ -98,7 +62,8 @@ static void mark_loaded(struct module *module)
     for (struct module *other = module->process->modules; other; other = other->next)
         if (other->public.start < module->public.end && module->public.start < other->public.end)
             other->unloaded = true;
-    module->unloaded = false;
+    module->unloaded = module->listed = false;
+    module->process->maps_read = false;
     forget_chains(module->process);
 }
 
@@ -120,52 +85,67 @@ struct module *swvi_process_module(struct swvi_process *process, const swv_modul
         return NULL;
     *ours = (struct module){copy, process, process->modules, .name = name};
     process->modules = ours;
-    process->maps_read = false;
     mark_loaded(ours);
     swvi_table_put(pool, &process->modules_by_id, module->id, module->start, ours);
     return ours;
 }
 
-static bool is_known(const struct swvi_process *process, uintptr_t address)
+static struct module *module_at(const struct swvi_process *process, uintptr_t address)
 {
-    for (const struct module *each = process->modules; each; each = each->next)
+    for (struct module *each = process->modules; each; each = each->next)
         if (!each->unloaded && each->public.start <= address && address < each->public.end)
-            return true;
-    return false;
+            return each;
+    return NULL;
 }
 
-static void add_mapped_module(struct swvi_process *process, uintptr_t start,
+/* Returns false if the code may be that of a library which cannot be read, as after an upgrade. */
+static bool add_mapped_module(struct swvi_process *process, uintptr_t start,
                               const struct mapping *code)
 {
+    if (module_at(process, code->start))
+        return true;
     struct image image;
-    if (is_known(process, code->start) || swvi_image_open(&image, code->path) != 0)
-        return;
+    int error = swvi_image_open(&image, code->path);
+    if (error)
+        return error == -ENOEXEC;
     struct extent extent = swvi_image_extent(&image);
-    if (image.status.st_ino == code->inode)
-        swvi_process_module(process, &(swv_module){.id = swvi_hash(start, code->inode),
-                                                   .start = start,
-                                                   .end = start - extent.base + extent.end,
-                                                   .bias = start - extent.base,
-                                                   .path = code->path,
-                                                   .build_id = image.build_id.bytes,
-                                                   .build_id_size = image.build_id.size});
+    bool added = image.status.st_ino == code->inode &&
+                 swvi_process_module(process, &(swv_module){.id = swvi_hash(start, code->inode),
+                                                            .start = start,
+                                                            .end = start - extent.base + extent.end,
+                                                            .bias = start - extent.base,
+                                                            .path = code->path,
+                                                            .build_id = image.build_id.bytes,
+                                                            .build_id_size = image.build_id.size});
     swvi_image_close(&image);
+    return added;
 }
 
 void swvi_process_read_maps(struct swvi_process *process)
 {
     FILE *maps = process->maps_read ? NULL : swvi_maps_open(process->pid);
+    VECTOR(uintptr_t) code = {0};
     uintptr_t start = 0;
     ino_t inode = 0;
+    bool all_added = true, read_whole = false;
     for (struct mapping mapping; maps && swvi_maps_next(maps, &mapping);) {
         /* A small file may have several segments that begin in its first page. */
         if (mapping.offset == 0 && mapping.inode != inode) {
             start = mapping.start;
             inode = mapping.inode;
         }
-        if (mapping.executable && inode && mapping.inode == inode)
-            add_mapped_module(process, start, &mapping);
+        if (mapping.executable && !mapping.shared && inode && mapping.inode == inode)
+            all_added &= add_mapped_module(process, start, &mapping) &&
+                         PUSH(&process->resolver->pool, code, mapping.start);
+        /* The list of a process that is dying ends early. */
+        read_whole |= strcmp(mapping.path, "[stack]") == 0;
     }
+    for (size_t i = 0; all_added && read_whole && i < code.count; i++) {
+        struct module *module = module_at(process, code.items[i]);
+        if (module)
+            module->listed = true;
+    }
+    free(code.items);
     if (maps)
         fclose(maps);
     process->maps_read = true;

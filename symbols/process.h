@@ -3,6 +3,7 @@
 #define SWV_SYMBOLS_PROCESS_H
 
 #include "symbols/file.h"
+#include "symbols/origin.h"
 
 struct module {
     swv_module public; /* outlives the process */
@@ -11,6 +12,7 @@ struct module {
     const char *name;  /* the last part of the path; interned */
     struct file *file; /* NULL until it is sought, and if nothing may stand for it */
     bool sought;
+    bool listed; /* it was loaded when all modules were listed, so those that it needs are known */
     bool unloaded; /* a later module lies where it did */
 };
 
@@ -18,15 +20,14 @@ struct swvi_process {
     struct swvi_process *next;
     swv_resolver *resolver;
     pid_t pid;
-    const char *directory; /* or NULL */
-    int64_t started;       /* nanoseconds of CLOCK_REALTIME; 0 if unknown */
+    struct origin origin;
     struct module *modules;
     struct table modules_by_id;
     bool maps_read; /* since the last module came */
 
-    struct pool pool;       /* for what dies with the process */
-    struct table scripts;   /* lua_names.c's */
-    struct table lua_names; /* likewise */
+    struct pool pool;     /* for what dies with the process */
+    struct table scripts; /* lua_names.c's */
+    uint64_t scripts_disproved;
 
     struct pool chain_pool; /* tail_calls.c's; emptied when a module comes */
     struct table chains;
@@ -39,7 +40,7 @@ void swvi_process_free(struct swvi_process *process);
 /* Ours for the caller's, added if it is new. NULL if memory ran out. */
 struct module *swvi_process_module(struct swvi_process *process, const swv_module *module);
 
-/* Adds the modules that a living process has, but that no frame has shown yet. */
+/* Adds the modules that a living process has, but that no frame has shown yet; sets `listed`. */
 void swvi_process_read_maps(struct swvi_process *process);
 
 /* The module's file, or NULL. Warns if it is lost. */
@@ -50,9 +51,6 @@ void swvi_module_seek(struct module *module);
 
 /* "name+0xoffset", interned. */
 const char *swvi_module_label(struct module *module, uint64_t offset);
-
-/* Whether the file is as it was when the process started. */
-bool swvi_predates_process(const struct swvi_process *process, const struct stat *status);
 
 /* locate.c: finds the file that a module was loaded from, and no other. */
 struct file *swvi_module_locate(const struct module *module);

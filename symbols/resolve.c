@@ -22,6 +22,7 @@ struct job {
     struct swvi_process *process;
     struct pool *pool;
     uint32_t options;
+    uint64_t taken_ns;
     struct swvi_source_stack *out;
 };
 
@@ -117,15 +118,6 @@ void swvi_process_close(struct swvi_process *process)
     enter(resolver);
     swvi_process_free(process);
     leave(resolver);
-}
-
-int swvi_process_add_module(struct swvi_process *process, const swv_module *module)
-{
-    enter(process->resolver);
-    struct module *ours = swvi_process_module(process, module);
-    if (ours)
-        swvi_module_seek(ours);
-    return leave(process->resolver);
 }
 
 int swvi_file_inspect(swv_resolver *resolver, const char *path, struct swvi_file_report *report)
@@ -233,12 +225,7 @@ static void resolve_reported(struct job *job, const swv_frame *frame, struct mod
     out.source = swvi_intern(job->pool, frame->source);
     out.line = frame->line;
     out.first_line = frame->first_line;
-    const uint32_t in_script = SWV_FRAME_NAME_HINT | SWV_FRAME_SOURCE_FILE;
-    if ((frame->flags & in_script) == in_script && frame->vm && strncmp(frame->vm, "Lua", 3) == 0)
-        out.name = swvi_lua_name(job->process, out.source, frame->first_line);
-    if (out.name) {
-        out.flags |= SWV_FRAME_NAME_DEFINED;
-    } else if (frame->kind != SWV_KIND_NATIVE || (frame->name && !frame->vm)) {
+    if (frame->kind != SWV_KIND_NATIVE || (frame->name && !frame->vm)) {
         out.name = swvi_intern(job->pool, frame->name);
     } else if (frame->name) {
         out.vm_name = swvi_intern(job->pool, frame->name);
@@ -246,6 +233,7 @@ static void resolve_reported(struct job *job, const swv_frame *frame, struct mod
         out.name = swvi_intern(job->pool, "[unknown]");
         out.flags |= SWV_FRAME_NO_SYMBOL;
     }
+    swvi_lua_name(job->process, frame, job->taken_ns, &out);
     emit(job, &out);
 }
 
@@ -344,16 +332,22 @@ struct request {
 static void serve(void *data)
 {
     struct request *request = data;
-    if (request->count)
-        resolve_frames(&request->job, request->frames, request->count);
+    struct job *job = &request->job;
+    /* An outer frame may disprove the script from which inner ones have just been named. */
+    for (bool again = request->count > 0; again;) {
+        uint64_t disproved = job->process->scripts_disproved;
+        job->out->count = 0;
+        resolve_frames(job, request->frames, request->count);
+        again = job->process->scripts_disproved != disproved;
+    }
 }
 
-int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
-                 struct swvi_source_stack *out)
+int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, size_t count,
+                       uint64_t taken_ns, struct swvi_source_stack *out)
 {
     swv_resolver *resolver = process->resolver;
     struct request request = {
-        {process, &resolver->pool, resolver->options.flags, out}, frames, count};
+        {process, &resolver->pool, resolver->options.flags, taken_ns, out}, frames, count};
     int error = 0;
     out->count = 0;
     enter(resolver);
@@ -364,4 +358,10 @@ int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t c
         serve(&request);
     int result = leave(resolver);
     return error ? error : result;
+}
+
+int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
+                 struct swvi_source_stack *out)
+{
+    return swvi_resolve_taken(process, frames, count, swvi_monotonic_ns(), out);
 }

@@ -16,21 +16,16 @@
 struct swvi_process;
 
 struct swvi_process_desc {
-    pid_t pid;               /* for /proc/PID/{root,exe,map_files,cwd}; it may be dead, or 0 */
-    const char *directory;   /* for relative paths, beside /proc/PID/cwd; may be NULL; copied */
-    struct timespec started; /* CLOCK_REALTIME; scripts changed since are not read. 0: ask /proc */
+    pid_t pid; /* for /proc/PID/{root,exe,map_files,cwd}; it may be dead, or 0 */
+    /* Where and when the image began, on CLOCK_REALTIME. With no time, both are asked of /proc. */
+    const char *directory; /* absolute, or NULL; copied */
+    struct timespec started;
 };
 
 /* NULL if memory ran out. Closing is optional, and leaves the frames already given valid. */
 struct swvi_process *swvi_process_open(swv_resolver *resolver,
                                        const struct swvi_process_desc *desc);
 void swvi_process_close(struct swvi_process *process);
-
-/*
- * Optional: announces a module, which is copied. Its file is opened now, before it can be deleted,
- * and tail calls are followed through it even when the process is gone. Returns 0 or -ENOMEM.
- */
-int swvi_process_add_module(struct swvi_process *process, const swv_module *module);
 
 /* Zero it before the first use; reuse it; free(frames) after the last. */
 struct swvi_source_stack {
@@ -48,6 +43,13 @@ struct swvi_source_stack {
  */
 int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
                  struct swvi_source_stack *out);
+
+/*
+ * The same for frames that were taken at a known time of CLOCK_MONOTONIC. Scripts are then checked
+ * for changes once a batch of stacks, not once a stack.
+ */
+int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, size_t count,
+                       uint64_t taken_ns, struct swvi_source_stack *out);
 
 /* Writes one line, with no number. */
 void swvi_source_frame_print(FILE *file, const swv_source_frame *frame);

@@ -2,10 +2,9 @@
 #include <errno.h>
 #include <link.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "base/notes.h"
+#include "base/object.h"
 #include "symbols/process.h"
 
 enum {
@@ -20,35 +19,20 @@ static int add_loaded_module(struct dl_phdr_info *info, size_t size, void *user)
     if (resolver->modules_listed == info->dlpi_adds)
         return 1;
     resolver->modules_loaded = info->dlpi_adds;
-    swv_module module = {.start = UINTPTR_MAX, .bias = info->dlpi_addr, .path = info->dlpi_name};
-    for (const Elf64_Phdr *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
-         each++) {
-        if (each->p_type != PT_LOAD)
-            continue;
-        if (module.start == UINTPTR_MAX)
-            module.start = module.bias + each->p_vaddr;
-        module.end = module.bias + each->p_vaddr + each->p_memsz;
-    }
-    module.build_id = swvi_note_find(info->dlpi_phdr, info->dlpi_phnum, module.bias, "GNU",
-                                     NT_GNU_BUILD_ID, &module.build_id_size);
-    if (!module.build_id)
-        module.build_id_size = 0;
-    module.id = swvi_hash_bytes(0, module.path, strlen(module.path));
-    if (module.build_id)
-        module.id = swvi_hash_bytes(module.id, module.build_id, module.build_id_size);
-    swvi_process_module(resolver->self, &module);
+    swv_module module;
+    swvi_object_describe(&module, info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr,
+                         info->dlpi_name);
+    struct module *ours = swvi_process_module(resolver->self, &module);
+    if (ours)
+        ours->listed = true;
     return 0;
 }
 
 static struct swvi_process *this_process(swv_resolver *resolver)
 {
     pthread_mutex_lock(&resolver->lock);
-    if (!resolver->self) {
-        char *directory = getcwd(NULL, 0);
-        resolver->self = swvi_process_new(
-            resolver, &(struct swvi_process_desc){.pid = getpid(), .directory = directory});
-        free(directory);
-    }
+    if (!resolver->self)
+        resolver->self = swvi_process_new(resolver, &(struct swvi_process_desc){.pid = getpid()});
     struct swvi_process *self = resolver->self;
     if (self) {
         self->pid = getpid(); /* we may have forked */

@@ -73,15 +73,18 @@ struct definitions {
     int count;
     struct node last;
     bool has_callee, has_ifunc;
+    bool has_unread; /* a module whose exports are not known */
 };
 
 static void find_definitions(const struct graph *graph, struct module *module, const char *name,
                              struct definitions *found)
 {
     swvi_module_seek(module);
-    if (!module->file)
+    const struct linkage *linkage = module->file ? swvi_file_exports(module->file) : NULL;
+    if (!linkage || !module->file->binary.elf) {
+        found->has_unread = true;
         return;
-    const struct linkage *linkage = swvi_file_exports(module->file);
+    }
     for (const struct export *each = NULL; (each = swvi_exports_next(linkage, name, each));) {
         found->has_ifunc |= each->is_ifunc;
         found->has_callee |= !each->is_ifunc && is_callee(graph, module, each->address);
@@ -90,7 +93,8 @@ static void find_definitions(const struct graph *graph, struct module *module, c
     }
 }
 
-static int follow_import(struct graph *graph, const struct import *import)
+static int follow_import(struct graph *graph, const struct module *importer,
+                         const struct import *import)
 {
     struct module *callee_module = graph->nodes[CALLEE].module;
     /* The call has not got past the stub, or the loader is still binding it. */
@@ -113,7 +117,8 @@ static int follow_import(struct graph *graph, const struct import *import)
     /* An ifunc is no frame: it stands for a function that we do not know, perhaps the callee. */
     if (found.has_ifunc)
         return ANYWHERE;
-    if (found.count == 1)
+    /* The one definition that we have seen is the only one only if we have seen every module. */
+    if (found.count == 1 && importer->listed && !found.has_unread)
         return add_node(graph, found.last);
     const char *name = swvi_demangle(&graph->process->resolver->pool, import->name);
     return name ? add_node(graph, (struct node){.import_name = name}) : ANYWHERE;
@@ -122,7 +127,7 @@ static int follow_import(struct graph *graph, const struct import *import)
 static int follow(struct graph *graph, struct module *module, struct target target)
 {
     if (target.import)
-        return follow_import(graph, target.import);
+        return follow_import(graph, module, target.import);
     if (!target.entry)
         return ANYWHERE;
     if (is_callee(graph, module, target.entry))

@@ -38,10 +38,19 @@ static void a_script_function_has_one_name(void **state)
     ADD(*state, SAMPLE(0), script(NULL, "a.lua", 1, 2, 0));
     ADD(*state, SAMPLE(0), script("callback", "a.lua", 1, 2, 0));
     assert_folded(snapshot(*state), 0, "callback (a.lua:1) 2\n");
-    ADD(*state, SAMPLE(0), script("M.parse", "a.lua", 1, 3, SWV_FRAME_NAME_DEFINED));
     ADD(*state, SAMPLE(0), script("f", "a.lua", 1, 2, 0));
     ADD(*state, SAMPLE(0), script(NULL, "a.lua", 7, 8, 0));
-    assert_folded(snapshot(*state), 0, "M.parse (a.lua:1) 4\n? (a.lua:7) 1\n");
+    assert_folded(snapshot(*state), 0, "callback (a.lua:1) 3\n? (a.lua:7) 1\n");
+}
+
+/* As when a script is deployed anew, or two processes each have their own a.lua. */
+static void a_defined_name_is_not_lent_to_another_text(void **state)
+{
+    ADD(*state, SAMPLE(0), script("M.old", "a.lua", 1, 2, SWV_FRAME_NAME_DEFINED));
+    ADD(*state, SAMPLE(0), script("M.old", "a.lua", 1, 3, SWV_FRAME_NAME_DEFINED));
+    ADD(*state, SAMPLE(0), script("M.new", "a.lua", 1, 2, SWV_FRAME_NAME_DEFINED));
+    ADD(*state, SAMPLE(0), script("hint", "a.lua", 1, 2, 0));
+    assert_folded(snapshot(*state), 0, "M.old (a.lua:1) 2\nM.new (a.lua:1) 1\nhint (a.lua:1) 1\n");
 }
 
 static void files_of_one_name_are_told_apart(void **state)
@@ -157,6 +166,7 @@ int main(void)
         TEST(every_kind_of_frame_has_its_text),
         TEST(a_vm_name_replaces_an_offset_and_follows_a_symbol),
         TEST(a_script_function_has_one_name),
+        TEST(a_defined_name_is_not_lent_to_another_text),
         TEST(files_of_one_name_are_told_apart),
         TEST(equal_texts_share_a_line),
         TEST(vm_internals_show_on_request),

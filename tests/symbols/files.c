@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "symbols/image.h"
+#include "symbols/process.h"
 #include "tests/symbols/fixture.h"
 
 static const char source[] = "INLINE int within(int x) { return AFTER(probe(x)); }\n"
@@ -149,7 +150,7 @@ static swv_frame leaf_frame(const swv_stack *stack)
 }
 
 /* With no process to ask, as when the recorder meets a sample after its process has gone. */
-static const char *name_after(const char *compiler, bool announced, const char *change)
+static const char *name_after(const char *compiler, bool opened, const char *change)
 {
     make(compiler, "true");
     void *library = load("t");
@@ -161,8 +162,8 @@ static const char *name_after(const char *compiler, bool announced, const char *
     swv_resolver *resolver;
     assert_int_equal(swv_resolver_create(&with_root, &resolver), 0);
     struct swvi_process *process = swvi_process_open(resolver, &desc);
-    if (announced)
-        assert_int_equal(swvi_process_add_module(process, frame.module), 0);
+    if (opened) /* as by a search for a tail caller */
+        swvi_module_seek(swvi_process_module(process, frame.module));
     shell("%s", change);
     struct swvi_source_stack out = {0};
     assert_int_equal(swvi_resolve(process, &frame, 1, &out), 0);

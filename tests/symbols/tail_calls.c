@@ -236,6 +236,34 @@ static void tail_calls_cross_libraries(void **state)
     }
 }
 
+/* The library that the call does not lead to has a frame, and a function of the same name. */
+static void a_namesake_is_not_taken_for_a_library_that_was_not_seen(void **state)
+{
+    (void)state;
+    write_source("last.c", "int leaf(int x) { return AFTER(probe(x)); }\n"
+                           "REAL static int never(int x) { return leaf(x + 1); }\n"
+                           "int hop(int x) { return never(x + 1); }\n");
+    write_source("middle.c", "int leaf(int);\nint hop(int x) { return leaf(x + 2); }\n");
+    write_source("t.c", "int hop(int);\n" ENTRY("hop"));
+    build("last", "gcc -O2 -g");
+    build("middle", "gcc -O2 -g -Wl,--no-as-needed $PWD/last.so");
+    build("t", "gcc -O2 -g -Wl,--no-as-needed $PWD/middle.so");
+    void *library = load("t");
+    const swv_stack *stack = capture_in(library, 0);
+    const char *expected = "entry;hop (tail call);[tail calls];leaf";
+    uint32_t flags;
+    assert_string_equal(resolve_captured(stack, NULL)->text, expected);
+    assert_string_equal(resolve_pair(innermost_pair(stack), &flags), expected);
+
+    /* The process lives, but the library can no longer be read. */
+    shell("rm middle.so");
+    assert_string_equal(resolve_captured(stack, NULL)->text, expected);
+    char text[4096];
+    resolve_through_public_api(library, text, sizeof text);
+    assert_contains(text, expected);
+    unload(library);
+}
+
 static void an_ifunc_is_no_tail_caller(void **state)
 {
     (void)state;
@@ -324,6 +352,7 @@ int main(void)
         fixture_test(without_debug_information_the_target_is_shown_before_a_gap),
         fixture_test(a_cold_part_is_no_tail_call),
         fixture_test(tail_calls_cross_libraries),
+        fixture_test(a_namesake_is_not_taken_for_a_library_that_was_not_seen),
         fixture_test(an_ifunc_is_no_tail_caller),
         fixture_test(restored_frames_follow_what_is_known_of_their_neighbours),
         fixture_test(the_way_into_a_vm_is_folded_with_it),

@@ -1,0 +1,39 @@
+/* A loaded object as a module: its bounds, build ID and identity. Signal-safe. */
+#ifndef SWV_BASE_OBJECT_H
+#define SWV_BASE_OBJECT_H
+
+#include <string.h>
+
+#include <stackweave/capture.h>
+
+#include "base/notes.h"
+#include "base/util.h"
+
+static inline uint64_t swvi_object_id(const swv_module *module, const Elf64_Phdr *headers,
+                                      size_t count)
+{
+    uint64_t id = swvi_hash(0, module->start);
+    if (module->build_id_size)
+        return swvi_hash_bytes(id, module->build_id, module->build_id_size) | 1;
+    id = swvi_hash_bytes(id, headers, count * sizeof *headers);
+    return swvi_hash_bytes(id, module->path, strlen(module->path)) | 1;
+}
+
+/* The result points into the object, and to path. */
+static inline void swvi_object_describe(swv_module *module, const Elf64_Phdr *headers, size_t count,
+                                        uintptr_t bias, const char *path)
+{
+    uintptr_t start = UINTPTR_MAX, end = 0;
+    for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
+        if (header->p_type != PT_LOAD)
+            continue;
+        start = header->p_vaddr < start ? header->p_vaddr : start;
+        end = header->p_vaddr + header->p_memsz > end ? header->p_vaddr + header->p_memsz : end;
+    }
+    *module = (swv_module){.start = bias + start, .end = bias + end, .bias = bias, .path = path};
+    module->build_id =
+        swvi_note_find(headers, count, bias, "GNU", NT_GNU_BUILD_ID, &module->build_id_size);
+    module->id = swvi_object_id(module, headers, count);
+}
+
+#endif

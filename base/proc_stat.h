@@ -1,0 +1,44 @@
+/* The numbers in /proc/PID/stat. Not signal-safe. */
+#ifndef SWV_BASE_PROC_STAT_H
+#define SWV_BASE_PROC_STAT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/types.h>
+
+/* As proc(5) numbers them. Times are in ticks of _SC_CLK_TCK. */
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME,
+    STAT_CHILDREN_USER_TIME,
+    STAT_CHILDREN_SYSTEM_TIME,
+    STAT_START_TIME = 22,
+    STAT_START_STACK = 28,
+    STAT_START_BRK = 47,
+    STAT_FIELDS
+};
+
+/* Returns false if the process is gone. What the kernel withholds, or does not have, is 0. */
+static inline bool swvi_proc_stat(pid_t pid, uint64_t fields[static STAT_FIELDS])
+{
+    char text[1024];
+    memset(fields, 0, STAT_FIELDS * sizeof *fields);
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return false;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    /* The name, which is field 2, may hold anything. */
+    const char *name_end = strrchr(text, ')'), *at = name_end;
+    for (int field = 3; at && field < STAT_FIELDS && (at = strchr(at + 1, ' ')); field++)
+        fields[field] = strtoull(at, NULL, 10);
+    return name_end != NULL;
+}
+
+#endif

@@ -1,0 +1,108 @@
+#include "symbols/origin.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/proc_stat.h"
+
+enum {
+    FORKED_WITHOUT_EXEC = 0x40, /* the kernel's PF_FORKNOEXEC */
+    MAX_ANCESTORS = 256
+};
+
+/* Rounded up, as /proc counts in ticks: a file written just before the start must predate it. */
+static int64_t real_time_of(uint64_t ticks_since_boot)
+{
+    struct timespec now, since_boot;
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    clock_gettime(CLOCK_REALTIME, &now);
+    return swvi_nanoseconds(now) - swvi_nanoseconds(since_boot) +
+           ((int64_t)ticks_since_boot + 1) * (1000000000 / sysconf(_SC_CLK_TCK));
+}
+
+/*
+ * A forked worker holds all that its ancestors loaded, back to the one that ran exec, which has the
+ * same stack. If that one is gone or runs another program by now, those above it are older still.
+ */
+static int64_t read_start_time(pid_t pid)
+{
+    uint64_t fields[STAT_FIELDS], own_stack = 0;
+    for (int generation = 0; generation < MAX_ANCESTORS; generation++) {
+        if (!swvi_proc_stat(pid, fields))
+            break;
+        uint64_t stack = fields[STAT_START_STACK];
+        own_stack = generation ? own_stack : stack;
+        bool is_other_image = stack && own_stack && stack != own_stack;
+        if (!(fields[STAT_FLAGS] & FORKED_WITHOUT_EXEC) && (!is_other_image || pid == 1))
+            return real_time_of(fields[STAT_START_TIME]);
+        pid = (pid_t)fields[STAT_PARENT];
+    }
+    return 0;
+}
+
+/* Noted when the library is loaded, since the host may move, or fork and lose its parent. */
+static struct {
+    pthread_once_t once;
+    int64_t started;
+    char directory[PATH_MAX], shell_directory[PATH_MAX];
+} own = {.once = PTHREAD_ONCE_INIT};
+
+static void note_own_origin(void)
+{
+    own.started = read_start_time(getpid());
+    if (!getcwd(own.directory, sizeof own.directory))
+        own.directory[0] = '\0';
+    const char *shell_directory = getenv("PWD");
+    snprintf(own.shell_directory, sizeof own.shell_directory, "%s",
+             shell_directory ? shell_directory : "");
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+    pthread_once(&own.once, note_own_origin);
+    errno = saved_errno;
+}
+
+static const char *intern_directory(struct pool *pool, const char *path)
+{
+    return *path == '/' ? swvi_intern(pool, path) : NULL;
+}
+
+static NOINLINE const char *read_directory(struct pool *pool, pid_t pid)
+{
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/cwd", pid);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    path[length > 0 ? length : 0] = '\0';
+    return intern_directory(pool, path);
+}
+
+static const char *read_shell_directory(struct pool *pool, pid_t pid)
+{
+    char path[32], *entry = NULL;
+    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    const char *found = NULL;
+    for (size_t capacity = 0; !found && getdelim(&entry, &capacity, '\0', file) > 0;)
+        if (strncmp(entry, "PWD=", 4) == 0)
+            found = intern_directory(pool, entry + 4);
+    free(entry);
+    fclose(file);
+    return found;
+}
+
+struct origin swvi_origin_find(struct pool *pool, pid_t pid)
+{
+    if (pid != getpid())
+        return (struct origin){read_start_time(pid), read_directory(pool, pid),
+                               read_shell_directory(pool, pid)};
+    pthread_once(&own.once, note_own_origin);
+    return (struct origin){own.started, intern_directory(pool, own.directory),
+                           intern_directory(pool, own.shell_directory)};
+}

@@ -11,12 +11,14 @@
 
 /* As proc(5) numbers them. Times are in ticks of _SC_CLK_TCK. */
 enum {
-    STAT_PARENT = 4,
+    STAT_STATE = 3, /* a letter */
+    STAT_PARENT,
     STAT_FLAGS = 9,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME,
     STAT_CHILDREN_USER_TIME,
     STAT_CHILDREN_SYSTEM_TIME,
+    STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_START_STACK = 28,
     STAT_START_BRK = 47,
@@ -37,7 +39,7 @@ static inline bool swvi_proc_stat(pid_t pid, uint64_t fields[static STAT_FIELDS]
     /* The name, which is field 2, may hold anything. */
     const char *name_end = strrchr(text, ')'), *at = name_end;
     for (int field = 3; at && field < STAT_FIELDS && (at = strchr(at + 1, ' ')); field++)
-        fields[field] = strtoull(at, NULL, 10);
+        fields[field] = field == STAT_STATE ? (unsigned char)at[1] : strtoull(at, NULL, 10);
     return name_end != NULL;
 }
 

@@ -74,7 +74,7 @@ const char *swvi_recording_operand(int argc, char **argv)
 
 swv_profile *swvi_selection_open(const struct selection *selection, const char *path)
 {
-    swv_profile *profile;
+    swv_profile *profile = NULL;
     swv_profile_error error = {.size = sizeof error};
     swvi_status("reading %s", path);
     int result = swv_profile_open(path, &profile, &error);

@@ -277,7 +277,6 @@ static int explain(const struct decoder *decoder, const uint8_t *bytes, const ch
 int swvi_recording_parse(const uint8_t *bytes, size_t size, const char *name, swv_profile **out,
                          swv_profile_error *error)
 {
-    *out = NULL;
     int result = check_header(bytes, size, name, error);
     if (result < 0)
         return result;
@@ -332,7 +331,6 @@ int swv_profile_open(const char *path, swv_profile **out, swv_profile_error *err
 {
     if (!path || !out)
         return swvi_fail(error, -EINVAL, "a path and a place for the profile are needed");
-    *out = NULL;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return swvi_fail_on(error, -errno, "open", path);

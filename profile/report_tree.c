@@ -101,7 +101,7 @@ static void merge_modes(struct view *view, struct tree *merged)
     uint32_t *moved = swvi_zeroed(view->nodes.rows.count, sizeof *moved, &view->error);
     for (uint32_t i = 1; i < place_count && !view->error; i++) {
         struct place key = swvi_place_key(view, i);
-        key.flags |= place_at(view, i)->flags & SWV_FRAME_TAIL_CALLER;
+        key.flags |= place_at(view, i)->flags & SWV_FRAME_RESTORED;
         keys[i] = swvi_rows_intern(&view->places, &key);
     }
     for (uint32_t i = 1; i < view->nodes.rows.count && !view->error; i++) {

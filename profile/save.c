@@ -93,7 +93,7 @@ static int take_options(swv_save_options *options, const swv_save_options *given
         return swvi_fail(error, result, "the options have no size, or are from a newer version");
     if (options->show &
         ~(uint32_t)(SWV_SHOW_VM_INTERNALS | SWV_SHOW_SCANNED | SWV_SHOW_SCRIPTS_ONLY))
-        return swvi_fail(error, -EINVAL, "the options have an unknown SWV_SHOW flag");
+        return swvi_fail(error, -EOPNOTSUPP, "the options have an unknown SWV_SHOW flag");
     if (options->format == SWV_FORMAT_BY_ENDING && path) {
         result = format_by_ending(path, error);
         if (result < 0)

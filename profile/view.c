@@ -73,7 +73,7 @@ static uint32_t make_place(struct builder *builder, const struct frame *frame)
     struct place place = {.routine = view->names.routine_of[frame->function]};
     if (routine_at(&view->names, place.routine)->is_marker)
         return swvi_rows_intern(&view->places, &place);
-    uint32_t flags = SWV_FRAME_TAIL_CALLER | SWV_FRAME_SCANNED;
+    uint32_t flags = SWV_FRAME_RESTORED | SWV_FRAME_SCANNED;
     if (builder->detail >= BY_MODE) {
         flags |= SWV_FRAME_INLINED;
         place.kind = frame->kind;
@@ -213,7 +213,7 @@ int swvi_view_free(struct view *view)
 
 const char *swvi_place_marks(uint32_t flags)
 {
-    if (flags & SWV_FRAME_TAIL_CALLER)
+    if (flags & SWV_FRAME_RESTORED)
         return flags & SWV_FRAME_SCANNED ? " (tail call) (scanned)" : " (tail call)";
     return flags & SWV_FRAME_SCANNED ? " (scanned)" : "";
 }
@@ -221,7 +221,7 @@ const char *swvi_place_marks(uint32_t flags)
 uint32_t swvi_view_title(struct view *view, uint32_t place)
 {
     uint32_t flags = place_at(view, place)->flags, title = routine_of(view, place)->title;
-    if (!(flags & (SWV_FRAME_TAIL_CALLER | SWV_FRAME_SCANNED)))
+    if (!(flags & (SWV_FRAME_RESTORED | SWV_FRAME_SCANNED)))
         return title;
     return swvi_names_format(&view->names, "%s%s", name_at(&view->names, title),
                              swvi_place_marks(flags));

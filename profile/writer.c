@@ -254,7 +254,7 @@ int swvi_writer_flush(struct swvi_writer *writer, swv_profile_error *error)
 
 static int save_copy(struct swvi_writer *writer, const char *path, swv_profile_error *error)
 {
-    swv_profile *profile;
+    swv_profile *profile = NULL;
     int result = swvi_writer_snapshot(writer, &profile, error);
     swv_save_options options = {.size = sizeof options, .format = SWV_FORMAT_RECORDING};
     if (result == 0)
@@ -334,7 +334,6 @@ static int read_back(struct swvi_writer *writer, uint8_t *bytes)
 
 int swvi_writer_snapshot(struct swvi_writer *writer, swv_profile **out, swv_profile_error *error)
 {
-    *out = NULL;
     const char *name = writer->path ? writer->path : "the recording";
     size_t size = writer->flushed + writer->encoder.size;
     uint8_t *copy = NULL;

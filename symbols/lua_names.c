@@ -53,7 +53,7 @@ static struct script *script_at(struct swvi_process *process, const char *source
         read_script(process, source, script);
     }
     if (!script->varies && taken_ns >= script->checked_ns) {
-        script->checked_ns = swvi_monotonic_ns();
+        script->checked_ns = swvi_clock_ns(CLOCK_MONOTONIC);
         check_script(process, source, script);
     }
     return script;

@@ -14,20 +14,20 @@ enum {
 };
 
 /* Rounded up, as /proc counts in ticks: a file written just before the start must predate it. */
-static int64_t real_time_of(uint64_t ticks_since_boot)
+static uint64_t real_time_of(uint64_t ticks_since_boot)
 {
     struct timespec now, since_boot;
     clock_gettime(CLOCK_BOOTTIME, &since_boot);
     clock_gettime(CLOCK_REALTIME, &now);
-    return swvi_nanoseconds(now) - swvi_nanoseconds(since_boot) +
-           ((int64_t)ticks_since_boot + 1) * (1000000000 / sysconf(_SC_CLK_TCK));
+    return swvi_to_ns(now) - swvi_to_ns(since_boot) +
+           (ticks_since_boot + 1) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 /*
  * A forked worker holds all that its ancestors loaded, back to the one that ran exec, which has the
  * same stack. If that one is gone or runs another program by now, those above it are older still.
  */
-static int64_t read_start_time(pid_t pid)
+static uint64_t read_start_time(pid_t pid)
 {
     uint64_t fields[STAT_FIELDS], own_stack = 0;
     for (int generation = 0; generation < MAX_ANCESTORS; generation++) {
@@ -46,7 +46,7 @@ static int64_t read_start_time(pid_t pid)
 /* Noted when the library is loaded, since the host may move, or fork and lose its parent. */
 static struct {
     pthread_once_t once;
-    int64_t started;
+    uint64_t started;
     char directory[PATH_MAX], shell_directory[PATH_MAX];
 } own = {.once = PTHREAD_ONCE_INIT};
 

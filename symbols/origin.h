@@ -3,12 +3,12 @@
 #define SWV_SYMBOLS_ORIGIN_H
 
 #include <sys/stat.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "symbols/pool.h"
 
 struct origin {
-    int64_t started;       /* before its exec, in nanoseconds of CLOCK_REALTIME; 0 if unknown */
+    uint64_t started;      /* before its exec, in nanoseconds of CLOCK_REALTIME; 0 if unknown */
     const char *directory; /* the first that it was seen in, or NULL */
     const char *shell_directory; /* its $PWD, where it may have been before that; or NULL */
 };
@@ -16,22 +16,10 @@ struct origin {
 /* For a process that nobody watched from its start. The texts are interned. */
 struct origin swvi_origin_find(struct pool *pool, pid_t pid);
 
-static inline int64_t swvi_nanoseconds(struct timespec time)
-{
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
-static inline uint64_t swvi_monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)swvi_nanoseconds(now);
-}
-
 /* Whether the file is as it was at the start. cp -p and mv would carry an older mtime over. */
 static inline bool swvi_predates(const struct origin *origin, const struct stat *status)
 {
-    return swvi_nanoseconds(status->st_ctim) <= origin->started;
+    return swvi_to_ns(status->st_ctim) <= origin->started;
 }
 
 #endif

@@ -38,7 +38,7 @@ static void put_marks(FILE *file, const swv_source_frame *frame)
     static const struct {
         uint32_t flag;
         const char *text;
-    } marks[] = {{SWV_FRAME_INLINED, "inlined"},     {SWV_FRAME_TAIL_CALLER, "tail call"},
+    } marks[] = {{SWV_FRAME_INLINED, "inlined"},     {SWV_FRAME_RESTORED, "tail call"},
                  {SWV_FRAME_SIGNAL, "signal frame"}, {SWV_FRAME_APPROXIMATE, "approximate"},
                  {SWV_FRAME_UNPLACED, "unplaced"},   {SWV_FRAME_SCANNED, "scanned"}};
     if (frame->kind == SWV_KIND_JIT)

@@ -16,7 +16,7 @@ struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_
         return NULL;
     process->resolver = resolver;
     process->pid = desc->pid;
-    process->origin.started = swvi_nanoseconds(desc->started);
+    process->origin.started = swvi_to_ns(desc->started);
     if (!process->origin.started)
         process->origin = swvi_origin_find(&resolver->pool, desc->pid);
     else if (desc->directory && *desc->directory == '/')

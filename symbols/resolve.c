@@ -150,8 +150,8 @@ static void emit_levels(struct job *job, swv_source_frame frame, const struct le
 {
     const struct level *last = &levels[count - 1];
     swv_source_frame inlined = frame;
-    inlined.vm_name = NULL;
-    inlined.flags &= INHERITED_FLAGS | SWV_FRAME_EXACT_PC | SWV_FRAME_TAIL_CALLER;
+    inlined.vm_name = inlined.vm = NULL;
+    inlined.flags &= INHERITED_FLAGS | SWV_FRAME_EXACT_PC | SWV_FRAME_RESTORED;
     inlined.flags |= SWV_FRAME_INLINED;
     for (; levels < last && !(job->options & SWV_RESOLVE_NO_INLINED); levels++) {
         inlined.name = levels->name;
@@ -178,9 +178,11 @@ static void emit_gap(struct job *job, uint32_t flags, uint8_t kind, uint8_t trus
                                   .trust = trust});
 }
 
-static swv_source_frame begin_frame(const swv_frame *frame, const struct module *module)
+static swv_source_frame begin_frame(struct job *job, const swv_frame *frame,
+                                    const struct module *module)
 {
-    return (swv_source_frame){.module = module ? &module->public : NULL,
+    return (swv_source_frame){.vm = swvi_intern(job->pool, frame->vm),
+                              .module = module ? &module->public : NULL,
                               .pc = frame->pc,
                               .flags = frame->flags,
                               .kind = frame->kind,
@@ -205,7 +207,7 @@ static void resolve_native(struct job *job, const swv_frame *frame, struct modul
     struct level outermost =
         location ? location->levels[location->level_count - 1] : (struct level){0};
 
-    swv_source_frame out = begin_frame(frame, module);
+    swv_source_frame out = begin_frame(job, frame, module);
     out.vm_name = swvi_intern(job->pool, frame->name);
     if (!outermost.name)
         out.name = swvi_module_label(
@@ -221,7 +223,7 @@ static void resolve_native(struct job *job, const swv_frame *frame, struct modul
 /* A frame that only a VM or a registration can name, or nothing can. */
 static void resolve_reported(struct job *job, const swv_frame *frame, struct module *module)
 {
-    swv_source_frame out = begin_frame(frame, module);
+    swv_source_frame out = begin_frame(job, frame, module);
     out.source = swvi_intern(job->pool, frame->source);
     out.line = frame->line;
     out.first_line = frame->first_line;
@@ -295,7 +297,7 @@ static void restore_tail_callers(struct job *job, const swv_frame *callee, struc
         swv_source_frame frame = {.name = link->label,
                                   .module = link->module ? &link->module->public : NULL,
                                   .pc = link->pc,
-                                  .flags = flags | SWV_FRAME_TAIL_CALLER,
+                                  .flags = flags | SWV_FRAME_RESTORED,
                                   .trust = caller->trust};
         if (link->level_count)
             emit_levels(job, frame, link->levels, link->level_count);
@@ -363,5 +365,5 @@ int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, si
 int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
                  struct swvi_source_stack *out)
 {
-    return swvi_resolve_taken(process, frames, count, swvi_monotonic_ns(), out);
+    return swvi_resolve_taken(process, frames, count, swvi_clock_ns(CLOCK_MONOTONIC), out);
 }

@@ -40,9 +40,8 @@ static bool was_in_place(const struct origin *origin, const struct stat *entry,
                          const struct stat *parent)
 {
     return swvi_predates(origin, entry) ||
-           (S_ISDIR(entry->st_mode) &&
-            (swvi_nanoseconds(entry->st_ctim) == swvi_nanoseconds(entry->st_mtim) ||
-             swvi_nanoseconds(parent->st_mtim) <= origin->started));
+           (S_ISDIR(entry->st_mode) && (swvi_to_ns(entry->st_ctim) == swvi_to_ns(entry->st_mtim) ||
+                                        swvi_to_ns(parent->st_mtim) <= origin->started));
 }
 
 /* Puts the target of the link at path before the names that remain. */
@@ -106,7 +105,8 @@ static bool has_moved(const struct swvi_process *process, const char *root)
     char link[32];
     struct stat now, first;
     snprintf(link, sizeof link, "/proc/%d/cwd", process->pid);
-    return stat(link, &now) == 0 &&
+    /* Our own link is gone once main has left by pthread_exit. */
+    return stat(process->pid == getpid() ? "." : link, &now) == 0 &&
            !(stat_in(root, process->origin.directory, "", &first) && same_inode(&now, &first));
 }
 

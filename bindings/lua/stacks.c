@@ -98,7 +98,7 @@ static struct frames frames_from(lua_State *L, lua_Integer level)
     int kept = 0;
     for (int i = first; i < frames.count; i++) {
         /* What a C function's caller may have jumped through says nothing about the script. */
-        at_level |= !(frames.at[i].flags & (SWV_FRAME_TAIL_CALLER | SWV_FRAME_TAIL_GAP));
+        at_level |= !(frames.at[i].flags & (SWV_FRAME_RESTORED | SWV_FRAME_TAIL_GAP));
         if (at_level && !(frames.at[i].flags & SWV_FRAME_VM_INTERNAL))
             frames.at[kept++] = frames.at[i];
     }
@@ -144,7 +144,7 @@ static void push_frame(lua_State *L, const swv_source_frame *frame)
         set_integer(L, "pc", (lua_Integer)frame->pc);
     set_flag(L, "inlined", frame->flags & SWV_FRAME_INLINED);
     set_flag(L, "approximate", frame->flags & SWV_FRAME_APPROXIMATE);
-    set_flag(L, "tail_caller", frame->flags & SWV_FRAME_TAIL_CALLER);
+    set_flag(L, "tail_caller", frame->flags & SWV_FRAME_RESTORED);
     set_flag(L, "unplaced", frame->flags & SWV_FRAME_UNPLACED);
 }
 
@@ -204,7 +204,7 @@ static void add_line(luaL_Buffer *text, const swv_source_frame *frame)
     }
     luaL_addstring(text, frame->kind == SWV_KIND_JIT ? " [jit]" : "");
     luaL_addstring(text, frame->flags & SWV_FRAME_INLINED ? " [inlined]" : "");
-    luaL_addstring(text, frame->flags & SWV_FRAME_TAIL_CALLER ? " [tail call]" : "");
+    luaL_addstring(text, frame->flags & SWV_FRAME_RESTORED ? " [tail call]" : "");
     luaL_addstring(text, frame->flags & SWV_FRAME_APPROXIMATE ? " [approximate]" : "");
     luaL_addstring(text, frame->flags & SWV_FRAME_UNPLACED ? " [unplaced]" : "");
 }

@@ -70,7 +70,7 @@ static bool print_run(struct swvi_process *process, struct run *run)
     struct swvi_source_stack stack = {0};
     int error = swvi_resolve(process, run->frames, run->count, &stack);
     for (size_t i = 0, captured = 0; !error && i < stack.count; i++) {
-        uint32_t added = SWV_FRAME_TAIL_CALLER | SWV_FRAME_TAIL_GAP | SWV_FRAME_INLINED;
+        uint32_t added = SWV_FRAME_RESTORED | SWV_FRAME_TAIL_GAP | SWV_FRAME_INLINED;
         if (captured < run->count &&
             !(stack.frames[i].flags & added & ~run->frames[captured].flags))
             printf("  #%-3zu ", run->first_index + captured++);

@@ -57,7 +57,7 @@ SWV_API int swv_profile_open(const char *path, swv_profile **out, swv_profile_er
 /*
  * Writes a file. An older file of that name is replaced only once the new one is whole. options
  * may be NULL. Returns 0, -EINVAL (an unknown ending or format), -E2BIG (options of a newer
- * version), -ENOMEM, or an error of open, write or rename.
+ * version), -EOPNOTSUPP (an unknown SWV_SHOW flag), -ENOMEM, or an error of open, write or rename.
  */
 SWV_API int swv_profile_save(const swv_profile *profile, const char *path,
                              const swv_save_options *options, swv_profile_error *error);

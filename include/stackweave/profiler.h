@@ -13,9 +13,10 @@ SWV_BEGIN_DECLS
 typedef struct swv_profiler swv_profiler;
 
 /*
- * Starts sampling every thread, and one thread of its own that names the samples. options may be
- * NULL. Returns 0, an error of swv_sampler_start (-EBUSY: the process is being sampled already),
- * or pthread_create's.
+ * Starts sampling every thread, and one thread of its own that names the samples. That one keeps no
+ * process alive: it ends after the host's last. options may be NULL. Returns 0, -EINVAL (which
+ * includes SWV_SAMPLER_SKIP_CALLER), an error of swv_sampler_start (-EBUSY: the process is being
+ * sampled already), or pthread_create's.
  */
 SWV_API int swv_profiler_start(const swv_sampler_options *options, swv_profiler **out);
 

@@ -8,16 +8,18 @@ SWV_BEGIN_DECLS
 
 /* Flags of source-level frames, beside those in unwind.h and capture.h. */
 enum {
-    SWV_FRAME_TAIL_CALLER = 1 << 16, /* left the stack by a tail call, and is restored */
+    SWV_FRAME_RESTORED = 1 << 16,    /* left the stack by a tail call, and is restored */
     SWV_FRAME_TAIL_GAP = 1 << 17,    /* no function: stands for tail callers that are not known */
     SWV_FRAME_NO_SYMBOL = 1 << 18,   /* name is made of a module and an offset */
     SWV_FRAME_NAME_DEFINED = 1 << 19 /* name is the one in a VM function's definition */
 };
 
+/* The name that a VM gave to a native swv_frame becomes vm_name here, beside its symbol. */
 typedef struct swv_source_frame {
     const char *name;    /* a demangled symbol, a VM function's name or "lib.so+0x1a2b0"; or NULL */
     const char *vm_name; /* what a VM calls this native function ("string.gsub"), or NULL */
     const char *source;  /* or NULL */
+    const char *vm;      /* as in swv_frame; NULL in frames that the resolver adds */
     const swv_module *module; /* or NULL */
     uintptr_t pc;             /* as captured; 0 in a gap; after its jump in a tail caller */
     int32_t line, first_line;
@@ -25,7 +27,7 @@ typedef struct swv_source_frame {
     uint8_t kind;   /* enum swv_kind */
     uint8_t trust;  /* enum swv_trust */
     uint8_t tier;
-    uint8_t reserved[25];
+    uint8_t reserved[17];
 } swv_source_frame;
 
 /* Holds open files, and what has been learnt from them. Threads may share one. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/proc_stat.h"
 #include "base/util.h"
 #include "profile/live/feed.h"
 
@@ -23,6 +24,7 @@ struct swv_profiler {
     pid_t pid;
     swv_sampler_options options;
     pthread_t thread;
+    sigset_t host_mask;    /* of the thread that started it */
     pthread_mutex_t mutex; /* for all that follows */
     pthread_cond_t changed;
     enum phase phase;
@@ -48,6 +50,18 @@ static void wait_for_interval(swv_profiler *profiler)
     pthread_cond_clockwait(&profiler->changed, &profiler->mutex, CLOCK_MONOTONIC, &deadline);
 }
 
+/*
+ * Whether main has left by pthread_exit, and all other threads have ended. The link is asked first:
+ * it goes with the first thread, and takes no descriptor that the host may be counting on.
+ */
+static bool is_last_thread(pid_t pid)
+{
+    char target;
+    uint64_t fields[STAT_FIELDS];
+    return readlink("/proc/self/cwd", &target, 1) < 0 && swvi_proc_stat(pid, fields) &&
+           fields[STAT_STATE] == 'Z' && fields[STAT_THREADS] == 2;
+}
+
 static void *run_drainer(void *argument)
 {
     swv_profiler *profiler = argument;
@@ -56,13 +70,18 @@ static void *run_drainer(void *argument)
     profiler->error = swv_sampler_start(&profiler->options, &profiler->sampler);
     profiler->phase = RUNNING;
     pthread_cond_broadcast(&profiler->changed);
-    while (profiler->sampler && profiler->phase == RUNNING) {
+    bool is_last = false;
+    while (profiler->sampler && profiler->phase == RUNNING && !is_last) {
         wait_for_interval(profiler);
         if (profiler->phase == RUNNING)
             drain(profiler);
+        is_last = is_last_thread(profiler->pid);
     }
     swv_sampler_stop(profiler->sampler);
     pthread_mutex_unlock(&profiler->mutex);
+    /* libc is about to call exit on this thread, which so becomes the host's. */
+    if (is_last)
+        pthread_sigmask(SIG_SETMASK, &profiler->host_mask, NULL);
     return NULL;
 }
 
@@ -72,6 +91,7 @@ static int start_drainer(swv_profiler *profiler)
     pthread_attr_t attributes;
     sigset_t all;
     sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, NULL, &profiler->host_mask);
     pthread_attr_init(&attributes);
     int error = pthread_attr_setsigmask_np(&attributes, &all);
     if (!error)
@@ -188,7 +208,8 @@ int swv_profiler_stop(swv_profiler *profiler, swv_profile **out)
     profiler->phase = STOPPING;
     pthread_cond_broadcast(&profiler->changed);
     pthread_mutex_unlock(&profiler->mutex);
-    pthread_join(profiler->thread, NULL);
+    if (!pthread_equal(profiler->thread, pthread_self())) /* as in a handler of that exit */
+        pthread_join(profiler->thread, NULL);
     int error = out ? take_profile(profiler, out) : 0;
     destroy(profiler);
     return error;

@@ -1,7 +1,7 @@
 add_library(profile_fixture STATIC fixture.c)
 target_link_libraries(profile_fixture PUBLIC stackweave-static)
 
-foreach(name stacks recording command memory)
+foreach(name stacks recording command memory last_thread)
   swv_test(profile_${name} SOURCES ${name}.c LIBRARIES profile_fixture stackweave-static)
 endforeach()
 add_dependencies(test_profile_command stackweave-cli)

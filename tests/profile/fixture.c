@@ -116,7 +116,7 @@ static void add_worker_thread(struct swvi_writer *writer)
     swv_source_frame work = native("work", 0);
 
     ADD(writer, SAMPLE(.tid = 101, .thread_name = "lua", .time_ns = 105, .weight = 5), work,
-        native("hop", SWV_FRAME_TAIL_CALLER), gap, unnamed);
+        native("hop", SWV_FRAME_RESTORED), gap, unnamed);
     ADD(writer,
         SAMPLE(.tid = 101, .thread_name = "worker", .time_ns = 109, .weight = 4,
                .end = SWV_END_NO_UNWIND_DATA),

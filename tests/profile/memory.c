@@ -59,7 +59,7 @@ static int show(swv_profile *profile, int job, FILE *stream)
 static int run_job(int job, char **text, size_t *size)
 {
     FILE *stream = open_memstream(text, size);
-    swv_profile *profile;
+    swv_profile *profile = NULL;
     struct filter filter = {
         .processes = (const char *[]){"lua"}, .process_count = 1, .to_ns = UINT64_MAX};
     int result = swv_profile_open(SOURCE_DIR "/tests/profile/data/version-1.0.swv", &profile, NULL);

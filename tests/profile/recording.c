@@ -15,7 +15,7 @@ static swv_profile_error error = {.size = sizeof error};
 
 static swv_profile *open_profile(const char *path, int expected)
 {
-    swv_profile *profile;
+    swv_profile *profile = NULL;
     assert_int_equal(swv_profile_open(path, &profile, &error), expected);
     return profile;
 }
@@ -156,6 +156,19 @@ static void other_files_are_refused_with_the_cause(void **state)
     assert_int_equal(truncate("huge.swv", (off_t)RECORDING_MAX_SIZE + 1), 0);
     assert_null(open_profile("huge.swv", -EFBIG));
     assert_contains(error.text, "larger than 4 GiB");
+}
+
+static void misuse_is_an_error_that_changes_nothing(void **state)
+{
+    (void)state;
+    assert_int_equal(write_fixture("fixture.swv"), 0);
+    swv_profile *profile = open_profile("fixture.swv", 0);
+    assert_int_equal(swv_profile_open("absent.swv", &profile, NULL), -ENOENT);
+    assert_int_equal(swv_profile_open("/dev/null", &profile, NULL), -ENOEXEC);
+    swv_save_options options = {.size = sizeof options, .show = 1U << 31};
+    assert_int_equal(swv_profile_save(profile, "flag.folded", &options, NULL), -EOPNOTSUPP);
+    assert_int_equal(count_files("flag.*"), 0);
+    assert_folded(profile, 0, fixture_folded);
 }
 
 static void an_error_is_filled_only_as_far_as_its_size(void **state)
@@ -348,6 +361,7 @@ int main(void)
         cmocka_unit_test(every_cut_keeps_the_whole_samples_before_it),
         cmocka_unit_test(every_flipped_bit_is_an_error),
         cmocka_unit_test(other_files_are_refused_with_the_cause),
+        cmocka_unit_test(misuse_is_an_error_that_changes_nothing),
         cmocka_unit_test(an_error_is_filled_only_as_far_as_its_size),
         cmocka_unit_test(what_a_later_minor_version_adds_is_skipped),
         cmocka_unit_test(a_failed_save_leaves_the_older_file),

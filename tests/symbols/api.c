@@ -179,6 +179,8 @@ static void frames_of_a_vm_pass_through(void **state)
     struct swvi_source_stack out = {0};
     assert_int_equal(swvi_resolve(process, frames, ARRAY_LENGTH(frames), &out), 0);
     swvi_process_close(process);
+    assert_string_equal(out.frames[0].vm, "Toy");
+    assert_null(out.frames[out.count - 1].vm);
 
     char *text;
     size_t size;

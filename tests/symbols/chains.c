@@ -109,7 +109,7 @@ static void check(const char *compiler, int number, const struct seen *seen, str
             (frame->line != step->line && (frame->line || !chain->forks)))
             fail_msg("with %s, %s at line %d is wrong in %s", compiler, frame->name, frame->line,
                      seen->text);
-        tally->restored += !!(frame->flags & SWV_FRAME_TAIL_CALLER);
+        tally->restored += !!(frame->flags & SWV_FRAME_RESTORED);
         tally->inlined += step->inlined;
         next = (int)index + 1;
         may_skip = false;

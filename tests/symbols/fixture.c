@@ -102,7 +102,7 @@ void fold(const swv_source_frame *frames, int count, char *text, size_t size)
     for (int i = count - 1; i >= 0; i--) {
         size_t length = strlen(text);
         snprintf(text + length, size - length, "%s%s%s%s", frames[i].name ? frames[i].name : "?",
-                 frames[i].flags & SWV_FRAME_TAIL_CALLER ? " (tail call)" : "",
+                 frames[i].flags & SWV_FRAME_RESTORED ? " (tail call)" : "",
                  frames[i].flags & SWV_FRAME_INLINED ? "_[i]" : "", i ? ";" : "");
     }
 }

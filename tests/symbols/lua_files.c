@@ -83,14 +83,15 @@ static void one_look_at_a_script_answers_for_earlier_stacks(void **state)
     (void)state;
     shell(OLD "app.lua");
     struct swvi_process *process = start_process(0);
-    uint64_t before = swvi_monotonic_ns();
+    uint64_t before = swvi_clock_ns(CLOCK_MONOTONIC);
     assert_string_equal(name_in(process, "app.lua"), "old");
     shell("rm app.lua");
     swv_frame frame = lua_frame("app.lua", 2);
     struct swvi_source_stack out = {0};
     assert_int_equal(swvi_resolve_taken(process, &frame, 1, before, &out), 0);
     assert_string_equal(out.frames[0].name, "old");
-    assert_int_equal(swvi_resolve_taken(process, &frame, 1, swvi_monotonic_ns(), &out), 0);
+    assert_int_equal(swvi_resolve_taken(process, &frame, 1, swvi_clock_ns(CLOCK_MONOTONIC), &out),
+                     0);
     assert_string_equal(out.frames[0].name, "hint");
     free(out.frames);
 }

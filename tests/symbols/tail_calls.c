@@ -288,10 +288,10 @@ static void restored_frames_follow_what_is_known_of_their_neighbours(void **stat
     struct pair pair = real;
     pair.callee.flags |= SWV_FRAME_VM_INTERNAL;
     assert_string_equal(resolve_pair(pair, &flags), "entry;a (tail call);leaf");
-    assert_int_equal(flags, SWV_FRAME_TAIL_CALLER);
+    assert_int_equal(flags, SWV_FRAME_RESTORED);
     pair.caller.flags |= SWV_FRAME_VM_INTERNAL | SWV_FRAME_SCANNED;
     resolve_pair(pair, &flags);
-    assert_int_equal(flags, SWV_FRAME_TAIL_CALLER | SWV_FRAME_VM_INTERNAL | SWV_FRAME_SCANNED);
+    assert_int_equal(flags, SWV_FRAME_RESTORED | SWV_FRAME_VM_INTERNAL | SWV_FRAME_SCANNED);
 
     pair = real;
     pair.caller.trust = SWV_TRUST_SCAN;

@@ -22,7 +22,7 @@ struct decoder {
     const uint8_t *summed; /* crc covers all before this */
     uint32_t crc;
     uint64_t time_ns;
-    bool ended;
+    bool after_check, ended;
     int code; /* the first fault, and its cause */
     const char *cause;
 };
@@ -82,7 +82,9 @@ static void take_item(struct decoder *decoder, struct cursor *body, enum tag tag
         uint64_t value = field->refers_to == TABLE_COUNT
                              ? take_field(decoder, body, UINT64_MAX)
                              : take_reference(decoder, body, field->refers_to, false);
-        /* Bits beyond a field's width are flags of a later version. */
+        /* Wider flags are a later version's. A wider number must not pass for a small one. */
+        if (!field->is_flags && field->size < sizeof value && value >> 8 * field->size)
+            value = UINT64_MAX;
         memcpy((char *)item + field->offset, &value, field->size);
     }
 }
@@ -174,9 +176,8 @@ static bool ends_with_trailer(const uint8_t *start, const uint8_t *end)
 /* The checksum must be the record just before, or damage to it would leave some bytes unchecked. */
 static void read_end(struct decoder *decoder, const struct cursor *body)
 {
-    const uint8_t *check = decoder->summed;
-    if (!ends_with_trailer(body->at, body->end) || check[0] != TAG_CHECK ||
-        decoder->record - check != 2 + check[1])
+    if (!decoder->after_check || body->end - body->at != TRAILER_SIZE ||
+        !ends_with_trailer(body->at, body->end))
         refuse(decoder, -EBADMSG, "its end is damaged");
     decoder->ended = true;
 }
@@ -214,17 +215,13 @@ static void read_record(struct decoder *decoder, uint64_t tag, struct cursor *bo
     }
 }
 
-/* A machine that lost power can leave a file that is longer than what was written to it. */
-static bool only_zeros(const uint8_t *at, const uint8_t *end)
-{
-    while (at < end && !*at)
-        at++;
-    return at == end;
-}
-
 static void read_records(struct decoder *decoder, struct cursor file)
 {
-    while (!decoder->code && !decoder->ended && !only_zeros(file.at, file.end)) {
+    /* After a loss of power, zeros may take the place of the rest from any byte on. */
+    const uint8_t *padded_end = file.end;
+    while (file.end > file.at && !file.end[-1])
+        file.end--;
+    while (!decoder->code && !decoder->ended && file.at < file.end) {
         decoder->record = file.at;
         uint64_t tag = take_number(&file), size = take_number(&file);
         if (file.overflowed || size > MAX_RECORD_SIZE) {
@@ -236,10 +233,11 @@ static void read_records(struct decoder *decoder, struct cursor file)
         struct cursor body = {.at = file.at, .end = file.at + size};
         file.at = body.end;
         read_record(decoder, tag, &body);
+        decoder->after_check = tag == TAG_CHECK;
         if (decoder->profile->error)
             refuse(decoder, decoder->profile->error, "it has over 268,435,455 items of one kind");
     }
-    if (decoder->ended && file.at != file.end)
+    if (decoder->ended && file.at != padded_end)
         refuse(decoder, -EBADMSG, "more bytes follow its end");
     if (!decoder->ended && ends_with_trailer(decoder->summed, file.end))
         refuse(decoder, -EBADMSG, "a record runs into its end");

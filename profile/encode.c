@@ -7,11 +7,13 @@
 #include <string.h>
 #include <zlib.h>
 
-#define REFERENCE(type, member, table)                                         \
-    {                                                                          \
-        offsetof(struct type, member), sizeof((struct type *)0)->member, table \
+#define FIELD(type, member, table, is_flags)                                             \
+    {                                                                                    \
+        offsetof(struct type, member), sizeof((struct type *)0)->member, table, is_flags \
     }
-#define NUMBER(type, member) REFERENCE(type, member, TABLE_COUNT)
+#define REFERENCE(type, member, table) FIELD(type, member, table, false)
+#define NUMBER(type, member) FIELD(type, member, TABLE_COUNT, false)
+#define FLAGS(type) FIELD(type, flags, TABLE_COUNT, true)
 #define STRING(type, member) REFERENCE(type, member, STRINGS)
 
 /* clang-format off */
@@ -21,21 +23,22 @@ const struct layout swvi_layouts[TAG_COUNT] = {
         NUMBER(module, bias)}},
     [TAG_FUNCTION] = {FUNCTIONS, 6, {
         STRING(function, name), STRING(function, source), NUMBER(function, first_line),
-        REFERENCE(function, module, MODULES), NUMBER(function, flags), STRING(function, vm_name)}},
+        REFERENCE(function, module, MODULES), FLAGS(function), STRING(function, vm_name)}},
     [TAG_FRAME] = {FRAMES, 7, {
-        REFERENCE(frame, function, FUNCTIONS), NUMBER(frame, line), NUMBER(frame, flags),
+        REFERENCE(frame, function, FUNCTIONS), NUMBER(frame, line), FLAGS(frame),
         NUMBER(frame, kind), NUMBER(frame, trust), NUMBER(frame, pc), NUMBER(frame, tier)}},
-    [TAG_ROOT] = {STACKS, 2, {NUMBER(stack, end), NUMBER(stack, flags)}},
+    [TAG_ROOT] = {STACKS, 2, {NUMBER(stack, end), FLAGS(stack)}},
     [TAG_THREAD] = {THREADS, 4, {
         NUMBER(thread, pid), NUMBER(thread, tid), STRING(thread, name),
         STRING(thread, process_name)}},
     [TAG_LABEL] = {LABELS, 3, {
         STRING(label, key), STRING(label, value), REFERENCE(label, rest, LABELS)}},
     [TAG_NOTE] = {NOTES, 1, {STRING(note, text)}},
-    [TAG_RUN] = {TABLE_COUNT, 9, {
+    [TAG_RUN] = {TABLE_COUNT, 10, {
         NUMBER(run_facts, period_ns), STRING(run_facts, command), STRING(run_facts, clock),
         NUMBER(run_facts, wall), NUMBER(run_facts, start_ns), NUMBER(run_facts, start_unix_ns),
-        NUMBER(run_facts, duration_ns), NUMBER(run_facts, lost), NUMBER(run_facts, unseen_ns)}},
+        NUMBER(run_facts, duration_ns), NUMBER(run_facts, lost), NUMBER(run_facts, unseen_ns),
+        NUMBER(run_facts, filtered)}},
 };
 /* clang-format on */
 
@@ -99,9 +102,9 @@ static void put_new_items(struct encoder *encoder, const swv_profile *profile, e
 {
     const struct rows *table = &profile->tables[swvi_layouts[tag].table];
     uint32_t *written = &encoder->written[swvi_layouts[tag].table];
-    while (*written + 1 < table->count)
-        put_item(encoder, tag,
-                 (const char *)table->items + (size_t)++ * written * table->item_size);
+    for (size_t i = *written + 1; i < table->count; i++)
+        put_item(encoder, tag, (const char *)table->items + i * table->item_size);
+    *written = table->count - 1;
 }
 
 /* A run of nodes, each the child of the one before, shares a record. */

@@ -130,7 +130,7 @@ int swvi_profile_filter(swv_profile *profile, const struct filter *filter, swv_p
         if (samples[i].weight && time >= filter->from_ns && time < filter->to_ns)
             samples[kept++] = samples[i];
     }
-    profile->filtered |= kept < table->count;
+    profile->run.filtered |= kept < table->count;
     table->count = kept;
     return result;
 }

@@ -78,14 +78,14 @@ struct sample {
 
 struct run_facts {
     uint32_t command, clock, wall;
+    uint32_t filtered; /* some samples were taken out */
     uint64_t period_ns, start_ns, start_unix_ns, duration_ns, lost, unseen_ns;
 };
 
 struct swv_profile {
     struct rows tables[TABLE_COUNT]; /* once finished, the samples are in order of time */
     struct run_facts run;
-    bool filtered; /* some samples were taken out */
-    int error;     /* of the tables */
+    int error; /* of the tables */
 };
 
 #define DEFINE_ACCESSOR(type, table)                                                        \

@@ -183,9 +183,10 @@ static void merge_functions(struct names *names, const bool *is_script, struct r
         const struct function *function = function_at(names->profile, i);
         struct routine routine = describe(names, function, is_script[i]);
         bool by_position = routine.is_script && goes_by_position(function);
+        /* Static functions may share a name. Their source varies with the line, as in macros. */
         uint32_t identity[] = {by_position ? 0 : routine.name, routine.vm_name,
-                               routine.is_script ? routine.source : 0,
-                               routine.is_script ? routine.first_line : 0, routine.module};
+                               routine.is_script ? routine.source : 0, routine.first_line,
+                               routine.module};
         uint32_t number = swvi_rows_intern(identities, identity);
         if (number == names->routines.count)
             swvi_rows_append(&names->routines, &routine);

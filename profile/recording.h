@@ -41,7 +41,8 @@ struct layout {
     struct field {
         uint8_t offset, size;
         uint8_t refers_to; /* a table, or TABLE_COUNT for a plain number */
-    } fields[9];
+        bool is_flags;
+    } fields[10];
 };
 
 /* By tag. field_count is 0 for records of other shapes. */

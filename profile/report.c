@@ -66,7 +66,7 @@ void swvi_print_place(const struct view *view, const struct place *place,
 struct place swvi_place_key(const struct view *view, uint32_t place)
 {
     struct place key = *place_at(view, place);
-    key.flags &= SWV_FRAME_SCANNED | SWV_FRAME_APPROXIMATE;
+    key.flags &= SWV_FRAME_SCANNED;
     key.module = 0;
     if (!key.pc)
         key.kind = 0;
@@ -136,7 +136,6 @@ static void count_rows(struct tally *tally)
     uint32_t *key_of = swvi_zeroed(view->places.count, sizeof *key_of, &view->error);
     for (uint32_t i = 1; i < view->places.count && !view->error; i++) {
         struct place key = swvi_place_key(view, i);
-        key.flags &= ~(uint32_t)SWV_FRAME_APPROXIMATE;
         key_of[i] = swvi_rows_intern(&tally->keys, &key);
     }
     tally->rows = swvi_zeroed(tally->keys.count, sizeof *tally->rows, &view->error);

@@ -41,7 +41,7 @@ void swvi_print_heading(const struct report_options *options, const char *text);
 void swvi_print_place(const struct view *view, const struct place *place,
                       const struct report_options *options);
 
-/* What a report tells apart: the place without how it runs. */
+/* What a report tells apart: the place without how it runs, or how well it is known. */
 struct place swvi_place_key(const struct view *view, uint32_t place);
 
 /*

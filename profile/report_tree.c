@@ -3,6 +3,7 @@
 #include "profile/text.h"
 
 #include <errno.h>
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +26,8 @@ struct branch {
 /* The least weight that is shown, out of this much. */
 static uint64_t threshold(const struct report_options *options, uint64_t whole)
 {
-    double exact = (double)whole * options->min_percent / 100;
+    /* A little less, since a percentage such as 1.1 is a little more as a double. */
+    double exact = (double)whole * options->min_percent / 100 * (1 - 4 * DBL_EPSILON);
     uint64_t least = (uint64_t)exact;
     return least + ((double)least < exact || !least);
 }
@@ -93,17 +95,31 @@ static uint64_t *total_weights(struct view *view)
     return total;
 }
 
+/* By place, to be freed: the place that stands for it. That is approximate if any of them is. */
+static uint32_t *merge_places(struct view *view)
+{
+    struct rows merged;
+    swvi_rows_init(&merged, sizeof(struct place), &view->error);
+    uint32_t *keys = swvi_zeroed(view->places.count, sizeof *keys, &view->error);
+    for (uint32_t i = 1; i < view->places.count && !view->error; i++) {
+        struct place key = swvi_place_key(view, i);
+        key.flags |= place_at(view, i)->flags & SWV_FRAME_RESTORED;
+        keys[i] = swvi_rows_intern(&merged, &key);
+    }
+    swvi_rows_seal(&merged);
+    for (uint32_t i = 1; i < view->places.count && !view->error; i++)
+        ROW_AT(&merged, struct place, keys[i])->flags |=
+            place_at(view, i)->flags & SWV_FRAME_APPROXIMATE;
+    swvi_rows_free(&view->places);
+    view->places = merged;
+    return keys;
+}
+
 /* Interpreted and compiled calls of one line are one branch. */
 static void merge_modes(struct view *view, struct tree *merged)
 {
-    uint32_t place_count = view->places.count;
-    uint32_t *keys = swvi_zeroed(place_count, sizeof *keys, &view->error);
+    uint32_t *keys = merge_places(view);
     uint32_t *moved = swvi_zeroed(view->nodes.rows.count, sizeof *moved, &view->error);
-    for (uint32_t i = 1; i < place_count && !view->error; i++) {
-        struct place key = swvi_place_key(view, i);
-        key.flags |= place_at(view, i)->flags & SWV_FRAME_RESTORED;
-        keys[i] = swvi_rows_intern(&view->places, &key);
-    }
     for (uint32_t i = 1; i < view->nodes.rows.count && !view->error; i++) {
         const struct node *node = node_at(&view->nodes, i);
         moved[i] = swvi_tree_child(merged, moved[node->parent], keys[node->place]);
@@ -253,12 +269,17 @@ static void invert(struct callers *callers, const struct report_options *options
 /* The nearest script frame above a node, or 0. A marker that it is not known counts as one. */
 static uint32_t nearest_script(const struct view *view, uint32_t node)
 {
-    while ((node = node_at(&view->nodes, node)->parent)) {
+    uint32_t nearest = 0;
+    while ((!nearest || view->vm_lost) && (node = node_at(&view->nodes, node)->parent)) {
         uint32_t place = node_at(&view->nodes, node)->place;
-        if (routine_of(view, place)->is_script || routine_of(view, place)->hides_scripts)
-            break;
+        /* This one stands at the root, but the frames that it speaks of may be the innermost. */
+        if (view->vm_lost && place_at(view, place)->routine == view->vm_lost)
+            return node;
+        const struct routine *routine = routine_of(view, place);
+        if (!nearest && (routine->is_script || routine->hides_scripts))
+            nearest = node;
     }
-    return node;
+    return nearest;
 }
 
 static int report_nearest_lines(const swv_profile *profile, const char *name,

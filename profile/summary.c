@@ -69,9 +69,8 @@ static int summarize(const swv_profile *profile, struct swvi_summary *summary,
         summary->periods += counts->activities[i];
     summary->seconds = (double)summary->periods / summary->asked_hz;
     /* Filters take samples away, and the losses cannot be filtered with them. */
-    double missed = profile->filtered
-                        ? 0
-                        : (double)run->lost / summary->asked_hz + (double)run->unseen_ns / 1e9;
+    double missed =
+        run->filtered ? 0 : (double)run->lost / summary->asked_hz + (double)run->unseen_ns / 1e9;
     if (summary->samples)
         summary->achieved_hz = (double)summary->samples / (summary->seconds + missed);
     return count_threads(profile, summary);
@@ -102,7 +101,7 @@ static int print_sampling(const swv_profile *profile, const struct swvi_summary 
 {
     const struct run_facts *run = &profile->run;
     fprintf(stream, "Samples:  %s%s, for %s of %s time in %u thread%s",
-            swvi_count_text(summary->samples).text, profile->filtered ? " after filters" : "",
+            swvi_count_text(summary->samples).text, run->filtered ? " after filters" : "",
             swvi_time_text(summary->seconds * 1e9).text, run->wall ? "wall" : "CPU",
             summary->threads, summary->threads == 1 ? "" : "s");
     if (summary->processes > 1)

@@ -195,6 +195,8 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
     builder.path = swvi_zeroed(MAX_DEPTH + 1, sizeof(uint32_t), error);
     if (!*error)
         build(&builder);
+    if (!*error)
+        view->vm_lost = place_at(view, builder.markers[VM_LOST])->routine;
     swvi_tree_seal(&view->nodes);
     free(builder.place_of);
     free(builder.need);

@@ -32,6 +32,7 @@ struct view {
     struct rows places;
     struct tree nodes;
     uint32_t *node_of; /* by stack; never 0 for a stack that a sample has */
+    uint32_t vm_lost;  /* the routine of the marker of lost VM frames, or 0 */
     int error;
 };
 

@@ -177,6 +177,7 @@ int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample
 void swvi_writer_set_run(struct swvi_writer *writer, const struct swvi_run *run)
 {
     struct run_facts facts = {.wall = run->wall,
+                              .filtered = run->filtered,
                               .period_ns = run->period_ns ? run->period_ns : 1,
                               .start_ns = run->start_ns,
                               .start_unix_ns = run->start_unix_ns,

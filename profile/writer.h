@@ -19,6 +19,7 @@ struct swvi_run {
     uint64_t duration_ns;   /* wall time so far */
     uint64_t lost;          /* samples that were taken or due, and are not in the recording */
     uint64_t unseen_ns;     /* CPU time that the clock could not sample */
+    bool filtered;          /* samples were left out on purpose */
 };
 
 struct swvi_label {

@@ -15,6 +15,7 @@ struct unit {
     struct unit *next;
     Dwarf_Die die; /* of the skeleton, if the unit is split */
     bool indexed;
+    bool has_dropped;      /* it describes a function that the linker left out */
     uint64_t overlaid_end; /* below this, libdw mixes in the lines of dropped functions */
     span_list scopes;
     Dwarf_Files *files;
@@ -121,13 +122,11 @@ static struct scope *add_scope(struct debug_info *info, struct unit *unit, Dwarf
     struct scope *scope = swvi_pool_alloc(info->pool, sizeof *scope);
     if (!scope)
         return NULL;
-    /* The linker moves what it drops to address 0, from where a long function reaches real code. */
-    Dwarf_Addr start, end;
-    if (!caller && dwarf_lowpc(die, &start) == 0 && start == 0 && dwarf_highpc(die, &end) == 0 &&
-        end > unit->overlaid_end)
-        unit->overlaid_end = end;
     *scope = (struct scope){.die = *die, .caller = caller, .depth = caller ? caller->depth + 1 : 0};
-    return add_ranges(info, &unit->scopes, die, scope) || caller ? scope : NULL;
+    if (add_ranges(info, &unit->scopes, die, scope) || caller)
+        return scope;
+    unit->has_dropped = true;
+    return NULL;
 }
 
 static void index_children(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
@@ -172,6 +171,42 @@ static void index_children(struct debug_info *info, struct unit *unit, Dwarf_Die
         found_corrupt(info);
 }
 
+static bool ends_kept_code(const struct debug_info *info, const struct unit *unit, uint64_t end)
+{
+    FOR_SPANS_AT(span, &info->unit_spans, end - 1)
+    {
+        if (span->item == unit && span->end == end)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The linker moves what it drops to address 0, from where a long function reaches real code. Only
+ * the lines always tell how far: in DWARF 4, a function in several pieces loses its sizes.
+ */
+static uint64_t find_overlaid_end(const struct debug_info *info, struct unit *unit)
+{
+    Dwarf_Lines *lines;
+    size_t count;
+    Dwarf_Addr address, overlaid_end = 0, kept_end = 0;
+    if (dwarf_getsrclines(&unit->die, &lines, &count) != 0 ||
+        dwarf_lineaddr(dwarf_onesrcline(lines, 0), &address) != 0 || address != 0)
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Line *row = dwarf_onesrcline(lines, i);
+        bool is_end;
+        if (dwarf_lineendsequence(row, &is_end) != 0 || !is_end ||
+            dwarf_lineaddr(row, &address) != 0)
+            continue;
+        if (address != kept_end && ends_kept_code(info, unit, address))
+            kept_end = address;
+        else
+            overlaid_end = address;
+    }
+    return overlaid_end;
+}
+
 static void index_unit(struct debug_info *info, struct unit *unit)
 {
     unit->indexed = true;
@@ -190,6 +225,8 @@ static void index_unit(struct debug_info *info, struct unit *unit)
     if (dwarf_getsrcfiles(&unit->die, &unit->files, NULL) != 0 &&
         dwarf_hasattr(&unit->die, DW_AT_stmt_list))
         found_corrupt(info);
+    if (unit->has_dropped)
+        unit->overlaid_end = find_overlaid_end(info, unit);
 }
 
 /* libdw joins a file's name to its folder, but not a relative folder to the compiler's. */

@@ -1,9 +1,10 @@
 add_library(profile_fixture STATIC fixture.c)
 target_link_libraries(profile_fixture PUBLIC stackweave-static)
 
-foreach(name stacks recording command memory last_thread)
+foreach(name stacks format recording command memory last_thread)
   swv_test(profile_${name} SOURCES ${name}.c LIBRARIES profile_fixture stackweave-static)
 endforeach()
+target_link_libraries(test_profile_format PRIVATE swv_full_deps) # for zlib
 add_dependencies(test_profile_command stackweave-cli)
 foreach(function malloc calloc realloc reallocarray strndup vasprintf)
   target_link_options(test_profile_memory PRIVATE LINKER:--wrap=${function})

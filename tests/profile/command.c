@@ -98,6 +98,8 @@ static void a_rough_line_is_one_row_and_says_so(void **state)
     swvi_writer_free(writer);
     assert_contains(stackweave(0, "report rough.swv"),
                     "100.0% f (a.lua:1) at a.lua:2 (approximate)\n");
+    assert_contains(stackweave(0, "report rough.swv --tree --lines"),
+                    "100.0% 100.0% f (a.lua:1) at a.lua:2 (approximate)\n");
 }
 
 static void the_tree_has_the_heaviest_branch_first(void **state)
@@ -149,6 +151,56 @@ static void an_unplaced_frame_is_not_blamed(void **state)
     assert_contains(stackweave(0, "report unplaced.swv --callers mprotect"),
                     "leads to it\n100.0% [native stack, order unknown]\n");
     assert_contains(last.out, "100.0% with VM frames unplaced");
+}
+
+static void nor_is_a_frame_that_lost_ones_may_follow(void **state)
+{
+    (void)state;
+    struct swvi_writer *writer = open_writer("lost.swv");
+    swv_source_frame f = script("f", "a.lua", 1, 2, 0), leaf = native("mprotect", 0);
+    ADD(writer, SAMPLE(.weight = 3), f, leaf);
+    ADD(writer, SAMPLE(.stack_flags = SWV_STACK_VM_LOST), f, leaf);
+    assert_int_equal(swvi_writer_finish(writer, NULL), 0);
+    swvi_writer_free(writer);
+    assert_contains(stackweave(0, "report lost.swv --callers mprotect"),
+                    "leads to it\n75.0% f (a.lua:1) at a.lua:2\n25.0% [VM frames lost]\n");
+}
+
+static void a_branch_of_just_the_least_share_is_shown(void **state)
+{
+    (void)state;
+    struct swvi_writer *writer = open_writer("least.swv");
+    ADD(writer, SAMPLE(.weight = 2967), native("heavy", 0));
+    ADD(writer, SAMPLE(.weight = 33), native("light", 0));
+    assert_int_equal(swvi_writer_finish(writer, NULL), 0);
+    swvi_writer_free(writer);
+    assert_contains(stackweave(0, "report least.swv --tree --min-percent 1.1"), "1.1% light");
+}
+
+static void static_functions_of_one_name_keep_their_own_files(void **state)
+{
+    (void)state;
+    struct swvi_writer *writer = open_writer("static.swv");
+    for (int i = 1; i <= 2; i++) {
+        swv_source_frame init = native("init", 0);
+        init.source = i == 1 ? "a.c" : "b.c";
+        init.first_line = 10 * i;
+        ADD(writer, SAMPLE(0), init);
+    }
+    assert_int_equal(swvi_writer_finish(writer, NULL), 0);
+    swvi_writer_free(writer);
+    assert_contains(stackweave(0, "export static.swv --format speedscope"),
+                    "{\"name\":\"init\",\"file\":\"a.c\",\"line\":10},"
+                    "{\"name\":\"init\",\"file\":\"b.c\",\"line\":20}");
+}
+
+/* The losses are those of the whole run, and must not be set against a part of its samples. */
+static void a_saved_selection_is_still_one(void **state)
+{
+    (void)state;
+    stackweave(0, "export a.swv --thread 101 -o part.swv");
+    assert_contains(stackweave(0, "report part.swv"), "4 after filters, for 15 ms");
+    assert_contains(last.out, "Rate: 267 Hz achieved");
 }
 
 static void a_jit_address_leads_to_its_function(void **state)
@@ -297,6 +349,10 @@ int main(void)
         cmocka_unit_test(a_native_hot_spot_leads_to_its_script_line),
         cmocka_unit_test(native_time_is_charged_to_script_lines),
         cmocka_unit_test(an_unplaced_frame_is_not_blamed),
+        cmocka_unit_test(nor_is_a_frame_that_lost_ones_may_follow),
+        cmocka_unit_test(a_branch_of_just_the_least_share_is_shown),
+        cmocka_unit_test(static_functions_of_one_name_keep_their_own_files),
+        cmocka_unit_test(a_saved_selection_is_still_one),
         cmocka_unit_test(a_jit_address_leads_to_its_function),
         cmocka_unit_test(filters_choose_samples),
         cmocka_unit_test(names_stay_text),

@@ -62,7 +62,7 @@ static int run_job(int job, char **text, size_t *size)
     swv_profile *profile = NULL;
     struct filter filter = {
         .processes = (const char *[]){"lua"}, .process_count = 1, .to_ns = UINT64_MAX};
-    int result = swv_profile_open(SOURCE_DIR "/tests/profile/data/version-1.0.swv", &profile, NULL);
+    int result = swv_profile_open("fixture.swv", &profile, NULL);
     if (result == 0)
         result = swvi_profile_filter(profile, &filter, NULL);
     if (result == 0)
@@ -75,6 +75,7 @@ static int run_job(int job, char **text, size_t *size)
 static void reading_and_showing(void **state)
 {
     (void)state;
+    assert_int_equal(write_fixture("fixture.swv"), 0);
     for (int job = SWV_FORMAT_RECORDING; job < JOB_END; job++) {
         char *expected, *text;
         size_t expected_size, size;
@@ -123,5 +124,5 @@ int main(void)
         cmocka_unit_test(reading_and_showing),
         cmocka_unit_test(the_writer_keeps_what_came_before),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

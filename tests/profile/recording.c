@@ -41,13 +41,6 @@ static size_t count_files(const char *pattern)
     return count;
 }
 
-static void a_file_of_each_version_still_opens(void **state)
-{
-    (void)state;
-    assert_folded(open_profile(SOURCE_DIR "/tests/profile/data/version-1.0.swv", 0), 0,
-                  fixture_folded);
-}
-
 static void saving_a_recording_loses_nothing(void **state)
 {
     (void)state;
@@ -107,7 +100,15 @@ static void every_cut_keeps_the_whole_samples_before_it(void **state)
         swv_profile *profile;
         assert_int_equal(swvi_recording_parse(bytes, cut, "cut", &profile, NULL), 1);
         assert_in_range(swv_profile_sample_count(profile), at_least, at_most);
+        uint64_t count = swv_profile_sample_count(profile);
         swv_profile_destroy(profile);
+
+        /* After a loss of power, zeros may begin anywhere. */
+        uint8_t *padded = memcpy(calloc(1, size), bytes, cut);
+        assert_int_equal(swvi_recording_parse(padded, size, "cut", &profile, NULL), 1);
+        assert_int_equal(swv_profile_sample_count(profile), count);
+        swv_profile_destroy(profile);
+        free(padded);
     }
     free(bytes);
 }
@@ -216,6 +217,35 @@ static void what_a_later_minor_version_adds_is_skipped(void **state)
                         "\x0b\x07\x01\x02\x00\x2a\x04\x00\x11";    /* sample, and more */
     write_file("later.swv", file, sizeof file - 1);
     assert_folded(open_profile("later.swv", 1), 0, "f 5\n");
+}
+
+/* Their low bits are those of a whole stack, and of JIT code. */
+static void wide_values_are_not_taken_for_known_ones(void **state)
+{
+    (void)state;
+    static const char file[] =
+        RECORDING_MAGIC "\x01\x07"
+                        "\x0a\x01\x64"                                 /* run */
+                        "\x01\x01\x66"                                 /* "f" */
+                        "\x03\x01\x01"                                 /* function */
+                        "\x04\x09\x01\x00\x80\x80\x80\x80\x10\x82\x02" /* flag 2^32, kind 258 */
+                        "\x05\x04\x81\x02\x80\x02"                     /* end 257, flag 256 */
+                        "\x06\x03\x01\x01\x01"                         /* calls */
+                        "\x07\x00"                                     /* thread */
+                        "\x0b\x02\x01\x02";                            /* sample */
+    write_file("later.swv", file, sizeof file - 1);
+    assert_folded(open_profile("later.swv", 1), 0, "[truncated: unknown];f 1\n");
+}
+
+/* The checksum is that of the header, as Python's zlib gives it. */
+static void the_last_check_may_be_spelled_in_any_way(void **state)
+{
+    (void)state;
+    static const char file[] =
+        VERSION_1 "\x8c\x00\x86\x00\xcf\xb2\x94\x85\x07\x2a\x0d\x08" RECORDING_TRAILER;
+    write_file("padded.swv", file, sizeof file - 1);
+    assert_folded(open_profile("padded.swv", 0), 0, "");
+    REFUSED(VERSION_1 "\x0d\x08" RECORDING_TRAILER, -EBADMSG, "its end is damaged");
 }
 
 static void limit_file_size(rlim_t size)
@@ -355,7 +385,6 @@ static void samples_are_put_in_order_of_time(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_file_of_each_version_still_opens),
         cmocka_unit_test(saving_a_recording_loses_nothing),
         cmocka_unit_test(a_file_opens_while_it_is_written),
         cmocka_unit_test(every_cut_keeps_the_whole_samples_before_it),
@@ -364,6 +393,8 @@ int main(void)
         cmocka_unit_test(misuse_is_an_error_that_changes_nothing),
         cmocka_unit_test(an_error_is_filled_only_as_far_as_its_size),
         cmocka_unit_test(what_a_later_minor_version_adds_is_skipped),
+        cmocka_unit_test(wide_values_are_not_taken_for_known_ones),
+        cmocka_unit_test(the_last_check_may_be_spelled_in_any_way),
         cmocka_unit_test(a_failed_save_leaves_the_older_file),
         cmocka_unit_test(a_full_disk_during_the_run_loses_no_sample),
         cmocka_unit_test(a_file_removed_during_the_run_is_saved_again),

@@ -212,14 +212,14 @@ static void the_vdso_is_named(void **state)
 }
 
 /* The linker leaves a dropped function's lines at address 0, where they overlie real code. */
-static void lines_of_a_dropped_function_are_never_shown(void **state)
+static void expect_no_dropped_lines(const char *compiler)
 {
-    (void)state;
     write_source("t.c", "int entry(int x) { return AFTER(probe(x)); }\n"
                         "static volatile int sink;\n"
-                        "__attribute__((visibility(\"hidden\"))) void dropped(void) {\n");
+                        "__attribute__((visibility(\"hidden\"))) void dropped(void) {\n"
+                        "if (sink == 3) { sink = 4; __builtin_abort(); }\n");
     shell("seq 1500 | sed 's/.*/sink = &;/' >>t.c && echo '}' >>t.c");
-    build("t", "gcc -O1 -g -ffunction-sections -Wl,--gc-sections");
+    build("t", compiler);
     shell("! nm t.so | grep dropped");
     char *path = realpath("t.so", NULL);
     struct offline offline;
@@ -232,6 +232,17 @@ static void lines_of_a_dropped_function_are_never_shown(void **state)
     }
     offline_close(&offline);
     free(path);
+}
+
+#define DROPPING " -ffunction-sections -Wl,--gc-sections"
+
+/* With -O2 it has a cold part, and so a list of ranges, which DWARF 4 does not keep. */
+static void lines_of_a_dropped_function_are_never_shown(void **state)
+{
+    (void)state;
+    expect_no_dropped_lines("gcc -O1 -g" DROPPING);
+    expect_no_dropped_lines("gcc -O2 -gdwarf-5" DROPPING);
+    expect_no_dropped_lines("gcc -O2 -gdwarf-4" DROPPING);
 }
 
 int main(void)

@@ -199,7 +199,8 @@ static uint64_t find_overlaid_end(const struct debug_info *info, struct unit *un
         if (dwarf_lineendsequence(row, &is_end) != 0 || !is_end ||
             dwarf_lineaddr(row, &address) != 0)
             continue;
-        if (address != kept_end && ends_kept_code(info, unit, address))
+        /* Only one sequence is kept with each end, but libdw calls the last row an end too. */
+        if ((address != kept_end || i == count - 1) && ends_kept_code(info, unit, address))
             kept_end = address;
         else
             overlaid_end = address;

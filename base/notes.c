@@ -23,8 +23,8 @@ static const uint8_t *search_segment(const uint8_t *notes, size_t size, size_t a
         size_t contents = (at + sizeof note + note.n_namesz + align - 1) & -align;
         if (contents + note.n_descsz > size)
             break;
-        if (note.n_type == type && note.n_namesz == strlen(owner) + 1 &&
-            !memcmp(notes + at + sizeof note, owner, note.n_namesz)) {
+        if (note.n_type == type && note.n_namesz > strlen(owner) &&
+            !memcmp(notes + at + sizeof note, owner, strlen(owner) + 1)) {
             *length = note.n_descsz;
             return notes + contents;
         }

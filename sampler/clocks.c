@@ -2,21 +2,19 @@
  * A thread's clocks, and what each signal weighs.
  *
  * A CPU timer sees all of a thread's time, but fires only on the kernel's tick. A perf event fires
- * at any rate, but we let it fire in user code alone: a signal raised inside poll would end it with
- * EINTR. So above the tick rate both run. Each perf signal weighs one period, and a tick that lands
- * in the kernel takes the periods that the perf event has passed over.
+ * at any rate, but in user code alone. So above the tick rate both run. Each perf signal weighs one
+ * period, and a tick that lands in the kernel takes the periods that the perf event has passed
+ * over.
  */
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/perf_event.h>
-#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
 #include "base/arch.h"
 #include "sampler/state.h"
 
-#define PERF_MAPPING_BYTES 4096 /* the kernel rounds it up to the one page that we want */
+#define TICKS_A_CHECK 8 /* of the perf event against the CPU clock */
 
 /* The kernel's three CPU clocks of a thread. */
 enum cpu_clock {
@@ -76,10 +74,20 @@ static struct swvi_tick_times new_ticks(struct swvi_thread *thread)
     return added;
 }
 
-int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread)
+/* Timers count against a limit that the host needs for its own timers and queued signals. */
+static bool may_take_timer(const struct swvi_run_state *run)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    swvi_syscall(SYS_prlimit64, 0, RLIMIT_SIGPENDING, 0, (long)&limit, 0, 0);
+    return run->timer_count <= limit.rlim_cur / 4;
+}
+
+int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread, bool with_perf)
 {
     struct swvi_meter *meter = &thread->meter;
     bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
+    if (!may_take_timer(run))
+        return -EAGAIN;
     /* A random phase makes the part of a period at a thread's end count right on average. */
     uint64_t phase = swvi_hash(run->salt, (uint64_t)thread->tid) % run->period_ns;
     *meter = (struct swvi_meter){.origin_ns = cpu_ns(thread, EXACT) - phase};
@@ -93,6 +101,10 @@ int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread)
                               (long)&event, (long)&meter->timer, 0, 0, 0);
     if (error)
         return (int)error;
+    run->timer_count++;
+    if (with_perf)
+        swvi_perf_start(run, thread);
+    atomic_thread_fence(memory_order_release); /* the handler takes the meter over from here */
     meter->has_timer = true;
     /* The first tick must signal, however short the thread's life; but not this very call. */
     struct itimerspec times = {swvi_from_ns(run->period_ns),
@@ -100,62 +112,14 @@ int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread)
     return (int)swvi_syscall(SYS_timer_settime, meter->timer, 0, (long)&times, 0, 0, 0);
 }
 
-void swvi_clocks_stop(struct swvi_thread *thread)
+void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread)
 {
     swvi_perf_stop(thread);
-    if (thread->meter.has_timer)
-        swvi_syscall(SYS_timer_delete, thread->meter.timer, 0, 0, 0, 0, 0);
+    if (!thread->meter.has_timer)
+        return;
+    swvi_syscall(SYS_timer_delete, thread->meter.timer, 0, 0, 0, 0, 0);
+    run->timer_count--;
     thread->meter.has_timer = false;
-}
-
-static bool signal_on_overflow(long fd, pid_t tid)
-{
-    struct f_owner_ex owner = {F_OWNER_TID, tid};
-    return !swvi_syscall(SYS_fcntl, fd, F_SETOWN_EX, (long)&owner, 0, 0, 0) &&
-           !swvi_syscall(SYS_fcntl, fd, F_SETSIG, SAMPLE_SIGNAL, 0, 0, 0) &&
-           !swvi_syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC, 0, 0, 0);
-}
-
-/*
- * A mapping holds the event and its descriptor is closed at once: the host can neither close it
- * nor run out of numbers, a fork does not copy it, and exec ends it.
- */
-void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *self)
-{
-    if (!run->use_perf || !self->meter.has_timer || self->meter.perf_page ||
-        self->meter.perf_refused)
-        return;
-    struct perf_event_attr event = {.size = sizeof event,
-                                    .type = PERF_TYPE_SOFTWARE,
-                                    .config = PERF_COUNT_SW_TASK_CLOCK,
-                                    .sample_period = run->period_ns,
-                                    .exclude_kernel = 1,
-                                    .exclude_hv = 1};
-    long fd = swvi_syscall(SYS_perf_event_open, (long)&event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC, 0);
-    long page = -1;
-    if (fd >= 0) {
-        swvi_sampler_tls.perf_tag = (int)fd + 1;
-        if (signal_on_overflow(fd, self->tid))
-            page = swvi_syscall(SYS_mmap, 0, PERF_MAPPING_BYTES, PROT_READ, MAP_SHARED, fd, 0);
-        /* Mapping can sleep, and meanwhile the host may have closed the number and reused it. */
-        uint64_t id;
-        long foreign = swvi_syscall(SYS_ioctl, fd, (long)PERF_EVENT_IOC_ID, (long)&id, 0, 0, 0);
-        if (foreign != -ENOTTY && foreign != -EBADF)
-            swvi_syscall(SYS_close, fd, 0, 0, 0, 0, 0);
-    }
-    if (page >= 0) {
-        self->meter.perf_page = (void *)page;
-        return;
-    }
-    self->meter.perf_refused = true;
-    swvi_trouble(run, SWV_TROUBLE_NO_PERF);
-}
-
-void swvi_perf_stop(struct swvi_thread *thread)
-{
-    if (thread->meter.perf_page)
-        swvi_syscall(SYS_munmap, (long)thread->meter.perf_page, PERF_MAPPING_BYTES, 0, 0, 0, 0);
-    thread->meter.perf_page = NULL;
 }
 
 static uint64_t periods_owed(const struct swvi_run_state *run, const struct swvi_thread *thread,
@@ -166,6 +130,24 @@ static uint64_t periods_owed(const struct swvi_run_state *run, const struct swvi
         return otherwise;
     uint64_t due = (now - thread->meter.origin_ns) / run->period_ns;
     return due > thread->meter.charged ? due - thread->meter.charged : 0;
+}
+
+/* The perf event runs on while a hypervisor has taken the CPU away, and the CPU clock does not. */
+static void check_lead(const struct swvi_run_state *run, struct swvi_thread *self)
+{
+    struct swvi_meter *meter = &self->meter;
+    uint64_t now = cpu_ns(self, EXACT), due = (now - meter->origin_ns) / run->period_ns + 1;
+    meter->perf.ahead = now && meter->charged > due ? meter->charged - due : 0;
+}
+
+uint64_t swvi_clocks_weigh_perf(struct swvi_thread *self)
+{
+    if (self->meter.perf.ahead) {
+        self->meter.perf.ahead--;
+        return 0;
+    }
+    self->meter.charged++;
+    return 1;
 }
 
 /* Ticks that hit user code and raised no signal: that time does not belong to the present stack. */
@@ -198,13 +180,16 @@ uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self,
         meter->charged += periods_owed(run, self, 0);
         return 0;
     }
-    if (meter->perf_page && !added.system_ns)
-        return 0;
-    uint64_t weight = periods_owed(run, self, meter->perf_page ? 0 : expiries);
-    if (meter->perf_page)
-        weight = smaller(weight, (added.system_ns + 4 * run->tick_ns) / run->period_ns);
+    uint64_t weight = 0;
+    if (!meter->perf.page)
+        weight = periods_owed(run, self, expiries);
+    else if (added.system_ns)
+        weight = smaller(periods_owed(run, self, 0),
+                         (added.system_ns + 4 * run->tick_ns) / run->period_ns);
+    else if (meter->signals % TICKS_A_CHECK == 0)
+        check_lead(run, self);
     meter->charged += weight;
-    return weight + (meter->signals == 1 ? take_unsampled(run, self) : 0);
+    return weight + (meter->sample_size ? 0 : take_unsampled(run, self));
 }
 
 uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread,

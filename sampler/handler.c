@@ -6,59 +6,25 @@
 #include "base/arch.h"
 #include "sampler/state.h"
 
-/* In si_errno, so that a handler that chains back to us does not go round for ever. */
-#define PASSED_ON 0x737776
-
 /* After a capture, the host runs for at least this many times as long. */
 #define HOST_SHARE 2
+
+/* glibc keeps this many keys' values in the thread itself: setting one is a plain store. */
+#define KEYS_IN_PLACE 32
+
+/* With no beat for this long, the recorder has been killed or stopped. */
+#define MAX_QUIET_TICKS 100
 
 SIGNAL_SAFE_TLS struct swvi_sampler_tls swvi_sampler_tls;
 _Atomic(struct swvi_run_state *) swvi_current_run;
 _Atomic(struct swvi_thread *) swvi_threads;
 atomic_bool swvi_signal_seen;
 
-/* A new action goes into the next slot, so a handler that is reading one sees all of it. */
-static struct sigaction host_actions[8];
-static _Atomic unsigned host_action_slots, host_action_index;
-
 struct event {
     struct swvi_thread *self;
     const siginfo_t *info;
     ucontext_t *context;
 };
-
-void swvi_swap_host_action(const struct sigaction *action, struct sigaction *old)
-{
-    unsigned index = host_action_index;
-    if (action) {
-        unsigned next = ++host_action_slots % ARRAY_LENGTH(host_actions);
-        host_actions[next] = *action;
-        index = atomic_exchange(&host_action_index, next);
-    }
-    if (old)
-        *old = host_actions[index];
-}
-
-static NOINLINE void pass_to_host(int signal, siginfo_t *info, ucontext_t *context)
-{
-    const struct sigaction *action = &host_actions[host_action_index];
-    if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN ||
-        info->si_errno == PASSED_ON)
-        return;
-    info->si_errno = PASSED_ON;
-    static const struct sigaction default_action;
-    if ((unsigned)action->sa_flags & SA_RESETHAND)
-        swvi_swap_host_action(&default_action, NULL);
-
-    uint64_t mask = context->uc_sigmask.__val[0] | action->sa_mask.__val[0];
-    if (!(action->sa_flags & SA_NODEFER))
-        mask |= (uint64_t)1 << (signal - 1);
-    swvi_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, sizeof mask, 0, 0);
-    if (action->sa_flags & SA_SIGINFO)
-        action->sa_sigaction(signal, info, context);
-    else
-        action->sa_handler(signal);
-}
 
 static bool capture(struct swvi_run_state *run, const struct event *event, uint64_t now_ns,
                     uint64_t weight)
@@ -101,44 +67,73 @@ static void sample(struct swvi_run_state *run, const struct event *event, uint64
 }
 
 /*
- * For a thread that another one found. Returning from the handler installs what the context holds.
- * Its first signal may come before its runtime has set up a stack of its own, so wait for another.
+ * For a thread that another one found, or that has given up its own. Returning from the handler
+ * installs what the context holds. A thread's first tick may come before its runtime has set up a
+ * stack of its own, so wait for another.
  */
 static void offer_alternate_stack(const struct event *event)
 {
     stack_t *stack = &event->context->uc_stack;
-    if (event->self->meter.signals == 2 && (stack->ss_flags & SS_DISABLE))
+    if (event->self->meter.signals >= 2 && (stack->ss_flags & SS_DISABLE))
         *stack =
             (stack_t){.ss_sp = event->self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK};
+}
+
+/* Likewise for a thread that another one found, so that its time after the last sample counts. */
+static void ask_for_exit_call(const struct swvi_run_state *run, struct swvi_thread *self)
+{
+    if (!self->meter.sample_size && run->exit_key < KEYS_IN_PLACE)
+        pthread_setspecific(run->exit_key, self);
+}
+
+static bool recorder_is_away(const struct swvi_run_state *run, struct swvi_meter *meter)
+{
+    uint32_t beats = atomic_load_explicit(&run->desc.ring->beats, memory_order_relaxed);
+    if (beats != meter->beats)
+        meter->quiet_ticks = 0;
+    else if (meter->quiet_ticks < MAX_QUIET_TICKS)
+        meter->quiet_ticks++;
+    meter->beats = beats;
+    return run->desc.has_recorder && meter->quiet_ticks == MAX_QUIET_TICKS;
+}
+
+/*
+ * The signal was blocked, and ppoll or the like has opened it for its wait, which now ends with
+ * EINTR. So would each of the thread's waits.
+ */
+static bool ended_a_wait(const struct event *event)
+{
+    return event->context->uc_sigmask.__val[0] & SIGNAL_BIT(SAMPLE_SIGNAL);
 }
 
 static void on_signal(struct swvi_run_state *run, const struct event *event)
 {
     struct swvi_thread *self = event->self;
     struct swvi_ring *ring = run->desc.ring;
-    if (atomic_load_explicit(&ring->closed, memory_order_relaxed)) {
-        swvi_clocks_stop(self);
+    if (ended_a_wait(event) && run->desc.sampling.clock != SWV_CLOCK_WALL) {
+        self->meter.given_up = true;
+        swvi_trouble(run, SWV_TROUBLE_BLOCKED);
+    }
+    if (self->meter.given_up || atomic_load_explicit(&ring->closed, memory_order_relaxed)) {
+        swvi_clocks_stop(run, self);
         return;
     }
-    uint64_t weight = 1;
-    bool from_timer = event->info->si_code == SI_TIMER;
-    if (from_timer) {
-        weight = swvi_clocks_weigh(run, self, event->info->si_overrun);
-        offer_alternate_stack(event);
-    } else {
-        self->meter.charged++;
-    }
-    /* Nobody is reading: until somebody does, only the timer runs, to count what is lost. */
-    if (!swvi_ring_has_room(ring)) {
+    ask_for_exit_call(run, self);
+    bool tick = event->info->si_code == SI_TIMER;
+    uint64_t weight =
+        tick ? swvi_clocks_weigh(run, self, event->info->si_overrun) : swvi_clocks_weigh_perf(self);
+    bool has_room = swvi_ring_has_room(ring);
+    if (!has_room)
         ring->lost += weight;
-        swvi_perf_stop(self);
-        return;
-    }
-    if (weight)
+    else if (weight)
         sample(run, event, weight);
-    /* For a thread that was expected to be short, or that another one found. */
-    if (from_timer)
-        swvi_perf_start(run, self);
+    if (tick)
+        offer_alternate_stack(event);
+    /* While nobody reads, only the timer runs. */
+    if (!has_room || (tick && recorder_is_away(run, &self->meter)))
+        swvi_perf_stop(self);
+    else if (tick)
+        swvi_perf_on_tick(run, self, 1 + (uint64_t)event->info->si_overrun);
 }
 
 static void on_work_stack(void *argument)
@@ -168,21 +163,36 @@ static bool is_our_timer(const void *value)
     return thread != NULL;
 }
 
+/* Likewise: another thread may have started the event. */
+static bool is_our_event(int tag)
+{
+    if (tag == swvi_sampler_tls.perf_tag)
+        return true;
+    pid_t tid = (pid_t)swvi_syscall(SYS_gettid, 0, 0, 0, 0, 0, 0);
+    struct swvi_thread *thread = swvi_threads;
+    while (thread && (thread->tid != tid || thread->perf_tag != tag))
+        thread = thread->next;
+    if (thread) {
+        swvi_sampler_tls.thread = thread;
+        swvi_sampler_tls.perf_tag = tag;
+    }
+    return thread != NULL;
+}
+
 static bool is_ours(const siginfo_t *info)
 {
     if (info->si_code == SI_TIMER)
         return is_our_timer(info->si_value.sival_ptr);
-    return info->si_code == POLL_IN && info->si_fd + 1 == swvi_sampler_tls.perf_tag;
+    return info->si_code == POLL_IN && is_our_event(info->si_fd + 1);
 }
 
 /* The stack that it arrives on may be nearly full, so the work is done on another. */
 void swvi_sample_handler(int signal, siginfo_t *info, void *context)
 {
-    if (!is_ours(info)) {
-        pass_to_host(signal, info, context);
-        return;
-    }
+    bool ours = is_ours(info);
     struct event event = {swvi_sampler_tls.thread, info, context};
-    if (event.self && !atomic_load_explicit(&event.self->in_handler, memory_order_relaxed))
+    if (ours && event.self && !atomic_load_explicit(&event.self->in_handler, memory_order_relaxed))
         swvi_call_on_stack(&event, on_work_stack, event.self->work_stack + THREAD_WORK_STACK);
+    if (!ours || swvi_host_takes_ours)
+        swvi_pass_to_host(signal, info, context);
 }

@@ -31,6 +31,7 @@ struct swvi_ring {
     uint64_t magic;
     _Atomic uint64_t lost;     /* periods that found no room */
     _Atomic uint32_t troubles; /* SWV_TROUBLE_* */
+    _Atomic uint32_t beats;    /* a recorder counts it up while it lives and runs */
     _Atomic uint32_t closed;   /* set by the reader: threads turn their clocks off */
 
     /*

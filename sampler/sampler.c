@@ -61,9 +61,8 @@ static uint64_t cpu_ns(const swv_sampler *sampler)
 
 static int create_ring(swv_sampler *sampler)
 {
-    void *ring = mmap(NULL, sizeof *sampler->ring, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (ring == MAP_FAILED)
+    void *ring = swvi_map_sparse(sizeof *sampler->ring, 0);
+    if (!ring)
         return -ENOMEM;
     madvise(ring, sizeof *sampler->ring, MADV_DONTFORK);
     madvise(ring, sizeof *sampler->ring, MADV_NOHUGEPAGE);
@@ -158,6 +157,7 @@ void swv_sampler_destroy(swv_sampler *sampler)
 
 int swv_sampler_thread_attach(void)
 {
+    swv_thread_attach(); /* if it fails, the first walk learns the bounds */
     return swvi_sampler_service()->add_thread((uintptr_t)__builtin_return_address(0));
 }
 

@@ -1,7 +1,6 @@
 /* Beginning and ending a run, and following threads through their births, deaths and forks. */
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,45 +8,39 @@
 #include "base/copies.h"
 #include "sampler/state.h"
 
+#define SAMPLE_BIT SIGNAL_BIT(SAMPLE_SIGNAL)
+
 /* How much CPU time may pass with another's handler in place and no signal passed on to ours. */
 #define SIGNAL_TAKEN_AFTER_NS 50000000U
 
-/* sigaction by the name that neither the agent nor a sanitizer interposes. */
-int __sigaction(int signal, const struct sigaction *action, struct sigaction *old);
-
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static sigset_t mask_outside_lock;
-static pthread_key_t exit_key;
+static uint64_t mask_outside_lock;
 static int set_up_error;
 static struct swvi_run_state state;
 static pid_t run_pid;
 static uint64_t signal_seen_ns;
 
-/* All but the signals of faults, which kill a thread that blocks them. */
-static void fill_with_async_signals(sigset_t *set)
+/* Returns the mask as it was. Not by the C library, whose calls the agent stands in front of. */
+static uint64_t change_mask(int how, uint64_t mask)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
-    memset(set, 0xff, sizeof *set); /* sigfillset leaves out those of cancellation and setuid */
-    for (size_t i = 0; i < ARRAY_LENGTH(faults); i++)
-        sigdelset(set, faults[i]);
+    uint64_t before = 0;
+    syscall(SYS_rt_sigprocmask, how, &mask, &before, sizeof mask);
+    return before;
 }
 
 /* With signals blocked: our handler sees no half-made change, and the host's may fork or exit. */
 static void lock(void)
 {
-    sigset_t blocked, before;
-    fill_with_async_signals(&blocked);
-    sigemptyset(&before);
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, _NSIG / 8);
+    uint64_t before = change_mask(SIG_BLOCK, ASYNC_SIGNALS);
     pthread_mutex_lock(&mutex);
     mask_outside_lock = before;
 }
 
 static void unlock(void)
 {
-    sigset_t before = mask_outside_lock;
+    uint64_t before = mask_outside_lock;
     pthread_mutex_unlock(&mutex);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, _NSIG / 8);
+    change_mask(SIG_SETMASK, before);
 }
 
 /* A child made without the fork handlers has our state, but neither the ring nor the timers. */
@@ -68,12 +61,12 @@ static uint64_t tick_ns(void)
     return swvi_to_ns(tick);
 }
 
-static int start_thread(struct swvi_thread *thread)
+static int start_thread(struct swvi_thread *thread, bool with_perf)
 {
     if (thread->meter.has_timer || thread->meter.given_up || state.desc.ring->closed ||
         thread->tid == state.desc.skipped_tid)
         return 0;
-    int error = swvi_clocks_start(&state, thread);
+    int error = swvi_clocks_start(&state, thread, with_perf);
     if (error && error != -EINVAL) /* EINVAL: it has just ended */
         swvi_trouble(&state, SWV_TROUBLE_NO_TIMER);
     return error;
@@ -85,19 +78,20 @@ static void finish_thread(struct swvi_thread *thread, uint32_t suspect)
     uint64_t weight = thread->meter.carried + swvi_clocks_settle(&state, thread, suspect);
     if (weight && !swvi_sample_repeat(&state, thread, weight))
         state.desc.ring->lost += weight;
-    swvi_clocks_stop(thread);
+    swvi_clocks_stop(&state, thread);
     thread->meter = (struct swvi_meter){0};
 }
 
+/* The value may be a dead thread's, if a handler set it after that thread's destructors had run. */
 static void on_thread_exit(void *value)
 {
-    struct swvi_thread *self = value;
-    if (in_foreign_child())
+    (void)value;
+    struct swvi_thread *self = swvi_sampler_tls.thread;
+    if (!self || in_foreign_child())
         return;
     lock();
     if (running())
-        finish_thread(self,
-                      sigismember(&mask_outside_lock, SAMPLE_SIGNAL) ? SWV_TROUBLE_BLOCKED : 0);
+        finish_thread(self, mask_outside_lock & SAMPLE_BIT ? SWV_TROUBLE_BLOCKED : 0);
     stack_t stack, none = {.ss_flags = SS_DISABLE};
     bool stack_in_use = syscall(SYS_sigaltstack, NULL, &stack) == 0 &&
                         stack.ss_sp == self->alternate_stack &&
@@ -111,27 +105,19 @@ static void on_thread_exit(void *value)
 
 static SIGNAL_SAFE_TLS bool blocked_for_fork;
 
-/* Returns whether it was blocked before. */
-static bool mask_our_signal(int how)
-{
-    uint64_t bit = (uint64_t)1 << (SAMPLE_SIGNAL - 1), before = 0;
-    syscall(SYS_rt_sigprocmask, how, &bit, &before, sizeof bit);
-    return before & bit;
-}
-
 /*
  * A signal would make a long fork start over. Our lock is not taken: another fork handler may wait
  * for threads to end, and they need it.
  */
 static void before_fork(void)
 {
-    blocked_for_fork = !mask_our_signal(SIG_BLOCK);
+    blocked_for_fork = !(change_mask(SIG_BLOCK, SAMPLE_BIT) & SAMPLE_BIT);
 }
 
 static void after_fork(void)
 {
     if (blocked_for_fork)
-        mask_our_signal(SIG_UNBLOCK);
+        change_mask(SIG_UNBLOCK, SAMPLE_BIT);
 }
 
 static void after_fork_in_child(void)
@@ -144,18 +130,16 @@ static void after_fork_in_child(void)
 
 static void set_up(void)
 {
-    set_up_error = -pthread_key_create(&exit_key, on_thread_exit);
+    set_up_error = -pthread_key_create(&state.exit_key, on_thread_exit);
     if (!set_up_error)
         set_up_error = -pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-/* The part of adding a thread that may allocate, and so comes before the lock. */
-static int prepare_thread(void)
+/* It may allocate, and so comes before the lock. */
+static int set_up_once(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    if (!set_up_error && !swvi_sampler_tls.thread)
-        swv_thread_attach();
     return set_up_error;
 }
 
@@ -165,7 +149,18 @@ static struct swvi_thread *find_or_create(pid_t tid)
     return thread ? thread : swvi_thread_create(tid);
 }
 
-static int add_caller(uintptr_t routine)
+static void lend_stack(void)
+{
+    const struct swvi_thread *self = swvi_sampler_tls.thread;
+    stack_t stack;
+    if (self && syscall(SYS_sigaltstack, NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE))
+        syscall(SYS_sigaltstack,
+                &(stack_t){.ss_sp = self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK},
+                NULL);
+}
+
+/* A perf event takes long to open, so a thread that may soon be gone waits for its first tick. */
+static int add_caller(uintptr_t routine, bool may_exec)
 {
     struct swvi_thread *self = find_or_create(gettid());
     if (!self)
@@ -173,23 +168,20 @@ static int add_caller(uintptr_t routine)
     swvi_sampler_tls.thread = self;
     if (routine)
         self->routine = routine;
-    stack_t stack, own = {.ss_sp = self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK};
-    if (syscall(SYS_sigaltstack, NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE))
-        syscall(SYS_sigaltstack, &own, NULL);
-    return running() ? start_thread(self) : 0;
+    lend_stack();
+    bool lasts = !may_exec && !(routine && swvi_thread_is_likely_short(self));
+    return running() ? start_thread(self, lasts) : 0;
 }
 
 static int add_thread(uintptr_t routine)
 {
-    int error = prepare_thread();
+    int error = set_up_once();
     if (error || in_foreign_child())
         return error;
     lock();
-    error = add_caller(routine);
-    if (!error && running() && !swvi_thread_is_likely_short(swvi_sampler_tls.thread))
-        swvi_perf_start(&state, swvi_sampler_tls.thread);
+    error = add_caller(routine, false);
     unlock();
-    pthread_setspecific(exit_key, swvi_sampler_tls.thread);
+    pthread_setspecific(state.exit_key, swvi_sampler_tls.thread);
     return error;
 }
 
@@ -213,7 +205,7 @@ static void on_thread_listed(pid_t tid)
     if (!thread)
         return;
     thread->listed = true;
-    start_thread(thread);
+    start_thread(thread, true);
 }
 
 static void scan_threads(void)
@@ -229,30 +221,9 @@ static void scan_threads(void)
     }
 }
 
-static bool handler_is_installed(void)
-{
-    struct sigaction action;
-    return __sigaction(SAMPLE_SIGNAL, NULL, &action) == 0 &&
-           action.sa_sigaction == swvi_sample_handler;
-}
-
-/* No other handler may interrupt ours, which runs on a stack that the kernel does not know. */
-static int install_handler(void)
-{
-    struct sigaction ours = {.sa_sigaction = swvi_sample_handler,
-                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK},
-                     old;
-    fill_with_async_signals(&ours.sa_mask);
-    if (__sigaction(SAMPLE_SIGNAL, &ours, &old))
-        return -errno;
-    if (old.sa_sigaction != swvi_sample_handler)
-        swvi_swap_host_action(&old, NULL);
-    return 0;
-}
-
 static void end_run(void)
 {
-    uint32_t suspect = handler_is_installed() ? 0 : SWV_TROUBLE_SIGNAL_TAKEN;
+    uint32_t suspect = swvi_handler_is_installed() ? 0 : SWV_TROUBLE_SIGNAL_TAKEN;
     swvi_current_run = NULL;
     for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
         while (thread->in_handler && thread != swvi_sampler_tls.thread)
@@ -266,10 +237,11 @@ static int begin_run(const struct swvi_run_desc *desc)
 {
     if (swvi_current_run)
         return -EBUSY;
-    int error = install_handler();
+    int error = swvi_handler_install();
     if (error)
         return error;
     state.desc = *desc;
+    state.timer_count = 0;
     state.period_ns = NS_PER_SECOND / desc->sampling.hz;
     state.tick_ns = tick_ns();
     state.salt = swvi_hash(state.salt, swvi_clock_ns(CLOCK_MONOTONIC));
@@ -278,30 +250,28 @@ static int begin_run(const struct swvi_run_desc *desc)
     run_pid = getpid();
     swvi_current_run = &state;
 
-    error = add_caller(0);
-    if (error) {
+    /* Perf events now: the first tick may come after the host has entered a sandbox. */
+    error = add_caller(0, desc->just_forked);
+    if (error)
         end_run();
-        return error;
-    }
-    if (desc->just_forked)
-        return 0;
-    /* Now rather than at the first tick, which may come after the host has entered a sandbox. */
-    swvi_perf_start(&state, swvi_sampler_tls.thread);
-    scan_threads();
-    return 0;
+    else if (!desc->just_forked)
+        scan_threads();
+    return error;
 }
 
 static int begin(const struct swvi_run_desc *desc)
 {
     if (desc->ring->magic != RING_MAGIC)
         return -EPROTO;
-    int error = prepare_thread();
+    int error = set_up_once();
     if (error)
         return error;
+    if (!desc->just_forked)
+        swv_thread_attach();
     lock();
     error = begin_run(desc);
     unlock();
-    pthread_setspecific(exit_key, swvi_sampler_tls.thread);
+    pthread_setspecific(state.exit_key, swvi_sampler_tls.thread);
     return error;
 }
 
@@ -320,7 +290,7 @@ static bool signal_is_taken(void)
 {
     bool seen = atomic_exchange(&swvi_signal_seen, false);
     uint64_t now_ns = swvi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    if (seen || handler_is_installed())
+    if (seen || swvi_handler_is_installed())
         signal_seen_ns = now_ns;
     return now_ns - signal_seen_ns > SIGNAL_TAKEN_AFTER_NS + 2 * state.period_ns;
 }
@@ -347,6 +317,7 @@ static const struct swvi_sampler_service ours = {.size = sizeof ours,
                                                  .add_thread = add_thread,
                                                  .give_up_thread = give_up_thread,
                                                  .swap_host_action = swvi_swap_host_action,
+                                                 .lend_stack = lend_stack,
                                                  .label_set = swvi_label_set};
 
 static const struct swvi_sampler_service *owner;

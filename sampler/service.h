@@ -2,10 +2,10 @@
 #ifndef SWV_SAMPLER_SERVICE_H
 #define SWV_SAMPLER_SERVICE_H
 
-#include <signal.h>
 #include <sys/types.h>
 
 #include "sampler/ring.h"
+#include "sampler/signals.h"
 
 /* Ignored by default, so one that outlives exec, or a host's reset of its handlers, is harmless. */
 #define SAMPLE_SIGNAL SIGURG
@@ -14,6 +14,7 @@ struct swvi_run_desc {
     struct swvi_ring *ring;
     struct swvi_sampling sampling;
     pid_t skipped_tid; /* or 0 */
+    bool has_recorder; /* that counts the ring's beats */
     bool just_forked;  /* there is one thread, and it will probably exec */
     void (*before_capture)(struct swvi_ring *ring); /* in the handler; may be NULL */
 };
@@ -32,10 +33,16 @@ struct swvi_sampler_service {
     void (*give_up_thread)(uint32_t trouble);
     /* As sigaction, for the handler to which we pass the signals that are not ours. */
     void (*swap_host_action)(const struct sigaction *action, struct sigaction *old);
+    /* Gives the calling thread an alternate stack again, unless it has one. Signal-safe. */
+    void (*lend_stack)(void);
     int (*label_set)(const char *key, const char *value);
 };
 
 const struct swvi_sampler_service *swvi_sampler_service(void);
+
+/* Memory that costs nothing until it is touched, even under mlockall, after `guard` bytes that
+ * fault. NULL if there is none. */
+void *swvi_map_sparse(size_t size, size_t guard);
 
 /* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error.
  */

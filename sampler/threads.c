@@ -36,13 +36,23 @@ struct swvi_thread *swvi_thread_find(pid_t tid)
     return thread;
 }
 
-static struct swvi_thread *map_thread(void)
+void *swvi_map_sparse(size_t size, size_t guard)
 {
-    struct thread_memory *memory = mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE,
-                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    mprotect(memory->guard, sizeof memory->guard, PROT_NONE);
+    syscall(SYS_munlock, memory, size);
+    if (mprotect(memory + guard, size - guard, PROT_READ | PROT_WRITE) == 0)
+        return memory;
+    munmap(memory, size);
+    return NULL;
+}
+
+static struct swvi_thread *map_thread(void)
+{
+    struct thread_memory *memory = swvi_map_sparse(sizeof *memory, sizeof memory->guard);
+    if (!memory)
+        return NULL;
     struct swvi_thread *thread = &memory->thread;
     thread->alternate_stack = memory->alternate_stack;
     thread->work_stack = memory->work_stack;
@@ -77,6 +87,7 @@ struct swvi_thread *swvi_thread_create(pid_t tid)
     if (thread == spare)
         spare = thread->link;
     thread->routine = 0;
+    thread->perf_tag = 0;
     thread->meter = (struct swvi_meter){0};
     insert(thread, tid);
     return thread;

@@ -2,7 +2,7 @@ file(RELATIVE_PATH private_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL
 pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET GLOBAL libelf)
 
 target_sources(stackweave-cli PRIVATE doctor.c images.c late_vms.c launch.c listener.c record.c
-                                      session.c)
+                                      relay.c session.c)
 target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir}")
 target_link_libraries(stackweave-cli PRIVATE PkgConfig::LIBELF)
 

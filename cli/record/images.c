@@ -197,6 +197,7 @@ static void add_stats(swv_sampler_stats *sum, const struct swvi_image *image)
 
 static void drain(struct swvi_image *image)
 {
+    image->ring->beats++;
     int error = swvi_reader_drain(image->reader, on_sample, image);
     if (!image->all->error)
         image->all->error = error;

@@ -262,6 +262,16 @@ static bool save(const struct request *request, struct swvi_images *images)
     return saved;
 }
 
+/* It may lead to /dev/stdout, or to another descriptor. */
+static bool writes_through_link(const struct request *request)
+{
+    struct stat status;
+    for (const char *const *path = request->outputs.items; *path; path++)
+        if (lstat(*path, &status) == 0 && S_ISLNK(status.st_mode))
+            return true;
+    return false;
+}
+
 static int record(const struct request *request, const struct swvi_sampling *sampling,
                   const char *program)
 {
@@ -272,6 +282,8 @@ static int record(const struct request *request, const struct swvi_sampling *sam
     if (!status)
         status = swvi_session_start(&session, sampling, program, request->arguments);
     bool started = !status;
+    if (started && !writes_through_link(request))
+        swvi_session_drop_inherited();
     if (started) {
         swvi_session_record(&session, request->duration_ns);
         status = save(request, &session.images) ? 0 : SWVI_EXIT_FAILURE;

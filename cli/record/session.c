@@ -1,12 +1,15 @@
 #include "cli/record/session.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,8 +22,6 @@
 #define DRAIN_MS 25
 #define YOUNG_NS (100 * NS_PER_MS)
 #define FLUSH_NS (250 * NS_PER_MS)
-#define FORWARD_AFTER_NS \
-    (100 * NS_PER_MS)               /* a signal sent to our whole group needs no forwarding */
 #define GRACE_NS (1000 * NS_PER_MS) /* for an interrupted command to end while it is recorded */
 
 static uint64_t now_ns(void)
@@ -36,14 +37,17 @@ struct inheritance {
 
 static int watch_signals(struct inheritance *inheritance)
 {
-    static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2};
+    /* These are about the recorder itself, or stop and continue it with its group. */
+    static const int own[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
+                              SIGSYS,  SIGPIPE, SIGXFSZ, SIGXCPU, SIGTSTP, SIGTTIN,
+                              SIGTTOU, SIGCONT, SIGPROF, SIGURG};
     sigset_t watched;
-    sigemptyset(&watched);
-    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
-        sigaddset(&watched, numbers[i]);
+    sigfillset(&watched);
+    for (size_t i = 0; i < ARRAY_LENGTH(own); i++)
+        sigdelset(&watched, own[i]);
     struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&watched, SIGHUP);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+        sigdelset(&watched, SIGHUP);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
 
     /* A closed stderr or a size limit must not cost the profile. */
@@ -54,14 +58,17 @@ static int watch_signals(struct inheritance *inheritance)
     return signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* Returns the child, or a negative errno value. */
-static pid_t spawn(const char *path, char **arguments, const struct inheritance *inheritance)
+/* Returns the child, or a negative errno value. It runs nothing until the relay is open. */
+static pid_t spawn(const char *path, char **arguments, const struct inheritance *inheritance,
+                   struct swvi_relay *relay)
 {
     int ends[2], error = 0;
-    if (pipe2(ends, O_CLOEXEC))
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return -errno;
     pid_t child = fork();
     if (child == 0) {
+        close(ends[0]);
+        recv(ends[1], &error, 1, 0);
         sigaction(SIGCHLD, &inheritance->on_child, NULL);
         sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
         execvp(path, arguments);
@@ -71,6 +78,8 @@ static pid_t spawn(const char *path, char **arguments, const struct inheritance 
     if (child < 0)
         error = errno;
     close(ends[1]);
+    swvi_relay_open(relay, arguments);
+    shutdown(ends[0], SHUT_WR);
     if (child > 0 && read(ends[0], &error, sizeof error) > 0)
         waitpid(child, NULL, 0);
     close(ends[0]);
@@ -89,14 +98,31 @@ int swvi_session_start(struct swvi_session *session, const struct swvi_sampling 
     }
     /* Orphans become ours, so we know when the last daemon has ended, and what time it took. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    pid_t child = spawn(path, arguments, &inheritance);
+    pid_t child = spawn(path, arguments, &inheritance, &session->relay);
     if (child < 0) {
+        swvi_relay_close(&session->relay);
         swvi_error("cannot run '%s': %s", path,
                    child == -ENOENT ? "its interpreter is missing" : strerror(-child));
         return child == -ENOENT ? SWVI_EXIT_NOT_FOUND : SWVI_EXIT_CANNOT_RUN;
     }
     session->command = child;
+    session->prints_to_terminal = isatty(STDOUT_FILENO);
     return 0;
+}
+
+/* Ours are all closed on exec. */
+void swvi_session_drop_inherited(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            dup3(null, fd, O_CLOEXEC);
+    }
+    close(null);
+    if (folder)
+        closedir(folder);
 }
 
 static uint64_t timeval_ns(struct timeval time)
@@ -119,23 +145,16 @@ static void reap(struct swvi_session *session)
     session->childless = child < 0;
 }
 
-static void on_signal(struct swvi_session *session, const struct signalfd_siginfo *info)
+static void on_signal(struct swvi_session *session, int number)
 {
-    int number = (int)info->ssi_signo;
     if (number == SIGCHLD) {
         reap(session);
-    } else if (number == SIGUSR1 || number == SIGUSR2) {
-        if (session->command)
-            kill(session->command, number);
-    } else {
-        if (!session->interrupted_ns)
-            session->interrupted_ns = now_ns();
-        /* What the terminal sends has reached the command already, but a hang-up only a leader. */
-        if (info->ssi_code != SI_KERNEL || (number == SIGHUP && getsid(0) == getpid())) {
-            session->signal_to_forward = number;
-            session->forward_ns = now_ns() + FORWARD_AFTER_NS;
-        }
+        return;
     }
+    swvi_relay_hold(&session->relay, number);
+    bool ends = number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
+    if (ends && !session->interrupted_ns)
+        session->interrupted_ns = now_ns();
 }
 
 static void wait_for_signals(struct swvi_session *session, int timeout_ms)
@@ -144,12 +163,8 @@ static void wait_for_signals(struct swvi_session *session, int timeout_ms)
     struct signalfd_siginfo info;
     if (poll(&ready, 1, timeout_ms) > 0)
         while (read(session->signals, &info, sizeof info) == sizeof info)
-            on_signal(session, &info);
-    if (session->signal_to_forward && now_ns() >= session->forward_ns) {
-        if (session->command)
-            kill(session->command, session->signal_to_forward);
-        session->signal_to_forward = 0;
-    }
+            on_signal(session, (int)info.ssi_signo);
+    swvi_relay_pass_on(&session->relay, session->command);
 }
 
 static void show_progress(struct swvi_session *session)
@@ -159,7 +174,7 @@ static void show_progress(struct swvi_session *session)
     swvi_writer_set_run(session->images.writer, &session->run);
     swvi_writer_flush(session->images.writer, NULL); /* an error comes again when it is finished */
     /* The line would mix with the command's output, if that goes to the terminal too. */
-    if (!session->command || !isatty(STDOUT_FILENO))
+    if (!session->command || !session->prints_to_terminal)
         swvi_status("recording: %" PRIu64 " samples in %.0f s; Ctrl-C ends it", stats.samples,
                     (double)session->run.duration_ns / 1e9);
 }
@@ -234,6 +249,7 @@ int swvi_session_wait(struct swvi_session *session)
     if (session->command)
         swvi_say("the recording is complete; the command runs on, unsampled");
     while (session->command)
-        wait_for_signals(session, session->signal_to_forward ? DRAIN_MS : -1);
+        wait_for_signals(session, session->relay.held ? DRAIN_MS : -1);
+    swvi_relay_close(&session->relay);
     return session->status;
 }

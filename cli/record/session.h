@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "cli/record/images.h"
+#include "cli/record/relay.h"
 
 /* Set images.writer, images.resolver and run, and zero the rest. */
 struct swvi_session {
@@ -14,16 +15,19 @@ struct swvi_session {
     int signals;             /* a signalfd */
     pid_t command;           /* 0 once it has ended */
     int status;              /* then its exit status, as a shell gives it */
+    bool prints_to_terminal; /* the command does */
     bool childless;          /* every descendant has ended too */
     uint64_t ended_cpu_ns;   /* of the children that we have waited for */
     uint64_t interrupted_ns; /* when we were asked to end, or 0 */
-    int signal_to_forward;
-    uint64_t forward_ns;
+    struct swvi_relay relay;
 };
 
 /* Returns 0, or an exit status after saying why the command could not be run. */
 int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,
                        const char *path, char **arguments);
+
+/* Lets go of the command's descriptors but stderr, so that its pipes end when it closes them. */
+void swvi_session_drop_inherited(void);
 
 /* Records until all have ended, we are interrupted, or the duration (if not 0) is over. */
 void swvi_session_record(struct swvi_session *session, uint64_t duration_ns);

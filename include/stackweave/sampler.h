@@ -64,7 +64,8 @@ enum {
     SWV_TROUBLE_SIGNAL_TAKEN = 1 << 3, /* the host replaced the handler, so sampling ended */
     SWV_TROUBLE_SMALL_STACK = 1 << 4,  /* a thread's alternate stack cannot hold a signal frame */
     SWV_TROUBLE_SLOW = 1 << 5,         /* captures were spaced out to leave the host its time */
-    SWV_TROUBLE_CORRUPT = 1 << 6       /* part of the ring was overwritten, and was passed over */
+    SWV_TROUBLE_SWITCHING = 1 << 6, /* a thread was switched so often that only ticks sampled it */
+    SWV_TROUBLE_CORRUPT = 1 << 7    /* part of the ring was overwritten, and was passed over */
 };
 
 typedef struct swv_sampler_stats {

@@ -97,6 +97,8 @@ void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles)
                                   "too small for a signal frame."},
         {SWV_TROUBLE_SLOW, "Some stacks took too long to capture at this rate, so their samples "
                            "are fewer and weigh more."},
+        {SWV_TROUBLE_SWITCHING, "Some threads wait and wake so often that a perf event would slow "
+                                "them, so their samples came once a kernel tick and weigh more."},
         {SWV_TROUBLE_CORRUPT, "Some samples were dropped: the program wrote over their buffer."},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(notes); i++)

@@ -9,10 +9,6 @@
 #include "sampler/crash/service.h"
 #include "sampler/crash/system.h"
 
-#define FATAL_SIGNALS                                                                     \
-    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
-     SIGNAL_BIT(SIGABRT))
-
 #define DEFAULT_TIMEOUT_MS 5000
 
 /* Never changed or freed once published, since a handler may be reading it. */

@@ -2,22 +2,17 @@
 #ifndef SWV_SAMPLER_CRASH_SYSTEM_H
 #define SWV_SAMPLER_CRASH_SYSTEM_H
 
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/arch.h"
 #include "base/clock.h"
+#include "sampler/signals.h"
 
 /* SYSTEM(name, up to six arguments) gives the result or a negative errno value. */
 #define SYSTEM(...) SYSTEM_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSTEM_PADDED(name, a, b, c, d, e, f, ...) \
     swvi_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-
-#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
-
-/* glibc's sigaction, by the name that nobody interposes. */
-int __sigaction(int signal, const struct sigaction *action, struct sigaction *old);
 
 static inline uint64_t swvi_crash_now_ms(void)
 {

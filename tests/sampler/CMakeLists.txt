@@ -1,5 +1,5 @@
-set(host_sources host/main.c host/loading.c host/processes.c host/signals.c host/threads.c
-                 host/throw.cpp)
+set(host_sources host/main.c host/loading.c host/processes.c host/sharing.c host/signals.c
+                 host/threads.c host/throw.cpp)
 pkg_check_modules(SAMPLER_LUA REQUIRED lua5.4)
 
 # The same scenarios in a program that knows nothing of us, and in one that embeds the profiler.
@@ -10,7 +10,7 @@ foreach(host plain_host embedding_host)
     PLUGIN_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
   target_include_directories(${host} SYSTEM PRIVATE ${SAMPLER_LUA_INCLUDE_DIRS})
   target_link_options(${host} PRIVATE LINKER:-z,now)
-  add_dependencies(${host} sampler_alpha sampler_omega)
+  add_dependencies(${host} sampler_alpha sampler_omega sampler_go_like)
 endforeach()
 target_sources(embedding_host PRIVATE host/embedding.c)
 target_link_libraries(embedding_host PRIVATE stackweave)
@@ -19,6 +19,8 @@ foreach(name alpha omega)
   add_library(sampler_${name} MODULE host/plugin.c)
   target_compile_definitions(sampler_${name} PRIVATE SPIN=spin_in_${name})
 endforeach()
+
+add_library(sampler_go_like MODULE host/go_like.c)
 
 foreach(name hazards record)
   swv_test(sampler_${name} SOURCES ${name}.c profiles.c)
@@ -31,9 +33,3 @@ swv_test(sampler_api SOURCES api.c profiles.c LIBRARIES stackweave LABELS emulat
 # A CPU timer fires only if a tick finds its thread running. Beside other work it fires late, and
 # these tests would see the weight charged to whatever ran next.
 set_tests_properties(sampler_hazards sampler_record sampler_api PROPERTIES RUN_SERIAL ON)
-
-# The hazards hold weights to within 5% of the CPU time that a scenario burns. A sanitizer's own
-# work in new threads and processes is charged to them too, so there they run only on request.
-if(STACKWEAVE_SANITIZE)
-  set_tests_properties(sampler_hazards PROPERTIES LABELS extra)
-endif()

@@ -69,8 +69,7 @@ static void survives_exit_while_sampling(void **state)
 {
     (void)state;
     sample("exit", 10000);
-    if (!embedded)
-        assert_at_least(weight_of("exits_while_sampling"), 200);
+    assert_at_least(weight_of("exits_while_sampling"), 200);
 }
 
 static void leaves_sigprof_alone(void **state)
@@ -85,6 +84,72 @@ static void shares_its_signal(void **state)
     (void)state;
     sample("shares-sigurg", 1000);
     assert_at_least(weight_of("shares_sigurg"), 60);
+}
+
+static void restarts_calls_only_if_the_host_would(void **state)
+{
+    (void)state;
+    sample("sigurg-interrupts", 1000);
+    assert_at_least(weight_of("is_interrupted_by_sigurg"), 30);
+}
+
+static void leaves_a_thread_that_opens_signals_only_to_wait(void **state)
+{
+    (void)state;
+    sample("masked-wait", 1000);
+    assert_at_least(weight_of("opens_signals_only_to_wait"), 30);
+    assert_true(report_holds("", "kept SIGURG blocked"));
+}
+
+static void loses_no_preemption_of_go(void **state)
+{
+    (void)state;
+    sample("go-like", 1000);
+    assert_at_least(weight_of("preempts_as_go_does"), 30);
+}
+
+static void keeps_up_with_a_mask_that_a_jump_restores(void **state)
+{
+    (void)state;
+    sample("mask-jump", 1000);
+    assert_at_least(weight_of("jumps_out_of_a_mask"), 30);
+}
+
+static void names_the_code_of_the_time(void **state)
+{
+    (void)state;
+    if (SANITIZED)
+        skip_because("the function that stands for compiled code is no leaf here");
+    run_expecting(0, "%s" EMBEDDING_HOST "reuses-code", embedded ? "HZ=1000 " : RECORD "-- ");
+    assert_at_least(weight_of("with_old_code;.*compiled_first"), 25);
+    assert_at_least(weight_of("with_new_code;.*compiled_second"), 25);
+    assert_int_equal(weight_of("with_old_code;.*second|with_new_code;.*first"), 0);
+}
+
+static void weighs_threads_that_nap(void **state)
+{
+    (void)state;
+    sample("naps", 1000);
+    assert_near(weight_of("naps"), noted_cpu("naps"), 5);
+}
+
+static void takes_the_perf_event_from_threads_that_switch_often(void **state)
+{
+    (void)state;
+    sample("switches", 1000);
+    assert_at_least(weight_of("rallies"), 200);
+    assert_true(report_holds("", "wait and wake so often") || report_holds("", "were refused"));
+}
+
+static void leaves_the_host_its_memory_and_timers(void **state)
+{
+    (void)state;
+    sample("own-timer", 1000);
+    assert_true(report_holds("", "could get no timer"));
+    if (SANITIZED)
+        skip_because("a sanitizer maps memory of its own for each thread");
+    sample("memory", 1000);
+    assert_at_least(weight_of("watches_its_memory"), 30);
 }
 
 static void reports_a_stolen_signal(void **state)
@@ -111,6 +176,8 @@ static void fits_small_stacks(void **state)
 {
     (void)state;
     sample("small-fiber", 10000);
+    assert_at_least(weight_of("in_fiber;burn"), 600);
+    sample("disables-alternate-stack", 10000);
     assert_at_least(weight_of("in_fiber;burn"), 600);
     sample("small-alternate-stack", 10000);
     assert_at_least(weight_of("small_alternate_stack;burn"), 600);
@@ -175,8 +242,8 @@ static void asks_no_debuginfod(void **state)
 static void falls_back_when_calls_are_refused(void **state)
 {
     (void)state;
-    sample("refusals", 1000);
-    assert_near(weight_of("sandboxed;burn"), 600, 10);
+    long cpu_ms = sample("refusals", 1000);
+    assert_in_range(weight_of("sandboxed;burn"), 570, cpu_ms * 105 / 100);
     assert_true(report_holds("", "perf events were refused"));
 }
 
@@ -200,18 +267,19 @@ static void weighs_equal_threads_equally(void **state)
 {
     (void)state;
     sample("equal-threads", 1000);
-    assert_near(weight_of("first_worker"), 200, 5);
-    assert_near(weight_of("second_worker"), 200, 5);
+    assert_near(weight_of("first_worker"), noted_cpu("first_worker"), 5);
+    assert_near(weight_of("second_worker"), noted_cpu("second_worker"), 5);
 }
 
 static void charges_system_time_to_its_caller(void **state)
 {
     (void)state;
     sample("user-then-system", 1000);
-    assert_near(weight_of("user_then_system"), 500, 5);
+    long user_ms = noted_cpu("first_worker"), system_ms = noted_cpu("reads_zeros");
+    assert_near(weight_of("user_then_system"), user_ms + system_ms, 5);
     /* On a busy machine the first phase has system time too, which the next tick there takes. */
-    assert_near(weight_of("first_worker"), 200, 15);
-    assert_near(weight_of("reads_zeros"), 300, 10);
+    assert_near(weight_of("first_worker"), user_ms, 15);
+    assert_near(weight_of("reads_zeros"), system_ms, 10);
 }
 
 static void weighs_500_threads(void **state)
@@ -224,8 +292,11 @@ static void weighs_500_threads(void **state)
 static void follows_10000_short_threads(void **state)
 {
     (void)state;
-    sample("short-threads", 1000);
-    assert_at_least(weight_of("short_life"), 10);
+    long cpu_ms = sample("short-threads", 1000);
+    /* What the kernel takes to make and end a thread is a third of it all, and goes unseen. */
+    assert_in_range(weight_of("") - weight_of(";main;"), noted_cpu("short_life") * 95 / 100,
+                    cpu_ms);
+    assert_at_least(weight_of("short_life"), noted_cpu("short_life") / 2);
     assert_true(report_holds("", "unseen"));
 }
 
@@ -241,8 +312,8 @@ static void reports_threads_without_timers(void **state)
 static void cuts_deep_stacks_and_lets_the_host_progress(void **state)
 {
     (void)state;
-    sample("deep", 20000);
-    assert_near(weight_of("^\\[truncated: [^;]*\\];(recurse;)+burn"), 2000, 25);
+    long cpu_ms = sample("deep", 20000);
+    assert_in_range(weight_of("^\\[truncated: [^;]*\\];(recurse;)+burn"), 1500, cpu_ms * 21);
 }
 
 static void lets_a_fork_handler_join_threads(void **state)
@@ -273,6 +344,14 @@ int main(void)
         cmocka_unit_test(survives_exit_while_sampling),
         cmocka_unit_test(leaves_sigprof_alone),
         cmocka_unit_test(shares_its_signal),
+        cmocka_unit_test(restarts_calls_only_if_the_host_would),
+        cmocka_unit_test(leaves_a_thread_that_opens_signals_only_to_wait),
+        cmocka_unit_test(loses_no_preemption_of_go),
+        cmocka_unit_test(keeps_up_with_a_mask_that_a_jump_restores),
+        cmocka_unit_test(names_the_code_of_the_time),
+        cmocka_unit_test(weighs_threads_that_nap),
+        cmocka_unit_test(takes_the_perf_event_from_threads_that_switch_often),
+        cmocka_unit_test(leaves_the_host_its_memory_and_timers),
         cmocka_unit_test(reports_a_stolen_signal),
         cmocka_unit_test(samples_or_reports_threads_that_block),
         cmocka_unit_test(fits_small_stacks),

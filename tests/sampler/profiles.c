@@ -38,6 +38,14 @@ long weight_of(const char *pattern)
     return weight;
 }
 
+long noted_cpu(const char *name)
+{
+    char *text = read_file(name, NULL);
+    long ms = strtol(text, NULL, 10);
+    free(text);
+    return ms;
+}
+
 bool report_holds(const char *options, const char *text)
 {
     struct run run =

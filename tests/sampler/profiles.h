@@ -15,6 +15,9 @@ long run_expecting(int status, const char *format, ...) __attribute__((format(pr
 /* The periods in out.folded whose stacks match an extended regular expression. */
 long weight_of(const char *pattern);
 
+/* The CPU time that the host noted under this name, in milliseconds. */
+long noted_cpu(const char *name);
+
 /* Whether the report of out.swv, with these options, holds the text. */
 bool report_holds(const char *options, const char *text);
 

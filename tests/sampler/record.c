@@ -135,6 +135,46 @@ static void follows_daemons_and_cleared_environments(void **state)
     assert_at_least(weight_of("just_burns"), 85);
 }
 
+static void follows_every_way_of_running_a_program(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD "-- " PLAIN_HOST "no-environment");
+    assert_at_least(weight_of("just_burns"), 4 * 85);
+}
+
+static void keeps_every_finished_sample_of_a_killed_host(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 5; i++) {
+        run_expecting(128 + 9, RECORD "-F 20000 --depth 1024 -- " PLAIN_HOST "killed-writing");
+        assert_at_least(weight_of("just_burns"), 1700);
+        assert_false(report_holds("", "wrote over"));
+    }
+}
+
+static void passes_each_signal_on_once(void **state)
+{
+    (void)state;
+    run_expecting(0, "setsid -w " RECORD "-- " PLAIN_HOST "signals-recorder");
+}
+
+static void lets_a_pipe_end_when_the_host_closes_it(void **state)
+{
+    (void)state;
+    run_expecting(0,
+                  RECORD "-- sh -c 'exec >&- 5>&-; until [ -d ended ]; do sleep 0.01; done' 5>&1 "
+                         "| (cat; mkdir ended)");
+    assert_int_equal(access("out.swv", F_OK), 0);
+}
+
+static void leaves_a_crash_handler_unsampled(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD "-- " PLAIN_HOST "handles-faults");
+    assert_at_least(weight_of("recovers_from_fault"), 30);
+    assert_int_equal(weight_of("reports_a_crash"), 0);
+}
+
 static void follows_workers_that_change_user(void **state)
 {
     (void)state;
@@ -198,7 +238,8 @@ static void weighs_ticks_without_perf(void **state)
 {
     (void)state;
     run_expecting(0, RECORD "--no-perf -- " PLAIN_HOST "user-then-system");
-    assert_near(weight_of("user_then_system"), 500, 5);
+    assert_near(weight_of("user_then_system"), noted_cpu("first_worker") + noted_cpu("reads_zeros"),
+                5);
 }
 
 static void ends_after_a_duration_and_lets_the_command_finish(void **state)
@@ -296,6 +337,11 @@ int main(void)
         cmocka_unit_test(refuses_or_reports_what_it_cannot_follow),
         cmocka_unit_test(refuses_a_setuid_program),
         cmocka_unit_test(follows_daemons_and_cleared_environments),
+        cmocka_unit_test(follows_every_way_of_running_a_program),
+        cmocka_unit_test(keeps_every_finished_sample_of_a_killed_host),
+        cmocka_unit_test(passes_each_signal_on_once),
+        cmocka_unit_test(lets_a_pipe_end_when_the_host_closes_it),
+        cmocka_unit_test(leaves_a_crash_handler_unsampled),
         cmocka_unit_test(follows_workers_that_change_user),
         cmocka_unit_test(leaves_no_descriptor_and_no_file),
         cmocka_unit_test(the_host_outlives_the_recorder),

@@ -129,6 +129,7 @@ static void begin_sampling(int connection, bool just_forked)
     int ring_fd = create_ring();
     struct swvi_run_desc run = {.ring = own_ring,
                                 .sampling = invitation.sampling,
+                                .has_recorder = true,
                                 .just_forked = just_forked,
                                 .before_capture = adopt_late_vms};
     hello.sampler_error = ring_fd < 0 ? ring_fd : swvi_sampler_service()->begin(&run);

@@ -5,6 +5,8 @@
 #include <alloca.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,15 +19,20 @@
 
 DECLARE_NEXT(execve);
 DECLARE_NEXT(execvpe);
+DECLARE_NEXT(execveat);
+DECLARE_NEXT(fexecve);
 DECLARE_NEXT(posix_spawn);
 DECLARE_NEXT(posix_spawnp);
+DECLARE_NEXT(system);
+DECLARE_NEXT(popen);
 
 static char invitation_entry[sizeof INVITATION_PREFIX + 2 * sizeof(struct swvi_invitation)];
 static const char *agent_path;
 
 void swvi_agent_exec_init(void)
 {
-    (void)NEXT(execve), (void)NEXT(execvpe), (void)NEXT(posix_spawn), (void)NEXT(posix_spawnp);
+    (void)NEXT(execve), (void)NEXT(execvpe), (void)NEXT(execveat), (void)NEXT(fexecve);
+    (void)NEXT(posix_spawn), (void)NEXT(posix_spawnp);
 }
 
 void swvi_agent_remember(const char *invitation)
@@ -97,6 +104,26 @@ static char *const *repair(char *const *environment, char **copy)
             (environment) = repair(environment, alloca(size)); \
     } while (0)
 
+/*
+ * system and popen take the host's own environment, which other threads may be reading. So the
+ * shell puts the variables back, for all that it starts.
+ */
+#define EXPORTS "export %s LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}\"'%s'; %s"
+
+static size_t exports_size(const char *command)
+{
+    if (!command || !repair_size(environ) || strchr(agent_path, '\''))
+        return 0;
+    size_t size = sizeof EXPORTS + sizeof invitation_entry + strlen(agent_path) + strlen(command);
+    return size <= MAX_REPAIR_BYTES ? size : 0;
+}
+
+static const char *add_exports(const char *command, char *copy, size_t size)
+{
+    snprintf(copy, size, EXPORTS, invitation_entry, agent_path, command);
+    return copy;
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 int execve(const char *path, char *const arguments[], char *const environment[])
 {
@@ -108,6 +135,31 @@ int execvpe(const char *file, char *const arguments[], char *const environment[]
 {
     REPAIR(environment);
     return NEXT(execvpe)(file, arguments, environment);
+}
+
+int execveat(int folder, const char *path, char *const arguments[], char *const environment[],
+             int flags)
+{
+    REPAIR(environment);
+    return NEXT(execveat)(folder, path, arguments, environment, flags);
+}
+
+int fexecve(int fd, char *const arguments[], char *const environment[])
+{
+    REPAIR(environment);
+    return NEXT(fexecve)(fd, arguments, environment);
+}
+
+int system(const char *command)
+{
+    size_t size = exports_size(command);
+    return NEXT(system)(size ? add_exports(command, alloca(size), size) : command);
+}
+
+FILE *popen(const char *command, const char *mode)
+{
+    size_t size = exports_size(command);
+    return NEXT(popen)(size ? add_exports(command, alloca(size), size) : command, mode);
 }
 
 int execv(const char *path, char *const arguments[])

@@ -42,11 +42,16 @@ static sighandler_t swap_handler(sighandler_t handler, unsigned flags)
     return old.sa_handler;
 }
 
-/* Nobody blocks all of these by name. A host with a handler for ours does mean it. */
+/* Nobody blocks all of these by name. */
+static bool is_full(const sigset_t *set)
+{
+    return sigismember(set, SIGXCPU) && sigismember(set, SIGPWR) && sigismember(set, SIGSTKFLT);
+}
+
+/* A host with a handler for ours does mean it. */
 static bool blocks_ours_in_passing(const sigset_t *set)
 {
-    if (!sigismember(set, SAMPLE_SIGNAL) || !sigismember(set, SIGXCPU) ||
-        !sigismember(set, SIGPWR) || !sigismember(set, SIGSTKFLT))
+    if (!sigismember(set, SAMPLE_SIGNAL) || !is_full(set))
         return false;
     struct sigaction host;
     swvi_agent_service->swap_host_action(NULL, &host);
@@ -81,7 +86,8 @@ static int change_mask(int (*change)(int, const sigset_t *, sigset_t *), int how
     if (result != 0)
         return result;
     seems_blocked = will_seem_blocked;
-    if (old && seemed_blocked)
+    /* siglongjmp and setcontext put a mask back without our knowledge. */
+    if (old && seemed_blocked && is_full(old))
         sigaddset(old, SAMPLE_SIGNAL);
     return 0;
 }
@@ -103,11 +109,38 @@ void swvi_agent_inherit_mask(bool creator_seems_blocked)
     NEXT(pthread_sigmask)(SIG_SETMASK, &mask, NULL);
 }
 
+/*
+ * A handler that serves for abort reports a crash and does not recover. It may do anything to the
+ * process, as Redis's tests all memory by writing over it, so it runs unsampled.
+ */
+static void spare_crash_handlers(void)
+{
+    struct sigaction on_abort, action;
+    if (NEXT(sigaction)(SIGABRT, NULL, &on_abort) || on_abort.sa_handler == SIG_DFL ||
+        on_abort.sa_handler == SIG_IGN)
+        return;
+    for (uint64_t left = FATAL_SIGNALS; left; left &= left - 1) {
+        int number = __builtin_ctzll(left) + 1;
+        if (NEXT(sigaction)(number, NULL, &action) || action.sa_handler != on_abort.sa_handler)
+            continue;
+        sigaddset(&action.sa_mask, SAMPLE_SIGNAL);
+        NEXT(sigaction)(number, &action, NULL);
+    }
+}
+
+static int set_other_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    int result = NEXT(sigaction)(number, action, old);
+    if (result == 0 && action && swvi_agent_service && (FATAL_SIGNALS & SIGNAL_BIT(number)))
+        spare_crash_handlers();
+    return result;
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (!is_shared(number))
-        return NEXT(sigaction)(number, action, old);
+        return set_other_action(number, action, old);
     swvi_agent_service->swap_host_action(action, old);
     return 0;
 }
@@ -169,6 +202,10 @@ int sigaltstack(const stack_t *stack, stack_t *old)
     if (swvi_agent_service && stack && !(stack->ss_flags & SS_DISABLE) &&
         stack->ss_size < frame + HANDLER_STACK_BYTES)
         swvi_agent_service->give_up_thread(SWV_TROUBLE_SMALL_STACK);
-    return NEXT(sigaltstack)(stack, old);
+    bool disables = stack && (stack->ss_flags & SS_DISABLE);
+    int result = NEXT(sigaltstack)(stack, old);
+    if (result == 0 && disables && swvi_agent_service)
+        swvi_agent_service->lend_stack();
+    return result;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -14,14 +14,27 @@ struct start {
     uintptr_t routine;
     void *argument;
     bool seems_blocked;
+    struct start *next;
 };
+
+/* The next creator frees these: a new thread's first free would get it a malloc arena of 64 MB. */
+static _Atomic(struct start *) used;
+
+static void free_used(void)
+{
+    for (struct start *start = atomic_exchange(&used, NULL), *next; start; start = next) {
+        next = start->next;
+        free(start);
+    }
+}
 
 /* NULL if the thread is to start unsampled. */
 static struct start *new_start(uintptr_t routine, void *argument)
 {
+    free_used();
     struct start *start = swvi_agent_service ? malloc(sizeof *start) : NULL;
     if (start)
-        *start = (struct start){routine, argument, swvi_agent_seems_blocked()};
+        *start = (struct start){routine, argument, swvi_agent_seems_blocked(), NULL};
     return start;
 }
 
@@ -31,7 +44,9 @@ static NOINLINE void *begin_thread(struct start *start)
     void *argument = start->argument;
     swvi_agent_inherit_mask(start->seems_blocked);
     swvi_agent_service->add_thread(start->routine);
-    free(start);
+    start->next = used;
+    while (!atomic_compare_exchange_weak(&used, &start->next, start))
+        continue;
     errno = saved_errno;
     return argument;
 }

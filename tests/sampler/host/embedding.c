@@ -14,15 +14,25 @@ void profile_begin(void)
         CHECK(swv_profiler_start(&options, &profiler) == 0);
 }
 
-void profile_end(void)
+static void save(int (*take)(swv_profiler *profiler, swv_profile **out))
 {
     if (!profiler)
         return;
     swv_profile *profile;
-    CHECK(swv_profiler_stop(profiler, &profile) == 0);
+    CHECK(take(profiler, &profile) == 0);
     CHECK(swv_profile_save(profile, "out.swv", NULL, NULL) == 0);
     CHECK(swv_profile_save(profile, "out.folded", NULL, NULL) == 0);
     swv_profile_destroy(profile);
+}
+
+void profile_so_far(void)
+{
+    save(swv_profiler_snapshot);
+}
+
+void profile_end(void)
+{
+    save(swv_profiler_stop);
 }
 
 void profile_this_thread(void)
@@ -59,6 +69,37 @@ static void second_sampler_and_labels(void)
     burn(100);
 }
 
+static void run_as(const char *name)
+{
+    uintptr_t start;
+    swv_code *code;
+    swv_code_desc desc = {
+        .size = sizeof desc, .start = spin, .name = name, .shape = SWV_SHAPE_LEAF};
+    CHECK(swv_function_range((uintptr_t)spin, &start, &desc.length) == 0);
+    CHECK(swv_code_register(&desc, &code) == 0);
+    burn(10);
+    CHECK(swv_code_unregister(code) == 0);
+}
+
+static REAL_FRAME void with_old_code(void)
+{
+    run_as("compiled_first");
+}
+
+static REAL_FRAME void with_new_code(void)
+{
+    run_as("compiled_second");
+}
+
+static void reuses_code_address(void)
+{
+    for (int i = 0; i < 5; i++) {
+        with_old_code();
+        with_new_code();
+    }
+}
+
 const struct scenario embedding_scenarios[] = {{"nested-capture", capture_within_capture, NULL},
+                                               {"reuses-code", reuses_code_address, NULL},
                                                {"second-sampler", second_sampler_and_labels, NULL},
                                                {0}};

@@ -38,21 +38,10 @@ static REAL_FRAME void forks_large_heap(void)
     }
 }
 
-static void mask_sigurg(int how)
-{
-    uint64_t set = 1U << (SIGURG - 1);
-    CHECK(syscall(SYS_rt_sigprocmask, how, &set, NULL, sizeof set) == 0);
-}
-
 /* The new image has no agent, and so no handler. */
 static void exec_with_signal_pending(void)
 {
-    sigset_t pending;
-    mask_sigurg(SIG_BLOCK);
-    do {
-        burn(5);
-        sigpending(&pending);
-    } while (!sigismember(&pending, SIGURG));
+    block_sigurg_until_pending();
     syscall(SYS_execve, "/proc/self/exe", (char *[]){"host", "unblock", NULL}, (char *[]){NULL});
     CHECK(!"exec failed");
 }
@@ -63,6 +52,12 @@ static void unblock(void)
     burn(20);
 }
 
+static void *starts_and_ends(void *unused)
+{
+    profile_this_thread();
+    return unused;
+}
+
 static void reuses_descriptors(void)
 {
     burn(20);
@@ -70,6 +65,7 @@ static void reuses_descriptors(void)
     int fds[32];
     for (size_t i = 0; i < ARRAY_LENGTH(fds); i++)
         fds[i] = memfd_create("the host's", 0);
+    run_threads(20, starts_and_ends); /* each opens a perf event */
     just_burns();
     for (size_t i = 0; i < ARRAY_LENGTH(fds); i++) {
         struct stat status;
@@ -154,6 +150,42 @@ static REAL_FRAME void as_nobody(void)
     wait_for_success(worker);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): its depth is the point */
+static REAL_FRAME void recurse(int depth, double ms)
+{
+    if (depth)
+        recurse(depth - 1, ms);
+    else
+        burn(ms);
+}
+
+/* Each way starts this program again, to burn. */
+static void runs_with_no_environment(void)
+{
+    char self[4096] = "", command[4200];
+    CHECK(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
+    snprintf(command, sizeof command, "'%s' burn >/dev/null", self);
+    char *arguments[] = {self, "burn", NULL}, *none[] = {NULL};
+    clearenv();
+    CHECK(system(command) == 0 && pclose(popen(command, "r")) == 0); /* NOLINT(cert-env33-c) */
+    pid_t child = fork();
+    if (child == 0)
+        _exit(fexecve(open(self, O_RDONLY), arguments, none));
+    wait_for_success(child);
+    CHECK(execveat(AT_FDCWD, self, arguments, none, 0) == 0);
+}
+
+/* At this rate and depth, it spends much of its time in writing samples. */
+static void is_killed_while_writing(void)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    just_burns();
+    CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20000000}, NULL) == 0);
+    recurse(1000, 1e6);
+}
+
 static void is_killed(void)
 {
     just_burns();
@@ -167,17 +199,9 @@ static void kills_recorder(void)
     if (child == 0)
         in_child(20);
     wait_for_success(child);
-    burn(50);
+    burn(600);
+    CHECK(count_lines("/proc/self/maps", "perf_event") == 0); /* what could slow it is off */
     CHECK(mkdir("survived", 0700) == 0);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): its depth is the point */
-static REAL_FRAME void recurse(int depth, double ms)
-{
-    if (depth)
-        recurse(depth - 1, ms);
-    else
-        burn(ms);
 }
 
 static void *recurse_far(void *unused)
@@ -229,12 +253,13 @@ const struct scenario process_scenarios[] = {{"burn", just_burns, NULL},
                                              {"exec", exec_with_signal_pending, NULL},
                                              {"unblock", unblock, NULL},
                                              {"reuses-descriptors", reuses_descriptors, NULL},
-
                                              {"refusals", in_new_thread, refuse_probes_and_perf},
                                              {"kill-filter", kill_filter, NULL},
                                              {"daemon", as_daemon, NULL},
                                              {"nobody", as_nobody, NULL},
                                              {"killed", is_killed, NULL},
+                                             {"killed-writing", is_killed_while_writing, NULL},
+                                             {"no-environment", runs_with_no_environment, NULL},
                                              {"kills-recorder", kills_recorder, NULL},
                                              {"stops-recorder", stops_recorder, NULL},
                                              {"scribbles", scribbles_on_ring, NULL},

@@ -4,17 +4,7 @@
 #include <poll.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/time.h>
 #include <ucontext.h>
-
-static volatile sig_atomic_t handled;
-
-static void count_signal(int number)
-{
-    (void)number;
-    handled++;
-}
 
 /* Its unwind data points far past the stack, so every walk has a read that fails. */
 static REAL_FRAME void watch_errno(volatile int *error)
@@ -49,8 +39,8 @@ static REAL_FRAME void never_retries(void)
     char byte = 0;
     CHECK(pipe(fds) == 0 && pipe(fds + 2) == 0);
     pthread_t thread = start_thread(echo, fds);
-    for (int i = 0; i < 1500; i++) {
-        spin(30000);
+    for (int i = 0; i < 500; i++) {
+        spin(1000000); /* long enough for the perf event to stay on */
         CHECK(ppoll(NULL, 0, &(struct timespec){.tv_nsec = 1000}, NULL) == 0);
         CHECK(nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL) == 0);
         CHECK(write(fds[1], &byte, 1) == 1 && read(fds[2], &byte, 1) == 1);
@@ -64,76 +54,6 @@ static REAL_FRAME void sleeps(void)
     struct timespec left = {.tv_nsec = 200000000};
     while (nanosleep(&left, &left))
         CHECK(errno == EINTR);
-}
-
-static REAL_FRAME void owns_sigprof(void)
-{
-    signal(SIGPROF, count_signal);
-    setitimer(ITIMER_PROF, &(struct itimerval){{0, 20000}, {0, 20000}}, NULL);
-    double start_ms = cpu_ms(CLOCK_PROCESS_CPUTIME_ID);
-    while (handled < 5)
-        burn(1);
-    setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
-    CHECK(cpu_ms(CLOCK_PROCESS_CPUTIME_ID) - start_ms > 30); /* so none of them was ours */
-}
-
-static void take_sigurg(void)
-{
-    CHECK(signal(SIGURG, count_signal) != SIG_ERR);
-}
-
-static REAL_FRAME void shares_sigurg(void)
-{
-    for (int i = 1; i <= 10; i++) {
-        burn(8);
-        raise(SIGURG);
-        CHECK(handled == i);
-    }
-}
-
-/* Past every interposer, and for good. */
-static void steals_sigurg(void)
-{
-    burn(20);
-    struct {
-        void (*handler)(int);
-        uint64_t rest[3];
-    } ignore = {SIG_IGN, {0}};
-    CHECK(syscall(SYS_rt_sigaction, SIGURG, &ignore, NULL, 8) == 0);
-    burn(100);
-}
-
-static REAL_FRAME void *blocked_worker(void *unused)
-{
-    sigset_t mask;
-    profile_this_thread();
-    burn(100);
-    pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    CHECK(sigismember(&mask, SIGURG));
-    return unused;
-}
-
-static void run_blocked_worker(const sigset_t *blocked)
-{
-    sigset_t before;
-    pthread_sigmask(SIG_BLOCK, blocked, &before);
-    run_threads(1, blocked_worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
-static void blocks_all(void)
-{
-    sigset_t all;
-    sigfillset(&all);
-    run_blocked_worker(&all);
-}
-
-static void blocks_sigurg(void)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, SIGURG);
-    run_blocked_worker(&one);
 }
 
 /* With a page under it that faults. */
@@ -161,7 +81,26 @@ static void small_fiber(void)
     CHECK(swapcontext(&back, &fiber) == 0);
 }
 
+static void small_fiber_after_own_alternate_stack(void)
+{
+    stack_t own = guarded_stack(64 * 1024);
+    CHECK(sigaltstack(&own, NULL) == 0);
+    CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+    if (EMBEDDED)
+        burn(30); /* it takes a tick to notice */
+    small_fiber();
+}
+
 static stack_t own_stack;
+
+/* The kernel saves them in the signal frame only once they are in use. */
+static void use_widest_registers(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f"))
+        __asm__ volatile("vpternlogd $0xff, %zmm31, %zmm31, %zmm31");
+#endif
+}
 
 /* Room for the kernel's frame, and 512 bytes for us. */
 static void install_small_stack(void)
@@ -174,6 +113,7 @@ static void install_small_stack(void)
 static REAL_FRAME void small_alternate_stack(void)
 {
     stack_t now;
+    use_widest_registers();
     burn(80);
     CHECK(sigaltstack(NULL, &now) == 0 && now.ss_sp == own_stack.ss_sp);
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
@@ -220,12 +160,8 @@ const struct scenario signal_scenarios[] = {
     {"errno", keeps_errno, NULL},
     {"no-eintr", never_retries, NULL},
     {"sleeps", sleeps, NULL},
-    {"owns-sigprof", owns_sigprof, NULL},
-    {"shares-sigurg", shares_sigurg, take_sigurg},
-    {"steals-sigurg", steals_sigurg, NULL},
-    {"blocks-all", blocks_all, NULL},
-    {"blocks-sigurg", blocks_sigurg, NULL},
     {"small-fiber", small_fiber, NULL},
+    {"disables-alternate-stack", small_fiber_after_own_alternate_stack, NULL},
     {"small-alternate-stack", small_alternate_stack, install_small_stack},
     {"tiny-alternate-stack", tiny_alternate_stack, NULL},
     {"nested-handlers", nested_handlers, NULL},

@@ -2,21 +2,28 @@
 #include "tests/sampler/host/host.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <threads.h>
 
-static REAL_FRAME void *first_worker(void *unused)
+static void burn_noted(const char *name)
 {
     profile_this_thread();
+    double start_ms = cpu_ms(CLOCK_THREAD_CPUTIME_ID);
     burn(200);
+    note_cpu(name, cpu_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms);
+}
+
+static REAL_FRAME void *first_worker(void *unused)
+{
+    burn_noted("first_worker");
     return unused;
 }
 
 static REAL_FRAME int second_worker(void *unused)
 {
     (void)unused;
-    profile_this_thread();
-    burn(200);
+    burn_noted("second_worker");
     return 0;
 }
 
@@ -33,8 +40,10 @@ static REAL_FRAME void reads_zeros(void)
 {
     static char zeros[1 << 20];
     int fd = open("/dev/zero", O_RDONLY);
+    double start_ms = cpu_ms(CLOCK_THREAD_CPUTIME_ID);
     FOR_CPU_MS(300)
     CHECK(read(fd, zeros, sizeof zeros) > 0);
+    note_cpu("reads_zeros", cpu_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms);
 }
 
 static REAL_FRAME void user_then_system(void)
@@ -59,28 +68,22 @@ static void many_threads(void)
     run_threads(500, one_of_many);
 }
 
+static _Atomic long short_lives_us;
+
 static REAL_FRAME void *short_life(void *unused)
 {
     profile_this_thread();
+    double start_ms = cpu_ms(CLOCK_THREAD_CPUTIME_ID);
     spin(100000);
+    short_lives_us += (long)(1000 * (cpu_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms));
     return unused;
-}
-
-static long count_lines(const char *path, const char *part)
-{
-    FILE *file = fopen(path, "r");
-    long count = 0;
-    for (char line[512]; file && fgets(line, sizeof line, file);)
-        count += strstr(line, part) != NULL;
-    if (file)
-        fclose(file);
-    return count;
 }
 
 static void short_threads(void)
 {
     for (int i = 0; i < (SANITIZED ? 100 : 500); i++)
         run_threads(20, short_life);
+    note_cpu("short_life", (double)short_lives_us / 1000);
     /* An embedded profiler may have found a few again while they were ending. */
     CHECK(count_lines("/proc/self/timers", "ID:") < 40);
     CHECK(count_lines("/proc/self/maps", "perf_event") < 40);
@@ -92,6 +95,98 @@ static void no_more_timers(void)
     CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, 0}) == 0);
     run_threads(8, short_life);
     burn(50);
+}
+
+/* Never says that it is there, and often sleeps through a tick. */
+static REAL_FRAME void *naps(void *unused)
+{
+    usleep(100000);
+    double start_ms = cpu_ms(CLOCK_THREAD_CPUTIME_ID);
+    while (cpu_ms(CLOCK_THREAD_CPUTIME_ID) < start_ms + 10) {
+        spin(3000000);
+        usleep(2000);
+    }
+    short_lives_us += (long)(1000 * (cpu_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms));
+    return unused;
+}
+
+static void napping_threads(void)
+{
+    run_threads(30, naps);
+    note_cpu("naps", (double)short_lives_us / 1000);
+}
+
+static int volleys[4];
+
+static REAL_FRAME void *rallies(void *side)
+{
+    const int *ours = &volleys[2 * (intptr_t)side], *theirs = &volleys[2 - 2 * (intptr_t)side];
+    char ball = 0;
+    profile_this_thread();
+    FOR_CPU_MS(200)
+    if (write(theirs[1], &ball, 1) != 1 || read(ours[0], &ball, 1) != 1)
+        break;
+    CHECK(count_lines("/proc/self/maps", "perf_event") <=
+          2); /* the first thread's, and one other */
+    close(theirs[1]);
+    return NULL;
+}
+
+static void switches_often(void)
+{
+    CHECK(pipe(volleys) == 0 && pipe(volleys + 2) == 0);
+    run_threads(2, rallies);
+}
+
+static void *idles(void *unused)
+{
+    pthread_barrier_wait(&all_started);
+    pause();
+    return unused;
+}
+
+static void start_idle_threads(int count)
+{
+    pthread_attr_t small;
+    pthread_t thread;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 128 * 1024);
+    pthread_barrier_init(&all_started, NULL, (unsigned)count + 1);
+    for (int i = 0; i < count; i++)
+        CHECK(pthread_create(&thread, &small, idles, NULL) == 0);
+    pthread_barrier_wait(&all_started);
+    usleep(100000); /* for an embedded profiler to find them */
+}
+
+static long status_kb(const char *field)
+{
+    char text[4096] = "";
+    int fd = open("/proc/self/status", O_RDONLY);
+    CHECK(read(fd, text, sizeof text - 1) > 0 && strstr(text, field));
+    close(fd);
+    return strtol(strstr(text, field) + strlen(field), NULL, 10);
+}
+
+/* Neither a malloc arena for each thread, nor locked pages that nobody has touched. */
+static void watches_its_memory(void)
+{
+    burn(40);
+    usleep(100000);
+    mlockall(MCL_FUTURE | MCL_ONFAULT);
+    long size = status_kb("VmSize:"), locked = status_kb("VmLck:");
+    start_idle_threads(20);
+    CHECK(status_kb("VmSize:") - size < 20 * 2048);
+    CHECK(status_kb("VmLck:") - locked < 20 * 256 || EMBEDDED); /* whose own thread allocates */
+}
+
+static void needs_a_timer_too(void)
+{
+    /* The limit counts all of the user's processes. */
+    rlim_t limit = 2 * (rlim_t)status_kb("SigQ:") + 100;
+    CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){limit, limit}) == 0);
+    start_idle_threads((int)limit);
+    timer_t timer;
+    CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
 }
 
 static void *burn_for_ever(void *unused)
@@ -106,6 +201,7 @@ static void exits_while_sampling(void)
     for (int i = 0; i < 3; i++)
         start_thread(burn_for_ever, NULL);
     burn(30);
+    profile_so_far();
     exit(0);
 }
 
@@ -193,6 +289,10 @@ const struct scenario thread_scenarios[] = {{"fork-joins", fork_joins_threads, N
                                             {"user-then-system", user_then_system, NULL},
                                             {"many-threads", many_threads, NULL},
                                             {"short-threads", short_threads, NULL},
+                                            {"naps", napping_threads, NULL},
+                                            {"switches", switches_often, NULL},
+                                            {"memory", watches_its_memory, NULL},
+                                            {"own-timer", needs_a_timer_too, NULL},
                                             {"no-more-timers", no_more_timers, NULL},
                                             {"exit", exits_while_sampling, NULL},
                                             {0}};

@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 
 #include "base/arch.h"
@@ -7,6 +8,9 @@
 
 /* Less than the gap that the kernel leaves under the first stack, and a bound on the probing. */
 #define MAX_PROVED_SPAN ((uintptr_t)64 << 20)
+
+/* As much of glibc's thread descriptor as holds the stack's bounds, on either architecture. */
+#define DESCRIPTOR_BYTES 2048
 
 extern void *__libc_stack_end;
 
@@ -23,25 +27,50 @@ static bool is_first_thread(void)
     return swvi_syscall(SYS_gettid, 0, 0, 0, 0, 0, 0) == swvi_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0);
 }
 
-/* glibc puts a thread's static TLS at the top of its stack, but for the first thread's. */
-static uintptr_t find_top(uintptr_t sp)
+/*
+ * The lowest address of a created thread's stack, or 0. Neither probing nor a walk can find it:
+ * with no guard page a fiber's stack may adjoin it, and a switch to that can pass for a large frame.
+ *
+ * glibc puts the descriptor and the static TLS at the top of the stack, and keeps in the descriptor
+ * the block's start and size, side by side. Their offset is private, so they are known by
+ * enclosing both. Of several such pairs the highest is taken, which can only give too little.
+ */
+static uintptr_t find_bottom(void)
 {
-    uintptr_t first = ((uintptr_t)__libc_stack_end | (PROBE_UNIT - 1)) + 1;
-    uintptr_t own = (uintptr_t)&swvi_thread;
-    if (first - sp < MAX_PROVED_SPAN)
-        return first;
-    return own - sp < MAX_PROVED_SPAN && !is_first_thread() ? own : 0;
+    uintptr_t self = (uintptr_t)pthread_self(), own = (uintptr_t)&swvi_thread, bottom = 0;
+    uintptr_t low = self < own ? self : own, high = self < own ? own : self;
+    if (!swvi_probe(self + DESCRIPTOR_BYTES - 1))
+        return 0;
+    for (uintptr_t at = self; at + 2 * sizeof at <= self + DESCRIPTOR_BYTES; at += sizeof at) {
+        uintptr_t start = swvi_load(at), size = swvi_load(at + sizeof at);
+        if (start > bottom && start < low && start + size - high < MAX_PROVED_SPAN)
+            bottom = start;
+    }
+    return bottom;
 }
 
-/* A guard page or a gap lies between a thread's stack and any other, so no hole means ours. */
+/* Sets `top`, or else a `floor` that no sp is above. The kernel keeps a gap under the first stack. */
+static void find_bounds(void)
+{
+    if (is_first_thread()) {
+        swvi_thread.top = ((uintptr_t)__libc_stack_end | (PROBE_UNIT - 1)) + 1;
+        return;
+    }
+    uintptr_t bottom = find_bottom();
+    swvi_thread.floor = bottom - 1;
+    if (bottom)
+        swvi_thread.top = (uintptr_t)&swvi_thread;
+}
+
+/* Within its bounds a stack may still have guard pages: glibc's, or the host's own. */
 bool swvi_thread_learn(uintptr_t sp)
 {
-    if (sp <= swvi_thread.floor)
-        return false;
-    uintptr_t top = swvi_thread.top ? swvi_thread.top : find_top(sp);
+    if (!swvi_thread.top && !swvi_thread.floor)
+        find_bounds();
+    uintptr_t top = swvi_thread.top, floor = swvi_thread.floor;
     uintptr_t proved = swvi_thread.low < top ? swvi_thread.low : top;
     uintptr_t low = (sp - ARCH_RED_ZONE) & -PROBE_UNIT;
-    if (sp >= proved || proved - sp > MAX_PROVED_SPAN)
+    if (sp <= floor || sp >= proved || proved - sp > MAX_PROVED_SPAN)
         return false;
     if (low + PROBE_UNIT <= sp && !swvi_probe(low))
         low += PROBE_UNIT;
@@ -51,7 +80,6 @@ bool swvi_thread_learn(uintptr_t sp)
             return false;
         }
     }
-    swvi_thread.top = top;
-    swvi_thread.low = low;
+    swvi_thread.low = low > floor ? low : floor + 1;
     return true;
 }

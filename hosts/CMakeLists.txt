@@ -1,4 +1,4 @@
-swv_sources(signal adopt.c name_cache.c stamp.c)
+swv_sources(signal adopt.c movers.c name_cache.c slots.c stamp.c)
 swv_sources(core attach.c discover.c object.c)
 
 add_subdirectory(ffi)

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "hosts/front.h"
+#include "hosts/slots.h"
 
 int swvi_status_begin(swv_lua_status *status)
 {
@@ -53,6 +54,7 @@ int swvi_image_attach(const struct swvi_image *image, const char *path, swv_lua_
     int result = swvi_image_calibrate(image, path, &calibration, status);
     if (result < 0)
         return result;
+    swvi_slots_reclaim();
     while ((result = swv_lua_adopt(&calibration, image->bias)) == -EAGAIN)
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
     if (result == 0 || result == -EEXIST)

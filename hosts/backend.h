@@ -7,7 +7,7 @@
 
 #include <stackweave/vm.h>
 
-#define SWVI_CALIBRATION_MAX 3968
+#define SWVI_CALIBRATION_MAX 4032
 
 /* A VM that is loaded in this process. */
 struct swvi_image {

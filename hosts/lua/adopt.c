@@ -1,16 +1,18 @@
 /* Registers a calibrated build. Signal-safe. */
 #include <errno.h>
-#include <stdatomic.h>
 
 #include "hosts/lua/calibrate.h"
 #include "hosts/lua/frames.h"
 #include "hosts/lua/weave.h"
+#include "hosts/slots.h"
 
-static struct attached {
-    atomic_bool taken;
+struct __attribute__((may_alias)) attached {
     uintptr_t bias;
     struct build build;
-} attached[SWV_MAX_VMS];
+};
+
+_Static_assert(offsetof(struct attached, build.stamp) == offsetof(struct swvi_loaded, stamp),
+               "it begins as every record does");
 
 static int walk_vm(swv_walk *walk, void *user)
 {
@@ -26,8 +28,9 @@ static int walk_vm(swv_walk *walk, void *user)
     return 0;
 }
 
-static int register_vm(struct attached *vm)
+static int register_vm(void *loaded, swv_vm **out)
 {
+    const struct attached *vm = loaded;
     const struct build *build = &vm->build;
     if (build->layout >= swvi_puc_layout_count || build->function_count - 1 >= MAX_FUNCTIONS ||
         build->site_count - 1 >= MAX_SITES || build->table_nodes > 40 || build->table_log_size > 40)
@@ -39,32 +42,18 @@ static int register_vm(struct attached *vm)
                           .role = 1};
     char name[] = "Lua 5.x";
     name[6] = (char)('0' + swvi_puc_layouts[build->layout].version % 10);
-    /* Another build that comes to lie at this address is another VM. */
-    uintptr_t identity = (uintptr_t)range.start ^ word_at(build->stamp.bytes, 0) << 48;
     swv_vm_desc desc = {.size = sizeof desc,
                         .name = name,
-                        .identity = (const void *)identity,
+                        .identity = swvi_identity(&build->stamp, range.start),
                         .flags = SWV_VM_NO_WAIT,
                         .ranges = &range,
                         .range_count = 1,
                         .walk = walk_vm,
-                        .user = vm};
-    return swv_vm_register(&desc, NULL);
+                        .user = loaded};
+    return swv_vm_register(&desc, out);
 }
 
 int swvi_puc_adopt(const void *data, size_t size, uintptr_t bias)
 {
-    if (size != sizeof(struct build))
-        return -EINVAL;
-    for (struct attached *vm = attached; vm < attached + SWV_MAX_VMS; vm++) {
-        if (atomic_exchange(&vm->taken, true))
-            continue;
-        vm->bias = bias;
-        memcpy(&vm->build, data, size);
-        int result = register_vm(vm);
-        if (result < 0)
-            atomic_store(&vm->taken, false);
-        return result;
-    }
-    return -ENOSPC;
+    return size == sizeof(struct build) ? swvi_slot_fill(data, size, bias, register_vm) : -EINVAL;
 }

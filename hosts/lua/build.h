@@ -2,6 +2,7 @@
 #ifndef SWV_HOSTS_LUA_BUILD_H
 #define SWV_HOSTS_LUA_BUILD_H
 
+#include "hosts/movers.h"
 #include "hosts/stamp.h"
 
 #define MAX_FUNCTIONS 128
@@ -49,6 +50,7 @@ enum {
 
 struct build {
     struct swvi_stamp stamp;
+    struct swvi_movers movers;
     uint32_t layout; /* an index of swvi_puc_layouts */
     uint32_t execute_frame_size;
     uint8_t execute_call, execute_pc;    /* places of its call record and its bytecode pointer */

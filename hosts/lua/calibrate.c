@@ -54,6 +54,9 @@ static const char exercise[] =
     "  load('local _ <close> = setmetatable({}, {__close = ...})')(lua)\n"
     "end\n"
     "probe(4, coroutine and coroutine.wrap(lua), string and string.gmatch('', ''), (ipairs{}))\n"
+    "local function deep(n) if n > 0 then deep(n - 1) end end\n"
+    "deep(200)\n"
+    "if string then string.byte(string.rep('a', 4000), 1, -1) end\n"
     "local function litter()\n"
     "  collectgarbage(); probe(2)\n"
     "  for _ = 1, 2000 do local _ = {} end\n"
@@ -94,6 +97,7 @@ struct session {
     struct learner learner;
     unsigned version;
     bool proved, reached_entry;
+    const void *proved_state; /* a lua_State, once its layout is known */
     enum request phase;
     unsigned frees;
     /* Of the probe that is running. */
@@ -129,6 +133,7 @@ static void prove(struct session *session, struct observation *seen)
     }
     if (!session->proved)
         return;
+    session->proved_state = session->state;
     swvi_puc_prove_tables(seen, build, session->table, (uintptr_t)probe);
     swvi_puc_learn_interpreter(&session->learner, seen);
     swvi_puc_learn_calls(&session->learner, seen, ROLE_PLUMBING);
@@ -214,9 +219,21 @@ static NOINLINE int probe(lua_State *state)
     return 0;
 }
 
+/* Whether the block is the stack of the state that ran the proof, or its array of call records. */
+static bool holds_calls(const struct session *session, const void *block)
+{
+    const struct layout *layout = &swvi_puc_layouts[session->learner.build.layout];
+    const uint8_t *state = session->proved_state;
+    return block && state &&
+           (word_at(state, layout->state.stack) == (uintptr_t)block ||
+            (layout->state.first_call && word_at(state, layout->state.first_call) == (uintptr_t)block));
+}
+
 static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t size)
 {
     struct session *session = user;
+    if (size && holds_calls(session, block))
+        swvi_movers_learn(session->learner.image, &session->learner.build.movers);
     if (size)
         return block ? realloc(block, size) : calloc(1, size);
     if (block && old_size && session->phase == PROBE_COLLECTING && session->frees++ % 256 == 0)
@@ -357,7 +374,6 @@ static int calibrate(struct session *session, struct swvi_reason *why)
     if ((missing = swvi_puc_conclude(learner)))
         return refuse(session, why, missing, NULL);
     swvi_stamp_take(image, &learner->build.stamp);
-    swvi_puc_find_heap();
     snprintf(why->text, sizeof why->text, "Lua 5.%u", session->version % 10);
     return 0;
 }

@@ -45,20 +45,15 @@ const struct site *swvi_puc_site(const struct reader *reader, int index)
 
 void swvi_puc_survey(struct reader *reader)
 {
-    reader->heap = heap_now();
-    uintptr_t mover = swvi_puc_heap_source.mover;
     const swv_frame *frame;
-    for (int index = 0; (frame = swv_walk_frame(reader->walk, index)); index++) {
-        if (frame->function_start == mover || !frame->sp)
-            reader->heap = (struct heap){0};
-        if (index >= SURVEYED_FRAMES)
-            continue;
+    for (int index = 0; index < SURVEYED_FRAMES && (frame = swv_walk_frame(reader->walk, index)); index++) {
         enum role role = swvi_puc_find_role(reader, frame);
         const struct site *site = role ? find_site(reader, frame) : NULL;
         reader->frames[index].role = (uint8_t)role;
         reader->frames[index].site = site ? (uint8_t)(site - reader->build->sites + 1) : 0;
         reader->surveyed = index + 1;
     }
+    reader->unsure = swvi_movers_running(&reader->build->movers, reader->bias, reader->walk);
 }
 
 uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place)

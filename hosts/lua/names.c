@@ -16,7 +16,7 @@ void swvi_puc_append(struct swvi_name *name, const char *text)
 bool swvi_puc_append_string(const struct reader *reader, struct swvi_name *name, uintptr_t at)
 {
     struct string string;
-    if (!swvi_puc_string(reader, at, &string))
+    if (!swvi_puc_string(reader, at, false, &string))
         return false;
     size_t used = strlen(name->text), room = sizeof name->text - 1 - used;
     size_t length = string.length < room ? string.length : room;
@@ -72,11 +72,10 @@ static uint64_t proto_key(const struct reader *reader, const struct proto *proto
 {
     uint64_t key = swvi_hash(swvi_hash(proto->at, proto->code << 1), chunk.length);
     key = swvi_hash(key, (uint64_t)proto->code_count << 32 | (uint32_t)first_line);
-    uint8_t spare[64];
-    for (size_t at = 0; at < chunk.length && at < HASHED_TEXT; at += sizeof spare) {
-        size_t length = chunk.length - at < sizeof spare ? chunk.length - at : sizeof spare;
-        const uint8_t *part = view(reader, spare, chunk.text + at, length);
-        if (part)
+    uint8_t part[64];
+    for (size_t at = 0; at < chunk.length && at < HASHED_TEXT; at += sizeof part) {
+        size_t length = chunk.length - at < sizeof part ? chunk.length - at : sizeof part;
+        if (peek(reader, part, chunk.text + at, length))
             key = swvi_hash_bytes(key, part, length);
     }
     return key;
@@ -111,7 +110,7 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
 {
     const struct reader *reader = naming->reader;
     struct string chunk;
-    if (!swvi_puc_string(reader, word_at(proto->bytes, reader->layout->proto.source), &chunk))
+    if (!swvi_puc_string(reader, word_at(proto->bytes, reader->layout->proto.source), false, &chunk))
         chunk = (struct string){0};
     enum chunk kind = set_source(reader, chunk, texts, frame);
     int line = frame->first_line = (int32_t)int_at(proto->bytes, reader->layout->proto.first_line);

@@ -40,7 +40,7 @@ bool swvi_puc_name_in_text(const struct reader *reader, struct string text, int 
 
 /*
  * By its place in package.loaded, the globals or a registered metatable. Returns whether any
- * function there has the same body: C closures share theirs, but not their names.
+ * C function there has the same body: C closures share theirs, but not their names.
  */
 bool swvi_puc_name_in_tables(const struct naming *naming, struct swvi_name *name);
 

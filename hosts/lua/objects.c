@@ -7,26 +7,18 @@
 #define MAX_STACK_BYTES (UINT32_C(1) << 28)
 #define MAX_LINE_DELTAS 256
 
-/* As view. Garbage may lead to a guard page that the host has made in the heap, so it is probed. */
-static ALWAYS_INLINE const uint8_t *fetch(const struct reader *reader, void *spare, uintptr_t from,
-                                          size_t length, bool wild)
+static ALWAYS_INLINE bool fetch(const struct reader *reader, void *to, uintptr_t from, size_t length,
+                                bool wild)
 {
-    if (from % sizeof(uintptr_t))
-        return NULL;
-    if (!wild)
-        return view(reader, spare, from, length);
-    bool read = heap_holds(reader->heap, from, length)
-                    ? swv_walk_read(reader->walk, spare, from, length)
-                    : swv_walk_read_wild(reader->walk, spare, from, length);
-    return read ? spare : NULL;
+    return from % sizeof(uintptr_t) == 0 &&
+           (wild ? swv_walk_read_wild(reader->walk, to, from, length) : peek(reader, to, from, length));
 }
 
 bool swvi_puc_thread(const struct reader *reader, uintptr_t at, bool wild, struct thread *thread)
 {
     const __typeof__(reader->layout->state) *state = &reader->layout->state;
-    uint8_t spare[STATE_BYTES];
-    const uint8_t *bytes = fetch(reader, spare, at, state->size, wild);
-    if (!bytes || bytes[TAG_OFFSET] != TAG_THREAD)
+    uint8_t bytes[STATE_BYTES];
+    if (!fetch(reader, bytes, at, state->size, wild) || bytes[TAG_OFFSET] != TAG_THREAD)
         return false;
     *thread = (struct thread){
         .at = at,
@@ -74,9 +66,8 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
     uintptr_t offset = at - thread->first_call;
     if (array && (offset > MAX_STACK_BYTES || (uint32_t)offset % record->size))
         return;
-    uint8_t spare[CALL_BYTES];
-    const uint8_t *bytes = fetch(reader, spare, at, record->size, false);
-    if (!bytes)
+    uint8_t bytes[CALL_BYTES];
+    if (!fetch(reader, bytes, at, record->size, false))
         return;
     call->slot = word_at(bytes, record->function);
     /* From 5.4.5, it is an offset for as long as the stack is being moved. */
@@ -98,9 +89,8 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
 static ALWAYS_INLINE bool read_value(const struct reader *reader, uintptr_t slot, bool wild,
                                      struct value *value)
 {
-    uint8_t spare[SLOT_SIZE];
-    const uint8_t *bytes = fetch(reader, spare, slot, sizeof spare, wild);
-    if (!bytes)
+    uint8_t bytes[SLOT_SIZE];
+    if (!fetch(reader, bytes, slot, sizeof bytes, wild))
         return false;
     *value = (struct value){word_at(bytes, 0), bytes[TAG_OFFSET] & TAG_MASK};
     return true;
@@ -121,15 +111,15 @@ bool swvi_puc_function(const struct reader *reader, struct value value, bool wil
     }
     if (value.tag != TAG_CLOSURE && value.tag != TAG_C_CLOSURE)
         return false;
-    uint8_t spare[40];
-    const uint8_t *bytes = fetch(reader, spare, value.bits, closure->upvalues, wild);
-    if (!bytes || bytes[TAG_OFFSET] != value.tag)
+    uint8_t bytes[40];
+    if (!fetch(reader, bytes, value.bits, closure->upvalues, wild) || bytes[TAG_OFFSET] != value.tag)
         return false;
     *function = (struct function){
         .closure = value.bits,
         .body = word_at(bytes, closure->body),
         .upvalue_count = bytes[closure->upvalue_count],
         .is_c = closure->is_c ? bytes[closure->is_c] != 0 : value.tag == TAG_C_CLOSURE,
+        .wild = wild,
     };
     return true;
 }
@@ -154,9 +144,8 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
                     const struct call *call, struct proto *proto)
 {
     const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
-    proto->bytes =
-        function->is_c ? NULL : fetch(reader, proto->spare, function->body, PROTO_BYTES, false);
-    if (!proto->bytes || proto->bytes[TAG_OFFSET] != fields->tag)
+    if (function->is_c || !fetch(reader, proto->bytes, function->body, PROTO_BYTES, function->wild) ||
+        proto->bytes[TAG_OFFSET] != fields->tag)
         return false;
     proto->at = function->body;
     proto->code = word_at(proto->bytes, fields->code);
@@ -164,12 +153,11 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
     return proto->code_count <= INT32_MAX && swvi_puc_index(proto, call->saved_pc) >= -1;
 }
 
-bool swvi_puc_string(const struct reader *reader, uintptr_t at, struct string *string)
+bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string)
 {
     const __typeof__(reader->layout->string) *fields = &reader->layout->string;
-    uint8_t spare[STRING_HEADER];
-    const uint8_t *bytes = at ? fetch(reader, spare, at, sizeof spare, false) : NULL;
-    if (!bytes)
+    uint8_t bytes[STRING_HEADER];
+    if (!at || !fetch(reader, bytes, at, sizeof bytes, wild))
         return false;
     uint8_t tag = bytes[TAG_OFFSET];
     bool is_short = tag == TAG_STRING && fields->short_length;
@@ -220,11 +208,10 @@ int swvi_puc_line(const struct reader *reader, const struct proto *proto, int in
     if (!find_anchor(reader, proto, index, &anchor))
         return 0;
     uint32_t line = (uint32_t)anchor.line;
-    uint8_t spare[64];
+    int8_t deltas[64];
     for (size_t at = (size_t)anchor.index + 1, end = (size_t)index + 1; at < end;) {
-        size_t count = end - at < sizeof spare ? end - at : sizeof spare;
-        const int8_t *deltas = (const int8_t *)view(reader, spare, lines + at, count);
-        if (!deltas)
+        size_t count = end - at < sizeof deltas ? end - at : sizeof deltas;
+        if (!peek(reader, deltas, lines + at, count))
             return 0;
         for (size_t i = 0; i < count; i++)
             line += (uint32_t)deltas[i];

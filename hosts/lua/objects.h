@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "hosts/lua/build.h"
-#include "hosts/lua/heap.h"
 #include "hosts/lua/layout.h"
 
 #define SURVEYED_FRAMES 96
@@ -18,7 +17,7 @@ struct reader {
     const struct layout *layout;
     const struct build *build;
     uintptr_t bias;
-    struct heap heap;
+    bool unsure; /* any address may be stale */
     /* What the innermost physical frames are: a role, and the number of a site from 1. */
     int surveyed;
     struct {
@@ -59,13 +58,13 @@ struct function {
     uintptr_t body;    /* a prototype, or a C function's code */
     uint8_t upvalue_count;
     bool is_c;
+    bool wild; /* the closure may be dead, and so its body garbage */
 };
 
 struct proto {
     uintptr_t at, code;
     uint32_t code_count;
-    const uint8_t *bytes;
-    uint8_t spare[PROTO_BYTES];
+    uint8_t bytes[PROTO_BYTES];
 };
 
 struct string {
@@ -87,21 +86,11 @@ static inline uint32_t int_at(const uint8_t *bytes, size_t offset)
     return number;
 }
 
+/* For what the VM keeps alive. Only the kernel can safely copy what another thread may unmap. */
 static inline bool peek(const struct reader *reader, void *to, uintptr_t from, size_t length)
 {
-    if (!heap_holds(reader->heap, from, length))
-        return swv_walk_read(reader->walk, to, from, length);
-    memcpy(to, (const void *)from, length);
-    return true;
-}
-
-/* The bytes where they are if that is safe, else copied to `spare`; NULL if they are unreadable. */
-static inline const uint8_t *view(const struct reader *reader, void *spare, uintptr_t from,
-                                  size_t length)
-{
-    if (heap_holds(reader->heap, from, length))
-        return (const uint8_t *)from;
-    return swv_walk_read(reader->walk, spare, from, length) ? spare : NULL;
+    return reader->unsure ? swv_walk_read_wild(reader->walk, to, from, length)
+                          : swv_walk_read(reader->walk, to, from, length);
 }
 
 /* 0 if it is unreadable. */
@@ -118,7 +107,7 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
 bool swvi_puc_value(const struct reader *reader, uintptr_t slot, struct value *value);
 bool swvi_puc_function(const struct reader *reader, struct value value, bool wild,
                        struct function *function);
-bool swvi_puc_string(const struct reader *reader, uintptr_t at, struct string *string);
+bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string);
 
 /* The function that a call is running. `wild` is for a call that may be starting or returning. */
 bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,

@@ -1,4 +1,7 @@
-/* Names a function by the table that offers it: `string.gsub`, `cjson.decode`, `file:write`. */
+/*
+ * Names a function by the table that offers it: `string.gsub`, `cjson.decode`, `file:write`.
+ * An entry may be half written, or not yet cleared, so whatever it points to is read as garbage.
+ */
 #include "base/util.h"
 #include "hosts/lua/names.h"
 
@@ -36,7 +39,7 @@ static struct entries open_table(const struct reader *reader, uintptr_t table)
 {
     const struct build *build = reader->build;
     uint8_t bytes[48];
-    if (!table || !peek(reader, bytes, table, sizeof bytes) || bytes[TAG_OFFSET] != TAG_TABLE ||
+    if (!table || !swv_walk_read_wild(reader->walk, bytes, table, sizeof bytes) || bytes[TAG_OFFSET] != TAG_TABLE ||
         bytes[build->table_log_size] > MAX_LOG_SIZE)
         return (struct entries){0};
     uintptr_t nodes = word_at(bytes, build->table_nodes);
@@ -64,7 +67,7 @@ static bool key_is(const struct reader *reader, uintptr_t key, const char *text)
 {
     struct string string;
     char bytes[16];
-    return swvi_puc_string(reader, key, &string) && string.length == strlen(text) &&
+    return swvi_puc_string(reader, key, true, &string) && string.length == strlen(text) &&
            string.length <= sizeof bytes && peek(reader, bytes, string.text, string.length) &&
            memcmp(bytes, text, string.length) == 0;
 }
@@ -119,13 +122,21 @@ static void offer(struct hunt *hunt, uintptr_t owner, uintptr_t key, enum rank r
     }
 }
 
-static bool is_wanted(struct hunt *hunt, const struct function *function)
+/* Sets *is_lua if the value is a Lua function. Looking for one of those takes no read. */
+static bool is_wanted(struct hunt *hunt, struct value value, bool *is_lua)
 {
     const struct function *wanted = hunt->wanted;
-    if (function->body != wanted->body)
+    struct function function;
+    if (!wanted->is_c)
+        return *is_lua = value.tag == TAG_CLOSURE && value.bits == wanted->closure;
+    *is_lua = value.tag == TAG_CLOSURE && !hunt->reader->layout->closure.is_c;
+    if (*is_lua || !swvi_puc_function(hunt->reader, value, true, &function))
+        return false;
+    *is_lua = !function.is_c;
+    if (function.body != wanted->body)
         return false;
     hunt->saw_body = true;
-    return !wanted->is_c || !wanted->upvalue_count || function->closure == wanted->closure;
+    return !wanted->upvalue_count || function.closure == wanted->closure;
 }
 
 /* A table with Lua functions in it is a Lua module, whose C functions are borrowed. */
@@ -135,13 +146,11 @@ static void search_table(struct hunt *hunt, uintptr_t table, uintptr_t owner, en
     size_t count = 0;
     struct entries entries = open_table(hunt->reader, table);
     while (next_entry(hunt->reader, &entries, &hunt->budget)) {
-        struct function function;
-        if (!swvi_puc_function(hunt->reader, entries.value, false, &function))
-            continue;
-        if (!function.is_c && rank == RANK_C_MODULE)
-            rank = RANK_LUA_MODULE;
-        if (is_wanted(hunt, &function) && count < ARRAY_LENGTH(found))
+        bool is_lua;
+        if (is_wanted(hunt, entries.value, &is_lua) && count < ARRAY_LENGTH(found))
             found[count++] = entries.key;
+        if (is_lua && rank == RANK_C_MODULE)
+            rank = RANK_LUA_MODULE;
     }
     while (count)
         offer(hunt, owner, found[--count], rank);

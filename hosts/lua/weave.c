@@ -242,7 +242,7 @@ static void report_unplaced(struct weaver *weaver, bool whole)
             report_rest(weaver, SWV_WALK_UNPLACED);
 }
 
-void swvi_puc_weave(const struct reader *reader)
+void swvi_puc_weave(struct reader *reader)
 {
     struct weaver weaver = {.reader = reader};
     int depth = swv_walk_depth(reader->walk);
@@ -261,5 +261,7 @@ void swvi_puc_weave(const struct reader *reader)
             weave_frame(&weaver, index, role);
     }
     const swv_frame *last = swv_walk_frame(reader->walk, depth - 1);
+    /* A walk that ended short of the interpreter may have ended short of a mover. */
+    reader->unsure |= !weaver.calls;
     report_unplaced(&weaver, swv_walk_end(reader->walk) == SWV_END_ROOT && last && last->sp);
 }

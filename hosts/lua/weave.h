@@ -4,7 +4,7 @@
 
 #include "hosts/lua/objects.h"
 
-void swvi_puc_weave(const struct reader *reader);
+void swvi_puc_weave(struct reader *reader);
 
 /* A search of the stack beyond a native walk that ended early. Zero it to begin. */
 struct search {

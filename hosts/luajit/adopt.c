@@ -1,13 +1,12 @@
 /* Registers a calibrated LuaJIT. */
 #include <errno.h>
-#include <string.h>
 
 #include "base/util.h"
 #include "hosts/luajit/machine.h"
+#include "hosts/slots.h"
 
-/* A registered VM is never removed: its callbacks notice when its module has gone. */
-static struct lj_vm vms[SWV_MAX_VMS];
-static bool taken[SWV_MAX_VMS];
+_Static_assert(offsetof(struct lj_vm, build.stamp) == offsetof(struct swvi_loaded, stamp),
+               "it begins as every record does");
 
 static bool is_valid(const struct lj_build *build)
 {
@@ -31,8 +30,11 @@ static size_t add_range(swv_vm_range *ranges, size_t count, const struct lj_vm *
     return extent.length ? count + 1 : count;
 }
 
-static int register_vm(struct lj_vm *vm)
+static int register_vm(void *loaded, swv_vm **out)
 {
+    const struct lj_vm *vm = loaded;
+    if (!is_valid(&vm->build))
+        return -EINVAL;
     swv_vm_range ranges[2 + LJ_API_ENTRIES];
     size_t count = add_range(ranges, 0, vm, vm->build.interpreter, LJ_ROLE_INTERPRETER);
     count = add_range(ranges, count, vm, vm->build.ffi_call, LJ_ROLE_FFI_CALL);
@@ -40,29 +42,17 @@ static int register_vm(struct lj_vm *vm)
         count = add_range(ranges, count, vm, vm->build.api_entries[i], LJ_ROLE_API_ENTRY);
     swv_vm_desc desc = {.size = sizeof desc,
                         .name = "LuaJIT",
-                        .identity = ranges[0].start,
+                        .identity = swvi_identity(&vm->build.stamp, ranges[0].start),
                         .flags = SWV_VM_NO_WAIT,
                         .ranges = ranges,
                         .range_count = count,
                         .walk = swvi_lj_walk,
                         .layout = swvi_lj_layout,
-                        .user = vm};
-    return swv_vm_register(&desc, NULL);
+                        .user = loaded};
+    return swv_vm_register(&desc, out);
 }
 
 int swvi_lj_adopt(const void *data, size_t size, uintptr_t bias)
 {
-    if (size != sizeof(struct lj_build))
-        return -EINVAL;
-    for (size_t i = 0; i < ARRAY_LENGTH(vms); i++) {
-        if (__atomic_exchange_n(&taken[i], true, __ATOMIC_ACQUIRE))
-            continue;
-        vms[i].bias = bias;
-        memcpy(&vms[i].build, data, size);
-        int error = is_valid(&vms[i].build) ? register_vm(&vms[i]) : -EINVAL;
-        if (error)
-            __atomic_store_n(&taken[i], false, __ATOMIC_RELEASE);
-        return error;
-    }
-    return -ENOSPC;
+    return size == sizeof(struct lj_build) ? swvi_slot_fill(data, size, bias, register_vm) : -EINVAL;
 }

@@ -2,6 +2,7 @@
 #ifndef SWV_HOSTS_LUAJIT_BUILD_H
 #define SWV_HOSTS_LUAJIT_BUILD_H
 
+#include "hosts/movers.h"
 #include "hosts/stamp.h"
 
 /* What the VM's hand-written code is doing, where that changes how its frame is read. */
@@ -33,12 +34,13 @@ struct lj_extent {
 #define LJ_API_ENTRIES 4
 
 struct lj_build {
+    struct swvi_stamp stamp;
     uint32_t magic;
     uint32_t span_count;
     struct lj_extent module, interpreter, ffi_call;
     struct lj_extent api_entries[LJ_API_ENTRIES]; /* lua_pcall and its like */
     uint32_t exit_handler, callback_entry;        /* 0 in a build that has none */
-    struct swvi_stamp stamp;
+    struct swvi_movers movers;
 
     /* Offsets from the global state. traces is 0 if they are not to be read. */
     uint32_t dispatch, vmstate, registry, current_thread, jit_base, traces;
@@ -53,7 +55,7 @@ struct lj_build {
 _Static_assert(sizeof(struct lj_build) <= SWVI_CALIBRATION_MAX, "calibration must fit");
 
 /* A build as it is loaded. */
-struct lj_vm {
+struct __attribute__((may_alias)) lj_vm {
     uintptr_t bias;
     struct lj_build build;
 };

@@ -96,9 +96,11 @@ static const char script[] =
 
 typedef struct lua_State lua_State;
 typedef int lua_function(lua_State *state);
+typedef void *allocator(void *user, void *block, size_t old_size, size_t size);
 
 struct api {
     lua_State *(*luaL_newstate)(void);
+    lua_State *(*lua_newstate)(allocator *, void *);
     void (*luaL_openlibs)(lua_State *);
     int (*luaL_loadbuffer)(lua_State *, const char *, size_t, const char *);
     int (*lua_cpcall)(lua_State *, lua_function *, void *);
@@ -131,6 +133,7 @@ static const char *find_api(const struct swvi_image *image, struct api *api)
     if (!(api->name = (__typeof__(api->name))image->find(image, #name))) \
     return #name
     FIND(luaL_newstate);
+    FIND(lua_newstate);
     FIND(luaL_openlibs);
     FIND(luaL_loadbuffer);
     FIND(lua_cpcall);
@@ -337,6 +340,42 @@ static int run_script(lua_State *state)
     return 0;
 }
 
+static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t size)
+{
+    (void)old_size;
+    struct calibration *c = user;
+    const struct lj_thread *thread = (const void *)c->state;
+    if (!size) {
+        free(block);
+        return NULL;
+    }
+    if (block && thread && thread->stack == (uintptr_t)block)
+        swvi_movers_learn(c->image, &c->vm.build.movers);
+    return realloc(block, size);
+}
+
+/* The recursion grows the stack, and the garbage makes the collector shrink it. */
+static int move_stack(lua_State *state)
+{
+    static const char moves[] = "local function deep(n) if n > 0 then deep(n - 1) end end\n"
+                                "deep(200)\n"
+                                "for _ = 1, 2000 do local _ = {} end\n";
+    if (current->api.luaL_loadbuffer(state, moves, sizeof moves - 1, "=calibration") == 0)
+        current->api.lua_call(state, 0, 0);
+    return 0;
+}
+
+/* In a state of its own: only a build that has passed the proof is known to take an allocator. */
+static void learn_movers(struct calibration *c)
+{
+    c->state = NULL;
+    c->state = c->api.lua_newstate(allocate, c);
+    if (!c->state)
+        return;
+    c->api.lua_cpcall(c->state, move_stack, NULL);
+    c->api.lua_close(c->state);
+}
+
 static int run(struct calibration *c, struct swvi_reason *why)
 {
     const char *absent = find_api(c->image, &c->api);
@@ -359,8 +398,11 @@ static int run(struct calibration *c, struct swvi_reason *why)
     else if (c->missing)
         snprintf(why->text, sizeof why->text, "in this LuaJIT, could not find %s", c->missing);
     c->api.lua_close(state);
+    bool proved = c->named && !c->missing;
+    if (proved)
+        learn_movers(c);
     current = NULL;
-    return c->named && !c->missing ? 0 : -ENOTSUP;
+    return proved ? 0 : -ENOTSUP;
 }
 
 static int calibrate(const struct swvi_image *image, void *data, struct swvi_reason *why)

@@ -1,14 +1,13 @@
 /*
  * Names a function by the bytecode that loaded it for the call. LuaJIT keeps no record of tail
- * calls, so that may have been another function: a variable is believed only if it holds this one.
+ * calls, so that may have been another function: a name is true only if what it names holds this one.
  */
-#include <string.h>
-
 #include "hosts/luajit/names.h"
+#include "hosts/luajit/tables.h"
 
 #define MAX_INSTRUCTIONS_BACK 128
 #define MAX_NAME_BYTES_SEARCHED 8192
-#define MAX_COLLISIONS 16
+#define MAX_FIELDS 4 /* in a.b.c.d.e() */
 #define UPVALUE_POINTER 32
 #define FIRST_NAME_BYTE 7 /* lower ones stand for the hidden variables of loops */
 
@@ -24,11 +23,7 @@ enum opcode {
     OP_CALL_LAST = 66
 };
 
-struct instruction {
-    uint8_t opcode, a, c, b;
-};
-
-static unsigned operand_d(struct instruction instruction)
+static unsigned operand_d(struct lj_instruction instruction)
 {
     return (unsigned)instruction.b << 8 | instruction.c;
 }
@@ -120,74 +115,103 @@ static uint64_t upvalue(const struct lj_reader *reader, uintptr_t closure, unsig
     return lj_word(reader, lj_word(reader, cell + UPVALUE_POINTER));
 }
 
-/* 0 if the environment itself lacks it: then it came through a metatable. */
-static uint64_t global(const struct lj_reader *reader, uintptr_t closure, uintptr_t name)
+/* Moves from an instruction to the one before it that filled a temporary slot. */
+static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *caller, unsigned slot,
+                         struct lj_load *load)
 {
-    struct lj_table table;
-    struct lj_string string;
-    uintptr_t environment = lj_word(reader, closure + offsetof(struct lj_closure, environment));
-    if (!lj_read(reader, &table, environment, sizeof table) ||
-        !lj_read(reader, &string, name, sizeof string))
-        return 0;
-    struct lj_node node = {.next = table.nodes + (string.id & table.node_mask) * sizeof node};
-    for (int i = 0; i < MAX_COLLISIONS && node.next; i++) {
-        if (!lj_read(reader, &node, node.next, sizeof node))
-            break;
-        if (node.key == lj_tagged(name, LJ_STRING))
-            return node.value;
-    }
-    return 0;
-}
-
-/* Finds the instruction that filled the slot of the call before pc. */
-static bool find_load(const struct lj_reader *reader, const struct lj_frame *caller,
-                      struct instruction *load, uint32_t *position)
-{
-    uintptr_t code = caller->function.code, at = caller->pc - LJ_INSTRUCTION;
-    struct instruction call;
-    if (at <= code || !lj_read(reader, &call, at, sizeof call) || call.opcode < OP_CALL_FIRST ||
-        call.opcode > OP_CALL_LAST)
-        return false;
+    struct lj_instruction *at = &load->instruction;
     /* Arguments are built in higher slots; only operations on upvalues use A for something else. */
-    for (int i = 0; i < MAX_INSTRUCTIONS_BACK && (at -= LJ_INSTRUCTION) > code; i++) {
-        if (!lj_read(reader, load, at, sizeof *load))
+    for (int i = 0; i < MAX_INSTRUCTIONS_BACK && --load->position > 0; i++) {
+        if (!lj_read(reader, at, caller->function.code + load->position * LJ_INSTRUCTION, sizeof *at))
             break;
-        if (load->a == call.a &&
-            (load->opcode < OP_SET_UPVALUE_FIRST || load->opcode > OP_CLOSE_UPVALUES)) {
-            *position = (uint32_t)((at - code) / LJ_INSTRUCTION);
+        if (at->a == slot && (at->opcode < OP_SET_UPVALUE_FIRST || at->opcode > OP_CLOSE_UPVALUES))
             return true;
-        }
     }
     return false;
 }
 
-bool swvi_lj_call_site_name(const struct lj_reader *reader, const struct lj_frame *caller,
-                            uintptr_t closure, char name[LJ_NAME_SIZE])
+bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *caller,
+                       struct lj_load *load, char name[LJ_NAME_SIZE])
 {
-    struct instruction load;
-    uint32_t position;
-    if (!lj_has_pc(&caller->function, caller->pc) || !find_load(reader, caller, &load, &position))
-        return false;
-
     const struct lj_proto *proto = &caller->function.proto;
-    uintptr_t own = caller->function.closure;
-    uint64_t callee = lj_tagged(closure, LJ_FUNCTION);
-    unsigned d = operand_d(load);
-    switch (load.opcode) {
+    uintptr_t at = caller->pc - LJ_INSTRUCTION;
+    struct lj_instruction call;
+    load->position = (uint32_t)((at - caller->function.code) / LJ_INSTRUCTION);
+    if (!lj_has_pc(&caller->function, caller->pc) || at <= caller->function.code ||
+        !lj_read(reader, &call, at, sizeof call) || call.opcode < OP_CALL_FIRST ||
+        call.opcode > OP_CALL_LAST || !step_to_load(reader, caller, call.a, load))
+        return false;
+    unsigned d = operand_d(load->instruction);
+    load->from_table = load->instruction.opcode >= OP_GET_GLOBAL;
+    switch (load->instruction.opcode) {
     case OP_MOVE:
-        return caller->base && lj_word(reader, caller->base + d * LJ_SLOT) == callee &&
-               local_name(reader, proto, position, d, name);
+        return local_name(reader, proto, load->position, d, name);
     case OP_GET_UPVALUE:
-        return own && upvalue(reader, own, d) == callee && upvalue_name(reader, proto, d, name);
-    case OP_GET_GLOBAL: {
-        uintptr_t key = constant(reader, proto, d);
-        uint64_t value = own ? global(reader, own, key) : 0;
-        return (!value || value == callee) &&
-               swvi_lj_read_string(reader, key, name, LJ_NAME_SIZE) > 0;
-    }
+        return upvalue_name(reader, proto, d, name);
+    case OP_GET_GLOBAL:
+        return swvi_lj_read_string(reader, constant(reader, proto, d), name, LJ_NAME_SIZE) > 0;
     case OP_GET_FIELD:
-        return swvi_lj_read_string(reader, constant(reader, proto, load.c), name, LJ_NAME_SIZE) > 0;
+        return swvi_lj_read_string(reader, constant(reader, proto, load->instruction.c), name, LJ_NAME_SIZE) > 0;
     default:
         return false;
     }
+}
+
+static uint64_t slot_value(const struct lj_reader *reader, const struct lj_frame *frame, unsigned slot)
+{
+    return frame->base ? lj_word(reader, frame->base + slot * LJ_SLOT) : 0;
+}
+
+/* For any load but a field's. */
+static uint64_t variable_value(const struct lj_reader *reader, const struct lj_frame *caller,
+                               struct lj_instruction load)
+{
+    uintptr_t own = caller->function.closure;
+    if (load.opcode == OP_MOVE)
+        return slot_value(reader, caller, operand_d(load));
+    if (own && load.opcode == OP_GET_UPVALUE)
+        return upvalue(reader, own, operand_d(load));
+    if (!own || load.opcode != OP_GET_GLOBAL)
+        return 0;
+    uintptr_t environment = lj_word(reader, own + offsetof(struct lj_closure, environment));
+    return swvi_lj_index(reader, lj_tagged(environment, LJ_TABLE),
+                         constant(reader, &caller->function.proto, operand_d(load)));
+}
+
+/* Goes back through `a.b.c` to the variable, and then forward through its fields. */
+static uint64_t field_value(const struct lj_reader *reader, const struct lj_frame *caller,
+                            struct lj_load load)
+{
+    uint8_t keys[MAX_FIELDS];
+    size_t count = 0;
+    while (load.instruction.opcode == OP_GET_FIELD) {
+        struct lj_instruction field = load.instruction;
+        if (count == MAX_FIELDS)
+            return 0;
+        keys[count++] = field.c;
+        if (field.b != field.a)
+            load.instruction = (struct lj_instruction){.opcode = OP_MOVE, .c = field.b};
+        else if (!step_to_load(reader, caller, field.b, &load))
+            return 0;
+    }
+    uint64_t value = variable_value(reader, caller, load.instruction);
+    while (value && count)
+        value = swvi_lj_index(reader, value, constant(reader, &caller->function.proto, keys[--count]));
+    return value;
+}
+
+uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_frame *caller,
+                              struct lj_load load)
+{
+    if (!load.from_table)
+        return variable_value(reader, caller, load.instruction);
+    /* A trace does not keep the slots up to date, and a table may be half resized. */
+    struct lj_reader unsure = lj_unsure(reader);
+    struct lj_instruction last = load.instruction;
+    uint64_t value = field_value(&unsure, caller, load);
+    if (value || last.opcode != OP_GET_FIELD)
+        return value;
+    /* In `f():method()`, the object is to be had only as the first argument. */
+    return swvi_lj_index(&unsure, slot_value(reader, caller, last.a + 2U),
+                         constant(reader, &caller->function.proto, last.c));
 }

@@ -3,63 +3,16 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "hosts/luajit/tables.h"
 #include "hosts/name_cache.h"
 
-#define MAX_NODES_SEARCHED 16384
-
-/* The nodes of a table, a few at a time. The table may be in the middle of a resize. */
-struct nodes {
-    uintptr_t next;
-    uint32_t left, held, used;
-    struct lj_node buffer[4];
-};
-
-static void open_nodes(const struct lj_reader *reader, uintptr_t at, struct nodes *nodes)
-{
-    struct lj_table table;
-    *nodes = (struct nodes){0};
-    if (at && lj_read(reader, &table, at, sizeof table) && table.type == LJ_TABLE &&
-        table.node_mask < MAX_NODES_SEARCHED / 4) {
-        nodes->next = table.nodes;
-        nodes->left = table.node_mask + 1;
-    }
-}
-
-static const struct lj_node *next_node(const struct lj_reader *reader, struct nodes *nodes)
-{
-    if (nodes->used == nodes->held) {
-        uint32_t count = ARRAY_LENGTH(nodes->buffer);
-        count = nodes->left < count ? nodes->left : count;
-        if (!count || !lj_read(reader, nodes->buffer, nodes->next, count * sizeof *nodes->buffer))
-            return NULL;
-        nodes->next += count * sizeof *nodes->buffer;
-        nodes->left -= count;
-        nodes->held = count;
-        nodes->used = 0;
-    }
-    return &nodes->buffer[nodes->used++];
-}
-
-static bool read_key(const struct lj_reader *reader, const struct lj_node *node, char *text,
-                     size_t size)
-{
-    struct lj_reader unsure = lj_unsure(reader);
-    return swvi_lj_read_string(&unsure, lj_object(node->key, LJ_STRING), text, size) > 0;
-}
+#define MAX_NODES_SEARCHED (4 * LJ_MAX_NODES)
 
 /* package.loaded, as the registry has it: hosts replace the globals. */
 static uintptr_t loaded_modules(const struct lj_reader *reader, uintptr_t global)
 {
-    struct nodes nodes;
     uint64_t registry = lj_word(reader, global + reader->vm->build.registry);
-    open_nodes(reader, lj_object(registry, LJ_TABLE), &nodes);
-    for (const struct lj_node *node; (node = next_node(reader, &nodes));) {
-        char key[sizeof "_LOADED" + 1];
-        uintptr_t table = lj_object(node->value, LJ_TABLE);
-        if (table && read_key(reader, node, key, sizeof key) && strcmp(key, "_LOADED") == 0)
-            return table;
-    }
-    return 0;
+    return swvi_lj_member(reader, lj_object(registry, LJ_TABLE), "_LOADED");
 }
 
 /* "module.field" if the module has the function, or "module" if it is the function. */
@@ -67,17 +20,17 @@ static bool name_in_module(const struct lj_reader *reader, const struct lj_node 
                            uint64_t function, int *budget, char name[LJ_NAME_SIZE])
 {
     if (module->value == function)
-        return read_key(reader, module, name, LJ_NAME_SIZE);
-    struct nodes nodes;
-    open_nodes(reader, lj_object(module->value, LJ_TABLE), &nodes);
+        return swvi_lj_read_key(reader, module, name, LJ_NAME_SIZE);
+    struct lj_nodes nodes;
+    swvi_lj_open_nodes(reader, lj_object(module->value, LJ_TABLE), &nodes);
     *budget -= (int)nodes.left;
-    for (const struct lj_node *node; (node = next_node(reader, &nodes));) {
-        if (node->value != function || !read_key(reader, module, name, LJ_NAME_SIZE / 2))
+    for (const struct lj_node *node; (node = swvi_lj_next_node(reader, &nodes));) {
+        if (node->value != function || !swvi_lj_read_key(reader, module, name, LJ_NAME_SIZE / 2))
             continue;
         size_t length = strcmp(name, "_G") == 0 ? 0 : strlen(name);
         if (length)
             name[length++] = '.';
-        if (read_key(reader, node, name + length, LJ_NAME_SIZE - length))
+        if (swvi_lj_read_key(reader, node, name + length, LJ_NAME_SIZE - length))
             return true;
     }
     return false;
@@ -96,11 +49,11 @@ static bool is_better_name(const char *name, const char *best)
 static NOINLINE void search_modules(const struct lj_reader *reader, uintptr_t global,
                                     uintptr_t closure, char best[LJ_NAME_SIZE])
 {
-    struct nodes modules;
+    struct lj_nodes modules;
     int budget = MAX_NODES_SEARCHED;
     memset(best, 0, LJ_NAME_SIZE);
-    open_nodes(reader, loaded_modules(reader, global), &modules);
-    for (const struct lj_node *module; budget > 0 && (module = next_node(reader, &modules));) {
+    swvi_lj_open_nodes(reader, loaded_modules(reader, global), &modules);
+    for (const struct lj_node *module; budget > 0 && (module = swvi_lj_next_node(reader, &modules));) {
         char name[LJ_NAME_SIZE] = "";
         if (name_in_module(reader, module, lj_tagged(closure, LJ_FUNCTION), &budget, name) &&
             is_better_name(name, best))
@@ -136,6 +89,35 @@ static bool module_name(const struct lj_reader *reader, uintptr_t global,
     }
     memcpy(name, found.text, sizeof found.text);
     return name[0] != '\0';
+}
+
+static bool loads(const struct lj_reader *reader, const struct lj_frame *caller, struct lj_load load,
+                  const struct lj_function *function)
+{
+    return function->closure &&
+           swvi_lj_loaded_value(reader, caller, load) == lj_tagged(function->closure, LJ_FUNCTION);
+}
+
+/*
+ * Looking in a table is dear, and in a trace the table is often not to be had. So a name that was
+ * once proved for a function holds at any call, and a failure is remembered for its own call.
+ */
+static NOINLINE bool call_site_name(const struct lj_reader *reader, const struct lj_function *function,
+                                    const struct lj_frame *caller, char name[LJ_NAME_SIZE])
+{
+    struct lj_load load;
+    if (!swvi_lj_find_load(reader, caller, &load, name))
+        return false;
+    if (!load.from_table)
+        return loads(reader, caller, load, function);
+    uint64_t proof = swvi_hash_bytes(name_key(reader, function), name, strlen(name));
+    uint64_t failure = swvi_hash(proof, caller->pc + !caller->base);
+    struct swvi_name known;
+    if (swvi_name_get(proof, &known) || swvi_name_get(failure, &known))
+        return known.text[0];
+    known = (struct swvi_name){{loads(reader, caller, load, function) ? '+' : '\0'}};
+    swvi_name_put(known.text[0] ? proof : failure, &known);
+    return known.text[0];
 }
 
 /* A built-in function that is bytecode has its unqualified name as its chunk's. */
@@ -219,8 +201,7 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
                  module_name(reader, global, function, texts->name))
             out.name = texts->name; /* there is no file in which to look for its definition */
     }
-    if (!out.name && caller &&
-        swvi_lj_call_site_name(reader, caller, function->closure, texts->name))
+    if (!out.name && caller && call_site_name(reader, function, caller, texts->name))
         out.name = texts->name;
     return out;
 }

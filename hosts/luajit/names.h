@@ -18,8 +18,21 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
                               const struct lj_frame *frame, const struct lj_frame *caller,
                               struct lj_texts *texts);
 
-/* What the caller's bytecode calls the function. */
-bool swvi_lj_call_site_name(const struct lj_reader *reader, const struct lj_frame *caller,
-                            uintptr_t closure, char name[LJ_NAME_SIZE]);
+/* The instruction that filled a slot, by its index in the function. */
+struct lj_load {
+    uint32_t position;
+    struct lj_instruction {
+        uint8_t opcode, a, c, b;
+    } instruction;
+    bool from_table; /* a field or a global */
+};
+
+/* Finds how a caller got the function that it is calling, and the variable's or field's name. */
+bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *caller,
+                       struct lj_load *load, char name[LJ_NAME_SIZE]);
+
+/* What that variable or field holds now, or 0 if it is not known. */
+uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_frame *caller,
+                              struct lj_load load);
 
 #endif

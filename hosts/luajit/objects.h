@@ -10,7 +10,8 @@ enum lj_type {
     LJ_PROTO = 7,
     LJ_FUNCTION = 8,
     LJ_TRACE = 9,
-    LJ_TABLE = 11
+    LJ_TABLE = 11,
+    LJ_USERDATA = 12
 };
 
 #define LJ_SLOT ((uintptr_t)8)
@@ -50,7 +51,8 @@ struct lj_string {
 };
 
 struct lj_table {
-    uint8_t header[9], type, unused1[30];
+    uint8_t header[9], type, unused1[22];
+    uintptr_t metatable; /* a userdata has its own at the same place */
     uintptr_t nodes;
     uint32_t unused2, node_mask;
 };
@@ -97,8 +99,8 @@ static inline uintptr_t lj_object(uint64_t value, enum lj_type type)
 }
 
 /*
- * A tagged value or a link on a Lua stack is never garbage, though it may be stale: it leads into
- * this thread's own heap. Registers, and C frames that are not yet filled, may lead anywhere.
+ * The functions and links of a thread's frames lead to live objects, unless its stack is being
+ * moved. Registers, other slots, and C frames that are not yet filled may lead anywhere.
  */
 struct lj_reader {
     swv_walk *walk;

@@ -273,6 +273,8 @@ int swvi_lj_walk(swv_walk *walk, void *user)
     struct weaver weaver = {.reader = {walk, user, false}};
     if (!lj_still_loaded(&weaver.reader))
         return 0;
+    const struct lj_vm *vm = user;
+    weaver.reader.unsure = swvi_movers_running(&vm->build.movers, vm->bias, walk);
     int result = 0;
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
         int error = weave_frame(&weaver, index);

@@ -8,12 +8,14 @@
 #include <unistd.h>
 
 #include <stackweave/lua.h>
+#include <stackweave/vm.h>
 
 #include "tests/support/test.h"
 
 #define LUA_51 "liblua5.1.so.0"
 #define LUA_53 "liblua5.3.so.0"
 #define LUA_54 "liblua5.4.so.0"
+#define LUAJIT "libluajit-5.1.so.2"
 
 static char buffer[SWV_CAPTURE_BYTES(128)];
 static const swv_stack *stack;
@@ -159,7 +161,7 @@ static void several_versions_at_once(void **unused)
 static void luajit_is_attached_or_refused_by_architecture(void **unused)
 {
     (void)unused;
-    void *library = dlopen("libluajit-5.1.so.2", RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen(LUAJIT, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         skip_because("LuaJIT is not installed");
         return;
@@ -173,6 +175,38 @@ static void luajit_is_attached_or_refused_by_architecture(void **unused)
     assert_contains(status.reason, "LuaJIT is supported on x86-64 only");
 #endif
     dlclose(library);
+}
+
+/* What is put in each one's place makes the next lie elsewhere. */
+static void load_at_many_addresses(const char *path, const char *name)
+{
+    void *places[3 * SWV_MAX_VMS];
+    for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
+        void *library = open_library(path), *place = (void *)bias_of(library);
+        const swv_lua_symbol symbol = {"lua_newstate", dlsym(library, "lua_newstate")};
+        assert_int_equal(swv_lua_attach_symbols(&symbol, 1, NULL), 1);
+        assert_string_equal(run_in(library), name);
+        dlclose(library);
+        places[i] = mmap(place, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        assert_ptr_equal(places[i], place);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(places); i++)
+        munmap(places[i], 1);
+}
+
+static void an_unloaded_vm_gives_up_its_place(void **unused)
+{
+    (void)unused;
+    if (EMULATED)
+        skip_because("so many calibrations take minutes under the emulator");
+    void *staying = open_library(LUA_53);
+    assert_int_equal(swv_lua_attach(NULL), 1);
+    load_at_many_addresses(LUA_54, "Lua 5.4");
+#ifdef __x86_64__
+    load_at_many_addresses(LUAJIT, "LuaJIT");
+#endif
+    assert_string_equal(run_in(staying), "Lua 5.3");
+    dlclose(staying);
 }
 
 static void the_example_prints_a_woven_stack(void **unused)
@@ -200,6 +234,7 @@ int main(void)
         cmocka_unit_test(a_calibration_holds_only_for_its_build),
         cmocka_unit_test(several_versions_at_once),
         cmocka_unit_test(luajit_is_attached_or_refused_by_architecture),
+        cmocka_unit_test(an_unloaded_vm_gives_up_its_place),
         cmocka_unit_test(the_example_prints_a_woven_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

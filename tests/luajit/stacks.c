@@ -239,6 +239,32 @@ static void does_not_name_a_function_after_its_tail_caller(void **state)
                  "names@C ?@t main chunk@t ");
 }
 
+/* `call` reaches caller, which calls names itself, or else jumps to a function that has no name. */
+static void expect_field_name(const char *call)
+{
+    for (int jumps = 0; jumps < 2; jumps++) {
+        char code[512], expected[64];
+        snprintf(code, sizeof code,
+                 "local function caller() return %s end local class = {f = caller} "
+                 "local function new() return setmetatable({}, {__index = class}) end "
+                 "local object, proxy = new(), newproxy(true) getmetatable(proxy).__index = class "
+                 "nest = {a = {b = class}} setmetatable(_G, {__index = class}) "
+                 "local function run() local own = class return (%s) end return (run())",
+                 jumps ? "(function() return (names()) end)()" : "(names())", call);
+        snprintf(expected, sizeof expected, "names@C %s@t run@t main chunk@t ", jumps ? "?" : "f");
+        expect_names(code, expected);
+    }
+}
+
+static void believes_a_field_only_if_it_holds_the_function(void **state)
+{
+    (void)state;
+    static const char *const calls[] = {"own.f()",   "class.f()", "nest.a.b.f()", "object:f()",
+                                        "proxy:f()", "new():f()", "f()"};
+    for (size_t i = 0; i < ARRAY_LENGTH(calls); i++)
+        expect_field_name(calls[i]);
+}
+
 static void names_chunks_without_files(void **state)
 {
     (void)state;
@@ -350,6 +376,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(agrees_with_the_debug_library),
         cmocka_unit_test(names_functions),
         cmocka_unit_test(does_not_name_a_function_after_its_tail_caller),
+        cmocka_unit_test(believes_a_field_only_if_it_holds_the_function),
         cmocka_unit_test(names_chunks_without_files),
         cmocka_unit_test(weaves_states_that_call_each_other),
         cmocka_unit_test(marks_a_chain_that_ends_above_the_bottom),

@@ -21,6 +21,7 @@ endif()
 
 swv_test(native_contexts SOURCES test_contexts.c LABELS emulated)
 swv_test(native_costs SOURCES test_costs.c LABELS emulated)
+swv_test(native_own_stack SOURCES test_own_stack.c LABELS emulated)
 swv_test(native_storms SOURCES test_storms.c thrower.cpp LABELS emulated)
 swv_test(native_interrupts SOURCES test_interrupts.c thrower.cpp LABELS emulated)
 swv_test(native_cfi_rows SOURCES test_cfi_rows.c LIBRARIES PkgConfig::LIBDW LABELS emulated)

@@ -43,7 +43,9 @@ static bool take(const struct lj_reader *reader, struct lj_cursor *cursor, uintp
     struct lj_cursor trial = *cursor;
     trial.base = base;
     trial.pc = pc;
-    if (!lj_may_be_base(cursor, base) || (link && !swvi_lj_follow(reader, &trial, link)))
+    /* The link may be whatever a register holds. */
+    struct lj_reader unsure = lj_unsure(reader);
+    if (!lj_may_be_base(cursor, base) || (link && !swvi_lj_follow(&unsure, &trial, link)))
         return false;
     /* That only led to the same function's first frame. */
     if (lj_link_type(link) == LJ_LINK_VARARG &&

@@ -6,6 +6,8 @@
 
 #include "base/util.h"
 
+#define RESERVE_BYTES 256
+
 /* The probe's first argument. Metamethods and iterators get no number there, and so PROBE_CALL. */
 enum request {
     PROBE_CALL = 0,
@@ -55,8 +57,8 @@ static const char exercise[] =
     "end\n"
     "probe(4, coroutine and coroutine.wrap(lua), string and string.gmatch('', ''), (ipairs{}))\n"
     "local function deep(n) if n > 0 then deep(n - 1) end end\n"
-    "deep(200)\n"
-    "if string then string.byte(string.rep('a', 4000), 1, -1) end\n"
+    "deep(60)\n"
+    "if string then pcall(string.byte, string.rep('a', 1000), 1, -1) end\n"
     "local function litter()\n"
     "  collectgarbage(); probe(2)\n"
     "  for _ = 1, 2000 do local _ = {} end\n"
@@ -100,6 +102,8 @@ struct session {
     const void *proved_state; /* a lua_State, once its layout is known */
     enum request phase;
     unsigned frees;
+    bool starved;
+    void *reserve; /* for the first allocation that fails */
     /* Of the probe that is running. */
     enum request request;
     lua_State *state;
@@ -164,7 +168,8 @@ static int observe(swv_walk *walk, void *user)
         .reader = {.walk = walk,
                    .layout = &swvi_puc_layouts[learner->build.layout],
                    .build = &learner->build,
-                   .bias = learner->image->bias},
+                   .bias = learner->image->bias,
+                   .unsure = session->request == PROBE_PROOF},
         .state = (uintptr_t)session->state,
         .probe = find_frame(walk, session->probe_frame),
         .entry = find_frame(walk, session->entry_frame),
@@ -229,13 +234,25 @@ static bool holds_calls(const struct session *session, const void *block)
             (layout->state.first_call && word_at(state, layout->state.first_call) == (uintptr_t)block));
 }
 
+/* Lua 5.1 allocates to push a C function, and exits if that fails outside a protected call. */
+static void *take_reserve(struct session *session, const void *block, size_t size)
+{
+    void *reserve = !block && size <= RESERVE_BYTES ? session->reserve : NULL;
+    session->starved = true;
+    if (reserve)
+        session->reserve = NULL;
+    return reserve;
+}
+
 static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t size)
 {
     struct session *session = user;
     if (size && holds_calls(session, block))
         swvi_movers_learn(session->learner.image, &session->learner.build.movers);
-    if (size)
-        return block ? realloc(block, size) : calloc(1, size);
+    if (size) {
+        void *made = block ? realloc(block, size) : calloc(1, size);
+        return made ? made : take_reserve(session, block, size);
+    }
     if (block && old_size && session->phase == PROBE_COLLECTING && session->frees++ % 256 == 0)
         look(session, PROBE_FREE, __builtin_frame_address(0));
     free(block);
@@ -256,38 +273,41 @@ static bool load(const struct api *api, lua_State *state, const char *script)
     return api->load(state, read_script, &script, PROOF_CHUNK, NULL) == 0;
 }
 
-/* Pushes the library, or nil if the host was linked without it. */
-static bool open_library(const struct api *api, lua_State *state, c_function *open)
+static bool push(const struct session *session, lua_State *state, c_function *function)
 {
-    if (!open) {
-        api->pushnil(state);
-        return true;
-    }
-    api->pushcclosure(state, open, 0);
-    return api->pcall(state, 0, 1, 0, 0, NULL) == 0;
+    if (!session->starved)
+        session->api.pushcclosure(state, function, 0);
+    return !session->starved;
 }
 
-/* Returns false with Lua's message on its stack. */
+/* Inlined, so that no frame of ours lies between the VM and run_scripts. */
+static ALWAYS_INLINE bool call(const struct api *api, lua_State *state, int arguments, int results)
+{
+    return api->pcall(state, arguments, results, 0, 0, NULL) == 0;
+}
+
+/* Pushes the library, or nil if the host was linked without it. */
+static bool open_library(const struct session *session, lua_State *state, c_function *open)
+{
+    if (!open)
+        session->api.pushnil(state);
+    return !open || (push(session, state, open) && call(&session->api, state, 0, 1));
+}
+
+/* Returns false with Lua's message on its stack, unless memory has run out. */
 static NOINLINE bool run_scripts(struct session *session, lua_State *state, const char *proof)
 {
     const struct api *api = &session->api;
     session->entry_frame = (uintptr_t)__builtin_frame_address(0);
-    if (!open_library(api, state, api->open_base) || !load(api, state, proof))
-        return false;
-    api->pushcclosure(state, probe, 0);
-    if (!load(api, state, "return {probe = ..., a = 1, b = 2, c = 3, d = 4}"))
-        return false;
-    api->pushcclosure(state, probe, 0);
-    if (api->pcall(state, 1, 1, 0, 0, NULL) != 0 || api->pcall(state, 2, 0, 0, 0, NULL) != 0)
-        return false;
-    if (!session->proved)
-        return true;
-    if (!load(api, state, exercise))
-        return false;
-    api->pushcclosure(state, probe, 0);
-    bool ran =
-        open_library(api, state, api->open_string) && open_library(api, state, api->open_table) &&
-        open_library(api, state, api->open_coroutine) && api->pcall(state, 4, 0, 0, 0, NULL) == 0;
+    bool ran = open_library(session, state, api->open_base) && load(api, state, proof) &&
+               push(session, state, probe) &&
+               load(api, state, "return {probe = ..., a = 1, b = 2, c = 3, d = 4}") &&
+               push(session, state, probe) && call(api, state, 1, 1) && call(api, state, 2, 0);
+    if (ran && session->proved)
+        ran = load(api, state, exercise) && push(session, state, probe) &&
+              open_library(session, state, api->open_string) &&
+              open_library(session, state, api->open_table) &&
+              open_library(session, state, api->open_coroutine) && call(api, state, 4, 0);
     session->phase = PROBE_CALL;
     return ran;
 }
@@ -335,19 +355,21 @@ static int refuse(const struct session *session, struct swvi_reason *why, const 
 static int exercise_vm(struct session *session, struct swvi_reason *why)
 {
     char *proof = swvi_puc_proof_script();
-    lua_State *state = proof ? session->api.newstate(allocate, session, 0) : NULL;
+    session->reserve = calloc(1, RESERVE_BYTES);
+    lua_State *state = proof && session->reserve ? session->api.newstate(allocate, session, 0) : NULL;
     int result = 0;
     current = session;
-    if (!state) {
+    if (state && !run_scripts(session, state, proof) && !session->starved)
+        result = refuse(session, why, "the test script failed: ", session->api.tolstring(state, -1, NULL));
+    if (state)
+        session->api.close(state);
+    /* The script catches errors, so it may have run to its end with some calls never made. */
+    if (!state || session->starved) {
         refuse(session, why, "out of memory", NULL);
         result = -ENOMEM;
-    } else {
-        if (!run_scripts(session, state, proof))
-            result = refuse(session, why,
-                            "the test script failed: ", session->api.tolstring(state, -1, NULL));
-        session->api.close(state);
     }
     current = NULL;
+    free(session->reserve);
     free(proof);
     return result;
 }

@@ -1,5 +1,4 @@
-/* Learns from the probes' stacks which of the VM's functions do what, and where they keep things.
- */
+/* Learns from the probes' stacks what the VM's functions do, and where they keep things. */
 #include "hosts/lua/calibrate.h"
 #include "hosts/lua/frames.h"
 

@@ -131,12 +131,12 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
     frame->name = frame->name_length ? name->text : NULL;
 }
 
-/* Another module may come to have a function at this address. */
+/* Another module may come to have this address. With no frame, it may be garbage. */
 static uint64_t code_key(const struct reader *reader, const swv_module *module, uintptr_t code)
 {
     uint8_t bytes[48];
     uint64_t key = swvi_hash(module ? module->id : 0, code);
-    return !module && peek(reader, bytes, code, sizeof bytes)
+    return !module && swv_walk_read_wild(reader->walk, bytes, code, sizeof bytes)
                ? swvi_hash_bytes(key, bytes, sizeof bytes)
                : key;
 }

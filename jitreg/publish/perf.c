@@ -10,12 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include <stackweave/vm.h>
 
+#include "base/memory.h"
 #include "jitreg/lookup.h"
 #include "jitreg/publish/tools.h"
 #include ARCH_HEADER(jitreg, machine.h)
@@ -72,6 +74,10 @@ static int open_own_file(const char *path)
 /* All or nothing, because a torn record would spoil those after it. */
 static int append(int fd, const void *bytes, size_t size)
 {
+    /* At the limit on a file's size, a write would end the host by SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)lseek(fd, 0, SEEK_END) + size > limit.rlim_cur)
+        return -EFBIG;
     ssize_t written = write(fd, bytes, size);
     if (written < 0)
         return -errno;
@@ -156,6 +162,7 @@ static void put_lines(struct swvi_output *out, const swv_code *code)
     put_line(out, code, code->range.end);
 }
 
+/* Leaves room for the code at the end. */
 static void put_records(struct swvi_output *out, const swv_code *code, uint64_t index)
 {
     uintptr_t start = code->range.start, length = code->range.end - start;
@@ -178,7 +185,7 @@ static void put_records(struct swvi_output *out, const swv_code *code, uint64_t 
                              .index = index};
     swvi_put(out, &load, sizeof load);
     swvi_put(out, name, name_size);
-    swvi_put(out, (const void *)start, length);
+    swvi_put(out, NULL, length);
 }
 
 int swvi_jitdump_add(const swv_code *code)
@@ -189,10 +196,13 @@ int swvi_jitdump_add(const swv_code *code)
     out = (struct swvi_output){.data = malloc(out.size)};
     if (!out.data)
         return -ENOMEM;
+    size_t length = code->range.end - code->range.start;
     int fd = open_dump(), error = fd;
     if (fd >= 0) {
         put_records(&out, code, index++);
-        error = append(fd, out.data, out.size);
+        /* Code may be mapped for execution alone. */
+        bool read = swvi_read(&(struct swvi_memory){0}, out.data + out.size - length, code->range.start, length);
+        error = read ? append(fd, out.data, out.size) : -EFAULT;
         close(fd);
     }
     free(out.data);

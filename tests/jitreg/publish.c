@@ -1,6 +1,8 @@
 /* Each tool sees published code, and does not see it otherwise. */
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -176,6 +178,33 @@ static void files_are_not_written_through_links(void **state)
     free(text);
 }
 
+static void a_limit_on_file_size_does_not_end_the_host(void **state)
+{
+    (void)state;
+    char path[64];
+    struct rlimit limit;
+    setenv("JITDUMPDIR", ".", 1);
+    getrlimit(RLIMIT_FSIZE, &limit);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, limit.rlim_max});
+    int map = publish_once(SWV_PUBLISH_PERF_MAP, "f"), dump = publish_once(SWV_PUBLISH_JITDUMP, "f");
+    setrlimit(RLIMIT_FSIZE, &limit);
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    unlink(path);
+    assert_int_equal(map, -EFBIG);
+    assert_int_equal(dump, -EFBIG);
+}
+
+static void unreadable_code_is_not_dumped(void **state)
+{
+    (void)state;
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    swv_code_desc desc = describe(page, sizeof call_stub, "f");
+    desc.publish = SWV_PUBLISH_JITDUMP;
+    setenv("JITDUMPDIR", ".", 1);
+    assert_int_equal(swv_code_register(&desc, NULL), -EFAULT);
+    munmap(page, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -188,6 +217,8 @@ int main(void)
         cmocka_unit_test(perf_names_the_function_by_the_map),
         cmocka_unit_test(perf_names_the_function_and_line_by_the_dump),
         cmocka_unit_test(files_are_not_written_through_links),
+        cmocka_unit_test(a_limit_on_file_size_does_not_end_the_host),
+        cmocka_unit_test(unreadable_code_is_not_dumped),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

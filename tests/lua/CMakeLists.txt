@@ -18,6 +18,7 @@ add_dependencies(test_lua_extras lua_probe)
 
 swv_test(lua_attach SOURCES attach.c LABELS emulated)
 target_compile_definitions(test_lua_attach PRIVATE EXAMPLE="$<TARGET_FILE:example_lua_backtrace>")
+target_link_options(test_lua_attach PRIVATE LINKER:--wrap=calloc)
 add_dependencies(test_lua_attach example_lua_backtrace)
 
 # embedded_test(NAME PACKAGE LINK-ITEM...): PACKAGE gives the headers.

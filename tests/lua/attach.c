@@ -101,6 +101,34 @@ static void a_foreign_layout_is_refused(void **unused)
     dlclose(library);
 }
 
+void *__real_calloc(size_t count, size_t size);
+void *__wrap_calloc(size_t count, size_t size);
+static long callocs_to_failure;
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return --callocs_to_failure == 0 ? NULL : __real_calloc(count, size);
+}
+
+/* Lua 5.1 exits when an allocation fails outside a protected call, and the script catches others. */
+static void running_out_of_memory_is_an_error(void **unused)
+{
+    (void)unused;
+    if (EMULATED)
+        skip_because("so many calibrations take minutes under the emulator");
+    void *library = open_library(LUA_51);
+    int result = -ENOMEM;
+    for (long failing = 1; result == -ENOMEM; failing += failing < 1000 ? 1 : 97) {
+        callocs_to_failure = failing;
+        result = swv_lua_attach(NULL);
+    }
+    long left = callocs_to_failure;
+    callocs_to_failure = 0;
+    assert_int_equal(result, 1);
+    assert_true(left > 0);
+    dlclose(library);
+}
+
 static void calibrate_in_child(const char *path, swv_lua_calibration *calibration)
 {
     swv_lua_calibration *shared =
@@ -231,6 +259,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_lua_and_bad_arguments),
         cmocka_unit_test(a_foreign_layout_is_refused),
+        cmocka_unit_test(running_out_of_memory_is_an_error),
         cmocka_unit_test(a_calibration_holds_only_for_its_build),
         cmocka_unit_test(several_versions_at_once),
         cmocka_unit_test(luajit_is_attached_or_refused_by_architecture),

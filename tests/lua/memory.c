@@ -17,7 +17,7 @@
 #include "tests/support/test.h"
 
 /* What the headers and the manual promise, from the caller of swv_capture down. */
-#define STACK_LIMIT 6144
+#define STACK_LIMIT 5120
 #define PAINT 0xa5
 
 /* Under the size of a new stack, and of the call records of 5.1. */

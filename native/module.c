@@ -8,39 +8,17 @@
 
 #include "base/memory.h"
 #include "base/notes.h"
+#include "base/object.h"
 #include "native/calls.h"
 
 struct swvi_module swvi_startup_modules[MAX_STARTUP_MODULES];
 _Atomic size_t swvi_startup_count;
 
-static uint64_t identify(const struct swvi_module *module)
-{
-    const swv_module *info = &module->info;
-    uint64_t id = swvi_hash(0, info->start);
-    if (info->build_id_size)
-        return swvi_hash_bytes(id, info->build_id, info->build_id_size) | 1;
-    id = swvi_hash_bytes(id, module->headers, module->header_count * sizeof *module->headers);
-    return swvi_hash_bytes(id, info->path, strlen(info->path)) | 1;
-}
-
 void swvi_module_describe(struct swvi_module *module, const Elf64_Phdr *headers, size_t count,
                           uintptr_t bias, const char *path)
 {
-    uintptr_t start = UINTPTR_MAX, end = 0;
-    for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
-        if (header->p_type != PT_LOAD)
-            continue;
-        start = header->p_vaddr < start ? header->p_vaddr : start;
-        end = header->p_vaddr + header->p_memsz > end ? header->p_vaddr + header->p_memsz : end;
-    }
-    *module = (struct swvi_module){
-        .info = {.start = bias + start, .end = bias + end, .bias = bias, .path = path},
-        .headers = headers,
-        .header_count = (uint16_t)count};
-    swv_module *info = &module->info;
-    info->build_id =
-        swvi_note_find(headers, count, bias, "GNU", NT_GNU_BUILD_ID, &info->build_id_size);
-    info->id = identify(module);
+    *module = (struct swvi_module){.headers = headers, .header_count = (uint16_t)count};
+    swvi_object_describe(&module->info, headers, count, bias, path);
 }
 
 const struct swvi_module *swvi_module_permanent(uintptr_t address)

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The whole cost of profiling luacheck, beside other profilers.
+# The whole cost of profiling luacheck, and two threads that only switch, beside other profilers.
 # Usage: [ROUNDS=3] record.sh BUILD_DIR
 set -euo pipefail
 stackweave=$(realpath "${1:?give the build folder}")/bin/stackweave
@@ -14,14 +14,14 @@ for _ = 1, 2 do
   assert(lint({...}, {std = "max"}).fatals == 0)
 end
 LUA
-lint=(lint.lua /usr/share/lua/5.1/pl/*.lua)
+arguments=(lint.lua /usr/share/lua/5.1/pl/*.lua)
 gperftools=(env LD_PRELOAD=libprofiler.so.0 CPUPROFILE=gperf.out CPUPROFILE_FREQUENCY=1000)
 
 # Appends the wall time and the CPU time of a command and its children to the file NAME.
 measure() {
     local name=$1 TIMEFORMAT='%R %U %S' times
     shift
-    if times=$({ time "$@" "${lint[@]}" >/dev/null 2>&1; } 2>&1); then
+    if times=$({ time "$@" "${arguments[@]}" >/dev/null 2>&1; } 2>&1); then
         echo "$times" >>"$name"
     fi
 }
@@ -33,6 +33,16 @@ for _ in $(seq "${ROUNDS:-3}"); do
     measure gperf "${gperftools[@]}" lua5.4
     measure luajit luajit
     measure jp luajit -jp=i1,jp.out
+done
+
+# On one CPU, or waking the other would take most of the time.
+taskset -cp "$(($(nproc) - 1))" $$ >/dev/null
+arguments=(perf bench sched pipe --threaded --loop 200000)
+for _ in $(seq "${ROUNDS:-3}"); do
+    measure pipe
+    measure pipe-ours "$stackweave" record -o short.swv --
+    measure pipe-perf perf record -F 1000 --call-graph dwarf -o perf.data --
+    measure pipe-gperf "${gperftools[@]}"
 done
 
 # The best round of NAME over the best of BASE.
@@ -54,3 +64,8 @@ row 'stackweave record, names included' ours lua
 row 'perf record (DWARF), before unwinding' perf lua
 row 'gperftools (once a tick), before naming' gperf lua
 row 'luajit -jp, over plain luajit' jp luajit
+
+printf '\n| On a ping-pong through pipes | Wall time | CPU time |\n|---|---|---|\n'
+row 'stackweave record' pipe-ours pipe
+row 'perf record (DWARF)' pipe-perf pipe
+row 'gperftools' pipe-gperf pipe

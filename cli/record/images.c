@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/proc_stat.h"
 #include "base/util.h"
 #include "cli/record/late_vms.h"
 #include "sampler/reader.h"
@@ -235,23 +237,13 @@ swv_sampler_stats swvi_images_stats(const struct swvi_images *images)
     return sum;
 }
 
-/* Fields 14 to 17 of its stat file. The name, which is field 2, may hold anything. */
 static uint64_t cpu_ns_of(pid_t pid)
 {
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    text[fread(text, 1, sizeof text - 1, file)] = 0;
-    fclose(file);
-    char *next = strrchr(text, ')');
-    for (int field = 2; next && field < 14; field++)
-        next = strchr(next + 1, ' ');
-    uint64_t ticks = 0;
-    for (int field = 14; next && field <= 17; field++)
-        ticks += strtoull(next, &next, 10);
-    return ticks * (1000000000U / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t fields[STAT_FIELDS], ticks = 0;
+    swvi_proc_stat(pid, fields);
+    for (int field = STAT_USER_TIME; field <= STAT_CHILDREN_SYSTEM_TIME; field++)
+        ticks += fields[field];
+    return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 uint64_t swvi_images_live_cpu_ns(const struct swvi_images *images)

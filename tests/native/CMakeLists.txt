@@ -52,6 +52,8 @@ foreach(compiler gcc clang)
   endforeach()
 endforeach()
 swv_test(native_every_instruction SOURCES test_every_instruction.c thrower.cpp ${subjects})
+swv_test(native_unloading SOURCES test_unloading.c)
+add_dependencies(test_native_unloading ${helpers})
 swv_test(native_odd_code SOURCES test_odd_code.c odd_code.S)
 
 add_test(NAME native_fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_eh_frame.sh

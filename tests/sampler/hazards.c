@@ -253,7 +253,10 @@ static void makes_only_the_documented_calls(void **state)
     if (SANITIZED)
         skip_because("a sanitizer makes calls of its own");
     sample("kill-filter", 1000);
-    assert_at_least(weight_of("under_kill_filter;burn"), 70);
+    assert_at_least(weight_of(";under_kill_filter;burn"), 70);
+    assert_at_least(weight_of("born_under_kill_filter;burn"), 30);
+    if (!embedded)
+        assert_at_least(weight_of("in_child"), 30);
 }
 
 static void leaves_reused_descriptors_alone(void **state)

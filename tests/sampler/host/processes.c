@@ -105,14 +105,22 @@ static void in_new_thread(void)
     run_threads(1, sandboxed);
 }
 
-/* The calls that docs/safety.md lists for the handler, and the one with which we leave. */
+/* The rows of the table in docs/safety.md. */
+#define HANDLER_CALLS                                                                           \
+    SYS_rt_sigreturn, SYS_clock_gettime, SYS_prctl, SYS_gettid, SYS_getpid, SYS_rt_sigprocmask, \
+        SYS_process_vm_readv, SYS_timer_delete
+#define PERF_CALLS SYS_perf_event_open, SYS_fcntl, SYS_mmap, SYS_ioctl, SYS_close, SYS_munmap
+#define THREAD_CALLS                                                                            \
+    SYS_prlimit64, SYS_timer_create, SYS_timer_settime, SYS_sigaltstack, SYS_sched_getaffinity, \
+        SYS_munlock, SYS_mprotect, SYS_futex, SYS_brk, SYS_getrandom
+#define RUN_CALLS SYS_rt_sigaction, SYS_madvise, SYS_clock_getres, SYS_nanosleep
+#define FORK_CALLS                                                                      \
+    SYS_socket, SYS_connect, SYS_getsockopt, SYS_sendmsg, SYS_memfd_create, SYS_fchmod, \
+        SYS_ftruncate
+
 static REAL_FRAME void *under_kill_filter(void *unused)
 {
-    static const int allowed[] = {
-        SYS_rt_sigreturn,     SYS_clock_gettime,   SYS_prctl,        SYS_gettid,
-        SYS_getpid,           SYS_perf_event_open, SYS_fcntl,        SYS_mmap,
-        SYS_munmap,           SYS_close,           SYS_timer_delete, SYS_rt_sigprocmask,
-        SYS_process_vm_readv, SYS_ioctl,           SYS_exit};
+    static const int allowed[] = {HANDLER_CALLS, PERF_CALLS, SYS_exit};
     profile_this_thread();
     filter_calls(allowed, ARRAY_LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     burn(100);
@@ -120,9 +128,32 @@ static REAL_FRAME void *under_kill_filter(void *unused)
     return unused;
 }
 
+static REAL_FRAME void *born_under_kill_filter(void *unused)
+{
+    profile_this_thread();
+    burn(40);
+    return unused;
+}
+
+static void *breeds_under_kill_filter(void *unused)
+{
+    static const int allowed[] = {HANDLER_CALLS, PERF_CALLS, THREAD_CALLS, RUN_CALLS, FORK_CALLS,
+                                  /* The host's own. */
+                                  SYS_clone, SYS_clone3, SYS_set_robust_list, SYS_rseq, SYS_wait4,
+                                  SYS_exit, SYS_exit_group};
+    filter_calls(allowed, ARRAY_LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
+    run_threads(1, born_under_kill_filter);
+    pid_t child = fork();
+    if (child == 0)
+        in_child(40);
+    wait_for_success(child);
+    return unused;
+}
+
 static void kill_filter(void)
 {
     run_threads(1, under_kill_filter);
+    run_threads(1, breeds_under_kill_filter);
 }
 
 static REAL_FRAME void as_daemon(void)

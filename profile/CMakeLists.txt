@@ -20,7 +20,7 @@ file(CONFIGURE OUTPUT ${generated}/flamegraph.inc CONTENT "${page}\n")
 swv_sources(full
   rows.c tree.c text.c model.c names.c view.c filter.c
   encode.c decode.c writer.c output.c save.c
-  summary.c report.c report_tree.c
+  summary.c report.c report_table.c report_tree.c
   folded.c json.c html.c speedscope.c gecko.c pprof.c ${generated}/pprof.pb-c.c)
 
 add_subdirectory(live)

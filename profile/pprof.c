@@ -14,7 +14,8 @@
 
 enum {
     OWN_LABELS = 5,
-    BATCH_SIZE = 1 << 16
+    BATCH_SIZE = 1 << 16,
+    AT_ONCE = 32 /* look-ups whose cache misses overlap */
 };
 
 /* What pprof calls a location: a place, and the location of the frames that it is inlined into. */
@@ -195,12 +196,17 @@ static void write_location(struct exporter *exporter, uint32_t number)
 static void group_samples(struct exporter *exporter)
 {
     const struct view *view = &exporter->view;
-    for (uint32_t i = 1; i < count_of(view->profile, SAMPLES); i++) {
-        const struct sample *sample = sample_at(view->profile, i);
-        struct group group = {view->node_of[sample->stack], sample->thread, sample->labels,
-                              sample->activity};
-        swvi_rows_add(&exporter->weights, swvi_rows_intern(&exporter->groups, &group),
-                      sample->weight);
+    uint32_t end = count_of(view->profile, SAMPLES);
+    for (uint32_t first = 1; first < end; first += AT_ONCE) {
+        const struct sample *samples = sample_at(view->profile, first);
+        uint32_t count = end - first < AT_ONCE ? end - first : AT_ONCE, numbers[AT_ONCE];
+        struct group groups[AT_ONCE];
+        for (uint32_t i = 0; i < count; i++)
+            groups[i] = (struct group){view->node_of[samples[i].stack], samples[i].thread,
+                                       samples[i].labels, samples[i].activity};
+        swvi_rows_intern_all(&exporter->groups, groups, count, numbers);
+        for (uint32_t i = 0; i < count; i++)
+            swvi_rows_add(&exporter->weights, numbers[i], samples[i].weight);
     }
     swvi_rows_seal(&exporter->groups);
 }
@@ -249,9 +255,27 @@ static void list_labels(struct exporter *exporter, struct label_list *list,
     }
 }
 
+/* One path is a chain of cache misses, so the inner ends of the next few are fetched side by side.
+ */
+static void prefetch_paths(const struct exporter *exporter, uint32_t first)
+{
+    enum {
+        DEPTH = 32
+    };
+    uint32_t nodes[AT_ONCE] = {0};
+    for (uint32_t i = 0; i < AT_ONCE && first + i < exporter->groups.count; i++)
+        nodes[i] = ROW_AT(&exporter->groups, struct group, first + i)->node;
+    const volatile struct step *steps = exporter->steps; /* or the reads would be left out */
+    for (int depth = 0; depth < DEPTH; depth++)
+        for (uint32_t i = 0; i < AT_ONCE; i++)
+            nodes[i] = steps[nodes[i]].next;
+}
+
 static void write_samples(struct exporter *exporter, struct label_list *labels, bool *used)
 {
     for (uint32_t i = 1; i < exporter->groups.count && !exporter->sink->error; i++) {
+        if (i % AT_ONCE == 1)
+            prefetch_paths(exporter, i);
         const struct group *group = ROW_AT(&exporter->groups, struct group, i);
         if (group->thread != labels->group.thread || group->labels != labels->group.labels ||
             group->activity != labels->group.activity)

@@ -123,6 +123,20 @@ uint32_t swvi_rows_intern(struct rows *table, const void *item)
     return intern(table, item, table->item_size);
 }
 
+void swvi_rows_intern_all(struct rows *table, const void *items, size_t count, uint32_t *numbers)
+{
+    size_t size = table->item_size;
+    for (size_t i = 0; table->slots && i < count; i++) {
+        uint64_t hash = swvi_hash_bytes(0, (const char *)items + i * size, size);
+        numbers[i] = (uint32_t)hash & (table->slot_count - 1);
+        __builtin_prefetch(&table->slots[numbers[i]]);
+    }
+    for (size_t i = 0; table->slots && i < count; i++)
+        __builtin_prefetch(item_at(table, table->slots[numbers[i]].number));
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = intern(table, (const char *)items + i * size, size);
+}
+
 void swvi_rows_add(struct rows *sums, uint32_t number, uint64_t amount)
 {
     if (number < sums->count)

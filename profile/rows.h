@@ -33,6 +33,9 @@ uint32_t swvi_rows_append(struct rows *table, const void *item);
 /* The number of an equal item that was interned before, or else of a new copy. */
 uint32_t swvi_rows_intern(struct rows *table, const void *item);
 
+/* The same for an array of items. In a large table it is faster, as their cache misses overlap. */
+void swvi_rows_intern_all(struct rows *table, const void *items, size_t count, uint32_t *numbers);
+
 /* For a table of uint64_t that grows in step with another: adds to an item, or to the next one. */
 void swvi_rows_add(struct rows *sums, uint32_t number, uint64_t amount);
 

@@ -11,6 +11,15 @@ enum {
     MAX_SHOWN = 400
 }; /* bytes of a command or a note */
 
+struct summary {
+    uint64_t samples;
+    uint64_t periods; /* the samples' weights */
+    uint64_t lost, unseen_ns;
+    uint32_t threads, processes; /* that have samples */
+    double seconds;              /* that the samples stand for */
+    double asked_hz, achieved_hz;
+};
+
 /* Periods by each way in which a stack can fall short. */
 struct shortfalls {
     uint64_t ends[SWV_END_UNKNOWN + 1];
@@ -35,7 +44,7 @@ static void count_shortfalls(const swv_profile *profile, struct shortfalls *coun
     }
 }
 
-static int count_threads(const swv_profile *profile, struct swvi_summary *summary)
+static int count_threads(const swv_profile *profile, struct summary *summary)
 {
     int error = 0;
     struct rows pids;
@@ -55,16 +64,14 @@ static int count_threads(const swv_profile *profile, struct swvi_summary *summar
     return error;
 }
 
-static int summarize(const swv_profile *profile, struct swvi_summary *summary,
-                     struct shortfalls *counts)
+static int summarize(const swv_profile *profile, struct summary *summary, struct shortfalls *counts)
 {
     const struct run_facts *run = &profile->run;
     count_shortfalls(profile, counts);
-    *summary = (struct swvi_summary){.samples = swv_profile_sample_count(profile),
-                                     .complete = counts->ends[SWV_END_ROOT],
-                                     .lost = run->lost,
-                                     .unseen_ns = run->unseen_ns,
-                                     .asked_hz = 1e9 / (double)run->period_ns};
+    *summary = (struct summary){.samples = swv_profile_sample_count(profile),
+                                .lost = run->lost,
+                                .unseen_ns = run->unseen_ns,
+                                .asked_hz = 1e9 / (double)run->period_ns};
     for (int i = 0; i < ACTIVITY_COUNT; i++)
         summary->periods += counts->activities[i];
     summary->seconds = (double)summary->periods / summary->asked_hz;
@@ -74,12 +81,6 @@ static int summarize(const swv_profile *profile, struct swvi_summary *summary,
     if (summary->samples)
         summary->achieved_hz = (double)summary->samples / (summary->seconds + missed);
     return count_threads(profile, summary);
-}
-
-int swvi_summarize(const swv_profile *profile, struct swvi_summary *summary)
-{
-    struct shortfalls counts;
-    return summarize(profile, summary, &counts);
 }
 
 static int print_string(FILE *stream, const char *before, const char *string, const char *after)
@@ -96,8 +97,7 @@ static int print_string(FILE *stream, const char *before, const char *string, co
     return 0;
 }
 
-static int print_sampling(const swv_profile *profile, const struct swvi_summary *summary,
-                          FILE *stream)
+static int print_sampling(const swv_profile *profile, const struct summary *summary, FILE *stream)
 {
     const struct run_facts *run = &profile->run;
     fprintf(stream, "Samples:  %s%s, for %s of %s time in %u thread%s",
@@ -157,7 +157,7 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
 
 int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottest, bool color)
 {
-    struct swvi_summary summary;
+    struct summary summary;
     struct shortfalls counts;
     int result = summarize(profile, &summary, &counts);
     if (result == 0)

@@ -239,10 +239,22 @@ uint32_t swvi_view_label(struct view *view, uint32_t place)
 
 void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weights)
 {
+    enum {
+        BATCH = 512
+    };
     memset(weights, 0, view->nodes.rows.count * sizeof *weights);
-    for (uint32_t i = 1; i < count_of(view->profile, SAMPLES); i++) {
-        const struct sample *sample = sample_at(view->profile, i);
-        if (activity == ANY_ACTIVITY || sample->activity == activity)
-            weights[view->node_of[sample->stack]] += sample->weight;
+    /* In steps that do not branch on the data, so that their cache misses overlap. */
+    for (uint32_t i = 1, end = count_of(view->profile, SAMPLES); i < end;) {
+        uint32_t nodes[BATCH], periods[BATCH], count = 0;
+        for (; i < end && count < BATCH; i++) {
+            const struct sample *sample = sample_at(view->profile, i);
+            nodes[count] = sample->stack;
+            periods[count] = sample->weight;
+            count += activity == ANY_ACTIVITY || sample->activity == activity;
+        }
+        for (uint32_t k = 0; k < count; k++)
+            nodes[k] = view->node_of[nodes[k]];
+        for (uint32_t k = 0; k < count; k++)
+            weights[nodes[k]] += periods[k];
     }
 }

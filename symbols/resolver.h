@@ -25,6 +25,10 @@ struct swv_resolver {
     struct table warned;                     /* by subject */
 };
 
+/* The lock. Leaving returns 0 or -ENOMEM, which stays: what was cached then may be incomplete. */
+void swvi_resolver_enter(swv_resolver *resolver);
+int swvi_resolver_leave(swv_resolver *resolver);
+
 /* Says "SUBJECT: PROBLEM", unless something was said of that subject before. */
 void swvi_resolver_warn(swv_resolver *resolver, const char *subject, const char *problem);
 

@@ -29,7 +29,8 @@ static bool is_first_thread(void)
 
 /*
  * The lowest address of a created thread's stack, or 0. Neither probing nor a walk can find it:
- * with no guard page a fiber's stack may adjoin it, and a switch to that can pass for a large frame.
+ * with no guard page a fiber's stack may adjoin it, and a switch to that can pass for a large
+ * frame.
  *
  * glibc puts the descriptor and the static TLS at the top of the stack, and keeps in the descriptor
  * the block's start and size, side by side. Their offset is private, so they are known by
@@ -49,7 +50,8 @@ static uintptr_t find_bottom(void)
     return bottom;
 }
 
-/* Sets `top`, or else a `floor` that no sp is above. The kernel keeps a gap under the first stack. */
+/* Sets `top`, or else a `floor` that no sp is above. The kernel keeps a gap under the first stack.
+ */
 static void find_bounds(void)
 {
     if (is_first_thread()) {

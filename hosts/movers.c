@@ -16,7 +16,8 @@ NOINLINE void swvi_movers_learn(const struct swvi_image *image, struct swvi_move
         swv_function_range((uintptr_t)pcs[MOVER_FRAME] - 1, &start, &length) < 0 ||
         start < image->start || start >= image->end)
         return;
-    for (struct swvi_mover *at = movers->functions; at < movers->functions + SWVI_MAX_MOVERS; at++) {
+    for (struct swvi_mover *at = movers->functions; at < movers->functions + SWVI_MAX_MOVERS;
+         at++) {
         if (!at->length || at->start == start - image->bias) {
             *at = (struct swvi_mover){(uint32_t)(start - image->bias), (uint32_t)length};
             return;

@@ -43,10 +43,10 @@ static bool is_loaded(const struct slot *slot)
     const struct swvi_loaded *loaded = (const void *)slot->record;
     const struct swvi_stamp *stamp = &loaded->stamp;
     uint8_t bytes[sizeof stamp->bytes];
-    return !stamp->length ||
-           (stamp->length <= sizeof bytes &&
-            swvi_read_wild(&(struct swvi_memory){0}, bytes, loaded->bias + stamp->offset, stamp->length) &&
-            memcmp(bytes, stamp->bytes, stamp->length) == 0);
+    return !stamp->length || (stamp->length <= sizeof bytes &&
+                              swvi_read_wild(&(struct swvi_memory){0}, bytes,
+                                             loaded->bias + stamp->offset, stamp->length) &&
+                              memcmp(bytes, stamp->bytes, stamp->length) == 0);
 }
 
 /* Returns whether the VM is still registered. */
@@ -54,7 +54,8 @@ static bool unregister_if_gone(struct slot *slot)
 {
     if (is_loaded(slot) || swv_vm_unregister(slot->vm) < 0)
         return true;
-    /* Meanwhile another thread may have loaded it there again, and been told that it is attached. */
+    /* Meanwhile another thread may have loaded it there again, and been told that it is attached.
+     */
     int result = -ENOENT;
     while (is_loaded(slot) && (result = slot->register_vm(slot->record, &slot->vm)) == -EAGAIN)
         continue;

@@ -22,7 +22,8 @@ void swvi_slots_reclaim(void);
 /* Another build that comes to lie at the same address is another VM. */
 static inline const void *swvi_identity(const struct swvi_stamp *stamp, const void *code)
 {
-    return (const void *)((uintptr_t)code ^ (uintptr_t)(stamp->bytes[0] << 8 | stamp->bytes[1]) << 48);
+    return (const void *)((uintptr_t)code ^ (uintptr_t)(stamp->bytes[0] << 8 | stamp->bytes[1])
+                                                << 48);
 }
 
 #endif

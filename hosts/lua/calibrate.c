@@ -231,7 +231,8 @@ static bool holds_calls(const struct session *session, const void *block)
     const uint8_t *state = session->proved_state;
     return block && state &&
            (word_at(state, layout->state.stack) == (uintptr_t)block ||
-            (layout->state.first_call && word_at(state, layout->state.first_call) == (uintptr_t)block));
+            (layout->state.first_call &&
+             word_at(state, layout->state.first_call) == (uintptr_t)block));
 }
 
 /* Lua 5.1 allocates to push a C function, and exits if that fails outside a protected call. */
@@ -356,11 +357,13 @@ static int exercise_vm(struct session *session, struct swvi_reason *why)
 {
     char *proof = swvi_puc_proof_script();
     session->reserve = calloc(1, RESERVE_BYTES);
-    lua_State *state = proof && session->reserve ? session->api.newstate(allocate, session, 0) : NULL;
+    lua_State *state =
+        proof && session->reserve ? session->api.newstate(allocate, session, 0) : NULL;
     int result = 0;
     current = session;
     if (state && !run_scripts(session, state, proof) && !session->starved)
-        result = refuse(session, why, "the test script failed: ", session->api.tolstring(state, -1, NULL));
+        result = refuse(session, why,
+                        "the test script failed: ", session->api.tolstring(state, -1, NULL));
     if (state)
         session->api.close(state);
     /* The script catches errors, so it may have run to its end with some calls never made. */

@@ -46,7 +46,8 @@ const struct site *swvi_puc_site(const struct reader *reader, int index)
 void swvi_puc_survey(struct reader *reader)
 {
     const swv_frame *frame;
-    for (int index = 0; index < SURVEYED_FRAMES && (frame = swv_walk_frame(reader->walk, index)); index++) {
+    for (int index = 0; index < SURVEYED_FRAMES && (frame = swv_walk_frame(reader->walk, index));
+         index++) {
         enum role role = swvi_puc_find_role(reader, frame);
         const struct site *site = role ? find_site(reader, frame) : NULL;
         reader->frames[index].role = (uint8_t)role;

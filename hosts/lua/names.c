@@ -110,7 +110,8 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
 {
     const struct reader *reader = naming->reader;
     struct string chunk;
-    if (!swvi_puc_string(reader, word_at(proto->bytes, reader->layout->proto.source), false, &chunk))
+    if (!swvi_puc_string(reader, word_at(proto->bytes, reader->layout->proto.source), false,
+                         &chunk))
         chunk = (struct string){0};
     enum chunk kind = set_source(reader, chunk, texts, frame);
     int line = frame->first_line = (int32_t)int_at(proto->bytes, reader->layout->proto.first_line);

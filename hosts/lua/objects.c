@@ -7,11 +7,12 @@
 #define MAX_STACK_BYTES (UINT32_C(1) << 28)
 #define MAX_LINE_DELTAS 256
 
-static ALWAYS_INLINE bool fetch(const struct reader *reader, void *to, uintptr_t from, size_t length,
-                                bool wild)
+static ALWAYS_INLINE bool fetch(const struct reader *reader, void *to, uintptr_t from,
+                                size_t length, bool wild)
 {
     return from % sizeof(uintptr_t) == 0 &&
-           (wild ? swv_walk_read_wild(reader->walk, to, from, length) : peek(reader, to, from, length));
+           (wild ? swv_walk_read_wild(reader->walk, to, from, length)
+                 : peek(reader, to, from, length));
 }
 
 bool swvi_puc_thread(const struct reader *reader, uintptr_t at, bool wild, struct thread *thread)
@@ -112,7 +113,8 @@ bool swvi_puc_function(const struct reader *reader, struct value value, bool wil
     if (value.tag != TAG_CLOSURE && value.tag != TAG_C_CLOSURE)
         return false;
     uint8_t bytes[40];
-    if (!fetch(reader, bytes, value.bits, closure->upvalues, wild) || bytes[TAG_OFFSET] != value.tag)
+    if (!fetch(reader, bytes, value.bits, closure->upvalues, wild) ||
+        bytes[TAG_OFFSET] != value.tag)
         return false;
     *function = (struct function){
         .closure = value.bits,
@@ -144,7 +146,8 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
                     const struct call *call, struct proto *proto)
 {
     const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
-    if (function->is_c || !fetch(reader, proto->bytes, function->body, PROTO_BYTES, function->wild) ||
+    if (function->is_c ||
+        !fetch(reader, proto->bytes, function->body, PROTO_BYTES, function->wild) ||
         proto->bytes[TAG_OFFSET] != fields->tag)
         return false;
     proto->at = function->body;

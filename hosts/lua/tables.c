@@ -39,8 +39,8 @@ static struct entries open_table(const struct reader *reader, uintptr_t table)
 {
     const struct build *build = reader->build;
     uint8_t bytes[48];
-    if (!table || !swv_walk_read_wild(reader->walk, bytes, table, sizeof bytes) || bytes[TAG_OFFSET] != TAG_TABLE ||
-        bytes[build->table_log_size] > MAX_LOG_SIZE)
+    if (!table || !swv_walk_read_wild(reader->walk, bytes, table, sizeof bytes) ||
+        bytes[TAG_OFFSET] != TAG_TABLE || bytes[build->table_log_size] > MAX_LOG_SIZE)
         return (struct entries){0};
     uintptr_t nodes = word_at(bytes, build->table_nodes);
     size_t size = (size_t)reader->layout->node.size << bytes[build->table_log_size];

@@ -54,5 +54,6 @@ static int register_vm(void *loaded, swv_vm **out)
 
 int swvi_lj_adopt(const void *data, size_t size, uintptr_t bias)
 {
-    return size == sizeof(struct lj_build) ? swvi_slot_fill(data, size, bias, register_vm) : -EINVAL;
+    return size == sizeof(struct lj_build) ? swvi_slot_fill(data, size, bias, register_vm)
+                                           : -EINVAL;
 }

@@ -14,8 +14,7 @@ enum lj_span_kind {
     LJ_SPAN_PARTIAL,     /* a C frame that is being made or removed */
     LJ_SPAN_LEAF,        /* a helper with no frame */
     LJ_SPAN_EXIT,        /* the handler of trace exits, still on the trace's stack */
-    LJ_SPAN_EXIT_DIRECT, /* the way from a trace straight to the interpreter, likewise */
-    LJ_SPAN_KINDS
+    LJ_SPAN_EXIT_DIRECT /* the way from a trace straight to the interpreter, likewise */
 };
 
 /* Lasts up to the next one. */

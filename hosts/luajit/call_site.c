@@ -1,6 +1,7 @@
 /*
  * Names a function by the bytecode that loaded it for the call. LuaJIT keeps no record of tail
- * calls, so that may have been another function: a name is true only if what it names holds this one.
+ * calls, so that may have been another function: a name is true only if what it names holds this
+ * one.
  */
 #include "hosts/luajit/names.h"
 #include "hosts/luajit/tables.h"
@@ -116,13 +117,14 @@ static uint64_t upvalue(const struct lj_reader *reader, uintptr_t closure, unsig
 }
 
 /* Moves from an instruction to the one before it that filled a temporary slot. */
-static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *caller, unsigned slot,
-                         struct lj_load *load)
+static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *caller,
+                         unsigned slot, struct lj_load *load)
 {
     struct lj_instruction *at = &load->instruction;
     /* Arguments are built in higher slots; only operations on upvalues use A for something else. */
     for (int i = 0; i < MAX_INSTRUCTIONS_BACK && --load->position > 0; i++) {
-        if (!lj_read(reader, at, caller->function.code + load->position * LJ_INSTRUCTION, sizeof *at))
+        if (!lj_read(reader, at, caller->function.code + load->position * LJ_INSTRUCTION,
+                     sizeof *at))
             break;
         if (at->a == slot && (at->opcode < OP_SET_UPVALUE_FIRST || at->opcode > OP_CLOSE_UPVALUES))
             return true;
@@ -151,13 +153,15 @@ bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *ca
     case OP_GET_GLOBAL:
         return swvi_lj_read_string(reader, constant(reader, proto, d), name, LJ_NAME_SIZE) > 0;
     case OP_GET_FIELD:
-        return swvi_lj_read_string(reader, constant(reader, proto, load->instruction.c), name, LJ_NAME_SIZE) > 0;
+        return swvi_lj_read_string(reader, constant(reader, proto, load->instruction.c), name,
+                                   LJ_NAME_SIZE) > 0;
     default:
         return false;
     }
 }
 
-static uint64_t slot_value(const struct lj_reader *reader, const struct lj_frame *frame, unsigned slot)
+static uint64_t slot_value(const struct lj_reader *reader, const struct lj_frame *frame,
+                           unsigned slot)
 {
     return frame->base ? lj_word(reader, frame->base + slot * LJ_SLOT) : 0;
 }
@@ -196,7 +200,8 @@ static uint64_t field_value(const struct lj_reader *reader, const struct lj_fram
     }
     uint64_t value = variable_value(reader, caller, load.instruction);
     while (value && count)
-        value = swvi_lj_index(reader, value, constant(reader, &caller->function.proto, keys[--count]));
+        value =
+            swvi_lj_index(reader, value, constant(reader, &caller->function.proto, keys[--count]));
     return value;
 }
 

@@ -53,7 +53,8 @@ static NOINLINE void search_modules(const struct lj_reader *reader, uintptr_t gl
     int budget = MAX_NODES_SEARCHED;
     memset(best, 0, LJ_NAME_SIZE);
     swvi_lj_open_nodes(reader, loaded_modules(reader, global), &modules);
-    for (const struct lj_node *module; budget > 0 && (module = swvi_lj_next_node(reader, &modules));) {
+    for (const struct lj_node *module;
+         budget > 0 && (module = swvi_lj_next_node(reader, &modules));) {
         char name[LJ_NAME_SIZE] = "";
         if (name_in_module(reader, module, lj_tagged(closure, LJ_FUNCTION), &budget, name) &&
             is_better_name(name, best))
@@ -91,8 +92,8 @@ static bool module_name(const struct lj_reader *reader, uintptr_t global,
     return name[0] != '\0';
 }
 
-static bool loads(const struct lj_reader *reader, const struct lj_frame *caller, struct lj_load load,
-                  const struct lj_function *function)
+static bool loads(const struct lj_reader *reader, const struct lj_frame *caller,
+                  struct lj_load load, const struct lj_function *function)
 {
     return function->closure &&
            swvi_lj_loaded_value(reader, caller, load) == lj_tagged(function->closure, LJ_FUNCTION);
@@ -102,7 +103,8 @@ static bool loads(const struct lj_reader *reader, const struct lj_frame *caller,
  * Looking in a table is dear, and in a trace the table is often not to be had. So a name that was
  * once proved for a function holds at any call, and a failure is remembered for its own call.
  */
-static NOINLINE bool call_site_name(const struct lj_reader *reader, const struct lj_function *function,
+static NOINLINE bool call_site_name(const struct lj_reader *reader,
+                                    const struct lj_function *function,
                                     const struct lj_frame *caller, char name[LJ_NAME_SIZE])
 {
     struct lj_load load;

@@ -54,13 +54,15 @@ NOINLINE uintptr_t swvi_lj_member(const struct lj_reader *reader, uintptr_t tabl
     return 0;
 }
 
-static uint64_t raw_field(const struct lj_reader *reader, const struct lj_table *table, uintptr_t key)
+static uint64_t raw_field(const struct lj_reader *reader, const struct lj_table *table,
+                          uintptr_t key)
 {
     struct lj_string string;
     if (!lj_read(reader, &string, key, sizeof string))
         return NIL;
     struct lj_node node = {.next = table->nodes + (string.id & table->node_mask) * sizeof node};
-    for (int i = 0; i < MAX_COLLISIONS && node.next && lj_read(reader, &node, node.next, sizeof node); i++)
+    for (int i = 0;
+         i < MAX_COLLISIONS && node.next && lj_read(reader, &node, node.next, sizeof node); i++)
         if (node.key == lj_tagged(key, LJ_STRING))
             return node.value;
     return NIL;
@@ -70,7 +72,8 @@ uint64_t swvi_lj_index(const struct lj_reader *reader, uint64_t value, uintptr_t
 {
     uintptr_t at = lj_object(value, LJ_TABLE), userdata = lj_object(value, LJ_USERDATA);
     if (userdata)
-        at = swvi_lj_member(reader, lj_word(reader, userdata + offsetof(struct lj_table, metatable)), "__index");
+        at = swvi_lj_member(
+            reader, lj_word(reader, userdata + offsetof(struct lj_table, metatable)), "__index");
     for (int i = 0; at && i < MAX_METATABLES; i++) {
         struct lj_table table;
         if (!lj_read(reader, &table, at, sizeof table) || table.type != LJ_TABLE)

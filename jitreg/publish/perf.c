@@ -76,7 +76,8 @@ static int append(int fd, const void *bytes, size_t size)
 {
     /* At the limit on a file's size, a write would end the host by SIGXFSZ. */
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)lseek(fd, 0, SEEK_END) + size > limit.rlim_cur)
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        (rlim_t)lseek(fd, 0, SEEK_END) + size > limit.rlim_cur)
         return -EFBIG;
     ssize_t written = write(fd, bytes, size);
     if (written < 0)
@@ -201,7 +202,8 @@ int swvi_jitdump_add(const swv_code *code)
     if (fd >= 0) {
         put_records(&out, code, index++);
         /* Code may be mapped for execution alone. */
-        bool read = swvi_read(&(struct swvi_memory){0}, out.data + out.size - length, code->range.start, length);
+        bool read = swvi_read(&(struct swvi_memory){0}, out.data + out.size - length,
+                              code->range.start, length);
         error = read ? append(fd, out.data, out.size) : -EFAULT;
         close(fd);
     }

@@ -186,7 +186,8 @@ static void a_limit_on_file_size_does_not_end_the_host(void **state)
     setenv("JITDUMPDIR", ".", 1);
     getrlimit(RLIMIT_FSIZE, &limit);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, limit.rlim_max});
-    int map = publish_once(SWV_PUBLISH_PERF_MAP, "f"), dump = publish_once(SWV_PUBLISH_JITDUMP, "f");
+    int map = publish_once(SWV_PUBLISH_PERF_MAP, "f"),
+        dump = publish_once(SWV_PUBLISH_JITDUMP, "f");
     setrlimit(RLIMIT_FSIZE, &limit);
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     unlink(path);

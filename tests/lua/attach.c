@@ -110,7 +110,8 @@ void *__wrap_calloc(size_t count, size_t size)
     return --callocs_to_failure == 0 ? NULL : __real_calloc(count, size);
 }
 
-/* Lua 5.1 exits when an allocation fails outside a protected call, and the script catches others. */
+/* Lua 5.1 exits when an allocation fails outside a protected call, and the script catches others.
+ */
 static void running_out_of_memory_is_an_error(void **unused)
 {
     (void)unused;
@@ -215,7 +216,8 @@ static void load_at_many_addresses(const char *path, const char *name)
         assert_int_equal(swv_lua_attach_symbols(&symbol, 1, NULL), 1);
         assert_string_equal(run_in(library), name);
         dlclose(library);
-        places[i] = mmap(place, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        places[i] =
+            mmap(place, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
         assert_ptr_equal(places[i], place);
     }
     for (size_t i = 0; i < ARRAY_LENGTH(places); i++)
@@ -243,9 +245,9 @@ static void the_example_prints_a_woven_stack(void **unused)
     struct run run = run_command(60, "%s '%s'", EMULATOR, EXAMPLE);
     assert_int_equal(run.status, 0);
     static const char *const frames[] = {
-        "wait_for_signal", "callback (example:2)",   "string.gsub",      "compare (example:5)",
-        "table.sort",      "body (example:9)",       "coroutine.resume", "guarded (example:12)",
-        "pcall",           "main chunk (example:14)"};
+        "wait_for_signal", "callback at example:2",   "string.gsub",      "compare at example:5",
+        "table.sort",      "body at example:9",       "coroutine.resume", "guarded at example:12",
+        "pcall",           "main chunk at example:14"};
     const char *rest = run.out;
     for (size_t i = 0; i < ARRAY_LENGTH(frames); i++) {
         assert_contains(rest, frames[i]);

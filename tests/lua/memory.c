@@ -61,9 +61,11 @@ static void move_stacks(void (*action)(void *pages, size_t size))
 {
     lua_State *state = lua_newstate(allocate_pages, NULL);
     luaL_openlibs(state);
-    assert_int_equal(luaL_loadstring(state, "local function deep(n) if n > 0 then deep(n - 1) end end\n"
-                                            "deep(40) string.byte(('a'):rep(1000), 1, -1)\n"
-                                            "for i = 1, 3 do collectgarbage() end"), 0);
+    assert_int_equal(luaL_loadstring(state,
+                                     "local function deep(n) if n > 0 then deep(n - 1) end end\n"
+                                     "deep(40) string.byte(('a'):rep(1000), 1, -1)\n"
+                                     "for i = 1, 3 do collectgarbage() end"),
+                     0);
     moves = 0;
     on_moved = action;
     assert_int_equal(lua_pcall(state, 0, 0, 0), 0);
@@ -148,7 +150,8 @@ static void take_sample(int signal, siginfo_t *info, void *context)
         .size = sizeof options, .flags = SWV_CAPTURE_UNCACHED, .walk = note_callback};
     static const swv_stack *stack;
     caller_sp = (uintptr_t)__builtin_dwarf_cfa();
-    swv_capture(context, &options, buffer, samples % 3 ? sizeof buffer : SWV_CAPTURE_BYTES(4), &stack);
+    swv_capture(context, &options, buffer, samples % 3 ? sizeof buffer : SWV_CAPTURE_BYTES(4),
+                &stack);
     samples++;
 }
 
@@ -181,7 +184,8 @@ static const char dear_script[] =
     "local count = 0\n"
     "while wants_more() do\n"
     "  count = count + 1\n"
-    "  assert((loadstring or load)(text .. (' '):rep(count), count % 2 == 0 and '=' .. count or nil))()\n"
+    "  assert((loadstring or load)(text .. (' '):rep(count), count % 2 == 0 and '=' .. count or "
+    "nil))()\n"
     "end\n";
 
 static void a_woven_capture_fits_its_stack_limit(void **unused)
@@ -208,7 +212,8 @@ static void a_woven_capture_fits_its_stack_limit(void **unused)
     while (signal_stack[untouched] == PAINT)
         untouched++;
     size_t used = caller_sp - (uintptr_t)(signal_stack + untouched);
-    print_message("%zu bytes of stack, %zu of them above a callback\n", used, caller_sp - callback_sp);
+    print_message("%zu bytes of stack, %zu of them above a callback\n", used,
+                  caller_sp - callback_sp);
     assert_in_range(used, 2048, STACK_LIMIT);
 }
 

@@ -21,14 +21,14 @@
 #include "tests/support/test.h"
 
 /* burn(seconds) goes by the CPU time of the whole process. */
-#define PRELUDE                                                       \
-    "load = loadstring or load\n"                                     \
-    "function burn(seconds)\n"                                        \
-    "  local deadline = os.clock() + seconds\n"                       \
-    "  repeat for i = 1, 2000 do tostring(i) end until os.clock() > deadline\n" \
-    "end\n"                                                           \
-    "function finalized(f)\n"                                         \
-    "  if not newproxy then return setmetatable({}, {__gc = f}) end\n" \
+#define PRELUDE                                                                  \
+    "load = loadstring or load\n"                                                \
+    "function burn(seconds)\n"                                                   \
+    "  local deadline = os.clock() + seconds\n"                                  \
+    "  repeat for i = 1, 2000 do tostring(i) end until os.clock() > deadline\n"  \
+    "end\n"                                                                      \
+    "function finalized(f)\n"                                                    \
+    "  if not newproxy then return setmetatable({}, {__gc = f}) end\n"           \
     "  local proxy = newproxy(true) getmetatable(proxy).__gc = f return proxy\n" \
     "end\n"
 
@@ -52,7 +52,8 @@ static lua_State *open_state(const char *script)
 
 #ifdef BY_MODULE
 
-#define REQUIRE "package.cpath = '" MODULE_PATH "' sw = require 'stackweave' assert(sw.vm, sw.refused) "
+#define REQUIRE \
+    "package.cpath = '" MODULE_PATH "' sw = require 'stackweave' assert(sw.vm, sw.refused) "
 
 static lua_State *owner;
 
@@ -111,13 +112,12 @@ static void collected_functions_keep_their_own_names(void **unused)
 {
     (void)unused;
     start();
-    lua_close(open_state(
-        "local text = 'local function inner_N() burn(0.002) end\\n'\n"
-        "  .. 'local function outer_N() inner_N() end outer_N()'\n"
-        "for round = 1, 100 do\n"
-        "  local name = round % 2 == 0 and 'a' or 'b'\n"
-        "  load(text:gsub('N', name), '=chunk_' .. name)() collectgarbage()\n"
-        "end"));
+    lua_close(open_state("local text = 'local function inner_N() burn(0.002) end\\n'\n"
+                         "  .. 'local function outer_N() inner_N() end outer_N()'\n"
+                         "for round = 1, 100 do\n"
+                         "  local name = round % 2 == 0 and 'a' or 'b'\n"
+                         "  load(text:gsub('N', name), '=chunk_' .. name)() collectgarbage()\n"
+                         "end"));
     stop_and_save();
     assert_sampled("outer_a \\(chunk_a:2\\);inner_a \\(chunk_a:1\\);burn ");
     assert_sampled("outer_b \\(chunk_b:2\\);inner_b \\(chunk_b:1\\);burn ");
@@ -219,7 +219,8 @@ static void closing_the_state_that_samples_ends_the_sampling(void **unused)
 static void *name_stacks(void *state)
 {
     for (; !stopping; lives++)
-        run(state, "local function deep(n) return n > 0 and (deep(n - 1)) or #sw.backtrace() end deep(60)");
+        run(state, "local function deep(n) return n > 0 and (deep(n - 1)) or #sw.backtrace() end "
+                   "deep(60)");
     return NULL;
 }
 

@@ -39,7 +39,8 @@ static void *outlive_fiber(void *fiber_stack)
 static void a_fiber_that_adjoins_the_stack_is_no_part_of_it(void **state)
 {
     (void)state;
-    char *both = mmap(NULL, 2 * STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *both =
+        mmap(NULL, 2 * STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);

@@ -152,9 +152,13 @@ static int save(lua_State *L)
     const char *path = check_text(L, 2);
     swv_save_options options = {.size = sizeof options};
     for (const char *name = next_option(L, 3, true); name; name = next_option(L, 3, false)) {
-        if (strcmp(name, "vm_internals") != 0)
-            return luaL_error(L, "unknown option '%s': there is vm_internals", name);
-        options.show = lua_toboolean(L, -1) ? SWV_SHOW_VM_INTERNALS : 0;
+        uint32_t flag = strcmp(name, "vm_internals") == 0   ? SWV_SHOW_VM_INTERNALS
+                        : strcmp(name, "scripts_only") == 0 ? SWV_SHOW_SCRIPTS_ONLY
+                                                            : 0;
+        if (!flag)
+            return luaL_error(L, "unknown option '%s': there are vm_internals and scripts_only",
+                              name);
+        options.show |= lua_toboolean(L, -1) ? flag : 0;
     }
     swv_profile_error error = {.size = sizeof error};
     if (swv_profile_save(profile, path, &options, &error) != 0)

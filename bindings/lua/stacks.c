@@ -106,6 +106,13 @@ static struct frames frames_from(lua_State *L, lua_Integer level)
     return frames;
 }
 
+/* debug.traceback takes one first. Taken for an error object, it would pass unnoticed. */
+static void refuse_coroutine(lua_State *L)
+{
+    luaL_argcheck(L, !lua_isthread(L, 1), 1,
+                  "a coroutine cannot be given: only the running stack is known");
+}
+
 static lua_Integer check_level(lua_State *L, int index)
 {
     lua_Integer level = luaL_optinteger(L, index, 1);
@@ -158,6 +165,7 @@ static const char *truncation(const struct frames *frames)
 
 static int backtrace(lua_State *L)
 {
+    refuse_coroutine(L);
     struct frames frames = frames_from(L, check_level(L, 1));
     lua_createtable(L, frames.count, 1);
     for (int i = 0; i < frames.count; i++) {
@@ -211,6 +219,7 @@ static void add_line(luaL_Buffer *text, const swv_source_frame *frame)
 
 static int traceback(lua_State *L)
 {
+    refuse_coroutine(L);
     /* An error object passes through an xpcall handler untouched. */
     if (!lua_isnoneornil(L, 1) && !lua_isstring(L, 1)) {
         lua_settop(L, 1);

@@ -11,11 +11,11 @@ uint64_t swvi_calibration_sum(const struct swvi_calibration *calibration)
                            calibration->size);
 }
 
-int swv_lua_adopt(const swv_lua_calibration *calibration, uintptr_t bias)
+int swvi_lua_adopt(const struct swvi_calibration *calibration, uintptr_t bias)
 {
-    const struct swvi_calibration *ours = (const struct swvi_calibration *)calibration;
-    if (!ours || ours->backend >= SWVI_BACKEND_COUNT || ours->size > sizeof ours->data ||
-        ours->sum != swvi_calibration_sum(ours))
+    if (!calibration || calibration->backend >= SWVI_BACKEND_COUNT ||
+        calibration->size > sizeof calibration->data ||
+        calibration->sum != swvi_calibration_sum(calibration))
         return -EINVAL;
-    return swvi_backends[ours->backend]->adopt(ours->data, ours->size, bias);
+    return swvi_backends[calibration->backend]->adopt(calibration->data, calibration->size, bias);
 }

@@ -28,18 +28,18 @@ int swvi_status_refuse(swv_lua_status *status, int error, const char *path, cons
 }
 
 int swvi_image_calibrate(const struct swvi_image *image, const char *path,
-                         swv_lua_calibration *calibration, swv_lua_status *status)
+                         struct swvi_calibration *calibration, swv_lua_status *status)
 {
-    struct swvi_calibration *ours = memset(calibration, 0, sizeof *calibration);
-    while (!swvi_backends[ours->backend]->recognises(image))
-        if (++ours->backend == SWVI_BACKEND_COUNT)
+    memset(calibration, 0, sizeof *calibration);
+    while (!swvi_backends[calibration->backend]->recognises(image))
+        if (++calibration->backend == SWVI_BACKEND_COUNT)
             return swvi_status_refuse(status, -ENOENT, path, "it defines no Lua");
     struct swvi_reason why = {""};
-    int size = swvi_backends[ours->backend]->calibrate(image, ours->data, &why);
+    int size = swvi_backends[calibration->backend]->calibrate(image, calibration->data, &why);
     if (size < 0)
         return swvi_status_refuse(status, size, path, why.text);
-    ours->size = (uint32_t)size;
-    ours->sum = swvi_calibration_sum(ours);
+    calibration->size = (uint32_t)size;
+    calibration->sum = swvi_calibration_sum(calibration);
     if (status) {
         size_t used = strlen(status->name);
         snprintf(status->name + used, sizeof status->name - used, "%s%.60s", used ? ", " : "",
@@ -50,12 +50,12 @@ int swvi_image_calibrate(const struct swvi_image *image, const char *path,
 
 int swvi_image_attach(const struct swvi_image *image, const char *path, swv_lua_status *status)
 {
-    swv_lua_calibration calibration;
+    struct swvi_calibration calibration;
     int result = swvi_image_calibrate(image, path, &calibration, status);
     if (result < 0)
         return result;
     swvi_slots_reclaim();
-    while ((result = swv_lua_adopt(&calibration, image->bias)) == -EAGAIN)
+    while ((result = swvi_lua_adopt(&calibration, image->bias)) == -EAGAIN)
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
     if (result == 0 || result == -EEXIST)
         return 0;

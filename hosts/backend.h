@@ -7,7 +7,7 @@
 
 #include <stackweave/vm.h>
 
-#define SWVI_CALIBRATION_MAX 4032
+#include "hosts/calibration.h"
 
 /* A VM that is loaded in this process. */
 struct swvi_image {

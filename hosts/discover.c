@@ -87,7 +87,8 @@ int swv_lua_attach(swv_lua_status *status)
     return error == -ENOENT ? swvi_status_refuse(status, error, "", "no Lua is loaded") : error;
 }
 
-int swv_lua_calibrate(const char *path, swv_lua_calibration *calibration, swv_lua_status *status)
+int swvi_lua_calibrate(const char *path, struct swvi_calibration *calibration,
+                       swv_lua_status *status)
 {
     if (swvi_status_begin(status) < 0)
         return -EINVAL;

@@ -76,7 +76,7 @@ static _Noreturn void calibrate_and_exit(const char *path, pid_t host, int answe
     dup2(answer, 3);
     closefrom(4);
     if (become_user_of(host))
-        out.result = swv_lua_calibrate(path, &out.calibration, &out.status);
+        out.result = swvi_lua_calibrate(path, &out.calibration, &out.status);
     else
         strcpy(out.status.reason, "the process that loaded it has ended");
     _exit(write(3, &out, sizeof out) != sizeof out);

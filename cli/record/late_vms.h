@@ -6,10 +6,12 @@
 
 #include <stackweave/lua.h>
 
+#include "hosts/calibration.h"
+
 struct swvi_calibrated {
-    int result; /* as swv_lua_calibrate's */
+    int result; /* as swvi_lua_calibrate's */
     swv_lua_status status;
-    swv_lua_calibration calibration;
+    struct swvi_calibration calibration;
 };
 
 /* Whether the file exports a Lua's own functions. It is only read. */

@@ -10,6 +10,7 @@
 
 #include <stackweave/lua.h>
 
+#include "hosts/calibration.h"
 #include "sampler/ring.h"
 
 #define AGENT_FILE "stackweave-agent.so"
@@ -41,7 +42,7 @@ struct swvi_hello {
 /* What a slot of the ring's vms holds. */
 struct swvi_late_vm {
     uintptr_t bias;
-    swv_lua_calibration calibration;
+    struct swvi_calibration calibration;
 };
 
 _Static_assert(sizeof(struct swvi_late_vm) <= RING_VM_BYTES, "a calibration must fit its slot");

@@ -20,7 +20,8 @@ typedef struct swv_lua_status {
 
 /*
  * Attaches every Lua that is loaded now: in a shared object, exported by the executable, or named
- * only in the executable's symbol table. It may be called again, and status may be NULL.
+ * only in the executable's symbol table. It may be called again, and status may be NULL. It frees
+ * the places, among SWV_MAX_VMS, of those that it attached before and that have been unloaded.
  * Returns how many are attached, now or earlier. If none is: -ENOENT (there is no Lua), -ENOTSUP
  * (its layout could not be proved), -ENOMEM, -EINVAL, or swv_vm_register's error.
  */
@@ -31,30 +32,13 @@ typedef struct swv_lua_symbol {
     void (*address)(void);
 } swv_lua_symbol;
 
-/* The same for one Lua whose symbols are hidden or stripped. Call it through SWV_LUA_ATTACH. */
+/*
+ * The same for one Lua whose symbols are hidden or stripped. Call it through SWV_LUA_ATTACH, which
+ * compiles its list into the caller: names that are not known are ignored, and no later version
+ * will need others for these versions of Lua.
+ */
 SWV_API int swv_lua_attach_symbols(const swv_lua_symbol *symbols, size_t count,
                                    swv_lua_status *status);
-
-/* All that is needed to attach one build of a VM. It holds no address, so it may be copied. */
-typedef struct swv_lua_calibration {
-    uint64_t opaque[512];
-} swv_lua_calibration;
-
-/*
- * Loads a shared object, for good, and proves the Lua that it defines, without attaching it. That
- * runs the object's constructors, so call it in a process made for the purpose. Returns 0,
- * -ENOENT (it defines no Lua), -ENOEXEC (it cannot be loaded), -ENOTSUP, -ENOMEM or -EINVAL.
- */
-SWV_API int swv_lua_calibrate(const char *path, swv_lua_calibration *calibration,
-                              swv_lua_status *status);
-
-/*
- * Attaches the calibrated VM, whose object is loaded here with this bias (see swv_module). It
- * yields frames only while that build is at that address. Returns 0, -EINVAL (not a calibration
- * by this version), -EEXIST (already attached), -EAGAIN (try later), -ENOSPC or -EDEADLK (called
- * from a callback). Signal-safe.
- */
-SWV_API int swv_lua_adopt(const swv_lua_calibration *calibration, uintptr_t bias);
 
 SWV_END_DECLS
 

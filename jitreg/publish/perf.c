@@ -12,11 +12,11 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <stackweave/vm.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "jitreg/lookup.h"
 #include "jitreg/publish/tools.h"
@@ -104,13 +104,6 @@ int swvi_perf_map_add(const swv_code *code)
     return error;
 }
 
-static uint64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 static int begin_dump(int fd)
 {
     struct dump_header header = {.magic = JITDUMP_MAGIC,
@@ -118,7 +111,7 @@ static int begin_dump(int fd)
                                  .size = sizeof header,
                                  .machine = MACHINE_ELF,
                                  .pid = (uint32_t)getpid(),
-                                 .time = now()};
+                                 .time = swvi_clock_ns(CLOCK_MONOTONIC)};
     int error = ftruncate(fd, 0) ? -errno : append(fd, &header, sizeof header);
     if (error)
         return error;
@@ -171,19 +164,22 @@ static void put_records(struct swvi_output *out, const swv_code *code, uint64_t 
         struct swvi_output count = {.size = sizeof(struct dump_lines)};
         put_lines(&count, code);
         struct dump_lines lines = {
-            {DUMP_LINES, (uint32_t)count.size, now()}, start, code->line_count + 1};
+            {DUMP_LINES, (uint32_t)count.size, swvi_clock_ns(CLOCK_MONOTONIC)},
+            start,
+            code->line_count + 1};
         swvi_put(out, &lines, sizeof lines);
         put_lines(out, code);
     }
     const char *name = swvi_published_name(code);
     size_t name_size = strlen(name) + 1;
-    struct dump_code load = {{DUMP_CODE, (uint32_t)(sizeof load + name_size + length), now()},
-                             .pid = (uint32_t)getpid(),
-                             .tid = (uint32_t)gettid(),
-                             .mapped_at = start,
-                             .address = start,
-                             .length = length,
-                             .index = index};
+    struct dump_code load = {
+        {DUMP_CODE, (uint32_t)(sizeof load + name_size + length), swvi_clock_ns(CLOCK_MONOTONIC)},
+        .pid = (uint32_t)getpid(),
+        .tid = (uint32_t)gettid(),
+        .mapped_at = start,
+        .address = start,
+        .length = length,
+        .index = index};
     swvi_put(out, &load, sizeof load);
     swvi_put(out, name, name_size);
     swvi_put(out, NULL, length);

@@ -100,7 +100,7 @@ bool swvi_report_attach_lua(struct swvi_report *report)
     run_job(&job);
     bool attached = false;
     for (size_t i = 0; !job.failure && i < job.reply_size / sizeof *luas; i++)
-        attached |= swv_lua_adopt(&luas[i].calibration, luas[i].bias) == 0;
+        attached |= swvi_lua_adopt(&luas[i].calibration, luas[i].bias) == 0;
     return attached;
 }
 

@@ -7,6 +7,8 @@
 
 #include <stackweave/lua.h>
 
+#include "hosts/calibration.h"
+
 /* Records follow the header. It prints them with names. */
 #define JOB_ADD_NAMES "--add-names"
 
@@ -24,7 +26,7 @@ struct swvi_wire_header {
 
 struct swvi_wire_lua {
     uint64_t bias;
-    swv_lua_calibration calibration;
+    struct swvi_calibration calibration;
 };
 
 enum swvi_wire_type {

@@ -10,6 +10,7 @@
 #include <stackweave/lua.h>
 #include <stackweave/vm.h>
 
+#include "hosts/calibration.h"
 #include "tests/support/test.h"
 
 #define LUA_51 "liblua5.1.so.0"
@@ -72,18 +73,18 @@ static void no_lua_and_bad_arguments(void **unused)
 {
     (void)unused;
     swv_lua_status status = {.size = sizeof status};
-    swv_lua_calibration calibration = {{0}};
+    struct swvi_calibration calibration = {0};
     assert_int_equal(swv_lua_attach(&status), -ENOENT);
     assert_contains(status.reason, "no Lua");
     assert_int_equal(swv_lua_attach(&(swv_lua_status){0}), -EINVAL);
     assert_int_equal(swv_lua_attach_symbols(NULL, 3, &status), -EINVAL);
     assert_contains(status.reason, "lua_newstate");
-    assert_int_equal(swv_lua_calibrate(NULL, &calibration, NULL), -EINVAL);
-    assert_int_equal(swv_lua_calibrate("/nowhere/lua.so", &calibration, &status), -ENOEXEC);
+    assert_int_equal(swvi_lua_calibrate(NULL, &calibration, NULL), -EINVAL);
+    assert_int_equal(swvi_lua_calibrate("/nowhere/lua.so", &calibration, &status), -ENOEXEC);
     assert_contains(status.reason, "/nowhere/lua.so");
-    assert_int_equal(swv_lua_calibrate("libm.so.6", &calibration, &status), -ENOENT);
-    assert_int_equal(swv_lua_adopt(NULL, 0), -EINVAL);
-    assert_int_equal(swv_lua_adopt(&(swv_lua_calibration){{0}}, 0), -EINVAL);
+    assert_int_equal(swvi_lua_calibrate("libm.so.6", &calibration, &status), -ENOENT);
+    assert_int_equal(swvi_lua_adopt(NULL, 0), -EINVAL);
+    assert_int_equal(swvi_lua_adopt(&(struct swvi_calibration){0}, 0), -EINVAL);
 }
 
 /* Lua 5.3, passed off as 5.4 by one more symbol. */
@@ -130,15 +131,15 @@ static void running_out_of_memory_is_an_error(void **unused)
     dlclose(library);
 }
 
-static void calibrate_in_child(const char *path, swv_lua_calibration *calibration)
+static void calibrate_in_child(const char *path, struct swvi_calibration *calibration)
 {
-    swv_lua_calibration *shared =
+    struct swvi_calibration *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t child = fork();
     if (child == 0) {
         /* So that it lies elsewhere than it will in the parent. */
         dlopen(LUA_51, RTLD_NOW);
-        _exit(-swv_lua_calibrate(path, shared, NULL));
+        _exit(-swvi_lua_calibrate(path, shared, NULL));
     }
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
@@ -150,21 +151,21 @@ static void calibrate_in_child(const char *path, swv_lua_calibration *calibratio
 static void a_calibration_holds_only_for_its_build(void **unused)
 {
     (void)unused;
-    swv_lua_calibration calibration;
+    struct swvi_calibration calibration;
     calibrate_in_child(LUA_54, &calibration);
     void *library = open_library(LUA_54);
     assert_string_equal(run_in(library), "");
-    swv_lua_calibration damaged = calibration;
-    damaged.opaque[20] ^= 1;
-    assert_int_equal(swv_lua_adopt(&damaged, bias_of(library)), -EINVAL);
-    assert_int_equal(swv_lua_adopt(&calibration, bias_of(library)), 0);
-    assert_int_equal(swv_lua_adopt(&calibration, bias_of(library)), -EEXIST);
+    struct swvi_calibration damaged = calibration;
+    damaged.data[20] ^= 1;
+    assert_int_equal(swvi_lua_adopt(&damaged, bias_of(library)), -EINVAL);
+    assert_int_equal(swvi_lua_adopt(&calibration, bias_of(library)), 0);
+    assert_int_equal(swvi_lua_adopt(&calibration, bias_of(library)), -EEXIST);
     assert_string_equal(run_in(library), "Lua 5.4");
     dlclose(library);
 
     /* As if this one had been loaded where the first was. */
     library = open_library(LUA_53);
-    int result = swv_lua_adopt(&calibration, bias_of(library));
+    int result = swvi_lua_adopt(&calibration, bias_of(library));
     assert_true(result == 0 || result == -EEXIST);
     assert_string_equal(run_in(library), "");
     assert_int_equal(swv_lua_attach(NULL), 1);

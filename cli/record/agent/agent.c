@@ -118,7 +118,7 @@ static void adopt_late_vms(struct swvi_ring *ring)
     uint32_t count = atomic_load_explicit(&ring->vm_count, memory_order_acquire);
     for (uint32_t next = vms_adopted; next < count && next < RING_VM_SLOTS; next++) {
         const struct swvi_late_vm *vm = (const void *)ring->vms[next];
-        if (swv_lua_adopt(&vm->calibration, vm->bias) == -EAGAIN)
+        if (swvi_lua_adopt(&vm->calibration, vm->bias) == -EAGAIN)
             return;
         vms_adopted = next + 1;
     }

@@ -52,6 +52,36 @@ EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
     return swvi_hook___sysv_signal(number, handler);
 }
 
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    find_next();
+    return swvi_hook_sigaltstack(stack, old);
+}
+
+EXPORT int signalfd(int fd, const sigset_t *set, int flags)
+{
+    find_next();
+    return swvi_hook_signalfd(fd, set, flags);
+}
+
+EXPORT int sigwait(const sigset_t *set, int *number)
+{
+    find_next();
+    return swvi_hook_sigwait(set, number);
+}
+
+EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    find_next();
+    return swvi_hook_sigwaitinfo(set, info);
+}
+
+EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+    find_next();
+    return swvi_hook_sigtimedwait(set, info, timeout);
+}
+
 EXPORT int kill(pid_t pid, int number)
 {
     find_next();

@@ -30,8 +30,8 @@ typedef struct swv_crash_options {
  *
  * So that a stack overflow can be reported, every thread gets an alternate stack unless it has
  * one. Running threads get it by one SIGURG, which may end a sleep with EINTR. The calls that
- * loaded objects make to pthread_create, thrd_create, sigaction, signal, kill and the exit
- * functions are redirected through this library; objects loaded later need another call.
+ * loaded objects make to start threads, to handle, await or send signals, and to exit are
+ * redirected through this library; objects loaded later need another call.
  *
  * options may be NULL, and replace those of an earlier call; under `stackweave catch` they add to
  * the command's. Returns 0, -EINVAL (dump_signal is no signal, cannot be caught, is SIGURG or is

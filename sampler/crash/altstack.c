@@ -1,42 +1,50 @@
-/* An alternate stack for every thread: without one, a thread that overflows dies unreported. */
-#include <errno.h>
-#include <unistd.h>
+#include "sampler/crash/altstack.h"
 
+#include <sys/resource.h>
+
+#include "base/util.h"
 #include "sampler/crash/crash.h"
-#include "sampler/crash/summon.h"
 
-/* The host's handlers may run here too. Only the pages that they touch cost memory. */
-#define ALTSTACK_SIZE (256 * 1024)
-#define GUARD_SIZE (64 * 1024)
+/* Only the pages that handlers touch cost memory. The host's expect a thread's usual stack. */
+#define USUAL_SIZE ((size_t)256 << 10)
+#define HOST_SIZE ((size_t)8 << 20)
+#define GUARD_SIZE ((size_t)64 << 10)
 
-/* glibc keeps the values of this many keys in the thread itself, and allocates for the others. */
-#define KEYS_WITHOUT_MALLOC 32
+static SIGNAL_SAFE_TLS struct swvi_altstack *own;
+static _Atomic size_t wanted_size = USUAL_SIZE;
 
-struct altstack {
-    char guard[GUARD_SIZE];
-    union {
-        char bytes[ALTSTACK_SIZE];
-        struct start { /* what a new thread is to run */
-            void (*function)(void);
-            void *argument;
-        } start;
-    };
-};
-
-static pthread_key_t key;
-static int key_error;
-
-static struct altstack *map_stack(void)
+static struct swvi_altstack *create(size_t size)
 {
-    struct altstack *stack = swvi_crash_map(sizeof *stack);
-    if (stack)
-        SYSTEM(mprotect, stack->guard, sizeof stack->guard, PROT_NONE);
+    char *bottom = swvi_crash_map_guarded(GUARD_SIZE, size);
+    if (!bottom)
+        return NULL;
+    if (size > USUAL_SIZE)
+        SYSTEM(madvise, bottom, size, MADV_NOHUGEPAGE);
+    struct swvi_altstack *stack = (struct swvi_altstack *)(bottom + size) - 1;
+    stack->stack = (stack_t){.ss_sp = bottom, .ss_size = size - sizeof *stack};
     return stack;
 }
 
-static void unmap_stack(struct altstack *stack)
+static size_t size_of(const struct swvi_altstack *stack)
 {
-    SYSTEM(munmap, stack, sizeof *stack);
+    return stack->stack.ss_size + sizeof *stack;
+}
+
+struct swvi_altstack *swvi_altstack_create(void)
+{
+    struct swvi_altstack *stack = wanted_size > USUAL_SIZE ? create(wanted_size) : NULL;
+    return stack ? stack : create(USUAL_SIZE);
+}
+
+void swvi_altstack_destroy(struct swvi_altstack *stack)
+{
+    SYSTEM(munmap, (char *)stack->stack.ss_sp - GUARD_SIZE, GUARD_SIZE + size_of(stack));
+}
+
+void swvi_altstack_adopt(struct swvi_altstack *stack)
+{
+    stack->outgrown = own;
+    own = stack;
 }
 
 static stack_t current_stack(void)
@@ -46,133 +54,69 @@ static stack_t current_stack(void)
     return current;
 }
 
-static void at_thread_end(void *value)
+static bool is_ours(stack_t current)
 {
-    struct altstack *stack = value;
-    if (current_stack().ss_sp != stack->bytes ||
-        SYSTEM(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}) == 0)
-        unmap_stack(stack);
+    const struct swvi_altstack *stack = own;
+    while (stack && stack->stack.ss_sp != current.ss_sp)
+        stack = stack->outgrown;
+    return stack != NULL;
 }
 
-static void create_key(void)
+void swvi_altstack_release(void)
 {
-    key_error = pthread_key_create(&key, at_thread_end);
-}
-
-static int prepare_key(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_key);
-    return -key_error;
-}
-
-static int use_stack(struct altstack *stack)
-{
-    if (!(current_stack().ss_flags & SS_DISABLE)) {
-        unmap_stack(stack);
-        return 0;
-    }
-    struct altstack *disabled = pthread_getspecific(key);
-    if (disabled) {
-        unmap_stack(stack);
-        stack = disabled;
-    } else if (pthread_setspecific(key, stack)) {
-        unmap_stack(stack);
-        return -ENOMEM;
-    }
-    stack_t ours = {.ss_sp = stack->bytes, .ss_size = ALTSTACK_SIZE};
-    return (int)SYSTEM(sigaltstack, &ours);
-}
-
-int swvi_altstack_attach(void)
-{
-    int error = prepare_key();
-    if (error)
-        return error;
-    struct altstack *stack = map_stack();
-    return stack ? use_stack(stack) : -ENOMEM;
-}
-
-/* In a handler, whose return sets the alternate stack to what the context says. */
-static void equip(ucontext_t *context, void *user)
-{
-    (void)user;
-    if (context->uc_stack.ss_size || pthread_getspecific(key))
+    if (is_ours(current_stack()) && SYSTEM(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}) < 0)
         return;
-    struct altstack *stack = map_stack();
-    if (!stack)
+    while (own) {
+        struct swvi_altstack *stack = own;
+        own = stack->outgrown;
+        swvi_altstack_destroy(stack);
+    }
+}
+
+const stack_t *swvi_altstack_provide(void)
+{
+    if (!own || size_of(own) < wanted_size) {
+        struct swvi_altstack *stack = own ? create(wanted_size) : swvi_altstack_create();
+        if (stack)
+            swvi_altstack_adopt(stack);
+    }
+    return own ? &own->stack : NULL;
+}
+
+void swvi_altstack_enable(void)
+{
+    stack_t current = current_stack();
+    if (own && current.ss_sp != own->stack.ss_sp &&
+        ((current.ss_flags & SS_DISABLE) || is_ours(current)))
+        SYSTEM(sigaltstack, &own->stack);
+}
+
+static bool is_limited(int resource)
+{
+    struct rlimit limit = {0};
+    SYSTEM(prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur != RLIM_INFINITY;
+}
+
+void swvi_altstack_expect_host(void)
+{
+    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
         return;
-    if (key < KEYS_WITHOUT_MALLOC)
-        pthread_setspecific(key, stack);
-    context->uc_stack = (stack_t){.ss_sp = stack->bytes, .ss_size = ALTSTACK_SIZE};
+    wanted_size = HOST_SIZE;
+    if (own && swvi_altstack_provide())
+        swvi_altstack_enable();
 }
 
-static void equip_task(const struct swvi_task *task, void *user)
+/* Ours is hidden, so that a host that looks first still sets its own; but not from code on it. */
+int swvi_altstack_set(swvi_sigaltstack_fn *next, const stack_t *stack, stack_t *old)
 {
-    swvi_summon(task->tid, equip, user);
-}
-
-void swvi_altstack_give_to_all(void)
-{
-    while (atomic_exchange(&swvi_crash.dumping, true))
-        swvi_crash_nap_us(1000);
-    swvi_each_task(equip_task, NULL);
-    swvi_crash.dumping = false;
-}
-
-/* Servers often start workers with all signals blocked. A fault would then pass by any handler. */
-static struct start prepare_thread(struct altstack *stack)
-{
-    struct start start = stack->start;
-    use_stack(stack);
-    uint64_t wanted = swvi_crash.settings->signals | SIGNAL_BIT(SIGURG);
-    SYSTEM(rt_sigprocmask, SIG_UNBLOCK, &wanted, NULL, sizeof wanted);
-    return start;
-}
-
-/* These end in a tail call, and so leave no frame under the host's. */
-static void *begin_thread(void *stack)
-{
-    struct start start = prepare_thread(stack);
-    return ((void *(*)(void *))start.function)(start.argument);
-}
-
-static int begin_c11_thread(void *stack)
-{
-    struct start start = prepare_thread(stack);
-    return ((thrd_start_t)start.function)(start.argument);
-}
-
-static struct altstack *stack_for_thread(void (*function)(void), void *argument)
-{
-    const struct swvi_crash_settings *settings = swvi_crash.settings;
-    if (!settings->signals || (settings->flags & SWV_CRASH_NO_HOOKS))
-        return NULL;
-    struct altstack *stack = map_stack();
-    if (stack)
-        stack->start = (struct start){function, argument};
-    return stack;
-}
-
-int swvi_altstack_create_thread(swvi_pthread_create_fn *next, pthread_t *thread,
-                                const pthread_attr_t *attributes, void *(*start)(void *),
-                                void *argument)
-{
-    struct altstack *stack = stack_for_thread((void (*)(void))start, argument);
-    if (stack && next(thread, attributes, begin_thread, stack) == 0)
-        return 0;
-    if (stack)
-        unmap_stack(stack); /* it may be what left no room for the thread */
-    return next(thread, attributes, start, argument);
-}
-
-int swvi_altstack_create_c11_thread(swvi_thrd_create_fn *next, thrd_t *thread, thrd_start_t start,
-                                    void *argument)
-{
-    struct altstack *stack = stack_for_thread((void (*)(void))start, argument);
-    if (stack && next(thread, begin_c11_thread, stack) == thrd_success)
-        return thrd_success;
-    if (stack)
-        unmap_stack(stack);
-    return next(thread, start, argument);
+    stack_t before = current_stack();
+    bool was_ours = is_ours(before), disables = stack && (stack->ss_flags & SS_DISABLE);
+    if (next(was_ours && disables ? NULL : stack, old) < 0)
+        return -1;
+    if (old && was_ours && !(before.ss_flags & SS_ONSTACK))
+        *old = (stack_t){.ss_flags = SS_DISABLE};
+    if (disables)
+        swvi_altstack_enable();
+    return 0;
 }

@@ -1,19 +1,22 @@
 /* Finding the copy that owns crash reporting, and forwarding to it. */
 #include "base/copies.h"
+#include "sampler/crash/altstack.h"
 #include "sampler/crash/crash.h"
 
 static const struct swvi_crash_service ours = {
     .size = sizeof ours,
     .install = swvi_crash_install,
     .uninstall = swvi_crash_uninstall,
-    .thread_attach = swvi_altstack_attach,
+    .thread_attach = swvi_crash_attach_thread,
     .dump_threads = swvi_dump_threads,
-    .create_thread = swvi_altstack_create_thread,
-    .create_c11_thread = swvi_altstack_create_c11_thread,
+    .create_thread = swvi_crash_create_thread,
+    .create_c11_thread = swvi_crash_create_c11_thread,
     .set_action = swvi_signal_set_action,
     .set_handler = swvi_signal_set_handler,
     .before_exit = swvi_fault_before_exit,
     .before_kill = swvi_fault_before_kill,
+    .set_altstack = swvi_altstack_set,
+    .before_wait = swvi_mask_before_wait,
 };
 
 const struct swvi_crash_service *swvi_crash_owner = &ours;

@@ -37,20 +37,28 @@ struct swvi_crash_state {
 
 extern struct swvi_crash_state swvi_crash;
 
-/* install.c and altstack.c, which are not signal-safe. */
+/* A vfork child must leave nothing behind in the memory that it shares. */
+static inline bool swvi_crash_owns_memory(void)
+{
+    return swvi_crash.pid == SYSTEM(getpid);
+}
+
+/* install.c and threads.c, which are not signal-safe. */
 int swvi_crash_install(const swv_crash_options *options, bool interposed);
 void swvi_crash_uninstall(void);
-int swvi_altstack_attach(void);
-void swvi_altstack_give_to_all(void);
-int swvi_altstack_create_thread(swvi_pthread_create_fn *next, pthread_t *thread,
-                                const pthread_attr_t *attributes, void *(*start)(void *),
-                                void *argument);
-int swvi_altstack_create_c11_thread(swvi_thrd_create_fn *next, thrd_t *thread, thrd_start_t start,
-                                    void *argument);
+int swvi_crash_attach_thread(void);
+void swvi_crash_attach_others(void);
+int swvi_crash_create_thread(swvi_pthread_create_fn *next, pthread_t *thread,
+                             const pthread_attr_t *attributes, void *(*start)(void *),
+                             void *argument);
+int swvi_crash_create_c11_thread(swvi_thrd_create_fn *next, thrd_t *thread, thrd_start_t start,
+                                 void *argument);
 
 /* signals.c: our handler stands in the kernel, and the host sees its own. */
 void swvi_signal_adopt(int number);
 void swvi_signal_release(int number);
+void swvi_signal_notice_reset(int number);
+void swvi_signal_notice_altstack_users(void);
 bool swvi_signal_is_handled_by_us(int number);
 bool swvi_signal_wants_altstack(int number);
 bool swvi_signal_is_default(int number);
@@ -60,6 +68,14 @@ int swvi_signal_set_action(swvi_sigaction_fn *next, int number, const struct sig
                            struct sigaction *old);
 sighandler_t swvi_signal_set_handler(swvi_signal_fn *next, int number, sighandler_t handler);
 uintptr_t swvi_signal_host_handler(int number);
+
+/* masks.c. A new thread calls the first, with what the second gave its creator. */
+void swvi_mask_open(uint64_t creator_opened, bool handles_sigurg);
+uint64_t swvi_mask_opened(void);
+void swvi_mask_before_wait(const sigset_t *set);
+
+/* If the host waits for a signal that we opened, closes it, sends it again and gives true. */
+bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context);
 
 /* redeliver.c. If this gives true, return from the handler; its next run calls the second. */
 bool swvi_redeliver(int number, siginfo_t *info, ucontext_t *context);

@@ -24,6 +24,7 @@ struct fault {
     int number;
     siginfo_t *info;
     ucontext_t *context;
+    pid_t pid; /* a child that the handler forks has not crashed */
 };
 
 /* The fault that the host is handling. A handler that leaves by longjmp leaves this stale. */
@@ -52,7 +53,7 @@ static NOINLINE const struct fault *fault_being_handled(const void *context)
     int count = swv_unwind(context, frames, HANDLER_DEPTH);
     for (int i = 1; i < count; i++)
         if (frames[i].pc == after_call_host && frames[i - 1].cfa <= fault && fault < frames[i].cfa)
-            return handling.fault;
+            return handling.fault->pid == SYSTEM(getpid) ? handling.fault : NULL;
     return NULL;
 }
 
@@ -79,6 +80,9 @@ static void await_reporter(void)
     uint64_t limit = swvi_crash_now_ms() + 4 * (uint64_t)swvi_crash.settings->timeout_ms + GRACE_MS;
     for (;;) {
         uint64_t now = swvi_crash_now_ms(), end = swvi_crash.report_end;
+        /* A vfork child may have been killed as it reported. */
+        if (SYSTEM(kill, reporter, 0) == -ESRCH)
+            atomic_compare_exchange_strong(&swvi_crash.reporter, &(pid_t){reporter}, 0);
         if (!swvi_crash.reporter || now > limit || (end && now > end + GRACE_MS))
             return;
         swvi_crash_nap_us(10000);
@@ -117,7 +121,7 @@ static void report(const struct fault *fault, bool final)
     uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
     if (become_reporter()) {
         swvi_call_on_stack((void *)fault, write_report, STACK_TOP(swvi_crash.report->stack));
-        if (final)
+        if (final && swvi_crash_owns_memory())
             swvi_crash.report_end = swvi_crash_now_ms();
         else
             swvi_crash.reporter = 0;
@@ -140,9 +144,7 @@ static void die_on_return(const struct fault *fault)
 
 static bool host_gave_up(const struct fault *fault)
 {
-    struct sigaction action;
-    if (__sigaction(fault->number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-        swvi_signal_adopt(fault->number); /* reset by a call that we do not see */
+    swvi_signal_notice_reset(fault->number);
     uint64_t pending = 0;
     if (swvi_signal_is_default(fault->number))
         SYSTEM(rt_sigpending, &pending, sizeof pending);
@@ -153,7 +155,7 @@ static bool host_gave_up(const struct fault *fault)
 __attribute__((no_sanitize_address)) static NOINLINE void on_fault(int number, siginfo_t *info,
                                                                    ucontext_t *context)
 {
-    struct fault fault = {number, info, context};
+    struct fault fault = {number, info, context, (pid_t)SYSTEM(getpid)};
     swvi_redeliver_finish(context);
     /* The host's handler may pass a fault on to the one that it replaced, which was ours. */
     bool passed_back = handling.context == context && (uintptr_t)&fault < (uintptr_t)handling.fault;
@@ -176,6 +178,8 @@ __attribute__((no_sanitize_address)) static NOINLINE void on_fault(int number, s
 
 void swvi_fault_handler(int number, siginfo_t *info, void *context)
 {
+    if (swvi_mask_give_back(number, info, context))
+        return;
     if (FATAL_SIGNALS & SIGNAL_BIT(number)) {
         if (!swvi_report_rescue(swvi_crash.report, info))
             on_fault(number, info, context);
@@ -187,26 +191,21 @@ void swvi_fault_handler(int number, siginfo_t *info, void *context)
     swvi_signal_call_host(number, info, context);
 }
 
-static bool is_installed_here(void)
-{
-    return swvi_crash.settings->signals && swvi_crash.pid == SYSTEM(getpid);
-}
-
 void swvi_fault_before_exit(void)
 {
-    if (!is_installed_here())
+    if (!swvi_crash.settings->signals)
         return;
     const struct fault *fault = handling.fault ? fault_being_handled(NULL) : NULL;
     if (fault)
         report(fault, true);
-    else
+    else if (swvi_crash_owns_memory())
         await_reporter();
 }
 
 /* kill may deliver to another thread, which knows nothing of the fault. */
 void swvi_fault_before_kill(pid_t pid, int number)
 {
-    if (!handling.fault || !is_installed_here() || pid != swvi_crash.pid || number <= 0 ||
+    if (!handling.fault || !swvi_crash.settings->signals || pid != SYSTEM(getpid) || number <= 0 ||
         number >= NSIG)
         return;
     if (number == SIGKILL ||

@@ -33,6 +33,35 @@ sighandler_t swvi_hook___sysv_signal(int number, sighandler_t handler)
     return swvi_crash_owner->set_handler(NEXT(__sysv_signal), number, handler);
 }
 
+int swvi_hook_sigaltstack(const stack_t *stack, stack_t *old)
+{
+    return swvi_crash_owner->set_altstack(NEXT(sigaltstack), stack, old);
+}
+
+int swvi_hook_signalfd(int fd, const sigset_t *set, int flags)
+{
+    swvi_crash_owner->before_wait(set);
+    return NEXT(signalfd)(fd, set, flags);
+}
+
+int swvi_hook_sigwait(const sigset_t *set, int *number)
+{
+    swvi_crash_owner->before_wait(set);
+    return NEXT(sigwait)(set, number);
+}
+
+int swvi_hook_sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    swvi_crash_owner->before_wait(set);
+    return NEXT(sigwaitinfo)(set, info);
+}
+
+int swvi_hook_sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+    swvi_crash_owner->before_wait(set);
+    return NEXT(sigtimedwait)(set, info, timeout);
+}
+
 int swvi_hook_kill(pid_t pid, int number)
 {
     swvi_crash_owner->before_kill(pid, number);

@@ -6,6 +6,7 @@
 #define SWV_SAMPLER_CRASH_HOOKS_H
 
 #include <stdlib.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "sampler/crash/service.h"
@@ -16,6 +17,11 @@
     X(sigaction)      \
     X(signal)         \
     X(__sysv_signal)  \
+    X(sigaltstack)    \
+    X(signalfd)       \
+    X(sigwait)        \
+    X(sigwaitinfo)    \
+    X(sigtimedwait)   \
     X(kill)           \
     X(exit)           \
     X(_exit)          \

@@ -176,7 +176,7 @@ static void reach_threads(bool interposed)
         swvi_crash.last_at_start = last_object();
     else
         swvi_hooks_rebind();
-    swvi_altstack_give_to_all();
+    swvi_crash_attach_others();
 }
 
 int swvi_crash_install(const swv_crash_options *options, bool interposed)
@@ -188,8 +188,10 @@ int swvi_crash_install(const swv_crash_options *options, bool interposed)
     int error = read_options(options, settings);
     if (!error)
         error = prepare_process();
-    if (!error)
-        error = swvi_altstack_attach();
+    if (!error) {
+        swvi_signal_notice_altstack_users();
+        error = swvi_crash_attach_thread();
+    }
     if (!error) {
         uintptr_t known = swvi_crash.settings->sanitizer;
         settings->sanitizer = known ? known : find_sanitizer_handler(interposed);

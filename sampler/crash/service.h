@@ -12,6 +12,7 @@ typedef __typeof__(pthread_create) swvi_pthread_create_fn;
 typedef __typeof__(thrd_create) swvi_thrd_create_fn;
 typedef __typeof__(sigaction) swvi_sigaction_fn;
 typedef __typeof__(signal) swvi_signal_fn;
+typedef __typeof__(sigaltstack) swvi_sigaltstack_fn;
 
 /* Copies of different versions meet here: add at the end only. `next` does the real work. */
 struct swvi_crash_service {
@@ -30,6 +31,8 @@ struct swvi_crash_service {
     sighandler_t (*set_handler)(swvi_signal_fn *next, int number, sighandler_t handler);
     void (*before_exit)(void);
     void (*before_kill)(pid_t pid, int number);
+    int (*set_altstack)(swvi_sigaltstack_fn *next, const stack_t *stack, stack_t *old);
+    void (*before_wait)(const sigset_t *set);
 };
 
 /* This copy's own until its constructor has run. */

@@ -15,8 +15,11 @@
 
 #define ANSWER_MS 1000
 
-/* A thread blocks signals for a moment when it starts, or is in a handler. */
+/* A thread may block signals for a moment, as in a handler. */
 #define UNBLOCK_MS 20
+
+/* glibc lets no host block this one, so the mask is glibc's own or the sampler's, and will pass. */
+#define PASSING_MASK SIGNAL_BIT(33)
 
 enum {
     NOBODY = 0,
@@ -30,7 +33,7 @@ static struct {
     struct sigaction earlier;
 } summons;
 
-static void on_signal(int number, siginfo_t *info, void *context)
+void swvi_summon_handler(int number, siginfo_t *info, void *context)
 {
     /* Any SIGURG will do, since ours is dropped if another is pending. */
     pid_t self = (pid_t)SYSTEM(gettid);
@@ -68,19 +71,31 @@ static uint64_t parse_decimal(const char *text)
     return number;
 }
 
-/* Returns 0, -ESRCH or -EPERM. */
+static uint64_t parse_mask(const char *text)
+{
+    uint64_t mask = 0;
+    for (; *text >= '0'; text++)
+        mask = mask << 4 | (uint64_t)(*text >= 'a' ? *text - 'a' + 10 : *text - '0');
+    return mask;
+}
+
+static const char *find_field(const char *status, const char *name)
+{
+    const char *field = memmem(status, strlen(status), name, strlen(name));
+    return field ? field + strlen(name) : NULL;
+}
+
+/* Returns 0, -ESRCH, -EPERM, or -ETIMEDOUT if it is only for now that the thread cannot answer. */
 static int check_reachable(pid_t tid)
 {
-    char text[768];
-    read_task_file(tid, "/stat", text, sizeof text);
-    const char *field = strrchr(text, ')');
-    if (!field || field[2] == 'Z' || field[2] == 'X')
+    static char text[16384]; /* one thread summons at a time; the list of groups may be long */
+    read_task_file(tid, "/status", text, sizeof text);
+    const char *state = find_field(text, "\nState:\t"), *blocked = find_field(text, "\nSigBlk:\t");
+    if (!state || *state == 'Z' || *state == 'X')
         return -ESRCH;
-    /* The name was field 2, and the mask is field 32. */
-    for (int number = 2; field && number < 32; number++)
-        field = strchr(field + 1, ' ');
-    if (field && (parse_decimal(field + 1) & SIGNAL_BIT(SIGURG)))
-        return -EPERM;
+    uint64_t mask = blocked ? parse_mask(blocked) : 0;
+    if (mask & SIGNAL_BIT(SIGURG))
+        return mask & PASSING_MASK ? -ETIMEDOUT : -EPERM;
     /* In sigwait the mask looks open, but the host would be handed our signal. */
     read_task_file(tid, "/syscall", text, sizeof text);
     return text[0] && parse_decimal(text) == SYS_rt_sigtimedwait ? -EPERM : 0;
@@ -100,11 +115,20 @@ static int await_answer(pid_t tid)
     return 0;
 }
 
+static int await_reachable(pid_t tid)
+{
+    for (int waited = 0, refused = 0;; waited++) {
+        int error = check_reachable(tid);
+        refused += error == -EPERM;
+        if (!error || error == -ESRCH || refused > UNBLOCK_MS || waited > ANSWER_MS)
+            return error;
+        swvi_crash_nap_us(1000);
+    }
+}
+
 int swvi_summon(pid_t tid, void (*visit)(ucontext_t *context, void *user), void *user)
 {
-    int error;
-    for (int waited = 0; (error = check_reachable(tid)) == -EPERM && waited < UNBLOCK_MS; waited++)
-        swvi_crash_nap_us(1000);
+    int error = await_reachable(tid);
     if (error)
         return error;
     summons.visit = visit;
@@ -119,12 +143,12 @@ int swvi_summon(pid_t tid, void (*visit)(ucontext_t *context, void *user), void 
 
 static void stand_in(void)
 {
-    struct sigaction earlier,
-        action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    struct sigaction earlier, action = {.sa_sigaction = swvi_summon_handler,
+                                        .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     /* sigfillset would leave out glibc's own signals, whose handlers use the alternate stack. */
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
     /* A fork child may have inherited ours. */
-    if (__sigaction(SIGURG, NULL, &earlier) == 0 && earlier.sa_sigaction != on_signal)
+    if (__sigaction(SIGURG, NULL, &earlier) == 0 && earlier.sa_sigaction != swvi_summon_handler)
         summons.earlier = earlier;
     __sigaction(SIGURG, &action, NULL);
 }
@@ -132,7 +156,7 @@ static void stand_in(void)
 static void stand_down(void)
 {
     struct sigaction current;
-    if (__sigaction(SIGURG, NULL, &current) == 0 && current.sa_sigaction == on_signal)
+    if (__sigaction(SIGURG, NULL, &current) == 0 && current.sa_sigaction == swvi_summon_handler)
         __sigaction(SIGURG, &summons.earlier, NULL);
 }
 

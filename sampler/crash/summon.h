@@ -2,6 +2,7 @@
 #ifndef SWV_SAMPLER_CRASH_SUMMON_H
 #define SWV_SAMPLER_CRASH_SUMMON_H
 
+#include <signal.h>
 #include <sys/types.h>
 #include <ucontext.h>
 
@@ -21,5 +22,8 @@ int swvi_each_task(void (*each)(const struct swvi_task *task, void *user), void 
  * -ESRCH (it has ended), -EPERM (it blocks the signal) or -ETIMEDOUT.
  */
 int swvi_summon(pid_t tid, void (*visit)(ucontext_t *context, void *user), void *user);
+
+/* What handles SIGURG during swvi_each_task. */
+void swvi_summon_handler(int number, siginfo_t *info, void *context);
 
 #endif

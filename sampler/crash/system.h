@@ -34,12 +34,27 @@ static inline uint64_t swvi_crash_set_mask(uint64_t mask)
     return old;
 }
 
-/* Zeroed memory that costs nothing until it is touched, or NULL. */
+/*
+ * Zeroed memory that costs nothing until it is touched, above `guard` forbidden bytes; or NULL.
+ * It is unlocked before it is opened: under mlockall, it would be filled at once.
+ */
+static inline void *swvi_crash_map_guarded(size_t guard, size_t size)
+{
+    long address =
+        SYSTEM(mmap, 0, guard + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    if (address < 0)
+        return NULL;
+    SYSTEM(munlock, address, guard + size);
+    char *memory = (char *)address + guard;
+    if (SYSTEM(mprotect, memory, size, PROT_READ | PROT_WRITE) == 0)
+        return memory;
+    SYSTEM(munmap, address, guard + size);
+    return NULL;
+}
+
 static inline void *swvi_crash_map(size_t size)
 {
-    long address = SYSTEM(mmap, 0, size, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-    return address < 0 ? NULL : (void *)address;
+    return swvi_crash_map_guarded(0, size);
 }
 
 #endif

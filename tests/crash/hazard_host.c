@@ -202,7 +202,10 @@ static void run(const char *name)
     for (size_t i = 0; i < ARRAY_LENGTH(scenes); i++)
         if (strcmp(name, scenes[i].name) == 0)
             h_repeat((void *)scenes[i].body);
-    if (strcmp(name, "crash") == 0)
+    swv_crash_options options = {.size = sizeof options, .timeout_ms = 60000};
+    if (strcmp(name, "installed_crash") == 0)
+        CHECK(swv_crash_install(&options) == 0);
+    if (strstr(name, "crash"))
         *(volatile int *)(uintptr_t)(16 + sink) = 1;
 }
 

@@ -119,6 +119,20 @@ static void sample_both_ways(const char *environment, const char *host, const st
     check_profile(scene);
 }
 
+static void crash_both_ways(const char *environment, const char *host, const char *ending,
+                            int status)
+{
+    for (int caught = 0; caught < 2; caught++) {
+        struct run run = run_command(120, "ulimit -c 0; %s %s " HOST "%s %s", environment,
+                                     caught ? STACKWEAVE_COMMAND " catch --timeout 60" : "", host,
+                                     caught ? "crash" : "installed_crash");
+        assert_contains(run.err, "stackweave: SIGSEGV at address 0x10 ");
+        assert_contains(run.err, "with names");
+        assert_contains(strstr(run.err, "with names"), ending);
+        check_run(run, status);
+    }
+}
+
 static void wrong_unwind_data_truncates(void **state)
 {
     (void)state;
@@ -165,10 +179,7 @@ static void jemalloc_is_safe(void **state)
     if (!installed)
         skip_because(JEMALLOC " is not installed");
     sample_both_ways("LD_PRELOAD=" JEMALLOC, "lua", &lua);
-    struct run run =
-        run_command(120, "LD_PRELOAD=" JEMALLOC " " STACKWEAVE_COMMAND " catch " HOST "lua crash");
-    assert_contains(run.err, "stackweave: SIGSEGV");
-    check_run(run, 128 + SIGSEGV);
+    crash_both_ways("LD_PRELOAD=" JEMALLOC, "lua", " main at ", 128 + SIGSEGV);
 }
 
 static void asan_is_safe(void **state)
@@ -178,10 +189,7 @@ static void asan_is_safe(void **state)
         skip_because("the compiler has no AddressSanitizer runtime");
     sample_both_ways("", "asan", &lua);
     sample_both_ways("", "asan", &throws);
-    struct run run = run_command(120, STACKWEAVE_COMMAND " catch --timeout 60 " HOST "asan crash");
-    assert_contains(run.err, "stackweave: SIGSEGV at address 0x10 ");
-    assert_contains(strstr(run.err, "with names"), "AddressSanitizer: SEGV");
-    check_run(run, 1);
+    crash_both_ways("", "asan", "AddressSanitizer: SEGV", 1);
 }
 
 static void unloading_the_library_is_safe(void **state)

@@ -11,62 +11,14 @@
 
 #include <stackweave/crash.h>
 
-#include "tests/support/test.h"
-
-#define CATCH STACKWEAVE_COMMAND " catch --timeout 60 "
-#define EMBEDDED TEST_BIN_DIR "/crash_victim_embedded"
-#define PLAIN TEST_BIN_DIR "/crash_victim"
-#define NAMES "stackweave: the same, with names\n"
-
-static const char *victim;
-static struct run last;
-
-static void run_scene(const char *arguments, int status)
-{
-    run_free(&last);
-    last = run_command(120, "exec %s %s", victim, arguments);
-    if (last.status != status)
-        fail_msg("%s: status %d, not %d\n%s", arguments, last.status, status, last.err);
-}
-
-static int count_of(const char *text, const char *part)
-{
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
-static const char *named_part(void)
-{
-    assert_contains(last.err, NAMES);
-    return strstr(last.err, NAMES);
-}
-
-#define assert_in_order(text, ...) in_order(text, (const char *[]){__VA_ARGS__, NULL})
-
-static void in_order(const char *text, const char *const *parts)
-{
-    for (const char *at = text; *parts; at += strlen(*parts++))
-        if (!(at = strstr(at, *parts))) {
-            fail_msg("expected \"%s\" in its place in:\n%s", *parts, text);
-            return;
-        }
-}
-
-static void assert_one_whole_report(void)
-{
-    assert_int_equal(count_of(last.err, "stackweave: SIG"), 1);
-    assert_int_equal(count_of(last.err, NAMES), 1);
-    assert_null(strstr(last.err, "[truncated"));
-}
+#include "tests/crash/scenes.h"
 
 static void names_signal_address_and_line(void **state)
 {
     (void)state;
-    char *source = read_file(SOURCE_DIR "/tests/crash/victim.c", NULL), place[64];
+    char *source = read_file(SOURCE_DIR "/tests/crash/victim/faults.c", NULL), place[64];
     *strstr(source, "the faulting line") = '\0';
-    snprintf(place, sizeof place, "victim.c:%d\n", count_of(source, "\n") + 1);
+    snprintf(place, sizeof place, "faults.c:%d\n", count_of(source, "\n") + 1);
     free(source);
     run_scene("segv", 128 + SIGSEGV);
     assert_one_whole_report();
@@ -91,15 +43,6 @@ static void reports_each_signal(void **state)
         assert_one_whole_report();
         assert_in_order(last.err, cases[i].heading, NAMES, cases[i].scene, " main at ");
     }
-}
-
-static void assert_overflow(const char *scene, const char *inner, const char *middle,
-                            const char *outer)
-{
-    run_scene(scene, 128 + SIGSEGV);
-    assert_one_whole_report();
-    assert_in_order(last.err, "stack overflow", NAMES, inner, middle, outer);
-    assert_in_range(count_of(last.err, "\n"), 8, strcmp(scene, "irregular") ? 150 : 600);
 }
 
 static void shows_both_ends_of_an_overflow(void **state)
@@ -193,8 +136,7 @@ static void says_nothing_of_handled_faults(void **state)
                                          "probe_then_exit jumps later,nodefer",
                                          "sees_its_own_actions",
                                          "raise_abort_and_go_on returns abrt",
-                                         "probe_then_exit needs_room earlier",
-                                         "short_threads"};
+                                         "probe_then_exit needs_room earlier"};
     for (size_t i = 0; i < ARRAY_LENGTH(scenes); i++) {
         run_scene(scenes[i], 0);
         assert_string_equal(last.err, "");
@@ -213,6 +155,93 @@ static void dumps_all_threads_and_goes_on(void **state)
     assert_in_order(named_part(), "thread ", " dump at ", "\"locker\":", " stuck_on_lock at ",
                     "thread ", " spinning at ", "thread ", "blocks SIGURG");
     assert_int_equal(count_of(named_part(), "\nthread "), 4);
+}
+
+static void dumps_threads_that_seem_out_of_reach(void **state)
+{
+    (void)state;
+    run_scene("dump_masked_workers", 0);
+    run_scene("dump_held_up", 0);
+    assert_contains(named_part(), " held_up at ");
+}
+
+static int wait_status_of(const char *command)
+{
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        struct rlimit limit;
+        getrlimit(RLIMIT_CORE, &limit);
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_CORE, &limit);
+        execl("/bin/sh", "sh", "-c", "exec $0 segv 2>report", command, (char *)NULL);
+        _exit(127);
+    }
+    waitpid(child, &status, 0);
+    return status;
+}
+
+static void dumps_core_as_it_would_have(void **state)
+{
+    (void)state;
+    char pattern = '|';
+    FILE *file = fopen("/proc/sys/kernel/core_pattern", "r");
+    if (file) {
+        pattern = (char)getc(file);
+        fclose(file);
+    }
+    if (pattern == '|' || pattern == '/' || pattern == '@')
+        skip_because("cores would go outside the test's folder");
+    int plain = wait_status_of(PLAIN);
+    if (!WCOREDUMP(plain))
+        skip_because("no core is dumped here");
+    assert_int_equal(wait_status_of(victim), plain);
+    char *report = read_file("report", NULL);
+    assert_contains(report, NAMES);
+    free(report);
+}
+
+static void write_script(const char *script)
+{
+    write_file("app.lua", script, strlen(script));
+    setenv("LUA_CPATH", TEST_LIB_DIR "/?.so", 1);
+}
+
+static const char calls_buggy[] = "local buggy = require 'buggy'\n"
+                                  "local function handle(request)\n"
+                                  "  local reply = buggy[request](1)\n"
+                                  "  return reply\n"
+                                  "end\n"
+                                  "assert(pcall(handle, arg[1]))\n";
+
+/* The bad pointer comes long after the loop has been compiled. */
+static const char faults_in_a_trace[] =
+    "local ffi = require 'ffi'\n"
+    "good = ffi.new('int[1]') cells = ffi.new('int *[2]', good, ffi.cast('int *', 16))\n"
+    "local function fill() for i = 1, 1e5 do cells[bit.rshift(i, 16)][0] = i end end\n"
+    "fill()\n";
+
+static void shows_the_line_of_a_loaded_lua(void **state)
+{
+    (void)state;
+    write_script(calls_buggy);
+    static const char *const scenes[] = {"late_lua", "late_luajit"};
+    for (size_t i = 0; i < ARRAY_LENGTH(scenes); i++) {
+        run_scene(scenes[i], 128 + SIGSEGV);
+        assert_one_whole_report();
+        assert_in_order(named_part(), "poke", "lua_module.c:", "handle at app.lua:3", "app.lua:6",
+                        " main at ");
+    }
+}
+
+static void reports_a_luajit_trace(void **state)
+{
+    (void)state;
+    write_script(faults_in_a_trace);
+    run_scene("late_luajit", 128 + SIGSEGV);
+    assert_contains(last.err, "SIGSEGV at address 0x10 ");
+    assert_in_order(named_part(), "#0", "fill at app.lua:3 [jit]", "app.lua:4", " main at ");
+    assert_null(strstr(named_part(), "[truncated"));
 }
 
 /* The rest is for one form alone. */
@@ -268,12 +297,17 @@ static void leaves_a_reused_descriptor_alone(void **state)
     assert_contains(last.err, "stackweave: SIGSEGV");
 }
 
+static void write_slow_command(const char *path)
+{
+    const char script[] = "#!/bin/sh\nexec /bin/sleep 600\n";
+    write_file(path, script, sizeof script - 1);
+    assert_int_equal(chmod(path, 0700), 0);
+}
+
 static void gives_up_in_time(void **state)
 {
     (void)state;
-    const char script[] = "#!/bin/sh\nexec /bin/sleep 600\n";
-    write_file("slow", script, sizeof script - 1);
-    assert_int_equal(chmod("slow", 0700), 0);
+    write_slow_command("slow");
     victim = "env VICTIM_IMPATIENT=1 VICTIM_COMMAND=slow " EMBEDDED;
     run_scene("segv", 128 + SIGSEGV);
     assert_in_order(last.err, "#0", "#2", "names are missing: the time limit passed");
@@ -282,40 +316,6 @@ static void gives_up_in_time(void **state)
     run_scene("segv", 128 + SIGSEGV);
     assert_in_order(last.err, "#0", "names are missing: the stackweave command failed");
     victim = EMBEDDED;
-}
-
-static int wait_status_of(const char *program)
-{
-    int status = 0;
-    pid_t child = fork();
-    if (child == 0) {
-        struct rlimit limit;
-        getrlimit(RLIMIT_CORE, &limit);
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_CORE, &limit);
-        close(STDERR_FILENO);
-        execl(program, program, "segv", (char *)NULL);
-        _exit(127);
-    }
-    waitpid(child, &status, 0);
-    return status;
-}
-
-static void dumps_core_as_it_would_have(void **state)
-{
-    (void)state;
-    char pattern = '|';
-    FILE *file = fopen("/proc/sys/kernel/core_pattern", "r");
-    if (file) {
-        pattern = (char)getc(file);
-        fclose(file);
-    }
-    if (pattern == '|' || pattern == '/' || pattern == '@')
-        skip_because("cores would go outside the test's folder");
-    int plain = wait_status_of(PLAIN);
-    if (!WCOREDUMP(plain))
-        skip_because("no core is dumped here");
-    assert_int_equal(wait_status_of(EMBEDDED), plain);
 }
 
 static void refuses_bad_options(void **state)
@@ -383,14 +383,7 @@ static void shows_the_lua_line(void **state)
     (void)state;
     if (SANITIZED)
         skip_because("a sanitized object cannot be preloaded into a stock program");
-    const char script[] = "local buggy = require 'buggy'\n"
-                          "local function handle(request)\n"
-                          "  local reply = buggy[request](1)\n"
-                          "  return reply\n"
-                          "end\n"
-                          "assert(pcall(handle, arg[1]))\n";
-    write_file("app.lua", script, sizeof script - 1);
-    setenv("LUA_CPATH", TEST_LIB_DIR "/?.so", 1);
+    write_script(calls_buggy);
     static const char *const commands[] = {"lua5.4 app.lua poke", "luajit app.lua poke",
                                            "lua5.4 app.lua descend"};
     for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
@@ -399,9 +392,25 @@ static void shows_the_lua_line(void **state)
         assert_in_order(last.err, "buggy.so+0x", "app.lua:3", NAMES, strrchr(commands[i], ' '),
                         "lua_module.c:", "handle at app.lua:3", "pcall", "app.lua:6");
     }
-    run_catch(PLAIN " late_lua", 128 + SIGSEGV);
+    write_script(faults_in_a_trace);
+    run_catch("luajit app.lua", 128 + SIGSEGV);
     assert_one_whole_report();
-    assert_in_order(named_part(), "poke", "handle at app.lua:3", "app.lua:6", " main at ");
+    assert_in_order(last.err, "app.lua:3", "[jit", NAMES, "app.lua:3", "[jit", "app.lua:4");
+}
+
+/* In a copy of the installed files, whose command the program replaces. */
+static void gives_up_on_a_slow_command(void **state)
+{
+    (void)state;
+    victim = "sh -ec";
+    run_scene("'mkdir -p prefix/bin prefix/" PRIVATE_DIR "; cp " STACKWEAVE_COMMAND " prefix/bin;"
+              "cp " BUILD_DIR "/" PRIVATE_DIR "/libstackweave-catch.so prefix/" PRIVATE_DIR "'",
+              0);
+    write_slow_command("replacement");
+    victim = "prefix/bin/stackweave catch --timeout 200ms " PLAIN;
+    run_scene("full_pipe", 128 + SIGSEGV);
+    run_scene("replaced_command", 128 + SIGSEGV);
+    assert_in_order(last.err, "#0", "#2", "names are missing: the time limit passed");
 }
 
 static void takes_options(void **state)
@@ -426,18 +435,6 @@ static void takes_options(void **state)
     assert_contains(last.err, "not a crash report");
 }
 
-static int use_embedded(void **state)
-{
-    victim = EMBEDDED;
-    return enter_scratch_folder(state);
-}
-
-static int use_catch(void **state)
-{
-    victim = CATCH "--dump-signal USR1 -- " PLAIN;
-    return enter_scratch_folder(state);
-}
-
 #define BOTH_FORMS                                                                               \
     cmocka_unit_test(names_signal_address_and_line), cmocka_unit_test(reports_each_signal),      \
         cmocka_unit_test(shows_both_ends_of_an_overflow),                                        \
@@ -447,24 +444,14 @@ static int use_catch(void **state)
         cmocka_unit_test(reports_in_hard_places),                                                \
         cmocka_unit_test(honours_a_handler_that_gives_up),                                       \
         cmocka_unit_test(says_nothing_of_handled_faults),                                        \
-        cmocka_unit_test(dumps_all_threads_and_goes_on)
+        cmocka_unit_test(dumps_all_threads_and_goes_on),                                         \
+        cmocka_unit_test(dumps_threads_that_seem_out_of_reach),                                  \
+        cmocka_unit_test(dumps_core_as_it_would_have),                                           \
+        cmocka_unit_test(shows_the_line_of_a_loaded_lua), cmocka_unit_test(reports_a_luajit_trace)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
-    /* Overflows must end soon, and leave no core behind. */
-    struct rlimit stack, core;
-    getrlimit(RLIMIT_STACK, &stack);
-    getrlimit(RLIMIT_CORE, &core);
-    stack.rlim_cur = 2 << 20;
-    core.rlim_cur = 0;
-    setrlimit(RLIMIT_STACK, &stack);
-    setrlimit(RLIMIT_CORE, &core);
-    if (SANITIZED)
-        setenv("ASAN_OPTIONS", "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0",
-               1);
-
+    prepare_scenes(argc, argv);
     const struct CMUnitTest embedded[] = {
         BOTH_FORMS,
         cmocka_unit_test(dumps_by_call),
@@ -474,7 +461,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(uninstalls),
         cmocka_unit_test(leaves_a_reused_descriptor_alone),
         cmocka_unit_test(gives_up_in_time),
-        cmocka_unit_test(dumps_core_as_it_would_have),
         cmocka_unit_test(refuses_bad_options),
         cmocka_unit_test(works_in_a_static_program),
     };
@@ -484,6 +470,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(keeps_its_options_whatever_an_embedder_installs),
         cmocka_unit_test(shows_the_lua_line),
         cmocka_unit_test(takes_options),
+        cmocka_unit_test(gives_up_on_a_slow_command),
     };
     return cmocka_run_group_tests(embedded, use_embedded, leave_scratch_folder) +
            cmocka_run_group_tests(caught, use_catch, leave_scratch_folder);

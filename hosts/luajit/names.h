@@ -16,7 +16,7 @@ struct lj_texts {
  * state, a function has only the name that the debug library would give. */
 swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
                               const struct lj_frame *frame, const struct lj_frame *caller,
-                              struct lj_texts *texts);
+                              struct lj_texts *texts) __attribute__((nonnull(5)));
 
 /* The instruction that filled a slot, by its index in the function. */
 struct lj_load {

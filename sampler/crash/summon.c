@@ -18,7 +18,10 @@
 /* A thread may block signals for a moment, as in a handler. */
 #define UNBLOCK_MS 20
 
-/* glibc lets no host block this one, so the mask is glibc's own or the sampler's, and will pass. */
+/*
+ * glibc lets no host block this one, so the mask is glibc's own or the sampler's, and will pass.
+ * But not in a thread that sleeps with it, as io_uring's workers do.
+ */
 #define PASSING_MASK SIGNAL_BIT(33)
 
 enum {
@@ -95,7 +98,7 @@ static int check_reachable(pid_t tid)
         return -ESRCH;
     uint64_t mask = blocked ? parse_mask(blocked) : 0;
     if (mask & SIGNAL_BIT(SIGURG))
-        return mask & PASSING_MASK ? -ETIMEDOUT : -EPERM;
+        return (mask & PASSING_MASK) && *state != 'S' ? -ETIMEDOUT : -EPERM;
     /* In sigwait the mask looks open, but the host would be handed our signal. */
     read_task_file(tid, "/syscall", text, sizeof text);
     return text[0] && parse_decimal(text) == SYS_rt_sigtimedwait ? -EPERM : 0;

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "tests/crash/victim/victim.h"
 
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
@@ -23,9 +24,9 @@ REAL_FRAME void spinning(void)
 
 REAL_FRAME static void deaf(void)
 {
-    block_everything();
-    sem_post(&ready);
-    sleep_for_ever();
+    uint64_t all = UINT64_MAX;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all);
+    idle();
 }
 
 static void on_child(int number)
@@ -68,7 +69,9 @@ REAL_FRAME static void held_up(void)
     uint64_t all = UINT64_MAX, old = 0;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &old, sizeof all);
     sem_post(&ready);
-    usleep(200000);
+    uint64_t end = swvi_clock_ns(CLOCK_MONOTONIC) + 200 * NS_PER_MS;
+    while (swvi_clock_ns(CLOCK_MONOTONIC) < end)
+        continue;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &old, NULL, sizeof old);
     sleep_for_ever();
 }

@@ -18,12 +18,6 @@ void offer(const struct scene *scenes, size_t count)
     offered_count += count;
 }
 
-void say(const char *text)
-{
-    if (write(STDOUT_FILENO, text, strlen(text)) <= 0)
-        _exit(99);
-}
-
 void install(void)
 {
 #ifdef EMBEDDED
@@ -38,13 +32,10 @@ void install(void)
 /* Long enough for sampling to reach its full rate in this thread. */
 REAL_FRAME static void warm_up(void)
 {
-    struct timespec used = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    for (uint64_t end = swvi_to_ns(used) + 30 * NS_PER_MS; swvi_to_ns(used) < end;) {
+    uint64_t end = swvi_clock_ns(CLOCK_THREAD_CPUTIME_ID) + 30 * NS_PER_MS;
+    while (swvi_clock_ns(CLOCK_THREAD_CPUTIME_ID) < end)
         for (int i = 0; i < 20000; i++)
             sink = 0;
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    }
 }
 
 /* The profile is the proof that samples were being taken. */

@@ -41,9 +41,14 @@ extern int *volatile nowhere;
 extern volatile int zero, sink;
 extern sem_t ready;
 
+static inline void say(const char *text)
+{
+    if (write(STDOUT_FILENO, text, strlen(text)) <= 0)
+        _exit(99);
+}
+
 /* main.c */
 void offer(const struct scene *scenes, size_t count);
-void say(const char *text);
 void install(void);
 pthread_t start_thread(void (*body)(void), size_t stack_size);
 void block_everything(void);

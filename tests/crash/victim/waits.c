@@ -75,11 +75,12 @@ static void waits_after_workers_start(void)
     CHECK(sigtimedwait(&all, NULL, &(struct timespec){.tv_sec = 10}) == SIGUSR1);
 }
 
+static __thread volatile int handled_here;
+
 static void on_signal(int number)
 {
     (void)number;
-    CHECK(gettid() == getpid());
-    sink++;
+    handled_here++;
 }
 
 static void handles_on_one_thread(void)
@@ -92,7 +93,7 @@ static void handles_on_one_thread(void)
     send_to_process(SIGURG);
     send_to_process(SIGUSR1);
     pthread_sigmask(SIG_UNBLOCK, &all, NULL);
-    CHECK(sink == 2);
+    CHECK(handled_here == 2);
 }
 
 SCENES(NAMED(reads_named_signals), NAMED(reads_all_signals), NAMED(waits_after_workers_start),

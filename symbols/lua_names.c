@@ -29,7 +29,14 @@ static void read_script(struct swvi_process *process, const char *source, struct
     free(text);
 }
 
-static void check_script(struct swvi_process *process, const char *source, struct script *script)
+static bool was_written_after(const struct stat *status, uint64_t taken_ns)
+{
+    uint64_t age_ns = swvi_clock_ns(CLOCK_MONOTONIC) - taken_ns;
+    return swvi_to_ns(status->st_ctim) > swvi_clock_ns(CLOCK_REALTIME) - age_ns;
+}
+
+static void check_script(struct swvi_process *process, const char *source, struct script *script,
+                         uint64_t taken_ns)
 {
     if (script->definitions && swvi_script_unchanged(process, source, &script->status))
         return;
@@ -39,7 +46,7 @@ static void check_script(struct swvi_process *process, const char *source, struc
         return;
     if (!script->status.st_mode)
         script->status = now;
-    script->varies = !swvi_same_file(&now, &script->status);
+    script->varies = !swvi_same_file(&now, &script->status) || was_written_after(&now, taken_ns);
 }
 
 /* One look at the file answers for every stack that was taken before it. */
@@ -54,7 +61,7 @@ static struct script *script_at(struct swvi_process *process, const char *source
     }
     if (!script->varies && taken_ns >= script->checked_ns) {
         script->checked_ns = swvi_clock_ns(CLOCK_MONOTONIC);
-        check_script(process, source, script);
+        check_script(process, source, script, taken_ns);
     }
     return script;
 }

@@ -96,20 +96,26 @@ static void one_look_at_a_script_answers_for_earlier_stacks(void **state)
     free(out.frames);
 }
 
-static bool goes_by_position(struct swvi_process *process, const char *source)
+static bool went_by_position(struct swvi_process *process, const char *source, uint64_t taken_ns)
 {
     swv_frame frame = lua_frame(source, 2);
     struct swvi_source_stack out = {0};
-    assert_int_equal(swvi_resolve(process, &frame, 1, &out), 0);
+    assert_int_equal(swvi_resolve_taken(process, &frame, 1, taken_ns, &out), 0);
     bool result = out.frames[0].flags & SWV_FRAME_NAME_HINT;
     free(out.frames);
     return result;
+}
+
+static bool goes_by_position(struct swvi_process *process, const char *source)
+{
+    return went_by_position(process, source, swvi_clock_ns(CLOCK_MONOTONIC));
 }
 
 static void a_position_identifies_a_function_until_there_is_a_second_text(void **state)
 {
     (void)state;
     struct swvi_process *process = start_process(0);
+    uint64_t early = swvi_clock_ns(CLOCK_MONOTONIC);
     let_a_tick_pass();
     assert_true(goes_by_position(process, "late.lua"));
     shell(OLD "late.lua");
@@ -117,6 +123,10 @@ static void a_position_identifies_a_function_until_there_is_a_second_text(void *
     assert_true(goes_by_position(process, "late.lua"));
     shell(NEW "new.lua && mv new.lua late.lua");
     assert_false(goes_by_position(process, "late.lua"));
+
+    /* The first file was never seen, but a stack is older than this one. */
+    shell(NEW "unseen.lua");
+    assert_false(went_by_position(process, "unseen.lua", early));
 }
 
 static void a_frame_that_does_not_fit_disproves_the_text(void **state)

@@ -13,8 +13,7 @@ enum swvi_service {
     SWVI_SERVICE_STACKS = 0, /* the registry, the walk and the weaver */
     SWVI_SERVICE_SAMPLER = 1,
     SWVI_SERVICE_CRASH = 2,
-    SWVI_SERVICE_HOSTS = 3,
-    SWVI_SERVICE_LIBGCC = 4, /* a list of frames that a host has linked in */
+    SWVI_SERVICE_LIBGCC = 3, /* a list of frames that a host has linked in */
     SWVI_SERVICE_LIMIT = 16
 };
 
@@ -27,7 +26,5 @@ enum swvi_service {
  * so check that an older owner's holds a call before making it. Not signal-safe.
  */
 const void *swvi_copies_claim(enum swvi_service service, const void *table);
-
-#define SWVI_TABLE_HAS(table, call) ((table)->size > offsetof(__typeof__(*(table)), call))
 
 #endif

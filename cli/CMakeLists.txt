@@ -1,7 +1,12 @@
+file(RELATIVE_PATH private_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stackweave)
+pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET GLOBAL libelf)
+
 # Linked statically, since the commands use the library's internal interfaces.
-add_executable(stackweave-cli main.c messages.c options.c export.c report.c selection.c)
+add_executable(stackweave-cli doctor.c export.c late_vms.c main.c messages.c options.c preload.c
+               program.c report.c selection.c)
 set_target_properties(stackweave-cli PROPERTIES OUTPUT_NAME stackweave)
-target_link_libraries(stackweave-cli PRIVATE stackweave-static)
+target_link_libraries(stackweave-cli PRIVATE stackweave-static PkgConfig::LIBELF)
+target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir}")
 install(TARGETS stackweave-cli)
 install(FILES stackweave.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 

@@ -45,6 +45,18 @@ int swvi_next_option(const struct swvi_command *command, int argc, char **argv);
 uint64_t swvi_parse_count(const char *option, const char *text, uint64_t min, uint64_t max);
 uint64_t swvi_parse_duration_ns(const char *option, const char *text); /* 1.5, 1.5s, 20ms, 2m, 1h */
 
+#define SWVI_MAX_REPEATS 32
+
+/* The values of an option that may be repeated. Ends with NULL. */
+struct swvi_list {
+    const char *items[SWVI_MAX_REPEATS + 1];
+    size_t count;
+};
+
+/* These too exit with a usage error: if the list is full, or there is no such folder. */
+void swvi_list_add(struct swvi_list *list, const char *option, const char *item);
+void swvi_list_add_folder(struct swvi_list *list, const char *option, const char *path);
+
 /* One line on stderr after "stackweave: ". Control characters and invalid UTF-8 are escaped. */
 void swvi_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void swvi_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));

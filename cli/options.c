@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     MAX_OPTIONS = 32,
@@ -130,4 +131,20 @@ uint64_t swvi_parse_duration_ns(const char *option, const char *text)
             return (uint64_t)ns;
     }
     swvi_usage_error("%s takes a time such as 2.5s, 300ms, 10m or 1h, not '%s'", option, text);
+}
+
+void swvi_list_add(struct swvi_list *list, const char *option, const char *item)
+{
+    if (list->count == SWVI_MAX_REPEATS)
+        swvi_usage_error("%s can be given at most %d times", option, SWVI_MAX_REPEATS);
+    list->items[list->count++] = item;
+}
+
+void swvi_list_add_folder(struct swvi_list *list, const char *option, const char *path)
+{
+    struct stat status;
+    int error = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    if (error)
+        swvi_usage_error("%s %s: %s", option, path, strerror(error));
+    swvi_list_add(list, option, path);
 }

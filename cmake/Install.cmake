@@ -49,6 +49,7 @@ install(FILES cmake/stackweave-config.cmake ${generated}/stackweave-config-versi
 
 install(DIRECTORY include/stackweave TYPE INCLUDE)
 install(FILES docs/stackweave.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/stackweave RENAME copyright)
-install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/stackweave
-        PATTERN *.3 EXCLUDE)
+set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/stackweave)
+install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright)
+install(FILES README.md DESTINATION ${doc_dir})
+install(DIRECTORY docs examples DESTINATION ${doc_dir} PATTERN *.3 EXCLUDE)

@@ -23,4 +23,7 @@ file(WRITE ${control}/shlibs "libstackweave-core ${provider}\nlibstackweave ${pr
 file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
 
+set(CPACK_SWV_MULTIARCH ${CMAKE_LIBRARY_ARCHITECTURE})
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/deb-links.cmake)
+
 include(CPack)

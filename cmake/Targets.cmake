@@ -81,9 +81,11 @@ if(NOT STACKWEAVE_CORE_ONLY)
   # libstdc++ is here for __cxa_demangle alone.
   target_link_libraries(swv_full_deps INTERFACE ${SWV_DEPS_LINK_LIBRARIES} stdc++)
   swv_object_library(swv_full)
-  target_sources(swv_full PRIVATE base/util.c)
   target_link_libraries(swv_full PRIVATE swv_full_deps)
   swv_library(stackweave stackweave swv_full)
+  # The shared core hides its own copies of these.
+  target_sources(stackweave PRIVATE base/notes.c base/util.c)
+  set_target_properties(stackweave PROPERTIES C_VISIBILITY_PRESET hidden)
   target_link_libraries(stackweave PUBLIC stackweave-core PRIVATE swv_full_deps)
   target_link_libraries(stackweave-static PUBLIC stackweave-core-static
                         PRIVATE $<BUILD_INTERFACE:swv_full_deps>)

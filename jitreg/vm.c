@@ -95,7 +95,7 @@ static void fill_slot(unsigned slot, const swv_vm_desc *desc)
 int swvi_vm_register(const swv_vm_desc *theirs, swv_vm **out)
 {
     swv_vm_desc desc;
-    int error = swvi_copy_sized(&desc, sizeof desc, theirs);
+    int error = theirs ? swvi_copy_sized(&desc, sizeof desc, theirs) : -EINVAL;
     if (error || (error = check(&desc)) ||
         (error = swvi_write_begin(!(desc.flags & SWV_VM_NO_WAIT))))
         return error;

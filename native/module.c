@@ -121,6 +121,8 @@ int swvi_function_range(uintptr_t address, uintptr_t *start, size_t *length)
     struct swvi_module scratch;
     struct swvi_section section;
     struct swvi_fde fde;
+    if (!start || !length)
+        return -EINVAL;
     const struct swvi_module *module = swvi_module_find(address, &scratch);
     if (!module || swvi_module_fde(module, address, &section, &fde) < 0 ||
         address - fde.start >= fde.length)

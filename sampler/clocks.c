@@ -31,9 +31,17 @@ struct kin {
     atomic_bool short_lived;
 };
 
+static struct kin kin[256];
+
+void swvi_clocks_forget(void)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(kin); i++)
+        if (kin[i].unsampled)
+            kin[i].unsampled = 0;
+}
+
 static struct kin *kin_of(const struct swvi_thread *thread)
 {
-    static struct kin kin[256];
     return &kin[swvi_hash(0, thread->routine) % ARRAY_LENGTH(kin)];
 }
 

@@ -1,14 +1,11 @@
-/*
- * A thread's perf event, which raises samples faster than the kernel's tick. It fires in user code
- * alone: a signal raised inside poll would end it with EINTR.
- */
+/* A thread's perf event, which raises samples faster than the kernel's tick. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/arch.h"
+#include "sampler/perf_event.h"
 #include "sampler/state.h"
 
 #define MAPPING_BYTES 4096 /* the kernel rounds it up to the one page that we want */
@@ -19,6 +16,24 @@
  */
 #define MAX_SWITCHES_A_PERIOD 2
 #define RESTING_TICKS 250
+
+/* A fork while an event's descriptor is open would leave it in the child, and keep the event on. */
+static _Atomic unsigned openings, forks;
+
+void swvi_perf_before_fork(void)
+{
+    forks++;
+    while (openings)
+        swvi_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = 50000}, 0, 0, 0, 0, 0);
+}
+
+void swvi_perf_after_fork(bool in_child)
+{
+    if (in_child)
+        openings = forks = 0;
+    else
+        forks--;
+}
 
 static bool signal_on_overflow(long fd, pid_t tid)
 {
@@ -34,12 +49,7 @@ static bool signal_on_overflow(long fd, pid_t tid)
  */
 static long map_event(const struct swvi_run_state *run, struct swvi_thread *thread)
 {
-    struct perf_event_attr event = {.size = sizeof event,
-                                    .type = PERF_TYPE_SOFTWARE,
-                                    .config = PERF_COUNT_SW_TASK_CLOCK,
-                                    .sample_period = run->period_ns,
-                                    .exclude_kernel = 1,
-                                    .exclude_hv = 1};
+    struct perf_event_attr event = swvi_perf_event(run->period_ns);
     long fd = swvi_syscall(SYS_perf_event_open, (long)&event, thread->tid, -1, -1,
                            PERF_FLAG_FD_CLOEXEC, 0);
     if (fd < 0)
@@ -69,8 +79,12 @@ void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread)
     struct swvi_perf *perf = &thread->meter.perf;
     if (!run->use_perf || perf->page || perf->refused)
         return;
-    long page = map_event(run, thread);
-    if (page >= 0) {
+    openings++;
+    long page = forks ? 0 : map_event(run, thread);
+    openings--;
+    if (!page)
+        return; /* until the next tick */
+    if (page > 0) {
         *perf = (struct swvi_perf){.page = (void *)page};
         return;
     }

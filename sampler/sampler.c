@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/sparse.h"
 #include "base/util.h"
 #include "sampler/reader.h"
 #include "sampler/service.h"

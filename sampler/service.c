@@ -112,12 +112,19 @@ static SIGNAL_SAFE_TLS bool blocked_for_fork;
 static void before_fork(void)
 {
     blocked_for_fork = !(change_mask(SIG_BLOCK, SAMPLE_BIT) & SAMPLE_BIT);
+    swvi_perf_before_fork();
 }
 
-static void after_fork(void)
+static void after_fork(bool in_child)
 {
+    swvi_perf_after_fork(in_child);
     if (blocked_for_fork)
         change_mask(SIG_UNBLOCK, SAMPLE_BIT);
+}
+
+static void after_fork_in_parent(void)
+{
+    after_fork(false);
 }
 
 static void after_fork_in_child(void)
@@ -125,14 +132,14 @@ static void after_fork_in_child(void)
     swvi_current_run = NULL;
     pthread_mutex_init(&mutex, NULL);
     swvi_threads_keep_only(swvi_sampler_tls.thread, gettid());
-    after_fork();
+    after_fork(true);
 }
 
 static void set_up(void)
 {
     set_up_error = -pthread_key_create(&state.exit_key, on_thread_exit);
     if (!set_up_error)
-        set_up_error = -pthread_atfork(before_fork, after_fork, after_fork_in_child);
+        set_up_error = -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 /* It may allocate, and so comes before the lock. */
@@ -149,14 +156,23 @@ static struct swvi_thread *find_or_create(pid_t tid)
     return thread ? thread : swvi_thread_create(tid);
 }
 
-static void lend_stack(void)
+/* Returns the size of the thread's alternate stack, whoever's it is. */
+static size_t lend_stack(void)
 {
     const struct swvi_thread *self = swvi_sampler_tls.thread;
-    stack_t stack;
-    if (self && syscall(SYS_sigaltstack, NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE))
-        syscall(SYS_sigaltstack,
-                &(stack_t){.ss_sp = self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK},
-                NULL);
+    stack_t stack = {.ss_size = THREAD_ALTERNATE_STACK};
+    if (self && syscall(SYS_sigaltstack, NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE)) {
+        stack = (stack_t){.ss_sp = self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK};
+        syscall(SYS_sigaltstack, &stack, NULL);
+    }
+    return stack.ss_size;
+}
+
+static void give_up(struct swvi_thread *self, uint32_t trouble)
+{
+    finish_thread(self, 0);
+    self->meter.given_up = true;
+    swvi_trouble(&state, trouble);
 }
 
 /* A perf event takes long to open, so a thread that may soon be gone waits for its first tick. */
@@ -168,7 +184,8 @@ static int add_caller(uintptr_t routine, bool may_exec)
     swvi_sampler_tls.thread = self;
     if (routine)
         self->routine = routine;
-    lend_stack();
+    if (!swvi_holds_signal_frame(lend_stack()) && running())
+        give_up(self, SWV_TROUBLE_SMALL_STACK);
     bool lasts = !may_exec && !(routine && swvi_thread_is_likely_short(self));
     return running() ? start_thread(self, lasts) : 0;
 }
@@ -191,11 +208,8 @@ static void give_up_thread(uint32_t trouble)
         return;
     lock();
     struct swvi_thread *self = swvi_sampler_tls.thread;
-    if (self && running()) {
-        finish_thread(self, 0);
-        self->meter.given_up = true;
-        swvi_trouble(&state, trouble);
-    }
+    if (self && running())
+        give_up(self, trouble);
     unlock();
 }
 
@@ -242,6 +256,7 @@ static int begin_run(const struct swvi_run_desc *desc)
         return error;
     state.desc = *desc;
     state.timer_count = 0;
+    swvi_clocks_forget();
     state.period_ns = NS_PER_SECOND / desc->sampling.hz;
     state.tick_ns = tick_ns();
     state.salt = swvi_hash(state.salt, swvi_clock_ns(CLOCK_MONOTONIC));

@@ -2,6 +2,7 @@
 #ifndef SWV_SAMPLER_SERVICE_H
 #define SWV_SAMPLER_SERVICE_H
 
+#include <sys/auxv.h>
 #include <sys/types.h>
 
 #include "sampler/ring.h"
@@ -33,16 +34,22 @@ struct swvi_sampler_service {
     void (*give_up_thread)(uint32_t trouble);
     /* As sigaction, for the handler to which we pass the signals that are not ours. */
     void (*swap_host_action)(const struct sigaction *action, struct sigaction *old);
-    /* Gives the calling thread an alternate stack again, unless it has one. Signal-safe. */
-    void (*lend_stack)(void);
+    /* Gives the calling thread an alternate stack again, unless it has one: its size. Signal-safe.
+     */
+    size_t (*lend_stack)(void);
     int (*label_set)(const char *key, const char *value);
 };
 
 const struct swvi_sampler_service *swvi_sampler_service(void);
 
-/* Memory that costs nothing until it is touched, even under mlockall, after `guard` bytes that
- * fault. NULL if there is none. */
-void *swvi_map_sparse(size_t size, size_t guard);
+/* The kernel accepts alternate stacks that its own frame does not fit, and kills at the first
+ * signal. */
+static inline bool swvi_holds_signal_frame(size_t stack_size)
+{
+    /* The largest frame of a thread that has not asked for AMX, and the handler's first calls. */
+    const size_t ordinary = 5120, handler = 512, frame = getauxval(AT_MINSIGSTKSZ);
+    return stack_size >= (frame && frame < ordinary ? frame : ordinary) + handler;
+}
 
 /* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error.
  */

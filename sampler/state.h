@@ -103,12 +103,16 @@ uint64_t swvi_clocks_weigh_perf(struct swvi_thread *self);
  */
 uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread,
                             uint32_t suspect);
+/* When a run begins: what an earlier one, or the parent process, left unsampled is not ours. */
+void swvi_clocks_forget(void);
 /* Whether the last thread that ran the same routine ended within a period. */
 bool swvi_thread_is_likely_short(const struct swvi_thread *thread);
 
 /* perf.c: signal-safe. Another thread may start the event only before the timer. */
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread);
 void swvi_perf_stop(struct swvi_thread *thread);
+void swvi_perf_before_fork(void);
+void swvi_perf_after_fork(bool in_child);
 /* Starts the event, or stops it if it costs too much. `periods` have passed since the last tick. */
 void swvi_perf_on_tick(struct swvi_run_state *run, struct swvi_thread *self, uint64_t periods);
 

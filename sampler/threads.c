@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/sparse.h"
 #include "sampler/state.h"
 
 #define GUARD_BYTES (64U * 1024) /* a multiple of every page size */
@@ -34,18 +34,6 @@ struct swvi_thread *swvi_thread_find(pid_t tid)
     while (thread && thread->tid != tid)
         thread = thread->link;
     return thread;
-}
-
-void *swvi_map_sparse(size_t size, size_t guard)
-{
-    char *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    syscall(SYS_munlock, memory, size);
-    if (mprotect(memory + guard, size - guard, PROT_READ | PROT_WRITE) == 0)
-        return memory;
-    munmap(memory, size);
-    return NULL;
 }
 
 static struct swvi_thread *map_thread(void)

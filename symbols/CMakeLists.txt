@@ -2,5 +2,3 @@ swv_sources(full ${SWV_ARCH}/branch.c debug_files.c debug_info.c demangle.c exit
             image.c linkage.c locate.c lua_names.c lua_text.c maps.c origin.c pool.c print.c
             process.c resolve.c resolver.c roomy.c script_file.c self.c spans.c
             symtab.c tail_calls.c)
-# The core hides its own copy.
-swv_sources(full ${PROJECT_SOURCE_DIR}/base/notes.c)

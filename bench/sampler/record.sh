@@ -26,6 +26,9 @@ measure() {
     fi
 }
 
+"${gperftools[@]}" true 2>/dev/null
+[ -e gperf.out ] || gperftools=(false) # the loader only warns of a library that is missing
+
 for _ in $(seq "${ROUNDS:-3}"); do
     measure lua lua5.4
     measure ours "$stackweave" record -o short.swv -- lua5.4

@@ -11,7 +11,8 @@
 #include <stackweave/crash.h>
 
 #include "cli/cli.h"
-#include "cli/record/launch.h"
+#include "cli/preload.h"
+#include "cli/program.h"
 #include "sampler/crash/wire.h"
 
 enum {
@@ -70,14 +71,13 @@ static uint32_t parse_timeout(const char *text)
 
 static int become(char **arguments, const swv_crash_options *options)
 {
-    char program[PATH_MAX], preload[PATH_MAX], value[48];
+    char program[PATH_MAX], value[48];
     int status = swvi_program_find(arguments[0], program);
     if (status)
         return status;
     snprintf(value, sizeof value, "%u,%d,%u", options->flags, options->dump_signal,
              options->timeout_ms);
-    if (swvi_sibling_library("libstackweave-catch.so", preload) || swvi_preload_add(preload) ||
-        setenv(CATCH_VARIABLE, value, 1))
+    if (swvi_preload("libstackweave-catch.so") || setenv(CATCH_VARIABLE, value, 1))
         return SWVI_EXIT_FAILURE;
     execvp(program, arguments);
     int error = errno;

@@ -6,7 +6,7 @@
 
 #include "cli/catch/catch.h"
 #include "cli/cli.h"
-#include "cli/record/late_vms.h"
+#include "cli/late_vms.h"
 #include "sampler/crash/wire.h"
 
 /* The file whose first byte a line of /proc/PID/maps maps, or NULL. */

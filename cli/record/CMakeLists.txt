@@ -1,12 +1,7 @@
-file(RELATIVE_PATH private_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stackweave)
-pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET GLOBAL libelf)
+target_sources(stackweave-cli PRIVATE descriptors.c images.c listener.c record.c relay.c session.c)
 
-target_sources(stackweave-cli PRIVATE doctor.c images.c late_vms.c launch.c listener.c record.c
-                                      relay.c session.c)
-target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir}")
-target_link_libraries(stackweave-cli PRIVATE PkgConfig::LIBELF)
-
-add_library(stackweave-agent MODULE agent/agent.c agent/exec.c agent/signals.c agent/threads.c)
+add_library(stackweave-agent MODULE agent/agent.c agent/environment.c agent/exec.c agent/signals.c
+            agent/threads.c)
 if(STACKWEAVE_SANITIZE)
   # It is loaded into programs that have no sanitizer runtime, so it needs a plain core.
   foreach(core swv_signal swv_core)

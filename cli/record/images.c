@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/proc_stat.h"
 #include "base/util.h"
-#include "cli/record/late_vms.h"
+#include "cli/late_vms.h"
 #include "sampler/reader.h"
 
 struct swvi_image {

@@ -2,17 +2,17 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/util.h"
 #include "cli/cli.h"
-#include "cli/record/launch.h"
+#include "cli/preload.h"
+#include "cli/program.h"
+#include "cli/record/descriptors.h"
 #include "cli/record/session.h"
 #include "profile/summary.h"
 #include "sampler/service.h"
 
 #define DEFAULT_OUTPUT "stackweave.swv"
-#define MAX_REPEATS 32
 #define HOTTEST 8
 
 enum {
@@ -62,28 +62,15 @@ static const struct swvi_command command = {
                 "  stackweave record --wall --duration 30s -- ./server\n",
     .runs_a_command = true};
 
-/* Ends with NULL. */
-struct list {
-    const char *items[MAX_REPEATS + 1];
-    size_t count;
-};
-
 struct request {
     swv_sampler_options sampler;
-    struct list outputs, debug_dirs;
+    struct swvi_list outputs, debug_dirs;
     const char *recording; /* the output that is written as the run goes, or NULL */
     uint64_t duration_ns;
     uint32_t show, resolve_flags;
     bool quiet;
     char **arguments;
 };
-
-static void add_item(struct list *list, const char *option, const char *item)
-{
-    if (list->count == MAX_REPEATS)
-        swvi_usage_error("%s can be given at most %d times", option, MAX_REPEATS);
-    list->items[list->count++] = item;
-}
 
 static uint32_t parse_unwinder(const char *name)
 {
@@ -94,21 +81,12 @@ static uint32_t parse_unwinder(const char *name)
     swvi_usage_error("unknown unwinder '%s'; there are builtin and libunwind", name);
 }
 
-static const char *parse_folder(const char *path)
-{
-    struct stat status;
-    int error = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
-    if (error)
-        swvi_usage_error("--debug-dir %s: %s", path, strerror(error));
-    return path;
-}
-
 static void take_option(struct request *request, int key)
 {
     swv_sampler_options *sampler = &request->sampler;
     switch (key) {
     case 'o':
-        add_item(&request->outputs, "-o", optarg);
+        swvi_list_add(&request->outputs, "-o", optarg);
         break;
     case 'F':
         sampler->hz = (uint32_t)swvi_parse_count("-F", optarg, 1, SWV_MAX_HZ);
@@ -145,7 +123,7 @@ static void take_option(struct request *request, int key)
         sampler->unwinder = parse_unwinder(optarg);
         break;
     case DEBUG_DIR:
-        add_item(&request->debug_dirs, "--debug-dir", parse_folder(optarg));
+        swvi_list_add_folder(&request->debug_dirs, "--debug-dir", optarg);
         break;
     default:
         request->resolve_flags |= SWV_RESOLVE_DEBUGINFOD;
@@ -160,7 +138,7 @@ static void parse(struct request *request, int argc, char **argv)
         swvi_usage_error("no command to run; put it after '--'");
     request->arguments = argv + optind;
     if (!request->outputs.count)
-        add_item(&request->outputs, "-o", DEFAULT_OUTPUT);
+        swvi_list_add(&request->outputs, "-o", DEFAULT_OUTPUT);
 }
 
 static int check_outputs(struct request *request)
@@ -262,16 +240,6 @@ static bool save(const struct request *request, struct swvi_images *images)
     return saved;
 }
 
-/* It may lead to /dev/stdout, or to another descriptor. */
-static bool writes_through_link(const struct request *request)
-{
-    struct stat status;
-    for (const char *const *path = request->outputs.items; *path; path++)
-        if (lstat(*path, &status) == 0 && S_ISLNK(status.st_mode))
-            return true;
-    return false;
-}
-
 static int record(const struct request *request, const struct swvi_sampling *sampling,
                   const char *program)
 {
@@ -282,9 +250,8 @@ static int record(const struct request *request, const struct swvi_sampling *sam
     if (!status)
         status = swvi_session_start(&session, sampling, program, request->arguments);
     bool started = !status;
-    if (started && !writes_through_link(request))
-        swvi_session_drop_inherited();
     if (started) {
+        swvi_descriptors_release(request->outputs.items);
         swvi_session_record(&session, request->duration_ns);
         status = save(request, &session.images) ? 0 : SWVI_EXIT_FAILURE;
     }
@@ -299,16 +266,15 @@ int swvi_record_main(int argc, char **argv)
 {
     struct request request = {.sampler.size = sizeof request.sampler};
     parse(&request, argc, argv);
+    swvi_descriptors_reserve();
     struct swvi_sampling sampling;
-    char program[PATH_MAX], agent[PATH_MAX];
+    char program[PATH_MAX];
     int status = check_outputs(&request);
     if (!status)
         status = check_sampling(&request, &sampling);
     if (!status)
         status = swvi_program_find(request.arguments[0], program);
     if (!status)
-        status = swvi_sibling_library(AGENT_FILE, agent);
-    if (!status)
-        status = swvi_preload_add(agent);
+        status = swvi_preload(AGENT_FILE);
     return status ? status : record(&request, &sampling, program);
 }

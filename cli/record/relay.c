@@ -45,8 +45,10 @@ static _Noreturn void be_witness(int socket, char **arguments)
     for (unsigned char number; read(STDIN_FILENO, &number, 1) == 1;) {
         sigemptyset(&set);
         sigaddset(&set, number);
-        unsigned char seen = sigtimedwait(&set, NULL, &(struct timespec){0}) > 0;
-        send(STDIN_FILENO, &seen, 1, 0);
+        uint32_t count = 0;
+        while (sigtimedwait(&set, NULL, &(struct timespec){0}) > 0)
+            count++;
+        send(STDIN_FILENO, &count, sizeof count, 0);
     }
     _exit(0);
 }
@@ -79,12 +81,13 @@ void swvi_relay_close(struct swvi_relay *relay)
     relay->witness = 0;
 }
 
-static int was_witnessed(struct swvi_relay *relay, int number)
+static uint32_t times_witnessed(struct swvi_relay *relay, int number)
 {
     unsigned char byte = (unsigned char)number;
+    uint32_t count;
     if (relay->witness && send(relay->socket, &byte, 1, MSG_NOSIGNAL) == 1 &&
-        read(relay->socket, &byte, 1) == 1)
-        return byte;
+        read(relay->socket, &count, sizeof count) == sizeof count)
+        return count;
     swvi_relay_close(relay);
     return 0;
 }
@@ -94,6 +97,8 @@ void swvi_relay_hold(struct swvi_relay *relay, int number)
     if (!relay->held)
         relay->due_ns = swvi_clock_ns(CLOCK_MONOTONIC) + HOLD_NS;
     relay->held |= SIGNAL_BIT(number);
+    if (number >= SIGRTMIN || !relay->counts[number])
+        relay->counts[number]++;
 }
 
 void swvi_relay_pass_on(struct swvi_relay *relay, pid_t command)
@@ -102,7 +107,11 @@ void swvi_relay_pass_on(struct swvi_relay *relay, pid_t command)
         return;
     for (; relay->held; relay->held &= relay->held - 1) {
         int number = __builtin_ctzll(relay->held) + 1;
-        if (command && (!was_witnessed(relay, number) || getpgid(command) != getpgrp()))
+        uint32_t arrived = times_witnessed(relay, number);
+        if (command && getpgid(command) != getpgrp())
+            arrived = 0;
+        for (; command && arrived < relay->counts[number]; arrived++)
             kill(command, number);
+        relay->counts[number] = 0;
     }
 }

@@ -2,6 +2,7 @@
 #ifndef SWV_CLI_RECORD_RELAY_H
 #define SWV_CLI_RECORD_RELAY_H
 
+#include <signal.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -10,6 +11,7 @@ struct swvi_relay {
     int socket;
     uint64_t held; /* by SIGNAL_BIT */
     uint64_t due_ns;
+    uint32_t counts[NSIG]; /* of each, since real-time signals do not merge */
 };
 
 /* Call it with the signals blocked. `arguments` is the end of our own argv. */

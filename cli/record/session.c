@@ -1,10 +1,7 @@
 #include "cli/record/session.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -16,7 +13,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "cli/cli.h"
-#include "cli/record/launch.h"
+#include "cli/program.h"
 
 #define EARLY_DRAIN_MS 5 /* while a process is young, and likely to load a VM */
 #define DRAIN_MS 25
@@ -45,9 +42,6 @@ static int watch_signals(struct inheritance *inheritance)
     sigfillset(&watched);
     for (size_t i = 0; i < ARRAY_LENGTH(own); i++)
         sigdelset(&watched, own[i]);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
-        sigdelset(&watched, SIGHUP);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
 
     /* A closed stderr or a size limit must not cost the profile. */
@@ -110,21 +104,6 @@ int swvi_session_start(struct swvi_session *session, const struct swvi_sampling 
     return 0;
 }
 
-/* Ours are all closed on exec. */
-void swvi_session_drop_inherited(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
-            dup3(null, fd, O_CLOEXEC);
-    }
-    close(null);
-    if (folder)
-        closedir(folder);
-}
-
 static uint64_t timeval_ns(struct timeval time)
 {
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
@@ -145,6 +124,15 @@ static void reap(struct swvi_session *session)
     session->childless = child < 0;
 }
 
+/* Under nohup, a hang-up is only for a command that has asked for it again. */
+static bool ends_recording(int number)
+{
+    struct sigaction action;
+    if (number == SIGHUP)
+        return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
+    return number == SIGINT || number == SIGTERM || number == SIGQUIT;
+}
+
 static void on_signal(struct swvi_session *session, int number)
 {
     if (number == SIGCHLD) {
@@ -152,8 +140,7 @@ static void on_signal(struct swvi_session *session, int number)
         return;
     }
     swvi_relay_hold(&session->relay, number);
-    bool ends = number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
-    if (ends && !session->interrupted_ns)
+    if (ends_recording(number) && !session->interrupted_ns)
         session->interrupted_ns = now_ns();
 }
 

@@ -26,9 +26,6 @@ struct swvi_session {
 int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,
                        const char *path, char **arguments);
 
-/* Lets go of the command's descriptors but stderr, so that its pipes end when it closes them. */
-void swvi_session_drop_inherited(void);
-
 /* Records until all have ended, we are interrupted, or the duration (if not 0) is over. */
 void swvi_session_record(struct swvi_session *session, uint64_t duration_ns);
 

@@ -126,8 +126,9 @@ typedef struct swv_capture_options {
  * does not fit keeps its innermost frames and ends with SWV_END_DEPTH.
  *
  * Returns the number of frames, -EINVAL (also for both _ONLY flags, or OUTERMOST without
- * NATIVE_ONLY), -ENOBUFS (less than SWV_CAPTURE_BYTES(1)) or -ENOSYS (the unwinder is not loaded).
- * Signal-safe with the built-in unwinder.
+ * NATIVE_ONLY or with SWV_UNWINDER_BACKTRACE), -ENOBUFS (less than SWV_CAPTURE_BYTES(1)) or -ENOSYS
+ * (the unwinder is not loaded). Signal-safe with the built-in unwinder, and then it uses under
+ * 5 KiB of stack, Lua's callbacks included.
  */
 SWV_API int swv_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
                         size_t buffer_size, const swv_stack **stack);
@@ -137,8 +138,8 @@ SWV_API const swv_frame *swv_stack_next(const swv_stack *stack, const swv_frame 
 
 /*
  * Writes one line a frame, and why the stack ended if it is not whole. Native frames show as
- * module and offset: symbols.h has a printer that names them. Returns 0 or write's error.
- * Signal-safe.
+ * module and offset: symbols.h has a printer that names them. Returns 0, -EINVAL or write's
+ * error. Signal-safe.
  */
 SWV_API int swv_stack_print(const swv_stack *stack, int fd);
 

@@ -118,15 +118,19 @@ typedef struct swv_code swv_code;
  * overrides the module's own unwind data. out may be NULL if the code stays for good. An error
  * changes nothing:
  *
- *   -EINVAL      an empty range, a NULL table, two layouts, half a shape, or no such register
+ *   -EINVAL      an empty range, a NULL table, two layouts, half a shape, no such register, or
+ *                publishing to an unwinder with only a callback for a layout
  *   -EEXIST      it overlaps registered code
  *   -EILSEQ      rows, returns or lines are not in rising order
  *   -ERANGE      an offset, an index into inlined, the tier or the length is out of range
  *   -EBADMSG     eh_frame is malformed, or has no FDE for the code
  *   -EOPNOTSUPP  an unknown flag or a nonzero reserved field; -E2BIG, an unknown field
  *   -ENOMEM
- *   -EDEADLK     this thread is inside a capture
- *   -ELIBACC     the library to publish to is not installed; or why a file could not be written
+ *   -EDEADLK     this thread is inside a capture, or a registration that a handler interrupted
+ *   -EFAULT      the code is to go into a jitdump, and cannot be read
+ *   -ELIBACC     the library to publish to is not installed, or this build has none
+ *
+ * or why a file for perf could not be written, -EFBIG at RLIMIT_FSIZE included.
  */
 SWV_API int swv_code_register(const swv_code_desc *desc, swv_code **out);
 

@@ -97,7 +97,10 @@ SWV_API int swv_sampler_drain(swv_sampler *sampler, swv_sample_fn *each, void *u
 /* Fills the fields that stats->size covers; not during a drain. Returns 0, -EINVAL, -ECHILD. */
 SWV_API int swv_sampler_stats_get(const swv_sampler *sampler, swv_sampler_stats *stats);
 
-/* Takes no more samples, and waits for those being taken. They can still be drained. */
+/*
+ * Takes no more samples, and waits for those being taken. They can still be drained. No other call
+ * on it may be running.
+ */
 SWV_API void swv_sampler_stop(swv_sampler *sampler);
 
 /* Stops it if need be. No other call on it may be running. */

@@ -66,7 +66,7 @@ SWV_API int swv_fiber_unregister(const void *start);
 
 /*
  * As backtrace(3): stores up to max return addresses, of which pcs[0] is in the caller.
- * Returns the count, or -EINVAL if max is negative or pcs is NULL. Signal-safe.
+ * Returns the count, or -EINVAL if max is negative, or positive with no array. Signal-safe.
  */
 SWV_API int swv_backtrace(void **pcs, int max);
 

@@ -2,9 +2,9 @@
  * Registering a VM, and the calls with which its callbacks read the stack and report frames.
  *
  * Callbacks run inside a capture, so usually in a signal handler that stopped the VM at any
- * instruction. They must be signal-safe, must not call into the VM, must read its memory through
- * swv_walk_read, and should use under 1 KiB of stack. The swv_walk_* functions are signal-safe,
- * and valid only during the callback that was given the walk.
+ * instruction. They must be signal-safe, must not call into the VM, and must read its memory
+ * through swv_walk_read. They run on the handler's stack, so keep to a few KiB of it. The
+ * swv_walk_* functions are signal-safe, and valid only during the callback that was given the walk.
  */
 #ifndef STACKWEAVE_VM_H
 #define STACKWEAVE_VM_H
@@ -155,7 +155,7 @@ SWV_API void swv_walk_activity(swv_walk *walk, int index, int activity);
 
 /*
  * For finding a VM's ranges: the extent of the function that holds address, by its module's
- * unwind data. Returns 0 or -ENOENT. Signal-safe.
+ * unwind data. Returns 0, -EINVAL or -ENOENT. Signal-safe.
  */
 SWV_API int swv_function_range(uintptr_t address, uintptr_t *start, size_t *length);
 

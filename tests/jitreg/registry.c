@@ -262,6 +262,8 @@ static void vms_keep_their_order_and_their_limit(void **state)
     assert_int_equal(swv_vm_register(&desc, NULL), -ENOSPC);
     assert_int_equal(swv_vm_unregister(vms[0]), 0);
     assert_int_equal(swv_vm_unregister(vms[0]), -EINVAL);
+    assert_int_equal(swv_vm_register(NULL, NULL), -EINVAL);
+    assert_int_equal(swv_function_range((uintptr_t)abort, NULL, NULL), -EINVAL);
     assert_int_equal(swv_vm_unregister(NULL), 0);
     assert_int_equal(swv_vm_register(&desc, &vms[0]), 0);
     assert_string_equal(vms[0]->desc.name, "a name that is longer than thir");

@@ -108,11 +108,13 @@ static void loses_no_preemption_of_go(void **state)
     assert_at_least(weight_of("preempts_as_go_does"), 30);
 }
 
-static void keeps_up_with_a_mask_that_a_jump_restores(void **state)
+static void keeps_to_the_mask_that_the_host_set(void **state)
 {
     (void)state;
     sample("mask-jump", 1000);
     assert_at_least(weight_of("jumps_out_of_a_mask"), 30);
+    sample("blocks-then-handles", 1000);
+    assert_at_least(weight_of("blocks_all_then_handles"), 30);
 }
 
 static void names_the_code_of_the_time(void **state)
@@ -136,8 +138,8 @@ static void weighs_threads_that_nap(void **state)
 static void takes_the_perf_event_from_threads_that_switch_often(void **state)
 {
     (void)state;
-    sample("switches", 1000);
-    assert_at_least(weight_of("rallies"), 200);
+    sample("switches", 2000);
+    assert_at_least(weight_of("rallies"), 400);
     assert_true(report_holds("", "wait and wake so often") || report_holds("", "were refused"));
 }
 
@@ -181,10 +183,8 @@ static void fits_small_stacks(void **state)
     assert_at_least(weight_of("in_fiber;burn"), 600);
     sample("small-alternate-stack", 10000);
     assert_at_least(weight_of("small_alternate_stack;burn"), 600);
-    if (!embedded) {
-        sample("tiny-alternate-stack", 1000);
-        assert_true(report_holds("", "too small for a signal frame"));
-    }
+    sample("tiny-alternate-stack", 1000);
+    assert_true(report_holds("", "too small for a signal frame"));
 }
 
 static void names_the_module_of_the_time(void **state)
@@ -242,8 +242,8 @@ static void asks_no_debuginfod(void **state)
 static void falls_back_when_calls_are_refused(void **state)
 {
     (void)state;
-    long cpu_ms = sample("refusals", 1000);
-    assert_in_range(weight_of("sandboxed;burn"), 570, cpu_ms * 105 / 100);
+    long cpu_ms = sample("refusals", 2000);
+    assert_in_range(weight_of("sandboxed;burn"), 1140, cpu_ms * 210 / 100);
     assert_true(report_holds("", "perf events were refused"));
 }
 
@@ -262,6 +262,7 @@ static void makes_only_the_documented_calls(void **state)
 static void leaves_reused_descriptors_alone(void **state)
 {
     (void)state;
+    sample("fork-threads", 10000);
     sample("reuses-descriptors", 1000);
     assert_at_least(weight_of(""), 100);
 }
@@ -350,7 +351,7 @@ int main(void)
         cmocka_unit_test(restarts_calls_only_if_the_host_would),
         cmocka_unit_test(leaves_a_thread_that_opens_signals_only_to_wait),
         cmocka_unit_test(loses_no_preemption_of_go),
-        cmocka_unit_test(keeps_up_with_a_mask_that_a_jump_restores),
+        cmocka_unit_test(keeps_to_the_mask_that_the_host_set),
         cmocka_unit_test(names_the_code_of_the_time),
         cmocka_unit_test(weighs_threads_that_nap),
         cmocka_unit_test(takes_the_perf_event_from_threads_that_switch_often),

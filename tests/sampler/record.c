@@ -165,6 +165,23 @@ static void lets_a_pipe_end_when_the_host_closes_it(void **state)
                   RECORD "-- sh -c 'exec >&- 5>&-; until [ -d ended ]; do sleep 0.01; done' 5>&1 "
                          "| (cat; mkdir ended)");
     assert_int_equal(access("out.swv", F_OK), 0);
+    expect_text(0,
+                "ln -s /dev/stdout link.folded; " RECORD "-o link.folded " PLAIN_HOST "burn | cat",
+                "just_burns;burn");
+}
+
+static void records_with_its_own_descriptors_closed(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD "-- " PLAIN_HOST "burn <&- >&- 2>&-");
+    assert_true(report_holds("", "just_burns"));
+}
+
+static void charges_no_time_twice_after_a_fork(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD "-- " PLAIN_HOST "fork-after-threads");
+    assert_in_range(weight_of("child_life;burn"), 150, noted_cpu("children") * 105 / 100);
 }
 
 static void leaves_a_crash_handler_unsampled(void **state)
@@ -341,6 +358,8 @@ int main(void)
         cmocka_unit_test(keeps_every_finished_sample_of_a_killed_host),
         cmocka_unit_test(passes_each_signal_on_once),
         cmocka_unit_test(lets_a_pipe_end_when_the_host_closes_it),
+        cmocka_unit_test(records_with_its_own_descriptors_closed),
+        cmocka_unit_test(charges_no_time_twice_after_a_fork),
         cmocka_unit_test(leaves_a_crash_handler_unsampled),
         cmocka_unit_test(follows_workers_that_change_user),
         cmocka_unit_test(leaves_no_descriptor_and_no_file),

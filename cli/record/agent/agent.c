@@ -16,6 +16,7 @@
 #include <stackweave/ffi.h>
 
 #include "base/util.h"
+#include "cli/record/agent/environment.h"
 #include "cli/record/protocol.h"
 
 const struct swvi_sampler_service *swvi_agent_service;
@@ -194,7 +195,7 @@ static void start(void)
     if (connection < 0)
         return;
     own_pid = getpid();
-    swvi_agent_remember(text);
+    swvi_environment_remember(text);
     clock_gettime(CLOCK_REALTIME, &hello.started);
     if (!getcwd(hello.directory, sizeof hello.directory))
         hello.directory[0] = 0;

@@ -27,9 +27,6 @@ bool swvi_agent_in_own_process(void);
 void swvi_agent_signals_init(void);
 void swvi_agent_exec_init(void);
 
-/* Keeps what a new image needs in its environment, in case the host clears its own. */
-void swvi_agent_remember(const char *invitation);
-
 /* Whether the host believes that the calling thread has our signal blocked. */
 bool swvi_agent_seems_blocked(void);
 

@@ -1,21 +1,14 @@
-/*
- * Follows a host that runs a program with an environment of its own making, by putting our two
- * variables back. These calls may come from a vfork child, so they allocate only on the stack.
- */
+/* Follows a host that runs a program with an environment of its own making. */
 #include <alloca.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include "cli/record/agent/agent.h"
-#include "cli/record/protocol.h"
-
-#define PRELOAD_PREFIX "LD_PRELOAD="
-#define INVITATION_PREFIX INVITATION_VARIABLE "="
-#define MAX_REPAIR_BYTES (16U * 1024) /* of the caller's stack */
+#include "cli/record/agent/environment.h"
 
 DECLARE_NEXT(execve);
 DECLARE_NEXT(execvpe);
@@ -26,102 +19,39 @@ DECLARE_NEXT(posix_spawnp);
 DECLARE_NEXT(system);
 DECLARE_NEXT(popen);
 
-static char invitation_entry[sizeof INVITATION_PREFIX + 2 * sizeof(struct swvi_invitation)];
-static const char *agent_path;
-
 void swvi_agent_exec_init(void)
 {
     (void)NEXT(execve), (void)NEXT(execvpe), (void)NEXT(execveat), (void)NEXT(fexecve);
     (void)NEXT(posix_spawn), (void)NEXT(posix_spawnp);
 }
 
-void swvi_agent_remember(const char *invitation)
-{
-    Dl_info self;
-    snprintf(invitation_entry, sizeof invitation_entry, INVITATION_PREFIX "%s", invitation);
-    if (dladdr(&agent_path, &self) && !strpbrk(self.dli_fname, " :"))
-        agent_path = self.dli_fname;
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-struct survey {
-    size_t count;
-    const char *preload;
-    bool invited, preloaded;
-};
-
-static struct survey survey(char *const *environment)
-{
-    struct survey found = {.preload = ""};
-    for (; environment && environment[found.count]; found.count++) {
-        const char *entry = environment[found.count];
-        if (starts_with(entry, PRELOAD_PREFIX))
-            found.preload = entry + strlen(PRELOAD_PREFIX);
-        found.invited |= starts_with(entry, INVITATION_PREFIX);
-    }
-    found.preloaded = strstr(found.preload, AGENT_FILE);
-    return found;
-}
-
-/* The room that a repaired copy takes, or 0 if the environment is to stay as it is. */
-static size_t repair_size(char *const *environment)
-{
-    struct survey found = survey(environment);
-    /* The loader would complain aloud of an agent that this user or this root cannot reach. */
-    if (!agent_path || (found.invited && found.preloaded) || access(agent_path, R_OK))
-        return 0;
-    size_t size = (found.count + 3) * sizeof(char *) + sizeof PRELOAD_PREFIX + 1 +
-                  strlen(found.preload) + strlen(agent_path);
-    return size <= MAX_REPAIR_BYTES ? size : 0;
-}
-
-static char *const *repair(char *const *environment, char **copy)
-{
-    struct survey found = survey(environment);
-    char *preload = (char *)(copy + found.count + 3), **next = copy;
-    char *end = stpcpy(stpcpy(preload, PRELOAD_PREFIX), found.preload);
-    if (!found.preloaded)
-        stpcpy(stpcpy(end, *found.preload ? ":" : ""), agent_path);
-    for (size_t i = 0; i < found.count; i++)
-        if (!starts_with(environment[i], PRELOAD_PREFIX))
-            *next++ = environment[i];
-    *next++ = preload;
-    if (!found.invited)
-        *next++ = invitation_entry;
-    *next = NULL;
-    return copy;
-}
-
-/* A macro, since the copy must live in the caller's frame. */
-#define REPAIR(environment)                                    \
-    do {                                                       \
-        size_t size = repair_size(environment);                \
-        if (size)                                              \
-            (environment) = repair(environment, alloca(size)); \
+/* A macro, since the copy must live in the caller's frame: this may be a vfork child. */
+#define REPAIR(environment)                                                     \
+    do {                                                                        \
+        size_t size = swvi_environment_repair_size(environment);                \
+        if (size)                                                               \
+            (environment) = swvi_environment_repair(environment, alloca(size)); \
     } while (0)
 
 /*
- * system and popen take the host's own environment, which other threads may be reading. So the
- * shell puts the variables back, for all that it starts.
+ * system and popen take the host's own environment, which we can exchange for the call only if no
+ * other thread may be using it. Returns the copy that stands in for it, or NULL.
  */
-#define EXPORTS "export %s LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}\"'%s'; %s"
-
-static size_t exports_size(const char *command)
+static char **exchange_environment(void)
 {
-    if (!command || !repair_size(environ) || strchr(agent_path, '\''))
-        return 0;
-    size_t size = sizeof EXPORTS + sizeof invitation_entry + strlen(agent_path) + strlen(command);
-    return size <= MAX_REPAIR_BYTES ? size : 0;
+    size_t size = __libc_single_threaded ? swvi_environment_repair_size(environ) : 0;
+    void *room = size ? malloc(size) : NULL;
+    if (room)
+        environ = swvi_environment_repair(environ, room);
+    return room;
 }
 
-static const char *add_exports(const char *command, char *copy, size_t size)
+static void restore_environment(char **copy, char **own)
 {
-    snprintf(copy, size, EXPORTS, invitation_entry, agent_path, command);
-    return copy;
+    if (!copy || environ != copy)
+        return;
+    environ = own;
+    free(copy);
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
@@ -152,14 +82,18 @@ int fexecve(int fd, char *const arguments[], char *const environment[])
 
 int system(const char *command)
 {
-    size_t size = exports_size(command);
-    return NEXT(system)(size ? add_exports(command, alloca(size), size) : command);
+    char **own = environ, **copy = exchange_environment();
+    int status = NEXT(system)(command);
+    restore_environment(copy, own);
+    return status;
 }
 
 FILE *popen(const char *command, const char *mode)
 {
-    size_t size = exports_size(command);
-    return NEXT(popen)(size ? add_exports(command, alloca(size), size) : command, mode);
+    char **own = environ, **copy = exchange_environment();
+    FILE *stream = NEXT(popen)(command, mode);
+    restore_environment(copy, own);
+    return stream;
 }
 
 int execv(const char *path, char *const arguments[])

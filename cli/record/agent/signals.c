@@ -2,16 +2,8 @@
  * Shares our signal with the host. Its handler is kept behind ours. When it blocks all signals it
  * does not mean ours, so that one stays open: otherwise most worker threads would go unsampled.
  */
-#include <sys/auxv.h>
-
 #include "base/util.h"
 #include "cli/record/agent/agent.h"
-
-/* Under the kernel's frame, the handler's first calls. */
-#define HANDLER_STACK_BYTES 512
-
-/* The largest signal frame of a thread that has not asked the kernel for AMX. */
-#define ORDINARY_FRAME_BYTES 5120
 
 DECLARE_NEXT(sigaction);
 DECLARE_NEXT(signal);
@@ -33,13 +25,6 @@ void swvi_agent_signals_init(void)
 static bool is_shared(int number)
 {
     return number == SAMPLE_SIGNAL && swvi_agent_service && swvi_agent_in_own_process();
-}
-
-static sighandler_t swap_handler(sighandler_t handler, unsigned flags)
-{
-    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags}, old;
-    swvi_agent_service->swap_host_action(&action, &old);
-    return old.sa_handler;
 }
 
 /* Nobody blocks all of these by name. */
@@ -128,33 +113,54 @@ static void spare_crash_handlers(void)
     }
 }
 
-static int set_other_action(int number, const struct sigaction *action, struct sigaction *old)
+static void after_other_action(int number)
 {
-    int result = NEXT(sigaction)(number, action, old);
-    if (result == 0 && action && swvi_agent_service && (FATAL_SIGNALS & SIGNAL_BIT(number)))
+    if (swvi_agent_service && (FATAL_SIGNALS & SIGNAL_BIT(number)))
         spare_crash_handlers();
-    return result;
+}
+
+/* A thread that has blocked all signals, and now has a handler for ours, does mean it. */
+static void swap_action(const struct sigaction *action, struct sigaction *old)
+{
+    swvi_agent_service->swap_host_action(action, old);
+    sigset_t mask;
+    if (action && seems_blocked && pthread_sigmask(SIG_BLOCK, NULL, &mask) == 0)
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int number,
+                                sighandler_t handler, unsigned flags)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags}, old;
+    if (is_shared(number))
+        swap_action(&action, &old);
+    else if ((old.sa_handler = next(number, handler)) != SIG_ERR)
+        after_other_action(number);
+    return old.sa_handler;
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (!is_shared(number))
-        return set_other_action(number, action, old);
-    swvi_agent_service->swap_host_action(action, old);
-    return 0;
+    if (is_shared(number)) {
+        swap_action(action, old);
+        return 0;
+    }
+    int result = NEXT(sigaction)(number, action, old);
+    if (result == 0 && action)
+        after_other_action(number);
+    return result;
 }
 
 sighandler_t signal(int number, sighandler_t handler)
 {
-    return is_shared(number) ? swap_handler(handler, SA_RESTART) : NEXT(signal)(number, handler);
+    return set_handler(NEXT(signal), number, handler, SA_RESTART);
 }
 
 /* What `signal` is in a program compiled as strict ISO C. */
 sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
-    return is_shared(number) ? swap_handler(handler, SA_RESETHAND | SA_NODEFER)
-                             : NEXT(__sysv_signal)(number, handler);
+    return set_handler(NEXT(__sysv_signal), number, handler, SA_RESETHAND | SA_NODEFER);
 }
 
 int sigprocmask(int how, const sigset_t *set, sigset_t *old)
@@ -171,7 +177,7 @@ int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 static sigset_t without_ours(const sigset_t *set)
 {
     sigset_t rest = *set;
-    if (seems_blocked)
+    if (seems_blocked && is_full(set))
         sigdelset(&rest, SAMPLE_SIGNAL);
     return rest;
 }
@@ -193,16 +199,11 @@ int sigwaitinfo(const sigset_t *set, siginfo_t *info)
     return sigtimedwait(set, info, NULL);
 }
 
-/* The kernel accepts stacks that its own frame does not fit, and kills at the first signal. */
 int sigaltstack(const stack_t *stack, stack_t *old)
 {
-    size_t frame = getauxval(AT_MINSIGSTKSZ);
-    if (!frame || frame > ORDINARY_FRAME_BYTES)
-        frame = ORDINARY_FRAME_BYTES;
-    if (swvi_agent_service && stack && !(stack->ss_flags & SS_DISABLE) &&
-        stack->ss_size < frame + HANDLER_STACK_BYTES)
-        swvi_agent_service->give_up_thread(SWV_TROUBLE_SMALL_STACK);
     bool disables = stack && (stack->ss_flags & SS_DISABLE);
+    if (swvi_agent_service && stack && !disables && !swvi_holds_signal_frame(stack->ss_size))
+        swvi_agent_service->give_up_thread(SWV_TROUBLE_SMALL_STACK);
     int result = NEXT(sigaltstack)(stack, old);
     if (result == 0 && disables && swvi_agent_service)
         swvi_agent_service->lend_stack();

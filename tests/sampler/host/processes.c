@@ -3,13 +3,17 @@
 
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/util.h"
+#include "sampler/ring.h"
 
 static REAL_FRAME void just_burns(void)
 {
@@ -217,6 +221,47 @@ static void is_killed_while_writing(void)
     recurse(1000, 1e6);
 }
 
+static void *burns_a_while(void *unused)
+{
+    profile_this_thread();
+    spin(1000000);
+    return unused;
+}
+
+static bool holds_perf_event(void)
+{
+    uint64_t id;
+    for (int fd = 3; fd < 16; fd++)
+        if (ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
+            return true;
+    return false;
+}
+
+static atomic_bool forking;
+
+static void *starts_threads(void *unused)
+{
+    while (forking)
+        run_threads(1, burns_a_while);
+    return unused;
+}
+
+/* Each new thread opens a perf event, and each child counts the descriptors that it was born with.
+ */
+static void forks_while_threads_start(void)
+{
+    forking = true;
+    pthread_t starter = start_thread(starts_threads, NULL);
+    for (int i = 0; i < 600; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(holds_perf_event());
+        wait_for_success(child);
+    }
+    forking = false;
+    pthread_join(starter, NULL);
+}
+
 static void is_killed(void)
 {
     just_burns();
@@ -230,7 +275,8 @@ static void kills_recorder(void)
     if (child == 0)
         in_child(20);
     wait_for_success(child);
-    burn(600);
+    for (int i = 0; i < 30 && count_lines("/proc/self/maps", "perf_event"); i++)
+        burn(100);
     CHECK(count_lines("/proc/self/maps", "perf_event") == 0); /* what could slow it is off */
     CHECK(mkdir("survived", 0700) == 0);
 }
@@ -252,24 +298,34 @@ static void deep_recursion(void)
     pthread_join(thread, NULL);
 }
 
+/* Leaves its line of the memory map in `line`. */
+static void *find_ring(char line[512])
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
+    do
+        CHECK(fgets(line, 512, maps));
+    while (!strstr(line, "memfd:stackweave"));
+    fclose(maps);
+    return (void *)strtoull(line, NULL, 16);
+}
+
 /* Deep stacks, so that the ring fills. */
 static void stops_recorder(void)
 {
+    char line[512];
+    const struct swvi_ring *ring = find_ring(line);
     CHECK(kill(getppid(), SIGSTOP) == 0);
-    recurse(1000, 700);
+    while (!ring->lost)
+        recurse(1000, 100);
     CHECK(kill(getppid(), SIGCONT) == 0);
 }
 
 static void scribbles_on_ring(void)
 {
     just_burns();
-    FILE *maps = fopen("/proc/self/maps", "r");
-    CHECK(maps);
-    char line[512] = "", *rest;
-    while (!strstr(line, "memfd:stackweave"))
-        CHECK(fgets(line, sizeof line, maps));
-    fclose(maps);
-    uint64_t *start = (uint64_t *)strtoull(line, &rest, 16);
+    char line[512];
+    uint64_t *start = find_ring(line);
     struct stat status;
     char path[64];
     snprintf(path, sizeof path, "/proc/self/map_files/%.*s", (int)strcspn(line, " "), line);
@@ -288,6 +344,7 @@ const struct scenario process_scenarios[] = {{"burn", just_burns, NULL},
                                              {"kill-filter", kill_filter, NULL},
                                              {"daemon", as_daemon, NULL},
                                              {"nobody", as_nobody, NULL},
+                                             {"fork-threads", forks_while_threads_start, NULL},
                                              {"killed", is_killed, NULL},
                                              {"killed-writing", is_killed_while_writing, NULL},
                                              {"no-environment", runs_with_no_environment, NULL},

@@ -142,6 +142,18 @@ static REAL_FRAME void preempts_as_go_does(void)
     CHECK(*preemptions > before);
 }
 
+static REAL_FRAME void blocks_all_then_handles(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    burn(40);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    take_sigurg();
+    raise(SIGURG);
+    CHECK(handled == 0);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 static REAL_FRAME void jumps_out_of_a_mask(void)
 {
     static sigjmp_buf back;
@@ -172,7 +184,7 @@ static void handles_faults(void)
 {
     sigaction(SIGBUS, &(struct sigaction){.sa_handler = recovers_from_fault}, NULL);
     sigaction(SIGILL, &(struct sigaction){.sa_handler = reports_a_crash}, NULL);
-    sigaction(SIGABRT, &(struct sigaction){.sa_handler = reports_a_crash}, NULL);
+    signal(SIGABRT, reports_a_crash);
     raise(SIGBUS);
     raise(SIGILL);
 }
@@ -180,7 +192,8 @@ static void handles_faults(void)
 /* Each must come once, whether it was sent to the whole group or to the recorder alone. */
 static void signals_the_recorder(void)
 {
-    const int to_group[] = {SIGUSR1, SIGTERM}, to_recorder[] = {SIGUSR2, SIGALRM, SIGHUP, SIGRTMIN};
+    const int to_group[] = {SIGUSR1, SIGRTMIN, SIGRTMIN, SIGTERM},
+              to_recorder[] = {SIGUSR2, SIGALRM, SIGHUP, SIGRTMIN};
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
@@ -205,6 +218,7 @@ const struct scenario sharing_scenarios[] = {
     {"sigurg-interrupts", is_interrupted_by_sigurg, take_sigurg_without_restart},
     {"masked-wait", opens_signals_only_to_wait, take_sigurg},
     {"go-like", preempts_as_go_does, start_go_runtime},
+    {"blocks-then-handles", blocks_all_then_handles, NULL},
     {"mask-jump", jumps_out_of_a_mask, NULL},
     {"handles-faults", handles_faults, NULL},
     {"signals-recorder", signals_the_recorder, NULL},

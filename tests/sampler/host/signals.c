@@ -120,12 +120,24 @@ static REAL_FRAME void small_alternate_stack(void)
 }
 
 /* The kernel accepts this one, though its frame may not fit. */
-static void tiny_alternate_stack(void)
+static void *on_tiny_alternate_stack(void *unused)
 {
     stack_t tiny = guarded_stack(2048);
-    if (sigaltstack(&tiny, NULL) == 0)
+    if (sigaltstack(&tiny, NULL) == 0) {
+        profile_this_thread(); /* an embedded sampler cannot see the change */
+        pid_t child = fork();
         burn(40);
+        if (child == 0)
+            _exit(0);
+        wait_for_success(child);
+    }
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    return unused;
+}
+
+static void tiny_alternate_stack(void)
+{
+    run_threads(1, on_tiny_alternate_stack);
 }
 
 static REAL_FRAME void read_clock(void)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <threads.h>
 
 static void burn_noted(const char *name)
@@ -95,6 +96,33 @@ static void no_more_timers(void)
     CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, 0}) == 0);
     run_threads(8, short_life);
     burn(50);
+}
+
+static REAL_FRAME void *child_life(void *long_lived)
+{
+    profile_this_thread();
+    if (long_lived)
+        burn(20);
+    else
+        spin(300000);
+    return NULL;
+}
+
+/* The time that its short threads leave unsampled must not be charged again in each child. */
+static void forks_after_short_threads(void)
+{
+    double total_ms = 0;
+    for (int i = 0; i < 10; i++) {
+        for (int j = 0; j < 30; j++)
+            run_threads(1, child_life);
+        struct rusage usage;
+        pid_t child = fork();
+        if (child == 0)
+            _exit(pthread_join(start_thread(child_life, &child), NULL));
+        CHECK(wait4(child, NULL, 0, &usage) == child);
+        total_ms += (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
+    }
+    note_cpu("children", total_ms);
 }
 
 /* Never says that it is there, and often sleeps through a tick. */
@@ -289,6 +317,7 @@ const struct scenario thread_scenarios[] = {{"fork-joins", fork_joins_threads, N
                                             {"user-then-system", user_then_system, NULL},
                                             {"many-threads", many_threads, NULL},
                                             {"short-threads", short_threads, NULL},
+                                            {"fork-after-threads", forks_after_short_threads, NULL},
                                             {"naps", napping_threads, NULL},
                                             {"switches", switches_often, NULL},
                                             {"memory", watches_its_memory, NULL},

@@ -1,4 +1,4 @@
-#include "cli/record/late_vms.h"
+#include "cli/late_vms.h"
 
 #include <errno.h>
 #include <fcntl.h>

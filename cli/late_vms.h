@@ -1,6 +1,6 @@
 /* VMs that a host loads with dlopen. They are calibrated here, in a child made for the purpose. */
-#ifndef SWV_CLI_RECORD_LATE_VMS_H
-#define SWV_CLI_RECORD_LATE_VMS_H
+#ifndef SWV_CLI_LATE_VMS_H
+#define SWV_CLI_LATE_VMS_H
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "cli/record/launch.h"
+#include "cli/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,7 +48,8 @@ static int search_path(const char *name, char path[PATH_MAX])
     }
 }
 
-int swvi_program_locate(const char *name, char path[PATH_MAX])
+/* Returns 0, or the status with which a shell would exit. */
+static int locate(const char *name, char path[PATH_MAX])
 {
     int error = search_path(name, path);
     if (!error)
@@ -137,7 +138,7 @@ static const char *privilege_obstacle(const char *path)
 
 int swvi_program_find(const char *name, char path[PATH_MAX])
 {
-    int status = swvi_program_locate(name, path);
+    int status = locate(name, path);
     if (status)
         return status;
     char binary[PATH_MAX];
@@ -149,51 +150,4 @@ int swvi_program_find(const char *name, char path[PATH_MAX])
     if (obstacle)
         swvi_error("'%s' %s", binary, obstacle);
     return obstacle ? SWVI_EXIT_CANNOT_RUN : 0;
-}
-
-int swvi_sibling_library(const char *name, char path[PATH_MAX])
-{
-    char self[PATH_MAX], wanted[2 * PATH_MAX];
-    if (!realpath("/proc/self/exe", self)) {
-        swvi_error("cannot find where stackweave is installed: /proc/self/exe: %s",
-                   strerror(errno));
-        return SWVI_EXIT_FAILURE;
-    }
-    *strrchr(self, '/') = 0;
-    snprintf(wanted, sizeof wanted, "%s/%s/%s", self, PRIVATE_LIB_DIR, name);
-    if (realpath(wanted, path))
-        return 0;
-    swvi_error("the installation is incomplete: %s: %s", wanted, strerror(errno));
-    return SWVI_EXIT_FAILURE;
-}
-
-/* Adds to the end of a list in the environment, so that what the user put there comes first. */
-static int append_variable(const char *name, const char *item, size_t length)
-{
-    const char *old = getenv(name);
-    char *value;
-    bool has_old = old && *old;
-    if (asprintf(&value, "%s%s%.*s", has_old ? old : "", has_old ? ":" : "", (int)length, item) < 0)
-        return -1;
-    int result = setenv(name, value, 1);
-    free(value);
-    return result;
-}
-
-int swvi_preload_add(const char *path)
-{
-    if (strchr(path, ':')) {
-        swvi_error("cannot preload '%s': the loader takes no path with a colon in it", path);
-        return SWVI_EXIT_FAILURE;
-    }
-    /* A space ends an entry of LD_PRELOAD, but not one of LD_LIBRARY_PATH. */
-    const char *entry = strchr(path, ' ') ? basename(path) : path;
-    static const char asan_option[] = "verify_asan_link_order=0";
-    if ((entry != path && append_variable("LD_LIBRARY_PATH", path, (size_t)(entry - path) - 1)) ||
-        append_variable("LD_PRELOAD", entry, strlen(entry)) ||
-        append_variable("ASAN_OPTIONS", asan_option, strlen(asan_option))) {
-        swvi_error("cannot set the environment: %s", strerror(errno));
-        return SWVI_EXIT_FAILURE;
-    }
-    return 0;
 }

@@ -1,7 +1,6 @@
 /* stackweave doctor: what works here and for one program, and what to do about the rest. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -11,10 +10,12 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/record/late_vms.h"
-#include "cli/record/launch.h"
+#include "cli/late_vms.h"
+#include "cli/preload.h"
+#include "cli/program.h"
 #include "cli/record/listener.h"
 #include "profile/text.h"
+#include "sampler/perf_event.h"
 #include "symbols/resolve.h"
 
 #define INSPECT_SECONDS 10
@@ -24,7 +25,8 @@ enum {
 };
 
 static const struct swvi_option option_list[] = {
-    {"debug-dir", OPTION_DEBUG_DIR, "DIR", "look for debug files in DIR too"}, {0}};
+    {"debug-dir", OPTION_DEBUG_DIR, "DIR", "look for debug files in DIR too; may be repeated"},
+    {0}};
 
 static const struct swvi_command command = {
     .name = "doctor",
@@ -90,13 +92,7 @@ static void check_timer(clockid_t clock, const char *name, const char *use)
 
 static void check_perf(long tick_hz)
 {
-    struct perf_event_attr event = {.size = sizeof event,
-                                    .type = PERF_TYPE_SOFTWARE,
-                                    .config = PERF_COUNT_SW_TASK_CLOCK,
-                                    .sample_period = 1000000,
-                                    .disabled = 1,
-                                    .exclude_kernel = 1,
-                                    .exclude_hv = 1};
+    struct perf_event_attr event = swvi_perf_event(NS_PER_MS);
     long fd = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd >= 0) {
         close((int)fd);
@@ -233,18 +229,15 @@ static bool names_library(const char *name, char path[PATH_MAX])
     return ending && (!ending[3] || ending[3] == '.') && realpath(name, path);
 }
 
-static int check_target(const char *name, const char *debug_dir)
+static int check_target(const char *name, const struct swvi_list *debug_dirs)
 {
-    char path[PATH_MAX], agent[PATH_MAX];
+    char path[PATH_MAX];
     bool library = names_library(name, path);
     fflush(stdout);
     int status = library ? 0 : swvi_program_find(name, path);
     if (!status)
-        status = swvi_sibling_library(AGENT_FILE, agent);
-    if (!status)
-        status = swvi_preload_add(agent);
-    swv_resolver_options options = {.size = sizeof options,
-                                    .debug_dirs = (const char *[]){debug_dir, NULL}};
+        status = swvi_preload(AGENT_FILE);
+    swv_resolver_options options = {.size = sizeof options, .debug_dirs = debug_dirs->items};
     swv_resolver *resolver;
     if (status || swv_resolver_create(&options, &resolver))
         return SWVI_EXIT_FAILURE;
@@ -260,12 +253,12 @@ static int check_target(const char *name, const char *debug_dir)
 
 int swvi_doctor_main(int argc, char **argv)
 {
-    const char *debug_dir = NULL;
+    struct swvi_list debug_dirs = {0};
     while (swvi_next_option(&command, argc, argv) != -1)
-        debug_dir = optarg;
+        swvi_list_add_folder(&debug_dirs, "--debug-dir", optarg);
     if (argc - optind > 1)
         swvi_usage_error("doctor takes one program, without its arguments");
     check_clocks();
-    int status = optind < argc ? check_target(argv[optind], debug_dir) : 0;
+    int status = optind < argc ? check_target(argv[optind], &debug_dirs) : 0;
     return swvi_finish_stdout() || status || found_bad ? SWVI_EXIT_FAILURE : 0;
 }

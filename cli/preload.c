@@ -1,0 +1,58 @@
+#include "cli/preload.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+static int find_sibling(const char *name, char path[PATH_MAX])
+{
+    char self[PATH_MAX], wanted[2 * PATH_MAX];
+    if (!realpath("/proc/self/exe", self)) {
+        swvi_error("cannot find where stackweave is installed: /proc/self/exe: %s",
+                   strerror(errno));
+        return SWVI_EXIT_FAILURE;
+    }
+    *strrchr(self, '/') = 0;
+    snprintf(wanted, sizeof wanted, "%s/%s/%s", self, PRIVATE_LIB_DIR, name);
+    if (realpath(wanted, path))
+        return 0;
+    swvi_error("the installation is incomplete: %s: %s", wanted, strerror(errno));
+    return SWVI_EXIT_FAILURE;
+}
+
+/* Adds to the end of a list in the environment, so that what the user put there comes first. */
+static int append_variable(const char *name, const char *item, size_t length)
+{
+    const char *old = getenv(name);
+    char *value;
+    bool has_old = old && *old;
+    if (asprintf(&value, "%s%s%.*s", has_old ? old : "", has_old ? ":" : "", (int)length, item) < 0)
+        return -1;
+    int result = setenv(name, value, 1);
+    free(value);
+    return result;
+}
+
+int swvi_preload(const char *name)
+{
+    char path[PATH_MAX];
+    if (find_sibling(name, path))
+        return SWVI_EXIT_FAILURE;
+    if (strchr(path, ':')) {
+        swvi_error("cannot preload '%s': the loader takes no path with a colon in it", path);
+        return SWVI_EXIT_FAILURE;
+    }
+    /* A space ends an entry of LD_PRELOAD, but not one of LD_LIBRARY_PATH. */
+    const char *entry = strchr(path, ' ') ? basename(path) : path;
+    static const char asan_option[] = "verify_asan_link_order=0";
+    if ((entry != path && append_variable("LD_LIBRARY_PATH", path, (size_t)(entry - path) - 1)) ||
+        append_variable("LD_PRELOAD", entry, strlen(entry)) ||
+        append_variable("ASAN_OPTIONS", asan_option, strlen(asan_option))) {
+        swvi_error("cannot set the environment: %s", strerror(errno));
+        return SWVI_EXIT_FAILURE;
+    }
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* Putting our variables back into an environment of the host's own making. */
+#ifndef SWV_CLI_RECORD_AGENT_ENVIRONMENT_H
+#define SWV_CLI_RECORD_AGENT_ENVIRONMENT_H
+
+#include <stddef.h>
+
+/* Keeps what a new image needs, in case the host clears its own environment. */
+void swvi_environment_remember(const char *invitation);
+
+/*
+ * The room that a repaired copy takes, little enough for a stack; or 0 if the environment is to
+ * stay as it is. Neither call allocates, since they may come from a vfork child.
+ */
+size_t swvi_environment_repair_size(char *const *environment);
+char **swvi_environment_repair(char *const *environment, void *room);
+
+#endif

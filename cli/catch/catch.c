@@ -52,12 +52,9 @@ static int parse_signal(const char *text)
         number = (int)swvi_parse_count("--dump-signal", text, 1, (uint64_t)SIGRTMAX);
     if (!number || (number < SIGRTMIN && !sigabbrev_np(number)))
         swvi_usage_error("--dump-signal: '%s' is no signal; try USR1, USR2 or QUIT", text);
-    static const int unusable[] = {SIGKILL, SIGSTOP, SIGURG, SIGSEGV,
-                                   SIGBUS,  SIGILL,  SIGFPE, SIGABRT};
-    for (size_t i = 0; i < sizeof unusable / sizeof *unusable; i++)
-        if (number == unusable[i])
-            swvi_usage_error("--dump-signal: SIG%s cannot be used; try USR1, USR2 or QUIT",
-                             sigabbrev_np(number));
+    if (SIGNAL_BIT(number) & NO_DUMP_SIGNALS)
+        swvi_usage_error("--dump-signal: SIG%s cannot be used; try USR1, USR2 or QUIT",
+                         sigabbrev_np(number));
     return number;
 }
 

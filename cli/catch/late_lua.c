@@ -1,42 +1,28 @@
 /* Calibrating the Luas that a program loaded after it began: it is in no state to do so itself. */
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/catch/catch.h"
 #include "cli/cli.h"
 #include "cli/late_vms.h"
 #include "sampler/crash/wire.h"
-
-/* The file whose first byte a line of /proc/PID/maps maps, or NULL. */
-static const char *mapped_file(char *line, uint64_t *address)
-{
-    uint64_t offset;
-    line[strcspn(line, "\n")] = '\0';
-    bool parsed = sscanf(line, "%" SCNx64 "-%*x %*s %" SCNx64, address, &offset) == 2;
-    return parsed && offset == 0 ? strchr(line, '/') : NULL;
-}
+#include "symbols/maps.h"
 
 int swvi_catch_find_lua(pid_t pid)
 {
-    char maps_path[32], *line = NULL;
-    snprintf(maps_path, sizeof maps_path, "/proc/%d/maps", pid);
-    FILE *maps = fopen(maps_path, "re");
+    FILE *maps = swvi_maps_open(pid);
     if (!maps)
         return SWVI_EXIT_FAILURE;
     static struct swvi_wire_lua found[WIRE_MAX_LUAS];
-    size_t count = 0, room = 0;
-    while (count < WIRE_MAX_LUAS && getline(&line, &room, maps) > 0) {
-        const char *path = mapped_file(line, &found[count].bias);
-        if (!path || !swvi_file_defines_lua(path))
+    size_t count = 0;
+    struct mapping mapping;
+    while (count < WIRE_MAX_LUAS && swvi_maps_next(maps, &mapping)) {
+        if (mapping.offset || mapping.path[0] != '/' || !swvi_file_defines_lua(mapping.path))
             continue;
         struct swvi_calibrated calibrated;
-        swvi_calibrate_apart(path, 0, &calibrated);
+        swvi_calibrate_apart(mapping.path, 0, &calibrated);
         if (calibrated.result == 0)
-            found[count++].calibration = calibrated.calibration;
+            found[count++] = (struct swvi_wire_lua){mapping.start, calibrated.calibration};
     }
-    free(line);
     fclose(maps);
     size_t size = count * sizeof *found;
     bool sent =

@@ -89,8 +89,7 @@ static uintptr_t find_sanitizer_handler(bool before_main)
 static bool can_dump_on(int number)
 {
     struct sigaction action;
-    return number > 0 && number < NSIG && number != SIGKILL && number != SIGSTOP &&
-           number != SIGURG && !(FATAL_SIGNALS & SIGNAL_BIT(number)) &&
+    return number > 0 && number < NSIG && !(NO_DUMP_SIGNALS & SIGNAL_BIT(number)) &&
            __sigaction(number, NULL, &action) == 0;
 }
 

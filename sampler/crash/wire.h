@@ -8,6 +8,11 @@
 #include <stackweave/lua.h>
 
 #include "hosts/calibration.h"
+#include "sampler/signals.h"
+
+/* Neither the command nor the library accepts these as the dump signal. */
+#define NO_DUMP_SIGNALS \
+    (FATAL_SIGNALS | SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGURG))
 
 /* Records follow the header. It prints them with names. */
 #define JOB_ADD_NAMES "--add-names"

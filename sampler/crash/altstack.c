@@ -1,7 +1,9 @@
 #include "sampler/crash/altstack.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "base/sparse.h"
 #include "base/util.h"
 #include "sampler/crash/crash.h"
 
@@ -15,9 +17,10 @@ static _Atomic size_t wanted_size = USUAL_SIZE;
 
 static struct swvi_altstack *create(size_t size)
 {
-    char *bottom = swvi_crash_map_guarded(GUARD_SIZE, size);
-    if (!bottom)
+    char *guard = swvi_map_sparse(GUARD_SIZE + size, GUARD_SIZE);
+    if (!guard)
         return NULL;
+    char *bottom = guard + GUARD_SIZE;
     if (size > USUAL_SIZE)
         SYSTEM(madvise, bottom, size, MADV_NOHUGEPAGE);
     struct swvi_altstack *stack = (struct swvi_altstack *)(bottom + size) - 1;

@@ -2,13 +2,15 @@
 
 #include <string.h>
 
+#include "base/sparse.h"
+
 /* Four times the most frames that a default stack of 8 MiB can hold. */
 #define MAX_CAPTURE_FRAMES (1 << 21)
 
 struct swvi_report *swvi_report_create(size_t wire_room)
 {
     size_t size = sizeof(struct swvi_report) + wire_room;
-    struct swvi_report *report = swvi_crash_map(size);
+    struct swvi_report *report = swvi_map_sparse(size, 0);
     if (report)
         report->size = size;
     return report;
@@ -121,7 +123,7 @@ void swvi_report_capture(struct swvi_report *report, const void *context, uint32
     swv_capture(context, &options, report->buffer, sizeof report->buffer, &report->captured);
     for (size_t frames = FIRST_CAPTURE_FRAMES * 8;
          is_cut(report->captured) && frames <= MAX_CAPTURE_FRAMES; frames *= 8) {
-        void *buffer = swvi_crash_map(SWV_CAPTURE_BYTES(frames));
+        void *buffer = swvi_map_sparse(SWV_CAPTURE_BYTES(frames), 0);
         if (!buffer)
             break;
         release_deep_buffer(report);

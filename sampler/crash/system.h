@@ -2,7 +2,6 @@
 #ifndef SWV_SAMPLER_CRASH_SYSTEM_H
 #define SWV_SAMPLER_CRASH_SYSTEM_H
 
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/arch.h"
@@ -32,29 +31,6 @@ static inline uint64_t swvi_crash_set_mask(uint64_t mask)
     uint64_t old = 0;
     SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, &old, sizeof mask);
     return old;
-}
-
-/*
- * Zeroed memory that costs nothing until it is touched, above `guard` forbidden bytes; or NULL.
- * It is unlocked before it is opened: under mlockall, it would be filled at once.
- */
-static inline void *swvi_crash_map_guarded(size_t guard, size_t size)
-{
-    long address =
-        SYSTEM(mmap, 0, guard + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-    if (address < 0)
-        return NULL;
-    SYSTEM(munlock, address, guard + size);
-    char *memory = (char *)address + guard;
-    if (SYSTEM(mprotect, memory, size, PROT_READ | PROT_WRITE) == 0)
-        return memory;
-    SYSTEM(munmap, address, guard + size);
-    return NULL;
-}
-
-static inline void *swvi_crash_map(size_t size)
-{
-    return swvi_crash_map_guarded(0, size);
 }
 
 #endif

@@ -1,5 +1,7 @@
 #include "hosts/movers.h"
 
+#include <string.h>
+
 #include <stackweave/unwind.h>
 
 #include "base/util.h"
@@ -34,4 +36,17 @@ bool swvi_movers_running(const struct swvi_movers *movers, uintptr_t bias, swv_w
             if (frame->pc - bias - movers->functions[i].start < movers->functions[i].length)
                 return true;
     return false;
+}
+
+bool swvi_window_read(struct swvi_window *window, swv_walk *walk, void *to, uintptr_t from,
+                      size_t length)
+{
+    uintptr_t at = from & -sizeof window->bytes;
+    if (!at || length > sizeof window->bytes - (from - at))
+        return swv_walk_read_wild(walk, to, from, length);
+    if (at != window->at)
+        window->at = swv_walk_read_wild(walk, window->bytes, at, sizeof window->bytes) ? at : 0;
+    if (window->at)
+        memcpy(to, window->bytes + (from - at), length);
+    return window->at;
 }

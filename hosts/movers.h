@@ -17,10 +17,27 @@ struct swvi_movers {
     } functions[SWVI_MAX_MOVERS];
 };
 
-/* To be called directly by a private state's allocator, when it is asked to move such a block. */
+/* To be called directly by a private state's allocator, when it is asked to move or free such a block. */
 void swvi_movers_learn(const struct swvi_image *image, struct swvi_movers *movers);
 
 /* Whether one of them has a frame in the walk. Signal-safe. */
 bool swvi_movers_running(const struct swvi_movers *movers, uintptr_t bias, swv_walk *walk);
+
+/* The kernel's copy of a part of such a block. With a copy for each read, captures would crawl. */
+struct swvi_window {
+    uintptr_t at; /* 0 if it holds nothing */
+    uint8_t bytes[256];
+};
+
+/* As swv_walk_read_wild. Signal-safe. */
+bool swvi_window_read(struct swvi_window *window, swv_walk *walk, void *to, uintptr_t from,
+                      size_t length);
+
+/* Has a page that is now known to be live probed, so that wild reads of it cost nothing more. */
+static inline void swvi_note_live(swv_walk *walk, uintptr_t address)
+{
+    uint8_t byte;
+    swv_walk_read(walk, &byte, address, sizeof byte);
+}
 
 #endif

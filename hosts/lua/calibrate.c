@@ -248,7 +248,7 @@ static void *take_reserve(struct session *session, const void *block, size_t siz
 static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t size)
 {
     struct session *session = user;
-    if (size && holds_calls(session, block))
+    if (holds_calls(session, block))
         swvi_movers_learn(session->learner.image, &session->learner.build.movers);
     if (size) {
         void *made = block ? realloc(block, size) : calloc(1, size);
@@ -310,6 +310,7 @@ static NOINLINE bool run_scripts(struct session *session, lua_State *state, cons
               open_library(session, state, api->open_table) &&
               open_library(session, state, api->open_coroutine) && call(api, state, 4, 0);
     session->phase = PROBE_CALL;
+    session->proved_state = NULL;
     return ran;
 }
 

@@ -54,7 +54,6 @@ void swvi_puc_survey(struct reader *reader)
         reader->frames[index].site = site ? (uint8_t)(site - reader->build->sites + 1) : 0;
         reader->surveyed = index + 1;
     }
-    reader->unsure = swvi_movers_running(&reader->build->movers, reader->bias, reader->walk);
 }
 
 uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place)

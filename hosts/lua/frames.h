@@ -7,7 +7,7 @@
 /* The function of the build that holds an address, or NULL. */
 const struct known_function *swvi_puc_known(const struct build *build, uintptr_t offset);
 
-/* Looks at the frames once, so that later questions are cheap, and sets `unsure`. */
+/* Looks at the frames once, so that later questions are cheap. */
 void swvi_puc_survey(struct reader *reader);
 
 enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame);

@@ -68,7 +68,9 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
     if (array && (offset > MAX_STACK_BYTES || (uint32_t)offset % record->size))
         return;
     uint8_t bytes[CALL_BYTES];
-    if (!fetch(reader, bytes, at, record->size, false))
+    if (array && reader->moving
+            ? !swvi_window_read(&reader->moving->calls, reader->walk, bytes, at, record->size)
+            : !fetch(reader, bytes, at, record->size, false))
         return;
     call->slot = word_at(bytes, record->function);
     /* From 5.4.5, it is an offset for as long as the stack is being moved. */
@@ -91,7 +93,9 @@ static ALWAYS_INLINE bool read_value(const struct reader *reader, uintptr_t slot
                                      struct value *value)
 {
     uint8_t bytes[SLOT_SIZE];
-    if (!fetch(reader, bytes, slot, sizeof bytes, wild))
+    if (reader->moving
+            ? !swvi_window_read(&reader->moving->slots, reader->walk, bytes, slot, sizeof bytes)
+            : !fetch(reader, bytes, slot, sizeof bytes, wild))
         return false;
     *value = (struct value){word_at(bytes, 0), bytes[TAG_OFFSET] & TAG_MASK};
     return true;
@@ -133,7 +137,7 @@ bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
     bool moving = !in_stack(thread, call->slot);
     struct value value;
     return read_value(reader, call->slot, moving, &value) &&
-           swvi_puc_function(reader, value, wild || moving, function);
+           swvi_puc_function(reader, value, wild || moving || reader->moving, function);
 }
 
 int swvi_puc_index(const struct proto *proto, uintptr_t pc)
@@ -153,7 +157,13 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
     proto->at = function->body;
     proto->code = word_at(proto->bytes, fields->code);
     proto->code_count = int_at(proto->bytes, fields->code_count);
-    return proto->code_count <= INT32_MAX && swvi_puc_index(proto, call->saved_pc) >= -1;
+    if (proto->code_count > INT32_MAX || swvi_puc_index(proto, call->saved_pc) < -1)
+        return false;
+    if (reader->moving) {
+        swvi_note_live(reader->walk, function->closure);
+        swvi_note_live(reader->walk, proto->at);
+    }
+    return true;
 }
 
 bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string)
@@ -236,8 +246,11 @@ bool swvi_puc_called_by(const struct reader *reader, const struct call *call,
         return false;
     /* From 5.4 a vararg function moves above its arguments, and leaves a copy where it was. */
     uintptr_t slot = parent->base + (uintptr_t)register_of(format, instruction) * SLOT_SIZE;
-    return slot == call->slot || (!reader->layout->call.has_base && slot < call->slot &&
-                                  peek_word(reader, slot) == peek_word(reader, call->slot));
+    struct value left, moved;
+    return slot == call->slot ||
+           (!reader->layout->call.has_base && slot < call->slot &&
+            swvi_puc_value(reader, slot, &left) && swvi_puc_value(reader, call->slot, &moved) &&
+            left.bits == moved.bits);
 }
 
 bool swvi_puc_begins_run(const struct reader *reader, const struct thread *thread,

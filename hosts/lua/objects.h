@@ -17,7 +17,10 @@ struct reader {
     const struct layout *layout;
     const struct build *build;
     uintptr_t bias;
-    bool unsure; /* any address may be stale */
+    bool unsure; /* the layout is not proved yet, so any address may be garbage */
+    struct moving {
+        struct swvi_window slots, calls;
+    } * moving; /* NULL unless a thread's stack or call records may have been freed */
     /* What the innermost physical frames are: a role, and the number of a site from 1. */
     int surveyed;
     struct {

@@ -70,12 +70,13 @@ static uintptr_t upvalue_name(const struct caller *caller, size_t number)
 static uintptr_t constant_string(const struct caller *caller, size_t number)
 {
     const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
-    struct value value;
-    bool found = number < int_at(caller->proto.bytes, fields->constant_count) &&
-                 swvi_puc_value(
-                     caller->reader,
-                     word_at(caller->proto.bytes, fields->constants) + number * SLOT_SIZE, &value);
-    return found && (value.tag == TAG_STRING || value.tag == TAG_LONG_STRING) ? value.bits : 0;
+    uintptr_t at = word_at(caller->proto.bytes, fields->constants) + number * SLOT_SIZE;
+    uint8_t value[SLOT_SIZE];
+    if (number >= int_at(caller->proto.bytes, fields->constant_count) ||
+        !peek(caller->reader, value, at, sizeof value))
+        return 0;
+    uint8_t tag = value[TAG_OFFSET] & TAG_MASK;
+    return tag == TAG_STRING || tag == TAG_LONG_STRING ? word_at(value, 0) : 0;
 }
 
 /* In 5.1, a closure's upvalues are listed after it as instructions that seem to load register 0. */

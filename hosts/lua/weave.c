@@ -245,6 +245,10 @@ static void report_unplaced(struct weaver *weaver, bool whole)
 void swvi_puc_weave(struct reader *reader)
 {
     struct weaver weaver = {.reader = reader};
+    struct moving moving;
+    moving.slots.at = moving.calls.at = 0;
+    if (swvi_movers_running(&reader->build->movers, reader->bias, reader->walk))
+        reader->moving = &moving;
     int depth = swv_walk_depth(reader->walk);
     for (int index = 0; index < depth; index++) {
         enum role role = swvi_puc_role(reader, index);
@@ -262,6 +266,8 @@ void swvi_puc_weave(struct reader *reader)
     }
     const swv_frame *last = swv_walk_frame(reader->walk, depth - 1);
     /* A walk that ended short of the interpreter may have ended short of a mover. */
-    reader->unsure |= !weaver.calls;
+    if (!weaver.calls)
+        reader->moving = &moving;
     report_unplaced(&weaver, swv_walk_end(reader->walk) == SWV_END_ROOT && last && last->sp);
+    reader->moving = NULL;
 }

@@ -113,7 +113,7 @@ static uintptr_t constant(const struct lj_reader *reader, const struct lj_proto 
 static uint64_t upvalue(const struct lj_reader *reader, uintptr_t closure, unsigned index)
 {
     uintptr_t cell = lj_word(reader, closure + sizeof(struct lj_closure) + index * sizeof cell);
-    return lj_word(reader, lj_word(reader, cell + UPVALUE_POINTER));
+    return lj_slot(reader, lj_word(reader, cell + UPVALUE_POINTER));
 }
 
 /* Moves from an instruction to the one before it that filled a temporary slot. */
@@ -163,7 +163,7 @@ bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *ca
 static uint64_t slot_value(const struct lj_reader *reader, const struct lj_frame *frame,
                            unsigned slot)
 {
-    return frame->base ? lj_word(reader, frame->base + slot * LJ_SLOT) : 0;
+    return frame->base ? lj_slot(reader, frame->base + slot * LJ_SLOT) : 0;
 }
 
 /* For any load but a field's. */

@@ -50,7 +50,7 @@ bool swvi_lj_will_reach(const struct lj_reader *reader, const struct lj_cursor *
 
 bool swvi_lj_function_at(const struct lj_reader *reader, uintptr_t base, struct lj_function *out)
 {
-    uintptr_t closure = lj_object(lj_word(reader, base - 2 * LJ_SLOT), LJ_FUNCTION);
+    uintptr_t closure = lj_object(lj_slot(reader, base - 2 * LJ_SLOT), LJ_FUNCTION);
     return swvi_lj_read_closure(reader, closure, out);
 }
 
@@ -65,8 +65,8 @@ bool swvi_lj_follow(const struct lj_reader *reader, struct lj_cursor *cursor, ui
     cursor->pc_is_link = type == LJ_LINK_LUA;
     cursor->pc = cursor->pc_is_link ? link : 0;
     if (type == LJ_LINK_CONTINUATION) {
-        from_c = lj_word(reader, cursor->base - 4 * LJ_SLOT) == CONTINUATION_FFI_CALLBACK;
-        cursor->pc = from_c ? 0 : lj_word(reader, cursor->base - 3 * LJ_SLOT);
+        from_c = lj_slot(reader, cursor->base - 4 * LJ_SLOT) == CONTINUATION_FFI_CALLBACK;
+        cursor->pc = from_c ? 0 : lj_slot(reader, cursor->base - 3 * LJ_SLOT);
     }
     if (from_c)
         cursor->cframe = next_cframe(reader, cursor->cframe);
@@ -88,7 +88,7 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
         return LJ_STEP_BOTTOM;
     uint64_t slots[2];
     if (!lj_may_be_base(cursor, cursor->base) ||
-        !lj_read(reader, slots, cursor->base - sizeof slots, sizeof slots))
+        !lj_read_slots(reader, slots, cursor->base - sizeof slots, sizeof slots))
         return LJ_STEP_BROKEN;
     if (lj_object(slots[0], LJ_THREAD) == cursor->thread)
         return swvi_lj_follow(reader, cursor, slots[1]) ? LJ_STEP_NOTHING : LJ_STEP_BROKEN;
@@ -99,14 +99,19 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
     frame->pc = lj_has_pc(&frame->function, cursor->pc) ? cursor->pc : 0;
     if (cursor->pc_is_link && !frame->pc)
         return LJ_STEP_BROKEN;
+    if (reader->moving && frame->pc) {
+        swvi_note_live(reader->walk, frame->function.closure);
+        swvi_note_live(reader->walk, frame->function.code - sizeof frame->function.proto);
+        swvi_note_live(reader->walk, frame->pc - 1);
+    }
 
     /* A vararg function has a second frame above its arguments. Both hold the function. */
     uint64_t link = slots[1];
     if (lj_link_type(link) == LJ_LINK_VARARG) {
         if (!swvi_lj_follow(reader, cursor, link) ||
-            lj_word(reader, cursor->base - 2 * LJ_SLOT) != slots[0])
+            lj_slot(reader, cursor->base - 2 * LJ_SLOT) != slots[0])
             return LJ_STEP_BROKEN;
-        link = lj_word(reader, cursor->base - LJ_SLOT);
+        link = lj_slot(reader, cursor->base - LJ_SLOT);
     }
     return swvi_lj_follow(reader, cursor, link) ? LJ_STEP_FRAME : LJ_STEP_BROKEN;
 }

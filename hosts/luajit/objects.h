@@ -105,7 +105,8 @@ static inline uintptr_t lj_object(uint64_t value, enum lj_type type)
 struct lj_reader {
     swv_walk *walk;
     const struct lj_vm *vm;
-    bool unsure; /* addresses may be garbage */
+    bool unsure;                /* addresses may be garbage */
+    struct swvi_window *moving; /* NULL unless a Lua stack may have been freed */
 };
 
 static inline bool lj_read(const struct lj_reader *reader, void *to, uintptr_t from, size_t length)
@@ -116,7 +117,21 @@ static inline bool lj_read(const struct lj_reader *reader, void *to, uintptr_t f
 
 static inline struct lj_reader lj_unsure(const struct lj_reader *reader)
 {
-    return (struct lj_reader){reader->walk, reader->vm, true};
+    return (struct lj_reader){reader->walk, reader->vm, true, reader->moving};
+}
+
+/* For what lies on a Lua stack. */
+static inline bool lj_read_slots(const struct lj_reader *reader, void *to, uintptr_t from,
+                                 size_t length)
+{
+    return reader->moving ? swvi_window_read(reader->moving, reader->walk, to, from, length)
+                          : lj_read(reader, to, from, length);
+}
+
+static inline uint64_t lj_slot(const struct lj_reader *reader, uintptr_t from)
+{
+    uint64_t value;
+    return lj_read_slots(reader, &value, from, sizeof value) ? value : 0;
 }
 
 /* 0 if it is unreadable. */

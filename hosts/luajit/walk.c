@@ -106,8 +106,10 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
     swv_walk *walk = reader->walk;
     struct lj_texts texts;
     struct lj_frame caller;
+    /* The function has been found whole, so what it points to is live. */
+    struct lj_reader sure = {walk, reader->vm, false, reader->moving};
     swv_vm_frame out =
-        swvi_lj_describe(reader, cursor->global, frame,
+        swvi_lj_describe(&sure, cursor->global, frame,
                          peek_caller(reader, cursor, &caller) ? &caller : NULL, &texts);
 
     if (entry->compiled && is_top) {
@@ -270,11 +272,14 @@ static int weave_frame(struct weaver *weaver, int index)
 
 int swvi_lj_walk(swv_walk *walk, void *user)
 {
-    struct weaver weaver = {.reader = {walk, user, false}};
+    struct weaver weaver = {.reader = {.walk = walk, .vm = user}};
     if (!lj_still_loaded(&weaver.reader))
         return 0;
     const struct lj_vm *vm = user;
-    weaver.reader.unsure = swvi_movers_running(&vm->build.movers, vm->bias, walk);
+    struct swvi_window window;
+    window.at = 0;
+    if (swvi_movers_running(&vm->build.movers, vm->bias, walk))
+        weaver.reader = (struct lj_reader){walk, vm, true, &window};
     int result = 0;
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
         int error = weave_frame(&weaver, index);

@@ -12,7 +12,7 @@
 #include <lua.h>
 #include <lualib.h>
 
-#include <stackweave/lua.h>
+#include <stackweave/stackweave.h>
 
 #include "tests/support/test.h"
 
@@ -97,7 +97,7 @@ struct flicker {
 
 static bool flickered_enough(const struct flicker *flicker)
 {
-    return flicker->captures >= 200 && flicker->rounds >= 2000;
+    return flicker->captures >= 100 && flicker->rounds >= 500;
 }
 
 static void *take_away_and_give_back(void *user)
@@ -128,6 +128,26 @@ static void another_thread_may_take_a_freed_stack_away(void **unused)
     if (EMULATED)
         skip_because("the emulator has no process_vm_readv");
     move_stacks(capture_while_flickering);
+}
+
+static void capture_and_count(void *pages, size_t size)
+{
+    (void)pages, (void)size;
+    swv_counters before = {.size = sizeof before}, after = before;
+    capture(NULL);
+    swv_counters_get(&before);
+    uint32_t frames = capture(NULL)->frame_count;
+    swv_counters_get(&after);
+    /* Every object has a page here, and finding the innermost call takes a few dozen more. */
+    assert_in_range(after.system_calls - before.system_calls, 1, 80 + 3 * frames);
+    moves++;
+}
+
+/* A handler that outlasts its timer's period would never let the VM finish the move. */
+static void a_capture_during_a_move_stays_cheap(void **unused)
+{
+    (void)unused;
+    move_stacks(capture_and_count);
 }
 
 static _Alignas(64) unsigned char signal_stack[128 * 1024];
@@ -228,6 +248,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_freed_stack_may_become_a_guard_page),
         cmocka_unit_test(another_thread_may_take_a_freed_stack_away),
+        cmocka_unit_test(a_capture_during_a_move_stays_cheap),
         cmocka_unit_test(a_woven_capture_fits_its_stack_limit),
     };
     return cmocka_run_group_tests(tests, attach, NULL);

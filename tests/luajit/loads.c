@@ -34,6 +34,14 @@ static void give_up(const char *why)
     exit(1);
 }
 
+static __thread timer_t timer;
+
+/* For one signal at a time, so that a slow handler cannot hold the load at one instruction. */
+static void arm_timer(void)
+{
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 100000}}, NULL);
+}
+
 static void on_tick(int number, siginfo_t *info, void *ucontext)
 {
     (void)number;
@@ -41,6 +49,7 @@ static void on_tick(int number, siginfo_t *info, void *ucontext)
     struct tally *tally = info->si_value.sival_ptr;
     if (tally->samples < tally->wanted)
         loads_judge(ucontext, tally);
+    arm_timer();
 }
 
 void loads_prepare(void)
@@ -176,14 +185,12 @@ void loads_sample(struct tally *tally, int seed, long samples)
 {
     lua_State *L = loads_open(seed);
     tally->wanted = samples;
-    timer_t timer;
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, .sigev_value.sival_ptr = tally};
     event._sigev_un._tid = gettid();
     if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0)
         give_up("cannot make a timer");
-    struct timespec period = {0, 100000};
-    timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+    arm_timer();
     while (__atomic_load_n(&tally->samples, __ATOMIC_RELAXED) < samples)
         loads_run(L, tally->load, 400);
     timer_delete(timer);

@@ -187,7 +187,7 @@ static bool generated_row(const struct lj_reader *reader, int index, swv_layout_
 bool swvi_lj_layout(swv_walk *walk, int index, swv_layout_row *row, void *user)
 {
     const struct lj_vm *vm = user;
-    struct lj_reader reader = {walk, vm, false};
+    struct lj_reader reader = {.walk = walk, .vm = vm};
     uintptr_t address = lj_code_address(swv_walk_frame(walk, index));
     if (lj_within(vm, vm->build.interpreter, address))
         return interpreter_row(&reader, index, row);

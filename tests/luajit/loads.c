@@ -45,11 +45,10 @@ static void arm_timer(void)
 static void on_tick(int number, siginfo_t *info, void *ucontext)
 {
     (void)number;
-    /* Where a capture takes longer than a period, the load would never run to its end. */
     struct tally *tally = info->si_value.sival_ptr;
+    loads_judge(ucontext, tally);
     if (tally->samples < tally->wanted)
-        loads_judge(ucontext, tally);
-    arm_timer();
+        arm_timer();
 }
 
 void loads_prepare(void)

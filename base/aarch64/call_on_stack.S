@@ -1,4 +1,6 @@
 /* swvi_call_on_stack: see base/arch.h. */
+#include "base/aarch64/asm.h"
+
     .text
     .balign 4
     .globl swvi_call_on_stack
@@ -6,6 +8,7 @@
     .type swvi_call_on_stack, %function
 swvi_call_on_stack:
     .cfi_startproc
+    ENTER
     stp x29, x30, [sp, #-16]!
     .cfi_def_cfa_offset 16
     .cfi_offset x29, -16
@@ -20,8 +23,6 @@ swvi_call_on_stack:
     .cfi_def_cfa_offset 0
     .cfi_restore x29
     .cfi_restore x30
-    ret
+    LEAVE
     .cfi_endproc
     .size swvi_call_on_stack, . - swvi_call_on_stack
-
-    .section .note.GNU-stack, "", %progbits

@@ -171,7 +171,9 @@ static void execute_extended(struct machine *m, uint8_t opcode)
 {
     switch (opcode) {
     case CFA_NOP:
+        break;
     case CFA_AARCH64_NEGATE_RA_STATE: /* every return address is stripped, signed or not */
+        m->rule->flags |= SWVI_RULE_OURS_ONLY;
         break;
     case CFA_SET_LOC:
         m->location = bytes_pointer(&m->code, m->fde->pointer_encoding, m->origin);

@@ -31,8 +31,9 @@ struct swvi_location {
 };
 
 enum {
-    SWVI_RULE_SIGNAL = 1 << 0,   /* the caller was interrupted */
-    SWVI_RULE_SWITCHING = 1 << 1 /* the caller cannot be found */
+    SWVI_RULE_SIGNAL = 1 << 0,    /* the caller was interrupted */
+    SWVI_RULE_SWITCHING = 1 << 1, /* the caller cannot be found */
+    SWVI_RULE_OURS_ONLY = 1 << 2  /* libunwind would go wrong: it is mended, or signs its return */
 };
 
 struct swvi_rule {

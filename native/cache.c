@@ -54,8 +54,9 @@ bool swvi_brief_from_rule(const struct swvi_rule *rule, struct swvi_brief *brief
 {
     const struct swvi_location *cfa = &rule->cfa;
     bool root = rule->regs[ARCH_RA].where == SWVI_UNDEFINED;
-    if (rule->flags || rule->cfa_addend || rule->regs[ARCH_SP].where != SWVI_SAME ||
-        cfa->where == SWVI_IS_EXPR || (cfa->reg != ARCH_SP && cfa->reg != ARCH_FP))
+    if (rule->flags & ~SWVI_RULE_OURS_ONLY || rule->cfa_addend ||
+        rule->regs[ARCH_SP].where != SWVI_SAME || cfa->where == SWVI_IS_EXPR ||
+        (cfa->reg != ARCH_SP && cfa->reg != ARCH_FP))
         return false;
     brief->cfa_offset = cfa->offset;
     brief->flags = (cfa->reg == ARCH_FP ? BRIEF_FROM_FP : 0) |

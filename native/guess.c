@@ -121,6 +121,11 @@ static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bo
     }
 }
 
+static bool is_unsure(enum swvi_shape shape)
+{
+    return shape == SHAPE_UNKNOWN || shape == SHAPE_FRAMED;
+}
+
 static NOINLINE enum swvi_shape find_shape(struct swvi_cursor *cursor, bool *at_exit)
 {
     uint8_t buffer[VIEW_BEFORE + SHAPE_REACH];
@@ -129,11 +134,14 @@ static NOINLINE enum swvi_shape find_shape(struct swvi_cursor *cursor, bool *at_
     *at_exit = !swvi_view_code(cursor, cursor->regs.pc, buffer, sizeof buffer, &code);
     if (*at_exit)
         return SHAPE_BARE;
-    enum swvi_shape shape = swvi_isa_shape(code);
+    uintptr_t sp = 0, fp = 0;
+    bool known =
+        swvi_regs_get(&cursor->regs, ARCH_SP, &sp) && swvi_regs_get(&cursor->regs, ARCH_FP, &fp);
+    enum swvi_shape shape = swvi_isa_shape(code, known ? &(intptr_t){(intptr_t)(fp - sp)} : NULL);
     code.after = code.after < ISA_RETURN_SIZE ? code.after : ISA_RETURN_SIZE;
-    *at_exit = shape == SHAPE_BARE && swvi_isa_shape(code) == SHAPE_BARE;
+    *at_exit = shape == SHAPE_BARE && swvi_isa_shape(code, NULL) == SHAPE_BARE;
     /* With no return in reach, the prologue may be. */
-    if (shape == SHAPE_UNKNOWN &&
+    if (is_unsure(shape) &&
         swvi_view_code(cursor, cursor->regs.pc - SHAPE_REACH, buffer, sizeof buffer, &code) &&
         code.after == SHAPE_REACH && swvi_isa_ends_in_record(code))
         return SHAPE_RECORD;
@@ -176,7 +184,7 @@ static bool from_frame_record(struct swvi_cursor *cursor, enum swvi_shape shape,
         !swvi_read_wild(&cursor->memory, words, record, sizeof words))
         return false;
     /* The record may be an outer function's, unless the code or the call says otherwise. */
-    if (check_call(cursor, words[1], false) < (shape == SHAPE_UNKNOWN ? YES : MAYBE))
+    if (check_call(cursor, words[1], false) < (is_unsure(shape) ? YES : MAYBE))
         return false;
     caller->pc = words[1];
     caller->known = ISA_RECORD_GIVES_CFA ? REG_BIT(ARCH_SP) : 0;

@@ -44,19 +44,24 @@ bool swvi_isa_is_fiber_root(struct swvi_code_view code);
 bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
                            bool interrupted);
 
-/* Corrects a rule that the C library is known to get wrong. */
+/* Corrects a rule that the C library or a compiler is known to get wrong. */
 void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule);
+
+/* The rule of a PLT entry that was interrupted, where the linker writes none. */
+bool swvi_isa_stub_rule(struct swvi_code_view code, struct swvi_rule *rule);
 
 /* What the instructions around pc suggest about a function that has no unwind data. */
 enum swvi_shape {
     SHAPE_UNKNOWN,
+    SHAPE_FRAMED,    /* it has a frame, with a record or without */
     SHAPE_BARE,      /* the return address is where the call left it */
     SHAPE_PUSHED_FP, /* a frame record is at sp, but fp does not point to it yet */
     SHAPE_RECORD,    /* fp points to its frame record */
     SHAPE_OTHER      /* it has a frame, and no record */
 };
 
-enum swvi_shape swvi_isa_shape(struct swvi_code_view code);
+/* fp_height is fp - sp, or NULL if that is not known. */
+enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_height);
 
 /* Whether the code after pc makes a frame record, and has not returned by the end of the view. */
 bool swvi_isa_ends_in_record(struct swvi_code_view code);

@@ -170,6 +170,8 @@ static int step_module(struct swvi_cursor *cursor, struct swvi_code_view code, b
     struct swvi_brief brief = {0};
     if (!trampoline_brief(code, interrupted(cursor), &brief)) {
         int end = read_rule(cursor, code, rule, step);
+        if (end == DECLINED && interrupted(cursor) && swvi_isa_stub_rule(code, rule))
+            return swvi_apply_rule(cursor, rule, SWV_TRUST_UNWIND_DATA, step);
         bool root = !end && rule->regs[ARCH_RA].where == SWVI_UNDEFINED;
         /* Fiber libraries plant a return address in a function that declares itself the root. */
         if (end != DECLINED && !root && !is_possible(cursor, code))
@@ -178,7 +180,7 @@ static int step_module(struct swvi_cursor *cursor, struct swvi_code_view code, b
             return end;
         if (rule->flags & SWVI_RULE_SWITCHING)
             brief.flags = BRIEF_SWITCHING;
-        else if (cursor->foreign && !root)
+        else if (cursor->foreign && !root && !(rule->flags & SWVI_RULE_OURS_ONLY))
             return step_foreign(cursor, step);
         else if (!swvi_brief_from_rule(rule, &brief))
             return swvi_apply_rule(cursor, rule, SWV_TRUST_UNWIND_DATA, step);

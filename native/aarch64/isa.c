@@ -1,27 +1,9 @@
-#include "native/isa.h"
+#include "native/aarch64/words.h"
 
-#include <string.h>
-
-#include "cfi/bytes.h"
-
-#define BTI_C 0xd503245fU
-#define NOP 0xd503201fU
 #define SVC_0 0xd4000001U
 #define MOV_X8_SIGRETURN 0xd2801168U
 #define MOV_X0_X19 0xaa1303e0U
-#define MOV_X30_X1 0xaa0103feU
-#define RET 0xd65f03c0U
-#define BR_X17 0xd61f0220U
-
-/* The instruction `count` after the one at pc; 0, which is none, if it is out of view. */
-static uint32_t at(struct swvi_code_view code, ptrdiff_t count)
-{
-    uint32_t word = 0;
-    if (code.pc % 4 == 0 && 4 * count >= -(ptrdiff_t)code.before &&
-        4 * count + 4 <= (ptrdiff_t)code.after)
-        memcpy(&word, code.at + 4 * count, sizeof word);
-    return word;
-}
+#define ADD_SP_X4 0x8b2463ffU
 
 static struct swvi_branch direct(struct swvi_code_view code, ptrdiff_t count)
 {
@@ -36,19 +18,16 @@ struct swvi_branch swvi_isa_call_before(struct swvi_code_view code)
         return direct(code, -1);
     if ((word & 0xfffffc1f) == 0xd63f0000) /* blr */
         return (struct swvi_branch){BRANCH_REGISTER, word >> 5 & 31};
-    bool authenticated = (word & 0xfefff800) == 0xd63f0800; /* blraa and its kin */
-    return (struct swvi_branch){authenticated ? BRANCH_UNKNOWN : BRANCH_NONE, 0};
+    return (struct swvi_branch){is_call(word) ? BRANCH_UNKNOWN : BRANCH_NONE, 0};
 }
 
 struct swvi_branch swvi_isa_stub(struct swvi_code_view code)
 {
     ptrdiff_t first = at(code, 0) == BTI_C;
     uint32_t page = at(code, first), load = at(code, first + 1);
-    if (page >> 26 == 0x05) /* b */
+    if (is_direct_jump(page))
         return direct(code, first);
-    /* adrp x16, page; ldr x17, [x16, offset]; add x16, x16, offset; br x17 */
-    if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211 ||
-        at(code, first + 3) != BR_X17)
+    if (!is_plt_jump(code, first))
         return (struct swvi_branch){BRANCH_NONE, 0};
     uintptr_t pages = (uintptr_t)sign_extend((page >> 3 & 0x1ffffc) | (page >> 29 & 3), 21);
     uintptr_t here = (code.pc + 4 * (uintptr_t)first) & ~(uintptr_t)0xfff;
@@ -66,35 +45,7 @@ bool swvi_isa_is_fiber_root(struct swvi_code_view code)
 {
     ptrdiff_t first = at(code, 0) == BTI_C || at(code, 0) == NOP;
     return at(code, first) == MOV_X0_X19 && (at(code, first + 1) & 0xff00001f) == 0xb5000000 &&
-           at(code, first + 2) >> 26 == 0x05 && swvi_isa_call_before(code).kind == BRANCH_NONE;
-}
-
-/*
- * The lazy binder's rule leaves out the 16 bytes that the PLT pushed, and so has the return address
- * above the CFA, where no callee may write.
- */
-static void mend_lazy_binder(struct swvi_rule *rule)
-{
-    if (rule->regs[ARCH_RA].where != SWVI_AT_CFA || rule->regs[ARCH_RA].offset != 8 ||
-        rule->cfa.where != SWVI_IS_REG || rule->cfa.reg != ARCH_SP || rule->cfa.offset > 4096)
-        return;
-    rule->cfa.offset += 16;
-    for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++)
-        if (rule->regs[reg].where == SWVI_AT_CFA && rule->regs[reg].offset > INT32_MIN + 16)
-            rule->regs[reg].offset -= 16;
-}
-
-/* A context that swapcontext saved resumes at `mov x30, x1; ret`. */
-static bool is_resuming(struct swvi_code_view code, ptrdiff_t count)
-{
-    return at(code, count) == MOV_X30_X1 && at(code, count + 1) == RET;
-}
-
-void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule)
-{
-    if (rule->regs[ARCH_RA].where == SWVI_SAME && (is_resuming(code, 0) || is_resuming(code, 1)))
-        rule->regs[ARCH_RA] = (struct swvi_location){.where = SWVI_IS_REG, .reg = 1};
-    mend_lazy_binder(rule);
+           is_direct_jump(at(code, first + 2)) && swvi_isa_call_before(code).kind == BRANCH_NONE;
 }
 
 static bool has_reached(struct swvi_code_view code, uint32_t instruction)
@@ -123,62 +74,85 @@ bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *r
     /* stp xzr, x30, [x0, #184]: swapcontext has put its return address away. */
     if (rule->regs[ARCH_RA].where == SWVI_SAME && has_reached(code, 0xa90bf81f))
         return !is_resuming(code, -1);
-    /* Only a function that can land saves x0, which carries the exception. */
-    return rule->regs[0].where == SWVI_AT_CFA && (interrupted || is_landing(code));
-}
-
-static bool loads_record(uint32_t word)
-{
-    return (word & 0xfe407fff) == 0xa8407bfd; /* ldp x29, x30, [sp ... */
-}
-
-static bool stores_record(uint32_t word)
-{
-    return (word & 0xfe407fff) == 0xa8007bfd; /* stp x29, x30, [sp ... */
-}
-
-static bool raises_sp(uint32_t word)
-{
-    return (word & 0xff8003ff) == 0x910003ff || (word & 0xffc003e0) == 0xa8c003e0 ||
-           (word & 0xffe00fe0) == 0xf84007e0;
+    /* longjmp calls the jump buffer its frame, and reads a return address that is still mangled. */
+    if (rule->cfa.where == SWVI_IS_REG && rule->cfa.reg == 0)
+        return true;
+    /* The last step of a landing moves sp to the handler's frame. */
+    if (interrupted && (at(code, 0) == ADD_SP_X4 || at(code, -1) == ADD_SP_X4))
+        return true;
+    /* Only a function that can land saves x0, which carries the exception, beside a record. */
+    return rule->regs[0].where == SWVI_AT_CFA && rule->regs[ARCH_FP].where == SWVI_AT_CFA &&
+           (interrupted || is_landing(code));
 }
 
 static bool lowers_sp(uint32_t word)
 {
-    return (word & 0xff8003ff) == 0xd10003ff || (word & 0xffc003e0) == 0xa98003e0 ||
-           (word & 0xffe00fe0) == 0xf8000fe0;
+    return sp_change(word) < 0 && sp_change(word) != SP_LOST;
+}
+
+/* How far over sp an ldp reads. */
+static intptr_t record_offset(uint32_t word)
+{
+    return word >> 24 & 1 ? 8 * sign_extend(word >> 15, 7) : 0;
+}
+
+/* Whether the last two instructions show that the function has a frame. */
+static bool has_just_used_frame(struct swvi_code_view code)
+{
+    for (ptrdiff_t count = -1; count >= -2; count--) {
+        uint32_t word = at(code, count);
+        if (is_call(word) || sp_change(word) < 0 || sets_frame_pointer(word))
+            return true;
+        if (ends_run(word) || sp_change(word))
+            break;
+    }
+    return false;
 }
 
 /* A function shows what frame it has by the way in which it leaves. */
-enum swvi_shape swvi_isa_shape(struct swvi_code_view code)
+enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_height)
 {
-    bool pops = false;
-    if (stores_record(at(code, -1)))
-        return SHAPE_OTHER; /* x29 is still the caller's, and sp is not */
+    intptr_t height = 0; /* of sp over its present value, while fp_height is not NULL */
+    bool framed = has_just_used_frame(code), called = is_call(at(code, -1)), pops = false;
     for (ptrdiff_t count = 0; at(code, count); count++) {
         uint32_t word = at(code, count);
-        if (lowers_sp(word) || word == RET || word == BR_X17)
-            return pops ? SHAPE_OTHER : SHAPE_BARE;
+        /* A function may save x29 as it does any other register, and never point it there. */
         if (loads_record(word))
-            return SHAPE_RECORD;
-        if (word >> 25 == 0x0b) /* a loop that may be endless */
+            return !fp_height || *fp_height == height + record_offset(word) ? SHAPE_RECORD
+                                                                            : SHAPE_OTHER;
+        if (sets_frame_pointer(word))
+            return SHAPE_OTHER; /* x29 is still the caller's, and sp is not */
+        if (is_return(word) || word == BR_X17 || (lowers_sp(word) && !framed))
+            return framed || pops ? SHAPE_OTHER : SHAPE_BARE;
+        if (lowers_sp(word) && called)
+            break; /* the call may never return, and this be the next function */
+        if (is_jump(word) && (!is_direct_jump(word) || sign_extend(word, 26) <= 0))
             break;
-        pops |= raises_sp(word);
+        if (is_direct_jump(word))
+            count += sign_extend(word, 26) - 1;
+        called |= is_call(word);
+        framed |= called || sp_change(word) == SP_LOST;
+        pops |= sp_change(word) > 0;
+        height += sp_change(word);
+        fp_height = sp_change(word) == SP_LOST ? NULL : fp_height;
     }
-    return SHAPE_UNKNOWN;
+    return pops ? SHAPE_OTHER : framed ? SHAPE_FRAMED : SHAPE_UNKNOWN;
 }
 
 bool swvi_isa_ends_in_record(struct swvi_code_view code)
 {
-    for (ptrdiff_t count = (ptrdiff_t)code.after / 4; count-- > 0 && at(code, count) != RET;)
-        if (stores_record(at(code, count)))
+    for (ptrdiff_t count = (ptrdiff_t)code.after / 4; count-- > 0;) {
+        if (is_return(at(code, count)) || loads_record(at(code, count)))
+            break;
+        if (sets_frame_pointer(at(code, count)))
             return true;
+    }
     return false;
 }
 
 bool swvi_isa_opens_frame(struct swvi_code_view code, size_t distance)
 {
-    for (ptrdiff_t count = 0; count < 4 && 4 * (size_t)count < distance; count++)
+    for (ptrdiff_t count = 0; count < 6 && 4 * (size_t)count < distance; count++)
         if (lowers_sp(at(code, count)))
             return true;
     return false;

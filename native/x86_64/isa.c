@@ -126,6 +126,13 @@ void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule)
     (void)code, (void)rule;
 }
 
+/* The linker describes the PLT. */
+bool swvi_isa_stub_rule(struct swvi_code_view code, struct swvi_rule *rule)
+{
+    (void)code, (void)rule;
+    return false;
+}
+
 /* 0xc3 is also the commonest operand byte that names rbx. */
 static bool is_return(struct swvi_code_view code, size_t at)
 {
@@ -150,8 +157,9 @@ static enum swvi_shape shape_at_return(struct swvi_code_view code, ptrdiff_t at)
 }
 
 /* A function shows what frame it has by the way in which it leaves. */
-enum swvi_shape swvi_isa_shape(struct swvi_code_view code)
+enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_height)
 {
+    (void)fp_height;
     if (HAS(code, 0, ENDBR64) || HAS(code, 0, "\x55\x48\x89\xe5") ||
         HAS(code, 0, "\x55\x48\x8b\xec"))
         return SHAPE_BARE;

@@ -29,6 +29,6 @@ function(swv_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}")
 endfunction()
 
-foreach(folder native weave jitreg ffi lua luajit sampler crash symbols profile)
+foreach(folder native weave jitreg ffi lua luajit sampler crash symbols profile emulated)
   add_subdirectory(${folder})
 endforeach()

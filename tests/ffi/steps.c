@@ -17,17 +17,9 @@
 __attribute__((used)) static void *static_target;
 void static_trampoline(void);
 
-__asm__(".pushsection .text\n"
-        "static_trampoline:\n"
-        "endbr64; sub $16, %rsp; mov %r10, (%rsp)\n"
-        "mov static_target(%rip), %r10; mov %r10, 8(%rsp)\n"
-        "mov 2f(%rip), %r10; jmp *%r10\n"
-        "1: endbr64; mov 8(%rsp), %r10; add $16, %rsp; jmp 3f\n"
-        "3: .cfi_startproc; jmp *%r10; .cfi_endproc\n"
-        ".section .data; .balign 8; 2: .quad 1b\n"
-        ".popsection\n");
-
-#define STATIC_STEPS 11
+/* clang-format off */
+#include ARCH_HEADER(tests/ffi, trampoline.h)
+/* clang-format on */
 
 static bool through_static_trampoline;
 
@@ -47,7 +39,7 @@ struct scene {
     void *code;
     bool named;
 
-    uintptr_t shadow[MAX_DEPTH], last_pc, last_sp;
+    uintptr_t shadow[MAX_DEPTH];
     int depth, base_count, handler_depth;
     size_t checked, wrong, in_trampoline, in_handler;
     uintptr_t first_wrong;
@@ -66,13 +58,11 @@ REAL_FRAME static void body(void *user)
     ffi_call(&scene->cif, FFI_FN(scene->code), &scene->result, scene->values);
 }
 
-__attribute__((no_sanitize("address"))) static void follow(struct scene *scene, uintptr_t pc,
-                                                           uintptr_t sp)
+static void follow(struct scene *scene, uintptr_t pc, uintptr_t called_from)
 {
-    uintptr_t top = *(uintptr_t *)sp;
-    if (sp == scene->last_sp - 8 && top - scene->last_pc - 2 < 14 && pc != top)
-        scene->shadow[scene->depth++] = top;
-    else if (scene->depth && pc == scene->shadow[scene->depth - 1] && sp == scene->last_sp + 8)
+    if (called_from)
+        scene->shadow[scene->depth++] = called_from;
+    else if (pc == scene->shadow[scene->depth - 1])
         scene->depth--;
     if (pc == (uintptr_t)handler)
         scene->handler_depth = scene->depth;
@@ -119,18 +109,15 @@ static bool name_is_right(struct scene *scene, const ucontext_t *context)
 static void check_step(ucontext_t *context, void *user)
 {
     struct scene *scene = user;
-    uintptr_t pc = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
-    uintptr_t sp = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+    uintptr_t pc = *swvi_context_pc(context);
     swv_native_frame frames[MAX_DEPTH];
     int count = swv_unwind(context, frames, MAX_DEPTH);
     if (pc == (uintptr_t)body) {
         scene->base_count = count - 1;
-        scene->shadow[scene->depth++] = *(uintptr_t *)sp;
+        scene->shadow[scene->depth++] = step_called_from(context);
     } else if (scene->depth) {
-        follow(scene, pc, sp);
+        follow(scene, pc, step_called_from(context));
     }
-    scene->last_pc = pc;
-    scene->last_sp = sp;
     if (!scene->depth)
         return;
     scene->checked++;

@@ -107,8 +107,13 @@ static void weaves_lua_on_both_sides(void **state)
     run_script("function inner()\n look()\n end\n"
                "local function outer()\n call_foreign()\n end\n"
                "outer()\n");
-    assert_string_equal(seen, "look script:2 calls_lua <on_event> foreign ffi_call call_foreign "
-                              "script:5 script:7 run_script ");
+    /* On aarch64, ffi_call ends in a tail call. */
+    char expected[128];
+    snprintf(
+        expected, sizeof expected,
+        "look script:2 calls_lua <on_event> foreign %scall_foreign script:5 script:7 run_script ",
+        ON_AARCH64 ? "" : "ffi_call ");
+    assert_string_equal(seen, expected);
     free_closure();
 }
 

@@ -4,13 +4,15 @@ foreach(name registry guard)
   target_link_options(test_jitreg_${name} PRIVATE ${counted_heap})
 endforeach()
 swv_test(jitreg_layouts SOURCES layouts.c LABELS emulated)
+swv_test(jitreg_interrupted SOURCES interrupted.c heap.c LABELS emulated)
+target_link_options(test_jitreg_interrupted PRIVATE ${counted_heap})
+swv_test(jitreg_toy_steps SOURCES toy_steps.c LIBRARIES toy_vm LABELS emulated)
+swv_emulate_in_blocks(test_jitreg_interrupted)
+swv_emulate_in_blocks(test_jitreg_toy_steps)
 
 if(SWV_ARCH STREQUAL x86_64)
-  swv_test(jitreg_interrupted SOURCES x86_64/interrupted.c heap.c)
-  target_link_options(test_jitreg_interrupted PRIVATE ${counted_heap})
   swv_test(jitreg_verify SOURCES x86_64/verify.c)
   swv_test(jitreg_interpreter SOURCES x86_64/interpreter.c)
-  swv_test(jitreg_toy_steps SOURCES x86_64/toy_steps.c LIBRARIES toy_vm)
 endif()
 
 # The registry's own sources again, under ThreadSanitizer unless another sanitizer is in use.

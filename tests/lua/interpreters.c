@@ -32,9 +32,6 @@ static void nests_match_the_traceback(void **state)
 
 static void every_instruction(void **state)
 {
-#ifndef __x86_64__
-    skip_because("single-stepping needs x86-64's trap flag");
-#endif
     run_script(*state, "races.lua step");
 }
 

@@ -30,9 +30,6 @@ __attribute__((weak)) void lua_callk(lua_State *state, int arguments, int result
 
 int luaopen_probe(lua_State *state);
 
-/* Only x86-64 has it. */
-#pragma weak single_step
-
 static char buffer[SWV_CAPTURE_BYTES(2048)];
 static volatile int calls;
 
@@ -148,8 +145,6 @@ static int sample(lua_State *state)
 /* step(f): the tally of the stacks at each of f's instructions. */
 static int step(lua_State *state)
 {
-    if (!single_step)
-        return 0;
     single_step(call_first, count_stack, state);
     return push_tally(state);
 }

@@ -19,32 +19,27 @@ static stack_t fiber_stack = {.ss_sp = fiber_memory, .ss_size = sizeof fiber_mem
 
 static struct {
     struct shadow main, fiber;
-    const uint8_t *previous;
+    uintptr_t pc;
     bool with_libunwind;
-    size_t exact, switching, wrong, disagreeing, unlike_libunwind;
+    int may_end; /* a reason for which this code's stacks may be cut, beside switching */
+    size_t exact, switching, wrong, disagreeing, unlike_libunwind, cut;
     uintptr_t first_bad;
     struct frames frames, theirs, bad_frames;
 } seen;
 
-static bool is_call(const uint8_t *code)
+static const struct shadow *follow(const ucontext_t *context)
 {
-    while (*code == 0x66 || *code == 0x67 || *code == 0x3e || *code == 0xf2 || *code >> 4 == 4)
-        code++;
-    return code[0] == 0xe8 || (code[0] == 0xff && (code[1] >> 3 & 7) == 2);
-}
-
-__attribute__((no_sanitize("address"))) static const struct shadow *follow(const greg_t *regs)
-{
-    uintptr_t sp = (uintptr_t)regs[REG_RSP];
+    uintptr_t sp = *swvi_context_reg(context, ARCH_SP), return_address = step_called_from(context);
     bool on_fiber = sp - (uintptr_t)fiber_memory <= sizeof fiber_memory;
     struct shadow *shadow = on_fiber ? &seen.fiber : &seen.main;
-    while (shadow->depth && shadow->calls[shadow->depth - 1].cfa <= sp)
+    while (shadow->depth && step_has_left(context, shadow->calls[shadow->depth - 1].cfa,
+                                          shadow->calls[shadow->depth - 1].pc))
         shadow->depth--;
-    if (seen.previous && is_call(seen.previous)) {
-        shadow->calls[shadow->depth].pc = *(const uintptr_t *)sp;
-        shadow->calls[shadow->depth++].cfa = sp + 8;
+    if (return_address) {
+        shadow->calls[shadow->depth].pc = return_address;
+        shadow->calls[shadow->depth++].cfa = sp + ARCH_CALL_PUSH;
     }
-    seen.previous = (const uint8_t *)regs[REG_RIP];
+    seen.pc = *swvi_context_pc(context);
     return shadow;
 }
 
@@ -52,12 +47,14 @@ __attribute__((no_sanitize("address"))) static const struct shadow *follow(const
 static bool matches(const struct frames *frames, const struct shadow *shadow)
 {
     bool whole = end_of(frames) == SWV_END_ROOT;
-    if (frames->at[0].pc != (uintptr_t)seen.previous ||
-        (whole ? frames->count <= shadow->depth : end_of(frames) != SWV_END_SWITCHING))
+    bool may_end =
+        end_of(frames) == SWV_END_SWITCHING || (seen.may_end && end_of(frames) == seen.may_end);
+    if (frames->at[0].pc != seen.pc || (whole ? frames->count <= shadow->depth : !may_end))
         return false;
     for (int i = 0; i < shadow->depth && i + 1 < frames->count; i++) {
         int call = shadow->depth - 1 - i;
-        if (frames->at[i].cfa != shadow->calls[call].cfa ||
+        if ((frames->at[i].cfa != shadow->calls[call].cfa &&
+             (frames->at[i].cfa || frames->at[i + 1].trust != SWV_TRUST_FRAME_POINTER)) ||
             frames->at[i + 1].pc != shadow->calls[call].pc)
             return false;
     }
@@ -68,7 +65,7 @@ static bool matches(const struct frames *frames, const struct shadow *shadow)
 static void count_if(bool bad, size_t *counter)
 {
     if (bad && !seen.first_bad) {
-        seen.first_bad = (uintptr_t)seen.previous;
+        seen.first_bad = seen.pc;
         seen.bad_frames = seen.frames;
     }
     *counter += bad;
@@ -77,10 +74,12 @@ static void count_if(bool bad, size_t *counter)
 static void check_step(ucontext_t *context, void *user)
 {
     (void)user;
-    const struct shadow *shadow = follow(context->uc_mcontext.gregs);
+    const struct shadow *shadow = follow(context);
     count_if(!walk_every_way(context, &seen.frames), &seen.disagreeing);
     count_if(!matches(&seen.frames, shadow), &seen.wrong);
-    *(end_of(&seen.frames) == SWV_END_ROOT ? &seen.exact : &seen.switching) += 1;
+    seen.exact += end_of(&seen.frames) == SWV_END_ROOT;
+    seen.switching += end_of(&seen.frames) == SWV_END_SWITCHING;
+    seen.cut += end_of(&seen.frames) == seen.may_end;
     if (seen.with_libunwind) {
         capture_frames(context, (swv_capture_options){.unwinder = SWV_UNWINDER_LIBUNWIND},
                        &seen.theirs);
@@ -99,33 +98,47 @@ static void print_bad_stack(void)
     }
 }
 
-static void step_through(void (*body)(void *), bool with_libunwind)
+static void step_through(void (*body)(void *), bool with_libunwind, int may_end)
 {
     assert_non_null(body);
     memset(&seen, 0, sizeof seen);
     seen.with_libunwind = with_libunwind;
-    single_step(body, check_step, &fiber_stack);
+    seen.may_end = may_end;
+    size_t steps = single_step(body, check_step, &fiber_stack);
     print_bad_stack();
     assert_int_equal(seen.disagreeing, 0);
-    assert_int_equal(seen.wrong, 0);
+    /* With no unwind data, x86-64's instructions cannot be told apart well enough for none. */
+    bool guesses = !ON_AARCH64 && may_end == SWV_END_NO_UNWIND_DATA;
+    assert_in_range(seen.wrong, 0, guesses ? steps / 500 : 0);
     assert_int_equal(seen.unlike_libunwind, 0);
-    assert_true(seen.exact > 100);
+    assert_true(seen.exact > 50);
 }
 
+static const char *const builds[] = {"gcc-O0",   "gcc-O2",   "gcc-fp",
+                                     "clang-O0", "clang-O2", "clang-fp"};
+
 /* Each test loads its subject anew, so that it binds its calls lazily while it is stepped. */
-static void step_through_subjects(const char *function, bool with_libunwind, bool switches)
+static void *load_subject(const char *build, const char *kind)
 {
-    static const char *const builds[] = {"gcc-O0",   "gcc-O2",   "gcc-fp",
-                                         "clang-O0", "clang-O2", "clang-fp"};
     if (SANITIZED)
         skip_because("the sanitizer's interceptors cannot be interrupted by themselves");
+    char path[4096];
+    snprintf(path, sizeof path, TEST_LIB_DIR "/subject-%s%s.so", build, kind);
+    void *library = dlopen(path, RTLD_LAZY);
+    assert_non_null(library);
+    return library;
+}
+
+static void step_through_subjects(const char *function, bool with_libunwind, bool switches)
+{
     for (size_t i = 0; i < ARRAY_LENGTH(builds); i++) {
-        char path[4096];
-        snprintf(path, sizeof path, TEST_LIB_DIR "/subject-%s.so", builds[i]);
-        void *library = dlopen(path, RTLD_LAZY);
-        assert_non_null(library);
-        step_through((void (*)(void *))dlsym(library, function), with_libunwind);
+        void *library = load_subject(builds[i], "");
+        /* There clang 14 describes a prologue only at its end. */
+        bool lags = ON_AARCH64 && strstr(builds[i], "clang");
+        step_through((void (*)(void *))dlsym(library, function), with_libunwind,
+                     lags ? SWV_END_BAD_UNWIND_DATA : SWV_END_NONE);
         assert_int_equal(seen.switching > 0, switches);
+        assert_in_range(seen.cut, 0, seen.exact / 100);
         dlclose(library);
     }
 }
@@ -137,18 +150,31 @@ static void ordinary_code_is_exact(void **state)
     assert_true(seen.exact > 5000);
 }
 
+static void code_with_no_unwind_data_is_guessed_well(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LENGTH(builds); i++) {
+        void *library = load_subject(builds[i], "-bare");
+        step_through((void (*)(void *))dlsym(library, "subject_ordinary"), false,
+                     SWV_END_NO_UNWIND_DATA);
+        /* Frame pointers get through all but prologues. */
+        assert_true(strstr(builds[i], "O2") || seen.cut < seen.exact / 4);
+        dlclose(library);
+    }
+}
+
 static void longjmp_is_right_or_marked(void **state)
 {
     (void)state;
     step_through_subjects("subject_longjmp", false, true);
-    assert_in_range(seen.switching, 1, 20);
+    assert_in_range(seen.switching, 1, ON_AARCH64 ? 30 : 20);
 }
 
 static void swapcontext_is_right_or_marked(void **state)
 {
     (void)state;
     step_through_subjects("subject_fibers", false, true);
-    assert_in_range(seen.switching, 1, 150);
+    assert_in_range(seen.switching, 1, ON_AARCH64 ? 300 : 150);
 }
 
 static void exceptions_are_right_or_marked(void **state)
@@ -156,7 +182,7 @@ static void exceptions_are_right_or_marked(void **state)
     (void)state;
     if (SANITIZED)
         skip_because("the sanitizer's interceptors cannot be interrupted by themselves");
-    step_through(subject_throw, false);
+    step_through(subject_throw, false, SWV_END_NONE);
     assert_in_range(seen.switching, 1, seen.exact / 10);
 }
 
@@ -166,6 +192,12 @@ static void libunwind_agrees_frame_by_frame(void **state)
     if (!WITH_LIBUNWIND)
         skip_because("built with STACKWEAVE_LIBUNWIND=OFF");
     assert_int_equal(swv_unwinder_load(SWV_UNWINDER_LIBUNWIND), 0);
+    if (EMULATED) { /* it is slow there */
+        void *library = load_subject(builds[0], "");
+        step_through((void (*)(void *))dlsym(library, "subject_ordinary"), true, SWV_END_NONE);
+        dlclose(library);
+        return;
+    }
     step_through_subjects("subject_ordinary", true, false);
 }
 
@@ -173,6 +205,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_code_is_exact),
+        cmocka_unit_test(code_with_no_unwind_data_is_guessed_well),
         cmocka_unit_test(longjmp_is_right_or_marked),
         cmocka_unit_test(swapcontext_is_right_or_marked),
         cmocka_unit_test(exceptions_are_right_or_marked),

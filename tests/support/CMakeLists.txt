@@ -12,8 +12,31 @@ target_compile_definitions(swv_test_support PUBLIC
   SANITIZED=${sanitized})
 
 # For a test that takes no timer's signal: the emulator is many times faster without -singlestep.
+set(block_emulator ${CMAKE_CROSSCOMPILING_EMULATOR})
+list(REMOVE_ITEM block_emulator -singlestep)
+set(SWV_BLOCK_EMULATOR ${block_emulator} PARENT_SCOPE)
 function(swv_emulate_in_blocks target)
-  list(REMOVE_ITEM CMAKE_CROSSCOMPILING_EMULATOR -singlestep)
-  set_target_properties(${target} PROPERTIES
-                        CROSSCOMPILING_EMULATOR "${CMAKE_CROSSCOMPILING_EMULATOR}")
+  set_target_properties(${target} PROPERTIES CROSSCOMPILING_EMULATOR "${SWV_BLOCK_EMULATOR}")
 endfunction()
+
+# For a test that runs gcc, clang or binutils by name: when cross-compiling, they are the target's.
+function(swv_use_target_tools test)
+  if(CMAKE_CROSSCOMPILING)
+    set_tests_properties(${test} PROPERTIES ENVIRONMENT_MODIFICATION
+                         PATH=path_list_prepend:${PROJECT_BINARY_DIR}/tests/support/tools)
+  endif()
+endfunction()
+
+function(target_tool name)
+  list(JOIN ARGN " " command)
+  file(GENERATE OUTPUT tools/${name} CONTENT "#!/bin/sh\nexec ${command} \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endfunction()
+
+if(CMAKE_CROSSCOMPILING)
+  foreach(tool gcc g++ nm objcopy objdump readelf strip)
+    target_tool(${tool} ${SWV_ARCH}-linux-gnu-${tool})
+  endforeach()
+  find_program(CLANG clang REQUIRED)
+  target_tool(clang ${CLANG} --target=${SWV_ARCH}-linux-gnu)
+endif()

@@ -2,7 +2,9 @@
 
 #include <signal.h>
 
+/* clang-format off */
 #include ARCH_HEADER(tests/support, stepper.h)
+/* clang-format on */
 
 static step_fn *callback;
 static void *callback_user;
@@ -43,8 +45,8 @@ uintptr_t step_called_from(const ucontext_t *context)
     return last_pc ? stepper_called_from(context, last_pc) : 0;
 }
 
-bool step_has_left(const ucontext_t *context, uintptr_t cfa)
+bool step_has_left(const ucontext_t *context, uintptr_t cfa, uintptr_t return_address)
 {
     uintptr_t sp = *swvi_context_reg(context, ARCH_SP);
-    return cfa < sp || (cfa == sp && stepper_frame_at_sp_is_over(last_pc));
+    return cfa < sp || (cfa == sp && stepper_frame_at_sp_is_over(context, last_pc, return_address));
 }

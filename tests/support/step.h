@@ -19,7 +19,7 @@ size_t single_step(void (*body)(void *user), step_fn *each_step, void *user);
 /* In each_step: the return address if the last instruction was a call, or else 0. */
 uintptr_t step_called_from(const ucontext_t *context);
 
-/* In each_step: whether a call that made a frame with this CFA is over. */
-bool step_has_left(const ucontext_t *context, uintptr_t cfa);
+/* In each_step: whether the call with this CFA and return address is over. */
+bool step_has_left(const ucontext_t *context, uintptr_t cfa, uintptr_t return_address);
 
 #endif

@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "base/arch.h"
 #include "base/util.h"
 
 /* A function that keeps its own frame and name, whatever the optimiser thinks. */
@@ -21,6 +22,9 @@
 
 /* Whether the tests run under an emulator, whose command is EMULATOR. */
 #define EMULATED (sizeof EMULATOR > 1)
+
+/* For what a test expects; code that differs belongs in a file for each architecture. */
+#define ON_AARCH64 (ARCH_CALL_PUSH == 0)
 
 #define skip_because(reason)                    \
     do {                                        \

@@ -218,6 +218,9 @@ static void tail_calls_cross_libraries(void **state)
     const char *const ways[] = {"gcc", "gcc -fno-plt", "gcc -gdwarf-4 -Wl,-z,now", "clang",
                                 "clang -fno-plt"};
     for (size_t i = 0; i < (compiler_count() > 2 ? 5 : 3); i++) {
+        /* There such a call goes through a register, so its target is not in the code. */
+        if (ON_AARCH64 && strstr(ways[i], "-fno-plt"))
+            continue;
         shell("for step in last: middle:$PWD/last.so t:$PWD/middle.so; do %s -O2 -g -shared -fPIC "
               "${step%%:*}.c ${step#*:} -o ${step%%:*}.so || exit; done",
               ways[i]);

@@ -4,6 +4,8 @@
  * Calls with the trap flag set. Each callee-saved register gets a value of its own, so that a
  * layout which confuses two of them, or forgets one, cannot be right by chance.
  */
+#include <cet.h>
+
     .text
     .globl swvi_stepped_call
     .hidden swvi_stepped_call

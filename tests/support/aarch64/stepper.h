@@ -15,7 +15,8 @@
 #define BRK 0xd4200000U
 #define PLACES 4096
 
-/* Pairs of an instruction and a breakpoint. They are kept, as an emulator is slow to see changes. */
+/* Pairs of an instruction and a breakpoint. They are kept, as an emulator is slow to see changes.
+ */
 static uint32_t (*places)[2];
 static uintptr_t next_pc;
 
@@ -124,10 +125,13 @@ static inline uintptr_t stepper_called_from(const ucontext_t *context, uintptr_t
 }
 
 /* A frame may be empty, so only a return ends it: ret, retaa, retab, or longjmp's br x30. */
-static inline bool stepper_frame_at_sp_is_over(uintptr_t last_pc)
+static inline bool stepper_frame_at_sp_is_over(const ucontext_t *context, uintptr_t last_pc,
+                                               uintptr_t return_address)
 {
     uint32_t word = *(const uint32_t *)last_pc;
-    return word >> 16 == 0xd65f || word == 0xd61f03c0;
+    /* setcontext's br x16 goes to just past swapcontext's call of it. */
+    bool resumes = word == 0xd61f0200 && context->uc_mcontext.pc - return_address < 32;
+    return word >> 16 == 0xd65f || word == 0xd61f03c0 || resumes;
 }
 
 #endif

@@ -35,9 +35,10 @@ stepper_called_from(const ucontext_t *context, uintptr_t last_pc)
 }
 
 /* A frame holds at least its return address. */
-static inline bool stepper_frame_at_sp_is_over(uintptr_t last_pc)
+static inline bool stepper_frame_at_sp_is_over(const ucontext_t *context, uintptr_t last_pc,
+                                               uintptr_t return_address)
 {
-    (void)last_pc;
+    (void)context, (void)last_pc, (void)return_address;
     return true;
 }
 

@@ -54,8 +54,8 @@ static void step_through_all(void (*change)(void *))
     for (uintptr_t i = 0; i < COUNT; i++) {
         watch.target = (i * 17 + 5) % COUNT;
         watch.changes = watch.interrupted_writes = 0;
-        /* A sanitizer's allocator multiplies the steps. The first entry and the split remain. */
-        if (SANITIZED && i % 16) {
+        /* A sanitizer or an emulator makes it slow. The first entry and the split remain. */
+        if ((SANITIZED || EMULATED) && i % 16) {
             change(NULL);
             look(NULL, NULL);
             continue;

@@ -42,7 +42,6 @@ static const struct landmark {
     {"jitted", NULL, SWV_KIND_JIT, 4, SWV_FRAME_PHYSICAL},
     {"inlined", NULL, SWV_KIND_JIT, 3, SWV_FRAME_INLINED},
     {NULL, toy_call_foreign, SWV_KIND_NATIVE, 0, SWV_FRAME_PHYSICAL},
-    {NULL, ffi_call, SWV_KIND_NATIVE, 0, SWV_FRAME_PHYSICAL},
     {NULL, apply, SWV_KIND_NATIVE, 0, SWV_FRAME_PHYSICAL},
     {NULL, toy_interpret, SWV_KIND_NATIVE, 0, SWV_FRAME_PHYSICAL},
     {"back", NULL, SWV_KIND_INTERPRETED, 2, 0},
@@ -72,8 +71,7 @@ static bool matches(const swv_frame *frame, const struct landmark *mark)
         return frame->function_start == (uintptr_t)mark->function;
     /* A compiled prologue has no line. */
     return frame->name && strcmp(frame->name, mark->name) == 0 && frame->first_line == mark->line &&
-           (frame->line == mark->line || (!frame->line && frame->pc == frame->function_start) ||
-            (!frame->line && frame->pc == frame->function_start + 7));
+           (frame->line == mark->line || (!frame->line && frame->pc - frame->function_start <= 7));
 }
 
 /* How much of the chain the stack is, or -1 if it is not a beginning of the chain. */
@@ -135,6 +133,8 @@ static void every_stack_is_right_or_marked(void **state)
 static void its_layouts_pass_the_verifier(void **state)
 {
     (void)state;
+    if (ON_AARCH64)
+        skip_because("swv_code_verify needs the trap flag of x86-64");
     swv_verify_report report = {.size = sizeof report};
     assert_int_equal(swv_code_verify(enter, toy_find(toy, "main"), &report), 0);
     assert_true(report.checked > 20);

@@ -17,7 +17,8 @@ struct swvi_movers {
     } functions[SWVI_MAX_MOVERS];
 };
 
-/* To be called directly by a private state's allocator, when it is asked to move or free such a block. */
+/* To be called directly by a private state's allocator, when it is asked to move or free such a
+ * block. */
 void swvi_movers_learn(const struct swvi_image *image, struct swvi_movers *movers);
 
 /* Whether one of them has a frame in the walk. Signal-safe. */

@@ -7,13 +7,13 @@
 
 /* What the VM's hand-written code is doing, where that changes how its frame is read. */
 enum lj_span_kind {
-    LJ_SPAN_BODY,        /* a whole C frame, as the module's unwind data says */
-    LJ_SPAN_RETURNING,   /* the same; results are moving, and the caller's base is in rbx */
-    LJ_SPAN_RETURNED,    /* the same; only the state's own base is good */
-    LJ_SPAN_SHIFTED,     /* a whole C frame, with something pushed below it */
-    LJ_SPAN_PARTIAL,     /* a C frame that is being made or removed */
-    LJ_SPAN_LEAF,        /* a helper with no frame */
-    LJ_SPAN_EXIT,        /* the handler of trace exits, still on the trace's stack */
+    LJ_SPAN_BODY,       /* a whole C frame, as the module's unwind data says */
+    LJ_SPAN_RETURNING,  /* the same; results are moving, and the caller's base is in rbx */
+    LJ_SPAN_RETURNED,   /* the same; only the state's own base is good */
+    LJ_SPAN_SHIFTED,    /* a whole C frame, with something pushed below it */
+    LJ_SPAN_PARTIAL,    /* a C frame that is being made or removed */
+    LJ_SPAN_LEAF,       /* a helper with no frame */
+    LJ_SPAN_EXIT,       /* the handler of trace exits, still on the trace's stack */
     LJ_SPAN_EXIT_DIRECT /* the way from a trace straight to the interpreter, likewise */
 };
 

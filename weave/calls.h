@@ -9,7 +9,7 @@
     X(const swv_frame *, stack_next, (const swv_stack *stack, const swv_frame *frame), \
       (stack, frame)) \
     X(int, walk_depth, (const swv_walk *walk), (walk)) \
-    X(int, walk_end, (const swv_walk *walk), (walk)) \
+    X(int, walk_end_reason, (const swv_walk *walk), (walk)) \
     X(const swv_frame *, walk_frame, (const swv_walk *walk, int index), (walk, index)) \
     X(uint32_t, walk_role, (const swv_walk *walk, int index), (walk, index)) \
     X(bool, walk_reg, (swv_walk *walk, int index, int reg, uintptr_t *value), \
@@ -21,11 +21,11 @@
       (walk, to, from, length)) \
     X(int, walk_emit, (swv_walk *walk, int index, const swv_vm_frame *frame), \
       (walk, index, frame)) \
-    X(int, walk_name, (swv_walk *walk, int index, const swv_vm_frame *frame), \
+    X(int, walk_set_name, (swv_walk *walk, int index, const swv_vm_frame *frame), \
       (walk, index, frame)) \
     X(void, walk_fold, (swv_walk *walk, int index), (walk, index)) \
     X(void, walk_mark, (swv_walk *walk, uint32_t stack_flags), (walk, stack_flags)) \
-    X(void, walk_activity, (swv_walk *walk, int index, int activity), (walk, index, activity))
+    X(void, walk_set_activity, (swv_walk *walk, int index, int activity), (walk, index, activity))
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

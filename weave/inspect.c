@@ -10,7 +10,7 @@ int swvi_walk_depth(const swv_walk *walk)
     return walk->weave ? walk->weave->depth : walk->cursor->index + 1;
 }
 
-int swvi_walk_end(const swv_walk *walk)
+int swvi_walk_end_reason(const swv_walk *walk)
 {
     return walk->weave ? walk->weave->header->stack.end : SWV_END_NONE;
 }

@@ -167,7 +167,7 @@ int swvi_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame)
     return swvi_weave_emit(walk, index, &ours, false);
 }
 
-int swvi_walk_name(swv_walk *walk, int index, const swv_vm_frame *frame)
+int swvi_walk_set_name(swv_walk *walk, int index, const swv_vm_frame *frame)
 {
     swv_vm_frame ours;
     int error = accept(walk, frame, &ours);
@@ -188,7 +188,7 @@ void swvi_walk_mark(swv_walk *walk, uint32_t stack_flags)
             stack_flags & (SWV_STACK_VM_TRIMMED | SWV_STACK_VM_LOST);
 }
 
-void swvi_walk_activity(swv_walk *walk, int index, int activity)
+void swvi_walk_set_activity(swv_walk *walk, int index, int activity)
 {
     struct physical *physical = physical_at(walk, index);
     if (physical && activity >= 0 && activity <= SWV_ACTIVITY_COMPILER)

@@ -49,7 +49,8 @@ static inline void *swvi_weave_take(struct weave *weave, size_t size)
     return weave->free_end -= size;
 }
 
-/* swv_walk_emit and swv_walk_name. With `trusted`, the text is ours and is read without checks. */
+/* swv_walk_emit and swv_walk_set_name. With `trusted`, the text is ours and is read without checks.
+ */
 int swvi_weave_emit(swv_walk *walk, int index, const swv_vm_frame *frame, bool trusted);
 int swvi_weave_name(swv_walk *walk, int index, const swv_vm_frame *frame, bool trusted);
 

@@ -68,8 +68,8 @@ int swvi_ffi_walk(swv_walk *walk, void *user)
 {
     (void)user;
     if (swv_walk_depth(walk) > 0 && is_stub(walk, 0))
-        swv_walk_name(walk, 0,
-                      &(swv_vm_frame){.size = sizeof(swv_vm_frame), .name = "ffi_trampoline"});
+        swv_walk_set_name(walk, 0,
+                          &(swv_vm_frame){.size = sizeof(swv_vm_frame), .name = "ffi_trampoline"});
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
         uintptr_t sp = swv_walk_role(walk, index) ? swv_walk_frame(walk, index)->sp : 0;
         if (!sp)

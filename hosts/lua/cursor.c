@@ -68,7 +68,7 @@ static struct census count_frames(const struct reader *reader, struct cursor *cu
             return census;
         }
     }
-    census.reached = swv_walk_end(reader->walk) == SWV_END_ROOT;
+    census.reached = swv_walk_end_reason(reader->walk) == SWV_END_ROOT;
     return census;
 }
 

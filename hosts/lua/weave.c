@@ -102,7 +102,7 @@ static void report_c(struct weaver *weaver, const struct call *call, int index, 
                           .name = name.text[0] ? name.text : NULL,
                           .name_length = strlen(name.text),
                           .function_start = has_frame ? 0 : function.body};
-    note_result(weaver, has_frame ? swv_walk_name(reader->walk, index - 1, &frame)
+    note_result(weaver, has_frame ? swv_walk_set_name(reader->walk, index - 1, &frame)
                                   : swv_walk_emit(reader->walk, index, &frame));
 }
 
@@ -212,7 +212,8 @@ static void weave_frame(struct weaver *weaver, int index, enum role role)
     if (!calls_c && !resumes && role != ROLE_EXECUTE)
         return;
     if (!take_thread(weaver, swvi_puc_state_at(reader, index), index)) {
-        if (swv_walk_end(reader->walk) == SWV_END_ROOT && swv_walk_frame(reader->walk, index)->sp)
+        if (swv_walk_end_reason(reader->walk) == SWV_END_ROOT &&
+            swv_walk_frame(reader->walk, index)->sp)
             lose(weaver);
         return;
     }
@@ -255,12 +256,12 @@ void swvi_puc_weave(struct reader *reader)
         if (role == ROLE_NONE)
             continue;
         if (role == ROLE_COLLECTOR) {
-            swv_walk_activity(reader->walk, index, SWV_ACTIVITY_GC);
+            swv_walk_set_activity(reader->walk, index, SWV_ACTIVITY_GC);
             continue;
         }
         swv_walk_fold(reader->walk, index);
         if (role == ROLE_EXECUTE)
-            swv_walk_activity(reader->walk, index, SWV_ACTIVITY_INTERPRETER);
+            swv_walk_set_activity(reader->walk, index, SWV_ACTIVITY_INTERPRETER);
         if (!weaver.stopped)
             weave_frame(&weaver, index, role);
     }
@@ -268,6 +269,6 @@ void swvi_puc_weave(struct reader *reader)
     /* A walk that ended short of the interpreter may have ended short of a mover. */
     if (!weaver.calls)
         reader->moving = &moving;
-    report_unplaced(&weaver, swv_walk_end(reader->walk) == SWV_END_ROOT && last && last->sp);
+    report_unplaced(&weaver, swv_walk_end_reason(reader->walk) == SWV_END_ROOT && last && last->sp);
     reader->moving = NULL;
 }

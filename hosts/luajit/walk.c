@@ -115,7 +115,7 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
     if (entry->compiled && is_top) {
         out.kind = SWV_KIND_JIT;
         out.flags |= SWV_FRAME_APPROXIMATE;
-        return swv_walk_name(walk, entry->index, &out);
+        return swv_walk_set_name(walk, entry->index, &out);
     }
     if (entry->compiled) {
         bool has_caller = entry->index + 1 < swv_walk_depth(walk);
@@ -126,7 +126,7 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
     const swv_frame *callee = is_top ? swv_walk_frame(walk, entry->index - 1) : NULL;
     if (callee && frame->function.c_function &&
         callee->function_start == frame->function.c_function)
-        return swv_walk_name(walk, entry->index - 1, &out);
+        return swv_walk_set_name(walk, entry->index - 1, &out);
     return swv_walk_emit(walk, entry->index, &out);
 }
 
@@ -187,7 +187,7 @@ static void claim_activity(const struct lj_reader *reader, const struct entry *e
     int activity = activity_of(reader, entry, state);
     /* These two go on inside whichever built-in function set them off. */
     bool inside = activity == SWV_ACTIVITY_GC || activity == SWV_ACTIVITY_COMPILER;
-    swv_walk_activity(reader->walk, inside ? 0 : entry->index, activity);
+    swv_walk_set_activity(reader->walk, inside ? 0 : entry->index, activity);
 }
 
 static bool find_top(const struct lj_reader *reader, const struct entry *entry,

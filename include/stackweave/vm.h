@@ -68,7 +68,7 @@ SWV_API int swv_vm_unregister(swv_vm *vm);
 SWV_API int swv_walk_depth(const swv_walk *walk);
 
 /* Why the native walk ended: an enum swv_end. */
-SWV_API int swv_walk_end(const swv_walk *walk);
+SWV_API int swv_walk_end_reason(const swv_walk *walk);
 
 /*
  * NULL if there is no such frame. A frame owns the stack from sp up to cfa: match a VM's stack
@@ -139,7 +139,7 @@ SWV_API int swv_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame);
  * Says what physical frame `index` itself is to the VM: a C function by the name that scripts
  * know, or JIT code with its function and line. Errors as above.
  */
-SWV_API int swv_walk_name(swv_walk *walk, int index, const swv_vm_frame *frame);
+SWV_API int swv_walk_set_name(swv_walk *walk, int index, const swv_vm_frame *frame);
 
 /* Marks physical frame `index` as SWV_FRAME_VM_INTERNAL. */
 SWV_API void swv_walk_fold(swv_walk *walk, int index);
@@ -151,7 +151,7 @@ SWV_API void swv_walk_mark(swv_walk *walk, uint32_t stack_flags);
  * Says that physical frame `index` is doing an enum swv_activity. The innermost such claim is the
  * stack's, unless a frame known to a VM lies further in: then that frame's kind decides.
  */
-SWV_API void swv_walk_activity(swv_walk *walk, int index, int activity);
+SWV_API void swv_walk_set_activity(swv_walk *walk, int index, int activity);
 
 /*
  * For finding a VM's ranges: the extent of the function that holds address, by its module's

@@ -37,7 +37,8 @@ static uintptr_t reg_value(const struct check *check, unsigned reg)
 static uint32_t find_wrong(swv_walk *walk, const struct check *check)
 {
     const swv_frame *caller = swv_walk_frame(walk, 1);
-    if (!caller && (swv_walk_end(walk) == SWV_END_ROOT || swv_walk_end(walk) == SWV_END_SWITCHING))
+    if (!caller && (swv_walk_end_reason(walk) == SWV_END_ROOT ||
+                    swv_walk_end_reason(walk) == SWV_END_SWITCHING))
         return SWV_REG_NONE;
     if (!check->described || check->declared_cfa != check->truth->cfa)
         return SWV_REG_SP;
@@ -58,7 +59,7 @@ static int compare(swv_walk *walk, void *user)
     struct check *check = user;
     const swv_frame *caller = swv_walk_frame(walk, 1);
     check->described = caller ? caller->trust == SWV_TRUST_REGISTERED
-                              : swv_walk_end(walk) != SWV_END_NO_UNWIND_DATA;
+                              : swv_walk_end_reason(walk) != SWV_END_NO_UNWIND_DATA;
     check->declared_cfa = swv_walk_frame(walk, 0)->cfa;
     check->wrong = find_wrong(walk, check);
     return 0;

@@ -5,6 +5,7 @@
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define RET 0xc3
 #define RAX 0
+#define MAX_PROLOGUE 32
 
 /* Whether the bytes of a string literal stand at pc + offset. */
 #define HAS(code, offset, text) has(code, offset, text, sizeof(text) - 1)
@@ -156,6 +157,17 @@ static enum swvi_shape shape_at_return(struct swvi_code_view code, ptrdiff_t at)
     return adjusts || (last >= 0x58 && last <= 0x5f) ? SHAPE_OTHER : SHAPE_BARE;
 }
 
+/*
+ * rbp is still the caller's if it is set just ahead: pc is in a prologue that other instructions
+ * are mixed into, or has given up its frame for a tail call. After a call, a frame may well be
+ * there.
+ */
+static bool is_before_own_record(struct swvi_code_view code, size_t at)
+{
+    return at < MAX_PROLOGUE && HAS(code, (ptrdiff_t)at, "\x48\x89\xe5") &&
+           swvi_isa_call_before(code).kind == BRANCH_NONE;
+}
+
 /* A function shows what frame it has by the way in which it leaves. */
 enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_height)
 {
@@ -165,7 +177,12 @@ enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_he
         return SHAPE_BARE;
     if (HAS(code, 0, "\x48\x89\xe5") || HAS(code, 0, "\x48\x8b\xec")) /* mov %rsp, %rbp */
         return SHAPE_PUSHED_FP;
+    /* A jump may be a tail call, which has given up its frame. */
+    if (HAS(code, 0, "\xe9"))
+        return HAS(code, -1, "\x5d") || HAS(code, -1, "\xc9") ? SHAPE_BARE : SHAPE_UNKNOWN;
     for (size_t at = 0; at < code.after; at++) {
+        if (is_before_own_record(code, at))
+            return SHAPE_OTHER;
         if (is_return(code, at))
             return shape_at_return(code, (ptrdiff_t)at);
         /* After a loop that may be endless, the next return may be another function's. */

@@ -22,7 +22,7 @@ static struct {
     uintptr_t pc;
     bool with_libunwind;
     int may_end; /* a reason for which this code's stacks may be cut, beside switching */
-    size_t exact, switching, wrong, disagreeing, unlike_libunwind, cut;
+    size_t exact, switching, wrong, wrong_cfa, disagreeing, unlike_libunwind, cut;
     uintptr_t first_bad;
     struct frames frames, theirs, bad_frames;
 } seen;
@@ -44,7 +44,7 @@ static const struct shadow *follow(const ucontext_t *context)
 }
 
 /* A stack that is marked as cut must still be right as far as it goes. */
-static bool matches(const struct frames *frames, const struct shadow *shadow)
+static bool matches(const struct frames *frames, const struct shadow *shadow, bool with_cfas)
 {
     bool whole = end_of(frames) == SWV_END_ROOT;
     bool may_end =
@@ -53,7 +53,7 @@ static bool matches(const struct frames *frames, const struct shadow *shadow)
         return false;
     for (int i = 0; i < shadow->depth && i + 1 < frames->count; i++) {
         int call = shadow->depth - 1 - i;
-        if ((frames->at[i].cfa != shadow->calls[call].cfa &&
+        if ((with_cfas && frames->at[i].cfa != shadow->calls[call].cfa &&
              (frames->at[i].cfa || frames->at[i + 1].trust != SWV_TRUST_FRAME_POINTER)) ||
             frames->at[i + 1].pc != shadow->calls[call].pc)
             return false;
@@ -76,7 +76,8 @@ static void check_step(ucontext_t *context, void *user)
     (void)user;
     const struct shadow *shadow = follow(context);
     count_if(!walk_every_way(context, &seen.frames), &seen.disagreeing);
-    count_if(!matches(&seen.frames, shadow), &seen.wrong);
+    count_if(!matches(&seen.frames, shadow, false), &seen.wrong);
+    count_if(!matches(&seen.frames, shadow, true), &seen.wrong_cfa);
     seen.exact += end_of(&seen.frames) == SWV_END_ROOT;
     seen.switching += end_of(&seen.frames) == SWV_END_SWITCHING;
     seen.cut += end_of(&seen.frames) == seen.may_end;
@@ -107,9 +108,10 @@ static void step_through(void (*body)(void *), bool with_libunwind, int may_end)
     size_t steps = single_step(body, check_step, &fiber_stack);
     print_bad_stack();
     assert_int_equal(seen.disagreeing, 0);
-    /* With no unwind data, x86-64's instructions cannot be told apart well enough for none. */
+    assert_int_equal(seen.wrong, 0);
+    /* A function that realigns its stack leaves a copy of its return address beside its record. */
     bool guesses = !ON_AARCH64 && may_end == SWV_END_NO_UNWIND_DATA;
-    assert_in_range(seen.wrong, 0, guesses ? steps / 500 : 0);
+    assert_in_range(seen.wrong_cfa, 0, guesses ? steps / 1000 : 0);
     assert_int_equal(seen.unlike_libunwind, 0);
     assert_true(seen.exact > 50);
 }

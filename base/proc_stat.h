@@ -21,7 +21,6 @@ enum {
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_START_STACK = 28,
-    STAT_START_BRK = 47,
     STAT_FIELDS
 };
 

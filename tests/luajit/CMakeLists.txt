@@ -35,10 +35,6 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   test_other_library(current ${extras}/luajit-current/lib)
 endif()
 
-if(STACKWEAVE_CORE_ONLY)
-  return()
-endif()
-
 add_driver(test_lua_module module.c)
 target_compile_definitions(test_lua_module PRIVATE
                            MODULE_DIR="${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/lua")

@@ -47,10 +47,9 @@ int swvi_preload(const char *name)
     }
     /* A space ends an entry of LD_PRELOAD, but not one of LD_LIBRARY_PATH. */
     const char *entry = strchr(path, ' ') ? basename(path) : path;
-    static const char asan_option[] = "verify_asan_link_order=0";
     if ((entry != path && append_variable("LD_LIBRARY_PATH", path, (size_t)(entry - path) - 1)) ||
         append_variable("LD_PRELOAD", entry, strlen(entry)) ||
-        append_variable("ASAN_OPTIONS", asan_option, strlen(asan_option))) {
+        append_variable("ASAN_OPTIONS", ASAN_OPTION, strlen(ASAN_OPTION))) {
         swvi_error("cannot set the environment: %s", strerror(errno));
         return SWVI_EXIT_FAILURE;
     }

@@ -75,8 +75,7 @@ static void offer_alternate_stack(const struct event *event)
 {
     stack_t *stack = &event->context->uc_stack;
     if (event->self->meter.signals >= 2 && (stack->ss_flags & SS_DISABLE))
-        *stack =
-            (stack_t){.ss_sp = event->self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK};
+        *stack = (stack_t){.ss_sp = event->self->alternate_stack, .ss_size = LENT_STACK_BYTES};
 }
 
 /* Likewise for a thread that another one found, so that its time after the last sample counts. */

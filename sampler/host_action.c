@@ -3,14 +3,11 @@
 #include <sys/syscall.h>
 
 #include "base/arch.h"
-#include "base/notes.h"
-#include "native/module.h"
+#include "sampler/go.h"
 #include "sampler/state.h"
 
 /* In si_errno, so that a handler that chains back to us does not go round for ever. */
 #define PASSED_ON 0x737776
-
-#define GO_BUILD_ID 4
 
 /* A new action goes into the next slot, so a handler that is reading one sees all of it. */
 static struct sigaction actions[8];
@@ -23,26 +20,13 @@ static bool has_handler(const struct sigaction *action)
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-/*
- * Go preempts a thread by this signal, and sends no other until that one has come. One that is sent
- * while ours is pending merges with it, and the program would hang. It allows for needless ones.
- */
-static bool is_go(uintptr_t handler)
-{
-    struct swvi_module scratch;
-    const struct swvi_module *module = swvi_module_find(handler, &scratch);
-    size_t length;
-    return module && swvi_note_find(module->headers, module->header_count, module->info.bias, "Go",
-                                    GO_BUILD_ID, &length);
-}
-
 static void keep(const struct sigaction *action, struct sigaction *old)
 {
     unsigned index = current;
     if (action) {
         unsigned next = ++slots_used % ARRAY_LENGTH(actions);
         actions[next] = *action;
-        swvi_host_takes_ours = has_handler(action) && is_go((uintptr_t)action->sa_handler);
+        swvi_host_takes_ours = has_handler(action) && swvi_is_go((uintptr_t)action->sa_handler);
         index = atomic_exchange(&current, next);
     }
     if (old)

@@ -20,10 +20,13 @@
 /* A fork while an event's descriptor is open would leave it in the child, and keep the event on. */
 static _Atomic unsigned openings, forks;
 
-void swvi_perf_before_fork(void)
+/* A thread that was killed while it opened one never finishes. */
+#define MAX_NAPS 2000
+
+void swvi_perf_before_fork(bool may_wait)
 {
     forks++;
-    while (openings)
+    for (int naps = 0; may_wait && openings && naps < MAX_NAPS; naps++)
         swvi_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = 50000}, 0, 0, 0, 0, 0);
 }
 

@@ -112,7 +112,7 @@ static SIGNAL_SAFE_TLS bool blocked_for_fork;
 static void before_fork(void)
 {
     blocked_for_fork = !(change_mask(SIG_BLOCK, SAMPLE_BIT) & SAMPLE_BIT);
-    swvi_perf_before_fork();
+    swvi_perf_before_fork(running());
 }
 
 static void after_fork(bool in_child)
@@ -160,9 +160,9 @@ static struct swvi_thread *find_or_create(pid_t tid)
 static size_t lend_stack(void)
 {
     const struct swvi_thread *self = swvi_sampler_tls.thread;
-    stack_t stack = {.ss_size = THREAD_ALTERNATE_STACK};
+    stack_t stack = {.ss_size = LENT_STACK_BYTES};
     if (self && syscall(SYS_sigaltstack, NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE)) {
-        stack = (stack_t){.ss_sp = self->alternate_stack, .ss_size = THREAD_ALTERNATE_STACK};
+        stack = (stack_t){.ss_sp = self->alternate_stack, .ss_size = LENT_STACK_BYTES};
         syscall(SYS_sigaltstack, &stack, NULL);
     }
     return stack.ss_size;

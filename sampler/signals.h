@@ -16,6 +16,12 @@
 #define ASYNC_SIGNALS \
     (~((FATAL_SIGNALS & ~SIGNAL_BIT(SIGABRT)) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS)))
 
+/*
+ * The alternate stack that the sampler lends to a thread, on which the host's own handlers may come
+ * to run. The odd size tells it from the host's, in any copy of the library.
+ */
+#define LENT_STACK_BYTES (256U * 1024 - 3 * 16)
+
 /* glibc's sigaction, by the name that neither we nor a sanitizer interpose. */
 int __sigaction(int signal, const struct sigaction *action, struct sigaction *old);
 

@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "sampler/service.h"
 
-#define THREAD_ALTERNATE_STACK (256U * 1024) /* the host's own handlers may come to run on it */
 #define THREAD_WORK_STACK (128U * 1024)
 #define THREAD_MAX_FRAMES (2 * SWV_MAX_DEPTH)
 
@@ -111,7 +110,7 @@ bool swvi_thread_is_likely_short(const struct swvi_thread *thread);
 /* perf.c: signal-safe. Another thread may start the event only before the timer. */
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread);
 void swvi_perf_stop(struct swvi_thread *thread);
-void swvi_perf_before_fork(void);
+void swvi_perf_before_fork(bool may_wait);
 void swvi_perf_after_fork(bool in_child);
 /* Starts the event, or stops it if it costs too much. `periods` have passed since the last tick. */
 void swvi_perf_on_tick(struct swvi_run_state *run, struct swvi_thread *self, uint64_t periods);

@@ -14,7 +14,7 @@
 /* Only the pages that are used take memory: five or six of them, for stacks of ordinary depth. */
 struct thread_memory {
     unsigned char guard[GUARD_BYTES];
-    unsigned char alternate_stack[THREAD_ALTERNATE_STACK];
+    unsigned char alternate_stack[LENT_STACK_BYTES];
     unsigned char work_stack[THREAD_WORK_STACK];
     struct swvi_thread thread;
     uint64_t sample[sizeof(struct swvi_sample_record) / 8 + THREAD_MAX_FRAMES];

@@ -92,12 +92,12 @@ static uint32_t times_witnessed(struct swvi_relay *relay, int number)
     return 0;
 }
 
-void swvi_relay_hold(struct swvi_relay *relay, int number)
+void swvi_relay_hold(struct swvi_relay *relay, int number, bool pass_on)
 {
     if (!relay->held)
         relay->due_ns = swvi_clock_ns(CLOCK_MONOTONIC) + HOLD_NS;
     relay->held |= SIGNAL_BIT(number);
-    if (number >= SIGRTMIN || !relay->counts[number])
+    if (pass_on && (number >= SIGRTMIN || !relay->counts[number]))
         relay->counts[number]++;
 }
 

@@ -3,6 +3,7 @@
 #define SWV_CLI_RECORD_RELAY_H
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -18,7 +19,8 @@ struct swvi_relay {
 void swvi_relay_open(struct swvi_relay *relay, char **arguments);
 void swvi_relay_close(struct swvi_relay *relay);
 
-void swvi_relay_hold(struct swvi_relay *relay, int number);
+/* For every signal that we get, even one that is not to be passed on. */
+void swvi_relay_hold(struct swvi_relay *relay, int number, bool pass_on);
 
 /* Sends the held signals once they are due. command is 0 if it has ended. */
 void swvi_relay_pass_on(struct swvi_relay *relay, pid_t command);

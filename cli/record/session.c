@@ -35,9 +35,9 @@ struct inheritance {
 static int watch_signals(struct inheritance *inheritance)
 {
     /* These are about the recorder itself, or stop and continue it with its group. */
-    static const int own[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
-                              SIGSYS,  SIGPIPE, SIGXFSZ, SIGXCPU, SIGTSTP, SIGTTIN,
-                              SIGTTOU, SIGCONT, SIGPROF, SIGURG};
+    static const int own[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP,
+                              SIGSYS,  SIGPIPE, SIGXFSZ, SIGXCPU, SIGTSTP,
+                              SIGTTIN, SIGTTOU, SIGCONT, SIGPROF, SIGURG};
     sigset_t watched;
     sigfillset(&watched);
     for (size_t i = 0; i < ARRAY_LENGTH(own); i++)
@@ -133,13 +133,16 @@ static bool ends_recording(int number)
     return number == SIGINT || number == SIGTERM || number == SIGQUIT;
 }
 
-static void on_signal(struct swvi_session *session, int number)
+static void on_signal(struct swvi_session *session, const struct signalfd_siginfo *info)
 {
+    int number = (int)info->ssi_signo;
     if (number == SIGCHLD) {
         reap(session);
         return;
     }
-    swvi_relay_hold(&session->relay, number);
+    /* What the command tells its parent, such as that it is ready, must not come back to it. */
+    bool echo = (pid_t)info->ssi_pid == session->command && !ends_recording(number);
+    swvi_relay_hold(&session->relay, number, !echo);
     if (ends_recording(number) && !session->interrupted_ns)
         session->interrupted_ns = now_ns();
 }
@@ -150,7 +153,7 @@ static void wait_for_signals(struct swvi_session *session, int timeout_ms)
     struct signalfd_siginfo info;
     if (poll(&ready, 1, timeout_ms) > 0)
         while (read(session->signals, &info, sizeof info) == sizeof info)
-            on_signal(session, (int)info.ssi_signo);
+            on_signal(session, &info);
     swvi_relay_pass_on(&session->relay, session->command);
 }
 

@@ -15,8 +15,17 @@
 static SIGNAL_SAFE_TLS struct swvi_altstack *own;
 static _Atomic size_t wanted_size = USUAL_SIZE;
 
+static bool is_limited(int resource)
+{
+    struct rlimit limit = {0};
+    SYSTEM(prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur != RLIM_INFINITY;
+}
+
 static struct swvi_altstack *create(size_t size)
 {
+    if (size > USUAL_SIZE && (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)))
+        return NULL;
     char *guard = swvi_map_sparse(GUARD_SIZE + size, GUARD_SIZE);
     if (!guard)
         return NULL;
@@ -62,7 +71,7 @@ static bool is_ours(stack_t current)
     const struct swvi_altstack *stack = own;
     while (stack && stack->stack.ss_sp != current.ss_sp)
         stack = stack->outgrown;
-    return stack != NULL;
+    return stack || current.ss_size == LENT_STACK_BYTES;
 }
 
 void swvi_altstack_release(void)
@@ -94,17 +103,8 @@ void swvi_altstack_enable(void)
         SYSTEM(sigaltstack, &own->stack);
 }
 
-static bool is_limited(int resource)
-{
-    struct rlimit limit = {0};
-    SYSTEM(prlimit64, 0, resource, NULL, &limit);
-    return limit.rlim_cur != RLIM_INFINITY;
-}
-
 void swvi_altstack_expect_host(void)
 {
-    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
-        return;
     wanted_size = HOST_SIZE;
     if (own && swvi_altstack_provide())
         swvi_altstack_enable();

@@ -22,13 +22,18 @@ static bool blocks_everything(uint64_t mask)
     return (mask & UNNAMED_SIGNALS) == UNNAMED_SIGNALS;
 }
 
+static bool has_handler(int number)
+{
+    return !swvi_signal_is_default(number) && !swvi_signal_is_ignored(number);
+}
+
 /* A host with a handler blocks the signal so that the handler runs on another thread. */
 static uint64_t free_dump_signals(bool handles_sigurg)
 {
     uint64_t signals = handles_sigurg ? 0 : SIGNAL_BIT(SIGURG);
     uint64_t chosen = swvi_crash.settings->signals & ~FATAL_SIGNALS;
     for (int number = 1; number < NSIG; number++)
-        if (swvi_signal_is_default(number) || swvi_signal_is_ignored(number))
+        if (!has_handler(number))
             signals |= chosen & SIGNAL_BIT(number);
     return signals & ~awaited;
 }
@@ -59,7 +64,8 @@ bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context)
 {
     uint64_t bit = SIGNAL_BIT(number);
     bool is_fault = (bit & FAULT_SIGNALS) && info->si_code > 0;
-    if (is_fault || !(bit & opened & awaited) || !blocks_everything(context->uc_sigmask.__val[0]))
+    bool wanted = (bit & awaited) || (!(bit & FATAL_SIGNALS) && has_handler(number));
+    if (is_fault || !(bit & opened) || !wanted || !blocks_everything(context->uc_sigmask.__val[0]))
         return false;
     SYSTEM(rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof bit);
     context->uc_sigmask.__val[0] |= bit;

@@ -10,8 +10,10 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "sampler/crash/system.h"
+#include "sampler/go.h"
 
 #define ANSWER_MS 1000
 
@@ -34,6 +36,7 @@ static struct {
     void (*visit)(ucontext_t *context, void *user);
     void *user;
     struct sigaction earlier;
+    bool earlier_takes_ours;
 } summons;
 
 void swvi_summon_handler(int number, siginfo_t *info, void *context)
@@ -46,8 +49,9 @@ void swvi_summon_handler(int number, siginfo_t *info, void *context)
         errno = saved;
         summons.wanted = NOBODY;
     }
-    if ((info->si_code != SI_QUEUE || info->si_ptr != &summons) &&
-        summons.earlier.sa_handler != SIG_DFL && summons.earlier.sa_handler != SIG_IGN)
+    bool ours = info->si_code == SI_QUEUE && info->si_ptr == &summons;
+    if ((!ours || summons.earlier_takes_ours) && summons.earlier.sa_handler != SIG_DFL &&
+        summons.earlier.sa_handler != SIG_IGN)
         summons.earlier.sa_sigaction(number, info, context);
 }
 
@@ -153,6 +157,9 @@ static void stand_in(void)
     /* A fork child may have inherited ours. */
     if (__sigaction(SIGURG, NULL, &earlier) == 0 && earlier.sa_sigaction != swvi_summon_handler)
         summons.earlier = earlier;
+    /* The sampler's handler may stand between us and that of a Go program. */
+    summons.earlier_takes_ours =
+        swvi_is_go((uintptr_t)summons.earlier.sa_handler) || swvi_is_go(getauxval(AT_ENTRY));
     __sigaction(SIGURG, &action, NULL);
 }
 

@@ -26,6 +26,7 @@ static void keeps_handlers_on_their_thread(void **state)
 {
     (void)state;
     run_scene("handles_on_one_thread", 0);
+    run_scene("handles_after_workers_start", 0);
 }
 
 static void reports_after_a_vfork_child(void **state)

@@ -45,6 +45,14 @@ static void reports_overflows(void **state)
     assert_sampled();
 }
 
+static void gives_onstack_handlers_room(void **state)
+{
+    (void)state;
+    victim = form->raw;
+    run_scene("roomy_onstack_handler", 0);
+    assert_string_equal(last.out, "went on\n");
+}
+
 static void assert_crash(const char *scene, int number, const char *inner, const char *outer)
 {
     victim = form->named;
@@ -90,6 +98,7 @@ int main(int argc, char **argv)
     setenv("VICTIM_SAMPLED", "1", 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reports_overflows),
+        cmocka_unit_test(gives_onstack_handlers_room),
         cmocka_unit_test(reports_from_inside_malloc),
         cmocka_unit_test(reports_once_when_threads_crash_together),
         cmocka_unit_test(reports_a_call_through_null),

@@ -106,6 +106,7 @@ static void loses_no_preemption_of_go(void **state)
     (void)state;
     sample("go-like", 1000);
     assert_at_least(weight_of("preempts_as_go_does"), 30);
+    run_expecting(0, EMBEDDING_HOST "go-dump");
 }
 
 static void keeps_to_the_mask_that_the_host_set(void **state)

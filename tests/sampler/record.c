@@ -133,6 +133,7 @@ static void follows_daemons_and_cleared_environments(void **state)
     assert_at_least(weight_of("as_daemon;burn"), 85);
     run_expecting(0, RECORD "-- env -i " PLAIN_HOST "burn");
     assert_at_least(weight_of("just_burns"), 85);
+    expect_text(0, RECORD "-- env -i /usr/bin/env", "ASAN_OPTIONS=verify_asan_link_order=0");
 }
 
 static void follows_every_way_of_running_a_program(void **state)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "cli/preload.h"
 #include "cli/record/protocol.h"
 
 #define MAX_REPAIR_BYTES (16U * 1024)
@@ -16,7 +17,7 @@ struct variable {
     const char *prefix, *item, *sign;
 };
 
-static struct variable variables[3];
+static struct variable variables[4];
 static size_t variable_count;
 static const char *agent_path;
 
@@ -29,6 +30,7 @@ void swvi_environment_remember(const char *invitation)
     agent_path = self.dli_fname;
     snprintf(kept, sizeof kept, "%s", invitation);
     variables[variable_count++] = (struct variable){INVITATION_VARIABLE "=", kept, ""};
+    variables[variable_count++] = (struct variable){"ASAN_OPTIONS=", ASAN_OPTION, ASAN_OPTION};
     /* A space ends an entry of LD_PRELOAD, but not one of LD_LIBRARY_PATH. */
     const char *entry = strchr(agent_path, ' ') ? AGENT_FILE : agent_path;
     variables[variable_count++] = (struct variable){"LD_PRELOAD=", entry, AGENT_FILE};

@@ -205,6 +205,10 @@ int sigaltstack(const stack_t *stack, stack_t *old)
     if (swvi_agent_service && stack && !disables && !swvi_holds_signal_frame(stack->ss_size))
         swvi_agent_service->give_up_thread(SWV_TROUBLE_SMALL_STACK);
     int result = NEXT(sigaltstack)(stack, old);
+    /* Ours is hidden, so that a host that looks first still sets its own; but not from code on it.
+     */
+    if (result == 0 && old && old->ss_size == LENT_STACK_BYTES && !(old->ss_flags & SS_ONSTACK))
+        *old = (stack_t){.ss_flags = SS_DISABLE};
     if (result == 0 && disables && swvi_agent_service)
         swvi_agent_service->lend_stack();
     return result;

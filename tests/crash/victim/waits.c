@@ -96,5 +96,20 @@ static void handles_on_one_thread(void)
     CHECK(handled_here == 2);
 }
 
+static void handles_after_workers_start(void)
+{
+    sigset_t all = everything(), pending;
+    block_everything();
+    start_worker();
+    signal(SIGUSR1, on_signal);
+    send_to_process(SIGUSR1);
+    do
+        sigpending(&pending);
+    while (!sigismember(&pending, SIGUSR1));
+    pthread_sigmask(SIG_UNBLOCK, &all, NULL);
+    while (!handled_here)
+        usleep(1000);
+}
+
 SCENES(NAMED(reads_named_signals), NAMED(reads_all_signals), NAMED(waits_after_workers_start),
-       NAMED(handles_on_one_thread))
+       NAMED(handles_on_one_thread), NAMED(handles_after_workers_start))

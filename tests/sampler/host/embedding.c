@@ -1,6 +1,8 @@
 /* The embedder's side. With HZ unset it starts no profiler, and can run under `record`. */
 #include "tests/sampler/host/host.h"
 
+#include <dlfcn.h>
+
 #include <stackweave/stackweave.h>
 
 static swv_profiler *profiler;
@@ -99,7 +101,27 @@ static void reuses_code_address(void)
     }
 }
 
+static void *sleeps_for_ever(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+/* A dump stops threads by the signal that Go preempts with, and could swallow one of Go's. */
+static void dumps_go_threads(void)
+{
+    void *runtime = dlopen(PLUGIN_DIR "/libsampler_go_like.so", RTLD_NOW);
+    CHECK(runtime && signal(SIGURG, (sighandler_t)dlsym(runtime, "on_preemption")) != SIG_ERR);
+    const volatile sig_atomic_t *preemptions = dlsym(runtime, "preemptions");
+    start_thread(sleeps_for_ever, NULL);
+    CHECK(swv_crash_dump_threads(STDERR_FILENO) == 0);
+    while (!*preemptions)
+        usleep(1000);
+}
+
 const struct scenario embedding_scenarios[] = {{"nested-capture", capture_within_capture, NULL},
                                                {"reuses-code", reuses_code_address, NULL},
+                                               {"go-dump", dumps_go_threads, NULL},
                                                {"second-sampler", second_sampler_and_labels, NULL},
                                                {0}};

@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/util.h"
 #include "sampler/ring.h"
@@ -257,6 +258,11 @@ static void forks_while_threads_start(void)
         if (child == 0)
             _exit(holds_perf_event());
         wait_for_success(child);
+        /* With no fork handlers, it may be born believing that an event is being opened. */
+        if (!SANITIZED && !EMBEDDED && (child = _Fork()) == 0)
+            _exit(fork() < 0);
+        while (wait(NULL) > 0)
+            continue;
     }
     forking = false;
     pthread_join(starter, NULL);

@@ -189,18 +189,30 @@ static void handles_faults(void)
     raise(SIGILL);
 }
 
+static void send_from_another_process(pid_t to, int number)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(kill(to, number));
+    wait_for_success(child);
+}
+
 /* Each must come once, whether it was sent to the whole group or to the recorder alone. */
 static void signals_the_recorder(void)
 {
     const int to_group[] = {SIGUSR1, SIGRTMIN, SIGRTMIN, SIGTERM},
-              to_recorder[] = {SIGUSR2, SIGALRM, SIGHUP, SIGRTMIN};
+              to_recorder[] = {SIGUSR2, SIGABRT, SIGALRM, SIGHUP, SIGRTMIN};
     sigset_t all;
     sigfillset(&all);
+    sigdelset(&all, SIGCHLD);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    for (size_t i = 0; i < ARRAY_LENGTH(to_group); i++)
-        CHECK(kill(0, to_group[i]) == 0 && sigwaitinfo(&all, NULL) == to_group[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(to_group); i++) {
+        send_from_another_process(0, to_group[i]);
+        CHECK(sigwaitinfo(&all, NULL) == to_group[i]);
+    }
+    CHECK(kill(getppid(), SIGUSR1) == 0); /* meant for a parent, and not to come back */
     for (size_t i = 0; i < ARRAY_LENGTH(to_recorder); i++)
-        CHECK(kill(getppid(), to_recorder[i]) == 0);
+        send_from_another_process(getppid(), to_recorder[i]);
     uint64_t seen = 0, expected = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(to_recorder); i++) {
         expected |= SIGNAL_BIT(to_recorder[i]);

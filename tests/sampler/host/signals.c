@@ -86,6 +86,7 @@ static void small_fiber_after_own_alternate_stack(void)
     stack_t own = guarded_stack(64 * 1024);
     CHECK(sigaltstack(&own, NULL) == 0);
     CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+    CHECK(EMBEDDED || (sigaltstack(NULL, &own) == 0 && own.ss_flags == SS_DISABLE));
     if (EMBEDDED)
         burn(30); /* it takes a tick to notice */
     small_fiber();

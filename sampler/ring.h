@@ -10,7 +10,7 @@
 
 #include <stackweave/sampler.h>
 
-#define RING_MAGIC 0x31676e6972767773U /* "swvring1": change it with the layout */
+#define RING_MAGIC 0x32676e6972767773U /* "swvring2": change it with the layout */
 #define RING_CHUNKS 128
 #define RING_CHUNK_BYTES (64U * 1024)
 #define RING_CHUNK_HELD 0x80000000U
@@ -33,6 +33,7 @@ struct swvi_ring {
     _Atomic uint32_t troubles; /* SWV_TROUBLE_* */
     _Atomic uint32_t beats;    /* a recorder counts it up while it lives and runs */
     _Atomic uint32_t closed;   /* set by the reader: threads turn their clocks off */
+    _Atomic uint32_t moved;    /* set by the agent: the process has changed folder */
 
     /*
      * The bytes of each chunk that hold whole records, and RING_CHUNK_HELD. A writer's release

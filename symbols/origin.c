@@ -10,6 +10,7 @@
 
 enum {
     FORKED_WITHOUT_EXEC = 0x40, /* the kernel's PF_FORKNOEXEC */
+    STAT_SESSION = 6,
     MAX_ANCESTORS = 256
 };
 
@@ -23,22 +24,30 @@ static uint64_t real_time_of(uint64_t ticks_since_boot)
            (ticks_since_boot + 1) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
+/* Another user's stack is withheld. Then the session tells a worker's master from a daemon's init.
+ */
+static bool is_same_image(const uint64_t *child, const uint64_t *parent)
+{
+    int field =
+        child[STAT_START_STACK] && parent[STAT_START_STACK] ? STAT_START_STACK : STAT_SESSION;
+    return child[field] == parent[field];
+}
+
 /*
- * A forked worker holds all that its ancestors loaded, back to the one that ran exec, which has the
- * same stack. If that one is gone or runs another program by now, those above it are older still.
+ * A forked worker holds all that its ancestors loaded, back to the one that ran exec. If that one
+ * is gone, as a daemon's is, the oldest that still runs this image is the nearest that can be
+ * known.
  */
 static uint64_t read_start_time(pid_t pid)
 {
-    uint64_t fields[STAT_FIELDS], own_stack = 0;
+    uint64_t oldest[STAT_FIELDS], parent[STAT_FIELDS];
+    if (!swvi_proc_stat(pid, oldest))
+        return 0;
     for (int generation = 0; generation < MAX_ANCESTORS; generation++) {
-        if (!swvi_proc_stat(pid, fields))
-            break;
-        uint64_t stack = fields[STAT_START_STACK];
-        own_stack = generation ? own_stack : stack;
-        bool is_other_image = stack && own_stack && stack != own_stack;
-        if (!(fields[STAT_FLAGS] & FORKED_WITHOUT_EXEC) && (!is_other_image || pid == 1))
-            return real_time_of(fields[STAT_START_TIME]);
-        pid = (pid_t)fields[STAT_PARENT];
+        if (!(oldest[STAT_FLAGS] & FORKED_WITHOUT_EXEC) ||
+            !swvi_proc_stat((pid_t)oldest[STAT_PARENT], parent) || !is_same_image(oldest, parent))
+            return real_time_of(oldest[STAT_START_TIME]);
+        memcpy(oldest, parent, sizeof oldest);
     }
     return 0;
 }

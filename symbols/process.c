@@ -16,6 +16,9 @@ struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_
         return NULL;
     process->resolver = resolver;
     process->pid = desc->pid;
+    process->first_modules = desc->first_modules;
+    process->first_module_count = desc->first_module_count;
+    process->moved = desc->moved;
     process->origin.started = swvi_to_ns(desc->started);
     if (!process->origin.started)
         process->origin = swvi_origin_find(&resolver->pool, desc->pid);
@@ -121,9 +124,25 @@ static bool add_mapped_module(struct swvi_process *process, uintptr_t start,
     return added;
 }
 
+/* The loader searches these first, so no library that came later can have taken their names. */
+static void list_first_modules(struct swvi_process *process)
+{
+    for (size_t i = 0; i < process->first_module_count; i++) {
+        const swv_module *first = &process->first_modules[i];
+        struct module *module = module_at(process, first->start);
+        if (!module)
+            module = swvi_process_module(process, first);
+        if (module && module->public.id == first->id)
+            module->listed = true;
+    }
+}
+
 void swvi_process_read_maps(struct swvi_process *process)
 {
-    FILE *maps = process->maps_read ? NULL : swvi_maps_open(process->pid);
+    if (process->maps_read)
+        return;
+    list_first_modules(process);
+    FILE *maps = swvi_maps_open(process->pid);
     VECTOR(uintptr_t) code = {0};
     uintptr_t start = 0;
     ino_t inode = 0;

@@ -21,6 +21,9 @@ struct swvi_process {
     swv_resolver *resolver;
     pid_t pid;
     struct origin origin;
+    const swv_module *first_modules; /* these three are the description's */
+    size_t first_module_count;
+    const _Atomic uint32_t *moved;
     struct module *modules;
     struct table modules_by_id;
     bool maps_read; /* since the last module came */
@@ -40,7 +43,7 @@ void swvi_process_free(struct swvi_process *process);
 /* Ours for the caller's, added if it is new. NULL if memory ran out. */
 struct module *swvi_process_module(struct swvi_process *process, const swv_module *module);
 
-/* Adds the modules that a living process has, but that no frame has shown yet; sets `listed`. */
+/* Adds the modules that it began with or has now, but that no frame has shown; sets `listed`. */
 void swvi_process_read_maps(struct swvi_process *process);
 
 /* The module's file, or NULL. Warns if it is lost. */

@@ -20,6 +20,12 @@ struct swvi_process_desc {
     /* Where and when the image began, on CLOCK_REALTIME. With no time, both are asked of /proc. */
     const char *directory; /* absolute, or NULL; copied */
     struct timespec started;
+
+    /* From one who watches it, and so can speak for it once it is gone. Borrowed until it is
+     * closed. */
+    const swv_module *first_modules; /* all that were loaded at the start, or none */
+    size_t first_module_count;
+    const _Atomic uint32_t *moved; /* nonzero once it has changed folder; or NULL */
 };
 
 /* NULL if memory ran out. Closing is optional, and leaves the frames already given valid. */

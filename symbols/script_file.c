@@ -13,6 +13,7 @@ enum {
 /* A path that is followed a name at a time. */
 struct trail {
     const struct origin *origin;
+    bool was_read;       /* then the folders are right if they still lead to the same file */
     char path[PATH_MAX]; /* the process's root, then the names so far, none of them a link */
     size_t root_length, length;
     struct stat status;  /* of path */
@@ -71,7 +72,8 @@ static bool go_down(struct trail *trail, const char *name, size_t length)
         return false;
     trail->length += (size_t)sprintf(trail->path + trail->length, "/%.*s", (int)length, name);
     return lstat(trail->path, &trail->status) == 0 &&
-           was_in_place(trail->origin, &trail->status, &parent);
+           ((trail->was_read && S_ISDIR(trail->status.st_mode)) ||
+            was_in_place(trail->origin, &trail->status, &parent));
 }
 
 /* A deploy often leaves every file alone, and only turns a link or renames a folder. */
@@ -104,10 +106,13 @@ static bool has_moved(const struct swvi_process *process, const char *root)
 {
     char link[32];
     struct stat now, first;
+    if (process->moved && *process->moved)
+        return true;
     snprintf(link, sizeof link, "/proc/%d/cwd", process->pid);
     /* Our own link is gone once main has left by pthread_exit. */
-    return stat(process->pid == getpid() ? "." : link, &now) == 0 &&
-           !(stat_in(root, process->origin.directory, "", &first) && same_inode(&now, &first));
+    if (stat(process->pid == getpid() ? "." : link, &now) != 0)
+        return !process->moved; /* only a watcher can tell that it stayed */
+    return !stat_in(root, process->origin.directory, "", &first) || !same_inode(&now, &first);
 }
 
 static bool find_under(const struct swvi_process *process, const char *root, const char *source,
@@ -145,6 +150,7 @@ static bool find(const struct swvi_process *process, const char *source, struct 
 char *swvi_script_read(const struct swvi_process *process, const char *source, struct stat *status)
 {
     struct trail trail;
+    trail.was_read = false;
     int fd = -1;
     /* Twice, as the process may end between finding the path and opening it. */
     for (int tries = 0; fd < 0 && tries < 2 && find(process, source, &trail); tries++)
@@ -166,6 +172,7 @@ bool swvi_script_unchanged(const struct swvi_process *process, const char *sourc
                            const struct stat *status)
 {
     struct trail trail;
+    trail.was_read = true;
     return find(process, source, &trail) && swvi_same_file(status, &trail.status);
 }
 

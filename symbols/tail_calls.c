@@ -118,7 +118,7 @@ static int follow_import(struct graph *graph, const struct module *importer,
     if (found.has_ifunc)
         return ANYWHERE;
     /* The one definition that we have seen is the only one only if we have seen every module. */
-    if (found.count == 1 && importer->listed && !found.has_unread)
+    if (found.count == 1 && importer->listed && found.last.module->listed && !found.has_unread)
         return add_node(graph, found.last);
     const char *name = swvi_demangle(&graph->process->resolver->pool, import->name);
     return name ? add_node(graph, (struct node){.import_name = name}) : ANYWHERE;

@@ -26,6 +26,7 @@ struct swvi_image {
     struct swvi_feed feed;
     uint32_t vm_count;
     struct swvi_hello hello;
+    swv_module *first_modules; /* they point into the hello */
 };
 
 /* A file that some image loaded late. */
@@ -129,14 +130,41 @@ static void on_module(const swv_module *module, void *user)
         hand_in_vm(user, module);
 }
 
+/* Returns their number, or 0 if the list is damaged. */
+static size_t unpack_first_modules(struct swvi_image *image)
+{
+    struct swvi_first_modules *first = &image->hello.first;
+    if (!first->count || first->count > ARRAY_LENGTH(first->modules) || image->first_modules ||
+        !(image->first_modules = calloc(first->count, sizeof *image->first_modules)))
+        return 0;
+    first->paths[sizeof first->paths - 1] = 0;
+    for (size_t i = 0; i < first->count; i++) {
+        const struct swvi_first_module *each = &first->modules[i];
+        if (each->path >= sizeof first->paths || each->build_id_size > sizeof each->build_id)
+            return 0;
+        image->first_modules[i] = (swv_module){.id = each->id,
+                                               .start = each->start,
+                                               .end = each->end,
+                                               .bias = each->bias,
+                                               .path = first->paths + each->path,
+                                               .build_id = each->build_id,
+                                               .build_id_size = each->build_id_size};
+    }
+    return first->count;
+}
+
 /* Most processes of a script end before their first sample, and need no symbols. */
 static int on_sample(const swv_sample *sample, void *user)
 {
     struct swvi_image *image = user;
     if (!image->feed.process) {
+        size_t count = unpack_first_modules(image);
         struct swvi_process_desc desc = {.pid = image->replaced ? 0 : image->pid,
                                          .directory = image->hello.directory,
-                                         .started = image->hello.started};
+                                         .started = image->hello.started,
+                                         .first_modules = image->first_modules,
+                                         .first_module_count = count,
+                                         .moved = &image->ring->moved};
         image->feed.process = swvi_process_open(image->all->resolver, &desc);
     }
     return image->feed.process ? swvi_feed_sample(sample, &image->feed) : -ENOMEM;
@@ -213,6 +241,7 @@ static void drop(struct swvi_image **place)
     swvi_feed_release(&image->feed);
     swvi_reader_free(image->reader);
     munmap(image->ring, sizeof *image->ring);
+    free(image->first_modules);
     free(image);
 }
 

@@ -28,6 +28,22 @@ struct swvi_invitation {
     struct swvi_sampling sampling;
 };
 
+/* A swv_module that was loaded before the program began. */
+struct swvi_first_module {
+    uint64_t id, start, end, bias;
+    uint32_t path; /* an offset in the paths */
+    uint32_t build_id_size;
+    uint8_t build_id[32];
+};
+
+/* A short process is gone before the recorder could ask /proc for these. */
+struct swvi_first_modules {
+    uint32_t count; /* 0 unless all of them fit */
+    uint32_t path_bytes;
+    struct swvi_first_module modules[128];
+    char paths[8192];
+};
+
 /* One message for each process image, with the descriptor of its ring. */
 struct swvi_hello {
     uint64_t secret[2];
@@ -37,6 +53,7 @@ struct swvi_hello {
     swv_lua_status lua;
     uint32_t searched_count;
     uintptr_t searched[256]; /* the biases of modules in which the agent has looked for a VM */
+    struct swvi_first_modules first;
 };
 
 /* What a slot of the ring's vms holds. */

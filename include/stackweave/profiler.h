@@ -27,8 +27,9 @@ SWV_API int swv_profiler_start(const swv_sampler_options *options, swv_profiler 
 SWV_API int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out);
 
 /*
- * Stops and frees the profiler, whatever the result; no other call on it may be running. The
- * caller frees the profile; with out NULL the samples are discarded. Errors as above.
+ * Stops and frees the profiler; no other call on it may be running. The caller frees the profile;
+ * with out NULL the samples are discarded. Errors as above. On -ENOMEM the profiler is freed all
+ * the same. On -ECHILD nothing is stopped or freed: a forked child can only abandon its copy.
  */
 SWV_API int swv_profiler_stop(swv_profiler *profiler, swv_profile **out);
 

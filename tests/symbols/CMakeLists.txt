@@ -4,10 +4,11 @@ function(symbols_test name)
   set_target_properties(test_symbols_${name} PROPERTIES ENABLE_EXPORTS ON)
 endfunction()
 
-foreach(name api branches chains files lua_files lua_names names tail_calls)
+foreach(name api branches chains files lua_files lua_names names short_runs tail_calls)
   symbols_test(${name})
 endforeach()
 add_dependencies(test_symbols_lua_files stackweave-cli stackweave-agent)
+add_dependencies(test_symbols_short_runs stackweave-cli stackweave-agent)
 symbols_test(reference LABELS extra)
 
 # Each architecture's decoder is plain byte handling, so both are tested everywhere.

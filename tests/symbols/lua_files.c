@@ -1,4 +1,5 @@
 /* A script names Lua functions only while it is the text that the VM loaded. */
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -76,6 +77,19 @@ static void other_changes_around_a_script_cost_no_name(void **state)
     expect_after(change, "./app//lib/m.lua", "old");
     expect_after(change, "absolute/../lib/m.lua", "old");
     expect_after("chmod go-rx app/lib", "current/lib/m.lua", "old");
+}
+
+static void a_script_that_was_read_outlasts_its_folders_times(void **state)
+{
+    (void)state;
+    shell("mkdir app && " OLD "app/m.lua");
+    struct swvi_process *process = start_process(0);
+    assert_string_equal(name_in(process, "app/m.lua"), "old");
+    let_a_tick_pass();
+    shell("chmod 755 app && touch log");
+    assert_string_equal(name_in(process, "app/m.lua"), "old");
+    shell("mkdir next && " NEW "next/m.lua && mv app was && mv next app && touch app/log");
+    assert_string_equal(name_in(process, "app/m.lua"), "hint");
 }
 
 static void one_look_at_a_script_answers_for_earlier_stacks(void **state)
@@ -219,6 +233,35 @@ static void a_worker_holds_what_its_parent_loaded_before_a_deploy(void **state)
     free(path);
 }
 
+static void a_daemon_is_no_older_than_its_fork(void **state)
+{
+    (void)state;
+    shell("mkfifo hold && " OLD "app.lua");
+    let_a_tick_pass();
+    int hold = open("hold", O_RDWR | O_CLOEXEC);
+    shell("setsid -w sh -c '(read -r line <&3) >/dev/null 2>&1 & echo $! >pid' 3<hold");
+    let_a_tick_pass();
+    shell(NEW "later.lua");
+    char *pid = read_file("pid", NULL);
+    struct swvi_process *process = meet_process((pid_t)strtol(pid, NULL, 10));
+    const char *before = name_in(process, "app.lua"), *after = name_in(process, "later.lua");
+    close(hold);
+    free(pid);
+    assert_string_equal(before, "old");
+    assert_string_equal(after, "hint");
+}
+
+static void nobody_knows_where_an_unwatched_process_ended(void **state)
+{
+    (void)state;
+    shell(OLD "app.lua");
+    char *directory = getcwd(NULL, 0);
+    struct swvi_process_desc desc = {.directory = directory};
+    clock_gettime(CLOCK_REALTIME, &desc.started);
+    assert_string_equal(name_in(open_process(&desc), "app.lua"), "hint");
+    free(directory);
+}
+
 static void a_recording_keeps_a_reloaded_script_apart(void **state)
 {
     (void)state;
@@ -244,12 +287,15 @@ int main(int argc, char **argv)
         fixture_test(a_file_in_doubt_gives_no_name),
         fixture_test(a_script_that_is_replaced_gives_no_more_names),
         fixture_test(other_changes_around_a_script_cost_no_name),
+        fixture_test(a_script_that_was_read_outlasts_its_folders_times),
         fixture_test(one_look_at_a_script_answers_for_earlier_stacks),
         fixture_test(a_position_identifies_a_function_until_there_is_a_second_text),
         fixture_test(a_frame_that_does_not_fit_disproves_the_text),
         fixture_test(a_process_that_has_moved_has_no_relative_paths),
         fixture_test(a_host_may_have_moved_before_it_profiles_itself),
         fixture_test(a_worker_holds_what_its_parent_loaded_before_a_deploy),
+        fixture_test(a_daemon_is_no_older_than_its_fork),
+        fixture_test(nobody_knows_where_an_unwatched_process_ended),
         fixture_test(a_recording_keeps_a_reloaded_script_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,7 +21,8 @@ static inline struct swvi_process *open_process(const struct swvi_process_desc *
 static inline struct swvi_process *start_process(pid_t pid)
 {
     char *directory = getcwd(NULL, 0);
-    struct swvi_process_desc desc = {pid, directory, {0}};
+    static const _Atomic uint32_t never;
+    struct swvi_process_desc desc = {.pid = pid, .directory = directory, .moved = &never};
     clock_gettime(CLOCK_REALTIME, &desc.started);
     struct swvi_process *process = open_process(&desc);
     free(directory);

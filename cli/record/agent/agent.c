@@ -17,6 +17,7 @@
 
 #include "base/util.h"
 #include "cli/record/agent/environment.h"
+#include "cli/record/agent/modules.h"
 #include "cli/record/protocol.h"
 
 const struct swvi_sampler_service *swvi_agent_service;
@@ -26,6 +27,13 @@ static struct swvi_hello hello;
 static struct swvi_ring *own_ring;
 static pid_t own_pid;
 static _Atomic uint32_t vms_adopted;
+static _Atomic bool moved; /* from hello.directory; a forked child's ring must say so too */
+
+/* own_ring, in a page that any fork wipes. In a new pid namespace a child may have our very pid. */
+static struct swvi_ring **mapped_ring;
+
+DECLARE_NEXT(chdir);
+DECLARE_NEXT(fchdir);
 
 const char *__asan_default_options(void);
 
@@ -38,6 +46,46 @@ const char *__asan_default_options(void)
 bool swvi_agent_in_own_process(void)
 {
     return own_pid == getpid();
+}
+
+/* From now on, a script's relative path may mean a file in any folder. */
+static int note_move(int result)
+{
+    if (result == 0 && swvi_agent_in_own_process()) {
+        moved = true;
+        if (mapped_ring && *mapped_ring)
+            (*mapped_ring)->moved = 1;
+    }
+    return result;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
+int chdir(const char *path)
+{
+    return note_move(NEXT(chdir)(path));
+}
+
+int fchdir(int fd)
+{
+    return note_move(NEXT(fchdir)(fd));
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static void watch_moves(void)
+{
+    if (!mapped_ring) {
+        void *page =
+            mmap(NULL, sizeof(void *), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (page == MAP_FAILED) {
+            own_ring->moved = 1; /* for all that we will know */
+            return;
+        }
+        madvise(page, sizeof(void *), MADV_WIPEONFORK);
+        mapped_ring = page;
+    }
+    *mapped_ring = own_ring;
+    if (moved)
+        own_ring->moved = 1;
 }
 
 static bool read_invitation(const char *text)
@@ -91,6 +139,7 @@ static int create_ring(void)
     madvise(ring, sizeof *own_ring, MADV_DONTDUMP);
     own_ring = ring;
     own_ring->magic = RING_MAGIC;
+    watch_moves();
     return fd;
 }
 
@@ -146,6 +195,8 @@ static void after_fork_in_child(void)
 {
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    if (mapped_ring)
+        *mapped_ring = NULL; /* an emulator may not have wiped it */
     own_pid = getpid();
     own_ring = NULL;
     vms_adopted = 0;
@@ -199,6 +250,7 @@ static void start(void)
     clock_gettime(CLOCK_REALTIME, &hello.started);
     if (!getcwd(hello.directory, sizeof hello.directory))
         hello.directory[0] = 0;
+    swvi_agent_list_modules(&hello.first);
     attach_vms();
     if (invitation.sampling.unwinder)
         swv_unwinder_load((int)invitation.sampling.unwinder);
@@ -214,6 +266,7 @@ __attribute__((constructor)) static void on_load(void)
     int saved_errno = errno;
     swvi_agent_signals_init();
     swvi_agent_exec_init();
+    (void)NEXT(chdir), (void)NEXT(fchdir);
     start();
     dlerror(); /* what we failed to find is not the host's error */
     errno = saved_errno;

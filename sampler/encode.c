@@ -71,12 +71,12 @@ static uint64_t hash_frame(const swv_frame *frame, uintptr_t pc)
     return hash_text(hash_text(hash_text(hash, frame->name), frame->source), frame->vm);
 }
 
-static uint64_t frame_id(const struct swvi_run_state *run, const swv_frame *frame)
+static uint64_t frame_id(const struct swvi_run_state *run, uint16_t epoch, const swv_frame *frame)
 {
     /* An interpreted frame is the same frame wherever its interpreter stands. */
     bool hosted = frame->kind == SWV_KIND_INTERPRETED && !(frame->flags & SWV_FRAME_PHYSICAL);
     uintptr_t pc = hosted ? 0 : frame->pc;
-    uint64_t id = make_id(run, RECORD_FRAME, hash_frame(frame, pc));
+    uint64_t id = make_id(run, RECORD_FRAME, hash_frame(frame, pc) + epoch);
     if (LIKELY(was_sent(id)))
         return id;
 
@@ -102,9 +102,10 @@ static uint64_t frame_id(const struct swvi_run_state *run, const swv_frame *fram
     return define(run, id, pieces, ARRAY_LENGTH(pieces));
 }
 
-static uint64_t labels_id(const struct swvi_run_state *run, const struct swvi_labels *labels)
+static uint64_t labels_id(const struct swvi_run_state *run, uint16_t epoch,
+                          const struct swvi_labels *labels)
 {
-    uint64_t id = make_id(run, RECORD_LABELS, labels->hash);
+    uint64_t id = make_id(run, RECORD_LABELS, labels->hash + epoch);
     if (was_sent(id))
         return id;
     struct swvi_labels_record record = {{.type = RECORD_LABELS, .id = id}, labels->count};
@@ -126,6 +127,7 @@ bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self
 {
     struct swvi_sample_record *sample = self->sample;
     self->meter.sample_size = 0;
+    sample->epoch = atomic_load_explicit(&run->desc.ring->epoch, memory_order_relaxed);
     if (time_ns - self->meter.named_ns > NAME_REFRESH_NS) {
         self->meter.named_ns = time_ns;
         swvi_syscall(SYS_prctl, PR_GET_NAME, (long)sample->thread_name, 0, 0, 0, 0);
@@ -133,14 +135,14 @@ bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self
     const struct swvi_labels *labels =
         atomic_load_explicit(&swvi_sampler_tls.labels, memory_order_acquire);
     bool labelled = labels && labels->count;
-    sample->labels = labelled ? labels_id(run, labels) : 0;
+    sample->labels = labelled ? labels_id(run, sample->epoch, labels) : 0;
     if (labelled && !sample->labels)
         return false;
 
     size_t count = 0, limit = 2 * (size_t)run->desc.sampling.max_depth;
     const swv_frame *frame = swv_stack_next(stack, NULL);
     for (; frame && count < limit; frame = swv_stack_next(stack, frame)) {
-        sample->frames[count] = frame_id(run, frame);
+        sample->frames[count] = frame_id(run, sample->epoch, frame);
         if (!sample->frames[count++])
             return false;
     }

@@ -5,27 +5,17 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "sampler/definitions.h"
 #include "weave/links.h"
 
 #define CORRUPT (-EBADMSG)
+#define FORGOTTEN (-ESTALE)
 
-/* A definition in the form that callers see, then the record into which its strings point. */
-struct definition {
-    union {
-        swv_module module;
-        swv_frame frame;
-        struct {
-            uint32_t count;
-            swv_sample_label *list; /* after the record */
-        } labels;
-    };
-    struct swvi_record record[];
-};
-
-struct slot {
-    uint64_t id;
-    struct definition *definition;
-};
+/*
+ * A JIT's addresses and a server's labels are ever new. After this many, the writers are told to
+ * take new ids for everything, and the epoch before the one that ends is forgotten.
+ */
+#define DEFINITIONS_AN_EPOCH 16384
 
 /* A record that was committed, and is not read yet. */
 struct found {
@@ -38,8 +28,8 @@ struct swvi_reader {
     uint32_t pid, troubles;
     swvi_module_fn *on_module;
     uint64_t samples, weight;
-    struct slot *slots; /* open addressing, at most half full */
-    size_t slot_count, definition_count;
+    struct swvi_definitions modules, current, previous; /* the last two hold frames and labels */
+    uint16_t epoch;
     struct found *found;
     size_t found_count, found_capacity;
     uint32_t read[RING_CHUNKS];
@@ -58,56 +48,29 @@ struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
     reader->ring = ring;
     reader->pid = pid;
     reader->on_module = on_module;
-    reader->slot_count = 256;
-    reader->slots = calloc(reader->slot_count, sizeof *reader->slots);
-    if (reader->slots)
-        return reader;
-    free(reader);
-    return NULL;
+    return reader;
 }
 
 void swvi_reader_free(struct swvi_reader *reader)
 {
     if (!reader)
         return;
-    for (size_t i = 0; i < reader->slot_count; i++)
-        free(reader->slots[i].definition);
-    free(reader->slots);
+    swvi_definitions_clear(&reader->modules);
+    swvi_definitions_clear(&reader->current);
+    swvi_definitions_clear(&reader->previous);
     free(reader->found);
     free(reader->nodes);
     free(reader);
 }
 
-static struct slot *slot_for(struct slot *slots, size_t count, uint64_t id)
-{
-    size_t i = swvi_hash(0, id) & (count - 1);
-    while (slots[i].definition && slots[i].id != id)
-        i = (i + 1) & (count - 1);
-    return &slots[i];
-}
-
 static const struct definition *look_up(const struct swvi_reader *reader, uint64_t id,
-                                        enum swvi_record_type type)
+                                        uint32_t type)
 {
-    const struct definition *found = slot_for(reader->slots, reader->slot_count, id)->definition;
+    const struct definition *found =
+        swvi_definitions_find(type == RECORD_MODULE ? &reader->modules : &reader->current, id);
+    if (!found && type != RECORD_MODULE)
+        found = swvi_definitions_find(&reader->previous, id);
     return found && found->record->type == type ? found : NULL;
-}
-
-static int make_room(struct swvi_reader *reader)
-{
-    if (2 * reader->definition_count < reader->slot_count)
-        return 0;
-    size_t count = 4 * reader->slot_count;
-    struct slot *slots = calloc(count, sizeof *slots);
-    if (!slots)
-        return -ENOMEM;
-    for (size_t i = 0; i < reader->slot_count; i++)
-        if (reader->slots[i].definition)
-            *slot_for(slots, count, reader->slots[i].id) = reader->slots[i];
-    free(reader->slots);
-    reader->slots = slots;
-    reader->slot_count = count;
-    return 0;
 }
 
 /* The string at *offset of a record, moving past it; NULL if it does not end within the record. */
@@ -186,12 +149,10 @@ static bool parse_labels(struct definition *definition)
 
 static int read_definition(struct swvi_reader *reader, const struct found *found, void *user)
 {
-    if (make_room(reader))
-        return -ENOMEM;
-    struct slot *slot = slot_for(reader->slots, reader->slot_count, found->head.id);
-    if (slot->definition)
-        return 0;
     uint32_t type = found->head.type;
+    struct swvi_definitions *table = type == RECORD_MODULE ? &reader->modules : &reader->current;
+    if (swvi_definitions_find(table, found->head.id))
+        return 0;
     size_t extra = type == RECORD_LABELS ? SWV_MAX_LABELS * sizeof(swv_sample_label) : 0;
     struct definition *definition = malloc(sizeof *definition + found->head.size + extra);
     if (!definition)
@@ -204,11 +165,10 @@ static int read_definition(struct swvi_reader *reader, const struct found *found
         free(definition);
         return CORRUPT;
     }
-    *slot = (struct slot){found->head.id, definition};
-    reader->definition_count++;
-    if (type == RECORD_MODULE && reader->on_module)
+    int error = swvi_definitions_add(table, definition);
+    if (!error && type == RECORD_MODULE && reader->on_module)
         reader->on_module(&definition->module, user);
-    return 0;
+    return error;
 }
 
 static int link_frames(struct swvi_reader *reader, const uint64_t *ids, size_t count)
@@ -238,7 +198,7 @@ static int parse_sample(struct swvi_reader *reader, const struct found *found, s
     memcpy(record, found->bytes, found->head.size);
     record->thread_name[RING_NAME_BYTES - 1] = 0;
     const struct definition *labels = look_up(reader, record->labels, RECORD_LABELS);
-    if (!record->weight || (record->labels && !labels) || record->end > SWV_END_UNKNOWN ||
+    if (!record->weight || record->end > SWV_END_UNKNOWN ||
         record->activity > SWV_ACTIVITY_COMPILER)
         return CORRUPT;
     uint32_t count = (found->head.size - sizeof *record) / sizeof *record->frames;
@@ -254,7 +214,9 @@ static int parse_sample(struct swvi_reader *reader, const struct found *found, s
                            .label_count = labels ? labels->labels.count : 0,
                            .labels = labels ? labels->labels.list : NULL,
                            .stack = &reader->header.stack};
-    return link_frames(reader, record->frames, count);
+    int error = record->labels && !labels ? CORRUPT : link_frames(reader, record->frames, count);
+    /* A thread that has long been idle repeats its last sample as it ends. */
+    return error == CORRUPT && (int16_t)(reader->epoch - record->epoch) > 1 ? FORGOTTEN : error;
 }
 
 static uint32_t committed(struct swvi_reader *reader, size_t chunk)
@@ -317,15 +279,23 @@ static int read_record(struct swvi_reader *reader, const struct found *found, sw
     bool is_sample = found->head.type == RECORD_SAMPLE;
     int error =
         is_sample ? parse_sample(reader, found, &sample) : read_definition(reader, found, user);
-    if (error == CORRUPT) {
+    if (error == CORRUPT)
         reader->troubles |= SWV_TROUBLE_CORRUPT;
+    if (error == CORRUPT || error == FORGOTTEN)
         return 0;
-    }
     if (error || !is_sample)
         return error;
     reader->samples++;
     reader->weight += sample.weight;
     return each(&sample, user);
+}
+
+static void begin_epoch(struct swvi_reader *reader)
+{
+    swvi_definitions_clear(&reader->previous);
+    reader->previous = reader->current;
+    reader->current = (struct swvi_definitions){0};
+    reader->ring->epoch = ++reader->epoch;
 }
 
 /*
@@ -356,6 +326,8 @@ int swvi_reader_drain(struct swvi_reader *reader, swv_sample_fn *each, void *use
         bool emptied = end && atomic_compare_exchange_strong(&reader->ring->used[chunk], &end, 0);
         reader->read[chunk] = emptied ? 0 : ends[chunk];
     }
+    if (reader->current.count >= DEFINITIONS_AN_EPOCH)
+        begin_epoch(reader);
     return result;
 }
 

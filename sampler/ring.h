@@ -32,8 +32,9 @@ struct swvi_ring {
     _Atomic uint64_t lost;     /* periods that found no room */
     _Atomic uint32_t troubles; /* SWV_TROUBLE_* */
     _Atomic uint32_t beats;    /* a recorder counts it up while it lives and runs */
-    _Atomic uint32_t closed;   /* set by the reader: threads turn their clocks off */
-    _Atomic uint32_t moved;    /* set by the agent: the process has changed folder */
+    _Atomic uint16_t epoch; /* set by the reader: part of the id of every frame and set of labels */
+    _Atomic uint32_t closed; /* set by the reader: threads turn their clocks off */
+    _Atomic uint32_t moved;  /* set by the agent: the process has changed folder */
 
     /*
      * The bytes of each chunk that hold whole records, and RING_CHUNK_HELD. A writer's release
@@ -98,7 +99,8 @@ struct swvi_sample_record {
     struct swvi_record head;
     uint64_t labels; /* or 0 */
     uint32_t tid, weight, stack_flags;
-    uint8_t end, activity, unused[2];
+    uint8_t end, activity;
+    uint16_t epoch; /* of the ids */
     char thread_name[RING_NAME_BYTES];
     uint64_t frames[];
 };

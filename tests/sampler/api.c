@@ -1,5 +1,7 @@
 /* The embedder's calls. */
 #include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -148,6 +150,43 @@ static void a_raw_sample_resolves_as_a_capture_does(void **state)
     swv_resolver_destroy(resolver);
 }
 
+static int count_numbered(const swv_sample *sample, void *count)
+{
+    *(uint64_t *)count += sample->label_count;
+    return 0;
+}
+
+/* Each sample brings a label that no other has, as a server's request numbers do. */
+static void forgets_what_old_samples_were_made_of(void **state)
+{
+    (void)state;
+    if (SANITIZED || EMULATED)
+        skip_because("it counts glibc's heap, and needs perf events to take samples enough");
+    swv_sampler *sampler;
+    swv_sampler_options options = {.size = sizeof options, .hz = SWV_MAX_HZ};
+    swv_sampler_stats stats = {.size = sizeof stats};
+    assert_int_equal(swv_sampler_start(&options, &sampler), 0);
+    size_t most[2] = {0};
+    for (uint64_t count = 0, request = 0;
+         count < 70000 && !(stats.troubles & SWV_TROUBLE_NO_PERF);) {
+        for (int i = 0; i < 10000; i++) {
+            char number[24];
+            snprintf(number, sizeof number, "%" PRIu64, request++);
+            assert_int_equal(swv_label_set("request", number), 0);
+        }
+        assert_int_equal(swv_sampler_drain(sampler, count_numbered, &count), 0);
+        assert_int_equal(swv_sampler_stats_get(sampler, &stats), 0);
+        size_t used = mallinfo2().uordblks, half = count >= 35000;
+        most[half] = used > most[half] ? used : most[half];
+    }
+    swv_label_set("request", NULL);
+    swv_sampler_destroy(sampler);
+    if (stats.troubles & SWV_TROUBLE_NO_PERF)
+        skip_because("perf events are refused");
+    assert_false(stats.troubles & SWV_TROUBLE_CORRUPT);
+    assert_in_range(most[1], 1, most[0] * 5 / 4);
+}
+
 static atomic_bool finished;
 static _Atomic uint32_t worker_tid;
 
@@ -239,6 +278,7 @@ int main(void)
         cmocka_unit_test(refuses_bad_options_and_a_second_sampler),
         cmocka_unit_test(labels_follow_the_thread),
         cmocka_unit_test(labels_have_limits),
+        cmocka_unit_test(forgets_what_old_samples_were_made_of),
         cmocka_unit_test(a_raw_sample_resolves_as_a_capture_does),
         cmocka_unit_test(finds_threads_that_never_call_it),
         cmocka_unit_test(starts_and_stops_while_threads_run),

@@ -251,6 +251,8 @@ static void *starts_threads(void *unused)
  */
 static void forks_while_threads_start(void)
 {
+    /* Not while the profiler's thread or a sanitizer may hold a lock that fork takes. */
+    bool may_skip_handlers = !(SANITIZED + EMBEDDED);
     forking = true;
     pthread_t starter = start_thread(starts_threads, NULL);
     for (int i = 0; i < 600; i++) {
@@ -259,7 +261,7 @@ static void forks_while_threads_start(void)
             _exit(holds_perf_event());
         wait_for_success(child);
         /* With no fork handlers, it may be born believing that an event is being opened. */
-        if (!SANITIZED && !EMBEDDED && (child = _Fork()) == 0)
+        if (may_skip_handlers && _Fork() == 0)
             _exit(fork() < 0);
         while (wait(NULL) > 0)
             continue;

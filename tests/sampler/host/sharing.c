@@ -177,7 +177,7 @@ static REAL_FRAME void recovers_from_fault(int number)
 static REAL_FRAME void reports_a_crash(int number)
 {
     (void)number;
-    burn(40);
+    burn(40); /* NOLINT(bugprone-signal-handler): it is raised, not asynchronous */
 }
 
 static void handles_faults(void)

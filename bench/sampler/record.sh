@@ -3,18 +3,12 @@
 # Usage: [ROUNDS=3] record.sh BUILD_DIR
 set -euo pipefail
 stackweave=$(realpath "${1:?give the build folder}")/bin/stackweave
+lint=$(realpath "$(dirname "$0")/../luacheck.lua")
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 
-cat >lint.lua <<'LUA'
-package.path = "/usr/share/lua/5.1/?.lua;/usr/share/lua/5.1/?/init.lua;" .. package.path
-local lint = require "luacheck"
-for _ = 1, 2 do
-  assert(lint({...}, {std = "max"}).fatals == 0)
-end
-LUA
-arguments=(lint.lua /usr/share/lua/5.1/pl/*.lua)
+arguments=("$lint" 2 /usr/share/lua/5.1/pl/*.lua)
 gperftools=(env LD_PRELOAD=libprofiler.so.0 CPUPROFILE=gperf.out CPUPROFILE_FREQUENCY=1000)
 
 # Appends the wall time and the CPU time of a command and its children to the file NAME.

@@ -72,47 +72,52 @@ static bool can_hold_pc(struct swvi_cursor *cursor, uintptr_t entry)
     return entry >= end || (entry == fde.start && pc - end < MAX_UNDESCRIBED_TAIL);
 }
 
-/* With `bare`, the function must also not have begun by making a frame. */
-static bool leads_here(struct swvi_cursor *cursor, uintptr_t target, bool bare)
+/*
+ * Whether a call to *entry can lead to the frame's function; if so, *entry is where that begins.
+ * With `bare`, the function must also not have begun by making a frame.
+ */
+static bool leads_here(struct swvi_cursor *cursor, uintptr_t *entry, bool bare)
 {
-    for (unsigned stubs = 0; target != cursor->regs.pc; stubs++) {
+    for (unsigned stubs = 0; *entry != cursor->regs.pc; stubs++) {
         uint8_t buffer[VIEW_BEFORE + 24];
         struct swvi_code_view code;
-        if (stubs > MAX_STUBS || !swvi_view_code(cursor, target, buffer, sizeof buffer, &code))
+        if (stubs > MAX_STUBS || !swvi_view_code(cursor, *entry, buffer, sizeof buffer, &code))
             return false;
         struct swvi_branch jump = swvi_isa_stub(code);
         if (jump.kind == BRANCH_NONE)
-            return can_hold_pc(cursor, target) &&
-                   !(bare && swvi_isa_opens_frame(code, cursor->regs.pc - target));
-        target = jump.operand;
+            return can_hold_pc(cursor, *entry) &&
+                   !(bare && swvi_isa_opens_frame(code, cursor->regs.pc - *entry));
+        *entry = jump.operand;
         if (jump.kind == BRANCH_SLOT &&
-            !swvi_read_wild(&cursor->memory, &target, jump.operand, sizeof target))
+            !swvi_read_wild(&cursor->memory, entry, jump.operand, sizeof *entry))
             return false;
     }
     return true;
 }
 
-/* Whether the call before a return address can have led to the frame's function. */
-static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bool bare)
+/* Whether the call before a return address can have led to the frame's function. YES sets *entry.
+ */
+static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bool bare,
+                               uintptr_t *entry)
 {
     struct swvi_branch call = call_before(cursor, swvi_strip_return(address));
-    uintptr_t target = call.operand;
+    *entry = call.operand;
     if (call.kind != BRANCH_NONE && swvi_is_data(cursor, swvi_strip_return(address) - 1))
         return NO;
     switch (call.kind) {
     case BRANCH_NONE:
         return NO;
     case BRANCH_DIRECT:
-        return leads_here(cursor, target, bare) ? YES : NO;
+        return leads_here(cursor, entry, bare) ? YES : NO;
     case BRANCH_SLOT:
-        return swvi_read_wild(&cursor->memory, &target, call.operand, sizeof target) &&
-                       leads_here(cursor, target, bare)
+        return swvi_read_wild(&cursor->memory, entry, call.operand, sizeof *entry) &&
+                       leads_here(cursor, entry, bare)
                    ? YES
                    : NO;
     case BRANCH_REGISTER:
-        if (!swvi_regs_get(&cursor->regs, (unsigned)call.operand, &target))
+        if (!swvi_regs_get(&cursor->regs, (unsigned)call.operand, entry))
             return MAYBE;
-        if (leads_here(cursor, target, bare))
+        if (leads_here(cursor, entry, bare))
             return YES;
         /* A function with no frame has nowhere to keep the old value of a kept register. */
         return bare && REG_BIT(call.operand) & ARCH_KEPT_MASK ? NO : MAYBE;
@@ -166,16 +171,34 @@ static bool from_call_site(struct swvi_cursor *cursor, enum swvi_shape shape, bo
             swvi_regs_get(&cursor->regs, (unsigned)call.operand, &call.operand);
         return call.operand == cursor->regs.pc;
     }
-    enum verdict verdict = check_call(cursor, caller->pc, !at_exit);
+    uintptr_t entry;
+    enum verdict verdict = check_call(cursor, caller->pc, !at_exit, &entry);
     /* Every call is made with sp aligned to 16. */
     return verdict == YES ||
            (verdict == MAYBE && shape == SHAPE_BARE && caller->value[ARCH_SP] % 16 == 0);
 }
 
+/*
+ * In a prologue or a tail call, fp points to the caller's record, and the true return address is at
+ * sp or above a pushed fp. If its call went to a nearer entry, the record's function ends before
+ * pc.
+ */
+static bool has_nearer_entry(struct swvi_cursor *cursor, uintptr_t record, uintptr_t entry)
+{
+    uintptr_t sp = cursor->regs.value[ARCH_SP], address, other;
+    if (!ARCH_CALL_PUSH || !(cursor->flags & SWV_FRAME_INTERRUPTED))
+        return false;
+    for (uintptr_t slot = sp; slot <= sp + sizeof sp && slot < record; slot += sizeof slot)
+        if (swvi_read_word(&cursor->memory, slot, &address) &&
+            check_call(cursor, address, false, &other) == YES && other > entry)
+            return true;
+    return false;
+}
+
 static bool from_frame_record(struct swvi_cursor *cursor, enum swvi_shape shape,
                               struct swvi_regs *caller)
 {
-    uintptr_t sp = cursor->regs.value[ARCH_SP], record = sp, words[2];
+    uintptr_t sp = cursor->regs.value[ARCH_SP], record = sp, words[2], entry;
     if (shape == SHAPE_BARE || shape == SHAPE_OTHER ||
         (shape != SHAPE_PUSHED_FP && !swvi_regs_get(&cursor->regs, ARCH_FP, &record)))
         return false;
@@ -184,7 +207,9 @@ static bool from_frame_record(struct swvi_cursor *cursor, enum swvi_shape shape,
         !swvi_read_wild(&cursor->memory, words, record, sizeof words))
         return false;
     /* The record may be an outer function's, unless the code or the call says otherwise. */
-    if (check_call(cursor, words[1], false) < (is_unsure(shape) ? YES : MAYBE))
+    enum verdict verdict = check_call(cursor, words[1], false, &entry);
+    if (verdict < (is_unsure(shape) ? YES : MAYBE) ||
+        (verdict == YES && has_nearer_entry(cursor, record, entry)))
         return false;
     caller->pc = words[1];
     caller->known = ISA_RECORD_GIVES_CFA ? REG_BIT(ARCH_SP) : 0;

@@ -5,7 +5,6 @@
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define RET 0xc3
 #define RAX 0
-#define MAX_PROLOGUE 32
 
 /* Whether the bytes of a string literal stand at pc + offset. */
 #define HAS(code, offset, text) has(code, offset, text, sizeof(text) - 1)
@@ -158,14 +157,23 @@ static enum swvi_shape shape_at_return(struct swvi_code_view code, ptrdiff_t at)
 }
 
 /*
- * rbp is still the caller's if it is set just ahead: pc is in a prologue that other instructions
- * are mixed into, or has given up its frame for a tail call. After a call, a frame may well be
- * there.
+ * rbp is still the caller's if it is set before the next return: pc is ahead of a late prologue, or
+ * has given up its frame for a tail call. After a call, a frame may well be there.
  */
 static bool is_before_own_record(struct swvi_code_view code, size_t at)
 {
-    return at < MAX_PROLOGUE && HAS(code, (ptrdiff_t)at, "\x48\x89\xe5") &&
+    return HAS(code, (ptrdiff_t)at, "\x48\x89\xe5") &&
            swvi_isa_call_before(code).kind == BRANCH_NONE;
+}
+
+/* A jump after `leave` or `pop %rbp`. Either byte may be an operand, so neither frame is sure. */
+static bool is_perhaps_tail_call(struct swvi_code_view code)
+{
+    size_t at = HAS(code, 0, "\x41");
+    bool indirect =
+        HAS(code, (ptrdiff_t)at, "\xff") && at + 1 < code.after && (code.at[at + 1] >> 3 & 7) == 4;
+    return (indirect || HAS(code, 0, "\xe9") || HAS(code, 0, "\xeb")) &&
+           (HAS(code, -1, "\x5d") || HAS(code, -1, "\xc9"));
 }
 
 /* A function shows what frame it has by the way in which it leaves. */
@@ -177,9 +185,10 @@ enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_he
         return SHAPE_BARE;
     if (HAS(code, 0, "\x48\x89\xe5") || HAS(code, 0, "\x48\x8b\xec")) /* mov %rsp, %rbp */
         return SHAPE_PUSHED_FP;
-    /* A jump may be a tail call, which has given up its frame. */
+    if (is_perhaps_tail_call(code))
+        return SHAPE_OTHER;
     if (HAS(code, 0, "\xe9"))
-        return HAS(code, -1, "\x5d") || HAS(code, -1, "\xc9") ? SHAPE_BARE : SHAPE_UNKNOWN;
+        return SHAPE_UNKNOWN;
     for (size_t at = 0; at < code.after; at++) {
         if (is_before_own_record(code, at))
             return SHAPE_OTHER;

@@ -63,6 +63,7 @@ if(NOT SWV_ARCH STREQUAL x86_64)
   return()
 endif()
 
+target_sources(test_native_every_instruction PRIVATE late_records.S)
 swv_test(native_unloading SOURCES test_unloading.c)
 add_dependencies(test_native_unloading ${helpers})
 swv_test(native_odd_code SOURCES test_odd_code.c odd_code.S)

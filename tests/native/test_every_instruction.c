@@ -165,6 +165,19 @@ static void code_with_no_unwind_data_is_guessed_well(void **state)
     }
 }
 
+static void a_callers_record_is_not_taken_for_the_callees(void **state)
+{
+    (void)state;
+#ifdef __x86_64__
+    extern void subject_late_records(void *unused);
+    if (SANITIZED)
+        skip_because("the sanitizer's interceptors cannot be interrupted by themselves");
+    step_through(subject_late_records, false, SWV_END_NO_UNWIND_DATA);
+#else
+    skip_because("its subject is x86-64 code");
+#endif
+}
+
 static void longjmp_is_right_or_marked(void **state)
 {
     (void)state;
@@ -208,6 +221,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_code_is_exact),
         cmocka_unit_test(code_with_no_unwind_data_is_guessed_well),
+        cmocka_unit_test(a_callers_record_is_not_taken_for_the_callees),
         cmocka_unit_test(longjmp_is_right_or_marked),
         cmocka_unit_test(swapcontext_is_right_or_marked),
         cmocka_unit_test(exceptions_are_right_or_marked),

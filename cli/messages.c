@@ -69,9 +69,16 @@ void swvi_error(const char *format, ...)
     va_end(arguments);
 }
 
+/* There a line would overwrite the prompt, or under `stty tostop` stop the whole job. */
+static bool in_background(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return foreground > 0 && foreground != getpgrp();
+}
+
 void swvi_status(const char *format, ...)
 {
-    if (!is_terminal(stderr))
+    if (!is_terminal(stderr) || in_background())
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -90,7 +97,7 @@ void swvi_status(const char *format, ...)
 
 void swvi_status_clear(void)
 {
-    if (status_is_shown)
+    if (status_is_shown && !in_background())
         fputs("\r\033[K", stderr);
     status_is_shown = false;
 }

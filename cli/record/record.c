@@ -103,6 +103,9 @@ static void take_option(struct request *request, int key)
         break;
     case DURATION:
         request->duration_ns = swvi_parse_duration_ns("--duration", optarg);
+        if (!request->duration_ns)
+            swvi_usage_error("--duration: '%s' is no time; leave it out to record to the end",
+                             optarg);
         break;
     case DEPTH:
         sampler->max_depth = (uint32_t)swvi_parse_count("--depth", optarg, 1, SWV_MAX_DEPTH);

@@ -119,6 +119,7 @@ static void reap(struct swvi_session *session)
         if (child != session->command)
             continue;
         session->command = 0;
+        session->died_of_sigint = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         session->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
     session->childless = child < 0;
@@ -140,6 +141,7 @@ static void on_signal(struct swvi_session *session, const struct signalfd_siginf
         reap(session);
         return;
     }
+    session->had_ctrl_c |= number == SIGINT && info->ssi_code == SI_KERNEL;
     /* What the command tells its parent, such as that it is ready, must not come back to it. */
     bool echo = (pid_t)info->ssi_pid == session->command && !ends_recording(number);
     swvi_relay_hold(&session->relay, number, !echo);
@@ -232,6 +234,18 @@ void swvi_session_record(struct swvi_session *session, uint64_t duration_ns)
     finish(session);
 }
 
+/* A shell on our terminal leaves a loop or a script only if Ctrl-C has killed what it ran. */
+static void die_of_ctrl_c(void)
+{
+    if (getsid(0) == getpid())
+        return;
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(SIGINT);
+}
+
 int swvi_session_wait(struct swvi_session *session)
 {
     if (session->command)
@@ -241,5 +255,7 @@ int swvi_session_wait(struct swvi_session *session)
     while (session->command)
         wait_for_signals(session, session->relay.held ? DRAIN_MS : -1);
     swvi_relay_close(&session->relay);
+    if (session->had_ctrl_c && session->died_of_sigint)
+        die_of_ctrl_c();
     return session->status;
 }

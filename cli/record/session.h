@@ -16,6 +16,8 @@ struct swvi_session {
     pid_t command;           /* 0 once it has ended */
     int status;              /* then its exit status, as a shell gives it */
     bool prints_to_terminal; /* the command does */
+    bool died_of_sigint;     /* the command did */
+    bool had_ctrl_c;         /* from the terminal itself */
     bool childless;          /* every descendant has ended too */
     uint64_t ended_cpu_ns;   /* of the children that we have waited for */
     uint64_t interrupted_ns; /* when we were asked to end, or 0 */
@@ -29,7 +31,8 @@ int swvi_session_start(struct swvi_session *session, const struct swvi_sampling 
 /* Records until all have ended, we are interrupted, or the duration (if not 0) is over. */
 void swvi_session_record(struct swvi_session *session, uint64_t duration_ns);
 
-/* Waits for the command, if it outlasted the recording. Returns its exit status. */
+/* Waits for the command, if it outlasted the recording. Returns its exit status, unless
+ * Ctrl-C killed it: that kills us too. */
 int swvi_session_wait(struct swvi_session *session);
 
 #endif

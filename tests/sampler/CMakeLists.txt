@@ -22,7 +22,7 @@ endforeach()
 
 add_library(sampler_go_like MODULE host/go_like.c)
 
-foreach(name hazards record)
+foreach(name hazards record terminal)
   swv_test(sampler_${name} SOURCES ${name}.c profiles.c)
   add_dependencies(test_sampler_${name} plain_host embedding_host stackweave-cli)
 endforeach()

@@ -265,6 +265,7 @@ static void ends_after_a_duration_and_lets_the_command_finish(void **state)
     (void)state;
     write_text("until.lua", "repeat local f = io.open('out.folded') until f\n"
                             "local t = os.clock() while os.clock() < t + 0.05 do end os.exit(3)\n");
+    expect_text(2, RECORD "--duration 0 true", "'0' is no time");
     run_expecting(3, RECORD "--duration 0.3 -- lua5.4 until.lua");
     assert_in_range(weight_of("until.lua"), 1, 1000);
 }

@@ -10,5 +10,8 @@ target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir
 install(TARGETS stackweave-cli)
 install(FILES stackweave.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
+# For both of the objects that we preload.
+set(follow_sources ${CMAKE_CURRENT_SOURCE_DIR}/follow/environment.c
+                   ${CMAKE_CURRENT_SOURCE_DIR}/follow/exec.c)
 add_subdirectory(record)
 add_subdirectory(catch)

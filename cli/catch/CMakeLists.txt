@@ -1,6 +1,6 @@
 target_sources(stackweave-cli PRIVATE catch.c late_lua.c names.c)
 
-add_library(stackweave-catch MODULE preload.c)
+add_library(stackweave-catch MODULE preload.c ${follow_sources})
 set_target_properties(stackweave-catch PROPERTIES C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stackweave)
 target_link_libraries(stackweave-catch PRIVATE stackweave-core-static)

@@ -13,6 +13,7 @@
 #include "cli/cli.h"
 #include "cli/preload.h"
 #include "cli/program.h"
+#include "sampler/crash/destination.h"
 #include "sampler/crash/wire.h"
 
 enum {
@@ -29,6 +30,7 @@ static const struct swvi_command command = {
         "stderr. COMMAND takes the place of this process, so its exit status is unchanged.",
     .options =
         (const struct swvi_option[]){
+            {"output", 'o', "FILE", "append reports to FILE, whatever becomes of stderr"},
             {"dump-signal", 's', "SIG", "on this signal, print all threads' stacks and go on"},
             {"raw", OPTION_RAW, NULL, "do not start a process to add names"},
             {"report-first", OPTION_REPORT_FIRST, NULL,
@@ -37,7 +39,7 @@ static const struct swvi_command command = {
             {NULL, 0, NULL, NULL},
         },
     .examples = "  stackweave catch -- lua app.lua\n"
-                "  stackweave catch --dump-signal USR1 -- ./server\n",
+                "  stackweave catch -o crash.log --dump-signal USR1 -- ./server\n",
     .runs_a_command = true,
 };
 
@@ -68,16 +70,21 @@ static uint32_t parse_timeout(const char *text)
 
 static int become(char **arguments, const swv_crash_options *options)
 {
-    char program[PATH_MAX], value[48];
+    char program[PATH_MAX], output[PATH_MAX] = "", value[PATH_MAX + 48];
     int status = swvi_program_find(arguments[0], program);
     if (status)
         return status;
-    snprintf(value, sizeof value, "%u,%d,%u", options->flags, options->dump_signal,
-             options->timeout_ms);
+    int error = options->path ? swvi_crash_prepare_file(options->path, output) : 0;
+    if (error) {
+        swvi_error("cannot write to '%s': %s", options->path, strerror(-error));
+        return SWVI_EXIT_FAILURE;
+    }
+    snprintf(value, sizeof value, "%u,%d,%u,%s", options->flags, options->dump_signal,
+             options->timeout_ms, output);
     if (swvi_preload("libstackweave-catch.so") || setenv(CATCH_VARIABLE, value, 1))
         return SWVI_EXIT_FAILURE;
     execvp(program, arguments);
-    int error = errno;
+    error = errno;
     swvi_error("cannot run %s: %s", program, strerror(error));
     return error == ENOENT ? SWVI_EXIT_NOT_FOUND : SWVI_EXIT_CANNOT_RUN;
 }
@@ -99,7 +106,9 @@ int swvi_catch_main(int argc, char **argv)
         return do_job(swvi_catch_find_lua);
     swv_crash_options options = {0};
     for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;) {
-        if (key == 's')
+        if (key == 'o')
+            options.path = optarg;
+        else if (key == 's')
             options.dump_signal = parse_signal(optarg);
         else if (key == OPTION_TIMEOUT)
             options.timeout_ms = parse_timeout(optarg);

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-/* Tells the preloaded object its swv_crash_options: "FLAGS,DUMP_SIGNAL,TIMEOUT_MS". */
+/* Tells the preloaded object its swv_crash_options: "FLAGS,DUMP_SIGNAL,TIMEOUT_MS,PATH". */
 #define CATCH_VARIABLE "STACKWEAVE_CATCH"
 
 /* The jobs that a reporting process gives us: see sampler/crash/wire.h. Each returns its status. */

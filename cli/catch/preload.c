@@ -8,6 +8,7 @@
 #include <stackweave/lua.h>
 
 #include "cli/catch/catch.h"
+#include "cli/follow/environment.h"
 #include "sampler/crash/hooks.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -117,8 +118,13 @@ __attribute__((constructor)) static void start(void)
     find_next();
     swv_crash_options options = {.size = sizeof options};
     const char *given = secure_getenv(CATCH_VARIABLE);
-    if (given)
-        sscanf(given, "%u,%d,%u", &options.flags, &options.dump_signal, &options.timeout_ms);
+    if (given) {
+        int length = 0;
+        sscanf(given, "%u,%d,%u,%n", &options.flags, &options.dump_signal, &options.timeout_ms,
+               &length);
+        options.path = length && given[length] ? given + length : NULL;
+        swvi_environment_remember(CATCH_VARIABLE "=", given);
+    }
     int error = swvi_crash_owner->install(&options, true);
     if (error)
         dprintf(STDERR_FILENO, "stackweave: crashes will not be reported: %s\n", strerror(-error));

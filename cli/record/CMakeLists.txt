@@ -1,7 +1,7 @@
 target_sources(stackweave-cli PRIVATE descriptors.c images.c listener.c record.c relay.c session.c)
 
-add_library(stackweave-agent MODULE agent/agent.c agent/environment.c agent/exec.c agent/modules.c
-            agent/signals.c agent/threads.c)
+add_library(stackweave-agent MODULE agent/agent.c agent/modules.c agent/signals.c agent/threads.c
+            ${follow_sources})
 if(STACKWEAVE_SANITIZE)
   # It is loaded into programs that have no sanitizer runtime, so it needs a plain core.
   foreach(core swv_signal swv_core)

@@ -22,6 +22,7 @@ typedef struct swv_crash_options {
     int dump_signal;     /* if not 0, this signal calls swv_crash_dump_threads */
     uint32_t timeout_ms; /* for a reader that is stuck, and again for adding names; 5000 */
     const char *command; /* the path of `stackweave`; by default beside the library, or on PATH */
+    const char *path;    /* a file that reports are appended to, if it can be opened at the time */
 } swv_crash_options;
 
 /*
@@ -33,10 +34,10 @@ typedef struct swv_crash_options {
  * loaded objects make to start threads, to handle, await or send signals, and to exit are
  * redirected through this library; objects loaded later need another call.
  *
- * options may be NULL, and replace those of an earlier call; under `stackweave catch` they add to
- * the command's. Returns 0, -EINVAL (dump_signal is no signal, cannot be caught, is SIGURG or is
- * one of the above), -EBADF, -ENOENT (command is given and cannot be run), -ENOMEM or -EAGAIN (no
- * thread-specific key is left).
+ * options may be NULL. They are copied, and replace those of an earlier call; under `stackweave
+ * catch` they add to the command's. Returns 0, -EINVAL (dump_signal is no signal, cannot be caught,
+ * is SIGURG or is one of the above), -EBADF, -ENOENT (command is given and cannot be run), open's
+ * error for path, which is created now, -ENOMEM or -EAGAIN (no thread-specific key is left).
  */
 SWV_API int swv_crash_install(const swv_crash_options *options);
 

@@ -22,6 +22,7 @@ struct swvi_crash_settings {
     uintptr_t sanitizer; /* a sanitizer's handler, which never recovers; or 0 */
     char *library_path;  /* "LD_LIBRARY_PATH=...", for the command; or NULL */
     char *command;       /* NULL if it was not found */
+    char *path;          /* of the file for reports, absolute; or NULL */
     const struct swvi_crash_settings *earlier;
 };
 
@@ -88,8 +89,5 @@ void swvi_fault_before_kill(pid_t pid, int number);
 
 /* dump.c. context is the calling thread's. */
 int swvi_dump_threads(const void *context, int fd);
-
-/* Where reports go: the chosen descriptor, else stderr; -1 if that may hold the host's data. */
-int swvi_crash_fd(const struct swvi_crash_settings *settings);
 
 #endif

@@ -11,6 +11,7 @@
 
 #include "base/util.h"
 #include "sampler/crash/crash.h"
+#include "sampler/crash/destination.h"
 #include "sampler/crash/report.h"
 
 /* How deep in its handler the host may give up, and how deep abort may raise its signal. */
@@ -186,7 +187,9 @@ void swvi_fault_handler(int number, siginfo_t *info, void *context)
         return;
     }
     int saved = errno;
-    swvi_dump_threads(context, swvi_crash_fd(swvi_crash.settings));
+    struct swvi_destination destination = swvi_destination_open();
+    swvi_dump_threads(context, destination.fd);
+    swvi_destination_close(destination);
     errno = saved;
     swvi_signal_call_host(number, info, context);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "sampler/crash/destination.h"
 #include "sampler/crash/hooks.h"
 #include "sampler/crash/report.h"
 
@@ -93,7 +94,33 @@ static bool can_dump_on(int number)
            __sigaction(number, NULL, &action) == 0;
 }
 
-static int read_options(const swv_crash_options *given, struct swvi_crash_settings *settings)
+int swvi_crash_prepare_file(const char *path, char absolute[PATH_MAX])
+{
+    char folder[PATH_MAX] = "";
+    if (*path != '/' && !getcwd(folder, sizeof folder))
+        return -errno;
+    if (snprintf(absolute, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    int fd = open(absolute, REPORT_FILE_FLAGS, REPORT_FILE_MODE);
+    return fd < 0 || close(fd) < 0 ? -errno : 0;
+}
+
+/* `catch` has prepared its file, and a program that may not write there is still to be covered. */
+static int keep_path(const char *path, bool prepared, struct swvi_crash_settings *settings)
+{
+    char absolute[PATH_MAX];
+    if (path && !prepared) {
+        int error = swvi_crash_prepare_file(path, absolute);
+        if (error)
+            return error;
+        path = absolute;
+    }
+    path = path ? path : least->path;
+    return path && !(settings->path = strdup(path)) ? -ENOMEM : 0;
+}
+
+static int read_options(const swv_crash_options *given, bool interposed,
+                        struct swvi_crash_settings *settings)
 {
     swv_crash_options options;
     int error = swvi_copy_sized(&options, sizeof options, given);
@@ -122,7 +149,7 @@ static int read_options(const swv_crash_options *given, struct swvi_crash_settin
     const char *library_path = secure_getenv("LD_LIBRARY_PATH");
     if (library_path && asprintf(&settings->library_path, "LD_LIBRARY_PATH=%s", library_path) < 0)
         settings->library_path = NULL;
-    return 0;
+    return keep_path(options.path, interposed, settings);
 }
 
 static void in_fork_child(void)
@@ -184,7 +211,7 @@ int swvi_crash_install(const swv_crash_options *options, bool interposed)
     if (!settings)
         return -ENOMEM;
     pthread_mutex_lock(&lock);
-    int error = read_options(options, settings);
+    int error = read_options(options, interposed, settings);
     if (!error)
         error = prepare_process();
     if (!error) {
@@ -203,6 +230,7 @@ int swvi_crash_install(const swv_crash_options *options, bool interposed)
             reach_threads(interposed);
     } else {
         free(settings->command);
+        free(settings->path);
         free(settings->library_path);
         free(settings);
     }

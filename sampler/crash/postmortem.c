@@ -2,6 +2,7 @@
 #include <sys/prctl.h>
 
 #include "base/util.h"
+#include "sampler/crash/destination.h"
 #include "sampler/crash/report.h"
 
 /* A fault this near to sp lies in the frame that is being made. */
@@ -129,10 +130,10 @@ void swvi_report_crash(struct swvi_report *report, int number, const siginfo_t *
     struct swvi_line *line = &report->line;
     char name[16] = "";
     SYSTEM(prctl, PR_GET_NAME, name);
-    int fd = swvi_crash_fd(swvi_crash.settings);
-    if (fd < 0)
+    struct swvi_destination destination = swvi_destination_open();
+    if (destination.fd < 0)
         return;
-    swvi_report_begin(report, fd);
+    swvi_report_begin(report, destination.fd);
     swvi_line_add(line, "stackweave: ");
     swvi_line_add(line, signal_name(number));
     add_origin(line, number, info, context);
@@ -142,9 +143,10 @@ void swvi_report_crash(struct swvi_report *report, int number, const siginfo_t *
     swvi_line_decimal(line, (uint64_t)SYSTEM(getpid));
     swvi_output_line(&report->output, line);
     if (capture_and_print(report, context) && swvi_report_attach_lua(report)) {
-        swvi_report_begin(report, report->output.fd);
+        swvi_report_begin(report, destination.fd);
         report->quiet = true;
         capture_and_print(report, context);
     }
     swvi_report_add_names(report);
+    swvi_destination_close(destination);
 }

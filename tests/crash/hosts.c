@@ -1,5 +1,6 @@
 /* Hosts whose ways installing could disturb, or could be defeated by; in both forms. */
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -103,6 +104,22 @@ static void locks_no_memory(void **state)
     assert_undisturbed("threads_under_mlockall");
 }
 
+static void appends_a_daemons_reports_to_a_file(void **state)
+{
+    (void)state;
+    const char *usual = victim;
+    victim = strcmp(usual, EMBEDDED) == 0 ? "env VICTIM_LOG=log " EMBEDDED
+                                          : CATCH "--output log --dump-signal USR1 " PLAIN;
+    for (int runs = 1; runs <= 2; runs++) {
+        run_scene("as_daemon", 128 + SIGSEGV);
+        char *log = read_file("log", NULL);
+        assert_int_equal(count_of(log, NAMES), 2 * runs);
+        assert_in_order(log, NAMES, " as_daemon at ", "SIGSEGV", NAMES, " bad_store at ");
+        free(log);
+    }
+    victim = usual;
+}
+
 int main(int argc, char **argv)
 {
     prepare_scenes(argc, argv);
@@ -117,6 +134,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(gives_onstack_handlers_room),
         cmocka_unit_test(threads_cost_little),
         cmocka_unit_test(locks_no_memory),
+        cmocka_unit_test(appends_a_daemons_reports_to_a_file),
     };
     return cmocka_run_group_tests_name("embedded", tests, use_embedded, leave_scratch_folder) +
            cmocka_run_group_tests_name("caught", tests, use_catch, leave_scratch_folder);

@@ -329,7 +329,8 @@ static void refuses_bad_options(void **state)
                  {{.dump_signal = 1000}, -EINVAL},
                  {{.flags = 1 << 20}, -EOPNOTSUPP},
                  {{.fd = 1000}, -EBADF},
-                 {{.command = "missing"}, -ENOENT}};
+                 {{.command = "missing"}, -ENOENT},
+                 {{.path = "."}, -EISDIR}};
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         swv_crash_options options = cases[i].options;
         options.size = sizeof options;
@@ -413,6 +414,15 @@ static void gives_up_on_a_slow_command(void **state)
     assert_in_order(last.err, "#0", "#2", "names are missing: the time limit passed");
 }
 
+static void follows_a_cleared_environment(void **state)
+{
+    (void)state;
+    run_catch("-s USR1 env -i " PLAIN " segv", 128 + SIGSEGV);
+    assert_one_whole_report();
+    run_catch("-s USR2 env -i " EMBEDDED " other_dump_signal", 0);
+    assert_contains(named_part(), " other_dump_signal at ");
+}
+
 static void takes_options(void **state)
 {
     (void)state;
@@ -428,6 +438,8 @@ static void takes_options(void **state)
     assert_contains(last.err, "SIGKILL cannot be used");
     run_catch("-s USR9 true", 2);
     assert_contains(last.err, "'USR9' is no signal");
+    run_catch("-o absent/log true", 1);
+    assert_contains(last.err, "cannot write to 'absent/log': No such file");
     run_catch("", 2);
     run_catch("no-such-program", 127);
     victim = STACKWEAVE_COMMAND;
@@ -469,6 +481,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(shares_one_handler_with_an_embedder),
         cmocka_unit_test(keeps_its_options_whatever_an_embedder_installs),
         cmocka_unit_test(shows_the_lua_line),
+        cmocka_unit_test(follows_a_cleared_environment),
         cmocka_unit_test(takes_options),
         cmocka_unit_test(gives_up_on_a_slow_command),
     };

@@ -55,7 +55,7 @@ static void expect_after(const char *before, const char *after, bool is_named)
     shell("gcc -w -o host host.c '-DBEFORE=%s' '-DAFTER_LOADING=%s' "
           "$(pkg-config --cflags --libs lua5.4)",
           before, after);
-    struct run run = record_unseen("./host");
+    struct run run = record_unseen("./host | cat"); /* which waits for a daemon too */
     assert_contains(run.out, "s.lua:2");
     if ((strstr(run.out, "at_home") != NULL) != is_named)
         fail_msg("after `%s`:\n%s", before, run.out);
@@ -72,6 +72,8 @@ static void a_change_of_folder_puts_relative_paths_in_doubt(void **state)
     expect_after("chdir(\"sub\")", "", false);
     expect_after("fchdir(sub)", "fchdir(home)", false);
     expect_after("chdir(\"sub\"); if (fork()) return wait(0) < 0", "", false);
+    expect_after("", "daemon(0, 1)", false);
+    expect_after("daemon(1, 1)", "", true);
     expect_after("chdir(\"absent\")", "", true);
     expect_after("if (!vfork()) _exit(chdir(\"sub\")); if (fork()) return wait(0) + wait(0) < 0",
                  "", true);

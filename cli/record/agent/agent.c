@@ -16,7 +16,7 @@
 #include <stackweave/ffi.h>
 
 #include "base/util.h"
-#include "cli/record/agent/environment.h"
+#include "cli/follow/environment.h"
 #include "cli/record/agent/modules.h"
 #include "cli/record/protocol.h"
 
@@ -34,6 +34,7 @@ static struct swvi_ring **mapped_ring;
 
 DECLARE_NEXT(chdir);
 DECLARE_NEXT(fchdir);
+DECLARE_NEXT(daemon);
 
 const char *__asan_default_options(void);
 
@@ -68,6 +69,13 @@ int chdir(const char *path)
 int fchdir(int fd)
 {
     return note_move(NEXT(fchdir)(fd));
+}
+
+/* Its own call of chdir does not come through ours. */
+int daemon(int stay, int keep_descriptors)
+{
+    int result = NEXT(daemon)(stay, keep_descriptors);
+    return stay ? result : note_move(result);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
@@ -246,7 +254,7 @@ static void start(void)
     if (connection < 0)
         return;
     own_pid = getpid();
-    swvi_environment_remember(text);
+    swvi_environment_remember(INVITATION_VARIABLE "=", text);
     clock_gettime(CLOCK_REALTIME, &hello.started);
     if (!getcwd(hello.directory, sizeof hello.directory))
         hello.directory[0] = 0;
@@ -265,7 +273,6 @@ __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
     swvi_agent_signals_init();
-    swvi_agent_exec_init();
     (void)NEXT(chdir), (void)NEXT(fchdir);
     start();
     dlerror(); /* what we failed to find is not the host's error */

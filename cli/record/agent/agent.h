@@ -2,20 +2,8 @@
 #ifndef SWV_CLI_RECORD_AGENT_AGENT_H
 #define SWV_CLI_RECORD_AGENT_AGENT_H
 
-#include <dlfcn.h>
-
+#include "cli/follow/next.h"
 #include "sampler/service.h"
-
-/* The definition that we stand in front of. A constructor may call us before our own has run. */
-#define NEXT(function) ((__typeof__(&(function)))swvi_agent_next(&next_##function, #function))
-#define DECLARE_NEXT(function) static _Atomic(void *) next_##function
-
-static inline void *swvi_agent_next(_Atomic(void *) *known, const char *name)
-{
-    if (!*known)
-        *known = dlsym(RTLD_NEXT, name);
-    return *known;
-}
 
 /* NULL unless sampling has begun in this image. */
 extern const struct swvi_sampler_service *swvi_agent_service;
@@ -23,9 +11,8 @@ extern const struct swvi_sampler_service *swvi_agent_service;
 /* False in a child made by vfork, which shares our memory and not our handlers. */
 bool swvi_agent_in_own_process(void);
 
-/* Each looks up the next definitions, which handlers and vfork children could not safely do. */
+/* Looks up the next definitions, which handlers and vfork children could not safely do. */
 void swvi_agent_signals_init(void);
-void swvi_agent_exec_init(void);
 
 /* Whether the host believes that the calling thread has our signal blocked. */
 bool swvi_agent_seems_blocked(void);

@@ -98,6 +98,15 @@ static void database_on_stderr(void)
     segv();
 }
 
+static void as_daemon(void)
+{
+    CHECK(chdir("/") == 0);
+    closefrom(0);
+    raise(SIGUSR1);
+    CHECK(open("/dev/null", O_RDONLY) == 0); /* the dump has left nothing open */
+    segv();
+}
+
 static void closed_pipe(void)
 {
     int ends[2];
@@ -121,7 +130,7 @@ static void replaced_command(void)
     segv();
 }
 
-SCENES(NAMED(segv), NAMED(database_on_stderr), NAMED(bus), NAMED(ill), NAMED(fpe), NAMED(aborts),
-       NAMED(null_call), NAMED(together), NAMED(exit_during_report), NAMED(corrupt_heap),
-       NAMED(no_descriptors), NAMED(closed_pipe), NAMED(full_pipe), NAMED(thread_segv),
-       NAMED(replaced_command))
+SCENES(NAMED(segv), NAMED(database_on_stderr), NAMED(as_daemon), NAMED(bus), NAMED(ill), NAMED(fpe),
+       NAMED(aborts), NAMED(null_call), NAMED(together), NAMED(exit_during_report),
+       NAMED(corrupt_heap), NAMED(no_descriptors), NAMED(closed_pipe), NAMED(full_pipe),
+       NAMED(thread_segv), NAMED(replaced_command))

@@ -23,6 +23,7 @@ void install(void)
 #ifdef EMBEDDED
     swv_crash_options options = {.size = sizeof options, .dump_signal = SIGUSR1};
     options.command = getenv("VICTIM_COMMAND");
+    options.path = getenv("VICTIM_LOG");
     options.timeout_ms = getenv("VICTIM_IMPATIENT") ? 200 : 60000;
     options.flags = getenv("VICTIM_RAW") ? SWV_CRASH_RAW_ONLY : 0;
     CHECK(swv_crash_install(&options) == 0);

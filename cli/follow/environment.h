@@ -1,11 +1,14 @@
 /* Putting our variables back into an environment of the host's own making. */
-#ifndef SWV_CLI_RECORD_AGENT_ENVIRONMENT_H
-#define SWV_CLI_RECORD_AGENT_ENVIRONMENT_H
+#ifndef SWV_CLI_FOLLOW_ENVIRONMENT_H
+#define SWV_CLI_FOLLOW_ENVIRONMENT_H
 
 #include <stddef.h>
 
-/* Keeps what a new image needs, in case the host clears its own environment. */
-void swvi_environment_remember(const char *invitation);
+/*
+ * Keeps what a new image needs to load the calling object, in case the host clears its environment.
+ * `prefix` is that of the object's own variable, "NAME=", and must last. `value` is copied.
+ */
+void swvi_environment_remember(const char *prefix, const char *value);
 
 /*
  * The room that a repaired copy takes, little enough for a stack; or 0 if the environment is to

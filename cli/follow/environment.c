@@ -1,4 +1,4 @@
-#include "cli/record/agent/environment.h"
+#include "cli/follow/environment.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -8,36 +8,35 @@
 
 #include "base/util.h"
 #include "cli/preload.h"
-#include "cli/record/protocol.h"
 
 #define MAX_REPAIR_BYTES (16U * 1024)
 
-/* A list that must hold our item. Any invitation will do: it may be an inner recorder's. */
+/* A list that must hold our item. Any value of our own variable will do: an inner run's, too. */
 struct variable {
     const char *prefix, *item, *sign;
 };
 
 static struct variable variables[4];
 static size_t variable_count;
-static const char *agent_path;
+static const char *own_path;
 
-void swvi_environment_remember(const char *invitation)
+void swvi_environment_remember(const char *prefix, const char *value)
 {
-    static char kept[2 * sizeof(struct swvi_invitation) + 1], folder[PATH_MAX];
+    static char kept[PATH_MAX + 64], folder[PATH_MAX];
     Dl_info self;
-    if (!dladdr(&agent_path, &self) || strchr(self.dli_fname, ':'))
+    if (!dladdr(&own_path, &self) || strchr(self.dli_fname, ':'))
         return;
-    agent_path = self.dli_fname;
-    snprintf(kept, sizeof kept, "%s", invitation);
-    variables[variable_count++] = (struct variable){INVITATION_VARIABLE "=", kept, ""};
+    own_path = self.dli_fname;
+    const char *file = basename(own_path);
+    snprintf(kept, sizeof kept, "%s", value);
+    variables[variable_count++] = (struct variable){prefix, kept, ""};
     variables[variable_count++] = (struct variable){"ASAN_OPTIONS=", ASAN_OPTION, ASAN_OPTION};
     /* A space ends an entry of LD_PRELOAD, but not one of LD_LIBRARY_PATH. */
-    const char *entry = strchr(agent_path, ' ') ? AGENT_FILE : agent_path;
-    variables[variable_count++] = (struct variable){"LD_PRELOAD=", entry, AGENT_FILE};
-    if (entry == agent_path)
+    const char *entry = strchr(own_path, ' ') ? file : own_path;
+    variables[variable_count++] = (struct variable){"LD_PRELOAD=", entry, file};
+    if (entry == own_path)
         return;
-    snprintf(folder, sizeof folder, "%.*s", (int)(strlen(agent_path) - sizeof AGENT_FILE),
-             agent_path);
+    snprintf(folder, sizeof folder, "%.*s", (int)(file - own_path - 1), own_path);
     variables[variable_count++] = (struct variable){"LD_LIBRARY_PATH=", folder, folder};
 }
 
@@ -71,8 +70,8 @@ size_t swvi_environment_repair_size(char *const *environment)
         const char *value = lacking_value(at, environment);
         size += value ? strlen(at->prefix) + strlen(value) + strlen(at->item) + sizeof ":" : 0;
     }
-    /* The loader would complain aloud of an agent that this user or this root cannot reach. */
-    if (!size || access(agent_path, R_OK))
+    /* The loader would complain aloud of an object that this user or this root cannot reach. */
+    if (!size || access(own_path, R_OK))
         return 0;
     size += pointer_count(environment) * sizeof(char *);
     return size <= MAX_REPAIR_BYTES ? size : 0;

@@ -2,13 +2,14 @@
 #include <alloca.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
-#include "cli/record/agent/agent.h"
-#include "cli/record/agent/environment.h"
+#include "cli/follow/environment.h"
+#include "cli/follow/next.h"
 
 DECLARE_NEXT(execve);
 DECLARE_NEXT(execvpe);
@@ -19,7 +20,8 @@ DECLARE_NEXT(posix_spawnp);
 DECLARE_NEXT(system);
 DECLARE_NEXT(popen);
 
-void swvi_agent_exec_init(void)
+/* Handlers and vfork children could not safely look these up. */
+__attribute__((constructor)) static void find_next(void)
 {
     (void)NEXT(execve), (void)NEXT(execvpe), (void)NEXT(execveat), (void)NEXT(fexecve);
     (void)NEXT(posix_spawn), (void)NEXT(posix_spawnp);
@@ -54,6 +56,7 @@ static void restore_environment(char **copy, char **own)
     free(copy);
 }
 
+#pragma GCC visibility push(default)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 int execve(const char *path, char *const arguments[], char *const environment[])
 {
@@ -165,3 +168,4 @@ int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t 
     return NEXT(posix_spawnp)(pid, file, actions, attributes, arguments, environment);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+#pragma GCC visibility pop

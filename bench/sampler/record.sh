@@ -1,6 +1,6 @@
 #!/bin/bash
 # The whole cost of profiling luacheck, and two threads that only switch, beside other profilers.
-# Usage: [ROUNDS=3] record.sh BUILD_DIR
+# Usage: [ROUNDS=15] record.sh BUILD_DIR
 set -euo pipefail
 stackweave=$(realpath "${1:?give the build folder}")/bin/stackweave
 lint=$(realpath "$(dirname "$0")/../luacheck.lua")
@@ -23,7 +23,7 @@ measure() {
 "${gperftools[@]}" true 2>/dev/null
 [ -e gperf.out ] || gperftools=(false) # the loader only warns of a library that is missing
 
-for _ in $(seq "${ROUNDS:-3}"); do
+for _ in $(seq "${ROUNDS:-15}"); do
     measure lua lua5.4
     measure ours "$stackweave" record -o short.swv -- lua5.4
     measure perf perf record -F 1000 --call-graph dwarf -o perf.data -- lua5.4
@@ -35,25 +35,31 @@ done
 # On one CPU, or waking the other would take most of the time.
 taskset -cp "$(($(nproc) - 1))" $$ >/dev/null
 arguments=(perf bench sched pipe --threaded --loop 200000)
-for _ in $(seq "${ROUNDS:-3}"); do
+for _ in $(seq "${ROUNDS:-15}"); do
     measure pipe
     measure pipe-ours "$stackweave" record -o short.swv --
     measure pipe-perf perf record -F 1000 --call-graph dwarf -o perf.data --
     measure pipe-gperf "${gperftools[@]}"
 done
 
-# The best round of NAME over the best of BASE.
+# The median of the numbers read, and the range of their middle half.
+spread() {
+    sort -g | awk '
+        { value[NR] = $1 }
+        END {
+            quarter = int(NR / 4)
+            printf "%.2f (%.2f to %.2f)", value[int((NR + 1) / 2)], value[1 + quarter], value[NR - quarter]
+        }'
+}
+
+# row LABEL NAME BASE: compares within each round, since a shared machine's speed drifts.
 row() {
     if [ ! -s "$2" ]; then
         echo "| $1 | did not run | |"
         return
     fi
-    awk -v label="$1" '
-        { side = FNR == NR; cpu = $2 + $3 }
-        FNR == 1 || $1 < wall[side] { wall[side] = $1 }
-        FNR == 1 || cpu < used[side] { used[side] = cpu }
-        END { printf "| %s | %.3f | %.3f |\n", label, wall[1] / wall[0], used[1] / used[0] }
-    ' "$2" "$3"
+    echo "| $1 | $(paste "$2" "$3" | awk '{ print $1 / $4 }' | spread) |" \
+        "$(paste "$2" "$3" | awk '{ print ($2 + $3) / ($5 + $6) }' | spread) |"
 }
 
 printf '| On luacheck, over the plain run | Wall time | CPU time |\n|---|---|---|\n'

@@ -31,6 +31,13 @@ static const struct {
 } resources[RESOURCE_COUNT] = {
     {"resident KiB", 2048}, {"mappings", 24}, {"descriptors", 4}, {"timers", 4}};
 
+/*
+ * The reader's tables of frames grow to their limit of some 7 MiB over the first million samples.
+ * A run whose second quarter begins before that is allowed this much more.
+ */
+#define FILLING_SAMPLES UINT64_C(1000000)
+#define FILLING_KIB 7168
+
 static atomic_bool stopping;
 static uint64_t samples;
 static long least[4][RESOURCE_COUNT];
@@ -165,6 +172,12 @@ static void run(swv_sampler *sampler, bool by_time, double goal)
     }
 }
 
+static long slack_of(enum resource resource)
+{
+    bool filling = resource == RESIDENT_KIB && samples / 4 < FILLING_SAMPLES;
+    return resources[resource].slack + (filling ? FILLING_KIB : 0);
+}
+
 static void conclude(const swv_sampler_stats *stats, double seconds)
 {
     printf("%" PRIu64 " samples in %.0f s; %" PRIu64 " periods lost%s\n\n", samples, seconds,
@@ -184,7 +197,7 @@ static void conclude(const swv_sampler_stats *stats, double seconds)
             soak_fail("the %s thread did not run, or few of its samples are woven", worker->name);
     /* A sanitizer holds freed memory back, and checks for leaks itself. */
     for (int i = SANITIZED ? DESCRIPTORS : 0; i < RESOURCE_COUNT; i++)
-        if (least[3][i] > least[1][i] + resources[i].slack)
+        if (least[3][i] > least[1][i] + slack_of(i))
             soak_fail("the use of %s grows", resources[i].name);
 }
 

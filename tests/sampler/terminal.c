@@ -51,7 +51,9 @@ static void ctrl_c_keeps_the_profile_and_ends_a_loop(void **state)
 static void a_command_that_handles_ctrl_c_gives_its_own_status(void **state)
 {
     (void)state;
-    run_on_terminal(RECORD "-- sh -c 'trap \"exit 7\" INT; echo ready; sleep 60'; echo status $?",
+    run_on_terminal(RECORD
+                    "-- sh -c 'trap \"exit 7\" INT; echo ready; while :; do sleep 0.1; done'; "
+                    "echo status $?",
                     "ready");
     assert_contains(screen, "status 7");
 }

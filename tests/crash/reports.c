@@ -417,7 +417,7 @@ static void gives_up_on_a_slow_command(void **state)
 static void follows_a_cleared_environment(void **state)
 {
     (void)state;
-    run_catch("-s USR1 env -i " PLAIN " segv", 128 + SIGSEGV);
+    run_catch("-s USR1 env -i ASAN_OPTIONS=handle_segv=0 " PLAIN " segv", 128 + SIGSEGV);
     assert_one_whole_report();
     run_catch("-s USR2 env -i " EMBEDDED " other_dump_signal", 0);
     assert_contains(named_part(), " other_dump_signal at ");

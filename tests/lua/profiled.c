@@ -224,6 +224,12 @@ static void *name_stacks(void *state)
     return NULL;
 }
 
+static void need_an_allocator_that_survives_fork(void)
+{
+    if (SANITIZED)
+        skip_because("a child hangs if another thread was inside the sanitizer's allocator");
+}
+
 static void assert_child_runs(const char *script)
 {
     pid_t child = fork();
@@ -241,6 +247,7 @@ static void assert_child_runs(const char *script)
 static void a_child_names_stacks_whatever_other_threads_were_doing(void **unused)
 {
     (void)unused;
+    need_an_allocator_that_survives_fork();
     lua_State *other = open_state(REQUIRE);
     owner = open_state(REQUIRE);
     pthread_t thread = begin_thread(name_stacks, other);
@@ -256,6 +263,7 @@ static void a_child_names_stacks_whatever_other_threads_were_doing(void **unused
 static void a_child_has_a_profile_of_its_own(void **unused)
 {
     (void)unused;
+    need_an_allocator_that_survives_fork();
     start();
     run(owner, "function in_parent() burn(0.1) end function in_child() burn(0.1) end in_parent()");
     assert_child_runs("assert(select(2, pcall(sw.stop)):find 'parent process')");

@@ -18,8 +18,7 @@ struct swvi_destination {
 struct swvi_destination swvi_destination_open(void);
 void swvi_destination_close(struct swvi_destination destination);
 
-/* Creates the file, and gives a path that survives chdir. Returns 0 or an error. Not signal-safe.
- */
+/* Creates the file, and gives a path that survives chdir; or an error. Not signal-safe. */
 int swvi_crash_prepare_file(const char *path, char absolute[PATH_MAX]);
 
 #endif

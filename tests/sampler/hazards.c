@@ -318,7 +318,7 @@ static void cuts_deep_stacks_and_lets_the_host_progress(void **state)
 {
     (void)state;
     long cpu_ms = sample("deep", 20000);
-    assert_in_range(weight_of("^\\[truncated: [^;]*\\];(recurse;)+burn"), 1500, cpu_ms * 21);
+    assert_in_range(weight_of("^\\[truncated: [^;]*\\];(recurse;)+burn"), 9000, cpu_ms * 21);
 }
 
 static void lets_a_fork_handler_join_threads(void **state)

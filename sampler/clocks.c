@@ -158,6 +158,18 @@ uint64_t swvi_clocks_weigh_perf(struct swvi_thread *self)
     return 1;
 }
 
+/* Left alone, they would pass for system time, and go to the next stack that makes a call. */
+uint64_t swvi_clocks_weigh_capture(const struct swvi_run_state *run, struct swvi_thread *self,
+                                   uint64_t cost_ns)
+{
+    if (!self->meter.perf.page || cost_ns < 2 * run->period_ns)
+        return 0;
+    uint64_t owed = smaller(periods_owed(run, self, 0), cost_ns / run->period_ns);
+    uint64_t merged = owed ? owed - 1 : 0; /* one signal is pending */
+    self->meter.charged += merged;
+    return merged;
+}
+
 /* Ticks that hit user code and raised no signal: that time does not belong to the present stack. */
 static bool was_blocked(const struct swvi_run_state *run, struct swvi_tick_times added)
 {

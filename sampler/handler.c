@@ -42,27 +42,41 @@ static bool capture(struct swvi_run_state *run, const struct event *event, uint6
            swvi_sample_send(run, event->self, stack, now_ns, weight);
 }
 
+/* Whether the periods in hand wait for a later signal, to spare the host or the reader. */
+static bool is_put_off(const struct swvi_run_state *run, struct swvi_meter *meter, uint64_t now_ns,
+                       uint32_t least_weight)
+{
+    if (now_ns < meter->not_before_ns) {
+        meter->put_off += 8;
+        if (meter->put_off > 256) /* more than one in nine, for some time */
+            swvi_trouble(run, SWV_TROUBLE_SLOW);
+        return true;
+    }
+    if (meter->carried < least_weight) {
+        swvi_trouble(run, SWV_TROUBLE_BEHIND);
+        return true;
+    }
+    if (meter->put_off)
+        meter->put_off--;
+    return false;
+}
+
 /* Captures that are slow twice running are spaced out; one slow capture was probably preempted. */
-static void sample(struct swvi_run_state *run, const struct event *event, uint64_t weight)
+static void sample(struct swvi_run_state *run, const struct event *event, uint64_t weight,
+                   uint32_t least_weight)
 {
     struct swvi_meter *meter = &event->self->meter;
     uint64_t start_ns = swvi_clock_ns(CLOCK_MONOTONIC);
     meter->carried += weight;
-    if (start_ns < meter->not_before_ns) {
-        meter->put_off += 8;
-        if (meter->put_off > 256) /* more than one in nine, for some time */
-            swvi_trouble(run, SWV_TROUBLE_SLOW);
+    if (is_put_off(run, meter, start_ns, least_weight))
         return;
-    }
-    if (meter->put_off)
-        meter->put_off--;
     if (!capture(run, event, start_ns, meter->carried))
         run->desc.ring->lost += meter->carried;
-    meter->carried = 0;
 
     uint64_t end_ns = swvi_clock_ns(CLOCK_MONOTONIC), cost_ns = end_ns - start_ns;
-    meter->not_before_ns =
-        end_ns + HOST_SHARE * (cost_ns < meter->last_cost_ns ? cost_ns : meter->last_cost_ns);
+    uint64_t usual_ns = cost_ns < meter->last_cost_ns ? cost_ns : meter->last_cost_ns;
+    meter->carried = swvi_clocks_weigh_capture(run, event->self, usual_ns);
+    meter->not_before_ns = end_ns + HOST_SHARE * usual_ns;
     meter->last_cost_ns = cost_ns;
 }
 
@@ -121,11 +135,12 @@ static void on_signal(struct swvi_run_state *run, const struct event *event)
     bool tick = event->info->si_code == SI_TIMER;
     uint64_t weight =
         tick ? swvi_clocks_weigh(run, self, event->info->si_overrun) : swvi_clocks_weigh_perf(self);
-    bool has_room = swvi_ring_has_room(ring);
+    uint32_t least_weight = swvi_ring_least_weight(ring);
+    bool has_room = least_weight != 0;
     if (!has_room)
         ring->lost += weight;
     else if (weight)
-        sample(run, event, weight);
+        sample(run, event, weight, least_weight);
     if (tick)
         offer_alternate_stack(event);
     /* While nobody reads, only the timer runs. */

@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* With this, an unread ring lasts 32 times as long as it would at the full rate. */
+#define CHUNKS_A_DOUBLING 8
+
 static void copy_pieces(unsigned char *to, uint32_t size, const struct swvi_piece *pieces,
                         size_t count)
 {
@@ -36,10 +39,12 @@ bool swvi_ring_append(struct swvi_ring *ring, const struct swvi_piece *pieces, s
     return false;
 }
 
-bool swvi_ring_has_room(const struct swvi_ring *ring)
+/* Chunks fill in order, so the first with room tells how far the reader is behind. */
+uint32_t swvi_ring_least_weight(const struct swvi_ring *ring)
 {
+    const size_t half = RING_CHUNKS / 2;
     for (size_t i = 0; i < RING_CHUNKS; i++)
         if (atomic_load_explicit(&ring->used[i], memory_order_relaxed) < RING_CHUNK_BYTES / 4)
-            return true;
-    return false;
+            return i < half ? 1 : 2U << (i - half) / CHUNKS_A_DOUBLING;
+    return 0;
 }

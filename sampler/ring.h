@@ -116,7 +116,10 @@ struct swvi_piece {
  */
 bool swvi_ring_append(struct swvi_ring *ring, const struct swvi_piece *pieces, size_t count);
 
-/* Whether a record of any size would probably fit. Signal-safe. */
-bool swvi_ring_has_room(const struct swvi_ring *ring);
+/*
+ * The periods that a sample must weigh to be worth its room: 1 until the ring is half full, and
+ * then ever more, up to 256. 0 if a large record might not fit. Signal-safe.
+ */
+uint32_t swvi_ring_least_weight(const struct swvi_ring *ring);
 
 #endif

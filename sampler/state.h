@@ -96,6 +96,9 @@ void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread);
 uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self, int overruns);
 /* The same for a signal of its perf event: 1, or 0. */
 uint64_t swvi_clocks_weigh_perf(struct swvi_thread *self);
+/* The periods whose perf signals merged into one during a capture that took this long. */
+uint64_t swvi_clocks_weigh_capture(const struct swvi_run_state *run, struct swvi_thread *self,
+                                   uint64_t cost_ns);
 /*
  * When a thread or the run ends: the periods since the last sample that belong to it. If there are
  * too many for that, `suspect` is the SWV_TROUBLE_* that would explain it, or 0.

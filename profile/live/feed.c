@@ -99,6 +99,8 @@ void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles)
                            "are fewer and weigh more."},
         {SWV_TROUBLE_SWITCHING, "Some threads wait and wake so often that a perf event would slow "
                                 "them, so their samples came once a kernel tick and weigh more."},
+        {SWV_TROUBLE_BEHIND, "At times samples came faster than they could be read, so those are "
+                             "fewer and weigh more."},
         {SWV_TROUBLE_CORRUPT, "Some samples were dropped: the program wrote over their buffer."},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(notes); i++)

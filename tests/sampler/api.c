@@ -187,6 +187,38 @@ static void forgets_what_old_samples_were_made_of(void **state)
     assert_in_range(most[1], 1, most[0] * 5 / 4);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): its depth is the point */
+static REAL_FRAME void burn_below(int depth, double ms)
+{
+    if (depth)
+        burn_below(depth - 1, ms);
+    else
+        burn(ms);
+}
+
+/* Samples of 512 frames, which nobody drains. The last eight chunks alone hold 1.5 s of them. */
+static void a_late_reader_costs_samples_but_no_weight(void **state)
+{
+    (void)state;
+    if (EMULATED)
+        skip_because("captures are too slow here to outrun any reader");
+    swv_sampler *sampler;
+    swv_sampler_options options = {.size = sizeof options, .hz = SWV_MAX_HZ};
+    swv_sampler_stats stats = {.size = sizeof stats};
+    assert_int_equal(swv_sampler_start(&options, &sampler), 0);
+    while (!(stats.troubles & SWV_TROUBLE_BEHIND) && !stats.lost) {
+        burn_below(600, 50);
+        assert_int_equal(swv_sampler_stats_get(sampler, &stats), 0);
+    }
+    burn_below(600, 700);
+    swv_sampler_stop(sampler);
+    assert_int_equal(swv_sampler_stats_get(sampler, &stats), 0);
+    uint64_t weight = drain(sampler, NULL, 0);
+    swv_sampler_destroy(sampler);
+    assert_int_equal(stats.lost, 0);
+    assert_near(weight, stats.cpu_ns / stats.period_ns, 10);
+}
+
 static atomic_bool finished;
 static _Atomic uint32_t worker_tid;
 
@@ -280,6 +312,7 @@ int main(void)
         cmocka_unit_test(labels_have_limits),
         cmocka_unit_test(forgets_what_old_samples_were_made_of),
         cmocka_unit_test(a_raw_sample_resolves_as_a_capture_does),
+        cmocka_unit_test(a_late_reader_costs_samples_but_no_weight),
         cmocka_unit_test(finds_threads_that_never_call_it),
         cmocka_unit_test(starts_and_stops_while_threads_run),
         cmocka_unit_test(a_child_has_a_sampler_of_its_own),

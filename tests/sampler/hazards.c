@@ -313,12 +313,16 @@ static void reports_threads_without_timers(void **state)
     assert_at_least(weight_of("burn"), 30);
 }
 
-/* At this rate and depth, a capture takes longer than a period. */
+/*
+ * At this rate and depth, a capture takes longer than a period, and naming it longer still. The
+ * ring holds three seconds of such samples, so none is lost however slow the reader is.
+ */
 static void cuts_deep_stacks_and_lets_the_host_progress(void **state)
 {
     (void)state;
     long cpu_ms = sample("deep", 20000);
     assert_in_range(weight_of("^\\[truncated: [^;]*\\];(recurse;)+burn"), 9000, cpu_ms * 21);
+    assert_true(report_holds("", " 0 samples lost"));
 }
 
 static void lets_a_fork_handler_join_threads(void **state)

@@ -90,10 +90,24 @@ static void a_full_ring_refuses_then_recovers(void **state)
     uint64_t sent = 0;
     while (send(sent + 1))
         sent++;
-    assert_false(swvi_ring_has_room(&ring));
+    assert_int_equal(swvi_ring_least_weight(&ring), 0);
     assert_int_equal(swvi_reader_drain(reader, check_sample, NULL), 0);
     assert_int_equal(seen, sent);
-    assert_true(swvi_ring_has_room(&ring));
+    assert_int_equal(swvi_ring_least_weight(&ring), 1);
+}
+
+static void a_filling_ring_asks_for_heavier_samples(void **state)
+{
+    (void)state;
+    static const struct {
+        size_t full_chunks;
+        uint32_t weight;
+    } steps[] = {{0, 1}, {63, 1}, {64, 2}, {71, 2}, {72, 4}, {96, 32}, {127, 256}};
+    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++) {
+        for (size_t chunk = 0; chunk < steps[i].full_chunks; chunk++)
+            ring.used[chunk] = RING_CHUNK_BYTES;
+        assert_int_equal(swvi_ring_least_weight(&ring), steps[i].weight);
+    }
 }
 
 static atomic_int writers_done;
@@ -163,6 +177,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_writer_killed_halfway_stalls_nobody, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_full_ring_refuses_then_recovers, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_filling_ring_asks_for_heavier_samples, set_up, tear_down),
         cmocka_unit_test_setup_teardown(definitions_come_before_their_use, set_up, tear_down),
         cmocka_unit_test_setup_teardown(damaged_records_are_passed_over, set_up, tear_down),
     };

@@ -292,7 +292,7 @@ static void kills_recorder(void)
 static void *recurse_far(void *unused)
 {
     profile_this_thread();
-    recurse(100000, 600); /* long, since a busy machine may charge the last ticks elsewhere */
+    recurse(100000, 600);
     return unused;
 }
 

@@ -167,12 +167,12 @@ static void samples_or_reports_threads_that_block(void **state)
     (void)state;
     sample("blocks-sigurg", 1000);
     assert_true(report_holds("", "kept SIGURG blocked"));
-    assert_int_equal(weight_of("blocked_worker"), 0);
+    assert_int_equal(weight_of(";blocked_worker"), 0);
     sample("blocks-all", 1000);
     if (embedded)
         assert_true(report_holds("", "kept SIGURG blocked"));
     else
-        assert_at_least(weight_of("blocked_worker"), 80);
+        assert_at_least(weight_of(";blocked_worker"), 80);
 }
 
 static void fits_small_stacks(void **state)

@@ -140,7 +140,10 @@ static uint64_t periods_owed(const struct swvi_run_state *run, const struct swvi
     return due > thread->meter.charged ? due - thread->meter.charged : 0;
 }
 
-/* The perf event runs on while a hypervisor has taken the CPU away, and the CPU clock does not. */
+/*
+ * The perf event's period may be a little short. It also runs on while a hypervisor has taken the
+ * CPU away, and the CPU clock does not.
+ */
 static void check_lead(const struct swvi_run_state *run, struct swvi_thread *self)
 {
     struct swvi_meter *meter = &self->meter;

@@ -52,7 +52,7 @@ static bool signal_on_overflow(long fd, pid_t tid)
  */
 static long map_event(const struct swvi_run_state *run, struct swvi_thread *thread)
 {
-    struct perf_event_attr event = swvi_perf_event(run->period_ns);
+    struct perf_event_attr event = swvi_perf_event(run->perf_period_ns);
     long fd = swvi_syscall(SYS_perf_event_open, (long)&event, thread->tid, -1, -1,
                            PERF_FLAG_FD_CLOEXEC, 0);
     if (fd < 0)
@@ -80,7 +80,7 @@ static uint32_t switches_so_far(const struct swvi_perf *perf)
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread)
 {
     struct swvi_perf *perf = &thread->meter.perf;
-    if (!run->use_perf || perf->page || perf->refused)
+    if (!run->perf_period_ns || perf->page || perf->refused)
         return;
     openings++;
     long page = forks ? 0 : map_event(run, thread);

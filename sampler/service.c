@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/copies.h"
+#include "sampler/perf_event.h"
 #include "sampler/state.h"
 
 #define SAMPLE_BIT SIGNAL_BIT(SAMPLE_SIGNAL)
@@ -260,7 +261,8 @@ static int begin_run(const struct swvi_run_desc *desc)
     state.period_ns = NS_PER_SECOND / desc->sampling.hz;
     state.tick_ns = tick_ns();
     state.salt = swvi_hash(state.salt, swvi_clock_ns(CLOCK_MONOTONIC));
-    state.use_perf = desc->sampling.clock == SWV_CLOCK_CPU && state.period_ns < state.tick_ns;
+    bool use_perf = desc->sampling.clock == SWV_CLOCK_CPU && state.period_ns < state.tick_ns;
+    state.perf_period_ns = use_perf ? swvi_perf_period(state.period_ns, state.tick_ns) : 0;
     signal_seen_ns = swvi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     run_pid = getpid();
     swvi_current_run = &state;

@@ -14,9 +14,9 @@
 struct swvi_run_state {
     struct swvi_run_desc desc;
     uint64_t period_ns, tick_ns;
-    pthread_key_t exit_key; /* its destructor ends the sampling of a thread */
+    uint64_t perf_period_ns; /* or 0, if the ticks come often enough */
+    pthread_key_t exit_key;  /* its destructor ends the sampling of a thread */
     uint64_t salt; /* differs in every run, so that ids sent to an earlier ring count as unsent */
-    bool use_perf;
     _Atomic uint64_t timer_count;
 };
 

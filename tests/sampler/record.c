@@ -249,7 +249,7 @@ static void the_wall_clock_spares_sigwait_and_cancellation(void **state)
     run_expecting(0, RECORD "--wall -- " PLAIN_HOST "sigwait");
     assert_at_least(weight_of("waits_for_all_signals"), 30);
     run_expecting(0, RECORD "--wall -F 20000 -- " PLAIN_HOST "cancel");
-    assert_at_least(weight_of("waits_for_cancel"), 10);
+    assert_at_least(weight_of("waits_for_cancel"), 300);
 }
 
 static void weighs_ticks_without_perf(void **state)

@@ -285,6 +285,7 @@ static void changes_user_often(void)
 static void *waits_for_cancel(void *unused)
 {
     profile_this_thread();
+    pthread_barrier_wait(&all_started);
     for (;;)
         pause();
     return unused;
@@ -292,9 +293,11 @@ static void *waits_for_cancel(void *unused)
 
 static void cancels_threads(void)
 {
+    pthread_barrier_init(&all_started, NULL, 2);
     for (int i = 0; i < 100; i++) {
         pthread_t thread = start_thread(waits_for_cancel, NULL);
-        usleep(300);
+        pthread_barrier_wait(&all_started);
+        burn(0.3); /* the wall clock's first signal would end a sleep */
         CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
     }
 }

@@ -27,6 +27,7 @@ function(swv_test name)
   target_link_libraries(test_${name} PRIVATE swv_test_support ${arg_LIBRARIES} PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}")
+  swv_mend_leak_check(${name})
 endfunction()
 
 foreach(folder native weave jitreg ffi lua luajit sampler crash symbols profile emulated)

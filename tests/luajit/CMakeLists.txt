@@ -5,6 +5,7 @@ set(extras ${PROJECT_SOURCE_DIR}/build/extras)
 function(add_run name program label)
   add_test(NAME ${name} COMMAND ${program} ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS "${label}" TIMEOUT 900 SKIP_RETURN_CODE 77)
+  swv_mend_leak_check(${name})
 endfunction()
 
 function(add_driver name source)

@@ -27,6 +27,15 @@ function(swv_use_target_tools test)
   endif()
 endfunction()
 
+# gcc 12's leak check takes the bytes before a loaded library's thread-local block for its bounds,
+# if the block happens to start 16 bytes into a page, and then crashes. It finds leaks without them.
+function(swv_mend_leak_check test)
+  if(STACKWEAVE_SANITIZE)
+    set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT_MODIFICATION
+                 LSAN_OPTIONS=set:intercept_tls_get_addr=0)
+  endif()
+endfunction()
+
 function(target_tool name)
   list(JOIN ARGN " " command)
   file(GENERATE OUTPUT tools/${name} CONTENT "#!/bin/sh\nexec ${command} \"$@\"\n"

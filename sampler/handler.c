@@ -52,7 +52,8 @@ static bool is_put_off(const struct swvi_run_state *run, struct swvi_meter *mete
             swvi_trouble(run, SWV_TROUBLE_SLOW);
         return true;
     }
-    if (meter->carried < least_weight) {
+    /* Not a thread's first sample: if the thread ended, no stack could take those periods. */
+    if (meter->sample_size && meter->carried < least_weight) {
         swvi_trouble(run, SWV_TROUBLE_BEHIND);
         return true;
     }

@@ -196,6 +196,14 @@ static REAL_FRAME void burn_below(int depth, double ms)
         burn(ms);
 }
 
+/* It ends before it has the weight that a filling ring asks of a sample. */
+static void *works_briefly(void *unused)
+{
+    swv_sampler_thread_attach();
+    burn(1);
+    return unused;
+}
+
 /* Samples of 512 frames, which nobody drains. The last eight chunks alone hold 1.5 s of them. */
 static void a_late_reader_costs_samples_but_no_weight(void **state)
 {
@@ -211,6 +219,9 @@ static void a_late_reader_costs_samples_but_no_weight(void **state)
         assert_int_equal(swv_sampler_stats_get(sampler, &stats), 0);
     }
     burn_below(600, 700);
+    pthread_t brief;
+    assert_int_equal(pthread_create(&brief, NULL, works_briefly, NULL), 0);
+    pthread_join(brief, NULL);
     swv_sampler_stop(sampler);
     assert_int_equal(swv_sampler_stats_get(sampler, &stats), 0);
     uint64_t weight = drain(sampler, NULL, 0);

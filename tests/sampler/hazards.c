@@ -298,7 +298,7 @@ static void follows_10000_short_threads(void **state)
 {
     (void)state;
     long cpu_ms = sample("short-threads", 1000);
-    /* What the kernel takes to make and end a thread is a third of it all, and goes unseen. */
+    /* What the kernel takes to make and end a thread goes unseen. */
     assert_in_range(weight_of("") - weight_of(";main;"), noted_cpu("short_life") * 95 / 100,
                     cpu_ms);
     assert_at_least(weight_of("short_life"), noted_cpu("short_life") / 2);

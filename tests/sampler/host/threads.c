@@ -71,18 +71,19 @@ static void many_threads(void)
 
 static _Atomic long short_lives_us;
 
+/* Each owes a period or none, by chance. At this length, the sum of 10,000 strays by about 1%. */
 static REAL_FRAME void *short_life(void *unused)
 {
     profile_this_thread();
     double start_ms = cpu_ms(CLOCK_THREAD_CPUTIME_ID);
-    spin(100000);
+    burn(0.4);
     short_lives_us += (long)(1000 * (cpu_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms));
     return unused;
 }
 
 static void short_threads(void)
 {
-    for (int i = 0; i < (SANITIZED ? 100 : 500); i++)
+    for (int i = 0; i < 500; i++)
         run_threads(20, short_life);
     note_cpu("short_life", (double)short_lives_us / 1000);
     /* An embedded profiler may have found a few again while they were ending. */

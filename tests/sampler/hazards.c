@@ -97,7 +97,7 @@ static void leaves_a_thread_that_opens_signals_only_to_wait(void **state)
 {
     (void)state;
     sample("masked-wait", 1000);
-    assert_at_least(weight_of("opens_signals_only_to_wait"), 30);
+    assert_at_least(weight_of("opens_signals_only_to_wait"), 150);
     assert_true(report_holds("", "kept SIGURG blocked"));
 }
 

@@ -189,7 +189,7 @@ static void leaves_a_crash_handler_unsampled(void **state)
 {
     (void)state;
     run_expecting(0, RECORD "-- " PLAIN_HOST "handles-faults");
-    assert_at_least(weight_of("recovers_from_fault"), 30);
+    assert_at_least(weight_of("recovers_from_fault"), 150);
     assert_int_equal(weight_of("reports_a_crash"), 0);
 }
 

@@ -111,7 +111,7 @@ static REAL_FRAME void opens_signals_only_to_wait(void)
 {
     sigset_t all, before;
     int interrupted = 0;
-    burn(40);
+    burn(200);
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
     for (int i = 0; i < 10; i++) {
@@ -171,7 +171,7 @@ static REAL_FRAME void jumps_out_of_a_mask(void)
 static REAL_FRAME void recovers_from_fault(int number)
 {
     (void)number;
-    burn(40);
+    burn(200);
 }
 
 static REAL_FRAME void reports_a_crash(int number)

@@ -14,7 +14,13 @@
 #include "base/arch.h"
 #include "sampler/state.h"
 
-#define TICKS_A_CHECK 8 /* of the perf event against the CPU clock */
+/*
+ * The perf event's period may be a little short. It also runs on while a hypervisor has taken the
+ * CPU away, and the CPU clock does not. So it is checked against that clock: at every signal while
+ * one too many would be a large share of the thread's time, and then now and again.
+ */
+#define YOUNG_PERIODS 128
+#define TICKS_A_CHECK 8
 
 /* The kernel's three CPU clocks of a thread. */
 enum cpu_clock {
@@ -98,7 +104,7 @@ int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread, bo
         return -EAGAIN;
     /* A random phase makes the part of a period at a thread's end count right on average. */
     uint64_t phase = swvi_hash(run->salt, (uint64_t)thread->tid) % run->period_ns;
-    *meter = (struct swvi_meter){.origin_ns = cpu_ns(thread, EXACT) - phase};
+    *meter = (struct swvi_meter){.origin_ns = cpu_ns(thread, EXACT) - phase, .phase_ns = phase};
     new_ticks(thread);
 
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
@@ -130,20 +136,34 @@ void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread)
     thread->meter.has_timer = false;
 }
 
-static uint64_t periods_owed(const struct swvi_run_state *run, const struct swvi_thread *thread,
-                             uint64_t otherwise)
+static uint64_t owed_since(const struct swvi_run_state *run, const struct swvi_thread *thread,
+                           uint64_t origin_ns, uint64_t otherwise)
 {
     uint64_t now = cpu_ns(thread, EXACT);
     if (!now)
         return otherwise;
-    uint64_t due = (now - thread->meter.origin_ns) / run->period_ns;
+    uint64_t due = (now - origin_ns) / run->period_ns;
     return due > thread->meter.charged ? due - thread->meter.charged : 0;
 }
 
+static uint64_t periods_owed(const struct swvi_run_state *run, const struct swvi_thread *thread,
+                             uint64_t otherwise)
+{
+    return owed_since(run, thread, thread->meter.origin_ns, otherwise);
+}
+
 /*
- * The perf event's period may be a little short. It also runs on while a hypervisor has taken the
- * CPU away, and the CPU clock does not.
+ * The perf event has no random phase, so the newest period that is owed may have its signal still
+ * to come. That one is left to it, unless the thread has no sample yet to take it at its end.
  */
+static uint64_t periods_passed_over(const struct swvi_run_state *run,
+                                    const struct swvi_thread *thread)
+{
+    const struct swvi_meter *meter = &thread->meter;
+    return owed_since(run, thread, meter->origin_ns + (meter->sample_size ? meter->phase_ns : 0),
+                      0);
+}
+
 static void check_lead(const struct swvi_run_state *run, struct swvi_thread *self)
 {
     struct swvi_meter *meter = &self->meter;
@@ -151,8 +171,10 @@ static void check_lead(const struct swvi_run_state *run, struct swvi_thread *sel
     meter->perf.ahead = now && meter->charged > due ? meter->charged - due : 0;
 }
 
-uint64_t swvi_clocks_weigh_perf(struct swvi_thread *self)
+uint64_t swvi_clocks_weigh_perf(const struct swvi_run_state *run, struct swvi_thread *self)
 {
+    if (self->meter.charged < YOUNG_PERIODS && !periods_owed(run, self, 1))
+        return 0;
     if (self->meter.perf.ahead) {
         self->meter.perf.ahead--;
         return 0;
@@ -207,7 +229,7 @@ uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self,
     if (!meter->perf.page)
         weight = periods_owed(run, self, expiries);
     else if (added.system_ns)
-        weight = smaller(periods_owed(run, self, 0),
+        weight = smaller(periods_passed_over(run, self),
                          (added.system_ns + 4 * run->tick_ns) / run->period_ns);
     else if (meter->signals % TICKS_A_CHECK == 0)
         check_lead(run, self);

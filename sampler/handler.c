@@ -134,8 +134,8 @@ static void on_signal(struct swvi_run_state *run, const struct event *event)
     }
     ask_for_exit_call(run, self);
     bool tick = event->info->si_code == SI_TIMER;
-    uint64_t weight =
-        tick ? swvi_clocks_weigh(run, self, event->info->si_overrun) : swvi_clocks_weigh_perf(self);
+    uint64_t weight = tick ? swvi_clocks_weigh(run, self, event->info->si_overrun)
+                           : swvi_clocks_weigh_perf(run, self);
     uint32_t least_weight = swvi_ring_least_weight(ring);
     bool has_room = least_weight != 0;
     if (!has_room)

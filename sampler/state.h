@@ -40,9 +40,10 @@ struct swvi_meter {
     uint32_t beats, quiet_ticks; /* the ring's, and the ticks since they last changed */
     uint32_t signals;            /* of the timer */
     uint64_t origin_ns;          /* the CPU time from which periods count, less a random phase */
-    uint64_t charged;            /* periods accounted for since then */
-    uint64_t carried;            /* of those, the ones that wait for the next sample */
-    uint64_t put_off;            /* rises when a capture is put off, and falls when one is made */
+    uint64_t phase_ns;
+    uint64_t charged; /* periods accounted for since then */
+    uint64_t carried; /* of those, the ones that wait for the next sample */
+    uint64_t put_off; /* rises when a capture is put off, and falls when one is made */
     struct swvi_tick_times ticks;
     uint64_t not_before_ns, last_cost_ns, named_ns;
     size_t sample_size; /* of the last sample, which stays in the thread's buffer; or 0 */
@@ -95,7 +96,7 @@ void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread);
 /* The periods that a signal of the thread's timer stands for; often 0 beside a perf event. */
 uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self, int overruns);
 /* The same for a signal of its perf event: 1, or 0. */
-uint64_t swvi_clocks_weigh_perf(struct swvi_thread *self);
+uint64_t swvi_clocks_weigh_perf(const struct swvi_run_state *run, struct swvi_thread *self);
 /* The periods whose perf signals merged into one during a capture that took this long. */
 uint64_t swvi_clocks_weigh_capture(const struct swvi_run_state *run, struct swvi_thread *self,
                                    uint64_t cost_ns);

@@ -29,6 +29,7 @@ endforeach()
 target_compile_definitions(test_sampler_record PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
 swv_test(sampler_ring SOURCES ring.c)
 swv_test(sampler_period SOURCES period.c)
+swv_test(sampler_clocks SOURCES clocks.c)
 swv_test(sampler_api SOURCES api.c profiles.c LIBRARIES stackweave LABELS emulated)
 
 # A CPU timer fires only if a tick finds its thread running. Beside other work it fires late, and

@@ -129,8 +129,8 @@ static void forks_after_short_threads(void)
 /* Never says that it is there, and often sleeps through a tick. */
 static REAL_FRAME void *naps(void *unused)
 {
-    usleep(100000);
     double start_ms = cpu_ms(CLOCK_THREAD_CPUTIME_ID);
+    usleep(100000);
     while (cpu_ms(CLOCK_THREAD_CPUTIME_ID) < start_ms + 10) {
         spin(3000000);
         usleep(2000);

@@ -99,10 +99,12 @@ static REAL_FRAME void arm(void)
 static REAL_FRAME void drive(void)
 {
     for (;;) {
-        if (!armed && samples >= SAMPLES)
-            return;
-        if (!armed)
+        /* It is read once: the last signal could come between two reads. */
+        if (!armed) {
+            if (samples >= SAMPLES)
+                return;
             arm();
+        }
         work();
     }
 }

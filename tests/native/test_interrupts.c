@@ -14,11 +14,12 @@ void subject_throw(void *unused);
 int undescribed_leaf(int value);
 extern const char undescribed_leaf_end[];
 
+/* A CPU retires several instructions at once, so signals may never land in a shorter leaf. */
 __asm__(".text\n"
         ".globl undescribed_leaf, undescribed_leaf_end\n"
         ".p2align 4\n"
         "undescribed_leaf:\n"
-        "nop; nop; nop; nop; nop; nop; nop; nop\n"
+        ".rept 32; nop; .endr\n"
         "ret\n"
         "undescribed_leaf_end:\n");
 
@@ -26,7 +27,9 @@ static volatile int sink;
 
 static REAL_FRAME int leaf(int value)
 {
-    return value * 3 + sink;
+    for (int i = 0; i < 4; i++)
+        value ^= sink;
+    return value * 3;
 }
 
 static REAL_FRAME int with_registers(int value)

@@ -7,11 +7,9 @@ add_executable(stackweave-cli doctor.c export.c late_vms.c main.c messages.c opt
 set_target_properties(stackweave-cli PROPERTIES OUTPUT_NAME stackweave)
 target_link_libraries(stackweave-cli PRIVATE stackweave-static PkgConfig::LIBELF)
 target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir}")
+add_dependencies(stackweave-cli stackweave-agent stackweave-catch)
 install(TARGETS stackweave-cli)
 install(FILES stackweave.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
-# For both of the objects that we preload.
-set(follow_sources ${CMAKE_CURRENT_SOURCE_DIR}/follow/environment.c
-                   ${CMAKE_CURRENT_SOURCE_DIR}/follow/exec.c)
 add_subdirectory(record)
 add_subdirectory(catch)

@@ -15,7 +15,7 @@
 #include "cli/program.h"
 #include "cli/record/listener.h"
 #include "profile/text.h"
-#include "sampler/perf_event.h"
+#include "runtime/sampler/perf_event.h"
 #include "symbols/resolve.h"
 
 #define INSPECT_SECONDS 10

@@ -1,8 +1,8 @@
 /* stackweave export */
 #include "cli/cli.h"
 #include "cli/selection.h"
-#include "profile/formats.h"
-#include "profile/writer.h"
+#include "profile/export/formats.h"
+#include "profile/recording/writer.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* stackweave report */
-#include "profile/report.h"
+#include "profile/report/report.h"
 #include "cli/cli.h"
 #include "cli/selection.h"
-#include "profile/summary.h"
+#include "profile/report/summary.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,26 +1,5 @@
-# Generated when configuring, so that clang-tidy finds them without a build.
-set(generated ${PROJECT_BINARY_DIR}/generated)
-file(MAKE_DIRECTORY ${generated})
-target_include_directories(swv_full SYSTEM PRIVATE ${generated})
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-             pprof.proto flamegraph.html flamegraph.js)
+swv_sources(full filter.c model.c names.c output.c rows.c text.c tree.c view.c)
 
-if(${CMAKE_CURRENT_SOURCE_DIR}/pprof.proto IS_NEWER_THAN ${generated}/pprof.pb-c.c)
-  execute_process(COMMAND ${PROTOC_C} --c_out=${generated} pprof.proto
-                  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
-endif()
-
-file(READ flamegraph.html page)
-file(READ flamegraph.js script)
-string(REPLACE PAGE_SCRIPT "${script}" page "${page}")
-string(HEX "${page}" page)
-string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
-file(CONFIGURE OUTPUT ${generated}/flamegraph.inc CONTENT "${page}\n")
-
-swv_sources(full
-  rows.c tree.c text.c model.c names.c view.c filter.c
-  encode.c decode.c writer.c output.c save.c
-  summary.c report.c report_table.c report_tree.c
-  folded.c json.c html.c speedscope.c gecko.c pprof.c ${generated}/pprof.pb-c.c)
-
-add_subdirectory(live)
+foreach(folder recording report export live)
+  add_subdirectory(${folder})
+endforeach()

@@ -13,8 +13,9 @@
 #include "cli/cli.h"
 #include "cli/preload.h"
 #include "cli/program.h"
-#include "sampler/crash/destination.h"
-#include "sampler/crash/wire.h"
+#include "runtime/agent/protocol.h"
+#include "runtime/crash/destination.h"
+#include "runtime/crash/wire.h"
 
 enum {
     OPTION_RAW = 256,

@@ -4,10 +4,7 @@
 
 #include <sys/types.h>
 
-/* Tells the preloaded object its swv_crash_options: "FLAGS,DUMP_SIGNAL,TIMEOUT_MS,PATH". */
-#define CATCH_VARIABLE "STACKWEAVE_CATCH"
-
-/* The jobs that a reporting process gives us: see sampler/crash/wire.h. Each returns its status. */
+/* The jobs that a reporting process gives us: see runtime/crash/wire.h. Each returns its status. */
 int swvi_catch_add_names(pid_t pid);
 int swvi_catch_find_lua(pid_t pid);
 

@@ -4,7 +4,7 @@
 #include "cli/catch/catch.h"
 #include "cli/cli.h"
 #include "cli/late_vms.h"
-#include "sampler/crash/wire.h"
+#include "runtime/crash/wire.h"
 #include "symbols/maps.h"
 
 int swvi_catch_find_lua(pid_t pid)

@@ -4,7 +4,7 @@
 
 #include "cli/catch/catch.h"
 #include "cli/cli.h"
-#include "sampler/crash/wire.h"
+#include "runtime/crash/wire.h"
 #include "symbols/resolve.h"
 
 #define MAX_RUN 512

@@ -14,7 +14,7 @@
 #include "base/proc_stat.h"
 #include "base/util.h"
 #include "cli/late_vms.h"
-#include "sampler/reader.h"
+#include "runtime/sampler/reader.h"
 
 struct swvi_image {
     struct swvi_image *next;

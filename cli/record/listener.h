@@ -2,7 +2,7 @@
 #ifndef SWV_CLI_RECORD_LISTENER_H
 #define SWV_CLI_RECORD_LISTENER_H
 
-#include "cli/record/protocol.h"
+#include "runtime/agent/protocol.h"
 
 struct swvi_listener {
     struct swvi_invitation invitation;

@@ -9,8 +9,8 @@
 #include "cli/program.h"
 #include "cli/record/descriptors.h"
 #include "cli/record/session.h"
-#include "profile/summary.h"
-#include "sampler/service.h"
+#include "profile/report/summary.h"
+#include "runtime/sampler/service.h"
 
 #define DEFAULT_OUTPUT "stackweave.swv"
 #define HOTTEST 8

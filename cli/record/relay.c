@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "sampler/signals.h"
+#include "runtime/signals/signals.h"
 
 #define WITNESS_NAME "swv-witness"
 

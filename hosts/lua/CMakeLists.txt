@@ -1,3 +1,4 @@
-swv_sources(signal adopt.c cursor.c frames.c layout.c names.c objects.c search.c tables.c text.c
-            variables.c weave.c)
-swv_sources(core calibrate.c learn.c prove.c)
+swv_sources(signal movers.c name_cache.c)
+
+add_subdirectory(jit)
+add_subdirectory(puc)

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "sampler/ring.h"
+#include "runtime/sampler/ring.h"
 
 static int copy_frames(struct swvi_feed *feed, const swv_sample *sample)
 {

@@ -4,7 +4,7 @@
 
 #include <stackweave/sampler.h>
 
-#include "profile/writer.h"
+#include "profile/recording/writer.h"
 #include "symbols/resolve.h"
 
 /* Set the first three fields and zero the rest. */

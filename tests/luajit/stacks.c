@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hosts/luajit/objects.h"
+#include "hosts/lua/jit/objects.h"
 #include "tests/luajit/loads.h"
 #include "tests/support/step.h"
 #include "tests/support/test.h"

@@ -2,7 +2,7 @@
 #ifndef SWV_TESTS_PROFILE_FIXTURE_H
 #define SWV_TESTS_PROFILE_FIXTURE_H
 
-#include "profile/writer.h"
+#include "profile/recording/writer.h"
 
 #define START_NS UINT64_C(5000000000)
 

@@ -3,7 +3,7 @@
  * changes; a later version adds a file of its own. The numbers here are docs/recording-format.md's.
  */
 #include "checks.h"
-#include "profile/recording.h"
+#include "profile/recording/recording.h"
 
 #include <inttypes.h>
 #include <string.h>

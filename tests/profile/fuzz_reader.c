@@ -1,7 +1,7 @@
 /* A libFuzzer target: whatever the reader accepts must be safe to export and report. */
-#include "profile/recording.h"
-#include "profile/report.h"
-#include "profile/summary.h"
+#include "profile/recording/recording.h"
+#include "profile/report/report.h"
+#include "profile/report/summary.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* The .swv file: whole, cut short, damaged, from another version, and on a disk that is full. */
-#include "profile/recording.h"
+#include "profile/recording/recording.h"
 #include "checks.h"
 
 #include <errno.h>

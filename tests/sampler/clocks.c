@@ -1,7 +1,7 @@
 /* What perf signals weigh when they come too early, as they do while a hypervisor steals time. */
 #include <unistd.h>
 
-#include "sampler/state.h"
+#include "runtime/sampler/state.h"
 #include "tests/support/test.h"
 
 #define PERIOD_NS UINT64_C(1000000)

@@ -1,7 +1,7 @@
 /* The perf event's period, against a model of the ticks that hide its expiries. */
 #include <stackweave/sampler.h>
 
-#include "sampler/perf_event.h"
+#include "runtime/sampler/perf_event.h"
 #include "tests/support/test.h"
 
 #define DELIVERY_NS 15000 /* of a tick's signal, in a slow virtual machine */

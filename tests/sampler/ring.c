@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sampler/reader.h"
+#include "runtime/sampler/reader.h"
 #include "tests/support/test.h"
 
 #define WRITERS 4

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 
 #include "base/util.h"
-#include "sampler/ring.h"
+#include "runtime/sampler/ring.h"
 
 static REAL_FRAME void just_burns(void)
 {

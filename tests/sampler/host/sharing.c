@@ -8,7 +8,7 @@
 #include <sys/time.h>
 
 #include "base/util.h"
-#include "sampler/signals.h"
+#include "runtime/signals/signals.h"
 
 static volatile sig_atomic_t handled;
 

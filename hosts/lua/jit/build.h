@@ -1,0 +1,78 @@
+/* What calibration learns about one build of LuaJIT. */
+#ifndef SWV_HOSTS_LUA_JIT_BUILD_H
+#define SWV_HOSTS_LUA_JIT_BUILD_H
+
+#include "hosts/lua/movers.h"
+#include "hosts/stamp.h"
+
+/* What the VM's hand-written code is doing, where that changes how its frame is read. */
+enum lj_span_kind {
+    LJ_SPAN_BODY,       /* a whole C frame, as the module's unwind data says */
+    LJ_SPAN_RETURNING,  /* the same; results are moving, and the caller's base is in rbx */
+    LJ_SPAN_RETURNED,   /* the same; only the state's own base is good */
+    LJ_SPAN_SHIFTED,    /* a whole C frame, with something pushed below it */
+    LJ_SPAN_PARTIAL,    /* a C frame that is being made or removed */
+    LJ_SPAN_LEAF,       /* a helper with no frame */
+    LJ_SPAN_EXIT,       /* the handler of trace exits, still on the trace's stack */
+    LJ_SPAN_EXIT_DIRECT /* the way from a trace straight to the interpreter, likewise */
+};
+
+/* Lasts up to the next one. */
+struct lj_span {
+    uint16_t offset; /* from the interpreter's start */
+    uint8_t kind;
+    uint8_t cfa_offset; /* from sp, for SHIFTED, PARTIAL and LEAF */
+};
+
+struct lj_extent {
+    uint32_t start, length; /* as addresses in the module's file */
+};
+
+#define LJ_BUILD_MAGIC 0x314a4c53U
+#define LJ_MAX_SPANS 80
+#define LJ_API_ENTRIES 4
+
+struct lj_build {
+    struct swvi_stamp stamp;
+    uint32_t magic;
+    uint32_t span_count;
+    struct lj_extent module, interpreter, ffi_call;
+    struct lj_extent api_entries[LJ_API_ENTRIES]; /* lua_pcall and its like */
+    uint32_t exit_handler, callback_entry;        /* 0 in a build that has none */
+    struct swvi_movers movers;
+
+    /* Offsets from the global state. traces is 0 if they are not to be read. */
+    uint32_t dispatch, vmstate, registry, current_thread, jit_base, traces;
+
+    struct lj_span spans[LJ_MAX_SPANS];
+
+    /* Names of built-in functions, each ended by a NUL, and where each one's begins, by its id. */
+    uint16_t name_at[256];
+    char names[2944];
+};
+
+_Static_assert(sizeof(struct lj_build) <= SWVI_CALIBRATION_MAX, "calibration must fit");
+
+/* A build as it is loaded. */
+struct __attribute__((may_alias)) lj_vm {
+    uintptr_t bias;
+    struct lj_build build;
+};
+
+enum lj_role {
+    LJ_ROLE_INTERPRETER = 1,
+    LJ_ROLE_FFI_CALL,
+    LJ_ROLE_API_ENTRY
+};
+
+static inline bool lj_within(const struct lj_vm *vm, struct lj_extent extent, uintptr_t address)
+{
+    return address - vm->bias - extent.start < extent.length;
+}
+
+/* Fills in what the code of build->interpreter tells. Returns NULL, or what it could not find. */
+const char *swvi_lj_map_code(struct lj_build *build, uintptr_t bias);
+
+int swvi_lj_adopt(const void *data, size_t size, uintptr_t bias);
+
+#endif

@@ -1,0 +1,222 @@
+/*
+ * Names a function by the bytecode that loaded it for the call. LuaJIT keeps no record of tail
+ * calls, so that may have been another function: a name is true only if what it names holds this
+ * one.
+ */
+#include "hosts/lua/jit/names.h"
+#include "hosts/lua/jit/tables.h"
+
+#define MAX_INSTRUCTIONS_BACK 128
+#define MAX_NAME_BYTES_SEARCHED 8192
+#define MAX_FIELDS 4 /* in a.b.c.d.e() */
+#define UPVALUE_POINTER 32
+#define FIRST_NAME_BYTE 7 /* lower ones stand for the hidden variables of loops */
+
+/* The opcodes that have had these numbers in every 2.1. Calibration checks those that name. */
+enum opcode {
+    OP_MOVE = 18,
+    OP_GET_UPVALUE = 45,
+    OP_SET_UPVALUE_FIRST = 46,
+    OP_CLOSE_UPVALUES = 50,
+    OP_GET_GLOBAL = 54,
+    OP_GET_FIELD = 57,
+    OP_CALL_FIRST = 65,
+    OP_CALL_LAST = 66
+};
+
+static unsigned operand_d(struct lj_instruction instruction)
+{
+    return (unsigned)instruction.b << 8 | instruction.c;
+}
+
+/* A prototype's variable names, a byte at a time. Past an error it gives zeros. */
+struct bytes {
+    const struct lj_reader *reader;
+    uintptr_t at, end, held;
+    uint8_t buffer[32];
+};
+
+static uint8_t next_byte(struct bytes *bytes)
+{
+    /* An aligned block never crosses into another page. */
+    uintptr_t block = bytes->at & ~(sizeof bytes->buffer - 1);
+    if (bytes->at >= bytes->end || (block != bytes->held && !lj_read(bytes->reader, bytes->buffer,
+                                                                     block, sizeof bytes->buffer)))
+        return 0;
+    bytes->held = block;
+    return bytes->buffer[bytes->at++ - block];
+}
+
+static struct bytes open_bytes(const struct lj_reader *reader, uintptr_t at)
+{
+    return (struct bytes){.reader = reader, .at = at, .end = at ? at + MAX_NAME_BYTES_SEARCHED : 0};
+}
+
+static uint32_t next_number(struct bytes *bytes)
+{
+    uint32_t number = 0;
+    for (unsigned shift = 0; shift < 32; shift += 7) {
+        uint8_t byte = next_byte(bytes);
+        number |= (uint32_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            break;
+    }
+    return number;
+}
+
+static void next_text(struct bytes *bytes, char *text, size_t size)
+{
+    size_t length = 0;
+    for (uint8_t byte; (byte = next_byte(bytes));) {
+        if (length < size - 1)
+            text[length++] = (char)byte;
+    }
+    text[length] = '\0';
+}
+
+/* The nth variable that is alive at an instruction is the one in slot n. */
+static bool local_name(const struct lj_reader *reader, const struct lj_proto *proto,
+                       uint32_t position, unsigned slot, char name[LJ_NAME_SIZE])
+{
+    struct bytes bytes = open_bytes(reader, proto->local_names);
+    uint32_t born = 0;
+    for (uint8_t first; (first = next_byte(&bytes));) {
+        name[0] = (char)first;
+        if (first >= FIRST_NAME_BYTE)
+            next_text(&bytes, name + 1, LJ_NAME_SIZE - 1);
+        born += next_number(&bytes);
+        if (born > position)
+            break;
+        if (position - born < next_number(&bytes) && slot-- == 0)
+            return first >= FIRST_NAME_BYTE;
+    }
+    return false;
+}
+
+static bool upvalue_name(const struct lj_reader *reader, const struct lj_proto *proto,
+                         unsigned index, char name[LJ_NAME_SIZE])
+{
+    struct bytes bytes = open_bytes(reader, proto->upvalue_names);
+    for (unsigned i = 0; i <= index; i++)
+        next_text(&bytes, name, LJ_NAME_SIZE);
+    return name[0] != '\0';
+}
+
+static uintptr_t constant(const struct lj_reader *reader, const struct lj_proto *proto,
+                          unsigned index)
+{
+    return index < proto->constant_count
+               ? lj_word(reader, proto->constants - (index + 1) * sizeof(uintptr_t))
+               : 0;
+}
+
+static uint64_t upvalue(const struct lj_reader *reader, uintptr_t closure, unsigned index)
+{
+    uintptr_t cell = lj_word(reader, closure + sizeof(struct lj_closure) + index * sizeof cell);
+    return lj_slot(reader, lj_word(reader, cell + UPVALUE_POINTER));
+}
+
+/* Moves from an instruction to the one before it that filled a temporary slot. */
+static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *caller,
+                         unsigned slot, struct lj_load *load)
+{
+    struct lj_instruction *at = &load->instruction;
+    /* Arguments are built in higher slots; only operations on upvalues use A for something else. */
+    for (int i = 0; i < MAX_INSTRUCTIONS_BACK && --load->position > 0; i++) {
+        if (!lj_read(reader, at, caller->function.code + load->position * LJ_INSTRUCTION,
+                     sizeof *at))
+            break;
+        if (at->a == slot && (at->opcode < OP_SET_UPVALUE_FIRST || at->opcode > OP_CLOSE_UPVALUES))
+            return true;
+    }
+    return false;
+}
+
+bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *caller,
+                       struct lj_load *load, char name[LJ_NAME_SIZE])
+{
+    const struct lj_proto *proto = &caller->function.proto;
+    uintptr_t at = caller->pc - LJ_INSTRUCTION;
+    struct lj_instruction call;
+    load->position = (uint32_t)((at - caller->function.code) / LJ_INSTRUCTION);
+    if (!lj_has_pc(&caller->function, caller->pc) || at <= caller->function.code ||
+        !lj_read(reader, &call, at, sizeof call) || call.opcode < OP_CALL_FIRST ||
+        call.opcode > OP_CALL_LAST || !step_to_load(reader, caller, call.a, load))
+        return false;
+    unsigned d = operand_d(load->instruction);
+    load->from_table = load->instruction.opcode >= OP_GET_GLOBAL;
+    switch (load->instruction.opcode) {
+    case OP_MOVE:
+        return local_name(reader, proto, load->position, d, name);
+    case OP_GET_UPVALUE:
+        return upvalue_name(reader, proto, d, name);
+    case OP_GET_GLOBAL:
+        return swvi_lj_read_string(reader, constant(reader, proto, d), name, LJ_NAME_SIZE) > 0;
+    case OP_GET_FIELD:
+        return swvi_lj_read_string(reader, constant(reader, proto, load->instruction.c), name,
+                                   LJ_NAME_SIZE) > 0;
+    default:
+        return false;
+    }
+}
+
+static uint64_t slot_value(const struct lj_reader *reader, const struct lj_frame *frame,
+                           unsigned slot)
+{
+    return frame->base ? lj_slot(reader, frame->base + slot * LJ_SLOT) : 0;
+}
+
+/* For any load but a field's. */
+static uint64_t variable_value(const struct lj_reader *reader, const struct lj_frame *caller,
+                               struct lj_instruction load)
+{
+    uintptr_t own = caller->function.closure;
+    if (load.opcode == OP_MOVE)
+        return slot_value(reader, caller, operand_d(load));
+    if (own && load.opcode == OP_GET_UPVALUE)
+        return upvalue(reader, own, operand_d(load));
+    if (!own || load.opcode != OP_GET_GLOBAL)
+        return 0;
+    uintptr_t environment = lj_word(reader, own + offsetof(struct lj_closure, environment));
+    return swvi_lj_index(reader, lj_tagged(environment, LJ_TABLE),
+                         constant(reader, &caller->function.proto, operand_d(load)));
+}
+
+/* Goes back through `a.b.c` to the variable, and then forward through its fields. */
+static uint64_t field_value(const struct lj_reader *reader, const struct lj_frame *caller,
+                            struct lj_load load)
+{
+    uint8_t keys[MAX_FIELDS];
+    size_t count = 0;
+    while (load.instruction.opcode == OP_GET_FIELD) {
+        struct lj_instruction field = load.instruction;
+        if (count == MAX_FIELDS)
+            return 0;
+        keys[count++] = field.c;
+        if (field.b != field.a)
+            load.instruction = (struct lj_instruction){.opcode = OP_MOVE, .c = field.b};
+        else if (!step_to_load(reader, caller, field.b, &load))
+            return 0;
+    }
+    uint64_t value = variable_value(reader, caller, load.instruction);
+    while (value && count)
+        value =
+            swvi_lj_index(reader, value, constant(reader, &caller->function.proto, keys[--count]));
+    return value;
+}
+
+uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_frame *caller,
+                              struct lj_load load)
+{
+    if (!load.from_table)
+        return variable_value(reader, caller, load.instruction);
+    /* A trace does not keep the slots up to date, and a table may be half resized. */
+    struct lj_reader unsure = lj_unsure(reader);
+    struct lj_instruction last = load.instruction;
+    uint64_t value = field_value(&unsure, caller, load);
+    if (value || last.opcode != OP_GET_FIELD)
+        return value;
+    /* In `f():method()`, the object is to be had only as the first argument. */
+    return swvi_lj_index(&unsure, slot_value(reader, caller, last.a + 2U),
+                         constant(reader, &caller->function.proto, last.c));
+}

@@ -1,0 +1,38 @@
+/* What depends on the VM's machine code and its use of registers. Signal-safe. */
+#ifndef SWV_HOSTS_LUA_JIT_MACHINE_H
+#define SWV_HOSTS_LUA_JIT_MACHINE_H
+
+#include "hosts/lua/jit/traces.h"
+
+/* An address inside the instruction that the frame is at. */
+static inline uintptr_t lj_code_address(const swv_frame *frame)
+{
+    return frame->flags & SWV_FRAME_EXACT_PC ? frame->pc : frame->pc - 1;
+}
+
+/* For an address in the interpreter. */
+const struct lj_span *swvi_lj_span_at(const struct lj_vm *vm, uintptr_t address);
+
+/* A physical frame that runs code made by the JIT compiler. */
+struct lj_compiled {
+    uintptr_t global;
+    bool in_trace; /* else in one of the stubs through which traces exit */
+    struct lj_trace trace;
+};
+
+bool swvi_lj_is_compiled(const struct lj_reader *reader, int index, struct lj_compiled *compiled);
+
+swv_layout_fn swvi_lj_layout;
+swv_walk_fn swvi_lj_walk;
+
+/*
+ * Moves a newly opened cursor to the innermost Lua frame that can be proved, by the registers of
+ * interpreter frame `index`, and settles it.
+ */
+bool swvi_lj_find_top(const struct lj_reader *reader, int index, struct lj_cursor *cursor);
+
+/* The bytecode pc of an interpreter frame that called C while it ran this Lua function; or 0. */
+uintptr_t swvi_lj_pc_at_call(const struct lj_reader *reader, int index,
+                             const struct lj_function *function);
+
+#endif

@@ -1,0 +1,180 @@
+/* The objects of LuaJIT 2.1 with 64-bit references, as far as we read them. All signal-safe. */
+#ifndef SWV_HOSTS_LUA_JIT_OBJECTS_H
+#define SWV_HOSTS_LUA_JIT_OBJECTS_H
+
+#include "hosts/lua/jit/build.h"
+
+enum lj_type {
+    LJ_STRING = 4,
+    LJ_THREAD = 6,
+    LJ_PROTO = 7,
+    LJ_FUNCTION = 8,
+    LJ_TRACE = 9,
+    LJ_TABLE = 11,
+    LJ_USERDATA = 12
+};
+
+#define LJ_SLOT ((uintptr_t)8)
+#define LJ_INSTRUCTION ((uintptr_t)4)
+
+struct lj_thread {
+    uint8_t header[9], type, unused0, status, unused1[4];
+    uintptr_t global, unused2, base, top, stack_end, stack, unused3[2], cframe;
+};
+
+enum {
+    LJ_ID_LUA = 0,
+    LJ_ID_C = 1 /* higher ones are built-in functions */
+};
+
+struct lj_closure {
+    uint8_t header[9], type, id, upvalue_count, unused1[4];
+    uintptr_t environment, unused2, code;
+};
+/* A C function's address follows, or a Lua function's upvalues. */
+
+struct lj_proto {
+    uint8_t header[9], type, unused1[2];
+    uint32_t code_length;
+    uintptr_t unused2[2], constants, unused3;
+    uint32_t constant_count, unused4[3];
+    uintptr_t chunk_name;
+    int32_t first_line; /* -1 in the built-in functions that are bytecode */
+    uint32_t line_count;
+    uintptr_t lines, upvalue_names, local_names;
+};
+/* The bytecode follows. */
+
+struct lj_string {
+    uint8_t header[9], type, unused1[2];
+    uint32_t id, unused2, length;
+};
+
+struct lj_table {
+    uint8_t header[9], type, unused1[22];
+    uintptr_t metatable; /* a userdata has its own at the same place */
+    uintptr_t nodes;
+    uint32_t unused2, node_mask;
+};
+
+struct lj_node {
+    uint64_t value, key;
+    uintptr_t next;
+};
+
+/* The bottom of the native frame that each entry into the VM makes. */
+struct lj_cframe {
+    uintptr_t unused1;
+    int32_t results; /* negative if it runs only C, and so has no Lua frames */
+    int32_t unused2;
+    uintptr_t thread, pc, previous;
+};
+
+#define LJ_CFRAME_SIZE 80
+#define LJ_CFRAME_FLAGS ((uintptr_t)3) /* in the low bits of pointers to one */
+
+/* The low bits of the slot under a frame's base. The rest is a return pc, or else a distance. */
+enum lj_link {
+    LJ_LINK_LUA = 0,
+    LJ_LINK_C = 1,
+    LJ_LINK_CONTINUATION = 2,
+    LJ_LINK_VARARG = 3,
+    LJ_LINK_PROTECTED_C = 5
+};
+
+static inline unsigned lj_link_type(uint64_t link)
+{
+    return link & 3 ? (unsigned)link & 7 : LJ_LINK_LUA;
+}
+
+static inline uint64_t lj_tagged(uintptr_t object, enum lj_type type)
+{
+    return (uint64_t)~type << 47 | object;
+}
+
+/* The object in a value, or 0 if it is of another type. */
+static inline uintptr_t lj_object(uint64_t value, enum lj_type type)
+{
+    return ~value >> 47 == type ? value & (((uint64_t)1 << 47) - 1) : 0;
+}
+
+/*
+ * The functions and links of a thread's frames lead to live objects, unless its stack is being
+ * moved. Registers, other slots, and C frames that are not yet filled may lead anywhere.
+ */
+struct lj_reader {
+    swv_walk *walk;
+    const struct lj_vm *vm;
+    bool unsure;                /* addresses may be garbage */
+    struct swvi_window *moving; /* NULL unless a Lua stack may have been freed */
+};
+
+static inline bool lj_read(const struct lj_reader *reader, void *to, uintptr_t from, size_t length)
+{
+    return reader->unsure ? swv_walk_read_wild(reader->walk, to, from, length)
+                          : swv_walk_read(reader->walk, to, from, length);
+}
+
+static inline struct lj_reader lj_unsure(const struct lj_reader *reader)
+{
+    return (struct lj_reader){reader->walk, reader->vm, true, reader->moving};
+}
+
+/* For what lies on a Lua stack. */
+static inline bool lj_read_slots(const struct lj_reader *reader, void *to, uintptr_t from,
+                                 size_t length)
+{
+    return reader->moving ? swvi_window_read(reader->moving, reader->walk, to, from, length)
+                          : lj_read(reader, to, from, length);
+}
+
+static inline uint64_t lj_slot(const struct lj_reader *reader, uintptr_t from)
+{
+    uint64_t value;
+    return lj_read_slots(reader, &value, from, sizeof value) ? value : 0;
+}
+
+/* 0 if it is unreadable. */
+static inline uintptr_t lj_word(const struct lj_reader *reader, uintptr_t from)
+{
+    uintptr_t word;
+    return lj_read(reader, &word, from, sizeof word) ? word : 0;
+}
+
+struct lj_function {
+    uintptr_t closure; /* 0 where a trace knows only the prototype */
+    uintptr_t code;
+    uintptr_t c_function;
+    uint8_t id;
+    uint8_t upvalue_count; /* of a C function */
+    struct lj_proto proto; /* of a Lua function */
+};
+
+bool swvi_lj_read_thread(const struct lj_reader *reader, uintptr_t at, struct lj_thread *thread);
+bool swvi_lj_read_closure(const struct lj_reader *reader, uintptr_t at, struct lj_function *out);
+bool swvi_lj_read_proto(const struct lj_reader *reader, uintptr_t at, struct lj_function *out);
+
+/* Copies what fits, with a NUL. Returns the string's whole length, or -1. */
+long swvi_lj_read_string(const struct lj_reader *reader, uintptr_t at, char *text, size_t size);
+
+/* A bytecode pc always points just past the instruction that is running. */
+static inline bool lj_has_pc(const struct lj_function *function, uintptr_t pc)
+{
+    return function->id == LJ_ID_LUA && pc % LJ_INSTRUCTION == 0 &&
+           pc - function->code <= function->proto.code_length * LJ_INSTRUCTION;
+}
+
+/* 0 if it is not known. */
+int32_t swvi_lj_line(const struct lj_reader *reader, const struct lj_function *function,
+                     uintptr_t pc);
+
+/* How far the caller's base lies under that of a frame with this link, in bytes; or 0. */
+uintptr_t swvi_lj_link_distance(const struct lj_reader *reader, uint64_t link);
+
+/* Whether the module that was calibrated is still at its address. */
+static inline bool lj_still_loaded(const struct lj_reader *reader)
+{
+    return swvi_stamp_holds(&reader->vm->build.stamp, reader->vm->bias, reader->walk);
+}
+
+#endif

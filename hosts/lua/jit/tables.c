@@ -1,0 +1,87 @@
+#include "hosts/lua/jit/tables.h"
+
+#include <string.h>
+
+#include "base/util.h"
+
+#define MAX_COLLISIONS 16
+#define MAX_METATABLES 8
+#define NIL UINT64_MAX
+
+void swvi_lj_open_nodes(const struct lj_reader *reader, uintptr_t table, struct lj_nodes *nodes)
+{
+    struct lj_table header;
+    *nodes = (struct lj_nodes){0};
+    if (table && lj_read(reader, &header, table, sizeof header) && header.type == LJ_TABLE &&
+        header.node_mask < LJ_MAX_NODES) {
+        nodes->next = header.nodes;
+        nodes->left = header.node_mask + 1;
+    }
+}
+
+const struct lj_node *swvi_lj_next_node(const struct lj_reader *reader, struct lj_nodes *nodes)
+{
+    if (nodes->used == nodes->held) {
+        uint32_t count = ARRAY_LENGTH(nodes->buffer);
+        count = nodes->left < count ? nodes->left : count;
+        if (!count || !lj_read(reader, nodes->buffer, nodes->next, count * sizeof *nodes->buffer))
+            return NULL;
+        nodes->next += count * sizeof *nodes->buffer;
+        nodes->left -= count;
+        nodes->held = count;
+        nodes->used = 0;
+    }
+    return &nodes->buffer[nodes->used++];
+}
+
+bool swvi_lj_read_key(const struct lj_reader *reader, const struct lj_node *node, char *text,
+                      size_t size)
+{
+    struct lj_reader unsure = lj_unsure(reader);
+    return swvi_lj_read_string(&unsure, lj_object(node->key, LJ_STRING), text, size) > 0;
+}
+
+NOINLINE uintptr_t swvi_lj_member(const struct lj_reader *reader, uintptr_t table, const char *key)
+{
+    struct lj_nodes nodes;
+    swvi_lj_open_nodes(reader, table, &nodes);
+    for (const struct lj_node *node; (node = swvi_lj_next_node(reader, &nodes));) {
+        char text[16];
+        uintptr_t member = lj_object(node->value, LJ_TABLE);
+        if (member && swvi_lj_read_key(reader, node, text, sizeof text) && strcmp(text, key) == 0)
+            return member;
+    }
+    return 0;
+}
+
+static uint64_t raw_field(const struct lj_reader *reader, const struct lj_table *table,
+                          uintptr_t key)
+{
+    struct lj_string string;
+    if (!lj_read(reader, &string, key, sizeof string))
+        return NIL;
+    struct lj_node node = {.next = table->nodes + (string.id & table->node_mask) * sizeof node};
+    for (int i = 0;
+         i < MAX_COLLISIONS && node.next && lj_read(reader, &node, node.next, sizeof node); i++)
+        if (node.key == lj_tagged(key, LJ_STRING))
+            return node.value;
+    return NIL;
+}
+
+uint64_t swvi_lj_index(const struct lj_reader *reader, uint64_t value, uintptr_t key)
+{
+    uintptr_t at = lj_object(value, LJ_TABLE), userdata = lj_object(value, LJ_USERDATA);
+    if (userdata)
+        at = swvi_lj_member(
+            reader, lj_word(reader, userdata + offsetof(struct lj_table, metatable)), "__index");
+    for (int i = 0; at && i < MAX_METATABLES; i++) {
+        struct lj_table table;
+        if (!lj_read(reader, &table, at, sizeof table) || table.type != LJ_TABLE)
+            break;
+        uint64_t found = raw_field(reader, &table, key);
+        if (found != NIL)
+            return found;
+        at = swvi_lj_member(reader, table.metatable, "__index");
+    }
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* Reads LuaJIT's tables, which may be in the middle of a resize. Signal-safe. */
+#ifndef SWV_HOSTS_LUA_JIT_TABLES_H
+#define SWV_HOSTS_LUA_JIT_TABLES_H
+
+#include "hosts/lua/jit/objects.h"
+
+/* A larger table is not gone through: it holds data, and is no module or class. */
+#define LJ_MAX_NODES 4096
+
+/* The nodes of a table, a few at a time. */
+struct lj_nodes {
+    uintptr_t next;
+    uint32_t left, held, used;
+    struct lj_node buffer[4];
+};
+
+void swvi_lj_open_nodes(const struct lj_reader *reader, uintptr_t table, struct lj_nodes *nodes);
+
+/* NULL after the last. */
+const struct lj_node *swvi_lj_next_node(const struct lj_reader *reader, struct lj_nodes *nodes);
+
+/* Copies what fits of the node's key, if that is a string. */
+bool swvi_lj_read_key(const struct lj_reader *reader, const struct lj_node *node, char *text,
+                      size_t size);
+
+/* The table that a table has under a key of up to 14 bytes, or 0. */
+uintptr_t swvi_lj_member(const struct lj_reader *reader, uintptr_t table, const char *key);
+
+/* What indexing a value by a string object gives; 0 if it is nil, or takes a function to find. */
+uint64_t swvi_lj_index(const struct lj_reader *reader, uint64_t value, uintptr_t key);
+
+#endif

@@ -1,0 +1,198 @@
+#include "hosts/lua/jit/traces.h"
+
+#include "base/util.h"
+
+#define MAX_TRACES 65536U
+#define FIRST_INSTRUCTION 0x8000U /* references under it are constants */
+
+struct snapshot_record {
+    uint32_t first_entry;
+    uint16_t unused1, code_offset;
+    uint8_t unused2[2], entry_count, unused3;
+};
+
+struct snapshot_entry {
+    uint16_t reference;
+    uint8_t flags, slot;
+};
+
+/* A 64-bit constant takes two places in the IR: this, and its value. */
+struct constant {
+    uint32_t unused1;
+    uint8_t type, unused2[3];
+    uint64_t value;
+};
+
+static bool trace_holds(const struct lj_reader *reader, uintptr_t list, uint32_t number,
+                        uintptr_t address, struct lj_trace *trace)
+{
+    uintptr_t at = lj_word(reader, list + number * sizeof at);
+    return at && lj_read(reader, trace, at, sizeof *trace) && trace->type == LJ_TRACE &&
+           address - trace->code < trace->code_size;
+}
+
+bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
+                        struct lj_trace *trace)
+{
+    /* Numbers that were found before, by address. Only hints: each is checked. */
+    static uint16_t hints[1024];
+
+    const struct lj_build *build = &reader->vm->build;
+    struct {
+        uintptr_t at;
+        uint32_t unused, length;
+    } list;
+    uint32_t running;
+    if (!build->traces || !lj_read(reader, &list, global + build->traces, sizeof list) ||
+        !lj_read(reader, &running, global + build->vmstate, sizeof running) ||
+        list.length > MAX_TRACES)
+        return false;
+    if (running < list.length && trace_holds(reader, list.at, running, address, trace))
+        return true;
+
+    /* The collector overwrites the state, and a trace sets it only some way into its code. */
+    uint16_t *hint = &hints[swvi_hash(0, address) % ARRAY_LENGTH(hints)];
+    uint32_t first = __atomic_load_n(hint, __ATOMIC_RELAXED);
+    for (uint32_t i = 0; i < list.length; i++) {
+        uint32_t number = (first + i) % list.length;
+        if (trace_holds(reader, list.at, number, address, trace)) {
+            __atomic_store_n(hint, (uint16_t)number, __ATOMIC_RELAXED);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool read_record(const struct lj_reader *reader, const struct lj_trace *trace,
+                        unsigned number, struct snapshot_record *record)
+{
+    return number < trace->snapshot_count &&
+           lj_read(reader, record, trace->snapshots + number * sizeof *record, sizeof *record);
+}
+
+unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_trace *trace,
+                             uintptr_t address)
+{
+    unsigned low = 0, high = trace->snapshot_count;
+    while (high - low > 1) {
+        unsigned middle = (low + high) / 2;
+        struct snapshot_record record;
+        if (read_record(reader, trace, middle, &record) &&
+            record.code_offset <= address - trace->code)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool swvi_lj_open_snapshot(const struct lj_reader *reader, const struct lj_trace *trace,
+                           unsigned number, struct lj_snapshot *snapshot)
+{
+    struct snapshot_record record;
+    if (!read_record(reader, trace, number, &record))
+        return false;
+    size_t entry_size = sizeof(struct snapshot_entry);
+    uintptr_t entries = trace->snapshot_entries + record.first_entry * entry_size;
+    uint64_t pc_and_base = lj_word(reader, entries + record.entry_count * entry_size);
+    *snapshot = (struct lj_snapshot){.trace = trace,
+                                     .entries = entries,
+                                     .entry_count = record.entry_count,
+                                     .base = (unsigned)(pc_and_base & 0xff) + 2,
+                                     .pc = (pc_and_base >> 8) + LJ_INSTRUCTION};
+    return pc_and_base != 0;
+}
+
+static bool read_constant(const struct lj_reader *reader, const struct lj_trace *trace,
+                          uint32_t reference, struct constant *constant)
+{
+    if (reference < trace->lowest_constant || reference >= FIRST_INSTRUCTION - 1 ||
+        !lj_read(reader, constant, trace->ir + reference * sizeof(uint64_t), sizeof *constant))
+        return false;
+    constant->type &= 31;
+    return true;
+}
+
+/* False if the slot's value is known only at run time. */
+static bool slot_constant(const struct lj_reader *reader, const struct lj_snapshot *snapshot,
+                          unsigned slot, struct constant *constant)
+{
+    for (unsigned i = 0; i < snapshot->entry_count; i++) {
+        struct snapshot_entry entry;
+        if (!lj_read(reader, &entry, snapshot->entries + i * sizeof entry, sizeof entry) ||
+            entry.slot > slot)
+            break;
+        if (entry.slot == slot)
+            return read_constant(reader, snapshot->trace, entry.reference, constant);
+    }
+    return false;
+}
+
+/* A trace that serves many closures of a function keeps their prototype among its constants. */
+static bool find_proto(const struct lj_reader *reader, const struct lj_trace *trace, uintptr_t pc,
+                       struct lj_function *function)
+{
+    struct lj_reader unsure = lj_unsure(reader);
+    struct constant constant;
+    for (uint32_t at = trace->lowest_constant; read_constant(reader, trace, at, &constant); at++) {
+        if (constant.type == LJ_PROTO && constant.value < pc &&
+            swvi_lj_read_proto(&unsure, constant.value, function) && lj_has_pc(function, pc))
+            return true;
+    }
+    return swvi_lj_read_proto(reader, trace->start_proto, function) && lj_has_pc(function, pc);
+}
+
+static bool find_function(const struct lj_reader *reader, const struct lj_snapshot *snapshot,
+                          struct lj_function *function)
+{
+    struct constant constant;
+    if (slot_constant(reader, snapshot, snapshot->base - 2, &constant) &&
+        constant.type == LJ_FUNCTION)
+        return swvi_lj_read_closure(reader, constant.value, function) &&
+               (function->id != LJ_ID_LUA || lj_has_pc(function, snapshot->pc));
+    return find_proto(reader, snapshot->trace, snapshot->pc, function);
+}
+
+enum lj_step swvi_lj_step_inlined(const struct lj_reader *reader, struct lj_snapshot *snapshot,
+                                  struct lj_frame *frame)
+{
+    struct constant link, resumed;
+    if (!slot_constant(reader, snapshot, snapshot->base - 1, &link))
+        return LJ_STEP_BROKEN;
+    uintptr_t distance = swvi_lj_link_distance(reader, link.value) / LJ_SLOT;
+    if (!distance || distance > snapshot->base - 2)
+        return LJ_STEP_BROKEN;
+
+    unsigned type = lj_link_type(link.value);
+    if (type == LJ_LINK_VARARG) {
+        snapshot->base -= (unsigned)distance;
+        return LJ_STEP_NOTHING;
+    }
+    if (!find_function(reader, snapshot, &frame->function))
+        return LJ_STEP_BROKEN;
+    frame->base = 0;
+    frame->pc = snapshot->pc;
+
+    snapshot->pc = type == LJ_LINK_LUA ? link.value : 0;
+    if (type == LJ_LINK_CONTINUATION &&
+        slot_constant(reader, snapshot, snapshot->base - 3, &resumed))
+        snapshot->pc = resumed.value;
+    snapshot->base -= (unsigned)distance;
+    return LJ_STEP_FRAME;
+}
+
+bool swvi_lj_finish_snapshot(const struct lj_reader *reader, const struct lj_snapshot *snapshot,
+                             struct lj_frame *frame)
+{
+    if (!lj_has_pc(&frame->function, snapshot->pc)) {
+        /* Only a tail call puts the frame's link, slot 1, into a snapshot. */
+        struct snapshot_entry first[2];
+        struct lj_function callee;
+        if (snapshot->entry_count < 2 || !lj_read(reader, first, snapshot->entries, sizeof first) ||
+            first[1].slot != 1 || !find_function(reader, snapshot, &callee))
+            return false;
+        frame->function = callee;
+    }
+    frame->pc = snapshot->pc;
+    return true;
+}

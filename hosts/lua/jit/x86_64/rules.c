@@ -1,0 +1,197 @@
+/* Unwind rules for the interpreter, for traces, and for the stubs that the VM generates. */
+#include <string.h>
+
+#include "base/util.h"
+#include "hosts/lua/jit/machine.h"
+
+/* A trace's spill slots, and what the exit handler saves under them. */
+#define MAX_TRACE_FRAME 2048
+#define MAX_STUB_INSTRUCTIONS 8
+
+/* In the order in which they are pushed. Only traces use the last two. */
+static const swv_saved_reg saved[] = {{SWV_REG_RBP, 0, -16}, {SWV_REG_RBX, 0, -24},
+                                      {SWV_REG_R15, 0, -32}, {SWV_REG_R14, 0, -40},
+                                      {SWV_REG_R12, 0, -80}, {SWV_REG_R13, 0, -88}};
+
+static bool set_row(swv_layout_row *row, uintptr_t cfa_offset, size_t saved_count)
+{
+    row->cfa_reg = SWV_REG_SP;
+    row->cfa_offset = (int32_t)cfa_offset;
+    memcpy(row->saved, saved, saved_count * sizeof *saved);
+    return true;
+}
+
+static bool set_pushed(swv_layout_row *row, unsigned cfa_offset)
+{
+    unsigned pushes = cfa_offset / 8 - 1;
+    return set_row(row, cfa_offset, pushes < 4 ? pushes : 4);
+}
+
+const struct lj_span *swvi_lj_span_at(const struct lj_vm *vm, uintptr_t address)
+{
+    uintptr_t offset = address - vm->bias - vm->build.interpreter.start;
+    const struct lj_span *span = vm->build.spans, *last = span + vm->build.span_count - 1;
+    while (span < last && span[1].offset <= offset)
+        span++;
+    return span;
+}
+
+/* The global state, if r14 is the dispatch table of one that this VM runs. */
+static uintptr_t dispatch_global(const struct lj_reader *reader, int index)
+{
+    const struct lj_vm *vm = reader->vm;
+    struct lj_reader unsure = lj_unsure(reader);
+    uintptr_t dispatch;
+    if (!swv_walk_reg(reader->walk, index, SWV_REG_R14, &dispatch) ||
+        !lj_within(vm, vm->build.interpreter, lj_word(&unsure, dispatch)))
+        return 0;
+    /* Read again as proved memory, its page costs nothing for the rest of the capture. */
+    return lj_word(reader, dispatch) ? dispatch - vm->build.dispatch : 0;
+}
+
+/*
+ * Follows the few instructions that exit stubs and callback thunks are made of, to the address
+ * that they jump to, or 0. *pushes_rbp says whether that is among them.
+ */
+static uintptr_t stub_target(const struct lj_reader *reader, uintptr_t pc, bool *pushes_rbp)
+{
+    struct lj_reader unsure = lj_unsure(reader);
+    *pushes_rbp = false;
+    for (int i = 0; i < MAX_STUB_INSTRUCTIONS; i++) {
+        uint8_t code[6];
+        int32_t distance;
+        if (!lj_read(reader, code, pc, sizeof code))
+            return 0;
+        if (code[0] == 0x6a || code[0] == 0xb0 || code[0] == 0xb4) { /* push, mov al, mov ah */
+            pc += 2;
+        } else if (code[0] == 0xeb) { /* jmp short */
+            pc += 2 + (uintptr_t)(int8_t)code[1];
+        } else if (code[0] == 0x55) {
+            *pushes_rbp = true;
+            pc += 1;
+        } else if (code[0] == 0x48 && code[1] == 0xbd) { /* mov rbp, the global state */
+            pc += 10;
+        } else if (memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0) { /* endbr64 */
+            pc += 4;
+        } else if (code[0] == 0xe9) { /* jmp */
+            memcpy(&distance, code + 1, sizeof distance);
+            return pc + 5 + (uintptr_t)distance;
+        } else if (code[0] == 0xff && code[1] == 0x25) { /* jmp [rip + distance] */
+            memcpy(&distance, code + 2, sizeof distance);
+            return lj_word(&unsure, pc + 6 + (uintptr_t)distance);
+        } else {
+            return 0;
+        }
+    }
+    return 0;
+}
+
+static bool is_stub_for(const struct lj_reader *reader, const swv_frame *frame, uint32_t entry,
+                        bool *pushes_rbp)
+{
+    return entry && frame->flags & SWV_FRAME_INTERRUPTED &&
+           stub_target(reader, frame->pc, pushes_rbp) == reader->vm->bias + entry;
+}
+
+bool swvi_lj_is_compiled(const struct lj_reader *reader, int index, struct lj_compiled *compiled)
+{
+    const swv_frame *frame = swv_walk_frame(reader->walk, index);
+    bool pushes_rbp;
+    compiled->global = dispatch_global(reader, index);
+    if (!compiled->global)
+        return false;
+    compiled->in_trace = false;
+    if (is_stub_for(reader, frame, reader->vm->build.exit_handler, &pushes_rbp))
+        return true;
+    compiled->in_trace =
+        swvi_lj_find_trace(reader, compiled->global, lj_code_address(frame), &compiled->trace);
+    return compiled->in_trace;
+}
+
+/*
+ * A trace runs on the C frame of the interpreter that entered it. Its own distance from that frame
+ * varies in its head, its tail and its exits, but the thread always knows where the frame is.
+ */
+static bool set_trace_row(const struct lj_reader *reader, uintptr_t thread, uintptr_t sp,
+                          swv_layout_row *row)
+{
+    struct lj_thread state;
+    if (!swvi_lj_read_thread(reader, thread, &state))
+        return false;
+    uintptr_t cframe = state.cframe & ~LJ_CFRAME_FLAGS;
+    for (int i = 0; i < 256 && cframe && cframe < sp; i++)
+        cframe = lj_word(reader, cframe + offsetof(struct lj_cframe, previous)) & ~LJ_CFRAME_FLAGS;
+    return cframe - sp <= MAX_TRACE_FRAME &&
+           set_row(row, cframe + LJ_CFRAME_SIZE - sp, ARRAY_LENGTH(saved));
+}
+
+static bool set_exit_row(const struct lj_reader *reader, int index, swv_layout_row *row)
+{
+    const swv_frame *frame = swv_walk_frame(reader->walk, index);
+    uintptr_t thread = 0;
+    /* While the handler calls C, a finalizer may make another thread the current one. */
+    if (frame->flags & SWV_FRAME_INTERRUPTED)
+        thread = lj_word(reader, dispatch_global(reader, index) + reader->vm->build.current_thread);
+    else
+        swv_walk_reg(reader->walk, index, SWV_REG_RBP, &thread);
+    if (!set_trace_row(reader, thread, frame->sp, row))
+        row->flags = SWV_ROW_SWITCHING; /* the module's rule would give a false caller */
+    return true;
+}
+
+static bool interpreter_row(const struct lj_reader *reader, int index, swv_layout_row *row)
+{
+    const swv_frame *frame = swv_walk_frame(reader->walk, index);
+    const struct lj_span *span = swvi_lj_span_at(reader->vm, lj_code_address(frame));
+    switch (span->kind) {
+    case LJ_SPAN_SHIFTED:
+    case LJ_SPAN_PARTIAL:
+        return lj_still_loaded(reader) && set_pushed(row, span->cfa_offset);
+    case LJ_SPAN_LEAF:
+        if (!lj_still_loaded(reader))
+            return false;
+        if (span->cfa_offset > 8)
+            row->saved[0] = (swv_saved_reg){SWV_REG_RBX, 0, -16};
+        return set_row(row, span->cfa_offset, 0);
+    case LJ_SPAN_EXIT:
+    case LJ_SPAN_EXIT_DIRECT:
+        return lj_still_loaded(reader) && set_exit_row(reader, index, row);
+    default:
+        return false;
+    }
+}
+
+/* Its own unwind data holds between "push rbp; mov rbp, rsp; push rbx" and "ret". */
+static bool ffi_call_row(const struct lj_reader *reader, uintptr_t address, swv_layout_row *row)
+{
+    struct lj_extent extent = reader->vm->build.ffi_call;
+    uintptr_t offset = address - reader->vm->bias - extent.start;
+    bool bare = offset == 0 || offset == extent.length - 1;
+    return (bare || offset <= 4) && lj_still_loaded(reader) && set_pushed(row, bare ? 8 : 16);
+}
+
+static bool generated_row(const struct lj_reader *reader, int index, swv_layout_row *row)
+{
+    const struct lj_build *build = &reader->vm->build;
+    const swv_frame *frame = swv_walk_frame(reader->walk, index);
+    struct lj_compiled compiled;
+    bool pushes_rbp;
+    if (swvi_lj_is_compiled(reader, index, &compiled))
+        return lj_still_loaded(reader) &&
+               set_trace_row(reader, lj_word(reader, compiled.global + build->current_thread),
+                             frame->sp, row);
+    return is_stub_for(reader, frame, build->callback_entry, &pushes_rbp) &&
+           lj_still_loaded(reader) && set_pushed(row, pushes_rbp ? 8 : 16);
+}
+
+bool swvi_lj_layout(swv_walk *walk, int index, swv_layout_row *row, void *user)
+{
+    const struct lj_vm *vm = user;
+    struct lj_reader reader = {.walk = walk, .vm = vm};
+    uintptr_t address = lj_code_address(swv_walk_frame(walk, index));
+    if (lj_within(vm, vm->build.interpreter, address))
+        return interpreter_row(&reader, index, row);
+    if (lj_within(vm, vm->build.ffi_call, address))
+        return ffi_call_row(&reader, address, row);
+    return generated_row(&reader, index, row);
+}

@@ -1,0 +1,52 @@
+#include "hosts/lua/movers.h"
+
+#include <string.h>
+
+#include <stackweave/unwind.h>
+
+#include "base/util.h"
+
+/* After this function, the allocator, and the VM's wrapper for it. */
+#define MOVER_FRAME 3
+
+NOINLINE void swvi_movers_learn(const struct swvi_image *image, struct swvi_movers *movers)
+{
+    void *pcs[MOVER_FRAME + 1];
+    uintptr_t start;
+    size_t length;
+    if (swv_backtrace(pcs, MOVER_FRAME + 1) <= MOVER_FRAME ||
+        swv_function_range((uintptr_t)pcs[MOVER_FRAME] - 1, &start, &length) < 0 ||
+        start < image->start || start >= image->end)
+        return;
+    for (struct swvi_mover *at = movers->functions; at < movers->functions + SWVI_MAX_MOVERS;
+         at++) {
+        if (!at->length || at->start == start - image->bias) {
+            *at = (struct swvi_mover){(uint32_t)(start - image->bias), (uint32_t)length};
+            return;
+        }
+    }
+}
+
+bool swvi_movers_running(const struct swvi_movers *movers, uintptr_t bias, swv_walk *walk)
+{
+    const swv_frame *frame;
+    for (int index = 0; movers->functions[0].length && (frame = swv_walk_frame(walk, index));
+         index++)
+        for (size_t i = 0; i < SWVI_MAX_MOVERS && movers->functions[i].length; i++)
+            if (frame->pc - bias - movers->functions[i].start < movers->functions[i].length)
+                return true;
+    return false;
+}
+
+bool swvi_window_read(struct swvi_window *window, swv_walk *walk, void *to, uintptr_t from,
+                      size_t length)
+{
+    uintptr_t at = from & -sizeof window->bytes;
+    if (!at || length > sizeof window->bytes - (from - at))
+        return swv_walk_read_wild(walk, to, from, length);
+    if (at != window->at)
+        window->at = swv_walk_read_wild(walk, window->bytes, at, sizeof window->bytes) ? at : 0;
+    if (window->at)
+        memcpy(to, window->bytes + (from - at), length);
+    return window->at;
+}

@@ -1,0 +1,76 @@
+#include "hosts/lua/name_cache.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/util.h"
+
+#define SETS 256
+#define WAYS 4
+#define WORDS (sizeof(struct swvi_name) / sizeof(uint64_t))
+
+/* Writers may collide or be interrupted, so an entry counts only if its words add up to `sum`. */
+struct entry {
+    _Atomic uint64_t key, sum, uses;
+    _Atomic uint64_t words[WORDS];
+};
+
+static struct entry entries[SETS][WAYS];
+
+#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+
+static struct entry *find(uint64_t key)
+{
+    struct entry *set = entries[key % SETS];
+    for (int way = 0; way < WAYS; way++)
+        if (LOAD(set[way].key) == key)
+            return &set[way];
+    return NULL;
+}
+
+bool swvi_name_get(uint64_t key, struct swvi_name *name)
+{
+    struct entry *entry = find(key);
+    if (!entry)
+        return false;
+    uint64_t sum = key;
+    for (size_t i = 0; i < WORDS; i++) {
+        uint64_t word = LOAD(entry->words[i]);
+        sum = swvi_hash(sum, word);
+        memcpy(name->text + i * sizeof word, &word, sizeof word);
+    }
+    if (sum != LOAD(entry->sum))
+        return false;
+    if (name->text[0])
+        return true;
+    uint64_t uses = LOAD(entry->uses) + 1;
+    STORE(entry->uses, uses);
+    return (uses & (uses - 1)) != 0;
+}
+
+static struct entry *make_room(uint64_t key)
+{
+    struct entry *set = entries[key % SETS], *entry = &set[key / SETS % WAYS];
+    for (int way = 0; way < WAYS; way++)
+        if (!LOAD(set[way].key))
+            entry = &set[way];
+    STORE(entry->key, key);
+    STORE(entry->uses, 0);
+    return entry;
+}
+
+void swvi_name_put(uint64_t key, const struct swvi_name *name)
+{
+    struct entry *entry = find(key);
+    if (!entry)
+        entry = make_room(key);
+    uint64_t sum = key;
+    for (size_t i = 0; i < WORDS; i++) {
+        uint64_t word;
+        memcpy(&word, name->text + i * sizeof word, sizeof word);
+        sum = swvi_hash(sum, word);
+        STORE(entry->words[i], word);
+    }
+    STORE(entry->sum, sum);
+}

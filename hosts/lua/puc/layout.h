@@ -1,0 +1,84 @@
+/*
+ * Where each version of PUC Lua keeps what we read, in bytes, for a 64-bit build with the default
+ * luaconf.h. None of it is trusted until calibration has proved it against the running VM.
+ */
+#ifndef SWV_HOSTS_LUA_PUC_LAYOUT_H
+#define SWV_HOSTS_LUA_PUC_LAYOUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The same in every version. A value is 8 bytes and a tag; an object is a link and a tag. */
+#define SLOT_SIZE 16
+#define TAG_OFFSET 8
+#define TAG_MASK 0x3f
+#define STRING_HEADER 24
+
+enum tag {
+    TAG_STRING = 4,
+    TAG_TABLE = 5,
+    TAG_CLOSURE = 6, /* in 5.1, of a C function too */
+    TAG_THREAD = 8,
+    TAG_LONG_STRING = 20,
+    TAG_LIGHT_FUNCTION = 22,
+    TAG_C_CLOSURE = 38
+};
+
+/* The most that is read of each structure. */
+#define STATE_BYTES 176
+#define CALL_BYTES 72
+#define PROTO_BYTES 120
+
+#define NO_OPCODE 0xff
+
+struct bytecode {
+    uint8_t opcode_bits; /* register A follows them */
+    uint8_t b_shift, c_shift, operand_bits;
+    uint8_t jump_shift; /* a jump's distance fills the rest of the word */
+    uint8_t move, get_upvalue, get_global, get_upvalue_field, get_field, self;
+    uint8_t call, tail_call, jump, closure, extra_argument;
+    uint8_t first_flagged, last_flagged; /* comparisons, whose A is a flag and no register */
+    uint32_t field_constant_bit;         /* set if a field's key is a constant; 0 if it always is */
+    uint32_t self_constant_bit;
+};
+
+struct layout {
+    unsigned version; /* as LUA_VERSION_NUM */
+    struct {
+        uint8_t size, global, call, stack, stack_last, error_jump;
+        uint8_t first_call, saved_pc; /* 5.1 only, whose call records are an array */
+    } state;
+    struct {
+        uint8_t size, function, previous, saved_pc, status, status_size;
+        uint8_t base; /* if has_base; else the registers follow the function */
+        bool has_base;
+        uint32_t c_bit, lua_bit;
+        uint32_t fresh_bit; /* the call entered the interpreter anew; 0 if every call does */
+        uint32_t tail_bits;
+    } call;
+    struct {
+        uint8_t is_c; /* 5.1 only */
+        uint8_t upvalue_count, body, upvalues;
+        uint8_t upvalue_value; /* in an upvalue */
+    } closure;
+    struct {
+        uint8_t tag, parameter_count, source, first_line;
+        uint8_t code, code_count, constants, constant_count;
+        uint8_t lines, line_count, anchors, anchor_count; /* with anchors, lines are deltas */
+        uint8_t locals, local_count, upvalues, upvalue_count, upvalue_size;
+    } proto;
+    struct {
+        uint8_t short_length; /* 0 if all strings are long */
+        bool long_is_indirect;
+    } string;
+    struct {
+        uint8_t size, key, key_tag;
+    } node;
+    struct bytecode bytecode;
+};
+
+extern const struct layout swvi_puc_layouts[];
+extern const size_t swvi_puc_layout_count;
+
+#endif

@@ -1,0 +1,270 @@
+#include "hosts/lua/puc/objects.h"
+
+#include "base/util.h"
+
+/* The slots past stack_last that Lua keeps for metamethods and errors. */
+#define EXTRA_SLOTS 8
+#define MAX_STACK_BYTES (UINT32_C(1) << 28)
+#define MAX_LINE_DELTAS 256
+
+static ALWAYS_INLINE bool fetch(const struct reader *reader, void *to, uintptr_t from,
+                                size_t length, bool wild)
+{
+    return from % sizeof(uintptr_t) == 0 &&
+           (wild ? swv_walk_read_wild(reader->walk, to, from, length)
+                 : peek(reader, to, from, length));
+}
+
+bool swvi_puc_thread(const struct reader *reader, uintptr_t at, bool wild, struct thread *thread)
+{
+    const __typeof__(reader->layout->state) *state = &reader->layout->state;
+    uint8_t bytes[STATE_BYTES];
+    if (!fetch(reader, bytes, at, state->size, wild) || bytes[TAG_OFFSET] != TAG_THREAD)
+        return false;
+    *thread = (struct thread){
+        .at = at,
+        .global = word_at(bytes, state->global),
+        .error_jump = word_at(bytes, state->error_jump),
+        .stack = word_at(bytes, state->stack),
+        .stack_end = word_at(bytes, state->stack_last) + EXTRA_SLOTS * SLOT_SIZE,
+        .top_call = word_at(bytes, state->call),
+        .first_call = word_at(bytes, state->first_call),
+        .saved_pc = word_at(bytes, state->saved_pc),
+    };
+    return true;
+}
+
+static bool in_stack(const struct thread *thread, uintptr_t slot)
+{
+    return slot >= thread->stack && slot < thread->stack_end;
+}
+
+/* In 5.1 only the function tells a C call from a Lua one. */
+static void finish_array_call(const struct reader *reader, const struct thread *thread,
+                              struct call *call)
+{
+    bool top = call->at == thread->top_call;
+    call->parent = call->at - reader->layout->call.size;
+    if (top)
+        call->saved_pc = thread->saved_pc;
+    struct function function;
+    if (in_stack(thread, call->slot) && swvi_puc_callee(reader, thread, call, top, &function))
+        call->kind = function.is_c ? CALL_C : CALL_LUA;
+    else if (top) /* not filled in yet: like a C call that has not begun, it has no frame */
+        call->kind = CALL_C;
+}
+
+void swvi_puc_call(const struct reader *reader, const struct thread *thread, uintptr_t at,
+                   struct call *call)
+{
+    const __typeof__(reader->layout->call) *record = &reader->layout->call;
+    bool array = reader->layout->state.first_call;
+    *call = (struct call){.at = at, .kind = CALL_BROKEN};
+    if (array && at == thread->first_call) {
+        call->kind = CALL_END;
+        return;
+    }
+    uintptr_t offset = at - thread->first_call;
+    if (array && (offset > MAX_STACK_BYTES || (uint32_t)offset % record->size))
+        return;
+    uint8_t bytes[CALL_BYTES];
+    if (array && reader->moving
+            ? !swvi_window_read(&reader->moving->calls, reader->walk, bytes, at, record->size)
+            : !fetch(reader, bytes, at, record->size, false))
+        return;
+    call->slot = word_at(bytes, record->function);
+    /* From 5.4.5, it is an offset for as long as the stack is being moved. */
+    if (call->slot < MAX_STACK_BYTES && call->slot < thread->stack && reader->layout->version > 503)
+        call->slot += thread->stack;
+    call->base = record->has_base ? word_at(bytes, record->base) : call->slot + SLOT_SIZE;
+    call->saved_pc = word_at(bytes, record->saved_pc);
+    call->status =
+        int_at(bytes, record->status + record->status_size - 4) >> (32 - 8 * record->status_size);
+    if (array) {
+        finish_array_call(reader, thread, call);
+        return;
+    }
+    call->parent = word_at(bytes, record->previous);
+    bool is_lua = (call->status & (record->c_bit | record->lua_bit)) == record->lua_bit;
+    call->kind = !call->parent ? CALL_END : is_lua ? CALL_LUA : CALL_C;
+}
+
+static ALWAYS_INLINE bool read_value(const struct reader *reader, uintptr_t slot, bool wild,
+                                     struct value *value)
+{
+    uint8_t bytes[SLOT_SIZE];
+    if (reader->moving
+            ? !swvi_window_read(&reader->moving->slots, reader->walk, bytes, slot, sizeof bytes)
+            : !fetch(reader, bytes, slot, sizeof bytes, wild))
+        return false;
+    *value = (struct value){word_at(bytes, 0), bytes[TAG_OFFSET] & TAG_MASK};
+    return true;
+}
+
+bool swvi_puc_value(const struct reader *reader, uintptr_t slot, struct value *value)
+{
+    return read_value(reader, slot, false, value);
+}
+
+bool swvi_puc_function(const struct reader *reader, struct value value, bool wild,
+                       struct function *function)
+{
+    const __typeof__(reader->layout->closure) *closure = &reader->layout->closure;
+    if (value.tag == TAG_LIGHT_FUNCTION) {
+        *function = (struct function){.body = value.bits, .is_c = true};
+        return true;
+    }
+    if (value.tag != TAG_CLOSURE && value.tag != TAG_C_CLOSURE)
+        return false;
+    uint8_t bytes[40];
+    if (!fetch(reader, bytes, value.bits, closure->upvalues, wild) ||
+        bytes[TAG_OFFSET] != value.tag)
+        return false;
+    *function = (struct function){
+        .closure = value.bits,
+        .body = word_at(bytes, closure->body),
+        .upvalue_count = bytes[closure->upvalue_count],
+        .is_c = closure->is_c ? bytes[closure->is_c] != 0 : value.tag == TAG_C_CLOSURE,
+        .wild = wild,
+    };
+    return true;
+}
+
+bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
+                     const struct call *call, bool wild, struct function *function)
+{
+    /* Outside the stack is the block that it is moving from, which may have been freed. */
+    bool moving = !in_stack(thread, call->slot);
+    struct value value;
+    return read_value(reader, call->slot, moving, &value) &&
+           swvi_puc_function(reader, value, wild || moving || reader->moving, function);
+}
+
+int swvi_puc_index(const struct proto *proto, uintptr_t pc)
+{
+    uintptr_t offset = pc - proto->code;
+    return offset % 4 || offset / 4 > proto->code_count ? -2 : (int)(offset / 4) - 1;
+}
+
+bool swvi_puc_proto(const struct reader *reader, const struct function *function,
+                    const struct call *call, struct proto *proto)
+{
+    const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
+    if (function->is_c ||
+        !fetch(reader, proto->bytes, function->body, PROTO_BYTES, function->wild) ||
+        proto->bytes[TAG_OFFSET] != fields->tag)
+        return false;
+    proto->at = function->body;
+    proto->code = word_at(proto->bytes, fields->code);
+    proto->code_count = int_at(proto->bytes, fields->code_count);
+    if (proto->code_count > INT32_MAX || swvi_puc_index(proto, call->saved_pc) < -1)
+        return false;
+    if (reader->moving) {
+        swvi_note_live(reader->walk, function->closure);
+        swvi_note_live(reader->walk, proto->at);
+    }
+    return true;
+}
+
+bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string)
+{
+    const __typeof__(reader->layout->string) *fields = &reader->layout->string;
+    uint8_t bytes[STRING_HEADER];
+    if (!at || !fetch(reader, bytes, at, sizeof bytes, wild))
+        return false;
+    uint8_t tag = bytes[TAG_OFFSET];
+    bool is_short = tag == TAG_STRING && fields->short_length;
+    string->length = is_short ? bytes[fields->short_length] : word_at(bytes, 16);
+    string->text = at + STRING_HEADER;
+    if (tag == TAG_LONG_STRING && fields->long_is_indirect)
+        string->text = peek_word(reader, string->text);
+    return tag == TAG_STRING || tag == TAG_LONG_STRING;
+}
+
+struct anchor {
+    int32_t index, line;
+};
+
+/* The last instruction up to `index` whose line is kept whole. */
+static bool find_anchor(const struct reader *reader, const struct proto *proto, int index,
+                        struct anchor *found)
+{
+    const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
+    *found = (struct anchor){-1, (int32_t)int_at(proto->bytes, fields->first_line)};
+    uintptr_t anchors = word_at(proto->bytes, fields->anchors);
+    for (size_t low = 0, high = int_at(proto->bytes, fields->anchor_count); low < high;) {
+        size_t middle = (low + high) / 2;
+        struct anchor anchor;
+        if (!peek(reader, &anchor, anchors + middle * sizeof anchor, sizeof anchor))
+            return false;
+        if (anchor.index <= index) {
+            *found = anchor;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return found->index >= -1 && index - found->index <= MAX_LINE_DELTAS;
+}
+
+int swvi_puc_line(const struct reader *reader, const struct proto *proto, int index)
+{
+    const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
+    uintptr_t lines = word_at(proto->bytes, fields->lines);
+    if (!lines || (uint32_t)index >= int_at(proto->bytes, fields->line_count))
+        return 0;
+    if (!fields->anchors) {
+        int32_t line;
+        return peek(reader, &line, lines + (size_t)index * sizeof line, sizeof line) ? line : 0;
+    }
+    struct anchor anchor;
+    if (!find_anchor(reader, proto, index, &anchor))
+        return 0;
+    uint32_t line = (uint32_t)anchor.line;
+    int8_t deltas[64];
+    for (size_t at = (size_t)anchor.index + 1, end = (size_t)index + 1; at < end;) {
+        size_t count = end - at < sizeof deltas ? end - at : sizeof deltas;
+        if (!peek(reader, deltas, lines + at, count))
+            return 0;
+        for (size_t i = 0; i < count; i++)
+            line += (uint32_t)deltas[i];
+        at += count;
+    }
+    return (int)line;
+}
+
+bool swvi_puc_called_by(const struct reader *reader, const struct call *call,
+                        const struct call *parent, const struct proto *parent_proto)
+{
+    const struct bytecode *format = &reader->layout->bytecode;
+    uint32_t instruction;
+    if (parent->saved_pc == parent_proto->code ||
+        !peek(reader, &instruction, parent->saved_pc - sizeof instruction, sizeof instruction))
+        return false;
+    uint32_t opcode = opcode_of(format, instruction);
+    if (opcode != format->call && opcode != format->tail_call)
+        return false;
+    /* From 5.4 a vararg function moves above its arguments, and leaves a copy where it was. */
+    uintptr_t slot = parent->base + (uintptr_t)register_of(format, instruction) * SLOT_SIZE;
+    struct value left, moved;
+    return slot == call->slot ||
+           (!reader->layout->call.has_base && slot < call->slot &&
+            swvi_puc_value(reader, slot, &left) && swvi_puc_value(reader, call->slot, &moved) &&
+            left.bits == moved.bits);
+}
+
+bool swvi_puc_begins_run(const struct reader *reader, const struct thread *thread,
+                         const struct call *call, const struct call *parent)
+{
+    const struct layout *layout = reader->layout;
+    if (parent->kind != CALL_LUA)
+        return true;
+    if (!layout->state.first_call)
+        return (call->status & layout->call.fresh_bit) == layout->call.fresh_bit;
+    /* 5.1 has no flag. A parent that makes no sense is being replaced by a tail call. */
+    struct function function;
+    struct proto proto;
+    return swvi_puc_callee(reader, thread, parent, false, &function) &&
+           swvi_puc_proto(reader, &function, parent, &proto) && parent->saved_pc != proto.code &&
+           !swvi_puc_called_by(reader, call, parent, &proto);
+}

@@ -1,0 +1,147 @@
+/*
+ * Reading a VM that may have stopped at any instruction: call records, functions, strings, lines.
+ * Everything here is signal-safe, and fails rather than trust what does not add up.
+ */
+#ifndef SWV_HOSTS_LUA_PUC_OBJECTS_H
+#define SWV_HOSTS_LUA_PUC_OBJECTS_H
+
+#include <string.h>
+
+#include "hosts/lua/puc/build.h"
+#include "hosts/lua/puc/layout.h"
+
+#define SURVEYED_FRAMES 96
+
+struct reader {
+    swv_walk *walk;
+    const struct layout *layout;
+    const struct build *build;
+    uintptr_t bias;
+    bool unsure; /* the layout is not proved yet, so any address may be garbage */
+    struct moving {
+        struct swvi_window slots, calls;
+    } * moving; /* NULL unless a thread's stack or call records may have been freed */
+    /* What the innermost physical frames are: a role, and the number of a site from 1. */
+    int surveyed;
+    struct {
+        uint8_t role, site;
+    } frames[SURVEYED_FRAMES];
+};
+
+/* A lua_State. */
+struct thread {
+    uintptr_t at, global, error_jump;
+    uintptr_t stack, stack_end;
+    uintptr_t top_call;
+    uintptr_t first_call, saved_pc; /* 5.1 */
+};
+
+/* A CallInfo. */
+struct call {
+    uintptr_t at;
+    uintptr_t parent;
+    uintptr_t slot; /* that holds the function */
+    uintptr_t base, saved_pc;
+    uint32_t status;
+    enum {
+        CALL_LUA,
+        CALL_C,
+        CALL_END, /* the thread's base record, which stands for no call */
+        CALL_BROKEN
+    } kind;
+};
+
+struct value {
+    uintptr_t bits;
+    uint8_t tag;
+};
+
+struct function {
+    uintptr_t closure; /* 0 for a light C function */
+    uintptr_t body;    /* a prototype, or a C function's code */
+    uint8_t upvalue_count;
+    bool is_c;
+    bool wild; /* the closure may be dead, and so its body garbage */
+};
+
+struct proto {
+    uintptr_t at, code;
+    uint32_t code_count;
+    uint8_t bytes[PROTO_BYTES];
+};
+
+struct string {
+    uintptr_t text;
+    size_t length;
+};
+
+static inline uintptr_t word_at(const uint8_t *bytes, size_t offset)
+{
+    uintptr_t word;
+    memcpy(&word, bytes + offset, sizeof word);
+    return word;
+}
+
+static inline uint32_t int_at(const uint8_t *bytes, size_t offset)
+{
+    uint32_t number;
+    memcpy(&number, bytes + offset, sizeof number);
+    return number;
+}
+
+/* For what the VM keeps alive. Only the kernel can safely copy what another thread may unmap. */
+static inline bool peek(const struct reader *reader, void *to, uintptr_t from, size_t length)
+{
+    return reader->unsure ? swv_walk_read_wild(reader->walk, to, from, length)
+                          : swv_walk_read(reader->walk, to, from, length);
+}
+
+/* 0 if it is unreadable. */
+static inline uintptr_t peek_word(const struct reader *reader, uintptr_t from)
+{
+    uintptr_t word;
+    return peek(reader, &word, from, sizeof word) ? word : 0;
+}
+
+/* `wild` says that the address may be garbage. */
+bool swvi_puc_thread(const struct reader *reader, uintptr_t at, bool wild, struct thread *thread);
+void swvi_puc_call(const struct reader *reader, const struct thread *thread, uintptr_t at,
+                   struct call *call);
+bool swvi_puc_value(const struct reader *reader, uintptr_t slot, struct value *value);
+bool swvi_puc_function(const struct reader *reader, struct value value, bool wild,
+                       struct function *function);
+bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string);
+
+/* The function that a call is running. `wild` is for a call that may be starting or returning. */
+bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
+                     const struct call *call, bool wild, struct function *function);
+
+/* Fails unless the call's saved pc lies in the function, which is what proves that they belong. */
+bool swvi_puc_proto(const struct reader *reader, const struct function *function,
+                    const struct call *call, struct proto *proto);
+
+/* The index of the instruction before a bytecode pointer, -1 at the start, -2 if outside. */
+int swvi_puc_index(const struct proto *proto, uintptr_t pc);
+
+/* 0 if the function was stripped of its lines. */
+int swvi_puc_line(const struct reader *reader, const struct proto *proto, int index);
+
+/* Whether a Lua call is the outermost that its interpreter frame is running. */
+bool swvi_puc_begins_run(const struct reader *reader, const struct thread *thread,
+                         const struct call *call, const struct call *parent);
+
+static inline uint32_t opcode_of(const struct bytecode *format, uint32_t instruction)
+{
+    return instruction & ((1U << format->opcode_bits) - 1);
+}
+
+static inline uint32_t register_of(const struct bytecode *format, uint32_t instruction)
+{
+    return instruction >> format->opcode_bits & 0xff;
+}
+
+/* Whether the parent's current instruction is what made this call. */
+bool swvi_puc_called_by(const struct reader *reader, const struct call *call,
+                        const struct call *parent, const struct proto *parent_proto);
+
+#endif

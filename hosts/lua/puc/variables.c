@@ -1,0 +1,277 @@
+/* Names a function by the variable or field through which its callers know it. */
+#include "hosts/lua/puc/frames.h"
+#include "hosts/lua/puc/names.h"
+
+/* Instructions from the loading of a function to its call: those that compute its arguments. */
+#define MAX_ARGUMENT_CODE 256
+#define MAX_LOCALS 1024
+#define MAX_CALLERS 8
+
+struct caller {
+    const struct reader *reader;
+    struct function function;
+    struct proto proto;
+};
+
+struct local {
+    uintptr_t name;
+    int32_t first, end; /* the instructions in its scope */
+};
+
+static bool open_caller(const struct naming *naming, const struct call *call, struct caller *caller)
+{
+    caller->reader = naming->reader;
+    return call->kind == CALL_LUA &&
+           swvi_puc_callee(naming->reader, naming->thread, call, false, &caller->function) &&
+           swvi_puc_proto(naming->reader, &caller->function, call, &caller->proto);
+}
+
+static bool read_instruction(const struct caller *caller, int index, uint32_t *instruction)
+{
+    return index >= 0 &&
+           peek(caller->reader, instruction, caller->proto.code + (size_t)index * 4, 4);
+}
+
+/* Finds the next local in scope at an instruction. They come in the order of their registers. */
+static uintptr_t next_local(const struct caller *caller, int index, uint32_t *position)
+{
+    const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
+    uintptr_t locals = word_at(caller->proto.bytes, fields->locals);
+    uint32_t count = int_at(caller->proto.bytes, fields->local_count);
+    while (*position < count && *position < MAX_LOCALS) {
+        struct local local;
+        if (!peek(caller->reader, &local, locals + (*position)++ * sizeof local, sizeof local) ||
+            local.first > index)
+            break;
+        if (index < local.end)
+            return local.name;
+    }
+    return 0;
+}
+
+static uintptr_t local_name(const struct caller *caller, uint32_t reg, int index)
+{
+    uint32_t position = 0;
+    uintptr_t name = next_local(caller, index, &position);
+    for (; name && reg; reg--)
+        name = next_local(caller, index, &position);
+    return name;
+}
+
+static uintptr_t upvalue_name(const struct caller *caller, size_t number)
+{
+    const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
+    if (number >= int_at(caller->proto.bytes, fields->upvalue_count))
+        return 0;
+    return peek_word(caller->reader, word_at(caller->proto.bytes, fields->upvalues) +
+                                         number * fields->upvalue_size);
+}
+
+static uintptr_t constant_string(const struct caller *caller, size_t number)
+{
+    const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
+    uintptr_t at = word_at(caller->proto.bytes, fields->constants) + number * SLOT_SIZE;
+    uint8_t value[SLOT_SIZE];
+    if (number >= int_at(caller->proto.bytes, fields->constant_count) ||
+        !peek(caller->reader, value, at, sizeof value))
+        return 0;
+    uint8_t tag = value[TAG_OFFSET] & TAG_MASK;
+    return tag == TAG_STRING || tag == TAG_LONG_STRING ? word_at(value, 0) : 0;
+}
+
+/* In 5.1, a closure's upvalues are listed after it as instructions that seem to load register 0. */
+static bool lists_upvalue(const struct caller *caller, int index, uint32_t instruction)
+{
+    const struct bytecode *format = &caller->reader->layout->bytecode;
+    if (format->closure == NO_OPCODE)
+        return false;
+    for (int count = 0; count < MAX_ARGUMENT_CODE; count++) {
+        if (opcode_of(format, instruction) != format->get_upvalue ||
+            register_of(format, instruction) != 0 ||
+            !read_instruction(caller, --index, &instruction))
+            return false;
+        if (opcode_of(format, instruction) == format->closure)
+            return true;
+    }
+    return false;
+}
+
+/* In `(a or b)()`, a jump passes over the last load, so nothing says which was called. */
+static bool is_bypassed(const struct caller *caller, int load)
+{
+    const struct bytecode *format = &caller->reader->layout->bytecode;
+    int bias = (int)(UINT32_MAX >> format->jump_shift >> 1);
+    uint32_t instruction;
+    for (int index = load - 1; index >= load - 4 && read_instruction(caller, index, &instruction);
+         index--)
+        if (opcode_of(format, instruction) == format->jump &&
+            index + (int)(instruction >> format->jump_shift) - bias == load)
+            return true;
+    return false;
+}
+
+/* The instruction before `index` that filled a temporary register, or -1. */
+static int find_load(const struct caller *caller, int index, uint32_t reg, uint32_t *instruction)
+{
+    const struct bytecode *format = &caller->reader->layout->bytecode;
+    for (int count = 0; count < MAX_ARGUMENT_CODE && read_instruction(caller, --index, instruction);
+         count++) {
+        uint32_t opcode = opcode_of(format, *instruction);
+        if (register_of(format, *instruction) != reg || opcode == format->jump ||
+            opcode == format->extra_argument ||
+            (opcode >= format->first_flagged && opcode <= format->last_flagged) ||
+            lists_upvalue(caller, index, *instruction))
+            continue;
+        return is_bypassed(caller, index) ? -1 : index;
+    }
+    return -1;
+}
+
+/* What an instruction loads: `key`, of the table in register or upvalue `owner` if there is one. */
+struct access {
+    uintptr_t key;
+    uint32_t operand;
+    enum {
+        OWNER_NONE,
+        OWNER_REGISTER,
+        OWNER_UPVALUE
+    } owner;
+};
+
+static struct access decode(const struct caller *caller, int index, uint32_t instruction)
+{
+    const struct bytecode *format = &caller->reader->layout->bytecode;
+    uint32_t opcode = opcode_of(format, instruction);
+    uint32_t b = instruction >> format->b_shift & ((1U << format->operand_bits) - 1);
+    struct access access = {.operand = b};
+    if (opcode == format->move) {
+        access.key = local_name(caller, b, index);
+    } else if (opcode == format->get_upvalue) {
+        access.key = upvalue_name(caller, b);
+    } else if (opcode == format->get_global) {
+        access.key = constant_string(caller, instruction >> format->c_shift);
+    } else if (opcode == format->get_field || opcode == format->get_upvalue_field ||
+               opcode == format->self) {
+        uint32_t bit =
+            opcode == format->self ? format->self_constant_bit : format->field_constant_bit;
+        if ((instruction & bit) == bit)
+            access.key = constant_string(caller, instruction >> format->c_shift & 0xff);
+        access.owner = opcode == format->get_upvalue_field ? OWNER_UPVALUE : OWNER_REGISTER;
+    }
+    return access;
+}
+
+static uintptr_t owner_name(const struct caller *caller, int index, uint32_t instruction,
+                            struct access access)
+{
+    if (access.owner == OWNER_NONE)
+        return 0;
+    if (access.owner == OWNER_UPVALUE)
+        return upvalue_name(caller, access.operand);
+    if (access.operand != register_of(&caller->reader->layout->bytecode, instruction))
+        return local_name(caller, access.operand, index);
+    int load = find_load(caller, index, access.operand, &instruction);
+    return load < 0 ? 0 : decode(caller, load, instruction).key;
+}
+
+bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name)
+{
+    const struct reader *reader = naming->reader;
+    const struct bytecode *format = &reader->layout->bytecode;
+    struct caller caller;
+    uint32_t instruction;
+    name->text[0] = '\0';
+    if (!open_caller(naming, naming->parent, &caller) ||
+        !swvi_puc_called_by(reader, naming->call, naming->parent, &caller.proto))
+        return false;
+    int index = swvi_puc_index(&caller.proto, naming->parent->saved_pc);
+    if (!read_instruction(&caller, index, &instruction))
+        return false;
+    index = find_load(&caller, index, register_of(format, instruction), &instruction);
+    /* A C function that a call has just made, as in `zlib.deflate(9)(text)`. */
+    bool made =
+        index >= 0 && naming->function->is_c && opcode_of(format, instruction) == format->call;
+    if (made)
+        index = find_load(&caller, index, register_of(format, instruction), &instruction);
+    if (index < 0)
+        return false;
+    struct access access = decode(&caller, index, instruction);
+    uint32_t opcode = opcode_of(format, instruction);
+    if (swvi_puc_append_string(reader, name, owner_name(&caller, index, instruction, access))) {
+        if (strcmp(name->text, "_ENV") == 0)
+            name->text[0] = '\0';
+        else
+            swvi_puc_append(name, opcode == format->self ? ":" : ".");
+    }
+    if (!swvi_puc_append_string(reader, name, access.key))
+        name->text[0] = '\0';
+    else if (made)
+        swvi_puc_append(name, "()");
+    return name->text[0] &&
+           (opcode != format->move ||
+            access.operand >= caller.proto.bytes[reader->layout->proto.parameter_count]);
+}
+
+static bool holds(const struct naming *naming, uintptr_t slot)
+{
+    struct value value;
+    return swvi_puc_value(naming->reader, slot, &value) && value.tag == TAG_CLOSURE &&
+           value.bits == naming->function->closure;
+}
+
+static uintptr_t find_variable(const struct naming *naming, const struct call *call,
+                               const struct caller *caller)
+{
+    const struct reader *reader = naming->reader;
+    const __typeof__(reader->layout->closure) *closure = &reader->layout->closure;
+    for (size_t i = 0; i < caller->function.upvalue_count; i++) {
+        uintptr_t upvalue = peek_word(reader, caller->function.closure + closure->upvalues + 8 * i);
+        if (upvalue && holds(naming, peek_word(reader, upvalue + closure->upvalue_value)))
+            return upvalue_name(caller, i);
+    }
+    int index = swvi_puc_index(&caller->proto, call->saved_pc);
+    size_t parameters = caller->proto.bytes[reader->layout->proto.parameter_count];
+    uint32_t position = 0;
+    uintptr_t name;
+    for (size_t reg = 0; (name = next_local(caller, index, &position)); reg++)
+        if (reg >= parameters && holds(naming, call->base + reg * SLOT_SIZE))
+            return name;
+    return 0;
+}
+
+static bool search_callers(const struct naming *naming, struct call call, struct swvi_name *name)
+{
+    for (int count = 0; count < MAX_CALLERS && call.kind <= CALL_C; count++) {
+        struct caller caller;
+        *name = (struct swvi_name){{0}};
+        /* The compiler's own variables, as "(for state)", begin with a parenthesis. */
+        if (open_caller(naming, &call, &caller) &&
+            swvi_puc_append_string(naming->reader, name, find_variable(naming, &call, &caller)) &&
+            name->text[0] != '(')
+            return true;
+        swvi_puc_call(naming->reader, naming->thread, call.parent, &call);
+    }
+    *name = (struct swvi_name){{0}};
+    return false;
+}
+
+bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *name)
+{
+    const struct reader *reader = naming->reader;
+    if (search_callers(naming, *naming->parent, name))
+        return true;
+    /* A coroutine's body is known to the thread that resumed it. */
+    for (int index = naming->index; index >= 0 && index < swv_walk_depth(reader->walk); index++) {
+        if (!swvi_puc_resumes(reader, index, swvi_puc_site(reader, index)))
+            continue;
+        struct thread resumer;
+        if (!swvi_puc_thread(reader, swvi_puc_state_at(reader, index + 1), false, &resumer))
+            return false;
+        struct naming outer = *naming;
+        struct call top;
+        outer.thread = &resumer;
+        swvi_puc_call(reader, &resumer, resumer.top_call, &top);
+        return search_callers(&outer, top, name);
+    }
+    return false;
+}

@@ -1,0 +1,274 @@
+#include "hosts/lua/puc/weave.h"
+
+#include <errno.h>
+
+#include "base/util.h"
+#include "hosts/lua/puc/cursor.h"
+#include "hosts/lua/puc/names.h"
+
+/* Threads whose frames alternate with another's. A resumed coroutine needs no entry afterwards. */
+#define MAX_PARKED 8
+#define MAX_CALLS (1 << 20)
+
+struct weaver {
+    const struct reader *reader;
+    struct cursor cursor; /* of the thread in hand; thread.at is 0 if there is none */
+    struct parked {
+        uintptr_t thread, call; /* call is 0 when all have been reported */
+    } parked[MAX_PARKED];
+    int calls;
+    bool stopped; /* the buffer is full, or going on could repeat frames */
+};
+
+static void lose(struct weaver *weaver)
+{
+    swv_walk_mark(weaver->reader->walk, SWV_STACK_VM_LOST);
+}
+
+static void note_result(struct weaver *weaver, int result)
+{
+    if (result == -ENOBUFS)
+        weaver->stopped = true;
+    else if (result < 0)
+        lose(weaver);
+}
+
+/*
+ * The interpreter keeps its bytecode pointer in a register, and saves it only before what may
+ * fail. Between instructions it may be in a scratch register.
+ */
+static int live_index(const struct reader *reader, const struct proto *proto, int index)
+{
+    uintptr_t pc = swvi_puc_place(reader, index, reader->build->execute_pc);
+    int found = swvi_puc_index(proto, pc);
+    if (swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED)
+        for (unsigned place = 0; found < -1 && place < PLACE_SLOT; place++)
+            found = swvi_puc_index(proto, swvi_puc_place(reader, index, place));
+    return found;
+}
+
+/* `running` says that frame `index` is executing this very call, and has called no function. */
+static void report_lua(struct weaver *weaver, const struct call *call, int index, bool running)
+{
+    const struct reader *reader = weaver->reader;
+    const struct thread *thread = &weaver->cursor.thread;
+    bool top = call->at == thread->top_call;
+    struct function function;
+    struct proto proto;
+    if (!swvi_puc_callee(reader, thread, call, top, &function) ||
+        !swvi_puc_proto(reader, &function, call, &proto) ||
+        (!top && call->saved_pc == proto.code && reader->layout->version <= 503)) {
+        /* The innermost may be returning, and the next may be giving way to a tail call. */
+        swv_walk_mark(reader->walk, weaver->calls < 2 ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
+        return;
+    }
+    swv_vm_frame frame = {.size = sizeof frame, .kind = SWV_KIND_INTERPRETED};
+    int at = swvi_puc_index(&proto, call->saved_pc);
+    if (running && reader->build->execute_pc != PLACE_NONE) {
+        int live = live_index(reader, &proto, index);
+        if (live >= -1)
+            at = live;
+        else if (swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED)
+            frame.flags |= SWV_FRAME_APPROXIMATE;
+    }
+    frame.line = swvi_puc_line(reader, &proto, at < 0 ? 0 : at);
+    if (call->status & reader->layout->call.tail_bits)
+        frame.flags |= SWV_FRAME_TAIL_CALLED;
+    struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
+    struct lua_texts texts;
+    swvi_puc_name_lua(&naming, &proto, &texts, &frame);
+    note_result(weaver, swv_walk_emit(reader->walk, index, &frame));
+}
+
+/* `called` says that frame `index` is the one that called the function. */
+static void report_c(struct weaver *weaver, const struct call *call, int index, bool called)
+{
+    const struct reader *reader = weaver->reader;
+    const struct thread *thread = &weaver->cursor.thread;
+    struct function function;
+    if (!swvi_puc_callee(reader, thread, call, !called, &function) || !function.is_c) {
+        swv_walk_mark(reader->walk,
+                      call->at == thread->top_call ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
+        return;
+    }
+    struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
+    const swv_frame *callee = called ? swv_walk_frame(reader->walk, index - 1) : NULL;
+    bool has_frame = callee && callee->function_start == function.body;
+    struct swvi_name name;
+    swvi_puc_name_c(&naming, has_frame ? callee->module : NULL, &name);
+    if (!name.text[0] && !has_frame)
+        name = (struct swvi_name){"[C]"};
+    swv_vm_frame frame = {.size = sizeof frame,
+                          .name = name.text[0] ? name.text : NULL,
+                          .name_length = strlen(name.text),
+                          .function_start = has_frame ? 0 : function.body};
+    note_result(weaver, has_frame ? swv_walk_set_name(reader->walk, index - 1, &frame)
+                                  : swv_walk_emit(reader->walk, index, &frame));
+}
+
+static bool has_call(const struct weaver *weaver)
+{
+    return !weaver->stopped && !cursor_done(&weaver->cursor);
+}
+
+/* Reports one call and moves on. `own` says that frame `index` is what made or runs it. */
+static struct call report_call(struct weaver *weaver, int index, bool own)
+{
+    struct cursor *cursor = &weaver->cursor;
+    struct call call = cursor->call;
+    swvi_puc_call(weaver->reader, &cursor->thread, call.parent, &cursor->call);
+    if (call.kind == CALL_C)
+        report_c(weaver, &call, index, own);
+    else
+        report_lua(weaver, &call, index, own && call.at == cursor->thread.top_call);
+    if (++weaver->calls == MAX_CALLS)
+        cursor->call.kind = CALL_BROKEN;
+    if (cursor->call.kind == CALL_BROKEN)
+        lose(weaver);
+    return call;
+}
+
+static void report_run(struct weaver *weaver, int index)
+{
+    while (has_call(weaver)) {
+        struct call call = report_call(weaver, index, weaver->cursor.call.kind == CALL_LUA);
+        if (call.kind == CALL_LUA && swvi_puc_run_ended(weaver->reader, &weaver->cursor, &call))
+            break;
+    }
+}
+
+static void report_c_call(struct weaver *weaver, int index)
+{
+    /* A call hook runs before its function has an interpreter frame. */
+    while (has_call(weaver) && weaver->cursor.call.kind == CALL_LUA)
+        report_call(weaver, index - 1, false);
+    if (has_call(weaver))
+        report_call(weaver, index, true);
+}
+
+static void report_rest(struct weaver *weaver, int index)
+{
+    while (has_call(weaver))
+        report_call(weaver, index, false);
+}
+
+static struct parked *find_parked(struct weaver *weaver, uintptr_t thread)
+{
+    for (int i = 0; i < MAX_PARKED; i++)
+        if (weaver->parked[i].thread == thread)
+            return &weaver->parked[i];
+    return NULL;
+}
+
+static void park(struct weaver *weaver)
+{
+    struct cursor *cursor = &weaver->cursor;
+    if (!cursor->thread.at)
+        return;
+    struct parked *entry = find_parked(weaver, 0);
+    for (int i = 0; !entry && i < MAX_PARKED; i++)
+        if (!weaver->parked[i].call)
+            entry = &weaver->parked[i];
+    if (entry) {
+        *entry = (struct parked){cursor->thread.at, cursor_done(cursor) ? 0 : cursor->call.at};
+    } else if (!cursor_done(cursor)) {
+        lose(weaver);
+        weaver->stopped = true;
+    }
+    cursor->thread.at = 0;
+}
+
+/* Makes `state` the thread in hand, where it was left or else from its frame `index`. */
+static bool take_thread(struct weaver *weaver, uintptr_t state, int index)
+{
+    struct cursor *cursor = &weaver->cursor;
+    if (state && state == cursor->thread.at)
+        return true;
+    struct parked *entry = state ? find_parked(weaver, state) : NULL;
+    struct parked left = entry ? *entry : (struct parked){0};
+    if (entry)
+        entry->thread = 0;
+    park(weaver);
+    if (!swvi_puc_thread(weaver->reader, state, false, &cursor->thread))
+        return false;
+    if (!left.thread) {
+        swvi_puc_settle(weaver->reader, cursor, index);
+        if (cursor->call.kind == CALL_BROKEN)
+            lose(weaver);
+    } else if (left.call) {
+        swvi_puc_call(weaver->reader, &cursor->thread, left.call, &cursor->call);
+    } else {
+        cursor->call.kind = CALL_END;
+    }
+    return true;
+}
+
+static void weave_frame(struct weaver *weaver, int index, enum role role)
+{
+    const struct reader *reader = weaver->reader;
+    const struct site *site = swvi_puc_site(reader, index);
+    bool calls_c = site && site->kinds & SITE_CALLS_C;
+    bool resumes = swvi_puc_resumes(reader, index, site);
+    if (!calls_c && !resumes && role != ROLE_EXECUTE)
+        return;
+    if (!take_thread(weaver, swvi_puc_state_at(reader, index), index)) {
+        if (swv_walk_end_reason(reader->walk) == SWV_END_ROOT &&
+            swv_walk_frame(reader->walk, index)->sp)
+            lose(weaver);
+        return;
+    }
+    if (calls_c)
+        report_c_call(weaver, index);
+    if (role == ROLE_EXECUTE && index != weaver->cursor.idle_frame)
+        report_run(weaver, index);
+    if (resumes) {
+        report_rest(weaver, index);
+        weaver->cursor.thread.at = 0;
+    }
+}
+
+/* What is left of the threads that were seen, then those beyond the last physical frame. */
+static void report_unplaced(struct weaver *weaver, bool whole)
+{
+    if (weaver->cursor.thread.at)
+        report_rest(weaver, SWV_WALK_UNPLACED);
+    for (int i = 0; i < MAX_PARKED; i++)
+        if (weaver->parked[i].thread && weaver->parked[i].call &&
+            take_thread(weaver, weaver->parked[i].thread, SWV_WALK_UNPLACED))
+            report_rest(weaver, SWV_WALK_UNPLACED);
+    struct search search = {0};
+    struct thread thread;
+    while (!whole && !weaver->stopped && swvi_puc_search(weaver->reader, &search, &thread))
+        if (take_thread(weaver, thread.at, SWV_WALK_UNPLACED))
+            report_rest(weaver, SWV_WALK_UNPLACED);
+}
+
+void swvi_puc_weave(struct reader *reader)
+{
+    struct weaver weaver = {.reader = reader};
+    struct moving moving;
+    moving.slots.at = moving.calls.at = 0;
+    if (swvi_movers_running(&reader->build->movers, reader->bias, reader->walk))
+        reader->moving = &moving;
+    int depth = swv_walk_depth(reader->walk);
+    for (int index = 0; index < depth; index++) {
+        enum role role = swvi_puc_role(reader, index);
+        if (role == ROLE_NONE)
+            continue;
+        if (role == ROLE_COLLECTOR) {
+            swv_walk_set_activity(reader->walk, index, SWV_ACTIVITY_GC);
+            continue;
+        }
+        swv_walk_fold(reader->walk, index);
+        if (role == ROLE_EXECUTE)
+            swv_walk_set_activity(reader->walk, index, SWV_ACTIVITY_INTERPRETER);
+        if (!weaver.stopped)
+            weave_frame(&weaver, index, role);
+    }
+    const swv_frame *last = swv_walk_frame(reader->walk, depth - 1);
+    /* A walk that ended short of the interpreter may have ended short of a mover. */
+    if (!weaver.calls)
+        reader->moving = &moving;
+    report_unplaced(&weaver, swv_walk_end_reason(reader->walk) == SWV_END_ROOT && last && last->sp);
+    reader->moving = NULL;
+}

@@ -1,0 +1,1 @@
+swv_sources(full decode.c encode.c writer.c)

@@ -1,0 +1,86 @@
+/*
+ * Turns resolved samples into a recording, in a file as the run goes or in memory. All that is
+ * passed in is copied, and any string may be NULL. A writer is for one thread at a time.
+ */
+#ifndef SWV_PROFILE_RECORDING_WRITER_H
+#define SWV_PROFILE_RECORDING_WRITER_H
+
+#include <stackweave/profile.h>
+#include <stackweave/symbols.h>
+
+/* Facts about the whole run. */
+struct swvi_run {
+    const char *command;    /* as one line */
+    const char *clock;      /* what drove the samples, in a word or two */
+    bool wall;              /* blocked threads were sampled too */
+    uint64_t period_ns;     /* as asked for; not 0 */
+    uint64_t start_ns;      /* on the clock of the samples' times */
+    uint64_t start_unix_ns; /* the same moment on CLOCK_REALTIME */
+    uint64_t duration_ns;   /* wall time so far */
+    uint64_t lost;          /* samples that were taken or due, and are not in the recording */
+    uint64_t unseen_ns;     /* CPU time that the clock could not sample */
+    bool filtered;          /* samples were left out on purpose */
+};
+
+struct swvi_label {
+    const char *key, *value;
+};
+
+struct swvi_sample {
+    uint32_t pid, tid;
+    const char *process_name, *thread_name; /* a thread or process goes by its last name */
+    uint64_t time_ns;                       /* samples need not come in order */
+    uint32_t weight;                        /* in periods; 0 counts as 1 */
+    uint32_t stack_flags;                   /* SWV_STACK_* */
+    uint8_t end;                            /* enum swv_end */
+    uint8_t activity;                       /* enum swv_activity */
+    const struct swvi_label *labels;
+    size_t label_count;
+    const swv_source_frame *frames; /* innermost first */
+    size_t frame_count;
+};
+
+struct swvi_writer;
+
+/*
+ * Whether a profile could be saved to this path: the ending is known and the file can be written.
+ * Leaves nothing behind. Returns the enum swv_format, or a negative errno value.
+ */
+int swvi_output_check(const char *path, swv_profile_error *error);
+
+/*
+ * With a path, the recording is written as the run goes, and the writer's memory grows only with
+ * the number of different stacks. An older file of that name stays until swvi_writer_finish
+ * succeeds. With NULL, it is kept in memory at about 10 bytes a sample.
+ */
+int swvi_writer_open(const char *path, const struct swvi_run *run, struct swvi_writer **out,
+                     swv_profile_error *error);
+
+/* Returns 0, -ENOMEM or -EFBIG; after an error no more is taken, and what came before is kept. */
+int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample);
+
+/* Replaces the facts. Call it before a flush, so that a file cut short has recent ones. */
+void swvi_writer_set_run(struct swvi_writer *writer, const struct swvi_run *run);
+
+/* Adds a sentence that reports show in their header, such as why a VM was not recognised. */
+void swvi_writer_note(struct swvi_writer *writer, const char *text);
+
+/*
+ * Hands what is buffered to the kernel: call it a few times a second. If that fails, the rest stays
+ * in memory, so snapshots still hold every sample; the next flush tries again.
+ */
+int swvi_writer_flush(struct swvi_writer *writer, swv_profile_error *error);
+
+/* Ends the recording and puts the file in its place. Only snapshots and freeing may follow. */
+int swvi_writer_finish(struct swvi_writer *writer, swv_profile_error *error);
+
+/* The samples so far, for swv_profile_save and summary.h. The caller frees *out. */
+int swvi_writer_snapshot(struct swvi_writer *writer, swv_profile **out, swv_profile_error *error);
+
+/* Samples added so far. */
+uint64_t swvi_writer_sample_count(const struct swvi_writer *writer);
+
+/* An unfinished file is removed if it holds no sample, as when the command could not be run. */
+void swvi_writer_free(struct swvi_writer *writer);
+
+#endif

@@ -1,0 +1,1 @@
+swv_sources(full report.c summary.c table.c tree.c)

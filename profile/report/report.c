@@ -1,0 +1,96 @@
+/* What the reports share. */
+#include "profile/report/report.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct figure swvi_count_text(uint64_t count)
+{
+    char digits[24];
+    int length = sprintf(digits, "%" PRIu64, count), used = 0;
+    struct figure figure = {""};
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            figure.text[used++] = ',';
+        figure.text[used++] = digits[i];
+    }
+    return figure;
+}
+
+struct figure swvi_time_text(double ns)
+{
+    struct figure figure;
+    if (ns < 9.95e6)
+        snprintf(figure.text, sizeof figure.text, "%.1f ms", ns / 1e6);
+    else if (ns < 999.5e6)
+        snprintf(figure.text, sizeof figure.text, "%.0f ms", ns / 1e6);
+    else
+        snprintf(figure.text, sizeof figure.text, "%.*f s", ns < 99.995e9 ? 2 : 0, ns / 1e9);
+    return figure;
+}
+
+double swvi_percent(uint64_t part, uint64_t whole)
+{
+    return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+void swvi_print_heading(const struct report_options *options, const char *text)
+{
+    fprintf(options->stream, options->color ? "\033[1m%s\033[m\n" : "%s\n", text);
+}
+
+void swvi_print_place(const struct view *view, const struct place *place,
+                      const struct report_options *options)
+{
+    const struct names *names = &view->names;
+    const struct routine *routine = routine_at(names, place->routine);
+    FILE *stream = options->stream;
+    if (place->pc)
+        fprintf(stream, "0x%" PRIx64 "%s ", place->pc, place->kind == SWV_KIND_JIT ? " (JIT)" : "");
+
+    const char *color = routine->is_marker ? "\033[33m" : routine->is_script ? "\033[32m" : "";
+    bool colored = options->color && *color;
+    fprintf(stream, "%s%s%s%s", colored ? color : "", name_at(names, routine->title),
+            colored ? "\033[m" : "", swvi_place_marks(place->flags));
+    if (place->line)
+        fprintf(stream, " at %s:%u", swvi_names_short_source(names, place->source), place->line);
+    if (place->flags & SWV_FRAME_APPROXIMATE)
+        fputs(" (approximate)", stream);
+    if (routine->module && !strstr(name_at(names, routine->name), "+0x"))
+        fprintf(stream, options->color ? "  \033[2m[%s]\033[m" : "  [%s]",
+                basename(name_at(names, routine->module)));
+    fputc('\n', stream);
+}
+
+struct place swvi_place_key(const struct view *view, uint32_t place)
+{
+    struct place key = *place_at(view, place);
+    key.flags &= SWV_FRAME_SCANNED;
+    key.module = 0;
+    if (!key.pc)
+        key.kind = 0;
+    if (!key.line)
+        key.source = 0;
+    return key;
+}
+
+bool *swvi_find_outermost(struct view *view, const uint32_t *keys, uint32_t key_count)
+{
+    const struct tree *nodes = &view->nodes;
+    bool *outermost = swvi_zeroed(nodes->rows.count, sizeof *outermost, &view->error);
+    uint32_t *open = swvi_zeroed(key_count, sizeof *open, &view->error);
+    struct links *links = swvi_tree_link(nodes, &view->error);
+    for (uint32_t node = view->error ? 0 : links[0].child; node;) {
+        outermost[node] = open[keys[node_at(nodes, node)->place]]++ == 0;
+        uint32_t next = links[node].child;
+        for (; node && !next; node = node_at(nodes, node)->parent) {
+            open[keys[node_at(nodes, node)->place]]--;
+            next = links[node].sibling;
+        }
+        node = next;
+    }
+    free(open);
+    free(links);
+    return outermost;
+}

@@ -1,0 +1,179 @@
+#include "profile/report/summary.h"
+
+#include "profile/report/report.h"
+#include "profile/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_SHOWN = 400
+}; /* bytes of a command or a note */
+
+struct summary {
+    uint64_t samples;
+    uint64_t periods; /* the samples' weights */
+    uint64_t lost, unseen_ns;
+    uint32_t threads, processes; /* that have samples */
+    double seconds;              /* that the samples stand for */
+    double asked_hz, achieved_hz;
+};
+
+/* Periods by each way in which a stack can fall short. */
+struct shortfalls {
+    uint64_t ends[SWV_END_UNKNOWN + 1];
+    uint64_t scanned, vm_lost, vm_trimmed, unplaced;
+    uint64_t activities[ACTIVITY_COUNT];
+};
+
+static void count_shortfalls(const swv_profile *profile, struct shortfalls *counts)
+{
+    *counts = (struct shortfalls){0};
+    for (uint32_t i = 1; i < count_of(profile, SAMPLES); i++) {
+        const struct sample *sample = sample_at(profile, i);
+        const struct stack *stack = stack_at(profile, sample->stack);
+        int end = stack->end && stack->end < SWV_END_UNKNOWN ? stack->end : SWV_END_UNKNOWN;
+        counts->ends[stack->flags & SWV_STACK_SCANNED ? SWV_END_NO_UNWIND_DATA : end] +=
+            sample->weight;
+        counts->scanned += stack->flags & SWV_STACK_SCANNED ? sample->weight : 0;
+        counts->vm_lost += stack->flags & SWV_STACK_VM_LOST ? sample->weight : 0;
+        counts->vm_trimmed += stack->flags & SWV_STACK_VM_TRIMMED ? sample->weight : 0;
+        counts->unplaced += stack->flags & SWV_STACK_UNPLACED ? sample->weight : 0;
+        counts->activities[sample->activity] += sample->weight;
+    }
+}
+
+static int count_threads(const swv_profile *profile, struct summary *summary)
+{
+    int error = 0;
+    struct rows pids;
+    swvi_rows_init(&pids, sizeof(uint32_t), &error);
+    bool *seen = swvi_zeroed(count_of(profile, THREADS), sizeof *seen, &error);
+    for (uint32_t i = 1; i < count_of(profile, SAMPLES) && !error; i++) {
+        uint32_t thread = sample_at(profile, i)->thread;
+        if (!seen[thread]) {
+            seen[thread] = true;
+            summary->threads++;
+            swvi_rows_intern(&pids, &thread_at(profile, thread)->pid);
+        }
+    }
+    summary->processes = pids.count - 1;
+    swvi_rows_free(&pids);
+    free(seen);
+    return error;
+}
+
+static int summarize(const swv_profile *profile, struct summary *summary, struct shortfalls *counts)
+{
+    const struct run_facts *run = &profile->run;
+    count_shortfalls(profile, counts);
+    *summary = (struct summary){.samples = swv_profile_sample_count(profile),
+                                .lost = run->lost,
+                                .unseen_ns = run->unseen_ns,
+                                .asked_hz = 1e9 / (double)run->period_ns};
+    for (int i = 0; i < ACTIVITY_COUNT; i++)
+        summary->periods += counts->activities[i];
+    summary->seconds = (double)summary->periods / summary->asked_hz;
+    /* Filters take samples away, and the losses cannot be filtered with them. */
+    double missed =
+        run->filtered ? 0 : (double)run->lost / summary->asked_hz + (double)run->unseen_ns / 1e9;
+    if (summary->samples)
+        summary->achieved_hz = (double)summary->samples / (summary->seconds + missed);
+    return count_threads(profile, summary);
+}
+
+static int print_string(FILE *stream, const char *before, const char *string, const char *after)
+{
+    char *text = swvi_printable(string);
+    if (!text)
+        return -ENOMEM;
+    size_t length = strnlen(text, MAX_SHOWN);
+    while ((text[length] & 0xc0) == 0x80) /* not inside a character */
+        length--;
+    if (length)
+        fprintf(stream, "%s%.*s%s%s", before, (int)length, text, text[length] ? "..." : "", after);
+    free(text);
+    return 0;
+}
+
+static int print_sampling(const swv_profile *profile, const struct summary *summary, FILE *stream)
+{
+    const struct run_facts *run = &profile->run;
+    fprintf(stream, "Samples:  %s%s, for %s of %s time in %u thread%s",
+            swvi_count_text(summary->samples).text, run->filtered ? " after filters" : "",
+            swvi_time_text(summary->seconds * 1e9).text, run->wall ? "wall" : "CPU",
+            summary->threads, summary->threads == 1 ? "" : "s");
+    if (summary->processes > 1)
+        fprintf(stream, " of %u processes", summary->processes);
+    if (run->duration_ns)
+        fprintf(stream, "; the run took %s", swvi_time_text((double)run->duration_ns).text);
+    fprintf(stream, "\nRate:     %.0f Hz achieved, %.0f Hz asked", summary->achieved_hz,
+            summary->asked_hz);
+    int result = print_string(stream, " (clock: ", string_at(profile, run->clock), ")");
+    fprintf(stream, "\nLosses:   %s sample%s lost", swvi_count_text(summary->lost).text,
+            summary->lost == 1 ? "" : "s");
+    if (summary->unseen_ns)
+        fprintf(stream, "; %s of CPU time unseen by this clock",
+                swvi_time_text((double)summary->unseen_ns).text);
+    fputc('\n', stream);
+    return result;
+}
+
+/* Prints nothing for no share. *separator becomes a comma after the first use. */
+static void print_share(FILE *stream, const char **separator, uint64_t part, uint64_t whole,
+                        const char *what)
+{
+    if (!part)
+        return;
+    double percent = swvi_percent(part, whole);
+    fprintf(stream, percent < 0.05 ? "%s%.1g%% %s" : "%s%.1f%% %s", *separator, percent, what);
+    *separator = ", ";
+}
+
+static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *stream)
+{
+    /* Rounding must not turn "nearly all" into "all". */
+    double complete = swvi_percent(counts->ends[SWV_END_ROOT], whole);
+    fprintf(stream, "Stacks:   %.1f%% complete",
+            complete > 99.9 && counts->ends[SWV_END_ROOT] < whole ? 99.9 : complete);
+    const char *separator = "; the rest ended early: ";
+    for (int end = SWV_END_ROOT + 1; end <= SWV_END_UNKNOWN; end++)
+        print_share(stream, &separator, counts->ends[end], whole, swv_end_name(end));
+
+    separator = "\nMarked:   ";
+    print_share(stream, &separator, counts->vm_lost, whole, "with VM frames lost");
+    print_share(stream, &separator, counts->vm_trimmed, whole, "lack their innermost VM frames");
+    print_share(stream, &separator, counts->unplaced, whole, "with VM frames unplaced");
+    print_share(stream, &separator, counts->scanned, whole,
+                "go on in scanned frames (--show-scanned)");
+
+    separator = "\nActivity: ";
+    for (unsigned i = 1; i <= ACTIVITY_COUNT; i++)
+        print_share(stream, &separator, counts->activities[i % ACTIVITY_COUNT], whole,
+                    i < ACTIVITY_COUNT ? swvi_activity_name(i) : "C");
+    fputc('\n', stream);
+}
+
+int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottest, bool color)
+{
+    struct summary summary;
+    struct shortfalls counts;
+    int result = summarize(profile, &summary, &counts);
+    if (result == 0)
+        result = print_string(stream, "Command:  ", string_at(profile, profile->run.command), "\n");
+    if (result == 0)
+        result = print_sampling(profile, &summary, stream);
+    if (result == 0 && summary.samples)
+        print_shares(&counts, summary.periods, stream);
+    for (uint32_t i = 1; i < count_of(profile, NOTES) && result == 0; i++)
+        result =
+            print_string(stream, "Note:     ", string_at(profile, note_at(profile, i)->text), "\n");
+    if (result < 0 || !hottest || !summary.samples)
+        return result;
+    fputc('\n', stream);
+    struct report_options options = {
+        .stream = stream, .color = color, .limit = hottest, .brief = true};
+    result = swvi_report_table(profile, &options);
+    return result < 0 ? result : swvi_report_script_lines(profile, &options, hottest);
+}

@@ -1,0 +1,286 @@
+/* The preloaded agent: gives the recorder a ring for each process image, and samples into it. */
+#include "runtime/agent/agent.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <stackweave/ffi.h>
+
+#include "base/util.h"
+#include "runtime/agent/environment.h"
+#include "runtime/agent/modules.h"
+#include "runtime/agent/protocol.h"
+
+const struct swvi_sampler_service *swvi_agent_service;
+
+static struct swvi_invitation invitation;
+static struct swvi_hello hello;
+static struct swvi_ring *own_ring;
+static pid_t own_pid;
+static _Atomic uint32_t vms_adopted;
+static _Atomic bool moved; /* from hello.directory; a forked child's ring must say so too */
+
+/* own_ring, in a page that any fork wipes. In a new pid namespace a child may have our very pid. */
+static struct swvi_ring **mapped_ring;
+
+DECLARE_NEXT(chdir);
+DECLARE_NEXT(fchdir);
+DECLARE_NEXT(daemon);
+
+const char *__asan_default_options(void);
+
+/* Without this, a host built with AddressSanitizer refuses to start behind any preloaded object. */
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
+bool swvi_agent_in_own_process(void)
+{
+    return own_pid == getpid();
+}
+
+/* From now on, a script's relative path may mean a file in any folder. */
+static int note_move(int result)
+{
+    if (result == 0 && swvi_agent_in_own_process()) {
+        moved = true;
+        if (mapped_ring && *mapped_ring)
+            (*mapped_ring)->moved = 1;
+    }
+    return result;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
+int chdir(const char *path)
+{
+    return note_move(NEXT(chdir)(path));
+}
+
+int fchdir(int fd)
+{
+    return note_move(NEXT(fchdir)(fd));
+}
+
+/* Its own call of chdir does not come through ours. */
+int daemon(int stay, int keep_descriptors)
+{
+    int result = NEXT(daemon)(stay, keep_descriptors);
+    return stay ? result : note_move(result);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static void watch_moves(void)
+{
+    if (!mapped_ring) {
+        void *page =
+            mmap(NULL, sizeof(void *), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (page == MAP_FAILED) {
+            own_ring->moved = 1; /* for all that we will know */
+            return;
+        }
+        madvise(page, sizeof(void *), MADV_WIPEONFORK);
+        mapped_ring = page;
+    }
+    *mapped_ring = own_ring;
+    if (moved)
+        own_ring->moved = 1;
+}
+
+static bool read_invitation(const char *text)
+{
+    if (!text || strlen(text) != 2 * sizeof invitation)
+        return false;
+    for (size_t i = 0; i < sizeof invitation; i++) {
+        char digits[] = {text[2 * i], text[2 * i + 1], 0};
+        ((unsigned char *)&invitation)[i] = (unsigned char)strtoul(digits, NULL, 16);
+    }
+    const struct swvi_sampling *sampling = &invitation.sampling;
+    return sampling->hz && sampling->hz <= SWV_MAX_HZ && sampling->max_depth <= SWV_MAX_DEPTH;
+}
+
+/* Never waits: a recorder that is stopped must not stop the host. */
+static int connect_to_recorder(void)
+{
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return -1;
+    struct sockaddr_un address = swvi_recorder_address(&invitation);
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        (peer.uid == invitation.uid || peer.pid == (pid_t)invitation.pid))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* Returns its descriptor or an error. Sealed, so that the recorder can read it without a fault. */
+static int create_ring(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof *own_ring)
+        return -EFBIG; /* ftruncate would raise SIGXFSZ */
+    int fd = memfd_create("stackweave", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return -errno;
+    void *ring = MAP_FAILED;
+    if (fchmod(fd, 0600) == 0 && ftruncate(fd, sizeof *own_ring) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        ring = mmap(NULL, sizeof *own_ring, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED) {
+        int error = -errno;
+        close(fd);
+        return error;
+    }
+    madvise(ring, sizeof *own_ring, MADV_DONTFORK);
+    madvise(ring, sizeof *own_ring, MADV_DONTDUMP);
+    own_ring = ring;
+    own_ring->magic = RING_MAGIC;
+    watch_moves();
+    return fd;
+}
+
+static void send_hello(int connection, int ring_fd)
+{
+    memcpy(hello.secret, invitation.secret, sizeof hello.secret);
+    prctl(PR_GET_NAME, hello.name);
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof ring_fd)] = {0};
+    struct iovec data = {&hello, sizeof hello};
+    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+    if (ring_fd >= 0) {
+        message.msg_control = control;
+        message.msg_controllen = sizeof control;
+        struct cmsghdr *header = (struct cmsghdr *)control;
+        *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof ring_fd),
+                                   .cmsg_level = SOL_SOCKET,
+                                   .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(header), &ring_fd, sizeof ring_fd);
+    }
+    sendmsg(connection, &message, MSG_NOSIGNAL);
+}
+
+/* In the handler: takes the VMs that the recorder has calibrated since the last sample. */
+static void adopt_late_vms(struct swvi_ring *ring)
+{
+    uint32_t count = atomic_load_explicit(&ring->vm_count, memory_order_acquire);
+    for (uint32_t next = vms_adopted; next < count && next < RING_VM_SLOTS; next++) {
+        const struct swvi_late_vm *vm = (const void *)ring->vms[next];
+        if (swvi_lua_adopt(&vm->calibration, vm->bias) == -EAGAIN)
+            return;
+        vms_adopted = next + 1;
+    }
+}
+
+static void begin_sampling(int connection, bool just_forked)
+{
+    int ring_fd = create_ring();
+    struct swvi_run_desc run = {.ring = own_ring,
+                                .sampling = invitation.sampling,
+                                .has_recorder = true,
+                                .just_forked = just_forked,
+                                .before_capture = adopt_late_vms};
+    hello.sampler_error = ring_fd < 0 ? ring_fd : swvi_sampler_service()->begin(&run);
+    if (!hello.sampler_error)
+        swvi_agent_service = swvi_sampler_service();
+    send_hello(connection, ring_fd);
+    if (ring_fd >= 0)
+        close(ring_fd);
+    close(connection);
+}
+
+static void after_fork_in_child(void)
+{
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    if (mapped_ring)
+        *mapped_ring = NULL; /* an emulator may not have wiped it */
+    own_pid = getpid();
+    own_ring = NULL;
+    vms_adopted = 0;
+    int connection = connect_to_recorder();
+    if (connection >= 0)
+        begin_sampling(connection, true);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+}
+
+static int note_searched(struct dl_phdr_info *object, size_t size, void *user)
+{
+    (void)size, (void)user;
+    if (hello.searched_count < ARRAY_LENGTH(hello.searched))
+        hello.searched[hello.searched_count++] = object->dlpi_addr;
+    return 0;
+}
+
+static void attach_vms(void)
+{
+    swv_ffi_attach();
+    hello.lua.size = sizeof hello.lua;
+    hello.lua_result = swv_lua_attach(&hello.lua);
+    dl_iterate_phdr(note_searched, NULL);
+}
+
+static int write_path(struct dl_phdr_info *object, size_t size, void *fd)
+{
+    (void)size;
+    return write(*(int *)fd, object->dlpi_name, strlen(object->dlpi_name) + 1) < 0;
+}
+
+static void inspect_and_exit(int fd)
+{
+    attach_vms();
+    if (write(fd, &hello, sizeof hello) == sizeof hello)
+        dl_iterate_phdr(write_path, &fd);
+    _exit(0);
+}
+
+static void start(void)
+{
+    const char *inspect = getenv(INSPECT_VARIABLE), *text = getenv(INVITATION_VARIABLE);
+    if (inspect)
+        inspect_and_exit((int)strtol(inspect, NULL, 10));
+    int connection = read_invitation(text) ? connect_to_recorder() : -1;
+    if (connection < 0)
+        return;
+    own_pid = getpid();
+    swvi_environment_remember(INVITATION_VARIABLE "=", text);
+    clock_gettime(CLOCK_REALTIME, &hello.started);
+    if (!getcwd(hello.directory, sizeof hello.directory))
+        hello.directory[0] = 0;
+    swvi_agent_list_modules(&hello.first);
+    attach_vms();
+    if (invitation.sampling.unwinder)
+        swv_unwinder_load((int)invitation.sampling.unwinder);
+    begin_sampling(connection, false);
+    swvi_agent_inherit_mask(false);
+    /* After the sampler's own handler, which clears the parent's state. */
+    if (swvi_agent_service)
+        pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+    swvi_agent_signals_init();
+    (void)NEXT(chdir), (void)NEXT(fchdir);
+    start();
+    dlerror(); /* what we failed to find is not the host's error */
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void on_process_exit(void)
+{
+    if (swvi_agent_service && own_ring)
+        swvi_agent_service->end(own_ring);
+}

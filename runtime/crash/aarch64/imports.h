@@ -1,0 +1,8 @@
+/* The relocations by which an object imports a function. */
+#ifndef SWV_RUNTIME_CRASH_AARCH64_IMPORTS_H
+#define SWV_RUNTIME_CRASH_AARCH64_IMPORTS_H
+
+#define ARCH_IMPORT_CALL R_AARCH64_JUMP_SLOT
+#define ARCH_IMPORT_ADDRESS R_AARCH64_GLOB_DAT
+
+#endif

@@ -1,0 +1,92 @@
+/* The stacks of all threads, taken one after another. */
+#include <errno.h>
+#include <sys/prctl.h>
+
+#include "runtime/crash/report.h"
+#include "runtime/crash/summon.h"
+
+/* Enough for a thousand threads with long stacks. */
+#define DUMP_WIRE_ROOM (32 << 20)
+
+struct dump {
+    struct swvi_report *report;
+    const void *context;
+    int fd;
+    int error;
+};
+
+static void capture(void *argument)
+{
+    struct dump *dump = argument;
+    swvi_report_capture(dump->report, dump->context, 0);
+}
+
+/* The thread may have little stack left. */
+static void visit(ucontext_t *context, void *user)
+{
+    struct dump *dump = user;
+    dump->context = context;
+    swvi_call_on_stack(dump, capture, STACK_TOP(dump->report->guest_stack));
+}
+
+static void print_task(struct swvi_report *report, const struct swvi_task *task, int error)
+{
+    swvi_report_add_thread(report, task->tid, task->name);
+    swvi_line_add(&report->line, error == -EPERM ? ": no stack: it blocks SIGURG, or is in sigwait"
+                                 : error         ? ": no stack: it did not answer"
+                                                 : ":");
+    swvi_report_note(report);
+    if (!error)
+        swvi_report_print(report);
+}
+
+static void dump_task(const struct swvi_task *task, void *user)
+{
+    struct dump *dump = user;
+    if (dump->report->output.error)
+        return;
+    int error = swvi_summon(task->tid, visit, dump);
+    if (error != -ESRCH)
+        print_task(dump->report, task, error);
+}
+
+static void dump_all(void *argument)
+{
+    struct dump *dump = argument;
+    struct swvi_report *report = dump->report;
+    swvi_report_begin(report, dump->fd);
+    swvi_line_add(&report->line, "stackweave: all threads of process ");
+    swvi_line_decimal(&report->line, (uint64_t)SYSTEM(getpid));
+    swvi_output_line(&report->output, &report->line);
+
+    swvi_report_attach_lua(report);
+    struct swvi_task self = {.tid = (pid_t)SYSTEM(gettid)};
+    SYSTEM(prctl, PR_GET_NAME, self.name);
+    capture(dump);
+    print_task(report, &self, 0);
+    dump->error = swvi_each_task(dump_task, dump);
+    if (dump->error) {
+        swvi_line_add(&report->line, "other threads are missing: cannot open /proc/self/task");
+        swvi_report_note(report);
+    }
+    swvi_report_add_names(report);
+    if (report->output.error)
+        dump->error = report->output.error;
+}
+
+int swvi_dump_threads(const void *context, int fd)
+{
+    if (fd < 0)
+        return -EBADF;
+    if (atomic_exchange(&swvi_crash.dumping, true))
+        return -EBUSY;
+    uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
+    struct dump dump = {swvi_report_create(DUMP_WIRE_ROOM), context, fd, -ENOMEM};
+    if (dump.report) {
+        swvi_call_on_stack(&dump, dump_all, STACK_TOP(dump.report->stack));
+        swvi_report_destroy(dump.report);
+    }
+    swvi_crash.dumping = false;
+    swvi_crash_set_mask(mask);
+    return dump.error;
+}

@@ -1,0 +1,220 @@
+/*
+ * Deciding whether a signal is a crash, and dying of it. The host's handler goes first, since only
+ * it knows whether it recovers. If it gives up, we meet it again on its way out: by the same
+ * signal, by abort, or by an exit function.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <stackweave/vm.h>
+
+#include "base/util.h"
+#include "runtime/crash/crash.h"
+#include "runtime/crash/destination.h"
+#include "runtime/crash/report.h"
+
+/* How deep in its handler the host may give up, and how deep abort may raise its signal. */
+#define HANDLER_DEPTH 64
+#define ABORT_DEPTH 8
+
+/* What the reporting thread gets to die in, before another does it instead. */
+#define GRACE_MS 1000
+
+struct fault {
+    int number;
+    siginfo_t *info;
+    ucontext_t *context;
+    pid_t pid; /* a child that the handler forks has not crashed */
+};
+
+/* The fault that the host is handling. A handler that leaves by longjmp leaves this stale. */
+static SIGNAL_SAFE_TLS struct handling {
+    const struct fault *fault;
+    const void *context;
+} handling;
+
+/* Where call_host returns to: a frame with this pc holds a struct fault. */
+static _Atomic uintptr_t after_call_host;
+
+static NOINLINE void call_host(const struct fault *fault)
+{
+    struct handling outer = handling;
+    after_call_host = (uintptr_t)__builtin_return_address(0);
+    handling = (struct handling){fault, fault->context};
+    swvi_signal_call_host(fault->number, fault->info, fault->context);
+    handling = outer;
+}
+
+/* The fault whose handler the context is inside, or NULL. */
+static NOINLINE const struct fault *fault_being_handled(const void *context)
+{
+    uintptr_t fault = (uintptr_t)handling.fault;
+    swv_native_frame frames[HANDLER_DEPTH];
+    int count = swv_unwind(context, frames, HANDLER_DEPTH);
+    for (int i = 1; i < count; i++)
+        if (frames[i].pc == after_call_host && frames[i - 1].cfa <= fault && fault < frames[i].cfa)
+            return handling.fault->pid == SYSTEM(getpid) ? handling.fault : NULL;
+    return NULL;
+}
+
+/* abort goes on to kill the process if the handler returns. */
+static NOINLINE bool raised_by_abort(const struct fault *fault)
+{
+    swv_native_frame frames[ABORT_DEPTH];
+    uintptr_t start;
+    size_t length;
+    if (fault->number != SIGABRT || swv_function_range((uintptr_t)abort, &start, &length) < 0)
+        return false;
+    for (int i = 0, count = swv_unwind(fault->context, frames, ABORT_DEPTH); i < count; i++)
+        if (frames[i].pc - 1 - start < length)
+            return true;
+    return false;
+}
+
+/* Holds a thread back while another reports, so that the first crash decides how we die. */
+static void await_reporter(void)
+{
+    pid_t reporter = swvi_crash.reporter;
+    if (!reporter || reporter == SYSTEM(gettid))
+        return;
+    uint64_t limit = swvi_crash_now_ms() + 4 * (uint64_t)swvi_crash.settings->timeout_ms + GRACE_MS;
+    for (;;) {
+        uint64_t now = swvi_crash_now_ms(), end = swvi_crash.report_end;
+        /* A vfork child may have been killed as it reported. */
+        if (SYSTEM(kill, reporter, 0) == -ESRCH)
+            atomic_compare_exchange_strong(&swvi_crash.reporter, &(pid_t){reporter}, 0);
+        if (!swvi_crash.reporter || now > limit || (end && now > end + GRACE_MS))
+            return;
+        swvi_crash_nap_us(10000);
+    }
+}
+
+static void write_report(void *argument)
+{
+    const struct fault *fault = argument;
+    const struct fault *cause = handling.fault ? fault_being_handled(fault->context) : NULL;
+    if (cause)
+        fault = cause;
+    /* A fault that was reported before the host's handler ran comes here again if it gives up. */
+    static uint64_t last_written;
+    uint64_t key = swvi_hash(swvi_hash(SYSTEM(gettid), *swvi_context_pc(fault->context)),
+                             *swvi_context_reg(fault->context, ARCH_SP) + fault->number);
+    if (key != last_written)
+        swvi_report_crash(swvi_crash.report, fault->number, fault->info, fault->context);
+    last_written = key;
+}
+
+static bool become_reporter(void)
+{
+    do {
+        pid_t nobody = 0;
+        if (atomic_compare_exchange_strong(&swvi_crash.reporter, &nobody, (pid_t)SYSTEM(gettid)))
+            return true;
+        await_reporter();
+    } while (!swvi_crash.reporter);
+    return false;
+}
+
+/* On a stack of our own, since the host's alternate one may be tiny. None follows a final one. */
+static void report(const struct fault *fault, bool final)
+{
+    uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
+    if (become_reporter()) {
+        swvi_call_on_stack((void *)fault, write_report, STACK_TOP(swvi_crash.report->stack));
+        if (final && swvi_crash_owns_memory())
+            swvi_crash.report_end = swvi_crash_now_ms();
+        else
+            swvi_crash.reporter = 0;
+    }
+    swvi_crash_set_mask(mask);
+}
+
+/* The signal strikes again as the handler returns, so a core dump shows the fault itself. */
+static void die_on_return(const struct fault *fault)
+{
+    swvi_crash_set_mask(UINT64_MAX);
+    report(fault, true);
+    __sigaction(fault->number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    long pid = SYSTEM(getpid), tid = SYSTEM(gettid);
+    if (SYSTEM(rt_tgsigqueueinfo, pid, tid, fault->number, fault->info) < 0)
+        SYSTEM(tgkill, pid, tid, fault->number);
+    uint64_t others = ~SIGNAL_BIT(fault->number);
+    memcpy(&fault->context->uc_sigmask, &others, sizeof others);
+}
+
+static bool host_gave_up(const struct fault *fault)
+{
+    swvi_signal_notice_reset(fault->number);
+    uint64_t pending = 0;
+    if (swvi_signal_is_default(fault->number))
+        SYSTEM(rt_sigpending, &pending, sizeof pending);
+    return (pending & SIGNAL_BIT(fault->number)) || raised_by_abort(fault);
+}
+
+/* Not sanitized, so that `fault` lies in this very frame. */
+__attribute__((no_sanitize_address)) static NOINLINE void on_fault(int number, siginfo_t *info,
+                                                                   ucontext_t *context)
+{
+    struct fault fault = {number, info, context, (pid_t)SYSTEM(getpid)};
+    swvi_redeliver_finish(context);
+    /* The host's handler may pass a fault on to the one that it replaced, which was ours. */
+    bool passed_back = handling.context == context && (uintptr_t)&fault < (uintptr_t)handling.fault;
+    bool fatal = passed_back || swvi_signal_is_default(number);
+    if (!fatal && swvi_signal_is_ignored(number)) {
+        fatal = info->si_code > 0 || raised_by_abort(&fault);
+    } else if (!fatal) {
+        if (!swvi_signal_wants_altstack(number) && swvi_redeliver(number, info, context))
+            return;
+        const struct swvi_crash_settings *settings = swvi_crash.settings;
+        bool final = swvi_signal_host_handler(number) == settings->sanitizer;
+        if (final || (settings->flags & SWV_CRASH_REPORT_FIRST))
+            report(&fault, final);
+        call_host(&fault);
+        fatal = host_gave_up(&fault);
+    }
+    if (fatal)
+        die_on_return(&fault);
+}
+
+void swvi_fault_handler(int number, siginfo_t *info, void *context)
+{
+    if (swvi_mask_give_back(number, info, context))
+        return;
+    if (FATAL_SIGNALS & SIGNAL_BIT(number)) {
+        if (!swvi_report_rescue(swvi_crash.report, info))
+            on_fault(number, info, context);
+        return;
+    }
+    int saved = errno;
+    struct swvi_destination destination = swvi_destination_open();
+    swvi_dump_threads(context, destination.fd);
+    swvi_destination_close(destination);
+    errno = saved;
+    swvi_signal_call_host(number, info, context);
+}
+
+void swvi_fault_before_exit(void)
+{
+    if (!swvi_crash.settings->signals)
+        return;
+    const struct fault *fault = handling.fault ? fault_being_handled(NULL) : NULL;
+    if (fault)
+        report(fault, true);
+    else if (swvi_crash_owns_memory())
+        await_reporter();
+}
+
+/* kill may deliver to another thread, which knows nothing of the fault. */
+void swvi_fault_before_kill(pid_t pid, int number)
+{
+    if (!handling.fault || !swvi_crash.settings->signals || pid != SYSTEM(getpid) || number <= 0 ||
+        number >= NSIG)
+        return;
+    if (number == SIGKILL ||
+        ((FATAL_SIGNALS & SIGNAL_BIT(number)) && swvi_signal_is_default(number))) {
+        const struct fault *fault = fault_being_handled(NULL);
+        if (fault)
+            report(fault, true);
+    }
+}

@@ -1,0 +1,247 @@
+/* Installing: everything that a handler cannot do is done here, ahead of time. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "runtime/crash/destination.h"
+#include "runtime/crash/hooks.h"
+#include "runtime/crash/report.h"
+
+#define KNOWN_FLAGS (SWV_CRASH_RAW_ONLY | SWV_CRASH_REPORT_FIRST | SWV_CRASH_NO_HOOKS)
+
+/* One outline, with the longest names and paths. */
+#define CRASH_WIRE_ROOM (2 << 20)
+
+void __asan_init(void) __attribute__((weak));
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* All settings ever published stay reachable from here, for leak checkers. */
+static const struct swvi_crash_settings *volatile newest;
+
+/* What `stackweave catch` installed, or nothing: the host can add to it, but take nothing away. */
+static const struct swvi_crash_settings nothing = {.timeout_ms = DEFAULT_TIMEOUT_MS,
+                                                   .fd = STDERR_FILENO},
+                                        *least = &nothing;
+
+static char *runnable(const char *path)
+{
+    struct stat file;
+    bool can = stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+    return can ? realpath(path, NULL) : NULL;
+}
+
+static char *command_in(const char *folder, size_t length, const char *below)
+{
+    char path[PATH_MAX];
+    int size = snprintf(path, sizeof path, "%.*s/%s/stackweave", (int)length, folder, below);
+    return size > 0 && (size_t)size < sizeof path ? runnable(path) : NULL;
+}
+
+/* We may lie in LIB_DIR or in a folder of its own under that, and BIN_DIR shares its prefix. */
+static char *command_beside_us(void)
+{
+    struct dl_find_object object;
+    if (_dl_find_object(&swvi_crash, &object) < 0 || !object.dlfo_link_map->l_name[0])
+        return NULL;
+    char *path = realpath(object.dlfo_link_map->l_name, NULL), *command = NULL;
+    for (char *at = path; at && (at = strstr(at, "/" LIB_DIR "/")); at++) {
+        char *nearer = command_in(path, (size_t)(at - path), BIN_DIR);
+        if (nearer) {
+            free(command);
+            command = nearer;
+        }
+    }
+    free(path);
+    return command;
+}
+
+static char *find_command(void)
+{
+    char *command = command_beside_us();
+    for (const char *path = secure_getenv("PATH"); !command && path && *path;) {
+        size_t length = strcspn(path, ":");
+        if (*path == '/')
+            command = command_in(path, length, ".");
+        path += length + (path[length] == ':');
+    }
+    return command;
+}
+
+/* Linked into the program, a sanitizer can be told from the host only before the host has run. */
+static uintptr_t find_sanitizer_handler(bool before_main)
+{
+    struct sigaction action;
+    struct dl_find_object sanitizer, handler;
+    if (!__asan_init || __sigaction(SIGSEGV, NULL, &action) < 0 ||
+        _dl_find_object((void *)__asan_init, &sanitizer) < 0 ||
+        _dl_find_object((void *)action.sa_handler, &handler) < 0)
+        return 0;
+    bool certain = before_main || sanitizer.dlfo_link_map->l_name[0];
+    return certain && handler.dlfo_link_map == sanitizer.dlfo_link_map
+               ? (uintptr_t)action.sa_handler
+               : 0;
+}
+
+static bool can_dump_on(int number)
+{
+    struct sigaction action;
+    return number > 0 && number < NSIG && !(NO_DUMP_SIGNALS & SIGNAL_BIT(number)) &&
+           __sigaction(number, NULL, &action) == 0;
+}
+
+int swvi_crash_prepare_file(const char *path, char absolute[PATH_MAX])
+{
+    char folder[PATH_MAX] = "";
+    if (*path != '/' && !getcwd(folder, sizeof folder))
+        return -errno;
+    if (snprintf(absolute, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    int fd = open(absolute, REPORT_FILE_FLAGS, REPORT_FILE_MODE);
+    return fd < 0 || close(fd) < 0 ? -errno : 0;
+}
+
+/* `catch` has prepared its file, and a program that may not write there is still to be covered. */
+static int keep_path(const char *path, bool prepared, struct swvi_crash_settings *settings)
+{
+    char absolute[PATH_MAX];
+    if (path && !prepared) {
+        int error = swvi_crash_prepare_file(path, absolute);
+        if (error)
+            return error;
+        path = absolute;
+    }
+    path = path ? path : least->path;
+    return path && !(settings->path = strdup(path)) ? -ENOMEM : 0;
+}
+
+static int read_options(const swv_crash_options *given, bool interposed,
+                        struct swvi_crash_settings *settings)
+{
+    swv_crash_options options;
+    int error = swvi_copy_sized(&options, sizeof options, given);
+    if (error)
+        return error;
+    if (options.flags & ~KNOWN_FLAGS)
+        return -EOPNOTSUPP;
+    if (options.dump_signal && !can_dump_on(options.dump_signal))
+        return -EINVAL;
+    struct stat file = {0};
+    if (options.fd &&
+        (fstat(options.fd, &file) < 0 || (fcntl(options.fd, F_GETFL) & O_ACCMODE) == O_RDONLY))
+        return -EBADF;
+    *settings = (struct swvi_crash_settings){
+        .flags = options.flags | least->flags,
+        .timeout_ms = options.timeout_ms ? options.timeout_ms : least->timeout_ms,
+        .fd = options.fd ? options.fd : STDERR_FILENO,
+        .file = file,
+        .signals = FATAL_SIGNALS | least->signals |
+                   (options.dump_signal ? SIGNAL_BIT(options.dump_signal) : 0),
+        .command = options.command ? runnable(options.command) : find_command(),
+    };
+    fstat(STDERR_FILENO, &settings->stderr_file);
+    if (options.command && !settings->command)
+        return -ENOENT;
+    const char *library_path = secure_getenv("LD_LIBRARY_PATH");
+    if (library_path && asprintf(&settings->library_path, "LD_LIBRARY_PATH=%s", library_path) < 0)
+        settings->library_path = NULL;
+    return keep_path(options.path, interposed, settings);
+}
+
+static void in_fork_child(void)
+{
+    swvi_crash.pid = getpid();
+    swvi_crash.reporter = 0;
+    swvi_crash.report_end = 0;
+    swvi_crash.dumping = false;
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static int prepare_process(void)
+{
+    if (swvi_crash.report)
+        return 0;
+    /* A return from main must not end the process under a thread that is reporting. */
+    if (pthread_atfork(NULL, NULL, in_fork_child) || atexit(swvi_fault_before_exit))
+        return -ENOMEM;
+    swvi_crash.report = swvi_report_create(CRASH_WIRE_ROOM);
+    return swvi_crash.report ? 0 : -ENOMEM;
+}
+
+static void publish(const struct swvi_crash_settings *settings)
+{
+    const struct swvi_crash_settings *earlier = swvi_crash.settings;
+    swvi_crash.pid = getpid();
+    swvi_crash.settings = settings;
+    for (int number = 1; number < NSIG; number++) {
+        if (settings->signals & SIGNAL_BIT(number))
+            swvi_signal_adopt(number);
+        else if (earlier->signals & SIGNAL_BIT(number))
+            swvi_signal_release(number);
+    }
+}
+
+static const struct link_map *last_object(void)
+{
+    struct dl_find_object ours;
+    const struct link_map *last = _dl_find_object(&swvi_crash, &ours) ? NULL : ours.dlfo_link_map;
+    while (last && last->l_next)
+        last = last->l_next;
+    return last;
+}
+
+static void reach_threads(bool interposed)
+{
+    if (swvi_crash.last_at_start)
+        return; /* every thread has passed through the interposed hooks */
+    if (interposed)
+        swvi_crash.last_at_start = last_object();
+    else
+        swvi_hooks_rebind();
+    swvi_crash_attach_others();
+}
+
+int swvi_crash_install(const swv_crash_options *options, bool interposed)
+{
+    struct swvi_crash_settings *settings = calloc(1, sizeof *settings);
+    if (!settings)
+        return -ENOMEM;
+    pthread_mutex_lock(&lock);
+    int error = read_options(options, interposed, settings);
+    if (!error)
+        error = prepare_process();
+    if (!error) {
+        swvi_signal_notice_altstack_users();
+        error = swvi_crash_attach_thread();
+    }
+    if (!error) {
+        uintptr_t known = swvi_crash.settings->sanitizer;
+        settings->sanitizer = known ? known : find_sanitizer_handler(interposed);
+        settings->earlier = newest;
+        newest = settings;
+        if (interposed)
+            least = settings;
+        publish(settings);
+        if (!(settings->flags & SWV_CRASH_NO_HOOKS))
+            reach_threads(interposed);
+    } else {
+        free(settings->command);
+        free(settings->path);
+        free(settings->library_path);
+        free(settings);
+    }
+    pthread_mutex_unlock(&lock);
+    return error;
+}
+
+void swvi_crash_uninstall(void)
+{
+    pthread_mutex_lock(&lock);
+    if (swvi_crash.settings->signals)
+        publish(least);
+    pthread_mutex_unlock(&lock);
+}

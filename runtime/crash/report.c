@@ -1,0 +1,251 @@
+#include "runtime/crash/report.h"
+
+#include <string.h>
+
+#include "base/sparse.h"
+
+/* Four times the most frames that a default stack of 8 MiB can hold. */
+#define MAX_CAPTURE_FRAMES (1 << 21)
+
+struct swvi_report *swvi_report_create(size_t wire_room)
+{
+    size_t size = sizeof(struct swvi_report) + wire_room;
+    struct swvi_report *report = swvi_map_sparse(size, 0);
+    if (report)
+        report->size = size;
+    return report;
+}
+
+void swvi_report_destroy(struct swvi_report *report)
+{
+    SYSTEM(munmap, report, report->size);
+}
+
+static void send_bytes(struct swvi_report *report, const void *bytes, size_t size)
+{
+    if (size)
+        memcpy(report->wire + report->wire_size, bytes, size);
+    report->wire_size += size;
+}
+
+void swvi_report_begin(struct swvi_report *report, int fd)
+{
+    report->settings = swvi_crash.settings;
+    report->output = (struct swvi_output){.fd = fd, .patience_ms = report->settings->timeout_ms};
+    report->line.length = 0;
+    report->wire_size = 0;
+    report->wire_full = report->quiet = false;
+    struct swvi_wire_header header = {WIRE_MAGIC, (uint64_t)SYSTEM(getpid)};
+    send_bytes(report, &header, sizeof header);
+}
+
+static void send_record(struct swvi_report *report, struct swvi_wire_record *record,
+                        const char *const texts[WIRE_TEXTS])
+{
+    size_t size = sizeof *record + record->sizes[WIRE_BUILD_ID];
+    for (int i = 0; i < WIRE_BUILD_ID; i++) {
+        record->sizes[i] = texts[i] ? (uint32_t)strlen(texts[i]) + 1 : 0;
+        size += record->sizes[i];
+    }
+    report->wire_full |= size > report->size - sizeof *report - report->wire_size;
+    if (report->wire_full)
+        return;
+    send_bytes(report, record, sizeof *record);
+    for (int i = 0; i < WIRE_TEXTS; i++)
+        send_bytes(report, texts[i], record->sizes[i]);
+}
+
+static void send_frame(struct swvi_report *report, const swv_frame *frame, uint32_t index)
+{
+    const swv_module *module = frame->module ? frame->module : &(swv_module){0};
+    struct swvi_wire_record record = {
+        .type = WIRE_FRAME,
+        .index = index,
+        .pc = frame->pc,
+        .function_start = frame->function_start,
+        .module_id = module->id,
+        .module_start = module->start,
+        .module_end = module->end,
+        .module_bias = module->bias,
+        .line = frame->line,
+        .first_line = frame->first_line,
+        .flags = frame->flags,
+        .kind = frame->kind,
+        .trust = frame->trust,
+        .tier = frame->tier,
+        .sizes[WIRE_BUILD_ID] = (uint32_t)module->build_id_size,
+    };
+    const char *texts[WIRE_TEXTS] = {frame->name, frame->source, frame->vm, module->path,
+                                     (const char *)module->build_id};
+    send_record(report, &record, texts);
+}
+
+static void end_line(struct swvi_report *report)
+{
+    if (report->quiet)
+        report->line.length = 0;
+    else
+        swvi_output_line(&report->output, &report->line);
+}
+
+void swvi_report_note(struct swvi_report *report)
+{
+    const char *texts[WIRE_TEXTS] = {report->line.text};
+    send_record(report, &(struct swvi_wire_record){.type = WIRE_LINE}, texts);
+    end_line(report);
+}
+
+void swvi_report_add_thread(struct swvi_report *report, pid_t tid, const char *name)
+{
+    swvi_line_add(&report->line, "thread ");
+    swvi_line_decimal(&report->line, (uint64_t)tid);
+    swvi_line_add(&report->line, " \"");
+    swvi_line_add(&report->line, name);
+    swvi_line_add(&report->line, "\"");
+}
+
+static void release_deep_buffer(struct swvi_report *report)
+{
+    if (report->deep_buffer)
+        SYSTEM(munmap, report->deep_buffer, report->deep_size);
+    report->deep_buffer = NULL;
+}
+
+static bool is_cut(const swv_stack *stack)
+{
+    return stack && stack->end == SWV_END_DEPTH;
+}
+
+void swvi_report_capture(struct swvi_report *report, const void *context, uint32_t flags)
+{
+    swv_capture_options options = {.size = sizeof options, .flags = flags};
+    report->captured = report->outer_end = NULL;
+    swv_capture(context, &options, report->buffer, sizeof report->buffer, &report->captured);
+    for (size_t frames = FIRST_CAPTURE_FRAMES * 8;
+         is_cut(report->captured) && frames <= MAX_CAPTURE_FRAMES; frames *= 8) {
+        void *buffer = swvi_map_sparse(SWV_CAPTURE_BYTES(frames), 0);
+        if (!buffer)
+            break;
+        release_deep_buffer(report);
+        report->deep_buffer = buffer;
+        report->deep_size = SWV_CAPTURE_BYTES(frames);
+        report->captured = NULL;
+        swv_capture(context, &options, buffer, report->deep_size, &report->captured);
+    }
+    if (!is_cut(report->captured))
+        return;
+    options.flags = SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_OUTERMOST;
+    swv_capture(context, &options, report->outer_buffer, sizeof report->outer_buffer,
+                &report->outer_end);
+}
+
+static void add_place(struct swvi_line *line, const swv_frame *frame)
+{
+    if (frame->module) {
+        const char *slash = strrchr(frame->module->path, '/');
+        swvi_line_add(line, " ");
+        swvi_line_add(line, slash ? slash + 1 : frame->module->path);
+        swvi_line_add(line, "+");
+        swvi_line_hex(line, frame->pc - frame->module->bias, 1);
+    }
+    if (frame->name || frame->source) {
+        swvi_line_add(line, " ");
+        swvi_line_add(line, frame->name ? frame->name : "?");
+    }
+    if (frame->source) {
+        swvi_line_add(line, " at ");
+        swvi_line_add(line, frame->source);
+    }
+    if (frame->source && frame->line > 0) {
+        swvi_line_add(line, ":");
+        swvi_line_decimal(line, (uint64_t)frame->line);
+    }
+}
+
+static void print_frame(struct swvi_report *report, const swv_frame *frame, uint32_t index)
+{
+    struct swvi_line *line = &report->line;
+    swvi_line_add(line, "  #");
+    swvi_line_decimal(line, index);
+    swvi_line_pad(line, 7);
+    if (frame->flags & SWV_FRAME_PHYSICAL)
+        swvi_line_hex(line, frame->pc, 12);
+    else
+        swvi_line_pad(line, line->length + 14);
+    add_place(line, frame);
+    swvi_line_add(line, frame->kind == SWV_KIND_JIT ? " [jit]" : "");
+    swvi_line_add(line, frame->flags & SWV_FRAME_INLINED ? " [inlined]" : "");
+    swvi_line_add(line, frame->flags & SWV_FRAME_APPROXIMATE ? " [approximate]" : "");
+    swvi_line_add(line, frame->flags & SWV_FRAME_UNPLACED ? " [unplaced]" : "");
+    swvi_line_add(line, frame->flags & SWV_FRAME_SIGNAL ? " [signal]" : "");
+    end_line(report);
+    send_frame(report, frame, index);
+}
+
+static void note_count(struct swvi_report *report, const char *before, uint64_t count,
+                       const char *after)
+{
+    swvi_line_add(&report->line, before);
+    swvi_line_decimal(&report->line, count);
+    swvi_line_add(&report->line, after);
+    swvi_report_note(report);
+}
+
+static void print_repeat(struct swvi_report *report, const struct swvi_outline_entry *repeat,
+                         uint32_t index)
+{
+    swvi_line_add(&report->line, "  ... #");
+    if (repeat->period > 1) {
+        swvi_line_decimal(&report->line, index - repeat->period);
+        swvi_line_add(&report->line, " to #");
+    }
+    swvi_line_decimal(&report->line, index - 1);
+    note_count(report, " repeated ", repeat->rounds, " more times");
+}
+
+static void print_frames(struct swvi_report *report, const swv_stack *stack)
+{
+    swvi_outline_make(&report->outline, stack);
+    const struct swvi_outline_entry *entry;
+    uint32_t expected = 0;
+    for (size_t position = 0; (entry = swvi_outline_next(&report->outline, &position));) {
+        if (entry->index != expected)
+            note_count(report, "  ... ", entry->index - expected, " frames omitted");
+        if (entry->frame)
+            print_frame(report, entry->frame, stack->skipped + entry->index);
+        else
+            print_repeat(report, entry, stack->skipped + entry->index);
+        expected = entry->index + (entry->frame ? 1 : entry->rounds * entry->period);
+    }
+}
+
+static void note_text(struct swvi_report *report, const char *text)
+{
+    swvi_line_add(&report->line, text);
+    swvi_report_note(report);
+}
+
+void swvi_report_print(struct swvi_report *report)
+{
+    const swv_stack *stack = report->captured;
+    if (!stack) {
+        note_text(report, "  [the stack could not be captured]");
+        return;
+    }
+    if (stack->flags & SWV_STACK_VM_TRIMMED)
+        note_text(report, "  [a VM was between frames: its innermost are left out]");
+    if (stack->flags & SWV_STACK_VM_LOST)
+        note_text(report, "  [a VM's records could not be read: its frames may be missing]");
+    print_frames(report, stack);
+    if (report->outer_end) {
+        note_text(report, "  ... too deep to weave; the outermost native frames follow");
+        stack = report->outer_end;
+        print_frames(report, stack);
+    }
+    if (stack->end != SWV_END_ROOT) {
+        swvi_line_add(&report->line, "  [truncated: ");
+        swvi_line_add(&report->line, swv_end_name(stack->end));
+        note_text(report, "]");
+    }
+    release_deep_buffer(report);
+}

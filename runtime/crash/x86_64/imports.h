@@ -1,0 +1,8 @@
+/* The relocations by which an object imports a function. */
+#ifndef SWV_RUNTIME_CRASH_X86_64_IMPORTS_H
+#define SWV_RUNTIME_CRASH_X86_64_IMPORTS_H
+
+#define ARCH_IMPORT_CALL R_X86_64_JUMP_SLOT
+#define ARCH_IMPORT_ADDRESS R_X86_64_GLOB_DAT
+
+#endif

@@ -1,0 +1,34 @@
+/* What the ids in a ring stand for, in a table that owns its entries. */
+#ifndef SWV_RUNTIME_SAMPLER_DEFINITIONS_H
+#define SWV_RUNTIME_SAMPLER_DEFINITIONS_H
+
+#include "runtime/sampler/ring.h"
+
+/* A definition in the form that callers see, then the record into which its strings point. */
+struct definition {
+    union {
+        swv_module module;
+        swv_frame frame;
+        struct {
+            uint32_t count;
+            swv_sample_label *list; /* after the record */
+        } labels;
+    };
+    struct swvi_record record[];
+};
+
+/* All zero is an empty one. */
+struct swvi_definitions {
+    struct definition_slot *slots; /* open addressing, at most half full */
+    size_t slot_count, count;
+};
+
+/* NULL if there is none. */
+const struct definition *swvi_definitions_find(const struct swvi_definitions *table, uint64_t id);
+
+/* Takes a definition from malloc whose id is new. Returns 0, or -ENOMEM after freeing it. */
+int swvi_definitions_add(struct swvi_definitions *table, struct definition *definition);
+
+void swvi_definitions_clear(struct swvi_definitions *table);
+
+#endif

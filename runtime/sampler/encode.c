@@ -1,0 +1,162 @@
+/* A captured stack as records of the ring. */
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/arch.h"
+#include "runtime/sampler/state.h"
+
+#define NAME_REFRESH_NS 50000000U
+
+/* Ids whose definitions are committed. One that is pushed out is only sent again. */
+static _Atomic uint64_t sent[16384];
+
+static bool was_sent(uint64_t id)
+{
+    return atomic_load_explicit(&sent[id % ARRAY_LENGTH(sent)], memory_order_acquire) == id;
+}
+
+/* Returns the id, or 0 if the ring is full. */
+static uint64_t define(const struct swvi_run_state *run, uint64_t id,
+                       const struct swvi_piece *pieces, size_t count)
+{
+    if (!swvi_ring_append(run->desc.ring, pieces, count))
+        return 0;
+    atomic_store_explicit(&sent[id % ARRAY_LENGTH(sent)], id, memory_order_release);
+    return id;
+}
+
+static uint64_t make_id(const struct swvi_run_state *run, enum swvi_record_type type, uint64_t hash)
+{
+    return swvi_hash(run->salt + type, hash) | (uint64_t)1 << 63;
+}
+
+static struct swvi_piece text_piece(const char *text)
+{
+    return (struct swvi_piece){text ? text : "", text ? strlen(text) + 1 : 0};
+}
+
+static uint64_t module_id(const struct swvi_run_state *run, const swv_module *module)
+{
+    uint64_t id = make_id(run, RECORD_MODULE, module->id);
+    if (was_sent(id))
+        return id;
+    struct swvi_module_record record = {.head = {.type = RECORD_MODULE, .id = id},
+                                        .module_id = module->id,
+                                        .start = module->start,
+                                        .end = module->end,
+                                        .bias = module->bias};
+    if (module->build_id_size && module->build_id_size <= sizeof record.build_id) {
+        record.build_id_size = module->build_id_size;
+        memcpy(record.build_id, module->build_id, module->build_id_size);
+    }
+    struct swvi_piece pieces[] = {{&record, sizeof record}, text_piece(module->path)};
+    return define(run, id, pieces, ARRAY_LENGTH(pieces));
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return text ? swvi_hash_bytes(hash, text, strlen(text)) : ~hash;
+}
+
+static uint64_t hash_frame(const swv_frame *frame, uintptr_t pc)
+{
+    uint64_t hash = swvi_hash(frame->module ? frame->module->id : 0, pc);
+    hash = swvi_hash(hash, (uint64_t)frame->flags << 32 | (uint32_t)frame->kind << 16 |
+                               (uint32_t)frame->trust << 8 | frame->tier);
+    hash = swvi_hash(hash, frame->function_start);
+    if (!frame->name && !frame->source && !frame->vm)
+        return hash;
+    hash = swvi_hash(hash, (uint64_t)(uint32_t)frame->line << 32 | (uint32_t)frame->first_line);
+    return hash_text(hash_text(hash_text(hash, frame->name), frame->source), frame->vm);
+}
+
+static uint64_t frame_id(const struct swvi_run_state *run, uint16_t epoch, const swv_frame *frame)
+{
+    /* An interpreted frame is the same frame wherever its interpreter stands. */
+    bool hosted = frame->kind == SWV_KIND_INTERPRETED && !(frame->flags & SWV_FRAME_PHYSICAL);
+    uintptr_t pc = hosted ? 0 : frame->pc;
+    uint64_t id = make_id(run, RECORD_FRAME, hash_frame(frame, pc) + epoch);
+    if (LIKELY(was_sent(id)))
+        return id;
+
+    struct swvi_frame_record record = {.head = {.type = RECORD_FRAME, .id = id},
+                                       .pc = pc,
+                                       .function_start = frame->function_start,
+                                       .module = frame->module ? module_id(run, frame->module) : 0,
+                                       .line = frame->line,
+                                       .first_line = frame->first_line,
+                                       .flags = frame->flags,
+                                       .kind = frame->kind,
+                                       .trust = frame->trust,
+                                       .tier = frame->tier,
+                                       .strings = (frame->name ? FRAME_HAS_NAME : 0) |
+                                                  (frame->source ? FRAME_HAS_SOURCE : 0) |
+                                                  (frame->vm ? FRAME_HAS_VM : 0)};
+    if (frame->module && !record.module)
+        return 0;
+    struct swvi_piece pieces[] = {{&record, sizeof record},
+                                  text_piece(frame->name),
+                                  text_piece(frame->source),
+                                  text_piece(frame->vm)};
+    return define(run, id, pieces, ARRAY_LENGTH(pieces));
+}
+
+static uint64_t labels_id(const struct swvi_run_state *run, uint16_t epoch,
+                          const struct swvi_labels *labels)
+{
+    uint64_t id = make_id(run, RECORD_LABELS, labels->hash + epoch);
+    if (was_sent(id))
+        return id;
+    struct swvi_labels_record record = {{.type = RECORD_LABELS, .id = id}, labels->count};
+    struct swvi_piece pieces[] = {{&record, sizeof record}, {labels->text, labels->size}};
+    return define(run, id, pieces, ARRAY_LENGTH(pieces));
+}
+
+static bool append_sample(const struct swvi_run_state *run, struct swvi_thread *thread,
+                          uint64_t time_ns, uint64_t weight)
+{
+    thread->sample->head = (struct swvi_record){.type = RECORD_SAMPLE, .id = time_ns};
+    thread->sample->weight = weight < UINT32_MAX ? (uint32_t)weight : UINT32_MAX;
+    struct swvi_piece whole = {thread->sample, thread->meter.sample_size};
+    return swvi_ring_append(run->desc.ring, &whole, 1);
+}
+
+bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self,
+                      const swv_stack *stack, uint64_t time_ns, uint64_t weight)
+{
+    struct swvi_sample_record *sample = self->sample;
+    self->meter.sample_size = 0;
+    sample->epoch = atomic_load_explicit(&run->desc.ring->epoch, memory_order_relaxed);
+    if (time_ns - self->meter.named_ns > NAME_REFRESH_NS) {
+        self->meter.named_ns = time_ns;
+        swvi_syscall(SYS_prctl, PR_GET_NAME, (long)sample->thread_name, 0, 0, 0, 0);
+    }
+    const struct swvi_labels *labels =
+        atomic_load_explicit(&swvi_sampler_tls.labels, memory_order_acquire);
+    bool labelled = labels && labels->count;
+    sample->labels = labelled ? labels_id(run, sample->epoch, labels) : 0;
+    if (labelled && !sample->labels)
+        return false;
+
+    size_t count = 0, limit = 2 * (size_t)run->desc.sampling.max_depth;
+    const swv_frame *frame = swv_stack_next(stack, NULL);
+    for (; frame && count < limit; frame = swv_stack_next(stack, frame)) {
+        sample->frames[count] = frame_id(run, sample->epoch, frame);
+        if (!sample->frames[count++])
+            return false;
+    }
+    sample->tid = (uint32_t)self->tid;
+    sample->stack_flags = stack->flags;
+    sample->end = frame ? SWV_END_DEPTH : stack->end;
+    sample->activity = stack->activity;
+    self->meter.sample_size = sizeof *sample + count * sizeof *sample->frames;
+    return append_sample(run, self, time_ns, weight);
+}
+
+bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *thread,
+                        uint64_t weight)
+{
+    return thread->meter.sample_size &&
+           append_sample(run, thread, swvi_clock_ns(CLOCK_MONOTONIC), weight);
+}

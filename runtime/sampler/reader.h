@@ -1,0 +1,23 @@
+/* The reader's side of the ring. Its writers are not trusted: all is copied out, then checked. */
+#ifndef SWV_RUNTIME_SAMPLER_READER_H
+#define SWV_RUNTIME_SAMPLER_READER_H
+
+#include "runtime/sampler/ring.h"
+
+struct swvi_reader;
+
+/* Told of each module once, before the first sample that has a frame in it. */
+typedef void swvi_module_fn(const swv_module *module, void *user);
+
+/* NULL if memory ran out. on_module may be NULL; it gets the user of swvi_reader_drain. */
+struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
+                                       swvi_module_fn *on_module);
+void swvi_reader_free(struct swvi_reader *reader);
+
+/* As swv_sampler_drain. */
+int swvi_reader_drain(struct swvi_reader *reader, swv_sample_fn *each, void *user);
+
+/* Fills in samples, weight, lost and troubles. */
+void swvi_reader_stats(const struct swvi_reader *reader, swv_sampler_stats *stats);
+
+#endif

@@ -1,0 +1,125 @@
+/*
+ * The memory between the handlers of one process image and their reader, which may be another
+ * process. A writer holds one chunk while it appends one record, and passes over chunks that are
+ * held or full, so nobody waits and a writer that is killed costs only its own record.
+ */
+#ifndef SWV_RUNTIME_SAMPLER_RING_H
+#define SWV_RUNTIME_SAMPLER_RING_H
+
+#include <stdatomic.h>
+
+#include <stackweave/sampler.h>
+
+#define RING_MAGIC 0x32676e6972767773U /* "swvring2": change it with the layout */
+#define RING_CHUNKS 128
+#define RING_CHUNK_BYTES (64U * 1024)
+#define RING_CHUNK_HELD 0x80000000U
+#define RING_VM_SLOTS 8
+#define RING_VM_BYTES (4096 + 64)
+#define RING_NAME_BYTES 16
+#define RING_PATH_BYTES 4096
+
+#define DEFAULT_HZ 1000
+#define DEFAULT_DEPTH 512
+
+/* What the sampler was asked for, with the defaults filled in. */
+struct swvi_sampling {
+    uint32_t hz, clock, max_depth, capture_flags, unwinder, max_scan;
+};
+
+struct swvi_ring {
+    uint64_t magic;
+    _Atomic uint64_t lost;     /* periods that found no room */
+    _Atomic uint32_t troubles; /* SWV_TROUBLE_* */
+    _Atomic uint32_t beats;    /* a recorder counts it up while it lives and runs */
+    _Atomic uint16_t epoch; /* set by the reader: part of the id of every frame and set of labels */
+    _Atomic uint32_t closed; /* set by the reader: threads turn their clocks off */
+    _Atomic uint32_t moved;  /* set by the agent: the process has changed folder */
+
+    /*
+     * The bytes of each chunk that hold whole records, and RING_CHUNK_HELD. A writer's release
+     * pairs with the reader's acquire; the reader's reset to 0 pairs with the next writer's claim.
+     */
+    _Atomic uint32_t used[RING_CHUNKS];
+
+    /* Calibrations of VMs, from the recorder. It fills a slot, then counts it with a release. */
+    _Atomic uint32_t vm_count;
+    _Alignas(16) unsigned char vms[RING_VM_SLOTS][RING_VM_BYTES];
+
+    _Alignas(4096) unsigned char chunks[RING_CHUNKS][RING_CHUNK_BYTES];
+};
+
+/*
+ * A sample is a list of ids, and an id is a hash of what it stands for. A definition is committed
+ * before any record that uses it is begun, perhaps in another chunk, and may be repeated.
+ */
+enum swvi_record_type {
+    RECORD_MODULE = 1,
+    RECORD_FRAME,
+    RECORD_LABELS,
+    RECORD_SAMPLE
+};
+
+struct swvi_record {
+    uint32_t type;
+    uint32_t size; /* of all of it; a multiple of 8 */
+    uint64_t id;   /* in a sample, its time */
+};
+
+/* Then the path, and a NUL. */
+struct swvi_module_record {
+    struct swvi_record head;
+    uint64_t module_id, start, end, bias;
+    uint64_t build_id_size;
+    uint8_t build_id[64];
+};
+
+enum {
+    FRAME_HAS_NAME = 1,
+    FRAME_HAS_SOURCE = 2,
+    FRAME_HAS_VM = 4
+};
+
+/* Then the strings that it has, each with a NUL. */
+struct swvi_frame_record {
+    struct swvi_record head;
+    uint64_t pc, function_start, module;
+    int32_t line, first_line;
+    uint32_t flags;
+    uint8_t kind, trust, tier, strings;
+};
+
+/* Then a key and a value for each label, each with a NUL. */
+struct swvi_labels_record {
+    struct swvi_record head;
+    uint64_t count;
+};
+
+struct swvi_sample_record {
+    struct swvi_record head;
+    uint64_t labels; /* or 0 */
+    uint32_t tid, weight, stack_flags;
+    uint8_t end, activity;
+    uint16_t epoch; /* of the ids */
+    char thread_name[RING_NAME_BYTES];
+    uint64_t frames[];
+};
+
+struct swvi_piece {
+    const void *bytes;
+    size_t size;
+};
+
+/*
+ * Appends the pieces as one record. The first begins with a struct swvi_record, whose size is
+ * filled in on the way. Returns false if no chunk has room. Signal-safe.
+ */
+bool swvi_ring_append(struct swvi_ring *ring, const struct swvi_piece *pieces, size_t count);
+
+/*
+ * The periods that a sample must weigh to be worth its room: 1 until the ring is half full, and
+ * then ever more, up to 256. 0 if a large record might not fit. Signal-safe.
+ */
+uint32_t swvi_ring_least_weight(const struct swvi_ring *ring);
+
+#endif

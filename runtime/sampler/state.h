@@ -1,0 +1,149 @@
+/* What the handler shares with the code that starts and stops it. */
+#ifndef SWV_RUNTIME_SAMPLER_STATE_H
+#define SWV_RUNTIME_SAMPLER_STATE_H
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "runtime/sampler/service.h"
+
+#define THREAD_WORK_STACK (128U * 1024)
+#define THREAD_MAX_FRAMES (2 * SWV_MAX_DEPTH)
+
+struct swvi_run_state {
+    struct swvi_run_desc desc;
+    uint64_t period_ns, tick_ns;
+    uint64_t perf_period_ns; /* or 0, if the ticks come often enough */
+    pthread_key_t exit_key;  /* its destructor ends the sampling of a thread */
+    uint64_t salt; /* differs in every run, so that ids sent to an earlier ring count as unsent */
+    _Atomic uint64_t timer_count;
+};
+
+/* A thread's CPU time as the kernel's tick has sampled it. */
+struct swvi_tick_times {
+    uint64_t user_ns, system_ns;
+};
+
+struct swvi_perf {
+    void *page; /* keeps the event alive in place of a descriptor; or NULL */
+    bool refused, switched_often;
+    uint32_t switches, resting_ticks;
+    uint64_t ahead; /* signals to pass over, since more came than were due */
+};
+
+/* What one run knows of a thread. The handler owns it while the run lasts. */
+struct swvi_meter {
+    bool has_timer, given_up;
+    int timer;
+    struct swvi_perf perf;
+    uint32_t beats, quiet_ticks; /* the ring's, and the ticks since they last changed */
+    uint32_t signals;            /* of the timer */
+    uint64_t origin_ns;          /* the CPU time from which periods count, less a random phase */
+    uint64_t phase_ns;
+    uint64_t charged; /* periods accounted for since then */
+    uint64_t carried; /* of those, the ones that wait for the next sample */
+    uint64_t put_off; /* rises when a capture is put off, and falls when one is made */
+    struct swvi_tick_times ticks;
+    uint64_t not_before_ns, last_cost_ns, named_ns;
+    size_t sample_size; /* of the last sample, which stays in the thread's buffer; or 0 */
+};
+
+/* Never unmapped, so a late signal can always look at one. It serves another thread later. */
+struct swvi_thread {
+    struct swvi_thread *next; /* in swvi_threads */
+    struct swvi_thread *link; /* in its bucket, or among the spare ones */
+    _Atomic pid_t tid;        /* 0 if it is spare */
+    /* Set before the handler loads swvi_current_run, which the end of a run clears before it loads
+     * this. */
+    atomic_bool in_handler;
+    bool listed;
+    _Atomic int perf_tag; /* 1 + the number that its event's descriptor had, which signals carry */
+    uintptr_t routine;
+    struct swvi_meter meter;
+    unsigned char *alternate_stack, *work_stack, *capture_buffer;
+    struct swvi_sample_record *sample;
+};
+
+/* One version of a thread's labels, ready to be sent. */
+struct swvi_labels {
+    uint64_t hash;
+    uint32_t count, size;
+    char text[SWV_MAX_LABELS * (SWV_MAX_LABEL_KEY + SWV_MAX_LABEL_VALUE + 2)];
+};
+
+struct swvi_sampler_tls {
+    struct swvi_thread *thread;
+    _Atomic(const struct swvi_labels *) labels; /* switched whole, so the handler sees no half */
+    int perf_tag; /* as the thread's, and kept for a signal that comes after that has gone */
+};
+
+extern SIGNAL_SAFE_TLS struct swvi_sampler_tls swvi_sampler_tls;
+extern _Atomic(struct swvi_run_state *) swvi_current_run;
+extern _Atomic(struct swvi_thread *) swvi_threads; /* only ever grows, at its head */
+extern atomic_bool swvi_signal_seen;
+extern atomic_bool swvi_host_takes_ours; /* its handler must get our signals too */
+
+static inline void swvi_trouble(const struct swvi_run_state *run, uint32_t trouble)
+{
+    atomic_fetch_or(&run->desc.ring->troubles, trouble);
+}
+
+/* clocks.c: signal-safe. */
+/* Without `with_perf`, the thread gets its perf event at its first tick. */
+int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread, bool with_perf);
+void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread);
+/* The periods that a signal of the thread's timer stands for; often 0 beside a perf event. */
+uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self, int overruns);
+/* The same for a signal of its perf event: 1, or 0. */
+uint64_t swvi_clocks_weigh_perf(const struct swvi_run_state *run, struct swvi_thread *self);
+/* The periods whose perf signals merged into one during a capture that took this long. */
+uint64_t swvi_clocks_weigh_capture(const struct swvi_run_state *run, struct swvi_thread *self,
+                                   uint64_t cost_ns);
+/*
+ * When a thread or the run ends: the periods since the last sample that belong to it. If there are
+ * too many for that, `suspect` is the SWV_TROUBLE_* that would explain it, or 0.
+ */
+uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread,
+                            uint32_t suspect);
+/* When a run begins: what an earlier one, or the parent process, left unsampled is not ours. */
+void swvi_clocks_forget(void);
+/* Whether the last thread that ran the same routine ended within a period. */
+bool swvi_thread_is_likely_short(const struct swvi_thread *thread);
+
+/* perf.c: signal-safe. Another thread may start the event only before the timer. */
+void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread);
+void swvi_perf_stop(struct swvi_thread *thread);
+void swvi_perf_before_fork(bool may_wait);
+void swvi_perf_after_fork(bool in_child);
+/* Starts the event, or stops it if it costs too much. `periods` have passed since the last tick. */
+void swvi_perf_on_tick(struct swvi_run_state *run, struct swvi_thread *self, uint64_t periods);
+
+/* encode.c: signal-safe. Both return false if the ring is full. */
+bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self,
+                      const swv_stack *stack, uint64_t time_ns, uint64_t weight);
+bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *thread,
+                        uint64_t weight);
+
+/* handler.c */
+void swvi_sample_handler(int signal, siginfo_t *info, void *context);
+
+/* host_action.c: signal-safe. Installing keeps the action that it replaces as the host's. */
+int swvi_handler_install(void);
+bool swvi_handler_is_installed(void);
+void swvi_swap_host_action(const struct sigaction *action, struct sigaction *old);
+void swvi_pass_to_host(int signal, siginfo_t *info, ucontext_t *context);
+
+/* threads.c: with the service's lock held. */
+struct swvi_thread *swvi_thread_find(pid_t tid);
+struct swvi_thread *swvi_thread_create(pid_t tid);
+void swvi_thread_release(struct swvi_thread *thread);
+/* After a fork, which may have caught another thread half way through a change. */
+void swvi_threads_keep_only(struct swvi_thread *kept, pid_t tid);
+/* Calls `each` for every thread that the kernel lists. */
+void swvi_threads_list(void (*each)(pid_t tid));
+
+/* labels.c */
+int swvi_label_set(const char *key, const char *value);
+
+#endif

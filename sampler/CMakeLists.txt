@@ -1,4 +1,0 @@
-swv_sources(signal clocks.c encode.c handler.c host_action.c perf.c ring.c)
-swv_sources(core definitions.c labels.c reader.c sampler.c service.c threads.c)
-
-add_subdirectory(crash)

@@ -1,8 +1,0 @@
-/* The relocations by which an object imports a function. */
-#ifndef SWV_SAMPLER_CRASH_AARCH64_IMPORTS_H
-#define SWV_SAMPLER_CRASH_AARCH64_IMPORTS_H
-
-#define ARCH_IMPORT_CALL R_AARCH64_JUMP_SLOT
-#define ARCH_IMPORT_ADDRESS R_AARCH64_GLOB_DAT
-
-#endif

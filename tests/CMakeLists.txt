@@ -30,6 +30,20 @@ function(swv_test name)
   swv_mend_leak_check(${name})
 endfunction()
 
-foreach(folder native weave jitreg ffi lua luajit sampler crash symbols profile emulated)
+# add_run(NAME PROGRAM LABEL ARGUMENT...) runs a test program with arguments. LABEL may be "".
+function(add_run name program label)
+  add_test(NAME ${name} COMMAND ${program} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS "${label}" TIMEOUT 900 SKIP_RETURN_CODE 77)
+  swv_mend_leak_check(${name})
+endfunction()
+
+function(add_driver name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE swv_test_support PkgConfig::CMOCKA)
+endfunction()
+
+set(extras ${PROJECT_SOURCE_DIR}/build/extras)
+
+foreach(folder native cfi jitreg weave hosts runtime symbols profile bindings cli soak emulated)
   add_subdirectory(${folder})
 endforeach()

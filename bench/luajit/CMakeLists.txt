@@ -1,6 +1,6 @@
 pkg_check_modules(LUAJIT QUIET IMPORTED_TARGET luajit)
 if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
-  set(loads ${PROJECT_SOURCE_DIR}/tests/luajit/loads)
+  set(loads ${PROJECT_SOURCE_DIR}/tests/hosts/lua/jit/loads)
   add_executable(bench_luajit_stress stress.c ${loads}.c)
   target_compile_definitions(bench_luajit_stress PRIVATE LOADS_PATH="${loads}.lua")
   target_link_libraries(bench_luajit_stress PRIVATE stackweave-core-static PkgConfig::LUAJIT)

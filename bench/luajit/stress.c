@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tests/luajit/loads.h"
+#include "tests/hosts/lua/jit/loads.h"
 
 static double percent(long part, const struct tally *tally)
 {

@@ -5,7 +5,7 @@ add_library(emulated_work OBJECT work.c)
 target_compile_options(emulated_work PRIVATE -g -O2 -fno-sanitize=all)
 target_link_libraries(emulated_work PUBLIC PkgConfig::EMULATED_LUA swv_test_support)
 
-swv_test(emulated_samples SOURCES samples.c ../sampler/profiles.c
+swv_test(emulated_samples SOURCES samples.c ../support/profiles.c
          LIBRARIES emulated_work stackweave-static LABELS emulated)
 
 # The same program knowing nothing of us, and with the crash handler.
@@ -17,7 +17,7 @@ foreach(kind plain embedding)
 endforeach()
 target_link_libraries(embedding_subject PRIVATE stackweave-core)
 
-swv_test(emulated_programs SOURCES programs.c ../sampler/profiles.c LABELS emulated)
+swv_test(emulated_programs SOURCES programs.c ../support/profiles.c LABELS emulated)
 target_compile_definitions(test_emulated_programs PRIVATE ADDR2LINE="${CMAKE_ADDR2LINE}")
 add_dependencies(test_emulated_programs plain_subject embedding_subject stackweave-cli)
 
@@ -39,7 +39,7 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   endforeach()
 
   # Lua at every instruction, on a heap whose tags the processor checks.
-  add_test(NAME emulated_lua_steps WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/lua/scripts
+  add_test(NAME emulated_lua_steps WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/hosts/lua/puc/scripts
            COMMAND ${SWV_BLOCK_EMULATOR} ${CMAKE_SYSROOT}/usr/bin/lua5.4 races.lua step)
   set(variables LUA_PATH=./?.lua LUA_CPATH=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/lua/?.so
                 GLIBC_TUNABLES=glibc.mem.tagging=3)

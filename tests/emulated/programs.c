@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "tests/emulated/work.h"
-#include "tests/sampler/profiles.h"
+#include "tests/support/profiles.h"
 
 #define COMMAND EMULATOR " " STACKWEAVE_COMMAND
 #define NAMES "stackweave: the same, with names\n"

@@ -6,7 +6,7 @@
 #include <stackweave/stackweave.h>
 
 #include "tests/emulated/work.h"
-#include "tests/sampler/profiles.h"
+#include "tests/support/profiles.h"
 
 #define LIGHT_MS 200
 #define HEAVY_MS 600

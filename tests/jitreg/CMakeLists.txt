@@ -10,11 +10,6 @@ swv_test(jitreg_toy_steps SOURCES toy_steps.c LIBRARIES toy_vm LABELS emulated)
 swv_emulate_in_blocks(test_jitreg_interrupted)
 swv_emulate_in_blocks(test_jitreg_toy_steps)
 
-if(SWV_ARCH STREQUAL x86_64)
-  swv_test(jitreg_verify SOURCES x86_64/verify.c)
-  swv_test(jitreg_interpreter SOURCES x86_64/interpreter.c)
-endif()
-
 # The registry's own sources again, under ThreadSanitizer unless another sanitizer is in use.
 set(sources code.c guard.c lookup.c reclaim.c record.c shape.c tree.c vm.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/jitreg/)

@@ -1,15 +1,15 @@
 add_library(profile_fixture STATIC fixture.c)
 target_link_libraries(profile_fixture PUBLIC stackweave-static)
 
-foreach(name stacks format recording command memory last_thread)
-  swv_test(profile_${name} SOURCES ${name}.c LIBRARIES profile_fixture stackweave-static)
+foreach(file stacks memory recording/format recording/recording live/last_thread)
+  cmake_path(GET file FILENAME name)
+  swv_test(profile_${name} SOURCES ${file}.c LIBRARIES profile_fixture stackweave-static)
 endforeach()
 foreach(name stacks format recording)
   set_tests_properties(profile_${name} PROPERTIES LABELS emulated)
   swv_emulate_in_blocks(test_profile_${name})
 endforeach()
 target_link_libraries(test_profile_format PRIVATE swv_full_deps) # for zlib
-add_dependencies(test_profile_command stackweave-cli)
 foreach(function malloc calloc realloc reallocarray strndup vasprintf)
   target_link_options(test_profile_memory PRIVATE LINKER:--wrap=${function})
 endforeach()
@@ -18,7 +18,9 @@ add_executable(make_profile_fixture make_fixture.c)
 target_link_libraries(make_profile_fixture PRIVATE profile_fixture)
 
 add_test(NAME profile_fuzz
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz ${PROJECT_BINARY_DIR} -seed=1 -runs=10000)
-add_test(NAME profile_viewers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/viewers ${PROJECT_BINARY_DIR})
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/recording/fuzz ${PROJECT_BINARY_DIR}
+                 -seed=1 -runs=10000)
+add_test(NAME profile_viewers
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/export/viewers ${PROJECT_BINARY_DIR})
 set_tests_properties(profile_fuzz profile_viewers PROPERTIES
                      LABELS extra SKIP_RETURN_CODE 77 TIMEOUT 900)

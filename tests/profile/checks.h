@@ -2,7 +2,7 @@
 #ifndef SWV_TESTS_PROFILE_CHECKS_H
 #define SWV_TESTS_PROFILE_CHECKS_H
 
-#include "fixture.h"
+#include "tests/profile/fixture.h"
 #include "tests/support/test.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "fixture.h"
+#include "tests/profile/fixture.h"
 
 const swv_module program_module = {.id = 1,
                                    .start = 0x400000,

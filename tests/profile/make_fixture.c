@@ -1,5 +1,5 @@
 /* Writes the fixture's recording, for tests that are not in C and as a seed for the fuzzer. */
-#include "fixture.h"
+#include "tests/profile/fixture.h"
 
 int main(int argc, char **argv)
 {

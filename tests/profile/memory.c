@@ -1,8 +1,8 @@
 /* Fails each allocation in turn: the result is -ENOMEM, or the same as with none failing. */
-#include "checks.h"
 #include "profile/filter.h"
 #include "profile/report/report.h"
 #include "profile/report/summary.h"
+#include "tests/profile/checks.h"
 
 #include <errno.h>
 #include <stdarg.h>

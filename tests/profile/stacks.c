@@ -1,7 +1,7 @@
 /* What stacks look like in every view: names, hidden frames and markers. */
-#include "checks.h"
 #include "profile/model.h"
 #include "profile/text.h"
+#include "tests/profile/checks.h"
 
 #include <string.h>
 

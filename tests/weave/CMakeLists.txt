@@ -10,3 +10,8 @@ foreach(copy 1 2)
   target_link_libraries(core-copy-${copy} PRIVATE stackweave-core-static)
   add_dependencies(test_weave_copies core-copy-${copy})
 endforeach()
+
+if(SWV_ARCH STREQUAL x86_64)
+  swv_test(weave_verify SOURCES verify/x86_64/verify.c)
+  swv_test(weave_interpreter SOURCES x86_64/interpreter.c)
+endif()

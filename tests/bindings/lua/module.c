@@ -1,0 +1,89 @@
+/* Runs module.lua's tests in one Lua: the arguments are its path and its version. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/support/test.h"
+
+#define SCRIPT SOURCE_DIR "/tests/bindings/lua/module.lua"
+#define EXIT_SKIPPED 77
+
+static const char *lua, *version;
+
+static void expect_ok(const char *prefix, const char *folder, const char *test)
+{
+    struct run run = run_command(120, "LUA_CPATH='%s/%s/?.so' %s %s " SCRIPT " %s", folder, version,
+                                 prefix, lua, test);
+    if (run.status != 0)
+        fail_msg("status %d: %s", run.status, run.err);
+    assert_string_equal(run.out, "ok\n");
+    run_free(&run);
+}
+
+#define SCRIPT_TEST(name)                  \
+    static void name##_works(void **state) \
+    {                                      \
+        (void)state;                       \
+        expect_ok("", MODULE_DIR, #name);  \
+    }
+
+SCRIPT_TEST(backtrace)
+SCRIPT_TEST(traceback)
+SCRIPT_TEST(overflow)
+SCRIPT_TEST(profile)
+SCRIPT_TEST(misuse)
+SCRIPT_TEST(close)
+
+static void works_under_record(void **state)
+{
+    (void)state;
+    expect_ok(STACKWEAVE_COMMAND " record -o r.folded -o r.swv --", MODULE_DIR, "recorded");
+    struct run run = run_command(60, "cat r.folded && grep -ac burning r.swv");
+    assert_int_equal(run.status, 0);
+    assert_contains(run.out, "burn (");
+    run_free(&run);
+}
+
+static void luarocks_builds_it(void **state)
+{
+    (void)state;
+    struct run run = run_command(600,
+                                 "mkdir source && tar -C " SOURCE_DIR " --exclude=./build "
+                                 "--exclude=./.git -cf - . | tar -C source -xf - && cd source && "
+                                 "luarocks --lua-version %s --tree ../tree make",
+                                 version);
+    if (run.status != 0)
+        fail_msg("%s%s", run.out, run.err);
+    run_free(&run);
+    expect_ok("", "tree/lib/lua", "profile");
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(backtrace_works),    cmocka_unit_test(traceback_works),
+        cmocka_unit_test(overflow_works),     cmocka_unit_test(profile_works),
+        cmocka_unit_test(misuse_works),       cmocka_unit_test(close_works),
+        cmocka_unit_test(works_under_record),
+    };
+    const struct CMUnitTest rock[] = {cmocka_unit_test(luarocks_builds_it)};
+    if (argc < 3) {
+        fprintf(stderr, "usage: %s LUA VERSION [LUAROCKS]\n", argv[0]);
+        return 2;
+    }
+    lua = argv[1];
+    version = argv[2];
+    if (SANITIZED) {
+        puts("skipped: a stock Lua cannot load a sanitized module");
+        return EXIT_SKIPPED;
+    }
+    for (int i = 1; i < argc; i += 2) {
+        if (access(argv[i], X_OK) != 0) {
+            printf("skipped: %s is not installed\n", argv[i]);
+            return EXIT_SKIPPED;
+        }
+    }
+    if (argc > 3)
+        return cmocka_run_group_tests(rock, enter_scratch_folder, leave_scratch_folder);
+    return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
+}

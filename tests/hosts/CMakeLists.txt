@@ -1,0 +1,2 @@
+add_subdirectory(ffi)
+add_subdirectory(lua)

@@ -1,0 +1,26 @@
+add_subdirectory(puc)
+add_subdirectory(jit)
+
+# hazard_tests(NAME PACKAGE MODULE-VERSION): those that are the same for every VM.
+function(hazard_tests name package version)
+  pkg_check_modules(VM_${name} QUIET IMPORTED_TARGET ${package})
+  if(NOT VM_${name}_FOUND)
+    return()
+  endif()
+  swv_test(lua_memory_${name} SOURCES memory.c LIBRARIES PkgConfig::VM_${name})
+  swv_test(lua_profiled_${name} SOURCES profiled.c LIBRARIES stackweave PkgConfig::VM_${name})
+  if(TARGET stackweave-lua${version})
+    set(test lua_profiled_${name}_by_module)
+    swv_test(${test} SOURCES profiled.c LIBRARIES PkgConfig::VM_${name})
+    target_compile_definitions(test_${test} PRIVATE BY_MODULE
+                               MODULE_PATH="$<TARGET_FILE:stackweave-lua${version}>")
+    add_dependencies(test_${test} stackweave-lua${version})
+  endif()
+endfunction()
+
+foreach(minor 1 3 4)
+  hazard_tests(5${minor} lua5.${minor} 5.${minor})
+endforeach()
+if(SWV_ARCH STREQUAL x86_64)
+  hazard_tests(luajit luajit 5.1)
+endif()

@@ -1,0 +1,2 @@
+add_subdirectory(sampler)
+add_subdirectory(crash)

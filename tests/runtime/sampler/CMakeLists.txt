@@ -1,0 +1,35 @@
+set(host_sources host/main.c host/loading.c host/processes.c host/sharing.c host/signals.c
+                 host/threads.c host/throw.cpp)
+pkg_check_modules(SAMPLER_LUA REQUIRED lua5.4)
+
+# The same scenarios in a program that knows nothing of us, and in one that embeds the profiler.
+foreach(host plain_host embedding_host)
+  add_executable(${host} ${host_sources})
+  target_compile_definitions(${host} PRIVATE
+    EMBEDDED=$<STREQUAL:${host},embedding_host> SANITIZED=${sanitized}
+    PLUGIN_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+  target_include_directories(${host} SYSTEM PRIVATE ${SAMPLER_LUA_INCLUDE_DIRS})
+  target_link_options(${host} PRIVATE LINKER:-z,now)
+  add_dependencies(${host} sampler_alpha sampler_omega sampler_go_like)
+endforeach()
+target_sources(embedding_host PRIVATE host/embedding.c)
+target_link_libraries(embedding_host PRIVATE stackweave)
+
+foreach(name alpha omega)
+  add_library(sampler_${name} MODULE host/plugin.c)
+  target_compile_definitions(sampler_${name} PRIVATE SPIN=spin_in_${name})
+endforeach()
+
+add_library(sampler_go_like MODULE host/go_like.c)
+
+set(profiles ${PROJECT_SOURCE_DIR}/tests/support/profiles.c)
+swv_test(sampler_hazards SOURCES hazards.c ${profiles})
+add_dependencies(test_sampler_hazards plain_host embedding_host stackweave-cli)
+swv_test(sampler_ring SOURCES ring.c)
+swv_test(sampler_period SOURCES period.c)
+swv_test(sampler_clocks SOURCES clocks.c)
+swv_test(sampler_api SOURCES api.c ${profiles} LIBRARIES stackweave LABELS emulated)
+
+# A CPU timer fires only if a tick finds its thread running. Beside other work it fires late, and
+# these tests would see the weight charged to whatever ran next.
+set_tests_properties(sampler_hazards sampler_api PROPERTIES RUN_SERIAL ON)

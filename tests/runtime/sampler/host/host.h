@@ -1,0 +1,71 @@
+/* A program that does what has hurt the hosts of profilers, and checks that it is unharmed. */
+#ifndef SWV_TESTS_RUNTIME_SAMPLER_HOST_HOST_H
+#define SWV_TESTS_RUNTIME_SAMPLER_HOST_HOST_H
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef __clang__
+#define REAL_FRAME __attribute__((noinline, disable_tail_calls))
+#else
+#define REAL_FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+#define CHECK(condition) ((condition) ? (void)0 : host_fail(#condition, __FILE__, __LINE__))
+_Noreturn void host_fail(const char *condition, const char *file, int line);
+
+struct scenario {
+    const char *name;
+    void (*run)(void);
+    void (*prepare)(void); /* before an embedded profiler starts; may be NULL */
+};
+
+/* Each list ends with a NULL name. */
+extern const struct scenario loading_scenarios[], process_scenarios[], signal_scenarios[],
+    sharing_scenarios[], thread_scenarios[], embedding_scenarios[];
+
+double cpu_ms(clockid_t clock);
+
+/* For the test to compare with: a scenario that is preempted or stalled overruns its budget. */
+void note_cpu(const char *name, double ms);
+
+/*
+ * Loops for at least this much CPU time. Reading the exact clock lets the scheduler preempt the
+ * thread between two ticks, so that on a busy machine none might find it: that comes last.
+ */
+#define FOR_CPU_MS(ms) for (struct budget budget = budget_of(ms); !is_spent(&budget);)
+struct budget {
+    double ticks_end_ms, end_ms;
+};
+struct budget budget_of(double ms);
+bool is_spent(const struct budget *budget);
+
+/* Uses this much of the thread's CPU time, nearly all of it in user code. */
+void burn(double ms);
+void spin(unsigned turns);
+
+pthread_t start_thread(void *(*routine)(void *), void *argument);
+void run_threads(int count, void *(*routine)(void *));
+void wait_for_success(pid_t child);
+void throw_and_catch(void);
+long count_lines(const char *path, const char *part);
+
+/* Past every interposer. */
+void mask_sigurg(int how);
+void block_sigurg_until_pending(void);
+
+/* These do nothing in the plain host. */
+void profile_begin(void);
+void profile_so_far(void); /* saves it, and leaves the profiler running */
+void profile_end(void);
+void profile_this_thread(void);
+
+#endif

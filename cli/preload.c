@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "runtime/agent/protocol.h"
 
 static int find_sibling(const char *name, char path[PATH_MAX])
 {

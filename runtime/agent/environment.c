@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "cli/preload.h"
+#include "runtime/agent/protocol.h"
 
 #define MAX_REPAIR_BYTES (16U * 1024)
 

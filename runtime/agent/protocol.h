@@ -21,6 +21,9 @@
 /* Tells the preloaded object its swv_crash_options: "FLAGS,DUMP_SIGNAL,TIMEOUT_MS,PATH". */
 #define CATCH_VARIABLE "STACKWEAVE_CATCH"
 
+/* Without this, a host built with AddressSanitizer refuses to start behind any preloaded object. */
+#define ASAN_OPTION "verify_asan_link_order=0"
+
 /* For `doctor`: a descriptor. The agent writes a hello and its modules' paths, and exits. */
 #define INSPECT_VARIABLE "STACKWEAVE_INSPECT"
 

@@ -14,7 +14,7 @@
 
 extern void *__libc_stack_end;
 
-SIGNAL_SAFE_TLS struct swvi_thread swvi_thread = {.low = UINTPTR_MAX};
+SIGNAL_SAFE_TLS struct swvi_own_stack swvi_own_stack = {.low = UINTPTR_MAX};
 
 bool swvi_at_first_frame(uintptr_t sp)
 {
@@ -38,7 +38,7 @@ static bool is_first_thread(void)
  */
 static uintptr_t find_bottom(void)
 {
-    uintptr_t self = (uintptr_t)pthread_self(), own = (uintptr_t)&swvi_thread, bottom = 0;
+    uintptr_t self = (uintptr_t)pthread_self(), own = (uintptr_t)&swvi_own_stack, bottom = 0;
     uintptr_t low = self < own ? self : own, high = self < own ? own : self;
     if (!swvi_probe(self + DESCRIPTOR_BYTES - 1))
         return 0;
@@ -55,22 +55,22 @@ static uintptr_t find_bottom(void)
 static void find_bounds(void)
 {
     if (is_first_thread()) {
-        swvi_thread.top = ((uintptr_t)__libc_stack_end | (PROBE_UNIT - 1)) + 1;
+        swvi_own_stack.top = ((uintptr_t)__libc_stack_end | (PROBE_UNIT - 1)) + 1;
         return;
     }
     uintptr_t bottom = find_bottom();
-    swvi_thread.floor = bottom - 1;
+    swvi_own_stack.floor = bottom - 1;
     if (bottom)
-        swvi_thread.top = (uintptr_t)&swvi_thread;
+        swvi_own_stack.top = (uintptr_t)&swvi_own_stack;
 }
 
 /* Within its bounds a stack may still have guard pages: glibc's, or the host's own. */
-bool swvi_thread_learn(uintptr_t sp)
+bool swvi_own_stack_learn(uintptr_t sp)
 {
-    if (!swvi_thread.top && !swvi_thread.floor)
+    if (!swvi_own_stack.top && !swvi_own_stack.floor)
         find_bounds();
-    uintptr_t top = swvi_thread.top, floor = swvi_thread.floor;
-    uintptr_t proved = swvi_thread.low < top ? swvi_thread.low : top;
+    uintptr_t top = swvi_own_stack.top, floor = swvi_own_stack.floor;
+    uintptr_t proved = swvi_own_stack.low < top ? swvi_own_stack.low : top;
     uintptr_t low = (sp - ARCH_RED_ZONE) & -PROBE_UNIT;
     if (sp <= floor || sp >= proved || proved - sp > MAX_PROVED_SPAN)
         return false;
@@ -78,10 +78,10 @@ bool swvi_thread_learn(uintptr_t sp)
         low += PROBE_UNIT;
     for (uintptr_t page = sp & -PROBE_UNIT; page < proved; page += PROBE_UNIT) {
         if (!swvi_probe(page)) {
-            swvi_thread.floor = page + PROBE_UNIT - 1;
+            swvi_own_stack.floor = page + PROBE_UNIT - 1;
             return false;
         }
     }
-    swvi_thread.low = low > floor ? low : floor + 1;
+    swvi_own_stack.low = low > floor ? low : floor + 1;
     return true;
 }

@@ -14,7 +14,7 @@ struct heading {
     bool key_b; /* aarch64: return addresses are signed with the B key */
 };
 
-void swvi_put(struct swvi_output *out, const void *bytes, size_t length)
+void swvi_put(struct swvi_byte_sink *out, const void *bytes, size_t length)
 {
     if (out->data && bytes)
         memcpy(out->data + out->size, bytes, length);
@@ -23,43 +23,43 @@ void swvi_put(struct swvi_output *out, const void *bytes, size_t length)
     out->size += length;
 }
 
-static void put_number(struct swvi_output *out, uint64_t value, size_t size)
+static void put_number(struct swvi_byte_sink *out, uint64_t value, size_t size)
 {
     swvi_put(out, &value, size);
 }
 
-static void put_u8(struct swvi_output *out, unsigned value)
+static void put_u8(struct swvi_byte_sink *out, unsigned value)
 {
     put_number(out, value, 1);
 }
 
-static void put_uleb(struct swvi_output *out, uint64_t value)
+static void put_uleb(struct swvi_byte_sink *out, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
         put_u8(out, (value & 0x7f) | 0x80);
     put_u8(out, (unsigned)value);
 }
 
-static void put_sleb(struct swvi_output *out, int64_t value)
+static void put_sleb(struct swvi_byte_sink *out, int64_t value)
 {
     for (; value < -0x40 || value >= 0x40; value >>= 7)
         put_u8(out, (value & 0x7f) | 0x80);
     put_u8(out, value & 0x7f);
 }
 
-static size_t open_record(struct swvi_output *out)
+static size_t open_record(struct swvi_byte_sink *out)
 {
     put_number(out, 0, 4);
     return out->size - 4;
 }
 
-static void close_record(struct swvi_output *out, size_t record)
+static void close_record(struct swvi_byte_sink *out, size_t record)
 {
     swvi_put(out, NULL, -(out->size - record) % 8); /* CFA_NOP */
-    put_number(&(struct swvi_output){out->data, record}, out->size - record - 4, 4);
+    put_number(&(struct swvi_byte_sink){out->data, record}, out->size - record - 4, 4);
 }
 
-static size_t open_cie(struct swvi_output *out, const struct heading *heading)
+static size_t open_cie(struct swvi_byte_sink *out, const struct heading *heading)
 {
     size_t cie = open_record(out);
     put_number(out, 0, 4);
@@ -87,7 +87,7 @@ static size_t open_cie(struct swvi_output *out, const struct heading *heading)
 }
 
 /* Closes the CIE, too. */
-static size_t open_fde(struct swvi_output *out, size_t cie, const struct heading *heading)
+static size_t open_fde(struct swvi_byte_sink *out, size_t cie, const struct heading *heading)
 {
     close_record(out, cie);
     size_t fde = open_record(out);
@@ -100,7 +100,7 @@ static size_t open_fde(struct swvi_output *out, size_t cie, const struct heading
     return fde;
 }
 
-static void put_cfa_expression(struct swvi_output *out, const struct swvi_rule *rule)
+static void put_cfa_expression(struct swvi_byte_sink *out, const struct swvi_rule *rule)
 {
     put_u8(out, OP_BREG0 + rule->cfa.reg);
     put_sleb(out, rule->cfa.offset);
@@ -112,7 +112,7 @@ static void put_cfa_expression(struct swvi_output *out, const struct swvi_rule *
     put_u8(out, OP_PLUS);
 }
 
-static void put_cfa(struct swvi_output *out, const struct swvi_rule *rule)
+static void put_cfa(struct swvi_byte_sink *out, const struct swvi_rule *rule)
 {
     if (rule->cfa.where == SWVI_IS_REG && rule->cfa.offset >= 0) {
         put_u8(out, CFA_DEF_CFA);
@@ -120,14 +120,14 @@ static void put_cfa(struct swvi_output *out, const struct swvi_rule *rule)
         put_uleb(out, (uint64_t)rule->cfa.offset);
         return;
     }
-    struct swvi_output count = {0};
+    struct swvi_byte_sink count = {0};
     put_cfa_expression(&count, rule);
     put_u8(out, CFA_DEF_CFA_EXPRESSION);
     put_uleb(out, count.size);
     put_cfa_expression(out, rule);
 }
 
-static void put_location(struct swvi_output *out, unsigned reg, struct swvi_location location)
+static void put_location(struct swvi_byte_sink *out, unsigned reg, struct swvi_location location)
 {
     static const uint8_t opcodes[] = {[SWVI_SAME] = CFA_SAME_VALUE,
                                       [SWVI_UNDEFINED] = CFA_UNDEFINED,
@@ -141,7 +141,7 @@ static void put_location(struct swvi_output *out, unsigned reg, struct swvi_loca
         put_uleb(out, location.reg);
 }
 
-size_t swvi_eh_write_rows(struct swvi_output *out, uintptr_t start, size_t length,
+size_t swvi_eh_write_rows(struct swvi_byte_sink *out, uintptr_t start, size_t length,
                           const swv_layout_row *rows, size_t count)
 {
     struct heading heading = {.fde = {.start = start + rows->code_offset,
@@ -226,7 +226,7 @@ static void read_handlers(const struct swvi_section *section, struct heading *he
     heading->lsda_encoding = lsda_encoding;
 }
 
-size_t swvi_eh_write_copy(struct swvi_output *out, const struct swvi_section *section,
+size_t swvi_eh_write_copy(struct swvi_byte_sink *out, const struct swvi_section *section,
                           const struct swvi_fde *fde)
 {
     struct heading heading = {.fde = *fde};

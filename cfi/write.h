@@ -5,22 +5,22 @@
 #include "cfi/eh_frame.h"
 
 /* Bytes being written. With no data it only counts them: write once to size, and once to fill. */
-struct swvi_output {
+struct swvi_byte_sink {
     uint8_t *data;
     size_t size;
 };
 
 /* bytes may be NULL, for zeros. */
-void swvi_put(struct swvi_output *out, const void *bytes, size_t length);
+void swvi_put(struct swvi_byte_sink *out, const void *bytes, size_t length);
 
 /* Each writes a CIE and an FDE, and returns the FDE's offset. Four zero bytes end a section. */
 
 /* From valid rows, of which there is at least one. The FDE begins where the first row does. */
-size_t swvi_eh_write_rows(struct swvi_output *out, uintptr_t start, size_t length,
+size_t swvi_eh_write_rows(struct swvi_byte_sink *out, uintptr_t start, size_t length,
                           const swv_layout_row *rows, size_t count);
 
 /* From an FDE that was read from the section. It keeps its personality routine and its LSDA. */
-size_t swvi_eh_write_copy(struct swvi_output *out, const struct swvi_section *section,
+size_t swvi_eh_write_copy(struct swvi_byte_sink *out, const struct swvi_section *section,
                           const struct swvi_fde *fde);
 
 #endif

@@ -1,4 +1,4 @@
-swv_sources(signal adopt.c slots.c stamp.c)
+swv_sources(signal adopt.c slots.c fingerprint.c)
 swv_sources(core attach.c discover.c object.c)
 
 add_subdirectory(ffi)

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/notes.h"
-#include "hosts/stamp.h"
+#include "hosts/fingerprint.h"
 
 struct swvi_object swvi_object_of(const struct dl_phdr_info *info)
 {
@@ -172,11 +172,11 @@ void swvi_object_close_symbols(struct swvi_object *executable)
     executable->symbol_count = 0;
 }
 
-void swvi_stamp_take(const struct swvi_image *image, struct swvi_stamp *stamp)
+void swvi_fingerprint_take(const struct swvi_image *image, struct swvi_fingerprint *fingerprint)
 {
     struct swvi_object object;
     uintptr_t code = (uintptr_t)image->find(image, "lua_newstate");
-    *stamp = (struct swvi_stamp){0};
+    *fingerprint = (struct swvi_fingerprint){0};
     if (!swvi_object_at(code, &object) || (uintptr_t)object.headers == getauxval(AT_PHDR))
         return;
     size_t length;
@@ -184,10 +184,10 @@ void swvi_stamp_take(const struct swvi_image *image, struct swvi_stamp *stamp)
                                           NT_GNU_BUILD_ID, &length);
     if (!bytes || !length) {
         /* Past the first instructions, where a debugger may put a breakpoint. */
-        bytes = (const uint8_t *)code + sizeof stamp->bytes;
-        length = sizeof stamp->bytes;
+        bytes = (const uint8_t *)code + sizeof fingerprint->bytes;
+        length = sizeof fingerprint->bytes;
     }
-    stamp->offset = (uintptr_t)bytes - object.bias;
-    stamp->length = length < sizeof stamp->bytes ? length : sizeof stamp->bytes;
-    memcpy(stamp->bytes, bytes, stamp->length);
+    fingerprint->offset = (uintptr_t)bytes - object.bias;
+    fingerprint->length = length < sizeof fingerprint->bytes ? length : sizeof fingerprint->bytes;
+    memcpy(fingerprint->bytes, bytes, fingerprint->length);
 }

@@ -41,12 +41,13 @@ int swvi_slot_fill(const void *data, size_t size, uintptr_t bias, swvi_register_
 static bool is_loaded(const struct slot *slot)
 {
     const struct swvi_loaded *loaded = (const void *)slot->record;
-    const struct swvi_stamp *stamp = &loaded->stamp;
-    uint8_t bytes[sizeof stamp->bytes];
-    return !stamp->length || (stamp->length <= sizeof bytes &&
-                              swvi_read_wild(&(struct swvi_memory){0}, bytes,
-                                             loaded->bias + stamp->offset, stamp->length) &&
-                              memcmp(bytes, stamp->bytes, stamp->length) == 0);
+    const struct swvi_fingerprint *fingerprint = &loaded->fingerprint;
+    uint8_t bytes[sizeof fingerprint->bytes];
+    return !fingerprint->length ||
+           (fingerprint->length <= sizeof bytes &&
+            swvi_read_wild(&(struct swvi_memory){0}, bytes, loaded->bias + fingerprint->offset,
+                           fingerprint->length) &&
+            memcmp(bytes, fingerprint->bytes, fingerprint->length) == 0);
 }
 
 /* Returns whether the VM is still registered. */

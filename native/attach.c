@@ -26,9 +26,9 @@ int swvi_thread_attach(void)
     uintptr_t top = (uintptr_t)base + size;
     if (size > MAX_FIRST_STACK && gettid() == getpid())
         size = MAX_FIRST_STACK;
-    swvi_thread.low = UINTPTR_MAX;
-    swvi_thread.top = top;
-    swvi_thread.floor = (uintptr_t)base - 1;
-    swvi_thread.low = top - size + (size / 4 < MAX_HOST_GUARD ? size / 4 : MAX_HOST_GUARD);
+    swvi_own_stack.low = UINTPTR_MAX;
+    swvi_own_stack.top = top;
+    swvi_own_stack.floor = (uintptr_t)base - 1;
+    swvi_own_stack.low = top - size + (size / 4 < MAX_HOST_GUARD ? size / 4 : MAX_HOST_GUARD);
     return 0;
 }

@@ -57,9 +57,9 @@ void swvi_cursor_read(struct swvi_cursor *cursor)
 /* Under the red zone the first thread's stack may not be mapped yet. */
 static void use_own_stack(struct swvi_memory *memory, uintptr_t sp)
 {
-    uintptr_t low = swvi_thread.low;
+    uintptr_t low = swvi_own_stack.low;
     memory->low = sp - ARCH_RED_ZONE < low ? low : sp - ARCH_RED_ZONE;
-    memory->size = swvi_thread.top - memory->low;
+    memory->size = swvi_own_stack.top - memory->low;
 }
 
 static NOINLINE void find_other_stack(struct swvi_cursor *cursor, uintptr_t sp)
@@ -69,7 +69,7 @@ static NOINLINE void find_other_stack(struct swvi_cursor *cursor, uintptr_t sp)
     swvi_cursor_read(cursor);
     if (swvi_fiber_find(sp, &memory->low, &high)) {
         memory->size = high - memory->low;
-    } else if (swvi_thread_learn(sp)) {
+    } else if (swvi_own_stack_learn(sp)) {
         use_own_stack(memory, sp);
     } else {
         memory->low = sp & -PROBE_UNIT;
@@ -80,7 +80,7 @@ static NOINLINE void find_other_stack(struct swvi_cursor *cursor, uintptr_t sp)
 void swvi_cursor_find_stack(struct swvi_cursor *cursor)
 {
     uintptr_t sp = cursor->regs.value[ARCH_SP];
-    if (LIKELY(swvi_thread_holds(sp)))
+    if (LIKELY(swvi_own_stack_holds(sp)))
         use_own_stack(&cursor->memory, sp);
     else
         find_other_stack(cursor, sp);

@@ -75,7 +75,7 @@ bool swvi_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value)
 
 uintptr_t swvi_walk_stack_top(const swv_walk *walk)
 {
-    return swvi_thread_holds(walk->cursor->regs.value[ARCH_SP]) ? swvi_thread.top : 0;
+    return swvi_own_stack_holds(walk->cursor->regs.value[ARCH_SP]) ? swvi_own_stack.top : 0;
 }
 
 bool swvi_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t length)

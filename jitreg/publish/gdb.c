@@ -78,9 +78,9 @@ static const struct image blank = {
                        .st_shndx = TEXT}},
 };
 
-void swvi_gdb_write_image(struct swvi_output *out, const swv_code *code)
+void swvi_gdb_write_image(struct swvi_byte_sink *out, const swv_code *code)
 {
-    const struct swvi_output *eh_frame = &code->publication->eh_frame;
+    const struct swvi_byte_sink *eh_frame = &code->publication->eh_frame;
     const char *name = swvi_published_name(code);
     struct image image = blank;
     image.sections[TEXT].sh_addr = code->range.start;

@@ -138,7 +138,7 @@ static int open_dump(void)
     return error ? error : fd;
 }
 
-static void put_line(struct swvi_output *out, const swv_code *code, uintptr_t address)
+static void put_line(struct swvi_byte_sink *out, const swv_code *code, uintptr_t address)
 {
     swv_vm_frame frame;
     swvi_code_frame(code, address, &(uint32_t){0}, &frame);
@@ -149,7 +149,7 @@ static void put_line(struct swvi_output *out, const swv_code *code, uintptr_t ad
 }
 
 /* perf ends the table at its last entry, so the last line is given again at the code's end. */
-static void put_lines(struct swvi_output *out, const swv_code *code)
+static void put_lines(struct swvi_byte_sink *out, const swv_code *code)
 {
     for (uint32_t i = 0; i < code->line_count; i++)
         put_line(out, code, code->range.start + code->lines[i].code_offset);
@@ -157,11 +157,11 @@ static void put_lines(struct swvi_output *out, const swv_code *code)
 }
 
 /* Leaves room for the code at the end. */
-static void put_records(struct swvi_output *out, const swv_code *code, uint64_t index)
+static void put_records(struct swvi_byte_sink *out, const swv_code *code, uint64_t index)
 {
     uintptr_t start = code->range.start, length = code->range.end - start;
     if (code->line_count) {
-        struct swvi_output count = {.size = sizeof(struct dump_lines)};
+        struct swvi_byte_sink count = {.size = sizeof(struct dump_lines)};
         put_lines(&count, code);
         struct dump_lines lines = {
             {DUMP_LINES, (uint32_t)count.size, swvi_clock_ns(CLOCK_MONOTONIC)},
@@ -188,9 +188,9 @@ static void put_records(struct swvi_output *out, const swv_code *code, uint64_t 
 int swvi_jitdump_add(const swv_code *code)
 {
     static uint64_t index;
-    struct swvi_output out = {0};
+    struct swvi_byte_sink out = {0};
     put_records(&out, code, index);
-    out = (struct swvi_output){.data = malloc(out.size)};
+    out = (struct swvi_byte_sink){.data = malloc(out.size)};
     if (!out.data)
         return -ENOMEM;
     size_t length = code->range.end - code->range.start;

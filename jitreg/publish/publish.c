@@ -9,7 +9,7 @@
 #define UNWINDERS (SWV_PUBLISH_LIBGCC | SWV_PUBLISH_LIBUNWIND)
 #define ALL_TOOLS (SWV_PUBLISH_PERF_MAP | SWV_PUBLISH_JITDUMP | SWV_PUBLISH_GDB | UNWINDERS)
 
-static void write_eh_frame(struct swvi_output *out, const swv_code *code)
+static void write_eh_frame(struct swvi_byte_sink *out, const swv_code *code)
 {
     struct swvi_fde_index *index = code->publication->fdes;
     uintptr_t start = code->range.start;
@@ -27,11 +27,11 @@ static void write_eh_frame(struct swvi_output *out, const swv_code *code)
     swvi_put(out, NULL, 4);
 }
 
-static bool make(struct swvi_output *out, const swv_code *code,
-                 void (*write)(struct swvi_output *, const swv_code *))
+static bool make(struct swvi_byte_sink *out, const swv_code *code,
+                 void (*write)(struct swvi_byte_sink *, const swv_code *))
 {
     write(out, code);
-    *out = (struct swvi_output){.data = malloc(out->size)};
+    *out = (struct swvi_byte_sink){.data = malloc(out->size)};
     if (out->data)
         write(out, code);
     return out->data;

@@ -19,8 +19,8 @@ struct swvi_fde_index {
 
 struct swvi_publication {
     uint32_t tools;
-    struct swvi_output eh_frame; /* empty if the code has no pushed layout */
-    struct swvi_output image;    /* for GDB */
+    struct swvi_byte_sink eh_frame; /* empty if the code has no pushed layout */
+    struct swvi_byte_sink image;    /* for GDB */
     struct swvi_gdb_entry gdb;
     /* The arrays are room for structs that the libraries own while the code is published. */
     struct {
@@ -41,7 +41,7 @@ static inline const char *swvi_published_name(const swv_code *code)
 int swvi_perf_map_add(const swv_code *code);
 int swvi_jitdump_add(const swv_code *code);
 
-void swvi_gdb_write_image(struct swvi_output *out, const swv_code *code);
+void swvi_gdb_write_image(struct swvi_byte_sink *out, const swv_code *code);
 void swvi_gdb_add(const swv_code *code);
 void swvi_gdb_remove(const swv_code *code);
 

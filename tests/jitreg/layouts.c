@@ -51,7 +51,7 @@ static void by_rows_and_by_eh_frame(void **state)
 
     /* Several FDEs, out of order, of which one is for other code. */
     uint8_t section[512];
-    struct swvi_output out = {section, 0};
+    struct swvi_byte_sink out = {section, 0};
     swvi_eh_write_rows(&out, (uintptr_t)stub, sizeof call_stub, rows + 1, 1);
     swvi_eh_write_rows(&out, (uintptr_t)stub + 100, 100, rows, 1);
     swvi_eh_write_rows(&out, (uintptr_t)stub, CALL_STUB_BODY, rows, 1);

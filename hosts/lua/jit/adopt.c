@@ -5,7 +5,8 @@
 #include "hosts/lua/jit/machine.h"
 #include "hosts/slots.h"
 
-_Static_assert(offsetof(struct lj_vm, build.stamp) == offsetof(struct swvi_loaded, stamp),
+_Static_assert(offsetof(struct lj_vm, build.fingerprint) ==
+                   offsetof(struct swvi_loaded, fingerprint),
                "it begins as every record does");
 
 static bool is_valid(const struct lj_build *build)
@@ -42,7 +43,7 @@ static int register_vm(void *loaded, swv_vm **out)
         count = add_range(ranges, count, vm, vm->build.api_entries[i], LJ_ROLE_API_ENTRY);
     swv_vm_desc desc = {.size = sizeof desc,
                         .name = "LuaJIT",
-                        .identity = swvi_identity(&vm->build.stamp, ranges[0].start),
+                        .identity = swvi_identity(&vm->build.fingerprint, ranges[0].start),
                         .flags = SWV_VM_NO_WAIT,
                         .ranges = ranges,
                         .range_count = count,

@@ -2,8 +2,8 @@
 #ifndef SWV_HOSTS_LUA_JIT_BUILD_H
 #define SWV_HOSTS_LUA_JIT_BUILD_H
 
-#include "hosts/lua/movers.h"
-#include "hosts/stamp.h"
+#include "hosts/fingerprint.h"
+#include "hosts/lua/resizers.h"
 
 /* What the VM's hand-written code is doing, where that changes how its frame is read. */
 enum lj_span_kind {
@@ -33,13 +33,13 @@ struct lj_extent {
 #define LJ_API_ENTRIES 4
 
 struct lj_build {
-    struct swvi_stamp stamp;
+    struct swvi_fingerprint fingerprint;
     uint32_t magic;
     uint32_t span_count;
     struct lj_extent module, interpreter, ffi_call;
     struct lj_extent api_entries[LJ_API_ENTRIES]; /* lua_pcall and its like */
     uint32_t exit_handler, callback_entry;        /* 0 in a build that has none */
-    struct swvi_movers movers;
+    struct swvi_resizers resizers;
 
     /* Offsets from the global state. traces is 0 if they are not to be read. */
     uint32_t dispatch, vmstate, registry, current_thread, jit_base, traces;

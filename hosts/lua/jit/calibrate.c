@@ -350,7 +350,7 @@ static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t 
         return NULL;
     }
     if (block && thread && thread->stack == (uintptr_t)block)
-        swvi_movers_learn(c->image, &c->vm.build.movers);
+        swvi_resizers_learn(c->image, &c->vm.build.resizers);
     return realloc(block, size);
 }
 
@@ -366,7 +366,7 @@ static int move_stack(lua_State *state)
 }
 
 /* In a state of its own: only a build that has passed the proof is known to take an allocator. */
-static void learn_movers(struct calibration *c)
+static void learn_resizers(struct calibration *c)
 {
     c->state = NULL;
     c->state = c->api.lua_newstate(allocate, c);
@@ -400,7 +400,7 @@ static int run(struct calibration *c, struct swvi_reason *why)
     c->api.lua_close(state);
     bool proved = c->named && !c->missing;
     if (proved)
-        learn_movers(c);
+        learn_resizers(c);
     current = NULL;
     return proved ? 0 : -ENOTSUP;
 }
@@ -418,7 +418,7 @@ static int calibrate(const struct swvi_image *image, void *data, struct swvi_rea
     c->image = image;
     c->vm.bias = image->bias;
     build->magic = LJ_BUILD_MAGIC;
-    swvi_stamp_take(image, &build->stamp);
+    swvi_fingerprint_take(image, &build->fingerprint);
     build->module = (struct lj_extent){(uint32_t)(image->start - image->bias),
                                        (uint32_t)(image->end - image->start)};
     for (size_t i = 0; i < LJ_API_ENTRIES; i++)

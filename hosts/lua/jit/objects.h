@@ -174,7 +174,7 @@ uintptr_t swvi_lj_link_distance(const struct lj_reader *reader, uint64_t link);
 /* Whether the module that was calibrated is still at its address. */
 static inline bool lj_still_loaded(const struct lj_reader *reader)
 {
-    return swvi_stamp_holds(&reader->vm->build.stamp, reader->vm->bias, reader->walk);
+    return swvi_fingerprint_holds(&reader->vm->build.fingerprint, reader->vm->bias, reader->walk);
 }
 
 #endif

@@ -278,7 +278,7 @@ int swvi_lj_walk(swv_walk *walk, void *user)
     const struct lj_vm *vm = user;
     struct swvi_window window;
     window.at = 0;
-    if (swvi_movers_running(&vm->build.movers, vm->bias, walk))
+    if (swvi_resizers_running(&vm->build.resizers, vm->bias, walk))
         weaver.reader = (struct lj_reader){walk, vm, true, &window};
     int result = 0;
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {

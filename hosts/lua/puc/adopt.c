@@ -11,13 +11,14 @@ struct __attribute__((may_alias)) attached {
     struct build build;
 };
 
-_Static_assert(offsetof(struct attached, build.stamp) == offsetof(struct swvi_loaded, stamp),
+_Static_assert(offsetof(struct attached, build.fingerprint) ==
+                   offsetof(struct swvi_loaded, fingerprint),
                "it begins as every record does");
 
 static int walk_vm(swv_walk *walk, void *user)
 {
     const struct attached *vm = user;
-    if (!swvi_stamp_holds(&vm->build.stamp, vm->bias, walk))
+    if (!swvi_fingerprint_holds(&vm->build.fingerprint, vm->bias, walk))
         return 0;
     struct reader reader = {.walk = walk,
                             .layout = &swvi_puc_layouts[vm->build.layout],
@@ -44,7 +45,7 @@ static int register_vm(void *loaded, swv_vm **out)
     name[6] = (char)('0' + swvi_puc_layouts[build->layout].version % 10);
     swv_vm_desc desc = {.size = sizeof desc,
                         .name = name,
-                        .identity = swvi_identity(&build->stamp, range.start),
+                        .identity = swvi_identity(&build->fingerprint, range.start),
                         .flags = SWV_VM_NO_WAIT,
                         .ranges = &range,
                         .range_count = 1,

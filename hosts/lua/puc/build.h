@@ -2,8 +2,8 @@
 #ifndef SWV_HOSTS_LUA_PUC_BUILD_H
 #define SWV_HOSTS_LUA_PUC_BUILD_H
 
-#include "hosts/lua/movers.h"
-#include "hosts/stamp.h"
+#include "hosts/fingerprint.h"
+#include "hosts/lua/resizers.h"
 
 #define MAX_FUNCTIONS 128
 #define MAX_SITES 48
@@ -49,8 +49,8 @@ enum {
 };
 
 struct build {
-    struct swvi_stamp stamp;
-    struct swvi_movers movers;
+    struct swvi_fingerprint fingerprint;
+    struct swvi_resizers resizers;
     uint32_t layout; /* an index of swvi_puc_layouts */
     uint32_t execute_frame_size;
     uint8_t execute_call, execute_pc;    /* places of its call record and its bytecode pointer */

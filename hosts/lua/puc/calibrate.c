@@ -249,7 +249,7 @@ static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t 
 {
     struct session *session = user;
     if (holds_calls(session, block))
-        swvi_movers_learn(session->learner.image, &session->learner.build.movers);
+        swvi_resizers_learn(session->learner.image, &session->learner.build.resizers);
     if (size) {
         void *made = block ? realloc(block, size) : calloc(1, size);
         return made ? made : take_reserve(session, block, size);
@@ -399,7 +399,7 @@ static int calibrate(struct session *session, struct swvi_reason *why)
         return refuse(session, why, "its data structures are not those of a stock build", NULL);
     if ((missing = swvi_puc_conclude(learner)))
         return refuse(session, why, missing, NULL);
-    swvi_stamp_take(image, &learner->build.stamp);
+    swvi_fingerprint_take(image, &learner->build.fingerprint);
     snprintf(why->text, sizeof why->text, "Lua 5.%u", session->version % 10);
     return 0;
 }

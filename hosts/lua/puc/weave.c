@@ -248,7 +248,7 @@ void swvi_puc_weave(struct reader *reader)
     struct weaver weaver = {.reader = reader};
     struct moving moving;
     moving.slots.at = moving.calls.at = 0;
-    if (swvi_movers_running(&reader->build->movers, reader->bias, reader->walk))
+    if (swvi_resizers_running(&reader->build->resizers, reader->bias, reader->walk))
         reader->moving = &moving;
     int depth = swv_walk_depth(reader->walk);
     for (int index = 0; index < depth; index++) {
@@ -266,7 +266,7 @@ void swvi_puc_weave(struct reader *reader)
             weave_frame(&weaver, index, role);
     }
     const swv_frame *last = swv_walk_frame(reader->walk, depth - 1);
-    /* A walk that ended short of the interpreter may have ended short of a mover. */
+    /* A walk that ended short of the interpreter may have ended short of a resizer. */
     if (!weaver.calls)
         reader->moving = &moving;
     report_unplaced(&weaver, swv_walk_end_reason(reader->walk) == SWV_END_ROOT && last && last->sp);

@@ -1,4 +1,4 @@
-#include "hosts/lua/movers.h"
+#include "hosts/lua/resizers.h"
 
 #include <string.h>
 
@@ -7,33 +7,33 @@
 #include "base/util.h"
 
 /* After this function, the allocator, and the VM's wrapper for it. */
-#define MOVER_FRAME 3
+#define RESIZER_FRAME 3
 
-NOINLINE void swvi_movers_learn(const struct swvi_image *image, struct swvi_movers *movers)
+NOINLINE void swvi_resizers_learn(const struct swvi_image *image, struct swvi_resizers *resizers)
 {
-    void *pcs[MOVER_FRAME + 1];
+    void *pcs[RESIZER_FRAME + 1];
     uintptr_t start;
     size_t length;
-    if (swv_backtrace(pcs, MOVER_FRAME + 1) <= MOVER_FRAME ||
-        swv_function_range((uintptr_t)pcs[MOVER_FRAME] - 1, &start, &length) < 0 ||
+    if (swv_backtrace(pcs, RESIZER_FRAME + 1) <= RESIZER_FRAME ||
+        swv_function_range((uintptr_t)pcs[RESIZER_FRAME] - 1, &start, &length) < 0 ||
         start < image->start || start >= image->end)
         return;
-    for (struct swvi_mover *at = movers->functions; at < movers->functions + SWVI_MAX_MOVERS;
-         at++) {
+    for (struct swvi_resizer *at = resizers->functions;
+         at < resizers->functions + SWVI_MAX_RESIZERS; at++) {
         if (!at->length || at->start == start - image->bias) {
-            *at = (struct swvi_mover){(uint32_t)(start - image->bias), (uint32_t)length};
+            *at = (struct swvi_resizer){(uint32_t)(start - image->bias), (uint32_t)length};
             return;
         }
     }
 }
 
-bool swvi_movers_running(const struct swvi_movers *movers, uintptr_t bias, swv_walk *walk)
+bool swvi_resizers_running(const struct swvi_resizers *resizers, uintptr_t bias, swv_walk *walk)
 {
     const swv_frame *frame;
-    for (int index = 0; movers->functions[0].length && (frame = swv_walk_frame(walk, index));
+    for (int index = 0; resizers->functions[0].length && (frame = swv_walk_frame(walk, index));
          index++)
-        for (size_t i = 0; i < SWVI_MAX_MOVERS && movers->functions[i].length; i++)
-            if (frame->pc - bias - movers->functions[i].start < movers->functions[i].length)
+        for (size_t i = 0; i < SWVI_MAX_RESIZERS && resizers->functions[i].length; i++)
+            if (frame->pc - bias - resizers->functions[i].start < resizers->functions[i].length)
                 return true;
     return false;
 }

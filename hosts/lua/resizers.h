@@ -3,26 +3,26 @@
  * thread may point to a block that is already free, and that another thread can unmap between a
  * probe and a read. At any other time what it points to is live, and a probe is enough.
  */
-#ifndef SWV_HOSTS_LUA_MOVERS_H
-#define SWV_HOSTS_LUA_MOVERS_H
+#ifndef SWV_HOSTS_LUA_RESIZERS_H
+#define SWV_HOSTS_LUA_RESIZERS_H
 
 #include "hosts/backend.h"
 
-#define SWVI_MAX_MOVERS 8
+#define SWVI_MAX_RESIZERS 8
 
 /* Plain data: addresses are unbiased. The unused ones, which come last, have no length. */
-struct swvi_movers {
-    struct swvi_mover {
+struct swvi_resizers {
+    struct swvi_resizer {
         uint32_t start, length;
-    } functions[SWVI_MAX_MOVERS];
+    } functions[SWVI_MAX_RESIZERS];
 };
 
 /* To be called directly by a private state's allocator, when it is asked to move or free such a
  * block. */
-void swvi_movers_learn(const struct swvi_image *image, struct swvi_movers *movers);
+void swvi_resizers_learn(const struct swvi_image *image, struct swvi_resizers *resizers);
 
 /* Whether one of them has a frame in the walk. Signal-safe. */
-bool swvi_movers_running(const struct swvi_movers *movers, uintptr_t bias, swv_walk *walk);
+bool swvi_resizers_running(const struct swvi_resizers *resizers, uintptr_t bias, swv_walk *walk);
 
 /* The kernel's copy of a part of such a block. With a copy for each read, captures would crawl. */
 struct swvi_window {

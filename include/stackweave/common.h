@@ -23,7 +23,7 @@
 #include <stdint.h>
 
 #define SWV_VERSION_MAJOR 1
-#define SWV_VERSION_MINOR 0
+#define SWV_VERSION_MINOR 1
 #define SWV_VERSION_PATCH 0
 
 /* noplt: a first call from a handler must not go through the lazy binder. */
@@ -71,7 +71,7 @@ enum swv_reg {
 
 SWV_BEGIN_DECLS
 
-/* Of the library that is running, as "1.0.0"; static storage. Signal-safe. */
+/* Of the library that is running, as "1.1.0"; static storage. Signal-safe. */
 SWV_API const char *swv_version(void);
 
 SWV_END_DECLS

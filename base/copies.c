@@ -67,3 +67,18 @@ const void *swvi_copies_claim(enum swvi_service service, const void *table)
     return atomic_compare_exchange_strong(&swvi_directory->tables[service], &owner, table) ? table
                                                                                            : owner;
 }
+
+const void *swvi_copies_overlay(void *fallbacks, const void *owners)
+{
+    size_t our_size = *(size_t *)fallbacks, their_size = owners ? *(const size_t *)owners : 0;
+    size_t shared = their_size < our_size ? their_size : our_size, first = sizeof(size_t);
+    if (shared > first)
+        memcpy((char *)fallbacks + first, (const char *)owners + first, shared - first);
+    return fallbacks;
+}
+
+const void *swvi_copies_join(enum swvi_service service, const void *ours, void *fallbacks)
+{
+    const void *owners = swvi_copies_claim(service, ours);
+    return owners == ours ? ours : swvi_copies_overlay(fallbacks, owners);
+}

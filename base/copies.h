@@ -21,10 +21,27 @@ enum swvi_service {
 #define SWVI_CLAIM_PRIORITY 101
 
 /*
- * Offers this copy's table of calls, and returns the owner's: the same one if we are first. From
- * then on our object cannot be unloaded. A table begins with its size and grows only at its end,
- * so check that an older owner's holds a call before making it. Not signal-safe.
+ * A service is reached through a table: a size_t that holds the table's size, and then pointers.
+ * A table grows only at its end, so the table of an older owner may stop short of our last calls.
+ * None of these functions is signal-safe.
+ */
+
+/*
+ * Offers this copy's table, and returns the owner's: the same one if we are first. From then on
+ * our object cannot be unloaded. Read another copy's table through swvi_copies_overlay.
  */
 const void *swvi_copies_claim(enum swvi_service service, const void *table);
+
+/*
+ * Overwrites each entry of `fallbacks` that the owner's table has too, and returns `fallbacks`.
+ * Every call in the result can then be made with no further check. `owners` may be NULL.
+ */
+const void *swvi_copies_overlay(void *fallbacks, const void *owners);
+
+/*
+ * Claims a service, and returns the table to call: ours, or the owner's laid over `fallbacks`.
+ * That static table must have its size set, and an answer for each call added after release 1.0.
+ */
+const void *swvi_copies_join(enum swvi_service service, const void *ours, void *fallbacks);
 
 #endif

@@ -7,11 +7,11 @@
 
 /* clang-format off */
 #define SWVI_NATIVE_CALLS(X) \
-    X(int, thread_attach, (void), ()) \
-    X(int, counters_get, (swv_counters *counters), (counters)) \
-    X(int, unwinder_load, (int unwinder), (unwinder)) \
+    X(int, thread_attach, (void), (), -ENOSYS) \
+    X(int, counters_get, (swv_counters *counters), (counters), -ENOSYS) \
+    X(int, unwinder_load, (int unwinder), (unwinder), -ENOSYS) \
     X(int, function_range, (uintptr_t address, uintptr_t *start, size_t *length), \
-      (address, start, length))
+      (address, start, length), -ENOSYS)
 /* clang-format on */
 
 SWVI_NATIVE_CALLS(SWVI_DECLARE_CALL)

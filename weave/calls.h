@@ -7,25 +7,26 @@
 /* clang-format off */
 #define SWVI_WEAVE_CALLS(X) \
     X(const swv_frame *, stack_next, (const swv_stack *stack, const swv_frame *frame), \
-      (stack, frame)) \
-    X(int, walk_depth, (const swv_walk *walk), (walk)) \
-    X(int, walk_end_reason, (const swv_walk *walk), (walk)) \
-    X(const swv_frame *, walk_frame, (const swv_walk *walk, int index), (walk, index)) \
-    X(uint32_t, walk_role, (const swv_walk *walk, int index), (walk, index)) \
+      (stack, frame), NULL) \
+    X(int, walk_depth, (const swv_walk *walk), (walk), 0) \
+    X(int, walk_end_reason, (const swv_walk *walk), (walk), SWV_END_UNKNOWN) \
+    X(const swv_frame *, walk_frame, (const swv_walk *walk, int index), (walk, index), NULL) \
+    X(uint32_t, walk_role, (const swv_walk *walk, int index), (walk, index), 0) \
     X(bool, walk_reg, (swv_walk *walk, int index, int reg, uintptr_t *value), \
-      (walk, index, reg, value)) \
-    X(uintptr_t, walk_stack_top, (const swv_walk *walk), (walk)) \
+      (walk, index, reg, value), false) \
+    X(uintptr_t, walk_stack_top, (const swv_walk *walk), (walk), 0) \
     X(bool, walk_read, (swv_walk *walk, void *to, uintptr_t from, size_t length), \
-      (walk, to, from, length)) \
+      (walk, to, from, length), false) \
     X(bool, walk_read_wild, (swv_walk *walk, void *to, uintptr_t from, size_t length), \
-      (walk, to, from, length)) \
+      (walk, to, from, length), false) \
     X(int, walk_emit, (swv_walk *walk, int index, const swv_vm_frame *frame), \
-      (walk, index, frame)) \
+      (walk, index, frame), -ENOSYS) \
     X(int, walk_set_name, (swv_walk *walk, int index, const swv_vm_frame *frame), \
-      (walk, index, frame)) \
-    X(void, walk_fold, (swv_walk *walk, int index), (walk, index)) \
-    X(void, walk_mark, (swv_walk *walk, uint32_t stack_flags), (walk, stack_flags)) \
-    X(void, walk_set_activity, (swv_walk *walk, int index, int activity), (walk, index, activity))
+      (walk, index, frame), -ENOSYS) \
+    X(void, walk_fold, (swv_walk *walk, int index), (walk, index), ) \
+    X(void, walk_mark, (swv_walk *walk, uint32_t stack_flags), (walk, stack_flags), ) \
+    X(void, walk_set_activity, (swv_walk *walk, int index, int activity), \
+      (walk, index, activity), )
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

@@ -5,10 +5,10 @@
  */
 #include "weave/owner.h"
 
-#define FORWARD(table, result, name, parameters, arguments) \
-    result swv_##name parameters                            \
-    {                                                       \
-        return swvi_owner.table->name arguments;            \
+#define FORWARD(table, result, name, parameters, arguments, fallback) \
+    result swv_##name parameters                                      \
+    {                                                                 \
+        return swvi_owner.table->name arguments;                      \
     }
 
 #define FORWARD_REGISTRY(...) FORWARD(registry, __VA_ARGS__)

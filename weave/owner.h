@@ -5,7 +5,7 @@
 #include "weave/calls.h"
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declaration */
-#define SWVI_TABLE_FIELD(result, name, parameters, arguments) result(*name) parameters;
+#define SWVI_TABLE_FIELD(result, name, parameters, ...) result(*name) parameters;
 
 struct swvi_registry_table {
     size_t size;
@@ -32,7 +32,10 @@ struct swvi_tables {
     const struct swvi_weave_table *weave;
 };
 
-/* Our own until this copy's constructor has run, so that no call has to wait for it. */
+/*
+ * The tables to call, each of this version's full length. They are our own until this copy's
+ * constructor has run, so that no call has to wait for the constructor.
+ */
 extern struct swvi_tables swvi_owner;
 
 #endif

@@ -23,7 +23,8 @@ const struct swvi_crash_service *swvi_crash_owner = &ours;
 
 __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void claim(void)
 {
-    swvi_crash_owner = swvi_copies_claim(SWVI_SERVICE_CRASH, &ours);
+    static struct swvi_crash_service fallbacks = {.size = sizeof fallbacks};
+    swvi_crash_owner = swvi_copies_join(SWVI_SERVICE_CRASH, &ours, &fallbacks);
 }
 
 int swv_crash_install(const swv_crash_options *options)

@@ -341,8 +341,9 @@ static const struct swvi_sampler_service *owner;
 
 const struct swvi_sampler_service *swvi_sampler_service(void)
 {
+    static struct swvi_sampler_service fallbacks = {.size = sizeof fallbacks};
     if (!owner)
-        owner = swvi_copies_claim(SWVI_SERVICE_SAMPLER, &ours);
+        owner = swvi_copies_join(SWVI_SERVICE_SAMPLER, &ours, &fallbacks);
     return owner;
 }
 

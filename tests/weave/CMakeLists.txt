@@ -11,6 +11,10 @@ foreach(copy 1 2)
   add_dependencies(test_weave_copies core-copy-${copy})
 endforeach()
 
+swv_test(weave_table_sizes SOURCES test_table_sizes.c LABELS emulated)
+add_dependencies(test_weave_table_sizes core-copy-1)
+target_link_options(core-copy-1 PRIVATE LINKER:--undefined=swv_capture) # takes in entry.S
+
 if(SWV_ARCH STREQUAL x86_64)
   swv_test(weave_verify SOURCES verify/x86_64/verify.c)
   swv_test(weave_interpreter SOURCES x86_64/interpreter.c)

@@ -14,6 +14,7 @@ enum swvi_service {
     SWVI_SERVICE_SAMPLER = 1,
     SWVI_SERVICE_CRASH = 2,
     SWVI_SERVICE_LIBGCC = 3, /* a list of frames that a host has linked in */
+    SWVI_SERVICE_RECOVERY = 8,
     SWVI_SERVICE_LIMIT = 16
 };
 

@@ -5,32 +5,11 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "base/arch.h"
-
-#define KERNEL_SIGSET_SIZE 8
-#define INVALID_HOW (-1)
-
-_Atomic uint64_t swvi_system_calls;
+#include "base/recovery.h"
+#include "base/valgrind.h"
 
 /* Set when a seccomp filter or an emulator refuses process_vm_readv. */
 static atomic_bool kernel_copy_refused;
-
-static long counted(long number, long a, long b, long c, long d, long e)
-{
-    atomic_fetch_add_explicit(&swvi_system_calls, 1, memory_order_relaxed);
-    return swvi_syscall(number, a, b, c, d, e, 0);
-}
-
-/*
- * rt_sigprocmask copies the set in before it looks at `how`, so it fails with EFAULT or with EINVAL
- * and changes nothing. Unlike mincore and msync, it is right about PROT_NONE.
- */
-bool swvi_probe(uintptr_t address)
-{
-    uintptr_t page = address & -PROBE_UNIT;
-    return page && counted(SYS_rt_sigprocmask, INVALID_HOW, (long)page, 0, KERNEL_SIGSET_SIZE, 0) ==
-                       -EINVAL;
-}
 
 static bool page_known(const struct swvi_memory *memory, uintptr_t page)
 {
@@ -69,32 +48,101 @@ __attribute__((no_sanitize("address", "thread"))) static void copy(char *to, uin
         *to++ = *(const volatile char *)from++;
 }
 
+static NOINLINE void copy_unreported(void *to, uintptr_t from, size_t length)
+{
+    swvi_valgrind(VALGRIND_MUTE, 1, 0);
+    copy(to, from, length);
+    swvi_valgrind(VALGRIND_MUTE, (uintptr_t)-1, 0);
+    swvi_valgrind_mark_defined(to, length);
+}
+
+static bool copy_proved(void *to, uintptr_t from, size_t length)
+{
+    if (UNLIKELY(swvi_under_valgrind))
+        copy_unreported(to, from, length);
+    else
+        copy(to, from, length);
+    return true;
+}
+
+static bool loads_recover(struct swvi_memory *memory)
+{
+    if (UNLIKELY(memory->recovers == ANSWER_NOT_ASKED))
+        memory->recovers = swvi_recovery_is_ready() ? ANSWER_YES : ANSWER_NO;
+    return memory->recovers == ANSWER_YES;
+}
+
+/* Null pointers are the commonest garbage, and a fault costs as much as a thousand loads. */
+static bool is_impossible(uintptr_t from, size_t length)
+{
+    return from < PROBE_UNIT || from + length < from;
+}
+
 bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
-    if (from + length < from)
+    if (swvi_on_stack(memory, from, length) || !length)
+        return copy_proved(to, from, length);
+    if (is_impossible(from, length))
         return false;
-    if (length && !swvi_on_stack(memory, from, length))
-        for (uintptr_t page = from & -PROBE_UNIT; page < from + length; page += PROBE_UNIT)
-            if (!swvi_page_readable(memory, page))
-                return false;
-    copy(to, from, length);
-    return true;
+    if (loads_recover(memory))
+        return swvi_recovery->copy(to, from, length);
+    for (uintptr_t page = from & -PROBE_UNIT; page < from + length; page += PROBE_UNIT)
+        if (!swvi_page_readable(memory, page))
+            return false;
+    return copy_proved(to, from, length);
+}
+
+/*
+ * Sandboxes often kill a program for process_vm_readv, and nothing tells what a filter will do. So
+ * the call is risked only under a filter that the process began with, such as a container's, and
+ * only while there is no other way to read.
+ */
+static bool filter_may_kill(void)
+{
+    return (swvi_recovery_is_on() || !swvi_recovery->began_filtered) && swvi_thread_is_filtered();
+}
+
+static bool kernel_may_copy(struct swvi_memory *memory)
+{
+    if (atomic_load_explicit(&kernel_copy_refused, memory_order_relaxed))
+        return false;
+    if (memory->may_copy == ANSWER_NOT_ASKED) {
+        memory->may_copy = filter_may_kill() ? ANSWER_NO : ANSWER_YES;
+        /* The process's own id stops working once its first thread has exited. */
+        if (memory->may_copy == ANSWER_YES)
+            memory->tid = (int)swvi_counted_call(SYS_gettid, 0, 0, 0, 0, 0);
+    }
+    return memory->may_copy == ANSWER_YES;
+}
+
+static bool copy_by_kernel(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
+{
+    if (!kernel_may_copy(memory))
+        return false;
+    struct iovec local = {to, length}, remote = {(void *)from, length};
+    long copied =
+        swvi_counted_call(SYS_process_vm_readv, memory->tid, (long)&local, 1, (long)&remote, 1);
+    if (copied == -EPERM || copied == -ENOSYS || copied == -EACCES)
+        atomic_store_explicit(&kernel_copy_refused, true, memory_order_relaxed);
+    return (size_t)copied == length;
 }
 
 bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
+    if (swvi_on_stack(memory, from, length) || !length)
+        return copy_proved(to, from, length);
+    if (is_impossible(from, length))
+        return false;
+    if (loads_recover(memory))
+        return swvi_recovery->copy(to, from, length);
     uintptr_t page = from & -PROBE_UNIT;
-    bool one_page = length <= PROBE_UNIT - (from - page);
-    if (!page || swvi_on_stack(memory, from, length) || (one_page && page_known(memory, page)) ||
-        atomic_load_explicit(&kernel_copy_refused, memory_order_relaxed))
-        return swvi_read(memory, to, from, length);
+    if (length <= PROBE_UNIT - (from - page) && page_known(memory, page))
+        return copy_proved(to, from, length);
+    return copy_by_kernel(memory, to, from, length);
+}
 
-    /* By thread, because the process's own id stops working once its first thread has exited. */
-    struct iovec local = {to, length}, remote = {(void *)from, length};
-    long self = counted(SYS_gettid, 0, 0, 0, 0, 0);
-    long copied = counted(SYS_process_vm_readv, self, (long)&local, 1, (long)&remote, 1);
-    if (copied >= 0 || copied == -EFAULT)
-        return (size_t)copied == length;
-    atomic_store_explicit(&kernel_copy_refused, true, memory_order_relaxed);
-    return swvi_read(memory, to, from, length);
+bool swvi_read_stack(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
+{
+    return swvi_near_stack(memory, from) ? swvi_read(memory, to, from, length)
+                                         : swvi_read_wild(memory, to, from, length);
 }

@@ -1,37 +1,68 @@
-/* Checked reads: memory is touched only after something has proved that it is readable. */
+/*
+ * Checked reads of the host's memory. Signal-safe.
+ *
+ * The proved stack is read by plain loads. All else is read by loads that recover from their
+ * faults, where a fault would reach us (base/recovery.h). Otherwise, memory that this thread is
+ * using is probed and then loaded. A wild address, one that may be garbage and so may be another
+ * thread's to unmap, is never loaded from: the kernel makes the copy, or the read fails.
+ */
 #ifndef SWV_BASE_MEMORY_H
 #define SWV_BASE_MEMORY_H
 
-#include <stdatomic.h>
+#include "base/probe.h"
 
-#include "base/util.h"
-
-/* The smallest page of either architecture. */
-#define PROBE_UNIT ((uintptr_t)4096)
 #define REMEMBERED_PAGES 32
 
-/* What one walk has proved. It is not kept longer, because the host may then unmap it. */
-struct swvi_memory {
-    uintptr_t low, size; /* of the stack that the walk is on */
-    unsigned page_count;
-    uintptr_t pages[REMEMBERED_PAGES];
+/* On a stack whose bounds are unknown, memory this far above a frame is taken to be that stack. */
+#define FRAME_REACH ((uintptr_t)64 << 10)
+
+enum swvi_answer {
+    ANSWER_NOT_ASKED = 0,
+    ANSWER_YES,
+    ANSWER_NO
 };
 
-extern _Atomic uint64_t swvi_system_calls;
+/*
+ * What one walk has learnt; all zero is nothing. It is not kept longer, because the host may then
+ * unmap memory, block signals or replace handlers.
+ */
+struct swvi_memory {
+    uintptr_t low, size; /* of the stack that the walk is on */
+    bool unbounded;      /* that is only one page of a stack whose bounds are unknown */
+    uint8_t recovers;    /* enum swvi_answer: whether loads recover from their faults */
+    uint8_t may_copy;    /* enum swvi_answer: whether the kernel may be asked for a copy */
+    int tid;             /* the thread's, if it may */
+    unsigned page_count;
+    uintptr_t pages[REMEMBERED_PAGES]; /* probed, and in use by this thread */
+};
 
-/* Asks the kernel whether the page that holds address is readable. */
-bool swvi_probe(uintptr_t address);
+/* Cheaper than clearing all of it. The caller sets `low` and `size`. */
+static inline void swvi_memory_begin(struct swvi_memory *memory)
+{
+    memory->unbounded = false;
+    memory->recovers = memory->may_copy = ANSWER_NOT_ASKED;
+    memory->page_count = 0;
+}
 
-/* The same, unless this walk already knows. */
+/* As swvi_probe, unless this walk already knows. Not for a wild address. */
 bool swvi_page_readable(struct swvi_memory *memory, uintptr_t address);
 
 /* The contracts are those of swv_walk_read and swv_walk_read_wild. */
 bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t length);
 bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t length);
 
+/* For what should be on the stack. An address that is not is wild: the rule for it may be wrong. */
+bool swvi_read_stack(struct swvi_memory *memory, void *to, uintptr_t from, size_t length);
+
 static inline bool swvi_on_stack(const struct swvi_memory *memory, uintptr_t from, size_t length)
 {
     return from - memory->low < memory->size && length <= memory->size - (from - memory->low);
+}
+
+/* Whether address is in reach of the page that the walk is on, in a stack of unknown bounds. */
+static inline bool swvi_near_stack(const struct swvi_memory *memory, uintptr_t address)
+{
+    return memory->unbounded && address - (memory->low - ARCH_RED_ZONE) < FRAME_REACH;
 }
 
 /* For memory that is proved readable, whatever a sanitizer makes of its owner's rights to it. */
@@ -48,10 +79,11 @@ static UNSANITIZED uintptr_t swvi_load(uintptr_t address)
     return *(const volatile unaligned_word *)address;
 }
 
+/* As swvi_read_stack. */
 static inline bool swvi_read_word(struct swvi_memory *memory, uintptr_t from, uintptr_t *to)
 {
     if (UNLIKELY(!swvi_on_stack(memory, from, sizeof *to)))
-        return swvi_read(memory, to, from, sizeof *to);
+        return swvi_read_stack(memory, to, from, sizeof *to);
     *to = swvi_load(from);
     return true;
 }

@@ -41,8 +41,10 @@ static inline int arrive(struct swvi_cursor *cursor, uint32_t flags, uint8_t tru
     cursor->trust = trust;
     cursor->index++;
     /* A fiber's first frame may have its sp at the very end of the stack. */
-    if (UNLIKELY(cursor->regs.value[ARCH_SP] - cursor->memory.low > cursor->memory.size))
-        swvi_cursor_find_stack(cursor);
+    uintptr_t sp = cursor->regs.value[ARCH_SP];
+    if (UNLIKELY(sp - cursor->memory.low > cursor->memory.size))
+        swvi_cursor_find_stack(cursor, flags & SWV_FRAME_INTERRUPTED ||
+                                           swvi_near_stack(&cursor->memory, sp));
     return SWV_END_NONE;
 }
 
@@ -77,7 +79,8 @@ static NOINLINE int leave_signal_frame(struct swvi_cursor *cursor, struct swvi_s
         caller.known |= REG_BIT(reg);
     }
     step->cfa = caller.value[ARCH_SP];
-    cursor->interrupted = context;
+    /* Callbacks load from this later, so a context at a wild address is not kept. */
+    cursor->interrupted = cursor->memory.size ? context : NULL;
     cursor->partial = false;
     return move(cursor, &caller, true, SWV_TRUST_CONTEXT);
 }
@@ -168,7 +171,7 @@ static bool get_register(void *user, unsigned reg, uintptr_t *value)
 static bool read_memory(void *user, void *to, uintptr_t from, size_t length)
 {
     struct evaluation *evaluation = user;
-    if (swvi_read(&evaluation->cursor->memory, to, from, length))
+    if (swvi_read_stack(&evaluation->cursor->memory, to, from, length))
         return true;
     evaluation->failure = SWV_END_UNREADABLE;
     return false;

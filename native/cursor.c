@@ -43,8 +43,8 @@ void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
     cursor->module = NULL;
     cursor->switches = 0;
     cursor->run_start = cursor->regs.value[ARCH_SP];
-    cursor->memory.page_count = 0;
-    swvi_cursor_find_stack(cursor);
+    swvi_memory_begin(&cursor->memory);
+    swvi_cursor_find_stack(cursor, true);
 }
 
 void swvi_cursor_read(struct swvi_cursor *cursor)
@@ -62,7 +62,7 @@ static void use_own_stack(struct swvi_memory *memory, uintptr_t sp)
     memory->size = swvi_own_stack.top - memory->low;
 }
 
-static NOINLINE void find_other_stack(struct swvi_cursor *cursor, uintptr_t sp)
+static NOINLINE void find_other_stack(struct swvi_cursor *cursor, uintptr_t sp, bool in_use)
 {
     struct swvi_memory *memory = &cursor->memory;
     uintptr_t high;
@@ -73,17 +73,19 @@ static NOINLINE void find_other_stack(struct swvi_cursor *cursor, uintptr_t sp)
         use_own_stack(memory, sp);
     } else {
         memory->low = sp & -PROBE_UNIT;
-        memory->size = swvi_page_readable(memory, sp) ? PROBE_UNIT : 0;
+        memory->unbounded = in_use && swvi_page_readable(memory, sp);
+        memory->size = memory->unbounded ? PROBE_UNIT : 0;
     }
 }
 
-void swvi_cursor_find_stack(struct swvi_cursor *cursor)
+void swvi_cursor_find_stack(struct swvi_cursor *cursor, bool in_use)
 {
     uintptr_t sp = cursor->regs.value[ARCH_SP];
+    cursor->memory.unbounded = false;
     if (LIKELY(swvi_own_stack_holds(sp)))
         use_own_stack(&cursor->memory, sp);
     else
-        find_other_stack(cursor, sp);
+        find_other_stack(cursor, sp, in_use);
 }
 
 const struct swvi_module *swvi_cursor_module(struct swvi_cursor *cursor, uintptr_t address)

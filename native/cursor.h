@@ -87,8 +87,11 @@ static inline void swvi_cursor_end(struct swvi_cursor *cursor)
         swvi_read_end(&cursor->read);
 }
 
-/* Makes the stack that holds the frame's sp readable without a system call, as far as is known. */
-void swvi_cursor_find_stack(struct swvi_cursor *cursor);
+/*
+ * Makes the stack that holds the frame's sp readable without a system call, as far as is known.
+ * in_use says that sp is surely on a stack of this thread's, and is not what a wrong rule gave.
+ */
+void swvi_cursor_find_stack(struct swvi_cursor *cursor, bool in_use);
 
 /* The module that holds address, or NULL. Sets the cursor's salt to the module's. */
 const struct swvi_module *swvi_cursor_module(struct swvi_cursor *cursor, uintptr_t address);

@@ -89,7 +89,7 @@ static void call_hosts(struct weave *weave, const swv_capture_options *options)
     unsigned position = 0;
     /* The walk may have ended on another stack, and the innermost is where hosts read most. */
     weave->cursor.regs.value[ARCH_SP] = weave->frames[0].node.frame.sp;
-    swvi_cursor_find_stack(&weave->cursor);
+    swvi_cursor_find_stack(&weave->cursor, true);
     swvi_cursor_read(&weave->cursor);
     for (const swv_vm *vm; (vm = swvi_vm_next(&position));)
         if (vm->desc.walk && may_have_frames(weave, vm))

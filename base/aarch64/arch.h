@@ -51,4 +51,17 @@ static inline long swvi_syscall(long number, long a, long b, long c, long d, lon
     return x0;
 }
 
+/* To the processor this does nothing, and returns 0. Valgrind takes it for a request. */
+static inline uintptr_t swvi_valgrind_trap(const uintptr_t request[6])
+{
+    register uintptr_t x3 __asm__("x3") = 0;
+    register const uintptr_t *x4 __asm__("x4") = request;
+    __asm__ volatile("ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51; ror x12, x12, #61\n"
+                     "orr x10, x10, x10"
+                     : "+r"(x3)
+                     : "r"(x4)
+                     : "cc", "memory");
+    return x3;
+}
+
 #endif

@@ -49,4 +49,16 @@ static inline long swvi_syscall(long number, long a, long b, long c, long d, lon
     return number;
 }
 
+/* To the processor this does nothing, and returns 0. Valgrind takes it for a request. */
+static inline uintptr_t swvi_valgrind_trap(const uintptr_t request[6])
+{
+    uintptr_t result = 0;
+    __asm__ volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi\n"
+                     "xchgq %%rbx, %%rbx"
+                     : "+d"(result)
+                     : "a"(request)
+                     : "cc", "memory");
+    return result;
+}
+
 #endif

@@ -10,6 +10,7 @@
 #include <stackweave/capture.h>
 #include <stackweave/code.h>
 #include <stackweave/crash.h>
+#include <stackweave/faults.h>
 #include <stackweave/ffi.h>
 #include <stackweave/interpreter.h>
 #include <stackweave/lua.h>

@@ -1,0 +1,67 @@
+#include "base/probe.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "base/valgrind.h"
+
+#define INVALID_HOW (-1)
+
+/* The last page of the address space is the kernel's. */
+#define NEVER_READABLE (-PROBE_UNIT)
+
+typedef bool probe_fn(uintptr_t page);
+
+_Atomic uint64_t swvi_system_calls;
+
+/*
+ * rt_sigprocmask copies the set in before it looks at `how`, so it fails with EFAULT or with EINVAL
+ * and changes nothing. Unlike mincore and msync, it is right about PROT_NONE.
+ */
+static bool probe_by_mask(uintptr_t page)
+{
+    return swvi_counted_call(SYS_rt_sigprocmask, INVALID_HOW, (long)page, 0, KERNEL_SIGSET_SIZE,
+                             0) == -EINVAL;
+}
+
+/* Compares the page's first word with 0, and then wakes no waiter and moves none. */
+static bool probe_by_futex(uintptr_t page)
+{
+    swvi_valgrind(VALGRIND_MUTE, 1, 0);
+    long result =
+        swvi_counted_call(SYS_futex, (long)page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, (long)page);
+    swvi_valgrind(VALGRIND_MUTE, (uintptr_t)-1, 0);
+    return result == 0 || result == -EAGAIN;
+}
+
+static bool probe_nothing(uintptr_t page)
+{
+    (void)page;
+    return false;
+}
+
+static bool tells_pages_apart(probe_fn *probe)
+{
+    return probe((uintptr_t)&swvi_system_calls & -PROBE_UNIT) && !probe(NEVER_READABLE);
+}
+
+/*
+ * No manual promises the order of rt_sigprocmask's checks. qemu-user before 2022 looks at `how`
+ * first, so that every page would pass, and Valgrind prints a warning for an invalid `how`.
+ */
+static probe_fn *choose_probe(void)
+{
+    if (!swvi_valgrind(VALGRIND_IS_RUNNING, 0, 0) && tells_pages_apart(probe_by_mask))
+        return probe_by_mask;
+    return tells_pages_apart(probe_by_futex) ? probe_by_futex : probe_nothing;
+}
+
+bool swvi_probe(uintptr_t address)
+{
+    static probe_fn *_Atomic chosen;
+    probe_fn *probe = atomic_load_explicit(&chosen, memory_order_relaxed);
+    if (UNLIKELY(!probe))
+        chosen = probe = choose_probe();
+    return address >= PROBE_UNIT && probe(address & -PROBE_UNIT);
+}

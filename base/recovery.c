@@ -1,0 +1,99 @@
+#include "base/recovery.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <stackweave/faults.h>
+
+#include "base/probe.h"
+#include "base/thread.h"
+#include "base/valgrind.h"
+
+#define FAULT_SIGNAL_BITS (UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1))
+
+/* As rt_sigaction has it on both architectures. The C library's call may be interposed. */
+struct kernel_action {
+    uintptr_t handler, flags, restorer;
+    uint64_t mask;
+};
+
+/* The signal's handler, or 0 unless it has one that gets a context and stays installed. */
+static uintptr_t lasting_handler(int number)
+{
+    struct kernel_action action = {0};
+    swvi_counted_call(SYS_rt_sigaction, number, 0, (long)&action, KERNEL_SIGSET_SIZE, 0);
+    bool fit = action.handler != (uintptr_t)SIG_DFL && action.handler != (uintptr_t)SIG_IGN &&
+               (action.flags & (SA_SIGINFO | SA_RESETHAND)) == SA_SIGINFO;
+    return fit ? action.handler : 0;
+}
+
+/* The kernel kills a thread that faults with the signal blocked. */
+static bool faults_are_open(void)
+{
+    uint64_t mask = UINT64_MAX;
+    swvi_counted_call(SYS_rt_sigprocmask, SIG_BLOCK, 0, (long)&mask, sizeof mask, 0);
+    return !(mask & FAULT_SIGNAL_BITS);
+}
+
+/*
+ * A fault's frame goes under sp, or to the top of an alternate stack that the thread is not on. If
+ * the thread is on neither that stack nor its own, it may have left a handler's frame at that top,
+ * and nothing tells how much room is under sp.
+ */
+static bool fault_has_room(void)
+{
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0), room = swvi_recovery->fault_room;
+    stack_t alternate = {0};
+    if (swvi_counted_call(SYS_sigaltstack, 0, (long)&alternate, 0, 0, 0) < 0)
+        return false;
+    if (alternate.ss_flags & SS_ONSTACK)
+        return sp - (uintptr_t)alternate.ss_sp >= room;
+    return (alternate.ss_flags & SS_DISABLE || alternate.ss_size >= room) &&
+           (swvi_own_stack_holds(sp - room) || swvi_own_stack_learn(sp - room));
+}
+
+/* Valgrind reports a faulting load as an error, whoever handles the signal. */
+bool swvi_recovery_is_ready(void)
+{
+    return swvi_recovery_is_on() && !swvi_under_valgrind && faults_are_open() && fault_has_room() &&
+           lasting_handler(SIGSEGV) == swvi_recovery->on_sigsegv &&
+           lasting_handler(SIGBUS) == swvi_recovery->on_sigbus;
+}
+
+/* EINVAL comes from a kernel or an emulator without seccomp; any other error, from a filter. */
+bool swvi_thread_is_filtered(void)
+{
+    long mode = swvi_counted_call(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0);
+    return mode != 0 && mode != -EINVAL;
+}
+
+int swv_fault_recovery_declare(void)
+{
+    uintptr_t on_sigsegv = lasting_handler(SIGSEGV);
+    uintptr_t on_sigbus = lasting_handler(SIGBUS);
+    if (!on_sigsegv || !on_sigbus)
+        return -EINVAL;
+    swvi_recovery->on_sigbus = on_sigbus;
+    swvi_recovery->on_sigsegv = on_sigsegv;
+    return 0;
+}
+
+/* A signal that a process sent, or a warning of bad memory, may arrive at any instruction. */
+static bool is_fault(int number, const siginfo_t *info)
+{
+    return info->si_code > 0 &&
+           (number == SIGSEGV || (number == SIGBUS && info->si_code != BUS_MCEERR_AO));
+}
+
+bool swv_fault_recover(int number, const void *siginfo, void *ucontext)
+{
+    if (!siginfo || !ucontext || !is_fault(number, siginfo))
+        return false;
+    uintptr_t *pc = (uintptr_t *)swvi_context_pc(ucontext);
+    if (*pc < (uintptr_t)swvi_recovery->copy || *pc >= (uintptr_t)swvi_recovery->copy_failed)
+        return false;
+    *pc = (uintptr_t)swvi_recovery->copy_failed;
+    return true;
+}

@@ -1,0 +1,43 @@
+/*
+ * Loads that recover from their faults. All of them are in one assembly routine. When one faults,
+ * the fault handler calls swv_fault_recover, which moves the pc to the routine's failure exit.
+ *
+ * Such a load costs a few nanoseconds, and is safe even while another thread unmaps the page. But
+ * it kills the process unless the fault reaches that handler, so a walk first asks the kernel.
+ */
+#ifndef SWV_BASE_RECOVERY_H
+#define SWV_BASE_RECOVERY_H
+
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+/*
+ * All copies of the core use the first copy's routine and handlers, since the copy that reads need
+ * not be the one that takes signals. Copies of different versions meet here: add at the end only.
+ */
+struct swvi_recovery {
+    size_t size;
+    bool (*copy)(void *to, uintptr_t from, size_t length); /* false if a load faulted */
+    const char *copy_failed; /* the routine's failure exit, which follows all of its loads */
+    /* The handlers that are known to call swv_fault_recover, or 0. */
+    _Atomic uintptr_t on_sigsegv, on_sigbus;
+    size_t fault_room;   /* the stack that the delivery of one fault takes */
+    bool began_filtered; /* a seccomp filter was in place when the first copy was loaded */
+};
+
+extern struct swvi_recovery *swvi_recovery;
+
+/* Whether the host or the agent has turned recovery on. Signal-safe. */
+static inline bool swvi_recovery_is_on(void)
+{
+    return atomic_load_explicit(&swvi_recovery->on_sigsegv, memory_order_relaxed);
+}
+
+/* Whether a fault in the calling function would now be recovered from. Signal-safe. */
+bool swvi_recovery_is_ready(void);
+
+/* Whether the calling thread has a seccomp filter. Signal-safe. */
+bool swvi_thread_is_filtered(void);
+
+#endif

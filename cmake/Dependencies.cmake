@@ -1,6 +1,6 @@
 # Finds what the stackweave library needs beyond the core, and lists in `missing` what is not there.
 set(missing "")
-set(modules libdw libelf liblzma zlib yajl libprotobuf-c)
+set(modules libdw libelf liblzma zlib jansson libprotobuf-c)
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(SWV_DEPS QUIET ${modules})
@@ -16,9 +16,14 @@ else()
   list(APPEND missing pkg-config)
 endif()
 
-find_program(PROTOC_C protoc-c)
-if(NOT PROTOC_C)
-  list(APPEND missing protoc-c)
+# protoc writes C through the plugin that comes with protobuf-c.
+find_program(SWV_PROTOC protoc)
+if(NOT SWV_PROTOC)
+  list(APPEND missing protoc)
+endif()
+find_program(SWV_PROTOC_GEN_C protoc-gen-c)
+if(NOT SWV_PROTOC_GEN_C)
+  list(APPEND missing protoc-gen-c)
 endif()
 
 include(CheckLibraryExists)

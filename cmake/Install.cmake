@@ -31,11 +31,6 @@ if(NOT STACKWEAVE_CORE_ONLY)
     set_property(TARGET stackweave-static APPEND PROPERTY INTERFACE_LINK_LIBRARIES
                  $<INSTALL_INTERFACE:$<LINK_ONLY:${flag}>>)
   endforeach()
-  # yajl gives its archive a name that its pkg-config file does not mention.
-  find_library(SWV_YAJL_ARCHIVE yajl_s HINTS ${SWV_DEPS_LIBRARY_DIRS})
-  if(SWV_YAJL_ARCHIVE)
-    list(TRANSFORM pc_static_libs REPLACE "^-lyajl$" -lyajl_s)
-  endif()
   list(JOIN pc_static_libs " " pc_static_libs)
   swv_install_library(stackweave)
 endif()

@@ -6,7 +6,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
              pprof.proto flamegraph.html flamegraph.js)
 
 if(${CMAKE_CURRENT_SOURCE_DIR}/pprof.proto IS_NEWER_THAN ${generated}/pprof.pb-c.c)
-  execute_process(COMMAND ${PROTOC_C} --c_out=${generated} pprof.proto
+  execute_process(COMMAND ${SWV_PROTOC} --plugin=protoc-gen-c=${SWV_PROTOC_GEN_C}
+                          --c_out=${generated} pprof.proto
                   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 endif()
 

@@ -131,20 +131,20 @@ static void begin_table(struct json *json, const char *name, const char *const *
     swvi_json_object(json, "schema");
     for (size_t i = 0; columns[i]; i++)
         swvi_json_count(json, columns[i], i);
-    json_end_object(json);
+    swvi_json_end_object(json);
     swvi_json_array(json, "data");
 }
 
 static void end_table(struct json *json)
 {
-    json_end_array(json);
-    json_end_object(json);
+    swvi_json_end_array(json);
+    swvi_json_end_object(json);
 }
 
 static void empty_array(struct json *json, const char *key)
 {
     swvi_json_array(json, key);
-    json_end_array(json);
+    swvi_json_end_array(json);
 }
 
 static void write_samples(struct exporter *exporter)
@@ -165,7 +165,7 @@ static void write_samples(struct exporter *exporter)
             swvi_json_count(json, NULL, stack - 1);
             swvi_json_milliseconds(json, NULL, (time - left * step) / 1000 * 1000);
             swvi_json_count(json, NULL, 0);
-            json_end_array(json);
+            swvi_json_end_array(json);
         }
         previous = time;
     }
@@ -184,7 +184,7 @@ static void write_stacks(struct exporter *exporter)
         else
             swvi_json_null(json, NULL);
         swvi_json_count(json, NULL, stack->place - 1);
-        json_end_array(json);
+        swvi_json_end_array(json);
     }
     end_table(json);
 }
@@ -212,7 +212,7 @@ static void write_frames(struct exporter *exporter)
         swvi_json_null(json, NULL);
         swvi_json_count(json, NULL, frame->category);
         swvi_json_count(json, NULL, frame->subcategory);
-        json_end_array(json);
+        swvi_json_end_array(json);
     }
     end_table(json);
 }
@@ -256,8 +256,8 @@ static void write_thread(struct exporter *exporter)
         for (uint32_t i = 1; i < exporter->strings.count; i++)
             swvi_json_text(json, NULL,
                            name_at(&view->names, *ROW_AT(&exporter->strings, uint32_t, i)));
-        json_end_array(json);
-        json_end_object(json);
+        swvi_json_end_array(json);
+        swvi_json_end_object(json);
     }
     swvi_rows_free(&exporter->strings);
     swvi_rows_free(&exporter->frames);
@@ -282,10 +282,10 @@ static void write_categories(struct json *json)
             swvi_json_text(json, NULL, "Interpreter");
             swvi_json_text(json, NULL, "JIT");
         }
-        json_end_array(json);
-        json_end_object(json);
+        swvi_json_end_array(json);
+        swvi_json_end_object(json);
     }
-    json_end_array(json);
+    swvi_json_end_array(json);
 }
 
 static void write_meta(struct exporter *exporter)
@@ -304,7 +304,7 @@ static void write_meta(struct exporter *exporter)
     swvi_json_bool(json, "presymbolicated", true);
     write_categories(json);
     empty_array(json, "markerSchema");
-    json_end_object(json);
+    swvi_json_end_object(json);
 }
 
 static void write_profile(struct exporter *exporter)
@@ -323,8 +323,8 @@ static void write_profile(struct exporter *exporter)
          exporter->thread++)
         if (exporter->first[exporter->thread])
             write_thread(exporter);
-    json_end_array(json);
-    json_end_object(json);
+    swvi_json_end_array(json);
+    swvi_json_end_object(json);
 }
 
 int swvi_write_gecko(const swv_profile *profile, uint32_t show, struct sink *sink)

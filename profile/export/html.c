@@ -47,9 +47,9 @@ static void write_places(struct view *view, struct json *json)
         swvi_json_text(json, NULL, name_at(names, place->source));
         swvi_json_count(json, NULL, routine->first_line);
         swvi_json_count(json, NULL, place->line);
-        json_end_array(json);
+        swvi_json_end_array(json);
     }
-    json_end_array(json);
+    swvi_json_end_array(json);
 }
 
 static void write_nodes(const struct view *view, struct json *json)
@@ -59,7 +59,7 @@ static void write_nodes(const struct view *view, struct json *json)
         swvi_json_count(json, NULL, i - node_at(&view->nodes, i)->parent);
         swvi_json_count(json, NULL, node_at(&view->nodes, i)->place);
     }
-    json_end_array(json);
+    swvi_json_end_array(json);
 }
 
 /* Periods by thread, node and activity. */
@@ -79,7 +79,7 @@ static void write_loads(struct view *view, struct json *json)
             swvi_json_count(json, NULL, *ROW_AT(&loads, uint32_t, 3 * (size_t)i + field));
         swvi_json_count(json, NULL, *ROW_AT(&weights, uint64_t, i));
     }
-    json_end_array(json);
+    swvi_json_end_array(json);
     swvi_rows_free(&loads);
     swvi_rows_free(&weights);
 }
@@ -94,11 +94,11 @@ static void write_data(struct view *view, struct json *json)
     swvi_json_array(json, "threads");
     for (uint32_t i = 0; i < count_of(view->profile, THREADS); i++)
         swvi_json_text(json, NULL, i ? name_at(names, swvi_names_thread(names, i)) : "All threads");
-    json_end_array(json);
+    swvi_json_end_array(json);
     write_places(view, json);
     write_nodes(view, json);
     write_loads(view, json);
-    json_end_object(json);
+    swvi_json_end_object(json);
 }
 
 int swvi_write_html(const swv_profile *profile, uint32_t show, struct sink *sink)

@@ -1,6 +1,7 @@
 #include "profile/export/json.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,33 +11,52 @@ static void flush(struct json *json)
     json->used = 0;
 }
 
-static void print(void *context, const char *bytes, size_t size)
+static void put_byte(struct json *json, char byte)
 {
-    static const char less_than[] = "\\u003c";
+    if (json->used == sizeof json->buffer)
+        flush(json);
+    json->buffer[json->used++] = byte;
+}
+
+static void put_word(struct json *json, const char *word)
+{
+    while (*word)
+        put_byte(json, *word++);
+}
+
+/* Takes a piece of a string that Jansson has encoded. Jansson has no option to escape "<". */
+static int put_encoded(const char *bytes, size_t size, void *context)
+{
     struct json *json = context;
     for (size_t i = 0; i < size; i++) {
-        if (json->used > sizeof json->buffer - sizeof less_than)
-            flush(json);
         if (bytes[i] == '<' && json->in_html)
-            json->used = (size_t)(stpcpy(json->buffer + json->used, less_than) - json->buffer);
+            put_word(json, "\\u003c");
         else
-            json->buffer[json->used++] = bytes[i];
+            put_byte(json, bytes[i]);
     }
+    return 0;
+}
+
+static void put_string(struct json *json, const char *text)
+{
+    errno = 0; /* Jansson does not say why it failed, but malloc does */
+    json_t *string = json_string(text);
+    if ((!string || json_dump_callback(string, put_encoded, json, JSON_ENCODE_ANY) != 0) &&
+        !*json->error)
+        *json->error = errno == ENOMEM ? -ENOMEM : -EILSEQ;
+    json_decref(string);
 }
 
 struct json *swvi_json_open(struct sink *sink, bool in_html, int *error)
 {
     struct json *json = calloc(1, sizeof *json);
-    if (json)
-        json->generator = yajl_gen_alloc(NULL);
-    if (!json || !json->generator) {
-        free(json);
+    if (!json) {
         *error = -ENOMEM;
         return NULL;
     }
     json->sink = sink;
+    json->error = error;
     json->in_html = in_html;
-    yajl_gen_config(json->generator, yajl_gen_print_callback, print, json);
     return json;
 }
 
@@ -45,39 +65,44 @@ void swvi_json_close(struct json *json)
     if (!json)
         return;
     flush(json);
-    yajl_gen_free(json->generator);
     free(json);
 }
 
-static void put_key(struct json *json, const char *key)
+static inline void begin_value(struct json *json, const char *key)
 {
-    if (key)
-        yajl_gen_string(json->generator, (const unsigned char *)key, strlen(key));
+    if (json->needs_comma)
+        put_byte(json, ',');
+    json->needs_comma = true;
+    if (key) {
+        put_string(json, key);
+        put_byte(json, ':');
+    }
 }
 
 void swvi_json_text(struct json *json, const char *key, const char *text)
 {
-    put_key(json, key);
-    put_key(json, text);
+    begin_value(json, key);
+    put_string(json, text);
 }
 
 /*
- * Writes value / 10^decimals. yajl's own numbers go through sprintf, which would be most of the
- * time of a large export, and which uses the host's locale, where there may be a decimal comma.
+ * Writes value / 10^decimals. Jansson's numbers go through malloc and snprintf, which would be most
+ * of the time of a large export, and its fractions are doubles, which would round large times.
  */
 static void put_decimal(struct json *json, const char *key, uint64_t value, int decimals)
 {
     for (; decimals && value % 10 == 0; decimals--)
         value /= 10;
-    char digits[32], *end = digits + sizeof digits, *start = end;
+    char digits[32], *start = digits + sizeof digits;
+    *--start = '\0';
     do {
         *--start = (char)('0' + value % 10);
         value /= 10;
         if (--decimals == 0)
             *--start = '.';
     } while (value || decimals >= 0);
-    put_key(json, key);
-    yajl_gen_number(json->generator, start, (size_t)(end - start));
+    begin_value(json, key);
+    put_word(json, start);
 }
 
 void swvi_json_count(struct json *json, const char *key, uint64_t count)
@@ -92,24 +117,45 @@ void swvi_json_milliseconds(struct json *json, const char *key, uint64_t ns)
 
 void swvi_json_bool(struct json *json, const char *key, bool value)
 {
-    put_key(json, key);
-    yajl_gen_bool(json->generator, value);
+    begin_value(json, key);
+    put_word(json, value ? "true" : "false");
 }
 
 void swvi_json_null(struct json *json, const char *key)
 {
-    put_key(json, key);
-    yajl_gen_null(json->generator);
+    begin_value(json, key);
+    put_word(json, "null");
+}
+
+static void begin_container(struct json *json, const char *key, char bracket)
+{
+    begin_value(json, key);
+    put_byte(json, bracket);
+    json->needs_comma = false;
+}
+
+static void end_container(struct json *json, char bracket)
+{
+    put_byte(json, bracket);
+    json->needs_comma = true;
 }
 
 void swvi_json_object(struct json *json, const char *key)
 {
-    put_key(json, key);
-    yajl_gen_map_open(json->generator);
+    begin_container(json, key, '{');
 }
 
 void swvi_json_array(struct json *json, const char *key)
 {
-    put_key(json, key);
-    yajl_gen_array_open(json->generator);
+    begin_container(json, key, '[');
+}
+
+void swvi_json_end_object(struct json *json)
+{
+    end_container(json, '}');
+}
+
+void swvi_json_end_array(struct json *json)
+{
+    end_container(json, ']');
 }

@@ -1,26 +1,32 @@
-/* Short forms of yajl's calls, writing to a sink. */
+/*
+ * Writes JSON to a sink a value at a time, so that memory does not grow with the output. Jansson
+ * encodes every string. It can only write an array or object that it holds whole, so the brackets
+ * and commas are written here.
+ */
 #ifndef SWV_PROFILE_EXPORT_JSON_H
 #define SWV_PROFILE_EXPORT_JSON_H
 
 #include "profile/export/formats.h"
 
-#include <yajl/yajl_gen.h>
-
 struct json {
-    yajl_gen generator;
     struct sink *sink;
-    bool in_html; /* spells "<" as an escape, so that no text can end the script element */
+    int *error;
+    bool in_html;     /* spells "<" as an escape, so that no text can end the script element */
+    bool needs_comma; /* the open array or object has a value already */
     size_t used;
     char buffer[16384];
 };
 
-/* NULL after setting *error. */
+/*
+ * Returns NULL, and sets *error, if there is no memory. A string that cannot be encoded later sets
+ * *error too: to -ENOMEM, or to -EILSEQ if the string is not valid UTF-8.
+ */
 struct json *swvi_json_open(struct sink *sink, bool in_html, int *error);
 
 /* Writes what is buffered. json may be NULL. */
 void swvi_json_close(struct json *json);
 
-/* key is NULL inside an array. Texts must be valid UTF-8. */
+/* Each writes one value, or begins one. key is NULL unless the value is a member of an object. */
 void swvi_json_text(struct json *json, const char *key, const char *text);
 void swvi_json_count(struct json *json, const char *key, uint64_t count);
 void swvi_json_milliseconds(struct json *json, const char *key, uint64_t ns);
@@ -29,14 +35,7 @@ void swvi_json_null(struct json *json, const char *key);
 void swvi_json_object(struct json *json, const char *key);
 void swvi_json_array(struct json *json, const char *key);
 
-static inline void json_end_object(struct json *json)
-{
-    yajl_gen_map_close(json->generator);
-}
-
-static inline void json_end_array(struct json *json)
-{
-    yajl_gen_array_close(json->generator);
-}
+void swvi_json_end_object(struct json *json);
+void swvi_json_end_array(struct json *json);
 
 #endif

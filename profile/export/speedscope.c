@@ -27,10 +27,10 @@ static void write_frames(struct exporter *exporter)
                 name_at(&view->names, routine->source ? routine->source : routine->module));
         if (routine->source && routine->first_line)
             swvi_json_count(json, "line", routine->first_line);
-        json_end_object(json);
+        swvi_json_end_object(json);
     }
-    json_end_array(json);
-    json_end_object(json);
+    swvi_json_end_array(json);
+    swvi_json_end_object(json);
 }
 
 /* Samples in a row with one stack are written once. Moves *sample past them. */
@@ -52,7 +52,7 @@ static void write_stack(struct exporter *exporter, uint32_t node)
     swvi_json_array(exporter->json, NULL);
     while (depth)
         swvi_json_count(exporter->json, NULL, exporter->path[--depth]);
-    json_end_array(exporter->json);
+    swvi_json_end_array(exporter->json);
 }
 
 static void write_thread(struct exporter *exporter, const char *name, uint32_t first)
@@ -66,16 +66,16 @@ static void write_thread(struct exporter *exporter, const char *name, uint32_t f
     swvi_json_array(json, "samples");
     for (uint32_t sample = first; sample && !json->sink->error;)
         write_stack(exporter, take_run(exporter, &sample, &weight));
-    json_end_array(json);
+    swvi_json_end_array(json);
     swvi_json_array(json, "weights");
     for (uint32_t sample = first; sample; total += weight) {
         take_run(exporter, &sample, &weight);
         swvi_json_milliseconds(json, NULL, weight * period_ns);
     }
-    json_end_array(json);
+    swvi_json_end_array(json);
     swvi_json_count(json, "startValue", 0);
     swvi_json_milliseconds(json, "endValue", total * period_ns);
-    json_end_object(json);
+    swvi_json_end_object(json);
 }
 
 static void write_threads(struct exporter *exporter)
@@ -99,7 +99,7 @@ static void write_threads(struct exporter *exporter)
     }
     if (!written) /* speedscope refuses a file with no profile */
         write_thread(exporter, "no samples", 0);
-    json_end_array(exporter->json);
+    swvi_json_end_array(exporter->json);
     swvi_json_count(exporter->json, "activeProfileIndex", busiest);
 }
 
@@ -118,7 +118,7 @@ int swvi_write_speedscope(const swv_profile *profile, uint32_t show, struct sink
         swvi_json_text(json, "name", swvi_names_command(&view->names));
         write_frames(&exporter);
         write_threads(&exporter);
-        json_end_object(json);
+        swvi_json_end_object(json);
     }
     swvi_json_close(json);
     free(exporter.first);

@@ -5,6 +5,7 @@
 #include "tests/profile/checks.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -124,5 +125,6 @@ int main(void)
         cmocka_unit_test(reading_and_showing),
         cmocka_unit_test(the_writer_keeps_what_came_before),
     };
+    json_set_alloc_funcs(__wrap_malloc, free); /* --wrap does not reach into a shared library */
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

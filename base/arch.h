@@ -1,4 +1,5 @@
-/* The architecture that we are built for. Each folder keeps such code under a folder of its name.
+/*
+ * The architecture that we are built for. Code that depends on it is in subfolders named after it.
  */
 #ifndef SWV_BASE_ARCH_H
 #define SWV_BASE_ARCH_H
@@ -15,7 +16,7 @@
 
 #include ARCH_HEADER(base, arch.h)
 
-static const uint8_t swvi_kept_regs[ARCH_KEPT_COUNT] = {ARCH_KEPT_REGS};
+static const uint8_t swvi_callee_saved[ARCH_CALLEE_SAVED_COUNT] = {ARCH_CALLEE_SAVED};
 
 /* The DWARF number of an enum swv_reg, or -1 if this architecture has no such register. */
 static inline int swvi_reg_number(uint32_t reg)
@@ -32,7 +33,7 @@ static inline int swvi_reg_number(uint32_t reg)
     }
 }
 
-/* Calls function(argument) with sp at top. Block all signals first. */
+/* Calls function(argument) on another stack, which ends at `top`. Block all signals first. */
 void swvi_call_on_stack(void *argument, void (*function)(void *argument), void *top);
 
 #endif

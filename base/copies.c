@@ -16,7 +16,10 @@ struct directory {
 
 static struct directory our_directory;
 
-/* The directory that this copy has joined. The note holds this variable's distance from itself. */
+/*
+ * The directory of owners that this copy has joined. Other copies find this variable through the
+ * note below, which holds the distance from the note to the variable.
+ */
 __attribute__((used)) _Atomic(struct directory *) swvi_directory;
 
 __asm__(".pushsection .note.stackweave, \"a\", %note\n"
@@ -43,8 +46,8 @@ static int find_directory(struct dl_phdr_info *object, size_t size, void *found)
 }
 
 /*
- * Any copy may own a service, or leave callbacks with the owner. Our own objects are linked with
- * -z nodelete, but a host's plugin may not be.
+ * Keeps this copy from being unloaded, since it may own a service or leave callbacks with an owner.
+ * Our own libraries are linked with -z nodelete, but a plugin that links us statically may not be.
  */
 static void stay_loaded(void)
 {

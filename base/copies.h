@@ -1,19 +1,20 @@
 /*
- * One owner a process. The agent, a statically linked core and the Lua module are separate copies
- * of this code, which symbol interposition does not join. They find each other by an ELF note, and
- * each service is run by the first copy to claim it: the others forward its calls.
+ * A process may hold several copies of this library: the agent, a statically linked core, the Lua
+ * module. Symbol interposition does not merge them, so they find each other by an ELF note. Each
+ * service is run by its owner, which is the first copy to claim it. The other copies forward their
+ * calls to the owner.
  */
 #ifndef SWV_BASE_COPIES_H
 #define SWV_BASE_COPIES_H
 
 #include <stddef.h>
 
-/* Copies of different versions meet here, so these numbers never change. */
+/* Copies of different versions share these numbers, so they never change. */
 enum swvi_service {
     SWVI_SERVICE_STACKS = 0, /* the registry, the walk and the weaver */
     SWVI_SERVICE_SAMPLER = 1,
     SWVI_SERVICE_CRASH = 2,
-    SWVI_SERVICE_LIBGCC = 3, /* a list of frames that a host has linked in */
+    SWVI_SERVICE_LIBGCC = 3, /* a libgcc that a host has linked statically */
     SWVI_SERVICE_LIMIT = 16
 };
 

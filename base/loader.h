@@ -5,7 +5,10 @@
 #include <dlfcn.h>
 #include <stddef.h>
 
-/* Naming dlopen makes a static link warn. In a static program this finds nothing, and is NULL. */
+/*
+ * The linker warns about any static program that refers to dlopen, so the function is looked up at
+ * run time. In a static program that look-up fails, and the result is NULL.
+ */
 static inline void *swvi_dlopen(const char *path, int flags)
 {
     __typeof__(dlopen) *open = (__typeof__(dlopen) *)dlsym(RTLD_DEFAULT, "dlopen");

@@ -35,7 +35,7 @@ static inline bool swvi_proc_stat(pid_t pid, uint64_t fields[static STAT_FIELDS]
         return false;
     text[fread(text, 1, sizeof text - 1, file)] = '\0';
     fclose(file);
-    /* The name, which is field 2, may hold anything. */
+    /* Field 2 is the command's name in brackets, and may itself hold spaces and brackets. */
     const char *name_end = strrchr(text, ')'), *at = name_end;
     for (int field = 3; at && field < STAT_FIELDS && (at = strchr(at + 1, ' ')); field++)
         fields[field] = field == STAT_STATE ? (unsigned char)at[1] : strtoull(at, NULL, 10);

@@ -5,7 +5,10 @@
 
 #include "base/arch.h"
 
-/* A locked mapping is filled in only once it can be accessed, so it is unlocked before that. */
+/*
+ * Under mlockall(MCL_FUTURE), the kernel fills in every page of a mapping as soon as the mapping is
+ * accessible. So it is made inaccessible, then unlocked, and only then given its permissions.
+ */
 void *swvi_map_sparse(size_t size, size_t guard)
 {
     long start = swvi_syscall(SYS_mmap, 0, (long)size, PROT_NONE,

@@ -6,7 +6,10 @@
 #include "base/arch.h"
 #include "base/memory.h"
 
-/* Less than the gap that the kernel leaves under the first stack, and a bound on the probing. */
+/*
+ * The most stack that is probed at once. This bounds the time taken, and is less than the gap that
+ * the kernel leaves under the main stack, so probing cannot run on into another mapping.
+ */
 #define MAX_PROVED_SPAN ((uintptr_t)64 << 20)
 
 /* As much of glibc's thread descriptor as holds the stack's bounds, on either architecture. */
@@ -28,13 +31,14 @@ static bool is_first_thread(void)
 }
 
 /*
- * The lowest address of a created thread's stack, or 0. Neither probing nor a walk can find it:
- * with no guard page a fiber's stack may adjoin it, and a switch to that can pass for a large
- * frame.
+ * The lowest address of the stack of a thread that pthread_create made, or 0. Neither probing nor a
+ * walk can find that address: with no guard page, a fiber's stack may lie right under the thread's,
+ * and a switch between the two looks like one large frame.
  *
- * glibc puts the descriptor and the static TLS at the top of the stack, and keeps in the descriptor
- * the block's start and size, side by side. Their offset is private, so they are known by
- * enclosing both. Of several such pairs the highest is taken, which can only give too little.
+ * glibc puts the thread's descriptor and static TLS at the top of the stack's block. The descriptor
+ * holds the block's start and size, side by side, at a private offset. So we look for two words
+ * that describe a range around both the descriptor and the TLS. If several pairs do, the highest
+ * start is taken, which at worst makes the stack seem too small.
  */
 static uintptr_t find_bottom(void)
 {
@@ -50,7 +54,9 @@ static uintptr_t find_bottom(void)
     return bottom;
 }
 
-/* Sets `top`, or else a `floor` that no sp is above. The kernel keeps a gap under the first stack.
+/*
+ * Sets `top`. If the bounds cannot be found, sets `floor` to the highest address, so that no sp
+ * counts as being on this stack. The main stack needs no floor: the kernel keeps a gap under it.
  */
 static void find_bounds(void)
 {
@@ -64,7 +70,10 @@ static void find_bounds(void)
         swvi_own_stack.top = (uintptr_t)&swvi_own_stack;
 }
 
-/* Within its bounds a stack may still have guard pages: glibc's, or the host's own. */
+/*
+ * Each page is probed, because even within its bounds a stack may have guard pages: glibc's, or the
+ * host's own.
+ */
 bool swvi_own_stack_learn(uintptr_t sp)
 {
     if (!swvi_own_stack.top && !swvi_own_stack.floor)

@@ -5,8 +5,9 @@
 #include "base/util.h"
 
 /*
- * A handler may interrupt a change, so each store leaves a true claim: `top` is set while `low` is
- * still above it, and `low` then only moves down.
+ * A signal handler may read this in the middle of an update, so it must be true after every single
+ * store. `top` is set while `low` is still above it, which claims nothing; after that, `low` only
+ * moves down.
  */
 struct swvi_own_stack {
     volatile uintptr_t low, top; /* from any sp between them up to top, memory is readable */

@@ -13,8 +13,9 @@
 #define NOINLINE __attribute__((noinline))
 
 /*
- * The only thread-local model that never allocates. dlopen has about 1 KiB of it to give to all
- * libraries together, and each copy of the core takes its own: keep such variables to a few words.
+ * Initial-exec is the only thread-local model that never allocates. All libraries loaded by dlopen
+ * share about 1 KiB of such storage, and each copy of the core takes its own part, so keep these
+ * variables to a few words.
  */
 #define SIGNAL_SAFE_TLS __thread __attribute__((tls_model("initial-exec")))
 
@@ -24,7 +25,7 @@
  */
 int swvi_copy_sized(void *ours, size_t our_size, const void *theirs);
 
-/* For the reserved bytes of a caller's struct. */
+/* Whether all of the bytes are zero, as the reserved fields of a caller's struct must be. */
 bool swvi_is_zero(const void *bytes, size_t size);
 
 /* Folds a value or some bytes into a well-mixed 64-bit hash. */

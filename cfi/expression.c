@@ -105,7 +105,7 @@ static uintptr_t binary(struct evaluator *e, uint8_t op)
     }
 }
 
-/* What an operator that leaves one new value on the stack leaves there. */
+/* Runs an operator that pushes exactly one value, and returns that value for the caller to push. */
 static uintptr_t value_of(struct evaluator *e, uint8_t op)
 {
     uintptr_t top;

@@ -117,7 +117,7 @@ static void define_cfa(struct machine *m, uint8_t opcode)
         *cfa = expression(m, false);
         return;
     }
-    /* Changing one half is defined only while the rule is register plus offset. */
+    /* DWARF allows changing the register or the offset alone only if the CFA already has both. */
     bool whole = opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_SF;
     m->code.failed |= !whole && cfa->where != SWVI_IS_REG;
     if (whole || opcode == CFA_DEF_CFA_REGISTER)
@@ -153,7 +153,10 @@ static void define_register(struct machine *m, uint8_t opcode)
         break;
     case CFA_REGISTER:
         other = bytes_uleb(&m->code);
-        /* A register that we do not track: its value is lost, but a return address is no root. */
+        /*
+         * The value may be in a register that we do not track. It is then lost, but is not marked
+         * undefined, because an undefined return address would mean that the stack ends here.
+         */
         set(m, reg,
             (struct swvi_location){.where = SWVI_IS_REG,
                                    .reg = other < ARCH_REG_COUNT ? (uint8_t)other : SWVI_NO_REG});
@@ -172,8 +175,8 @@ static void execute_extended(struct machine *m, uint8_t opcode)
     switch (opcode) {
     case CFA_NOP:
         break;
-    case CFA_AARCH64_NEGATE_RA_STATE: /* every return address is stripped, signed or not */
-        m->rule->flags |= SWVI_RULE_OURS_ONLY;
+    case CFA_AARCH64_NEGATE_RA_STATE: /* we strip the signature from every return address */
+        m->rule->flags |= SWVI_RULE_BUILTIN_ONLY;
         break;
     case CFA_SET_LOC:
         m->location = bytes_pointer(&m->code, m->fde->pointer_encoding, m->origin);

@@ -1,6 +1,6 @@
 /*
- * The unwind rule: how to get from a frame at one pc to its caller. Unwind data, registered rows
- * and callbacks all come down to this.
+ * The unwind rule: how to get from a frame at one pc to its caller. DWARF unwind data, registered
+ * layout rows and the answers of layout callbacks are all converted to this form.
  */
 #ifndef SWV_CFI_RULE_H
 #define SWV_CFI_RULE_H
@@ -20,7 +20,7 @@ enum swvi_where {
     SWVI_IS_EXPR    /* what the expression yields itself */
 };
 
-/* As a location's reg: one that walks do not track. */
+/* Stands in a location's `reg` for a register that walks do not track. */
 #define SWVI_NO_REG 0xff
 
 struct swvi_location {
@@ -33,7 +33,8 @@ struct swvi_location {
 enum {
     SWVI_RULE_SIGNAL = 1 << 0,    /* the caller was interrupted */
     SWVI_RULE_SWITCHING = 1 << 1, /* the caller cannot be found */
-    SWVI_RULE_OURS_ONLY = 1 << 2  /* libunwind would go wrong: it is mended, or signs its return */
+    /* libunwind must not step here: we corrected the rule, or the return address is signed. */
+    SWVI_RULE_BUILTIN_ONLY = 1 << 2
 };
 
 struct swvi_rule {

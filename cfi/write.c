@@ -6,7 +6,7 @@
 #define POINTER_INDIRECT 0x80
 #define LONG_RECORD 0xffffffffU
 
-/* What a CIE and its FDE say beside their programs. */
+/* The header fields of a CIE and its FDE: all but their instructions. */
 struct heading {
     struct swvi_fde fde;
     uintptr_t personality, lsda;
@@ -182,7 +182,7 @@ static struct bytes record_around(const struct swvi_section *section, size_t pos
     }
 }
 
-/* Zero stays null whatever it is relative to. */
+/* A stored zero means a null pointer, even in a pc-relative encoding. */
 static uintptr_t read_pointer(struct bytes *bytes, uint8_t encoding, uintptr_t origin)
 {
     struct bytes ahead = *bytes;
@@ -190,7 +190,7 @@ static uintptr_t read_pointer(struct bytes *bytes, uint8_t encoding, uintptr_t o
     return bytes_formatted(&ahead, encoding) ? pointer : 0;
 }
 
-/* Reads what exceptions need and the walk passes over. */
+/* Reads the personality routine and the LSDA. Exceptions need them; our own parser skips them. */
 static void read_handlers(const struct swvi_section *section, struct heading *heading)
 {
     struct bytes cie = record_around(section, heading->fde.cie_program);

@@ -4,7 +4,10 @@
 
 #include "cfi/eh_frame.h"
 
-/* Bytes being written. With no data it only counts them: write once to size, and once to fill. */
+/*
+ * A buffer being written. If `data` is NULL, bytes are only counted, so a writer runs twice: once
+ * to learn the size, and once to fill the buffer.
+ */
 struct swvi_byte_sink {
     uint8_t *data;
     size_t size;

@@ -19,7 +19,9 @@ static int make(swv_code_desc *desc, swv_code **code)
     return error;
 }
 
-/* Inside a write. Files cannot be taken back, so they are written once there is room for the code.
+/*
+ * Call inside a write. What is written to perf's files cannot be taken back, so the code is
+ * published only once its insertion can no longer fail.
  */
 static int insert(swv_code *code)
 {

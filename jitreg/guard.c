@@ -18,7 +18,10 @@
 /* Added to the depth of a thread that forked inside a read. */
 #define FORKED 0x80000000U
 
-/* A cache line each, so that threads seldom share one. */
+/*
+ * The reader counters, one for each phase. They are spread over several cache lines, so that
+ * threads seldom share a line.
+ */
 static struct {
     _Alignas(64) _Atomic uint32_t readers[2];
 } shards[SHARDS];
@@ -26,7 +29,9 @@ static struct {
 static _Alignas(64) _Atomic uint32_t phase;
 _Atomic uint64_t swvi_override_epoch;
 
-/* A handler leaves it as it found it, so it needs no atomic update. Its address names the thread.
+/*
+ * How many reads this thread is inside. A handler leaves the count as it found it, so updates need
+ * not be atomic. The variable's address also serves as the thread's identity.
  */
 static SIGNAL_SAFE_TLS volatile uint32_t depth;
 
@@ -126,7 +131,10 @@ void swvi_grace_wait(void)
 
 bool swvi_guard_forked(void)
 {
-    /* Our own reads cannot be told from the others in the counters, so let them finish first. */
+    /*
+     * The counters still hold the reads of threads that did not survive the fork, mixed with this
+     * thread's own. If this thread is inside a read, they are cleared when its last read ends.
+     */
     if (depth)
         depth |= FORKED;
     else

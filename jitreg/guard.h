@@ -23,14 +23,17 @@
 /* Whether this thread is inside a read, and so must not write. */
 bool swvi_reading(void);
 
-/* Whether this thread is inside a write, as a handler that interrupted one is. */
+/* Whether this thread is inside a write. That includes a handler that has interrupted a write. */
 bool swvi_writing(void);
 
 /* Excludes other writers. Returns 0, -EDEADLK, or -EAGAIN if it would have to wait and may not. */
 int swvi_write_begin(bool may_wait);
 void swvi_write_end(void);
 
-/* The counters that have not been seen at zero yet. Begin with SWVI_GRACE_BEGIN. */
+/*
+ * A grace period in progress: one bit for each reader counter that has not been seen at zero yet.
+ * Begin with SWVI_GRACE_BEGIN.
+ */
 typedef uint32_t swvi_grace;
 #define SWVI_GRACE_BEGIN UINT32_MAX
 

@@ -6,7 +6,10 @@
 
 #include "jitreg/record.h"
 
-/* No module is smaller than a page. A range too long to probe is taken to hold one. */
+/*
+ * To learn whether a range overlaps a module, one address in each page is looked up, since no
+ * module is smaller than a page. A range that is too long for that is assumed to overlap one.
+ */
 #define PROBE_STEP 4096
 #define PROBE_LIMIT (1U << 30)
 

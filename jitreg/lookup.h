@@ -8,7 +8,10 @@
 
 #include "cfi/rule.h"
 
-/* What the calls below return stays valid until the matching end. Reads may nest. */
+/*
+ * A read section: what the look-ups below return stays valid from swvi_read_begin until the
+ * matching swvi_read_end. Sections may nest.
+ */
 struct swvi_read {
     uintptr_t state[2];
 };
@@ -17,8 +20,9 @@ void swvi_read_begin(struct swvi_read *read);
 void swvi_read_end(struct swvi_read *read);
 
 /*
- * Changes once a registration that overrides a module's own unwind data can be found, and before
- * that registration returns. Rules cached under an older value are void.
+ * Counts changes to registrations that override a module's own unwind data. It goes up after
+ * readers can see such a change, and before the call that made the change returns. Rules cached
+ * under an older value must not be used.
  */
 extern _Atomic uint64_t swvi_override_epoch;
 
@@ -26,8 +30,9 @@ extern _Atomic uint64_t swvi_override_epoch;
 const swv_code *swvi_code_find(uintptr_t address);
 
 /*
- * The code's pushed layout at address. Returns 0, or -ENOENT if it has none there. Then *layout
- * and *user are its callback, or NULL.
+ * The rule at address, from the rows or the .eh_frame that the code was registered with. Returns 0,
+ * or -ENOENT if those do not cover address. *layout and *user are set to the code's callback, which
+ * may be NULL.
  */
 int swvi_code_rule(const swv_code *code, uintptr_t address, struct swvi_rule *rule,
                    swv_layout_fn **layout, void **user);
@@ -35,9 +40,10 @@ int swvi_code_rule(const swv_code *code, uintptr_t address, struct swvi_rule *ru
 uintptr_t swvi_code_start(const swv_code *code);
 
 /*
- * Describes the source-level frames at address, one a call and innermost first: begin with
- * *position 0. Frames have SWV_FRAME_INLINED, but for the last, which is the code itself. The text
- * is the registry's own and has lengths.
+ * Describes the source-level frames at address, innermost first, one for each call of this
+ * function: begin with *position 0. All frames have SWV_FRAME_INLINED except the last, which is the
+ * registered function itself. Their strings belong to the registry, and their lengths are filled
+ * in.
  */
 void swvi_code_frame(const swv_code *code, uintptr_t address, uint32_t *position,
                      swv_vm_frame *frame);

@@ -6,7 +6,10 @@
 #include "base/copies.h"
 #include "jitreg/guard.h"
 
-/* One grace period runs at a time, for the waiting blocks. Fresh ones get the next. */
+/*
+ * One grace period runs at a time, for the `waiting` blocks. Blocks that are retired meanwhile
+ * collect in `fresh`, and wait for the next one.
+ */
 static struct swvi_retired *fresh, *waiting;
 static swvi_grace grace;
 
@@ -35,8 +38,10 @@ void swvi_reclaim(void)
 }
 
 /*
- * fork does not wait for a writer, which may need a lock that the allocator's own fork handler has
- * taken. The child finds a whole state, as any reader does; only these lists may be torn.
+ * We do not make fork wait for a writer, because the writer may need a lock that the allocator's
+ * own fork handler has taken. The child therefore finds the registry as any reader would, which is
+ * whole. Only these two lists may be half updated, so the child abandons them if a writer was at
+ * work.
  */
 static void in_child(void)
 {

@@ -30,10 +30,10 @@ struct swv_code {
 
 extern struct swvi_tree swvi_code_tree, swvi_fiber_tree;
 
-/* Checks a full-sized desc and copies it. Errors as for swv_code_register. */
+/* Checks a desc of this version's size, and copies it. Errors as for swv_code_register. */
 int swvi_record_make(const swv_code_desc *desc, swv_code **out);
 
-/* Voids cached rules if the range meets a loaded module. Signal-safe. */
+/* Invalidates all cached rules if the range overlaps a loaded module. Signal-safe. */
 void swvi_note_override(uintptr_t start, size_t length);
 
 #endif

@@ -5,8 +5,8 @@
 #include <stackweave/code.h>
 
 /*
- * Gives a desc that has a shape the rows that it stands for; the caller frees *out, which is NULL
- * if it has none. Errors as for swv_code_register.
+ * If desc names a shape, allocates the rows that the shape stands for, and points desc at them. The
+ * caller frees *out, which is NULL if there is no shape. Errors as for swv_code_register.
  */
 int swvi_shape_expand(swv_code_desc *desc, swv_layout_row **out);
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A smaller node joins a neighbour. */
+/* A node with fewer entries than this is merged with a neighbour. */
 #define MIN_COUNT (SWVI_FANOUT / 4)
 
 /* The way to one entry of a leaf. Level 0 is the root. */
@@ -108,7 +108,7 @@ static bool copy_level(struct swvi_change *change, const struct path *path, int 
     splice->removed = left || right ? 2 : 1;
     if (level || !node->height || entries.count > 1)
         return make_nodes(change, &entries, node->height, splice);
-    /* A root with one child gives way to it. */
+    /* A root that is left with one child is replaced by that child. */
     splice->added = 1;
     splice->links[0] = entries.links[0];
     return true;
@@ -203,7 +203,10 @@ void swvi_tree_remove(struct swvi_tree *tree, struct swvi_range *range)
     struct path path;
     if (!descend(tree, range->start, &path))
         return;
-    /* Without memory for a new leaf the key stays, until an insertion meets it. */
+    /*
+     * If there is no memory for a new leaf, only the link is cleared. A later insertion at that
+     * place removes the key.
+     */
     if (drop_entry(tree, &path))
         atomic_store(&path.nodes[path.leaf]->links[path.indexes[path.leaf]], NULL);
     swvi_retire(&range->retired);

@@ -28,7 +28,10 @@ struct swvi_node {
     uint32_t count;
     uint32_t height;             /* 0 for a leaf */
     uintptr_t keys[SWVI_FANOUT]; /* the lowest start under each link */
-    /* Nodes, or in a leaf ranges. NULL is a removed range, whose key no other range covers. */
+    /*
+     * Child nodes; in a leaf, ranges. NULL marks a range that was removed when there was no memory
+     * to rebuild the leaf. Its key stays, and no other range covers that key.
+     */
     void *_Atomic links[SWVI_FANOUT];
 };
 
@@ -57,7 +60,7 @@ static inline struct swvi_range *swvi_tree_find(struct swvi_tree *tree, uintptr_
         return NULL;
     while (node->height) {
         node = atomic_load(&node->links[swvi_node_search(node, address)]);
-        /* Header, keys and link would otherwise miss the cache one after another. */
+        /* Without this, the node's header, keys and link would miss the cache one after another. */
 #pragma GCC unroll 16
         for (size_t offset = 64; offset < sizeof *node + 48; offset += 64)
             __builtin_prefetch((const void *)((uintptr_t)node + offset));

@@ -1,4 +1,7 @@
-/* The table of VMs. It is fixed, so that a handler can register one. */
+/*
+ * The table of VMs. Its size is fixed, so that a signal handler can register a VM without
+ * allocating.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -10,7 +13,10 @@
 
 static swv_vm vms[SWV_MAX_VMS];
 
-/* The link through which readers reach a slot: its place in the order of registration, or 0. */
+/*
+ * Each VM's position in the order of registration, or 0 for an empty slot. Readers use a slot only
+ * if this is nonzero, so storing it is what makes the VM visible.
+ */
 static _Atomic unsigned serials[SWV_MAX_VMS];
 
 /* A slot stays taken through the grace period after its VM is unlinked. */

@@ -21,13 +21,16 @@ static NOINLINE bool may_switch_stack(struct swvi_cursor *cursor, uintptr_t sp)
     uintptr_t old = cursor->regs.value[ARCH_SP];
     if (cursor->switches == MAX_STACK_SWITCHES)
         return false;
-    cursor->walked[cursor->switches].low = cursor->run_start;
+    cursor->walked[cursor->switches].low = cursor->stretch_start;
     cursor->walked[cursor->switches++].high = old;
-    cursor->run_start = sp;
+    cursor->stretch_start = sp;
     return !already_walked(cursor, sp);
 }
 
-/* Call before the registers change. Only an interrupted frame can be empty. */
+/*
+ * Whether the caller's sp is acceptable; call it before the cursor's registers change. The caller
+ * may have the same sp only if this frame was interrupted, since only such a frame can be empty.
+ */
 static inline bool may_move(struct swvi_cursor *cursor, uintptr_t sp, bool to_interrupted)
 {
     uintptr_t old = cursor->regs.value[ARCH_SP];
@@ -82,18 +85,23 @@ static NOINLINE int leave_signal_frame(struct swvi_cursor *cursor, struct swvi_s
     return move(cursor, &caller, true, SWV_TRUST_CONTEXT);
 }
 
-/* After a frame record that gave no sp, the frame's own record is where its rule saves fp. */
-static int brief_cfa(struct swvi_cursor *cursor, const struct swvi_brief *brief, uintptr_t *cfa)
+/*
+ * On aarch64, a step by frame pointer leaves sp unknown. Then fp points at the slot in which this
+ * frame saved its caller's fp. The rule says how far that slot is from the CFA, so the CFA can
+ * still be found.
+ */
+static int packed_cfa(struct swvi_cursor *cursor, const struct swvi_packed_rule *packed,
+                      uintptr_t *cfa)
 {
-    unsigned base = brief->flags & BRIEF_FROM_FP ? ARCH_FP : ARCH_SP;
-    int saved_fp = brief->saved[ARCH_KEPT_FP];
+    unsigned base = packed->flags & PACKED_FROM_FP ? ARCH_FP : ARCH_SP;
+    int saved_fp = packed->saved[ARCH_CALLEE_SAVED_FP];
     if (LIKELY(swvi_regs_get(&cursor->regs, base, cfa)))
-        *cfa += (uintptr_t)brief->cfa_offset;
-    else if (saved_fp != BRIEF_UNCHANGED && swvi_regs_get(&cursor->regs, ARCH_FP, cfa))
+        *cfa += (uintptr_t)packed->cfa_offset;
+    else if (saved_fp != PACKED_UNCHANGED && swvi_regs_get(&cursor->regs, ARCH_FP, cfa))
         *cfa -= (uintptr_t)saved_fp;
     else
         return lost_register(cursor);
-    if (UNLIKELY(brief->flags & BRIEF_LOADED) && !swvi_read_word(&cursor->memory, *cfa, cfa)) {
+    if (UNLIKELY(packed->flags & PACKED_LOADED) && !swvi_read_word(&cursor->memory, *cfa, cfa)) {
         *cfa = 0;
         return SWV_END_UNREADABLE;
     }
@@ -106,37 +114,37 @@ static inline bool read_saved(struct swvi_cursor *cursor, int saved, uintptr_t c
     return swvi_read_word(&cursor->memory, (saved & 1 ? fp - 1 : cfa) + (uintptr_t)saved, value);
 }
 
-int swvi_apply_brief(struct swvi_cursor *cursor, const struct swvi_brief *brief,
-                     struct swvi_step *step)
+int swvi_apply_packed(struct swvi_cursor *cursor, const struct swvi_packed_rule *packed,
+                      struct swvi_step *step)
 {
     struct swvi_regs *regs = &cursor->regs;
-    step->function_start = regs->pc - brief->function_offset;
-    if (UNLIKELY(brief->flags & BRIEF_EXACT_PC))
+    step->function_start = regs->pc - packed->function_offset;
+    if (UNLIKELY(packed->flags & PACKED_EXACT_PC))
         step->flags |= SWV_FRAME_EXACT_PC;
-    if (UNLIKELY(brief->flags & BRIEF_SIGRETURN))
+    if (UNLIKELY(packed->flags & PACKED_SIGRETURN))
         return leave_signal_frame(cursor, step);
-    if (UNLIKELY(brief->flags & BRIEF_SWITCHING))
+    if (UNLIKELY(packed->flags & PACKED_SWITCHING))
         return SWV_END_SWITCHING;
-    int end = brief_cfa(cursor, brief, &step->cfa);
-    if (UNLIKELY(end || brief->flags & BRIEF_ROOT))
+    int end = packed_cfa(cursor, packed, &step->cfa);
+    if (UNLIKELY(end || packed->flags & PACKED_ROOT))
         return end ? end : SWV_END_ROOT;
 
     uintptr_t cfa = step->cfa, fp = regs->known & REG_BIT(ARCH_FP) ? regs->value[ARCH_FP] : 0, pc;
-    if (UNLIKELY(brief->saved[BRIEF_RA] == BRIEF_UNCHANGED)) {
+    if (UNLIKELY(packed->saved[PACKED_RA] == PACKED_UNCHANGED)) {
         if (ARCH_CALL_PUSH || !swvi_regs_get(regs, ARCH_RA, &pc))
             return SWV_END_BAD_UNWIND_DATA;
-    } else if (!read_saved(cursor, brief->saved[BRIEF_RA], cfa, fp, &pc)) {
+    } else if (!read_saved(cursor, packed->saved[PACKED_RA], cfa, fp, &pc)) {
         return SWV_END_UNREADABLE;
     }
     if (!may_move(cursor, cfa, false))
         return SWV_END_CYCLE;
 
-    uint32_t known = (regs->known & ARCH_KEPT_MASK) | REG_BIT(ARCH_SP);
+    uint32_t known = (regs->known & ARCH_CALLEE_SAVED_MASK) | REG_BIT(ARCH_SP);
 #pragma GCC unroll 32
-    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++) {
-        unsigned reg = swvi_kept_regs[i];
-        if (brief->saved[i] != BRIEF_UNCHANGED)
-            known = read_saved(cursor, brief->saved[i], cfa, fp, &regs->value[reg])
+    for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++) {
+        unsigned reg = swvi_callee_saved[i];
+        if (packed->saved[i] != PACKED_UNCHANGED)
+            known = read_saved(cursor, packed->saved[i], cfa, fp, &regs->value[reg])
                         ? known | REG_BIT(reg)
                         : known & ~REG_BIT(reg);
     }
@@ -154,7 +162,10 @@ struct evaluation {
 static bool get_register(void *user, unsigned reg, uintptr_t *value)
 {
     struct evaluation *evaluation = user;
-    /* Where calls push the return address, its column stands for pc: PLT rules use that. */
+    /*
+     * Where calls push the return address, its DWARF register number means pc. The rules of PLT
+     * entries use that.
+     */
     if (ARCH_CALL_PUSH && reg == ARCH_RA) {
         *value = evaluation->cursor->regs.pc;
         return true;
@@ -228,7 +239,10 @@ int swvi_apply_rule(struct swvi_cursor *cursor, const struct swvi_rule *rule, ui
     if (end)
         return end;
 
-    /* With the return address in a register, a wrong rule could climb for ever and read nothing. */
+    /*
+     * A rule that keeps the return address in a register reads no memory, so a wrong one could move
+     * up the stack for ever without failing.
+     */
     if (rule->regs[ARCH_RA].where != SWVI_AT_CFA && !(cursor->flags & SWV_FRAME_INTERRUPTED)) {
         if (caller.pc == cursor->regs.pc && rule->regs[ARCH_RA].where == SWVI_IS_REG)
             return SWV_END_CYCLE;
@@ -237,11 +251,11 @@ int swvi_apply_rule(struct swvi_cursor *cursor, const struct swvi_rule *rule, ui
     }
 
     bool signal = rule->flags & SWVI_RULE_SIGNAL;
-    caller.known &= ARCH_KEPT_MASK;
+    caller.known &= ARCH_CALLEE_SAVED_MASK;
     swvi_regs_set(&caller, ARCH_SP, cfa);
     for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++) {
         if (rule->regs[reg].where == SWVI_SAME || reg == ARCH_RA ||
-            !(signal || REG_BIT(reg) & (ARCH_KEPT_MASK | REG_BIT(ARCH_SP))))
+            !(signal || REG_BIT(reg) & (ARCH_CALLEE_SAVED_MASK | REG_BIT(ARCH_SP))))
             continue;
         end = locate(cursor, rule, rule->regs[reg], &cfa, &caller.value[reg]);
         if (end && reg == ARCH_SP)

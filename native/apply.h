@@ -4,8 +4,8 @@
 
 #include "native/cursor.h"
 
-int swvi_apply_brief(struct swvi_cursor *cursor, const struct swvi_brief *brief,
-                     struct swvi_step *step);
+int swvi_apply_packed(struct swvi_cursor *cursor, const struct swvi_packed_rule *packed,
+                      struct swvi_step *step);
 int swvi_apply_rule(struct swvi_cursor *cursor, const struct swvi_rule *rule, uint8_t trust,
                     struct swvi_step *step);
 
@@ -15,7 +15,10 @@ int swvi_apply_regs(struct swvi_cursor *cursor, const struct swvi_regs *caller, 
 /* For a frame that nothing describes: the call-site check, the frame pointer, then scanning. */
 int swvi_guess_caller(struct swvi_cursor *cursor, struct swvi_step *step);
 
-/* Whether address is on the stack, or in a module but not in its code. Needs the guard. */
+/*
+ * Whether address is on the stack, or in a module but outside its code. Call it inside the
+ * registry's guard.
+ */
 bool swvi_is_data(struct swvi_cursor *cursor, uintptr_t address);
 
 /* Copies the code around an address that may be garbage. False if none of it can be read. */

@@ -5,7 +5,10 @@
 #include "base/thread.h"
 #include "native/calls.h"
 
-/* With no stack limit, the first thread's reported extent reaches into what mmap hands out. */
+/*
+ * With no limit on stack size, the main stack's reported extent reaches into addresses that mmap
+ * hands out.
+ */
 #define MAX_FIRST_STACK ((size_t)64 << 20)
 
 /* A host may keep guard pages of its own at the deep end, so that part is probed when reached. */

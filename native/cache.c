@@ -6,9 +6,12 @@
 
 #define WIDE_ENTRIES 8192
 #define WIDE_WAYS 4
-#define WIDE_WORDS (sizeof(struct swvi_brief) / sizeof(uint64_t))
+#define WIDE_WORDS (sizeof(struct swvi_packed_rule) / sizeof(uint64_t))
 
-/* The head is the key above a count of changes, which is odd while one is under way. */
+/*
+ * Each wide entry is a sequence lock. Its `head` holds the key, above a count of changes that is
+ * odd while a change is under way.
+ */
 #define CHANGE_BITS 16
 #define CHANGE_MASK ((1U << CHANGE_BITS) - 1)
 
@@ -20,7 +23,9 @@ struct wide_entry {
 _Alignas(64) _Atomic uint64_t swvi_narrow[NARROW_ENTRIES];
 static _Alignas(64) struct wide_entry wide[WIDE_ENTRIES];
 
-/* A bit for each 64th of the wide cache that has been written. Reading the rest costs page faults.
+/*
+ * One bit for each 64th of the wide cache, set once that part has been written. Look-ups skip the
+ * other parts, since reading them would cost page faults.
  */
 static _Atomic uint64_t wide_parts;
 
@@ -37,10 +42,10 @@ void swvi_cache_prepare(void)
         atomic_store_explicit(&swvi_narrow[i], 0, memory_order_relaxed);
 }
 
-static bool brief_location(struct swvi_location location, int16_t *saved)
+static bool pack_location(struct swvi_location location, int16_t *saved)
 {
     bool from_fp = location.where == SWVI_AT_REG && location.reg == ARCH_FP;
-    *saved = BRIEF_UNCHANGED;
+    *saved = PACKED_UNCHANGED;
     if (location.where == SWVI_SAME)
         return true;
     if ((!from_fp && location.where != SWVI_AT_CFA) || location.offset % 2 ||
@@ -50,48 +55,53 @@ static bool brief_location(struct swvi_location location, int16_t *saved)
     return true;
 }
 
-bool swvi_brief_from_rule(const struct swvi_rule *rule, struct swvi_brief *brief)
+bool swvi_pack_rule(const struct swvi_rule *rule, struct swvi_packed_rule *packed)
 {
     const struct swvi_location *cfa = &rule->cfa;
     bool root = rule->regs[ARCH_RA].where == SWVI_UNDEFINED;
-    if (rule->flags & ~SWVI_RULE_OURS_ONLY || rule->cfa_addend ||
+    if (rule->flags & ~SWVI_RULE_BUILTIN_ONLY || rule->cfa_addend ||
         rule->regs[ARCH_SP].where != SWVI_SAME || cfa->where == SWVI_IS_EXPR ||
         (cfa->reg != ARCH_SP && cfa->reg != ARCH_FP))
         return false;
-    brief->cfa_offset = cfa->offset;
-    brief->flags = (cfa->reg == ARCH_FP ? BRIEF_FROM_FP : 0) |
-                   (cfa->where == SWVI_AT_REG ? BRIEF_LOADED : 0) | (root ? BRIEF_ROOT : 0);
-    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++)
-        if (!brief_location(rule->regs[swvi_kept_regs[i]], &brief->saved[i]))
+    packed->cfa_offset = cfa->offset;
+    packed->flags = (cfa->reg == ARCH_FP ? PACKED_FROM_FP : 0) |
+                    (cfa->where == SWVI_AT_REG ? PACKED_LOADED : 0) | (root ? PACKED_ROOT : 0);
+    for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
+        if (!pack_location(rule->regs[swvi_callee_saved[i]], &packed->saved[i]))
             return false;
-    brief->saved[BRIEF_RA] = BRIEF_UNCHANGED;
-    return root || brief_location(rule->regs[ARCH_RA], &brief->saved[BRIEF_RA]);
+    packed->saved[PACKED_RA] = PACKED_UNCHANGED;
+    return root || pack_location(rule->regs[ARCH_RA], &packed->saved[PACKED_RA]);
 }
 
-static int narrow_rule(const struct swvi_brief *brief)
+static int narrow_rule(const struct swvi_packed_rule *packed)
 {
-    if (brief->flags & ~(BRIEF_FROM_FP | BRIEF_ROOT) || brief->cfa_offset & ~NARROW_OFFSET)
+    if (packed->flags & ~(PACKED_FROM_FP | PACKED_ROOT) || packed->cfa_offset & ~NARROW_OFFSET)
         return -1;
     unsigned rule =
-        (unsigned)brief->cfa_offset | (brief->flags & BRIEF_FROM_FP ? NARROW_FROM_FP : 0);
-    if (brief->flags & BRIEF_ROOT)
+        (unsigned)packed->cfa_offset | (packed->flags & PACKED_FROM_FP ? NARROW_FROM_FP : 0);
+    if (packed->flags & PACKED_ROOT)
         return (int)(rule | NARROW_ROOT);
-    int fp = brief->saved[ARCH_KEPT_FP] == BRIEF_UNCHANGED ? 0 : -brief->saved[ARCH_KEPT_FP];
-    if (!brief->cfa_offset || !brief->saved[ARCH_KEPT_FP])
+    int fp = packed->saved[ARCH_CALLEE_SAVED_FP] == PACKED_UNCHANGED
+                 ? 0
+                 : -packed->saved[ARCH_CALLEE_SAVED_FP];
+    if (!packed->cfa_offset || !packed->saved[ARCH_CALLEE_SAVED_FP])
         return -1;
     for (unsigned slot = 0; slot < 8; slot++) {
         unsigned candidate = rule | slot << NARROW_SLOT_SHIFT;
         if ((int)swvi_narrow_fp_depth(candidate) == fp &&
-            (int)swvi_narrow_ra_depth(candidate) == -brief->saved[BRIEF_RA])
+            (int)swvi_narrow_ra_depth(candidate) == -packed->saved[PACKED_RA])
             return (int)candidate;
     }
     return -1;
 }
 
-/* The new entry goes home, where it is found first. Racing stores can only lose an entry. */
-bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_brief *brief)
+/*
+ * The new entry takes the home slot, where it is found soonest, and the previous occupant moves to
+ * another slot of the bucket. Racing stores can at worst lose an entry.
+ */
+bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed)
 {
-    int rule = narrow_rule(brief);
+    int rule = narrow_rule(packed);
     if (rule < 0)
         return false;
     size_t home = swvi_narrow_home(pc), way = 1;
@@ -123,8 +133,11 @@ static bool wide_part_used(size_t home)
     return atomic_load_explicit(&wide_parts, memory_order_relaxed) & wide_part(home);
 }
 
-/* The fence pairs with the one in swvi_wide_put: a word that it wrote shows as a changed head. */
-bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_brief *brief)
+/*
+ * The fence pairs with the one in swvi_wide_put: if we read a word that a writer has stored, the
+ * second load of `head` sees that it has changed.
+ */
+bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_packed_rule *packed)
 {
     size_t home = wide_home(pc);
     if (!wide_part_used(home))
@@ -136,7 +149,7 @@ bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_brief *brief)
             continue;
         for (size_t i = 0; i < WIDE_WORDS; i++) {
             uint64_t word = atomic_load_explicit(&entry->words[i], memory_order_relaxed);
-            memcpy((uint64_t *)brief + i, &word, sizeof word);
+            memcpy((uint64_t *)packed + i, &word, sizeof word);
         }
         atomic_thread_fence(memory_order_acquire);
         return atomic_load_explicit(&entry->head, memory_order_relaxed) == head;
@@ -144,12 +157,18 @@ bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_brief *brief)
     return false;
 }
 
-/* An entry that another writer holds is left to it: that may be the code that we interrupted. */
-void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_brief *brief)
+/*
+ * If another writer is changing the entry, the rule is not cached. Waiting could deadlock, since
+ * that writer may be the code that this handler interrupted.
+ */
+void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed)
 {
     size_t home = wide_home(pc), way = 0;
     if (!wide_part_used(home)) {
-        /* A write first: a read would map the zero page, and the write would fault again. */
+        /*
+         * The first access to the page is a write. A read would map the shared zero page, and the
+         * write after it would fault a second time.
+         */
         uint64_t empty = 0;
         atomic_compare_exchange_strong(&wide[home].head, &empty, 0);
         atomic_fetch_or_explicit(&wide_parts, wide_part(home), memory_order_relaxed);
@@ -164,7 +183,7 @@ void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_brief *brief)
     atomic_thread_fence(memory_order_release);
     for (size_t i = 0; i < WIDE_WORDS; i++) {
         uint64_t word;
-        memcpy(&word, (const uint64_t *)brief + i, sizeof word);
+        memcpy(&word, (const uint64_t *)packed + i, sizeof word);
         atomic_store_explicit(&entry->words[i], word, memory_order_relaxed);
     }
     atomic_store_explicit(&entry->head, key << CHANGE_BITS | ((head + 2) & CHANGE_MASK),

@@ -1,11 +1,13 @@
 /*
- * The rule caches: fixed in size, shared by all threads, and free of locks.
+ * The rule caches: fixed in size, shared by all threads, and free of locks. There are two. The
+ * narrow cache has one word for each pc, and serves walks that need only pc, sp and fp. The wide
+ * cache holds packed rules, which also say where every callee-saved register is.
  *
- * Nothing is ever flushed. A key is a pc xored with a 48-bit salt, which changes with the
+ * Nothing is ever flushed. A key is a pc xored with a 48-bit salt. The salt changes with the
  * registry's override epoch and, for a module that can be unloaded, with its build ID. Entries
- * under an old salt stop matching and age out. Two salts could make two pcs share a key: for a pair
- * of 16 MB modules the odds are under one in ten million, and the pcs must then also share a
- * bucket.
+ * under an old salt stop matching, and are evicted in time. Two salts could make two pcs share a
+ * key: for a pair of 16 MB modules the odds are under one in ten million, and the pcs must then
+ * also share a bucket.
  */
 #ifndef SWV_NATIVE_CACHE_H
 #define SWV_NATIVE_CACHE_H
@@ -18,12 +20,15 @@
 #define KEY_BITS 48
 #define KEY_MASK (((uint64_t)1 << KEY_BITS) - 1)
 
-/* Keeps an interrupted pc apart from the same return address. No real pc has both bits set. */
+/*
+ * Xored into the key of an interrupted pc, whose rule may differ from that of a return address of
+ * the same value. No real pc has both bits set.
+ */
 #define KEY_EXACT (((uint64_t)1 << 47) | 1)
 
 /*
- * The narrow cache serves walks that need only pc, sp and fp. An entry is one word, the key above
- * 16 bits of rule, so it is whole wherever it is copied to.
+ * An entry of the narrow cache is one word: the key, above 16 bits of rule. So it is read and
+ * copied atomically, and can be checked against a key wherever it is found.
  */
 enum {
     NARROW_FROM_FP = 1 << 0,
@@ -38,10 +43,13 @@ enum {
 
 extern _Atomic uint64_t swvi_narrow[NARROW_ENTRIES];
 
-/* Touches its pages: their faults would otherwise be most of the cost of a first walk. */
+/* Touches the narrow cache's pages, whose faults would otherwise be most of a first walk's cost. */
 void swvi_cache_prepare(void);
 
-/* Near pcs get near slots, so a module's entries share lines and pages, and rarely collide. */
+/*
+ * The home slot of a pc: where its entry is looked for first. Neighbouring pcs get neighbouring
+ * slots, so a module's entries share cache lines and pages, and rarely collide.
+ */
 static inline size_t swvi_narrow_home(uintptr_t pc)
 {
     return (pc >> 2 ^ pc >> 16) % NARROW_ENTRIES;
@@ -59,34 +67,42 @@ static inline uint64_t swvi_narrow_find(uintptr_t pc, uint64_t key)
     return 0;
 }
 
-/* The wide cache holds all that a woven capture needs, and rules too odd for the narrow one. */
+/* Flags of a packed rule. */
 enum {
-    BRIEF_FROM_FP = 1 << 0,
-    BRIEF_LOADED = 1 << 1, /* the CFA is read from memory */
-    BRIEF_ROOT = 1 << 2,
-    BRIEF_SIGRETURN = 1 << 3, /* the kernel's signal frame is at sp */
-    BRIEF_SWITCHING = 1 << 4,
-    BRIEF_EXACT_PC = 1 << 5 /* a return address that no call pushed */
+    PACKED_FROM_FP = 1 << 0,
+    PACKED_LOADED = 1 << 1, /* the CFA is read from memory */
+    PACKED_ROOT = 1 << 2,
+    PACKED_SIGRETURN = 1 << 3, /* the kernel's signal frame is at sp */
+    PACKED_SWITCHING = 1 << 4,
+    PACKED_EXACT_PC = 1 << 5 /* a return address that no call pushed */
 };
 
-/* Even offsets are from the CFA. One more than an offset is from fp. */
-#define BRIEF_UNCHANGED INT16_MIN
-#define BRIEF_RA ARCH_KEPT_COUNT
+/*
+ * In `saved`, an even value is an offset from the CFA, and an odd value is an offset from fp plus
+ * one. This value means that the register was not saved.
+ */
+#define PACKED_UNCHANGED INT16_MIN
+#define PACKED_RA ARCH_CALLEE_SAVED_COUNT
 
-struct swvi_brief {
+/*
+ * A rule in the compact form that the wide cache holds. Nearly all compiled code fits it; other
+ * rules are read anew each time.
+ */
+struct swvi_packed_rule {
     uint32_t function_offset; /* from the function's start to pc */
     int32_t cfa_offset;
-    int16_t saved[ARCH_KEPT_COUNT + 1]; /* the kept registers, then the return address */
+    /* The callee-saved registers, then the return address. */
+    int16_t saved[ARCH_CALLEE_SAVED_COUNT + 1];
     uint16_t flags;
 } __attribute__((aligned(8)));
 
-/* Fills all but function_offset, or returns false if the rule has no brief form. */
-bool swvi_brief_from_rule(const struct swvi_rule *rule, struct swvi_brief *brief);
+/* Fills all but function_offset, or returns false if the rule cannot be packed. */
+bool swvi_pack_rule(const struct swvi_rule *rule, struct swvi_packed_rule *packed);
 
 /* Returns false if the rule has no narrow form. */
-bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_brief *brief);
+bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed);
 
-bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_brief *brief);
-void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_brief *brief);
+bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_packed_rule *packed);
+void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed);
 
 #endif

@@ -19,7 +19,7 @@ SWVI_NATIVE_CALLS(SWVI_DECLARE_CALL)
 /* The registers of the caller of a public function, as its entry stub stores them. */
 struct swvi_caller {
     uintptr_t pc, sp;
-    uintptr_t kept[ARCH_KEPT_COUNT]; /* in the order of ARCH_KEPT_REGS */
+    uintptr_t callee_saved[ARCH_CALLEE_SAVED_COUNT]; /* in the order of ARCH_CALLEE_SAVED */
 };
 
 int swvi_backtrace(void **pcs, int max, const struct swvi_caller *caller);

@@ -18,9 +18,9 @@ static void begin_called(struct swvi_cursor *cursor, const struct swvi_caller *c
     cursor->regs.pc = swvi_strip_return(caller->pc);
     cursor->regs.value[ARCH_SP] = caller->sp;
 #pragma GCC unroll 32
-    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++)
-        cursor->regs.value[swvi_kept_regs[i]] = caller->kept[i];
-    cursor->regs.known = ARCH_KEPT_MASK | REG_BIT(ARCH_SP);
+    for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
+        cursor->regs.value[swvi_callee_saved[i]] = caller->callee_saved[i];
+    cursor->regs.known = ARCH_CALLEE_SAVED_MASK | REG_BIT(ARCH_SP);
     cursor->flags = 0;
 }
 
@@ -36,25 +36,25 @@ void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
     cursor->trust = SWV_TRUST_CONTEXT;
     cursor->partial = cursor->uncached = cursor->wide = cursor->reading = cursor->answered = false;
     cursor->scans_left = 0;
-    cursor->foreign = NULL;
+    cursor->other_unwinder = NULL;
     cursor->interrupted = context;
     uint64_t epoch = atomic_load_explicit(&swvi_override_epoch, memory_order_acquire);
     cursor->salt = cursor->base_salt = swvi_hash(0, epoch) & KEY_MASK;
     cursor->module = NULL;
     cursor->switches = 0;
-    cursor->run_start = cursor->regs.value[ARCH_SP];
+    cursor->stretch_start = cursor->regs.value[ARCH_SP];
     cursor->memory.page_count = 0;
     swvi_cursor_find_stack(cursor);
 }
 
-void swvi_cursor_read(struct swvi_cursor *cursor)
+void swvi_cursor_enter_guard(struct swvi_cursor *cursor)
 {
     if (!cursor->reading)
         swvi_read_begin(&cursor->read);
     cursor->reading = true;
 }
 
-/* Under the red zone the first thread's stack may not be mapped yet. */
+/* The range begins at the red zone, because further down the main stack may not be mapped yet. */
 static void use_own_stack(struct swvi_memory *memory, uintptr_t sp)
 {
     uintptr_t low = swvi_own_stack.low;
@@ -66,7 +66,7 @@ static NOINLINE void find_other_stack(struct swvi_cursor *cursor, uintptr_t sp)
 {
     struct swvi_memory *memory = &cursor->memory;
     uintptr_t high;
-    swvi_cursor_read(cursor);
+    swvi_cursor_enter_guard(cursor);
     if (swvi_fiber_find(sp, &memory->low, &high)) {
         memory->size = high - memory->low;
     } else if (swvi_own_stack_learn(sp)) {

@@ -8,34 +8,37 @@
 #include "native/isa.h"
 #include "native/module.h"
 
-/* Each signal on an alternate stack, and each trampoline that switches stacks, makes one. */
+/*
+ * A walk changes stacks at each handler on an alternate stack, and at each trampoline that switches
+ * stacks.
+ */
 #define MAX_STACK_SWITCHES 16
 
 #define REG_BIT(reg) ((uint32_t)1 << (reg))
 
 struct swvi_regs {
     uintptr_t pc;
-    uint32_t known; /* a REG_BIT for each value that is the frame's */
+    uint32_t known; /* a REG_BIT for each entry of `value` that is valid */
     uintptr_t value[ARCH_REG_COUNT];
 };
 
 struct swvi_cursor;
 
 /* Another unwinder's step through code that has unwind data. Returns an enum swv_end. */
-typedef int swvi_foreign_step(const struct swvi_cursor *cursor, struct swvi_regs *caller);
+typedef int swvi_other_unwinder(const struct swvi_cursor *cursor, struct swvi_regs *caller);
 
 struct swvi_cursor {
     struct swvi_regs regs;
     int index;
     uint32_t flags; /* SWV_FRAME_* */
     uint8_t trust;
-    bool partial;  /* a fast run dropped registers that a slower walk would have kept */
+    bool partial;  /* the fast loop has dropped all registers but pc, sp and fp */
     bool uncached; /* SWV_CAPTURE_UNCACHED */
     bool wide;     /* the walk is for the weaver, which uses the wide cache alone */
-    bool reading;  /* `read` has begun */
+    bool reading;  /* the walk is inside the registry's guard, by `read` */
     bool answered; /* a layout callback has given a rule */
     unsigned scans_left;
-    swvi_foreign_step *foreign;
+    swvi_other_unwinder *other_unwinder;
     const ucontext_t *interrupted; /* of the nearest interrupted frame, this one included */
 
     uint64_t base_salt;               /* for permanent modules */
@@ -46,7 +49,7 @@ struct swvi_cursor {
 
     /* The stretches of stack already walked, which no frame may come back to. */
     unsigned switches;
-    uintptr_t run_start;
+    uintptr_t stretch_start;
     struct {
         uintptr_t low, high;
     } walked[MAX_STACK_SWITCHES];
@@ -61,10 +64,13 @@ struct swvi_step {
     uint32_t flags;
 };
 
-/* Results of a step, beside SWV_END_NONE for success and the other ends for a last frame. */
+/*
+ * A step returns SWV_END_NONE if it moved to the caller, another enum swv_end if this frame is the
+ * last, or one of these.
+ */
 enum {
-    STEP_FALSE_FRAME = -1, /* the frame is none: the walk ended before it, with a bad return */
-    STEP_RETRY = -2        /* the cursor is partial, and lacks a register: walk again in full */
+    STEP_FALSE_FRAME = -1, /* this frame came from a bad return address, so drop it */
+    STEP_RETRY = -2        /* a register is needed that the fast loop dropped: walk again */
 };
 
 /* What callbacks are given. */
@@ -79,7 +85,7 @@ void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
                        const struct swvi_caller *caller);
 
 /* Enters the registry's guard, if this walk has not yet. */
-void swvi_cursor_read(struct swvi_cursor *cursor);
+void swvi_cursor_enter_guard(struct swvi_cursor *cursor);
 
 static inline void swvi_cursor_end(struct swvi_cursor *cursor)
 {
@@ -87,7 +93,10 @@ static inline void swvi_cursor_end(struct swvi_cursor *cursor)
         swvi_read_end(&cursor->read);
 }
 
-/* Makes the stack that holds the frame's sp readable without a system call, as far as is known. */
+/*
+ * Finds the bounds of the stack that holds the frame's sp, as far as they are known, so that reads
+ * within them need no system call.
+ */
 void swvi_cursor_find_stack(struct swvi_cursor *cursor);
 
 /* The module that holds address, or NULL. Sets the cursor's salt to the module's. */
@@ -96,13 +105,16 @@ const struct swvi_module *swvi_cursor_module(struct swvi_cursor *cursor, uintptr
 /* Moves to the caller, unless the result is other than SWV_END_NONE. */
 int swvi_cursor_step(struct swvi_cursor *cursor, struct swvi_step *step);
 
-/* The address that stands for the frame in look-ups. */
+/*
+ * The address by which a frame is looked up. A return address may be just past the end of the
+ * calling function, so the byte before it is used.
+ */
 static inline uintptr_t swvi_lookup_address(uintptr_t pc, uint32_t flags)
 {
     return pc - !(flags & SWV_FRAME_EXACT_PC);
 }
 
-/* The frame's key, but for the salt. */
+/* The frame's cache key, before the salt is applied. */
 static inline uint64_t swvi_cursor_key(const struct swvi_cursor *cursor)
 {
     return cursor->regs.pc ^ (cursor->flags & SWV_FRAME_INTERRUPTED ? KEY_EXACT : 0);

@@ -1,6 +1,7 @@
 /*
- * Finding the caller of code that nothing describes. A word of the stack that follows a call may
- * be a dead frame's, so each way asks for more evidence than that, and stopping is always allowed.
+ * Finding the caller of code that has no unwind data. A word on the stack that looks like a return
+ * address may be left over from a call that has returned. So each method here asks for more
+ * evidence than that, and the walk ends if none has enough.
  */
 #include "native/apply.h"
 
@@ -73,10 +74,11 @@ static bool can_hold_pc(struct swvi_cursor *cursor, uintptr_t entry)
 }
 
 /*
- * Whether a call to *entry can lead to the frame's function; if so, *entry is where that begins.
- * With `bare`, the function must also not have begun by making a frame.
+ * Whether a call to *entry can lead to the frame's function, perhaps through stubs. If so, *entry
+ * becomes the start of that function. With `frameless`, the function must also not have made a
+ * frame on its way to pc.
  */
-static bool leads_here(struct swvi_cursor *cursor, uintptr_t *entry, bool bare)
+static bool leads_here(struct swvi_cursor *cursor, uintptr_t *entry, bool frameless)
 {
     for (unsigned stubs = 0; *entry != cursor->regs.pc; stubs++) {
         uint8_t buffer[VIEW_BEFORE + 24];
@@ -86,7 +88,7 @@ static bool leads_here(struct swvi_cursor *cursor, uintptr_t *entry, bool bare)
         struct swvi_branch jump = swvi_isa_stub(code);
         if (jump.kind == BRANCH_NONE)
             return can_hold_pc(cursor, *entry) &&
-                   !(bare && swvi_isa_opens_frame(code, cursor->regs.pc - *entry));
+                   !(frameless && swvi_isa_opens_frame(code, cursor->regs.pc - *entry));
         *entry = jump.operand;
         if (jump.kind == BRANCH_SLOT &&
             !swvi_read_wild(&cursor->memory, entry, jump.operand, sizeof *entry))
@@ -95,9 +97,11 @@ static bool leads_here(struct swvi_cursor *cursor, uintptr_t *entry, bool bare)
     return true;
 }
 
-/* Whether the call before a return address can have led to the frame's function. YES sets *entry.
+/*
+ * Whether the call before a return address can have led to the frame's function. On YES, *entry is
+ * the start of that function.
  */
-static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bool bare,
+static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bool frameless,
                                uintptr_t *entry)
 {
     struct swvi_branch call = call_before(cursor, swvi_strip_return(address));
@@ -108,19 +112,22 @@ static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bo
     case BRANCH_NONE:
         return NO;
     case BRANCH_DIRECT:
-        return leads_here(cursor, entry, bare) ? YES : NO;
+        return leads_here(cursor, entry, frameless) ? YES : NO;
     case BRANCH_SLOT:
         return swvi_read_wild(&cursor->memory, entry, call.operand, sizeof *entry) &&
-                       leads_here(cursor, entry, bare)
+                       leads_here(cursor, entry, frameless)
                    ? YES
                    : NO;
     case BRANCH_REGISTER:
         if (!swvi_regs_get(&cursor->regs, (unsigned)call.operand, entry))
             return MAYBE;
-        if (leads_here(cursor, entry, bare))
+        if (leads_here(cursor, entry, frameless))
             return YES;
-        /* A function with no frame has nowhere to keep the old value of a kept register. */
-        return bare && REG_BIT(call.operand) & ARCH_KEPT_MASK ? NO : MAYBE;
+        /*
+         * A function with no frame cannot have changed a callee-saved register, having nowhere to
+         * save it. So such a register still holds the call's target.
+         */
+        return frameless && REG_BIT(call.operand) & ARCH_CALLEE_SAVED_MASK ? NO : MAYBE;
     default:
         return MAYBE;
     }
@@ -138,14 +145,14 @@ static NOINLINE enum swvi_shape find_shape(struct swvi_cursor *cursor, bool *at_
     /* A call to memory that is not there has run no instruction. */
     *at_exit = !swvi_view_code(cursor, cursor->regs.pc, buffer, sizeof buffer, &code);
     if (*at_exit)
-        return SHAPE_BARE;
+        return SHAPE_FRAMELESS;
     uintptr_t sp = 0, fp = 0;
     bool known =
         swvi_regs_get(&cursor->regs, ARCH_SP, &sp) && swvi_regs_get(&cursor->regs, ARCH_FP, &fp);
     enum swvi_shape shape = swvi_isa_shape(code, known ? &(intptr_t){(intptr_t)(fp - sp)} : NULL);
     code.after = code.after < ISA_RETURN_SIZE ? code.after : ISA_RETURN_SIZE;
-    *at_exit = shape == SHAPE_BARE && swvi_isa_shape(code, NULL) == SHAPE_BARE;
-    /* With no return in reach, the prologue may be. */
+    *at_exit = shape == SHAPE_FRAMELESS && swvi_isa_shape(code, NULL) == SHAPE_FRAMELESS;
+    /* If no return was found after pc, look for a prologue before pc. */
     if (is_unsure(shape) &&
         swvi_view_code(cursor, cursor->regs.pc - SHAPE_REACH, buffer, sizeof buffer, &code) &&
         code.after == SHAPE_REACH && swvi_isa_ends_in_record(code))
@@ -153,19 +160,22 @@ static NOINLINE enum swvi_shape find_shape(struct swvi_cursor *cursor, bool *at_
     return shape;
 }
 
-/* An interrupted function that has no frame, or has none yet, or has none any more. */
+/*
+ * Finds the caller of an interrupted function whose return address is still where the call left it:
+ * a leaf, or a function before its prologue or after its epilogue.
+ */
 static bool from_call_site(struct swvi_cursor *cursor, enum swvi_shape shape, bool at_exit,
                            struct swvi_regs *caller)
 {
     uintptr_t sp = cursor->regs.value[ARCH_SP];
     *caller = cursor->regs;
-    caller->known &= ARCH_KEPT_MASK;
+    caller->known &= ARCH_CALLEE_SAVED_MASK;
     swvi_regs_set(caller, ARCH_SP, sp + ARCH_CALL_PUSH);
     if (ARCH_CALL_PUSH ? !swvi_read_word(&cursor->memory, sp, &caller->pc)
                        : !swvi_regs_get(&cursor->regs, ARCH_RA, &caller->pc))
         return false;
-    if (shape != SHAPE_BARE && shape != SHAPE_UNKNOWN) {
-        /* The shape is that of the body, and pc may be at the very entry. */
+    if (shape != SHAPE_FRAMELESS && shape != SHAPE_UNKNOWN) {
+        /* The function's body has a frame, so only a call that went straight to pc is accepted. */
         struct swvi_branch call = call_before(cursor, swvi_strip_return(caller->pc));
         if (call.kind == BRANCH_REGISTER)
             swvi_regs_get(&cursor->regs, (unsigned)call.operand, &call.operand);
@@ -175,13 +185,14 @@ static bool from_call_site(struct swvi_cursor *cursor, enum swvi_shape shape, bo
     enum verdict verdict = check_call(cursor, caller->pc, !at_exit, &entry);
     /* Every call is made with sp aligned to 16. */
     return verdict == YES ||
-           (verdict == MAYBE && shape == SHAPE_BARE && caller->value[ARCH_SP] % 16 == 0);
+           (verdict == MAYBE && shape == SHAPE_FRAMELESS && caller->value[ARCH_SP] % 16 == 0);
 }
 
 /*
- * In a prologue or a tail call, fp points to the caller's record, and the true return address is at
- * sp or above a pushed fp. If its call went to a nearer entry, the record's function ends before
- * pc.
+ * In a prologue or a tail call, fp still points to the caller's frame record, and following it
+ * would skip the caller. The true return address is then at sp, or just above a pushed fp. This
+ * looks there for a call to a function that starts between `entry` and pc. If there is one, the
+ * function that owns the record ends before pc.
  */
 static bool has_nearer_entry(struct swvi_cursor *cursor, uintptr_t record, uintptr_t entry)
 {
@@ -199,7 +210,7 @@ static bool from_frame_record(struct swvi_cursor *cursor, enum swvi_shape shape,
                               struct swvi_regs *caller)
 {
     uintptr_t sp = cursor->regs.value[ARCH_SP], record = sp, words[2], entry;
-    if (shape == SHAPE_BARE || shape == SHAPE_OTHER ||
+    if (shape == SHAPE_FRAMELESS || shape == SHAPE_OTHER ||
         (shape != SHAPE_PUSHED_FP && !swvi_regs_get(&cursor->regs, ARCH_FP, &record)))
         return false;
     /* Without a frame record, fp holds any value at all. */
@@ -221,7 +232,10 @@ static bool from_frame_record(struct swvi_cursor *cursor, enum swvi_shape shape,
 static bool is_known_code(struct swvi_cursor *cursor, uintptr_t address)
 {
     uintptr_t start, end;
-    /* The call is checked first: it proves the memory, which the loader's word does not. */
+    /*
+     * The call is checked first, because that proves the memory readable. The loader may still list
+     * a module that has been unmapped.
+     */
     if (call_before(cursor, address).kind == BRANCH_NONE)
         return false;
     const struct swvi_module *module = swvi_cursor_module(cursor, address - 1);

@@ -38,23 +38,26 @@ bool swvi_isa_is_sigreturn(struct swvi_code_view code);
 bool swvi_isa_is_fiber_root(struct swvi_code_view code);
 
 /*
- * Whether the frame is replacing the stack in a way that its rule does not tell: swapcontext, or
- * the C++ runtime entering a handler. code is limited to the function and a few bytes before.
+ * Whether the frame is switching stacks in a way that its rule does not show: in swapcontext, or as
+ * the C++ runtime jumps to a catch block. `code` covers the function and a few bytes before it.
  */
 bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *rule,
                            bool interrupted);
 
 /* Corrects a rule that the C library or a compiler is known to get wrong. */
-void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule);
+void swvi_isa_correct_rule(struct swvi_code_view code, struct swvi_rule *rule);
 
 /* The rule of a PLT entry that was interrupted, where the linker writes none. */
 bool swvi_isa_stub_rule(struct swvi_code_view code, struct swvi_rule *rule);
 
-/* What the instructions around pc suggest about a function that has no unwind data. */
+/*
+ * What the instructions around pc suggest about a function that has no unwind data. A frame record
+ * is the pair of a saved fp and a return address, to which fp usually points.
+ */
 enum swvi_shape {
     SHAPE_UNKNOWN,
     SHAPE_FRAMED,    /* it has a frame, with a record or without */
-    SHAPE_BARE,      /* the return address is where the call left it */
+    SHAPE_FRAMELESS, /* the return address is where the call left it */
     SHAPE_PUSHED_FP, /* a frame record is at sp, but fp does not point to it yet */
     SHAPE_RECORD,    /* fp points to its frame record */
     SHAPE_OTHER      /* it has a frame, and no record */

@@ -1,7 +1,8 @@
 /*
- * libunwind as the one that steps through code with unwind data. It is started anew from our
- * registers at each frame, so our rules can take over for registered code and hand back after it.
- * Linking it would replace the host's backtrace and _Unwind_*, so it is loaded with RTLD_LOCAL.
+ * Using libunwind for the steps through code that has unwind data. It is started anew from our
+ * registers at each frame, so that our own rules can take over for registered code, and hand back
+ * after it. Linking libunwind would replace the host's backtrace and _Unwind_*, so it is loaded
+ * with RTLD_LOCAL.
  */
 #define UNW_LOCAL_ONLY
 #include <errno.h>
@@ -37,7 +38,7 @@ static int step_once(const struct swvi_cursor *cursor, struct swvi_regs *caller)
     caller->pc = value;
     /* libunwind numbers general registers as DWARF does. */
     for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++)
-        if (REG_BIT(reg) & (ARCH_KEPT_MASK | REG_BIT(ARCH_SP)) &&
+        if (REG_BIT(reg) & (ARCH_CALLEE_SAVED_MASK | REG_BIT(ARCH_SP)) &&
             get_register(&theirs, (unw_regnum_t)reg, &value) == 0)
             swvi_regs_set(caller, reg, value);
     return SWV_END_NONE;

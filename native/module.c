@@ -32,7 +32,10 @@ const struct swvi_module *swvi_module_permanent(uintptr_t address)
     return swvi_module_holds(first, address) ? first : NULL;
 }
 
-/* The loader reports the program a segment at a time, and a library from its ELF header on. */
+/*
+ * _dl_find_object gives a library's range from its ELF header on. For the main program it gives
+ * only one segment, so those headers come from the auxiliary vector.
+ */
 static const Elf64_Phdr *program_headers(const struct dl_find_object *object, size_t *count)
 {
     const struct link_map *map = object->dlfo_link_map;
@@ -57,8 +60,9 @@ static NOINLINE bool has_elf_header(const struct dl_find_object *object)
 }
 
 /*
- * dlclose unmaps a library before it stops reporting it, and meanwhile a JIT may map code in its
- * place. If a frame is in such code, the loader was already deleting when the frame was entered.
+ * dlclose unmaps a library before _dl_find_object stops reporting it, and meanwhile a JIT may map
+ * code at that address. A frame can be in such code only while the loader's state is RT_DELETE, so
+ * in that state the ELF header is checked before the answer is believed.
  */
 static bool find_object(uintptr_t address, struct dl_find_object *object)
 {
@@ -97,7 +101,10 @@ bool swvi_module_text(const struct swvi_module *module, uintptr_t address, uintp
     return true;
 }
 
-/* Corrupt data can point anywhere, so reads are held to the segment that has the index. */
+/*
+ * Corrupt unwind data can point anywhere, so reads are confined to the segment that holds
+ * .eh_frame_hdr.
+ */
 int swvi_module_fde(const struct swvi_module *module, uintptr_t address,
                     struct swvi_section *section, struct swvi_fde *fde)
 {

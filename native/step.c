@@ -1,4 +1,7 @@
-/* One step of a walk: finds the frame's rule, from the first source that has one, and follows it.
+/*
+ * One step of a walk: finds the frame's rule, and follows it. The sources of rules are tried in
+ * this order: the cache, registered code, VMs that override the code, the module's unwind data,
+ * other VMs, and last a guess.
  */
 #include <errno.h>
 #include <string.h>
@@ -6,7 +9,7 @@
 #include "base/thread.h"
 #include "native/apply.h"
 
-/* A source has no rule for the frame. */
+/* The result when a source has no rule for the frame, so that the next one is tried. */
 #define DECLINED (-100)
 
 static _Atomic uint64_t cache_misses;
@@ -63,7 +66,10 @@ static const swv_vm_range *overriding_range(const swv_vm *vm, uintptr_t address)
     return NULL;
 }
 
-/* Asks the VMs that override the frame's code; or with `all`, every VM that answers for code. */
+/*
+ * Asks the layout callbacks of the VMs that override the frame's code; or, with `all`, those of the
+ * other VMs.
+ */
 static int ask_vms(struct swvi_cursor *cursor, bool all, bool *asked, struct swvi_rule *rule,
                    struct swvi_step *step)
 {
@@ -81,14 +87,17 @@ static int ask_vms(struct swvi_cursor *cursor, bool all, bool *asked, struct swv
     return result;
 }
 
-/* Two return addresses are pushed by no call: a signal handler's and a fiber's. */
-static bool trampoline_brief(struct swvi_code_view code, bool is_interrupted,
-                             struct swvi_brief *brief)
+/*
+ * Two kinds of return address follow no call instruction: the one that the kernel gives a signal
+ * handler, and the one that makecontext gives a fiber.
+ */
+static bool trampoline_rule(struct swvi_code_view code, bool is_interrupted,
+                            struct swvi_packed_rule *packed)
 {
     if (swvi_isa_is_sigreturn(code))
-        *brief = (struct swvi_brief){.flags = BRIEF_SIGRETURN | BRIEF_EXACT_PC};
+        *packed = (struct swvi_packed_rule){.flags = PACKED_SIGRETURN | PACKED_EXACT_PC};
     else if (!is_interrupted && swvi_isa_is_fiber_root(code))
-        *brief = (struct swvi_brief){.flags = BRIEF_ROOT | BRIEF_EXACT_PC};
+        *packed = (struct swvi_packed_rule){.flags = PACKED_ROOT | PACKED_EXACT_PC};
     else
         return false;
     return true;
@@ -116,20 +125,23 @@ static bool is_in_fiber_root(struct swvi_code_view code, const struct swvi_fde *
                                         code.at - offset, 0, code.after + offset, fde->start});
 }
 
-/* Without a build ID, a module that is unloaded cannot be told from the next at its address. */
-static void remember(const struct swvi_cursor *cursor, const struct swvi_brief *brief)
+/*
+ * Caches the rule, unless its module can be unloaded and has no build ID: such a module cannot be
+ * told from the next one that is loaded at its address.
+ */
+static void remember(const struct swvi_cursor *cursor, const struct swvi_packed_rule *packed)
 {
     uint64_t key = swvi_cursor_key(cursor) ^ cursor->salt;
     if (cursor->uncached || !(cursor->module->permanent || cursor->module->info.build_id_size))
         return;
-    if (cursor->wide || !swvi_narrow_put(cursor->regs.pc, key, brief))
-        swvi_wide_put(cursor->regs.pc, key, brief);
+    if (cursor->wide || !swvi_narrow_put(cursor->regs.pc, key, packed))
+        swvi_wide_put(cursor->regs.pc, key, packed);
 }
 
-static NOINLINE int step_foreign(struct swvi_cursor *cursor, struct swvi_step *step)
+static NOINLINE int step_by_other_unwinder(struct swvi_cursor *cursor, struct swvi_step *step)
 {
     struct swvi_regs caller = {0};
-    int end = cursor->foreign(cursor, &caller);
+    int end = cursor->other_unwinder(cursor, &caller);
     step->cfa = caller.value[ARCH_SP];
     return end ? end : swvi_apply_regs(cursor, &caller, SWV_TRUST_UNWIND_DATA);
 }
@@ -149,7 +161,7 @@ static int read_rule(struct swvi_cursor *cursor, struct swvi_code_view code, str
         return SWV_END_BAD_UNWIND_DATA;
     if (!step->code)
         step->function_start = fde.start;
-    swvi_isa_mend(code, rule);
+    swvi_isa_correct_rule(code, rule);
     if (is_switching(cursor, code, &fde, rule))
         rule->flags |= SWVI_RULE_SWITCHING;
     if (is_in_fiber_root(code, &fde))
@@ -167,8 +179,8 @@ static bool is_possible(const struct swvi_cursor *cursor, struct swvi_code_view 
 static int step_module(struct swvi_cursor *cursor, struct swvi_code_view code, bool cacheable,
                        struct swvi_rule *rule, struct swvi_step *step)
 {
-    struct swvi_brief brief = {0};
-    if (!trampoline_brief(code, interrupted(cursor), &brief)) {
+    struct swvi_packed_rule packed = {0};
+    if (!trampoline_rule(code, interrupted(cursor), &packed)) {
         int end = read_rule(cursor, code, rule, step);
         if (end == DECLINED && interrupted(cursor) && swvi_isa_stub_rule(code, rule))
             return swvi_apply_rule(cursor, rule, SWV_TRUST_UNWIND_DATA, step);
@@ -179,36 +191,39 @@ static int step_module(struct swvi_cursor *cursor, struct swvi_code_view code, b
         if (end)
             return end;
         if (rule->flags & SWVI_RULE_SWITCHING)
-            brief.flags = BRIEF_SWITCHING;
-        else if (cursor->foreign && !root && !(rule->flags & SWVI_RULE_OURS_ONLY))
-            return step_foreign(cursor, step);
-        else if (!swvi_brief_from_rule(rule, &brief))
+            packed.flags = PACKED_SWITCHING;
+        else if (cursor->other_unwinder && !root && !(rule->flags & SWVI_RULE_BUILTIN_ONLY))
+            return step_by_other_unwinder(cursor, step);
+        else if (!swvi_pack_rule(rule, &packed))
             return swvi_apply_rule(cursor, rule, SWV_TRUST_UNWIND_DATA, step);
-        brief.function_offset = (uint32_t)(cursor->regs.pc - step->function_start);
+        packed.function_offset = (uint32_t)(cursor->regs.pc - step->function_start);
     }
     if (cacheable)
-        remember(cursor, &brief);
-    return swvi_apply_brief(cursor, &brief, step);
+        remember(cursor, &packed);
+    return swvi_apply_packed(cursor, &packed, step);
 }
 
 static NOINLINE int step_undescribed(struct swvi_cursor *cursor, struct swvi_step *step)
 {
     uint8_t buffer[VIEW_BEFORE + 16];
     struct swvi_code_view code;
-    struct swvi_brief brief;
+    struct swvi_packed_rule packed;
     bool readable = swvi_view_code(cursor, cursor->regs.pc, buffer, sizeof buffer, &code);
-    if (readable && trampoline_brief(code, interrupted(cursor), &brief))
-        return swvi_apply_brief(cursor, &brief, step);
+    if (readable && trampoline_rule(code, interrupted(cursor), &packed))
+        return swvi_apply_packed(cursor, &packed, step);
     if (!step->code && !interrupted(cursor) && cursor->index > 0 &&
         (!is_possible(cursor, code) || swvi_is_data(cursor, lookup_address(cursor))))
         return STEP_FALSE_FRAME;
-    /* The loader's entry, under every constructor at start-up, has no unwind data. */
+    /*
+     * The loader's entry point has no unwind data. It is the outermost frame of every constructor
+     * that runs at start-up.
+     */
     if (swvi_at_first_frame(cursor->regs.value[ARCH_SP]) && !interrupted(cursor))
         return SWV_END_ROOT;
     return cursor->partial ? STEP_RETRY : swvi_guess_caller(cursor, step);
 }
 
-/* The code around pc in place, if pc is in a module's code. */
+/* Views the code around pc without copying it. False unless pc is in a module's code. */
 static bool view_module(struct swvi_cursor *cursor, struct swvi_code_view *code)
 {
     uintptr_t pc = cursor->regs.pc, address = lookup_address(cursor), start, end;
@@ -223,7 +238,7 @@ static NOINLINE int step_uncached(struct swvi_cursor *cursor, struct swvi_step *
 {
     struct swvi_rule rule;
     struct swvi_code_view code;
-    swvi_cursor_read(cursor);
+    swvi_cursor_enter_guard(cursor);
     step->code = swvi_code_find(lookup_address(cursor));
     bool claimed = step->code;
     int result = claimed ? step_registered(cursor, &rule, step) : DECLINED;
@@ -236,25 +251,28 @@ static NOINLINE int step_uncached(struct swvi_cursor *cursor, struct swvi_step *
     return result == DECLINED ? step_undescribed(cursor, step) : result;
 }
 
-/* The last frame's salt is tried first: a wrong one finds nothing, and most callers are near. */
-static bool find_cached(struct swvi_cursor *cursor, struct swvi_brief *brief)
+/*
+ * The previous frame's salt is tried first, which saves looking up the module: most callers are in
+ * the same module, and a wrong salt only finds nothing.
+ */
+static bool find_cached(struct swvi_cursor *cursor, struct swvi_packed_rule *packed)
 {
     uint64_t key = swvi_cursor_key(cursor), tried = cursor->salt;
-    if (swvi_wide_find(cursor->regs.pc, key ^ tried, brief))
+    if (swvi_wide_find(cursor->regs.pc, key ^ tried, packed))
         return true;
     return swvi_cursor_module(cursor, lookup_address(cursor)) && cursor->salt != tried &&
-           swvi_wide_find(cursor->regs.pc, key ^ cursor->salt, brief);
+           swvi_wide_find(cursor->regs.pc, key ^ cursor->salt, packed);
 }
 
 int swvi_cursor_step(struct swvi_cursor *cursor, struct swvi_step *step)
 {
-    struct swvi_brief brief;
+    struct swvi_packed_rule packed;
     *step = (struct swvi_step){.flags = cursor->flags};
-    if (cursor->uncached || !find_cached(cursor, &brief))
+    if (cursor->uncached || !find_cached(cursor, &packed))
         return step_uncached(cursor, step);
     if (!cursor->wide)
-        swvi_narrow_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt, &brief);
-    return swvi_apply_brief(cursor, &brief, step);
+        swvi_narrow_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt, &packed);
+    return swvi_apply_packed(cursor, &packed, step);
 }
 
 int swvi_counters_get(swv_counters *counters)

@@ -8,22 +8,24 @@
 #include "native/cursor.h"
 
 /*
- * A trail is the entries that a thread's last walk used, by depth. Reading the next entry from it
- * needs no pc, so the processor runs ahead of the loads from the stack. Entries carry their keys:
- * threads that share a trail, and handlers that interrupt its use, cost only time.
+ * A history holds the narrow entries that a thread's last walk used, indexed by depth. The next
+ * entry can be loaded from it before the next pc is known, so the processor runs ahead of the loads
+ * from the stack. Each entry is checked against its key, so it costs only time if threads share a
+ * history or a handler interrupts its use.
  */
-#define TRAILS 32
-#define TRAIL_LENGTH 256
+#define HISTORIES 32
+#define HISTORY_LENGTH 256
 
-static _Alignas(64) _Atomic uint64_t trails[TRAILS][TRAIL_LENGTH];
-static SIGNAL_SAFE_TLS _Atomic uint64_t *own_trail;
+static _Alignas(64) _Atomic uint64_t histories[HISTORIES][HISTORY_LENGTH];
+static SIGNAL_SAFE_TLS _Atomic uint64_t *own_history;
 
-static _Atomic uint64_t *find_trail(void)
+static _Atomic uint64_t *find_history(void)
 {
     static _Atomic unsigned taken;
-    if (UNLIKELY(!own_trail))
-        own_trail = trails[atomic_fetch_add_explicit(&taken, 1, memory_order_relaxed) % TRAILS];
-    return own_trail;
+    if (UNLIKELY(!own_history))
+        own_history =
+            histories[atomic_fetch_add_explicit(&taken, 1, memory_order_relaxed) % HISTORIES];
+    return own_history;
 }
 
 /* Exactly one of the two is set, and the loops are compiled once for each. */
@@ -42,7 +44,10 @@ static ALWAYS_INLINE void store(struct output out, size_t index, uintptr_t pc, u
             (swv_native_frame){.pc = pc, .cfa = cfa, .flags = flags, .trust = trust};
 }
 
-/* Nearly every entry is at home or next to it. Choosing without a branch spares a misprediction. */
+/*
+ * Nearly every entry is in its home slot or the next. Choosing between the two without a branch
+ * avoids a misprediction.
+ */
 static ALWAYS_INLINE uint64_t find_near_home(uintptr_t pc, uint64_t key)
 {
     size_t home = swvi_narrow_home(pc);
@@ -53,7 +58,9 @@ static ALWAYS_INLINE uint64_t find_near_home(uintptr_t pc, uint64_t key)
     return (a < b ? a : b) ^ wanted;
 }
 
-/* Looks beyond those two, and under the salts of other modules. Returns 0 for no entry. */
+/*
+ * Searches the whole bucket, also under the salts of other modules. Returns 0 if there is no entry.
+ */
 static NOINLINE uint64_t find_entry(struct swvi_cursor *cursor, uintptr_t pc, uint64_t key)
 {
     uint64_t entry = swvi_narrow_find(pc, key ^ cursor->salt);
@@ -66,14 +73,17 @@ static NOINLINE uint64_t find_entry(struct swvi_cursor *cursor, uintptr_t pc, ui
     return entry;
 }
 
-/* Takes frames for as long as their rules are narrow and cached. Returns an end, if it met one. */
-static ALWAYS_INLINE int run(struct swvi_cursor *cursor, struct output out, size_t max)
+/*
+ * The fast loop: takes frames for as long as their rules are in the narrow cache. Returns why the
+ * walk ended, or SWV_END_NONE if the next frame needs the general step.
+ */
+static ALWAYS_INLINE int walk_fast(struct swvi_cursor *cursor, struct output out, size_t max)
 {
     struct swvi_regs *regs = &cursor->regs;
     const uint32_t needed = REG_BIT(ARCH_SP) | REG_BIT(ARCH_FP);
     if ((regs->known & needed) != needed || cursor->memory.size < 2 * ISA_MAX_FP_GAP)
         return SWV_END_NONE;
-    _Atomic uint64_t *trail = find_trail();
+    _Atomic uint64_t *history = find_history();
     const uintptr_t low = cursor->memory.low, last = cursor->memory.size - sizeof(uintptr_t);
     const size_t first = (size_t)cursor->index;
     uintptr_t pc = regs->pc, sp = regs->value[ARCH_SP];
@@ -83,7 +93,8 @@ static ALWAYS_INLINE int run(struct swvi_cursor *cursor, struct output out, size
     int end = SWV_END_NONE;
 
     do {
-        uint64_t entry = atomic_load_explicit(&trail[index % TRAIL_LENGTH], memory_order_relaxed);
+        uint64_t entry =
+            atomic_load_explicit(&history[index % HISTORY_LENGTH], memory_order_relaxed);
         if (entry >> NARROW_KEY_SHIFT != (key ^ salt)) {
             entry = find_near_home(pc, key ^ salt);
             if (UNLIKELY(entry >> NARROW_KEY_SHIFT != (key ^ salt))) {
@@ -92,7 +103,7 @@ static ALWAYS_INLINE int run(struct swvi_cursor *cursor, struct output out, size
                 if (!entry)
                     break;
             }
-            atomic_store_explicit(&trail[index % TRAIL_LENGTH], entry, memory_order_relaxed);
+            atomic_store_explicit(&history[index % HISTORY_LENGTH], entry, memory_order_relaxed);
         }
         uintptr_t cfa = sp + (entry & NARROW_OFFSET);
         if (UNLIKELY(entry & (NARROW_FROM_FP | NARROW_ROOT))) {
@@ -106,7 +117,10 @@ static ALWAYS_INLINE int run(struct swvi_cursor *cursor, struct output out, size
             if (UNLIKELY(cfa <= sp))
                 break;
         }
-        /* fp is saved under the return address, and no deeper than ISA_MAX_FP_GAP from it. */
+        /*
+         * One bounds check covers both loads, since fp is saved at most ISA_MAX_FP_GAP bytes under
+         * the return address.
+         */
         uintptr_t ra_at = cfa - swvi_narrow_ra_depth(entry), fp_depth = swvi_narrow_fp_depth(entry);
         if (UNLIKELY(ra_at - (low + ISA_MAX_FP_GAP) > last - ISA_MAX_FP_GAP))
             break;
@@ -168,7 +182,7 @@ static ALWAYS_INLINE int walk(const ucontext_t *context, const struct swvi_calle
     int end;
     swvi_cursor_begin(&cursor, context, caller);
     do
-        end = run(&cursor, out, (size_t)max);
+        end = walk_fast(&cursor, out, (size_t)max);
     while (!end && !(end = take_step(&cursor, out, max)));
     if (UNLIKELY(end == STEP_RETRY))
         end = walk_in_full(&cursor, context, caller, out, max);

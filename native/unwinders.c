@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <execinfo.h>
 
-_Atomic(swvi_foreign_step *) swvi_libunwind_step;
+_Atomic(swvi_other_unwinder *) swvi_libunwind_step;
 _Atomic(int (*)(void **pcs, int max)) swvi_glibc_backtrace;
 
 /* The first call loads libgcc, which must not happen in a handler. */

@@ -4,7 +4,7 @@
 
 #include "native/cursor.h"
 
-extern _Atomic(swvi_foreign_step *) swvi_libunwind_step;
+extern _Atomic(swvi_other_unwinder *) swvi_libunwind_step;
 extern _Atomic(int (*)(void **pcs, int max)) swvi_glibc_backtrace;
 
 /* Exists only in builds that offer libunwind. Returns 0 or -ENOENT. */

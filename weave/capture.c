@@ -38,8 +38,8 @@ static void begin_cursor(struct swvi_cursor *cursor, const swv_capture_options *
     cursor->wide = true;
     cursor->scans_left = options->max_scan;
     if (options->unwinder == SWV_UNWINDER_LIBUNWIND)
-        cursor->foreign = swvi_libunwind_step;
-    cursor->uncached = cursor->foreign || options->flags & SWV_CAPTURE_UNCACHED;
+        cursor->other_unwinder = swvi_libunwind_step;
+    cursor->uncached = cursor->other_unwinder || options->flags & SWV_CAPTURE_UNCACHED;
 }
 
 /* Walks once to learn the depth, and leaves the cursor where the frames that fit begin. */
@@ -78,7 +78,10 @@ static void call_host(struct weave *weave, const swv_vm *vm, swv_walk_fn *callba
     int saved_errno = errno, cut = weave->cut;
     weave->vm_name = weave->source = NULL;
     int result = callback(&walk, user);
-    /* A host that passes on our own -ENOBUFS has lost nothing that the cut does not show. */
+    /*
+     * A callback that only passes on swv_walk_emit's -ENOBUFS has not lost frames: the stack is
+     * already marked as cut for lack of room.
+     */
     if (result < 0 && (result != -ENOBUFS || (weave->cut == cut && cut == INT_MAX)))
         weave->header->stack.flags |= SWV_STACK_VM_LOST;
     errno = saved_errno;
@@ -87,10 +90,13 @@ static void call_host(struct weave *weave, const swv_vm *vm, swv_walk_fn *callba
 static void call_hosts(struct weave *weave, const swv_capture_options *options)
 {
     unsigned position = 0;
-    /* The walk may have ended on another stack, and the innermost is where hosts read most. */
+    /*
+     * The walk may have ended on another stack. Callbacks mostly read the stack of the innermost
+     * frame, so that one's bounds are restored.
+     */
     weave->cursor.regs.value[ARCH_SP] = weave->frames[0].node.frame.sp;
     swvi_cursor_find_stack(&weave->cursor);
-    swvi_cursor_read(&weave->cursor);
+    swvi_cursor_enter_guard(&weave->cursor);
     for (const swv_vm *vm; (vm = swvi_vm_next(&position));)
         if (vm->desc.walk && may_have_frames(weave, vm))
             call_host(weave, vm, vm->desc.walk, vm->desc.user);
@@ -166,8 +172,8 @@ static void begin_weave(struct weave *weave, void *buffer, size_t size)
         (char *)(((uintptr_t)buffer + (size < MAX_BUFFER ? size : MAX_BUFFER)) & ~(uintptr_t)7);
     weave->depth = 0;
     weave->cut = INT_MAX;
-    weave->positionless = false;
-    weave->unplaced = (struct run){0};
+    weave->lacks_cfas = false;
+    weave->unplaced = (struct node_list){0};
     weave->module_count = 0;
     weave->vm_name = weave->source = NULL;
 }

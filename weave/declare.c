@@ -16,7 +16,7 @@ static bool place_is_valid(swv_place place)
     if (!place.reg)
         return true;
     int reg = swvi_reg_number(place.reg);
-    return reg >= 0 && ARCH_KEPT_MASK >> reg & 1 && !place.cfa_offset;
+    return reg >= 0 && ARCH_CALLEE_SAVED_MASK >> reg & 1 && !place.cfa_offset;
 }
 
 static int check(const swv_interpreter_desc *desc)

@@ -13,7 +13,10 @@ static struct physical *physical_at(const swv_walk *walk, int index)
     return walk->weave && swvi_walk_frame(walk, index) ? &walk->weave->frames[index] : NULL;
 }
 
-/* Reads a piece at a time, and never across a page: the text may end just before a hole. */
+/*
+ * Finds a string's length. It reads small aligned pieces, which never cross a page, because the
+ * string may end just before unmapped memory.
+ */
 static bool measure(struct swvi_memory *memory, uintptr_t text, size_t limit, size_t *length)
 {
     char piece[32];
@@ -53,7 +56,10 @@ static int copy_text(struct weave *weave, const char *text, size_t length, size_
     return 0;
 }
 
-/* Neighbouring frames mostly share their source, so a second copy is given back. */
+/*
+ * Neighbouring frames mostly have the same source, so a copy that equals the previous one is
+ * released again.
+ */
 static int copy_source(struct weave *weave, const swv_vm_frame *given, bool trusted,
                        const char **copy)
 {
@@ -99,7 +105,10 @@ static int cut_if_full(struct weave *weave, int index, int error)
     return error;
 }
 
-/* A C function that has no physical frame still has a symbol, if its module is there to stay. */
+/*
+ * A C function without a physical frame can still be named by its address, provided that its module
+ * is never unloaded.
+ */
 static void place_function(swv_frame *frame, uintptr_t start)
 {
     const struct swvi_module *module = start ? swvi_module_permanent(start) : NULL;
@@ -110,10 +119,10 @@ static void place_function(swv_frame *frame, uintptr_t start)
 int swvi_weave_emit(swv_walk *walk, int index, const swv_vm_frame *frame, bool trusted)
 {
     struct weave *weave = walk->weave;
-    struct physical *owner = weave->positionless ? NULL : physical_at(walk, index);
-    struct run *run = owner ? &owner->inner : &weave->unplaced;
+    struct physical *owner = weave->lacks_cfas ? NULL : physical_at(walk, index);
+    struct node_list *list = owner ? &owner->inner : &weave->unplaced;
     int position = owner ? index : weave->depth;
-    /* After a frame that did not fit, a smaller one would hide the gap. */
+    /* Once a frame has not fitted, no later one is added: the stack would have an unmarked gap. */
     struct node *node = position < weave->cut ? swvi_weave_take(weave, sizeof *node) : NULL;
     if (!node)
         return cut_if_full(weave, position, -ENOBUFS);
@@ -129,8 +138,8 @@ int swvi_weave_emit(swv_walk *walk, int index, const swv_vm_frame *frame, bool t
     if (error)
         return cut_if_full(weave, position, error);
     place_function(&node->frame, frame->function_start);
-    *(run->last ? &run->last->next : &run->first) = node;
-    run->last = node;
+    *(list->last ? &list->last->next : &list->first) = node;
+    list->last = node;
     return 0;
 }
 

@@ -1,7 +1,8 @@
 /*
- * The public functions of the registry, the walk and the weaver. They share one file so that a
- * static link which takes any of them takes a whole copy, fit to be the owner. The three that
- * begin with their caller's registers are in each architecture's entry.S.
+ * The public functions of the registry, the walk and the weaver, which forward to the owner. They
+ * share one file so that a static link which uses any of them gets a whole copy of the core, since
+ * any copy may become the owner. The three that need their caller's registers are in each
+ * architecture's entry.S.
  */
 #include "weave/owner.h"
 

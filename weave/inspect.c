@@ -51,9 +51,9 @@ static bool physical_reg(const struct physical *frame, unsigned reg, uintptr_t *
         *value = frame->node.frame.sp;
         return true;
     }
-    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++) {
-        if (swvi_kept_regs[i] == reg) {
-            *value = frame->kept[i];
+    for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++) {
+        if (swvi_callee_saved[i] == reg) {
+            *value = frame->callee_saved[i];
             return true;
         }
     }

@@ -2,7 +2,10 @@
 
 #include <errno.h>
 
-/* A longer chain is taken on trust, so that a capture's time does not grow with the recursion. */
+/*
+ * Only this many links of a chain of VM frames are checked, so that a capture's time does not grow
+ * with the depth of a recursion.
+ */
 #define MAX_CHECKED 4096
 
 static bool read_place(swv_walk *walk, int index, swv_place place, uintptr_t *value)
@@ -42,7 +45,10 @@ static uintptr_t caller_of(swv_walk *walk, const swv_interpreter_desc *desc, uin
                         : read_field(walk, frame, &desc->caller, sizeof frame);
 }
 
-/* Whether the callers of last lead to first. If not, none of them is worth showing. */
+/*
+ * Whether following callers from `last` leads to `first`. If not, none of those frames can be
+ * believed.
+ */
 static bool is_chain(swv_walk *walk, const swv_interpreter_desc *desc, uintptr_t first,
                      uintptr_t last)
 {
@@ -51,7 +57,10 @@ static bool is_chain(swv_walk *walk, const swv_interpreter_desc *desc, uintptr_t
         return first && distance != INTPTR_MIN && distance % desc->stride == 0 &&
                distance / desc->stride >= 0;
     }
-    /* A cycle comes back to the frame that was noted at the last power of two. */
+    /*
+     * Brent's cycle detection: a cycle returns to the frame that was noted at the last power of
+     * two.
+     */
     uintptr_t noted = 0;
     for (unsigned steps = 1; last && last != noted; steps++) {
         if (last == first || steps == MAX_CHECKED)

@@ -1,6 +1,7 @@
 /*
- * How swv_stack_next gets from a stack to its frames. Each link stands before its public struct:
- * those may grow, and the copy of the library that iterates may be of another version.
+ * How swv_stack_next gets from a stack to its frames. Each link is stored just before its public
+ * struct, not after: the public structs may grow, and the copy of the library that iterates may be
+ * of another version than the one that captured.
  */
 #ifndef SWV_WEAVE_LINKS_H
 #define SWV_WEAVE_LINKS_H

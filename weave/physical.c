@@ -6,19 +6,22 @@
 
 #define MAX_BUILD_ID 64
 
-/* The share of the buffer that physical frames leave for VM frames, so a deep stack has both. */
+/*
+ * Whether another physical frame fits. Physical frames stop at `limit`, so that even a deep stack
+ * leaves room for VM frames.
+ */
 static bool has_room(const struct weave *weave, const char *limit)
 {
     const char *after = (const char *)(weave->frames + weave->depth + 1);
     return after <= limit && after <= weave->free_end;
 }
 
-/* A module that can be unloaded is copied, like any other name. */
-static const swv_module *keep_module(struct weave *weave, const struct swvi_module *module)
+/* A module that can be unloaded is copied into the buffer, so that the stack outlives it. */
+static const swv_module *copy_module(struct weave *weave, const struct swvi_module *module)
 {
     if (!module || module->permanent)
         return module ? &module->info : NULL;
-    for (size_t i = 0; i < KEPT_MODULES && i < weave->module_count; i++)
+    for (size_t i = 0; i < COPIED_MODULES && i < weave->module_count; i++)
         if (weave->modules[i]->id == module->info.id)
             return weave->modules[i];
     size_t id_size = module->info.build_id_size <= MAX_BUILD_ID ? module->info.build_id_size : 0;
@@ -31,13 +34,13 @@ static const swv_module *keep_module(struct weave *weave, const struct swvi_modu
     copy->build_id_size = id_size;
     copy->build_id = id_size ? memcpy(bytes, module->info.build_id, id_size) : NULL;
     copy->path = memcpy(bytes + id_size, module->info.path, path_size);
-    return weave->modules[weave->module_count++ % KEPT_MODULES] = copy;
+    return weave->modules[weave->module_count++ % COPIED_MODULES] = copy;
 }
 
 static void find_module(struct weave *weave, swv_frame *frame)
 {
     uintptr_t address = swvi_lookup_address(frame->pc, frame->flags);
-    frame->module = keep_module(weave, swvi_cursor_module(&weave->cursor, address));
+    frame->module = copy_module(weave, swvi_cursor_module(&weave->cursor, address));
 }
 
 static void name_registered(struct weave *weave, const swv_code *code, bool inlined)
@@ -62,13 +65,13 @@ static struct physical *open_frame(struct weave *weave)
     struct physical *frame = &weave->frames[weave->depth];
     frame->node.frame = (swv_frame){.pc = cursor->regs.pc, .trust = cursor->trust};
     swvi_regs_get(&cursor->regs, ARCH_SP, &frame->node.frame.sp);
-    frame->inner = (struct run){0};
+    frame->inner = (struct node_list){0};
     frame->context = cursor->flags & SWV_FRAME_INTERRUPTED ? cursor->interrupted : NULL;
     frame->known = cursor->regs.known;
     frame->activity = 0;
 #pragma GCC unroll 32
-    for (unsigned i = 0; i < ARCH_KEPT_COUNT; i++)
-        frame->kept[i] = cursor->regs.value[swvi_kept_regs[i]];
+    for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
+        frame->callee_saved[i] = cursor->regs.value[swvi_callee_saved[i]];
     return frame;
 }
 
@@ -105,7 +108,10 @@ void swvi_weave_physical(struct weave *weave, bool named)
     weave->header->stack.end = (uint8_t)(end ? end : SWV_END_DEPTH);
 }
 
-/* glibc's backtrace begins inside us, and does not say why it stops. */
+/*
+ * glibc's backtrace returns our own frames first, which are skipped. It does not say why it
+ * stopped.
+ */
 void swvi_weave_pcs(struct weave *weave, int (*backtrace)(void **pcs, int max))
 {
     enum {
@@ -118,7 +124,7 @@ void swvi_weave_pcs(struct weave *weave, int (*backtrace)(void **pcs, int max))
     errno = saved_errno;
     while (at < count && (uintptr_t)pcs[at] != weave->cursor.regs.pc)
         at++;
-    weave->positionless = true;
+    weave->lacks_cfas = true;
     do {
         struct physical *frame = open_frame(weave);
         frame->node.frame.flags = weave->cursor.flags | SWV_FRAME_PHYSICAL;

@@ -1,7 +1,8 @@
 /*
- * A capture in the making. The buffer holds the stack's header, then the physical frames in an
- * array that grows up; VM frames, text and modules are taken from its end and grow down. Frames
- * are linked in their woven order at the last, so none is ever copied.
+ * A capture in progress. The caller's buffer holds the stack's header, and then an array of
+ * physical frames that grows up. VM frames, strings and modules are allocated from the buffer's
+ * end, and grow down. Frames are linked in their woven order as the last step, so no frame is ever
+ * moved.
  */
 #ifndef SWV_WEAVE_WEAVE_H
 #define SWV_WEAVE_WEAVE_H
@@ -10,33 +11,34 @@
 #include "weave/calls.h"
 #include "weave/links.h"
 
-#define KEPT_MODULES 8
+#define COPIED_MODULES 8
 
-struct run {
+struct node_list {
     struct node *first, *last;
 };
 
 struct physical {
     struct node node;
-    struct run inner;          /* the VM frames that it is running */
+    struct node_list inner;    /* the VM frames that it is running */
     const ucontext_t *context; /* if it was interrupted */
-    uint32_t known;
-    uint8_t activity; /* one more than an enum swv_activity, or 0 */
-    uintptr_t kept[ARCH_KEPT_COUNT];
+    uint32_t known;            /* a REG_BIT for each register whose value is known */
+    uint8_t activity;          /* one more than an enum swv_activity, or 0 */
+    uintptr_t callee_saved[ARCH_CALLEE_SAVED_COUNT];
 };
 
 struct weave {
     struct header *header;
     struct physical *frames;
     int depth;
-    int cut;           /* the innermost physical frame at which a VM frame did not fit */
-    bool positionless; /* the unwinder gave no CFAs */
+    int cut;         /* the innermost physical frame at which a VM frame did not fit */
+    bool lacks_cfas; /* the unwinder gave no CFAs */
     char *free_end;
-    struct run unplaced;
-    const swv_module *modules[KEPT_MODULES]; /* the last that were copied */
+    struct node_list unplaced;
+    /* The modules most recently copied into the buffer. */
+    const swv_module *modules[COPIED_MODULES];
     size_t module_count;
-    const char *vm_name; /* the copy of the running VM's, once one is made */
-    const char *source;  /* the last that was copied */
+    const char *vm_name; /* the current VM's name, once it has been copied into the buffer */
+    const char *source;  /* the source name most recently copied into the buffer */
     struct swvi_cursor cursor;
 };
 
@@ -49,12 +51,17 @@ static inline void *swvi_weave_take(struct weave *weave, size_t size)
     return weave->free_end -= size;
 }
 
-/* swv_walk_emit and swv_walk_set_name. With `trusted`, the text is ours and is read without checks.
+/*
+ * swv_walk_emit and swv_walk_set_name. With `trusted`, the strings are the registry's own, and are
+ * read without checks.
  */
 int swvi_weave_emit(swv_walk *walk, int index, const swv_vm_frame *frame, bool trusted);
 int swvi_weave_name(swv_walk *walk, int index, const swv_vm_frame *frame, bool trusted);
 
-/* Fills the array of physical frames, and the stack's end. */
+/*
+ * Each fills the array of physical frames, and says why the stack ended. `named` leaves room for VM
+ * frames, and adds the inlined calls of registered code.
+ */
 void swvi_weave_physical(struct weave *weave, bool named);
 void swvi_weave_pcs(struct weave *weave, int (*backtrace)(void **pcs, int max));
 

@@ -10,11 +10,11 @@
 #define ARCH_SP 31
 #define ARCH_REG_COUNT 32
 
-/* What a callee keeps for its caller, beside sp: x19 to x29. */
-#define ARCH_KEPT_REGS 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
-#define ARCH_KEPT_COUNT 11
-#define ARCH_KEPT_FP 10 /* its place in that list */
-#define ARCH_KEPT_MASK 0x3ff80000U
+/* The registers that a call preserves, apart from sp: x19 to x29. */
+#define ARCH_CALLEE_SAVED 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
+#define ARCH_CALLEE_SAVED_COUNT 11
+#define ARCH_CALLEE_SAVED_FP 10 /* the index of fp in that list */
+#define ARCH_CALLEE_SAVED_MASK 0x3ff80000U
 
 /* The bytes that a call pushes: at a function's entry, CFA = sp + ARCH_CALL_PUSH. */
 #define ARCH_CALL_PUSH 0
@@ -34,7 +34,10 @@ static inline const uintptr_t *swvi_context_reg(const ucontext_t *context, unsig
                                               : &context->uc_mcontext.regs[reg]);
 }
 
-/* Returns the result or a negative errno value. It passes by errno and by any interposer. */
+/*
+ * A raw system call. Returns the result or a negative errno value. It leaves errno alone, and no
+ * library that interposes on libc sees it.
+ */
 static inline long swvi_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     register long x8 __asm__("x8") = number;

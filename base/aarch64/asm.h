@@ -1,6 +1,7 @@
 /*
- * For every assembly file. The linker turns branch protection off for a whole program if one of
- * its objects lacks the note, and a host may link ours statically.
+ * Every assembly file includes this, for the note that declares its branch protection. The linker
+ * turns that protection off for a whole program if one object lacks the note, and a host may link
+ * our objects statically.
  */
 #ifndef SWV_BASE_AARCH64_ASM_H
 #define SWV_BASE_AARCH64_ASM_H

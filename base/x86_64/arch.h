@@ -10,11 +10,11 @@
 #define ARCH_RA 16
 #define ARCH_REG_COUNT 17
 
-/* What a callee keeps for its caller, beside sp: rbx, rbp and r12 to r15. */
-#define ARCH_KEPT_REGS 3, 6, 12, 13, 14, 15
-#define ARCH_KEPT_COUNT 6
-#define ARCH_KEPT_FP 1 /* its place in that list */
-#define ARCH_KEPT_MASK 0xf048U
+/* The registers that a call preserves, apart from sp: rbx, rbp and r12 to r15. */
+#define ARCH_CALLEE_SAVED 3, 6, 12, 13, 14, 15
+#define ARCH_CALLEE_SAVED_COUNT 6
+#define ARCH_CALLEE_SAVED_FP 1 /* the index of fp in that list */
+#define ARCH_CALLEE_SAVED_MASK 0xf048U
 
 /* The bytes that a call pushes: at a function's entry, CFA = sp + ARCH_CALL_PUSH. */
 #define ARCH_CALL_PUSH 8
@@ -36,7 +36,10 @@ static inline const uintptr_t *swvi_context_reg(const ucontext_t *context, unsig
     return (const uintptr_t *)&context->uc_mcontext.gregs[slots[reg]];
 }
 
-/* Returns the result or a negative errno value. It passes by errno and by any interposer. */
+/*
+ * A raw system call. Returns the result or a negative errno value. It leaves errno alone, and no
+ * library that interposes on libc sees it.
+ */
 static inline long swvi_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d;

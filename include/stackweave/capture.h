@@ -1,4 +1,7 @@
-/* The woven stack: one call captures it into the caller's buffer, and an iterator reads it. */
+/*
+ * The woven stack, in which native, interpreted and JIT frames stand in their true order. One call
+ * captures it into the caller's buffer, and an iterator reads it.
+ */
 #ifndef STACKWEAVE_CAPTURE_H
 #define STACKWEAVE_CAPTURE_H
 
@@ -36,7 +39,7 @@ typedef struct swv_module {
 
 /* One frame. It belongs to the capture, and later versions may add fields at the end. */
 typedef struct swv_frame {
-    /* Of the physical frame that it is or that is running it; 0 if there is none. */
+    /* These belong to the physical frame that this frame is, or runs in; 0 if there is none. */
     uintptr_t pc, sp, cfa;
     uintptr_t function_start; /* of native or registered code; 0 if unknown */
     const swv_module *module; /* that holds a native frame's code, or NULL */

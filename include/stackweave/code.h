@@ -9,8 +9,8 @@ SWV_BEGIN_DECLS
 /* Where the caller's value of a register is kept. */
 typedef struct swv_saved_reg {
     uint16_t reg;    /* enum swv_reg; SWV_REG_NONE ends the list */
-    uint16_t in_reg; /* in this register; or with SWV_REG_NONE, */
-    int32_t offset;  /* in memory at CFA + offset */
+    uint16_t in_reg; /* the register that holds the value, or SWV_REG_NONE */
+    int32_t offset;  /* with SWV_REG_NONE, the value is in memory at CFA + offset */
 } swv_saved_reg;
 
 enum {
@@ -37,19 +37,19 @@ typedef struct swv_layout_row {
 } swv_layout_row;
 
 /*
- * Gives the layout of a frame while the walk stands at it. It runs in the handler, under the rules
- * in vm.h. The frame is the last so far, swv_walk_frame(walk, index), and has no cfa yet; of the
- * frames before it, only registers of the interrupted one (SWV_WALK_INTERRUPTED) can be read.
- * Fill *row, which is zeroed, and return true; or return false to decline. The answer is never
- * cached.
+ * Gives the layout of the frame that the walk has reached. It runs in the handler, under the rules
+ * in vm.h. That frame is swv_walk_frame(walk, index), and has no cfa yet. Frames further in cannot
+ * be read, except for the registers of the interrupted one (SWV_WALK_INTERRUPTED). Fill *row, which
+ * is zeroed, and return true; or return false to decline. The answer is never cached.
  */
 typedef bool swv_layout_fn(swv_walk *walk, int index, swv_layout_row *row, void *user);
 
 /* From code_offset up to the next entry, the code is running this line. */
 typedef struct swv_code_line {
     uint32_t code_offset;
-    int32_t line;     /* 0 if unknown */
-    uint32_t inlined; /* of the function itself if 0, else of the desc's inlined[this - 1] */
+    int32_t line; /* 0 if unknown */
+    /* 1 + the index in the desc's `inlined` of the call that the line is in; or 0. */
+    uint32_t inlined;
     uint32_t reserved[3];
 } swv_code_line;
 
@@ -94,7 +94,11 @@ typedef struct swv_code_desc {
     const void *eh_frame_address; /* where its pc-relative pointers count from, if elsewhere */
     swv_layout_fn *layout;
     void *user;
-    const uint32_t *returns; /* of a shape: rising offsets of each ret, which follows its undoing */
+    /*
+     * For a shape: the offset of each ret, in rising order. Each must directly follow the
+     * instruction that removes the frame.
+     */
+    const uint32_t *returns;
     size_t return_count;
     uint32_t shape; /* enum swv_shape */
     uint32_t frame_size;
@@ -135,8 +139,9 @@ typedef struct swv_code swv_code;
 SWV_API int swv_code_register(const swv_code_desc *desc, swv_code **out);
 
 /*
- * Ends the handle's life; the host may then free the code. It needs no memory, and waits for
- * captures on other threads only if the code has a callback. Returns 0 or -EDEADLK.
+ * Removes the code and frees the handle; the host may then free the code itself. It needs no
+ * memory, and waits for captures on other threads only if the code has a callback. Returns 0 or
+ * -EDEADLK.
  */
 SWV_API int swv_code_unregister(swv_code *code);
 

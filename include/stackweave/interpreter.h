@@ -15,8 +15,8 @@ SWV_BEGIN_DECLS
 
 /* A word that the interpreter function keeps. All zero: there is none. */
 typedef struct swv_place {
-    uint32_t reg;       /* a callee-saved enum swv_reg; or with SWV_REG_NONE, */
-    int32_t cfa_offset; /* the slot at CFA + this */
+    uint32_t reg;       /* the callee-saved enum swv_reg that holds it, or SWV_REG_NONE */
+    int32_t cfa_offset; /* with SWV_REG_NONE, it is in memory at CFA + cfa_offset */
 } swv_place;
 
 /* Keeps the interpreter function in one copy and one piece, with its locals in its own frame. */
@@ -36,12 +36,16 @@ typedef struct swv_place {
 #define SWV_CFA() ((uintptr_t)__builtin_dwarf_cfa())
 #endif
 
-/* What the seal holds while the other places are valid. Dead stack does not hold it by chance. */
+/*
+ * The seal is a word that tells a walk whether `first` and `last` are valid. This is its value
+ * while they are; stale stack memory will not hold it by chance.
+ */
 #define SWV_SEAL(cfa) ((uintptr_t)(cfa) ^ (uintptr_t)0x5ea1ed0f5ac4ea7eU)
 
 /*
- * The way from a VM frame to a field. {1, {a}} is the field at frame + a; {2, {a, b}} is at b in
- * what that one points to, and so on. All zero: there is none.
+ * The way from a VM frame to a field. {1, {a}} is the field at frame + a. {2, {a, b}} loads the
+ * pointer at frame + a, and is the field at that pointer + b; and so on. All zero: there is no such
+ * field.
  */
 typedef struct swv_path {
     uint32_t count;
@@ -67,7 +71,11 @@ typedef struct swv_interpreter_desc {
     size_t length;     /* 0 for all of it, by its module's unwind data */
 
     swv_place first; /* points to the outermost VM frame that this call is running */
-    swv_place last;  /* to the innermost, or is NULL for none; move it once a frame is filled in */
+    /*
+     * Points to the innermost VM frame, or is NULL if there is none. Update it only once the new
+     * frame is filled in.
+     */
+    swv_place last;
     /*
      * A function written in C has stale slots in its prologue and epilogue. It stores SWV_SEAL here
      * once first and last are set, and clears it before it returns or is jumped out of. Without a

@@ -1,4 +1,8 @@
-/* The native walk: the pc and CFA of every physical frame of the calling thread. */
+/*
+ * The native walk: the pc and CFA of every physical frame of the calling thread. A physical frame
+ * is one on the machine's stack, unlike an inlined call or an interpreted function. Its CFA
+ * (canonical frame address) is the stack pointer as it was before the call that made the frame.
+ */
 #ifndef STACKWEAVE_UNWIND_H
 #define STACKWEAVE_UNWIND_H
 
@@ -11,7 +15,7 @@ enum swv_trust {
     SWV_TRUST_CONTEXT = 1,   /* the registers that the walk began with, or a signal frame's */
     SWV_TRUST_UNWIND_DATA,   /* the .eh_frame of its callee's module */
     SWV_TRUST_REGISTERED,    /* a layout that the host gave for its callee */
-    SWV_TRUST_CALL_SITE,     /* the top of the stack, which follows a call that can have led on */
+    SWV_TRUST_CALL_SITE,     /* the top of the stack, after a call that can lead here */
     SWV_TRUST_FRAME_POINTER, /* a frame record that passed the same check */
     SWV_TRUST_SCAN,          /* a search of the stack: it may be a dead frame */
     SWV_TRUST_VM             /* a VM's own records */
@@ -27,7 +31,7 @@ enum swv_end {
     SWV_END_UNREADABLE,      /* its description points to memory that cannot be read */
     SWV_END_BAD_RETURN,      /* its return address does not follow a call */
     SWV_END_CYCLE,           /* its caller would be a frame already seen */
-    SWV_END_SWITCHING,       /* it is replacing the stack: longjmp, swapcontext, a landing throw */
+    SWV_END_SWITCHING,       /* it is switching stacks: longjmp, swapcontext, a C++ throw */
     SWV_END_UNKNOWN          /* the chosen unwinder stopped and does not say why */
 };
 

@@ -106,7 +106,7 @@ SWV_API bool swv_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t
 
 /* Reporting frames. */
 
-#define SWV_MAX_NAME 255    /* longer names keep their first bytes */
+#define SWV_MAX_NAME 255    /* longer names are cut, between UTF-8 characters */
 #define SWV_MAX_SOURCE 1023 /* likewise */
 
 /* Text is read with checks, so it may be the VM's own. A length of 0 means up to a NUL. */

@@ -10,7 +10,7 @@
 #define MACHINE_RET_SIZE 4
 #define MACHINE_SET_FP_SIZE 4 /* mov x29, sp */
 
-/* Once stp x29, x30, [sp, #-size]! has run. */
+/* The layout after `stp x29, x30, [sp, #-size]!`. */
 static inline swv_layout_row swvi_row_with_fixed_frame(int32_t size)
 {
     return (swv_layout_row){

@@ -16,8 +16,9 @@ struct descriptor {
 };
 
 /*
- * GDB looks these up in each object. Hidden, they stand beside another object's pair; weak, they
- * give way to a pair in the same object, whose list we then share.
+ * GDB looks these two symbols up in each loaded object. Ours are hidden, so they do not clash with
+ * those of a JIT in another object. They are also weak, so a JIT that is linked into the same
+ * object overrides them, and we then share its list.
  */
 __attribute__((weak)) struct descriptor __jit_debug_descriptor = {.version = 1};
 void __jit_debug_register_code(void);

@@ -1,7 +1,8 @@
 /*
- * libgcc's list of frames. A process may hold two: one linked in, which its exceptions use, and
- * libgcc_s's, which glibc's backtrace loads. We call the forms of __register_frame that take their
- * storage from the caller, because it does not check its own allocation.
+ * libgcc's list of registered unwind data. A process may hold two such lists: that of a statically
+ * linked libgcc, which the program's exceptions use, and that of libgcc_s, which glibc's backtrace
+ * loads. We call __register_frame_info, which takes its storage from the caller, because
+ * __register_frame does not check its own allocation.
  */
 #include "base/copies.h"
 #include "base/loader.h"
@@ -21,7 +22,10 @@ struct swvi_libgcc {
 /* Threads that load at once store the same values. */
 static struct swvi_libgcc shared;
 
-/* Only a copy in the same object can reach a linked-in list, and the registry may be another's. */
+/*
+ * A statically linked libgcc can be reached only by the copy of this library that is in the same
+ * object. Another copy may own the registry, so the functions are offered as a service.
+ */
 __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void offer_linked_list(void)
 {
     static struct swvi_libgcc ours = {sizeof ours, __register_frame_info, __deregister_frame_info};
@@ -38,7 +42,7 @@ bool swvi_libgcc_find(struct swvi_publication *publication)
         shared.remove = dlsym(library, "__deregister_frame_info");
         shared.add = dlsym(library, "__register_frame_info");
     }
-    /* Offering no table only asks who has. */
+    /* A claim with no table takes nothing, and only returns the owner, if there is one. */
     const struct swvi_libgcc *linked = swvi_copies_claim(SWVI_SERVICE_LIBGCC, NULL);
     publication->libgcc[0].list = shared.add ? &shared : NULL;
     publication->libgcc[1].list = linked;

@@ -1,11 +1,14 @@
-/* libunwind's dynamic tables. Of their formats, only DWARF's is implemented on our machines. */
+/*
+ * libunwind's dynamic tables. Of their formats, libunwind implements only DWARF's on x86-64 and
+ * aarch64.
+ */
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
 #include "base/loader.h"
 #include "jitreg/publish/tools.h"
 
-/* The header's macros expand to the library's symbols. */
+/* libunwind's function names are macros, which expand to the real symbols. */
 #define SYMBOL(library, macro) dlsym(library, ARCH_PATH(macro))
 
 _Static_assert(sizeof(unw_dyn_info_t) <= sizeof((struct swvi_publication *)NULL)->libunwind,
@@ -51,6 +54,6 @@ void swvi_libunwind_add(const swv_code *code)
 void swvi_libunwind_remove(const swv_code *code)
 {
     cancel((unw_dyn_info_t *)code->publication->libunwind);
-    /* It caches rules by address, and the next code here may have others. */
+    /* libunwind caches rules by address, and the next code at this address may have other rules. */
     flush(*space, code->range.start, code->range.end);
 }

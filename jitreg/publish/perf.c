@@ -57,7 +57,7 @@ struct dump_line {
     int32_t line, discriminator;
 };
 
-/* These names can be foreseen, so another user may have put something there first. */
+/* The files' names are predictable, so another user may have put a link or a file there first. */
 static int open_own_file(const char *path)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);

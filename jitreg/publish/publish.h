@@ -5,16 +5,20 @@
 #include "jitreg/record.h"
 
 /*
- * Makes the code's publication, which nobody sees yet. It may load libraries, so call it outside a
- * write. Returns 0, -EOPNOTSUPP, -EINVAL, -ELIBACC or -ENOMEM; free it after an error, too.
+ * Prepares all that the tools will be given, without telling them yet. It may load libraries, so
+ * call it outside a write. Returns 0, -EOPNOTSUPP, -EINVAL, -ELIBACC or -ENOMEM. Free
+ * code->publication even after an error.
  */
 int swvi_publish_prepare(swv_code *code, uint32_t tools);
 
-/* Inside a write. After an error, which is a file's, nothing needs to be withdrawn. */
+/*
+ * Call these inside a write. Only writing perf's files can fail, and that comes first, so there is
+ * nothing to withdraw after an error.
+ */
 int swvi_publish(const swv_code *code);
 void swvi_publish_withdraw(const swv_code *code);
 
-/* Anywhere. NULL is ignored. */
+/* May be called inside or outside a write. NULL is ignored. */
 void swvi_publish_free(struct swvi_publication *publication);
 
 #endif

@@ -12,14 +12,14 @@ struct swvi_gdb_entry {
     uint64_t image_size;
 };
 
-/* An entry of libunwind's search table: from the code's start, and from eh_frame's. */
+/* An entry of libunwind's search table: offsets from the start of the code, and of eh_frame. */
 struct swvi_fde_index {
     int32_t start, fde;
 };
 
 struct swvi_publication {
     uint32_t tools;
-    struct swvi_byte_sink eh_frame; /* empty if the code has no pushed layout */
+    struct swvi_byte_sink eh_frame; /* empty if the code has neither rows nor an .eh_frame */
     struct swvi_byte_sink image;    /* for GDB */
     struct swvi_gdb_entry gdb;
     /* The arrays are room for structs that the libraries own while the code is published. */
@@ -45,7 +45,7 @@ void swvi_gdb_write_image(struct swvi_byte_sink *out, const swv_code *code);
 void swvi_gdb_add(const swv_code *code);
 void swvi_gdb_remove(const swv_code *code);
 
-/* Notes the lists that this process has, and returns whether there is one. */
+/* Stores libgcc's lists in the publication, and returns whether the process has any. */
 bool swvi_libgcc_find(struct swvi_publication *publication);
 void swvi_libgcc_add(const swv_code *code);
 void swvi_libgcc_remove(const swv_code *code);

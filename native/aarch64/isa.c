@@ -1,4 +1,4 @@
-#include "native/aarch64/words.h"
+#include "native/aarch64/instructions.h"
 
 #define SVC_0 0xd4000001U
 #define MOV_X8_SIGRETURN 0xd2801168U
@@ -56,7 +56,10 @@ static bool has_reached(struct swvi_code_view code, uint32_t instruction)
     return false;
 }
 
-/* As on x86-64: from the check for _URC_INSTALL_CONTEXT on, the saved registers are false. */
+/*
+ * Whether libgcc is about to jump to an exception's landing pad. Once it has compared a result with
+ * _URC_INSTALL_CONTEXT, it overwrites its saved registers with those of the pad's frame.
+ */
 static bool is_landing(struct swvi_code_view code)
 {
     for (ptrdiff_t count = 0; count < 24; count++)
@@ -74,13 +77,19 @@ bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *r
     /* stp xzr, x30, [x0, #184]: swapcontext has put its return address away. */
     if (rule->regs[ARCH_RA].where == SWVI_SAME && has_reached(code, 0xa90bf81f))
         return !is_resuming(code, -1);
-    /* longjmp calls the jump buffer its frame, and reads a return address that is still mangled. */
+    /*
+     * longjmp's rule takes the jump buffer for its frame, and the return address there is still
+     * mangled.
+     */
     if (rule->cfa.where == SWVI_IS_REG && rule->cfa.reg == 0)
         return true;
-    /* The last step of a landing moves sp to the handler's frame. */
+    /* The last step before the jump to a landing pad moves sp to the pad's frame. */
     if (interrupted && (at(code, 0) == ADD_SP_X4 || at(code, -1) == ADD_SP_X4))
         return true;
-    /* Only a function that can land saves x0, which carries the exception, beside a record. */
+    /*
+     * Only a function that can jump to a landing pad saves both a frame record and x0, which
+     * carries the exception.
+     */
     return rule->regs[0].where == SWVI_AT_CFA && rule->regs[ARCH_FP].where == SWVI_AT_CFA &&
            (interrupted || is_landing(code));
 }
@@ -90,7 +99,7 @@ static bool lowers_sp(uint32_t word)
     return sp_change(word) < 0 && sp_change(word) != SP_LOST;
 }
 
-/* How far over sp an ldp reads. */
+/* The offset from sp at which an ldp reads. */
 static intptr_t record_offset(uint32_t word)
 {
     return word >> 24 & 1 ? 8 * sign_extend(word >> 15, 7) : 0;
@@ -103,16 +112,16 @@ static bool has_just_used_frame(struct swvi_code_view code)
         uint32_t word = at(code, count);
         if (is_call(word) || sp_change(word) < 0 || sets_frame_pointer(word))
             return true;
-        if (ends_run(word) || sp_change(word))
+        if (ends_straight_line(word) || sp_change(word))
             break;
     }
     return false;
 }
 
-/* A function shows what frame it has by the way in which it leaves. */
+/* Reads forward to the function's epilogue, which shows what frame it has. */
 enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_height)
 {
-    intptr_t height = 0; /* of sp over its present value, while fp_height is not NULL */
+    intptr_t height = 0; /* how far sp has risen; valid while fp_height is not NULL */
     bool framed = has_just_used_frame(code), called = is_call(at(code, -1)), pops = false;
     for (ptrdiff_t count = 0; at(code, count); count++) {
         uint32_t word = at(code, count);
@@ -123,7 +132,7 @@ enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_he
         if (sets_frame_pointer(word))
             return SHAPE_OTHER; /* x29 is still the caller's, and sp is not */
         if (is_return(word) || word == BR_X17 || (lowers_sp(word) && !framed))
-            return framed || pops ? SHAPE_OTHER : SHAPE_BARE;
+            return framed || pops ? SHAPE_OTHER : SHAPE_FRAMELESS;
         if (lowers_sp(word) && called)
             break; /* the call may never return, and this be the next function */
         if (is_jump(word) && (!is_direct_jump(word) || sign_extend(word, 26) <= 0))

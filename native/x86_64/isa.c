@@ -96,8 +96,10 @@ static ptrdiff_t find(struct swvi_code_view code, size_t before, size_t after, c
 }
 
 /*
- * libgcc's throwing functions find the handler, check that they are told to go there, overwrite
- * their own saved registers with the handler's, and jump. From the check on, those are false.
+ * Whether libgcc is about to jump to an exception's landing pad. Its throwing functions find the
+ * pad, compare a result with _URC_INSTALL_CONTEXT, overwrite their own saved registers with those
+ * of the pad's frame, and jump. From that comparison on, the saved registers no longer describe the
+ * caller.
  */
 static bool is_landing(struct swvi_code_view code)
 {
@@ -116,24 +118,27 @@ bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *r
     static const char resuming[] = "\x48\x8b\x92\x88\0\0\0\x31\xc0\xc3";
     if (interrupted && (HAS(code, -7, resuming) || HAS(code, -9, resuming)))
         return true;
-    /* Only a function that can land saves rax, which carries the exception. */
+    /* Only a function that can jump to a landing pad saves rax, which carries the exception. */
     return rule->regs[RAX].where != SWVI_SAME && is_landing(code);
 }
 
-/* Stepping through every instruction has found no such rule on x86-64. */
-void swvi_isa_mend(struct swvi_code_view code, struct swvi_rule *rule)
+/* Stepping through every instruction has found no wrong rule on x86-64. */
+void swvi_isa_correct_rule(struct swvi_code_view code, struct swvi_rule *rule)
 {
     (void)code, (void)rule;
 }
 
-/* The linker describes the PLT. */
+/* On x86-64 the linker writes unwind data for the PLT. */
 bool swvi_isa_stub_rule(struct swvi_code_view code, struct swvi_rule *rule)
 {
     (void)code, (void)rule;
     return false;
 }
 
-/* 0xc3 is also the commonest operand byte that names rbx. */
+/*
+ * 0xc3 is `ret`, but also the commonest operand byte that names rbx, so it does not count after an
+ * opcode that takes such an operand.
+ */
 static bool is_return(struct swvi_code_view code, size_t at)
 {
     return code.at[at] == RET &&
@@ -153,12 +158,13 @@ static enum swvi_shape shape_at_return(struct swvi_code_view code, ptrdiff_t at)
     uint8_t last = at ? code.at[at - 1] : 0;
     if (last == 0xc9 || last == 0x5d) /* leave; pop %rbp */
         return SHAPE_RECORD;
-    return adjusts || (last >= 0x58 && last <= 0x5f) ? SHAPE_OTHER : SHAPE_BARE;
+    return adjusts || (last >= 0x58 && last <= 0x5f) ? SHAPE_OTHER : SHAPE_FRAMELESS;
 }
 
 /*
- * rbp is still the caller's if it is set before the next return: pc is ahead of a late prologue, or
- * has given up its frame for a tail call. After a call, a frame may well be there.
+ * Whether `mov %rsp, %rbp` stands at this offset. If that comes before the next return, rbp is
+ * still the caller's: pc is ahead of a late prologue, or the function has given up its frame for a
+ * tail call. This does not hold just after a call, where the function may well have a frame.
  */
 static bool is_before_own_record(struct swvi_code_view code, size_t at)
 {
@@ -166,7 +172,10 @@ static bool is_before_own_record(struct swvi_code_view code, size_t at)
            swvi_isa_call_before(code).kind == BRANCH_NONE;
 }
 
-/* A jump after `leave` or `pop %rbp`. Either byte may be an operand, so neither frame is sure. */
+/*
+ * Whether pc is at a jump that follows `leave` or `pop %rbp`. Either byte may instead be the end of
+ * another instruction, so it is unknown whether the function still has its frame.
+ */
 static bool is_perhaps_tail_call(struct swvi_code_view code)
 {
     size_t at = HAS(code, 0, "\x41");
@@ -176,13 +185,13 @@ static bool is_perhaps_tail_call(struct swvi_code_view code)
            (HAS(code, -1, "\x5d") || HAS(code, -1, "\xc9"));
 }
 
-/* A function shows what frame it has by the way in which it leaves. */
+/* Reads forward to the function's epilogue, which shows what frame it has. */
 enum swvi_shape swvi_isa_shape(struct swvi_code_view code, const intptr_t *fp_height)
 {
     (void)fp_height;
     if (HAS(code, 0, ENDBR64) || HAS(code, 0, "\x55\x48\x89\xe5") ||
         HAS(code, 0, "\x55\x48\x8b\xec"))
-        return SHAPE_BARE;
+        return SHAPE_FRAMELESS;
     if (HAS(code, 0, "\x48\x89\xe5") || HAS(code, 0, "\x48\x8b\xec")) /* mov %rsp, %rbp */
         return SHAPE_PUSHED_FP;
     if (is_perhaps_tail_call(code))

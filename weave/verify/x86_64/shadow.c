@@ -54,12 +54,12 @@ static enum transfer decode(const uint8_t *code)
 
 static void enter(const ucontext_t *context, uintptr_t sp)
 {
-    static const uint8_t kept[] = {ARCH_KEPT_REGS};
+    static const uint8_t callee_saved[] = {ARCH_CALLEE_SAVED};
     struct swvi_true_frame *frame = &run.frames[run.depth++];
     frame->cfa = sp + ARCH_CALL_PUSH;
     frame->return_address = *(const uintptr_t *)sp;
-    for (size_t i = 0; i < ARCH_KEPT_COUNT; i++)
-        frame->kept[i] = *swvi_context_reg(context, kept[i]);
+    for (size_t i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
+        frame->callee_saved[i] = *swvi_context_reg(context, callee_saved[i]);
 }
 
 /* A longjmp or a landing exception leaves sp inside an outer frame. */

@@ -7,7 +7,7 @@
 /* The innermost frame as its caller left it. */
 struct swvi_true_frame {
     uintptr_t cfa, return_address;
-    uintptr_t kept[ARCH_KEPT_COUNT]; /* in the order of ARCH_KEPT_REGS */
+    uintptr_t callee_saved[ARCH_CALLEE_SAVED_COUNT]; /* in the order of ARCH_CALLEE_SAVED */
 };
 
 /* Called in a handler before each instruction. Returns false to let the rest run freely. */

@@ -1,4 +1,4 @@
-/* Holds what a real capture makes of registered code against the shadow stack. */
+/* Compares a real capture of registered code with the true stack that shadow.c keeps. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -11,10 +11,10 @@
 #include "base/util.h"
 #include "weave/verify/x86_64/shadow.h"
 
-/* A CFA further from a register than this is not in a frame that the register addresses. */
+/* A register that is further than this from the CFA is taken not to point into the frame. */
 #define MAX_FRAME_SIZE (1U << 20)
 
-static const uint8_t kept[] = {ARCH_KEPT_REGS};
+static const uint8_t callee_saved[] = {ARCH_CALLEE_SAVED};
 static const char *const reg_names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
                                         "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
 
@@ -44,11 +44,11 @@ static uint32_t find_wrong(swv_walk *walk, const struct check *check)
         return SWV_REG_SP;
     if (!caller || caller->pc != check->truth->return_address)
         return SWV_REG_RA;
-    for (size_t i = 0; i < ARCH_KEPT_COUNT; i++) {
+    for (size_t i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++) {
         uintptr_t value;
-        if (!swv_walk_reg(walk, 1, SWV_REG_DWARF(kept[i]), &value) ||
-            value != check->truth->kept[i])
-            return SWV_REG_DWARF(kept[i]);
+        if (!swv_walk_reg(walk, 1, SWV_REG_DWARF(callee_saved[i]), &value) ||
+            value != check->truth->callee_saved[i])
+            return SWV_REG_DWARF(callee_saved[i]);
     }
     return SWV_REG_NONE;
 }
@@ -73,9 +73,9 @@ static int choose_base(const struct check *check)
         return ARCH_FP;
     if (cfa - sp <= MAX_FRAME_SIZE)
         return ARCH_SP;
-    for (size_t i = 0; i < ARCH_KEPT_COUNT; i++)
-        if (cfa - reg_value(check, kept[i]) <= MAX_FRAME_SIZE)
-            return kept[i];
+    for (size_t i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
+        if (cfa - reg_value(check, callee_saved[i]) <= MAX_FRAME_SIZE)
+            return callee_saved[i];
     return -1;
 }
 
@@ -118,10 +118,10 @@ static void infer_row(const struct check *check, swv_layout_row *row)
     swv_saved_reg *next = row->saved, saved = {.reg = SWV_REG_RA};
     if (locate(check, low, truth->return_address, &saved) && saved.offset != -ARCH_CALL_PUSH)
         *next++ = saved;
-    for (size_t i = 0; i < ARCH_KEPT_COUNT; i++) {
-        saved = (swv_saved_reg){.reg = SWV_REG_DWARF(kept[i])};
-        if (reg_value(check, kept[i]) != truth->kept[i] &&
-            locate(check, low, truth->kept[i], &saved))
+    for (size_t i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++) {
+        saved = (swv_saved_reg){.reg = SWV_REG_DWARF(callee_saved[i])};
+        if (reg_value(check, callee_saved[i]) != truth->callee_saved[i] &&
+            locate(check, low, truth->callee_saved[i], &saved))
             *next++ = saved;
     }
 }

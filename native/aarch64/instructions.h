@@ -1,6 +1,6 @@
 /* Reading aarch64's instructions, and what they do to sp and to the frame record. */
-#ifndef SWV_NATIVE_AARCH64_WORDS_H
-#define SWV_NATIVE_AARCH64_WORDS_H
+#ifndef SWV_NATIVE_AARCH64_INSTRUCTIONS_H
+#define SWV_NATIVE_AARCH64_INSTRUCTIONS_H
 
 #include <string.h>
 
@@ -15,9 +15,12 @@
 #define RET 0xd65f03c0U
 
 /* How far a prologue or an epilogue is followed, in instructions. */
-#define MAX_RUN 64
+#define MAX_STRAIGHT_LINE 64
 
-/* The instruction `count` after the one at pc; 0, which is none, if it is out of view. */
+/*
+ * The instruction that is `count` places after pc. 0, which is no instruction, if that is out of
+ * view.
+ */
 static inline uint32_t at(struct swvi_code_view code, ptrdiff_t count)
 {
     uint32_t word = 0;
@@ -29,7 +32,8 @@ static inline uint32_t at(struct swvi_code_view code, ptrdiff_t count)
 
 static inline bool is_call(uint32_t word)
 {
-    return word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000; /* bl; blr, blraa and its kin */
+    /* bl; blr, and its signed forms */
+    return word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000;
 }
 
 static inline bool is_return(uint32_t word)
@@ -44,11 +48,11 @@ static inline bool is_direct_jump(uint32_t word)
 
 static inline bool is_jump(uint32_t word)
 {
-    return is_direct_jump(word) || (word & 0xfeff0000) == 0xd61f0000; /* br, braa and its kin */
+    return is_direct_jump(word) || (word & 0xfeff0000) == 0xd61f0000; /* br, and its signed forms */
 }
 
 /* Whether the next instruction may not be the next to run: a branch, a trap, or no instruction. */
-static inline bool ends_run(uint32_t word)
+static inline bool ends_straight_line(uint32_t word)
 {
     return !word || ((word >> 26 & 7) == 5 && word >> 24 != 0xd5);
 }

@@ -6,9 +6,10 @@
 
 #include <stackweave/vm.h>
 
+#include "base/utf8.h"
 #include "base/util.h"
 
-/* Offsets, and the lengths in what we publish, have 32 bits with a sign. */
+/* Offsets into code, and the lengths that we publish to other tools, are signed 32-bit numbers. */
 #define MAX_LENGTH INT32_MAX
 
 /* Hands out the parts of one block. With no base it only adds up their sizes. */
@@ -112,6 +113,8 @@ static const char *take_text(struct block *block, const char *text, size_t limit
     if (!text)
         return NULL;
     size_t length = strnlen(text, limit);
+    if (length == limit)
+        length = swvi_utf8_whole_length(text, length);
     char *copy = take(block, NULL, length + 1);
     if (copy) {
         memcpy(copy, text, length);

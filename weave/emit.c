@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "weave/weave.h"
 
 #define HOST_FLAGS                                                                             \
@@ -51,7 +52,7 @@ static int copy_text(struct weave *weave, const char *text, size_t length, size_
         memcpy(bytes, text, length);
     else if (!swvi_read(memory, bytes, (uintptr_t)text, length))
         return -EFAULT;
-    bytes[length] = 0;
+    bytes[length == limit ? swvi_utf8_whole_length(bytes, length) : length] = 0;
     *copy = bytes;
     return 0;
 }

@@ -287,6 +287,28 @@ static void bad_arguments(void **state)
     assert_int_equal(swv_capture(NULL, &options, buffer, sizeof buffer, &stack), -EINVAL);
 }
 
+static void a_long_name_is_cut_between_characters(void **state)
+{
+    (void)state;
+    char name[SWV_MAX_NAME + 8];
+    memset(name, 'a', sizeof name);
+    strcpy(name + SWV_MAX_NAME - 2, "\xe2\x82\xac");
+    interpret(name, 1, capture);
+    name[SWV_MAX_NAME - 2] = 0;
+    assert_string_equal(swv_stack_next(stack, swv_stack_next(stack, NULL))->name, name);
+
+    swv_code *code;
+    swv_code_desc desc = {.size = sizeof desc, .start = (void *)capture, .name = name};
+    uintptr_t start;
+    assert_int_equal(swv_function_range((uintptr_t)capture, &start, &desc.length), 0);
+    name[SWV_MAX_NAME - 2] = '\xe2';
+    assert_int_equal(swv_code_register(&desc, &code), 0);
+    capture();
+    assert_int_equal(swv_code_unregister(code), 0);
+    name[SWV_MAX_NAME - 2] = 0;
+    assert_string_equal(swv_stack_next(stack, NULL)->name, name);
+}
+
 static void printing_keeps_text_as_text(void **state)
 {
     (void)state;
@@ -318,6 +340,7 @@ int main(void)
         WITH_VM(unreadable_vm_memory_costs_only_vm_frames),
         WITH_VM(checked_reads),
         WITH_VM(bad_arguments),
+        WITH_VM(a_long_name_is_cut_between_characters),
         WITH_VM(printing_keeps_text_as_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,11 @@
-#include "bindings/lua/module.h"
-
+/* The Lua module. Its files use only the API that Lua 5.1 to 5.5 have in common. */
 #include <stackweave/lua.h>
+
+#include "bindings/lua/fields.h"
+#include "bindings/lua/sampling.h"
+#include "bindings/lua/stacks.h"
+
+__attribute__((visibility("default"))) int luaopen_stackweave(lua_State *L);
 
 int luaopen_stackweave(lua_State *L)
 {

@@ -1,11 +1,14 @@
-/* start, stop and label, and the profile that stop returns. */
+#include "bindings/lua/sampling.h"
+
 #include <errno.h>
 #include <string.h>
+
+#include <lauxlib.h>
 
 #include <stackweave/profiler.h>
 
 #include "base/util.h"
-#include "bindings/lua/module.h"
+#include "bindings/lua/fields.h"
 
 /* Keys in the registry. The state's profiler is kept there so that closing the state stops it. */
 #define PROFILER_KEY "stackweave.profiler"

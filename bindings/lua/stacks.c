@@ -1,12 +1,16 @@
-/* backtrace and traceback. Any Lua call may raise an error, so their memory is Lua's own. */
+/* Any Lua call may raise an error and never return, so buffers are userdata that Lua collects. */
+#include "bindings/lua/stacks.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
+#include <lauxlib.h>
+
 #include <stackweave/symbols.h>
 
-#include "bindings/lua/module.h"
+#include "bindings/lua/fields.h"
 
 #define FIRST_DEPTH 128
 #define MAX_DEPTH 8192

@@ -1,4 +1,4 @@
-swv_sources(signal resizers.c name_cache.c)
+swv_sources(signal chunk.c name_cache.c ranking.c resizers.c)
 
 add_subdirectory(jit)
 add_subdirectory(puc)

@@ -1,9 +1,5 @@
-/*
- * Names a function by the bytecode that loaded it for the call. LuaJIT keeps no record of tail
- * calls, so that may have been another function: a name is true only if what it names holds this
- * one.
- */
-#include "hosts/lua/jit/names.h"
+#include "hosts/lua/jit/call_site.h"
+
 #include "hosts/lua/jit/tables.h"
 
 #define MAX_INSTRUCTIONS_BACK 128
@@ -76,14 +72,14 @@ static void next_text(struct bytes *bytes, char *text, size_t size)
 
 /* The nth variable that is alive at an instruction is the one in slot n. */
 static bool local_name(const struct lj_reader *reader, const struct lj_proto *proto,
-                       uint32_t position, unsigned slot, char name[LJ_NAME_SIZE])
+                       uint32_t position, unsigned slot, char name[SWVI_NAME_SIZE])
 {
     struct bytes bytes = open_bytes(reader, proto->local_names);
     uint32_t born = 0;
     for (uint8_t first; (first = next_byte(&bytes));) {
         name[0] = (char)first;
         if (first >= FIRST_NAME_BYTE)
-            next_text(&bytes, name + 1, LJ_NAME_SIZE - 1);
+            next_text(&bytes, name + 1, SWVI_NAME_SIZE - 1);
         born += next_number(&bytes);
         if (born > position)
             break;
@@ -94,11 +90,11 @@ static bool local_name(const struct lj_reader *reader, const struct lj_proto *pr
 }
 
 static bool upvalue_name(const struct lj_reader *reader, const struct lj_proto *proto,
-                         unsigned index, char name[LJ_NAME_SIZE])
+                         unsigned index, char name[SWVI_NAME_SIZE])
 {
     struct bytes bytes = open_bytes(reader, proto->upvalue_names);
     for (unsigned i = 0; i <= index; i++)
-        next_text(&bytes, name, LJ_NAME_SIZE);
+        next_text(&bytes, name, SWVI_NAME_SIZE);
     return name[0] != '\0';
 }
 
@@ -133,7 +129,7 @@ static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *
 }
 
 bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *caller,
-                       struct lj_load *load, char name[LJ_NAME_SIZE])
+                       struct lj_load *load, char name[SWVI_NAME_SIZE])
 {
     const struct lj_proto *proto = &caller->function.proto;
     uintptr_t at = caller->pc - LJ_INSTRUCTION;
@@ -151,10 +147,10 @@ bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *ca
     case OP_GET_UPVALUE:
         return upvalue_name(reader, proto, d, name);
     case OP_GET_GLOBAL:
-        return swvi_lj_read_string(reader, constant(reader, proto, d), name, LJ_NAME_SIZE) > 0;
+        return swvi_lj_read_string(reader, constant(reader, proto, d), name, SWVI_NAME_SIZE) > 0;
     case OP_GET_FIELD:
         return swvi_lj_read_string(reader, constant(reader, proto, load->instruction.c), name,
-                                   LJ_NAME_SIZE) > 0;
+                                   SWVI_NAME_SIZE) > 0;
     default:
         return false;
     }

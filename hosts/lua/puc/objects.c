@@ -178,7 +178,19 @@ bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struc
     string->text = at + STRING_HEADER;
     if (tag == TAG_LONG_STRING && fields->long_is_indirect)
         string->text = peek_word(reader, string->text);
-    return tag == TAG_STRING || tag == TAG_LONG_STRING;
+    return is_string_tag(tag);
+}
+
+bool swvi_puc_append_string(const struct reader *reader, struct swvi_name *name, uintptr_t at)
+{
+    struct string string;
+    if (!swvi_puc_string(reader, at, false, &string))
+        return false;
+    size_t used = strlen(name->text), room = sizeof name->text - 1 - used;
+    size_t length = string.length < room ? string.length : room;
+    bool read = length && peek(reader, name->text + used, string.text, length);
+    name->text[used + (read ? length : 0)] = '\0';
+    return read;
 }
 
 struct anchor {

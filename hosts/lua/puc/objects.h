@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "hosts/lua/name.h"
 #include "hosts/lua/puc/build.h"
 #include "hosts/lua/puc/layout.h"
 
@@ -75,6 +76,11 @@ struct string {
     size_t length;
 };
 
+static inline bool is_string_tag(unsigned tag)
+{
+    return tag == TAG_STRING || tag == TAG_LONG_STRING;
+}
+
 static inline uintptr_t word_at(const uint8_t *bytes, size_t offset)
 {
     uintptr_t word;
@@ -111,6 +117,9 @@ bool swvi_puc_value(const struct reader *reader, uintptr_t slot, struct value *v
 bool swvi_puc_function(const struct reader *reader, struct value value, bool wild,
                        struct function *function);
 bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string);
+
+/* Appends as much of the Lua string at `at` as fits. Returns whether it appended anything. */
+bool swvi_puc_append_string(const struct reader *reader, struct swvi_name *name, uintptr_t at);
 
 /* The function that a call is running. `wild` is for a call that may be starting or returning. */
 bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,

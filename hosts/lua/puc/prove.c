@@ -4,7 +4,8 @@
 
 #include "base/util.h"
 #include "hosts/lua/puc/calibrate.h"
-#include "hosts/lua/puc/names.h"
+#include "hosts/lua/puc/tables.h"
+#include "hosts/lua/puc/variables.h"
 
 /* A gap of lines too long for a delta, so that the lines that are kept whole are proved too. */
 #define GAP 200

@@ -1,10 +1,11 @@
 /*
- * Finds the running threads where the native walk did not reach. A return address into the
- * protected call only says where to look, since it may be dead. The proof is a lua_State whose
- * chain of error handlers leads back to that part of the stack.
+ * The stack is scanned for return addresses into the function that makes protected calls. Such an
+ * address may be left from a call that has returned, so it only says where to look for a lua_State.
+ * The proof is that the state's chain of error handlers leads back to that part of the stack.
  */
+#include "hosts/lua/puc/search.h"
+
 #include "base/util.h"
-#include "hosts/lua/puc/weave.h"
 
 #define MAX_SEARCHED (512 * 1024)
 #define MAX_NESTING 256

@@ -1,5 +1,4 @@
-/* Names a function of a chunk loaded from a string, by the line that defines it. */
-#include "hosts/lua/puc/names.h"
+#include "hosts/lua/puc/text.h"
 
 #define MAX_TEXT (256 * 1024)
 #define KEYWORD "function"
@@ -91,6 +90,6 @@ bool swvi_puc_name_in_text(const struct reader *reader, struct string text, int 
     while (is_path(*end))
         end++;
     *end = '\0';
-    swvi_puc_append(name, end > start ? start : assigned_name(bytes, keyword));
+    swvi_name_append(name, end > start ? start : assigned_name(bytes, keyword));
     return name->text[0];
 }

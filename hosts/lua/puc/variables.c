@@ -1,6 +1,6 @@
-/* Names a function by the variable or field through which its callers know it. */
+#include "hosts/lua/puc/variables.h"
+
 #include "hosts/lua/puc/frames.h"
-#include "hosts/lua/puc/names.h"
 
 /* Instructions from the loading of a function to its call: those that compute its arguments. */
 #define MAX_ARGUMENT_CODE 256
@@ -75,8 +75,7 @@ static uintptr_t constant_string(const struct caller *caller, size_t number)
     if (number >= int_at(caller->proto.bytes, fields->constant_count) ||
         !peek(caller->reader, value, at, sizeof value))
         return 0;
-    uint8_t tag = value[TAG_OFFSET] & TAG_MASK;
-    return tag == TAG_STRING || tag == TAG_LONG_STRING ? word_at(value, 0) : 0;
+    return is_string_tag(value[TAG_OFFSET] & TAG_MASK) ? word_at(value, 0) : 0;
 }
 
 /* In 5.1, a closure's upvalues are listed after it as instructions that seem to load register 0. */
@@ -201,12 +200,12 @@ bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name)
         if (strcmp(name->text, "_ENV") == 0)
             name->text[0] = '\0';
         else
-            swvi_puc_append(name, opcode == format->self ? ":" : ".");
+            swvi_name_append(name, opcode == format->self ? ":" : ".");
     }
     if (!swvi_puc_append_string(reader, name, access.key))
         name->text[0] = '\0';
     else if (made)
-        swvi_puc_append(name, "()");
+        swvi_name_append(name, "()");
     return name->text[0] &&
            (opcode != format->move ||
             access.operand >= caller.proto.bytes[reader->layout->proto.parameter_count]);

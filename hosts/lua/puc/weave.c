@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "hosts/lua/puc/cursor.h"
 #include "hosts/lua/puc/names.h"
+#include "hosts/lua/puc/search.h"
 
 /* Threads whose frames alternate with another's. A resumed coroutine needs no entry afterwards. */
 #define MAX_PARKED 8
@@ -98,10 +99,8 @@ static void report_c(struct weaver *weaver, const struct call *call, int index, 
     swvi_puc_name_c(&naming, has_frame ? callee->module : NULL, &name);
     if (!name.text[0] && !has_frame)
         name = (struct swvi_name){"[C]"};
-    swv_vm_frame frame = {.size = sizeof frame,
-                          .name = name.text[0] ? name.text : NULL,
-                          .name_length = strlen(name.text),
-                          .function_start = has_frame ? 0 : function.body};
+    swv_vm_frame frame = {.size = sizeof frame, .function_start = has_frame ? 0 : function.body};
+    swvi_name_give(&name, &frame);
     note_result(weaver, has_frame ? swv_walk_set_name(reader->walk, index - 1, &frame)
                                   : swv_walk_emit(reader->walk, index, &frame));
 }

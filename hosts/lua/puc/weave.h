@@ -6,12 +6,4 @@
 
 void swvi_puc_weave(struct reader *reader);
 
-/* A search of the stack beyond a native walk that ended early. Zero it to begin. */
-struct search {
-    uintptr_t at, end;
-};
-
-/* Finds the next thread that has a protected call there, going outward. */
-bool swvi_puc_search(const struct reader *reader, struct search *search, struct thread *thread);
-
 #endif

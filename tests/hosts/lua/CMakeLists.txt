@@ -1,13 +1,14 @@
 add_subdirectory(puc)
 add_subdirectory(jit)
 
-# hazard_tests(NAME PACKAGE MODULE-VERSION): those that are the same for every VM.
-function(hazard_tests name package version)
+# tests_for_vm(NAME PACKAGE MODULE-VERSION): those that are the same for every VM.
+function(tests_for_vm name package version)
   pkg_check_modules(VM_${name} QUIET IMPORTED_TARGET ${package})
   if(NOT VM_${name}_FOUND)
     return()
   endif()
   swv_test(lua_memory_${name} SOURCES memory.c LIBRARIES PkgConfig::VM_${name})
+  swv_test(lua_names_${name} SOURCES names.c LIBRARIES PkgConfig::VM_${name})
   swv_test(lua_profiled_${name} SOURCES profiled.c LIBRARIES stackweave PkgConfig::VM_${name})
   if(TARGET stackweave-lua${version})
     set(test lua_profiled_${name}_by_module)
@@ -19,8 +20,8 @@ function(hazard_tests name package version)
 endfunction()
 
 foreach(minor 1 3 4)
-  hazard_tests(5${minor} lua5.${minor} 5.${minor})
+  tests_for_vm(5${minor} lua5.${minor} 5.${minor})
 endforeach()
 if(SWV_ARCH STREQUAL x86_64)
-  hazard_tests(luajit luajit 5.1)
+  tests_for_vm(luajit luajit 5.1)
 endif()

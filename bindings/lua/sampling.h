@@ -1,0 +1,10 @@
+/* The module's start, stop and label, and the profile that stop returns. */
+#ifndef SWV_BINDINGS_LUA_SAMPLING_H
+#define SWV_BINDINGS_LUA_SAMPLING_H
+
+#include <lua.h>
+
+/* Adds the functions to the table on top of the Lua stack. */
+void swvi_module_add_sampling(lua_State *L);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * Chooses one name for a function that several tables hold. Tables are in a different order in
+ * every run, so the choice never depends on the order in which names are offered. Signal-safe.
+ */
+#ifndef SWV_HOSTS_LUA_RANKING_H
+#define SWV_HOSTS_LUA_RANKING_H
+
+#include "hosts/lua/name.h"
+
+/* What kind of table a name was found in, best first. */
+enum swvi_rank {
+    SWVI_RANK_STANDARD,
+    SWVI_RANK_C_MODULE,
+    SWVI_RANK_GLOBAL,
+    SWVI_RANK_LUA_MODULE, /* holds Lua functions, so its C functions likely come from elsewhere */
+    SWVI_RANK_METATABLE,
+    SWVI_RANK_NONE
+};
+
+/* The best name so far. It begins as an empty name, with SWVI_RANK_NONE. */
+struct swvi_best_name {
+    struct swvi_name *name;
+    enum swvi_rank rank;
+};
+
+/*
+ * Turns a table's name into the prefix of its members' names: "cjson." or "file:". Returns the
+ * table's rank, which is `rank` unless the table is one of the standard libraries.
+ */
+enum swvi_rank swvi_name_as_prefix(struct swvi_name *table, enum swvi_rank rank);
+
+/* The better rank wins, then the shorter name, then the first in byte order. */
+void swvi_name_offer(struct swvi_best_name *best, const struct swvi_name *name,
+                     enum swvi_rank rank);
+
+#endif

@@ -36,7 +36,7 @@ function(swv_lua_module folder)
   add_library(${target} MODULE ${here}/lua/module.c ${here}/lua/sampling.c ${here}/lua/stacks.c)
   target_include_directories(${target} SYSTEM PRIVATE ${folder})
   target_link_libraries(${target} PRIVATE stackweave-static)
-  # Its copy of the libraries stays its own, and Lua's functions come from the host.
+  # The module exports none of the stackweave that it links in, and gets Lua from the host.
   target_link_options(${target} PRIVATE ${SWV_COPY_LINK_OPTIONS} LINKER:--exclude-libs,ALL)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME stackweave
     C_VISIBILITY_PRESET hidden

@@ -28,13 +28,13 @@ static int discard_profiler(lua_State *L)
     if (*profiler)
         swv_profiler_stop(*profiler, NULL);
     *profiler = NULL;
-    /* A finalizer that runs after this one must not start another. */
+    /* A finalizer that runs after this one must not be able to start another profiler. */
     lua_pushnil(L);
     lua_setfield(L, LUA_REGISTRYINDEX, PROFILER_KEY);
     return 0;
 }
 
-/* C would cut the text short at a NUL. */
+/* Refuses a string with a NUL in it, which the C functions would silently cut short. */
 static const char *check_text(lua_State *L, int index)
 {
     size_t length;
@@ -43,7 +43,7 @@ static const char *check_text(lua_State *L, int index)
     return text;
 }
 
-/* Steps through a table of options: the value is left on top of the stack. NULL at the end. */
+/* Returns the next option's name and leaves its value on top of the stack; NULL after the last. */
 static const char *next_option(lua_State *L, int table, bool first)
 {
     if (lua_isnoneornil(L, table))
@@ -95,7 +95,7 @@ static int start(lua_State *L)
     swv_profiler **profiler = own_profiler(L);
     if (!profiler)
         return luaL_error(L, "cannot start sampling: the state is closing");
-    /* In a child of fork, the profiler that is held here is the parent's, and this succeeds. */
+    /* In a child of fork, *profiler is the parent's, and does not keep a new one from starting. */
     swv_profiler *started;
     int error = swv_profiler_start(&options, &started);
     if (error == -EBUSY && *profiler)
@@ -113,7 +113,7 @@ static int start(lua_State *L)
 
 static int stop(lua_State *L)
 {
-    /* Made first, so that running out of memory loses no samples. */
+    /* The userdata is made first, so that running out of memory loses no samples. */
     swv_profile **profile = lua_newuserdata(L, sizeof(swv_profile *));
     *profile = NULL;
     luaL_getmetatable(L, PROFILE_TYPE);

@@ -23,10 +23,10 @@ struct frames {
     uint32_t flags;
 };
 
-/* What it has read from files serves every state, for as long as the process lives. */
+/* One resolver serves every state for the life of the process, so each file is read only once. */
 static _Atomic(swv_resolver *) shared_resolver;
 
-/* Another thread may have held its lock at the fork, so the child cannot even free it. */
+/* Another thread may have held the resolver's lock at the fork, so the child cannot free it. */
 static void forget_resolver(void)
 {
     shared_resolver = NULL;
@@ -86,7 +86,7 @@ static bool is_level(const swv_source_frame *frame)
     return frame->vm_name || frame->kind != SWV_KIND_NATIVE;
 }
 
-/* Levels count as in the debug library: 0 is this module's function, and 1 what called it. */
+/* Levels count as in the debug library: 0 is this module's function, and 1 is its caller. */
 static struct frames frames_from(lua_State *L, lua_Integer level)
 {
     struct frames frames = resolve(L, capture(L));
@@ -101,7 +101,7 @@ static struct frames frames_from(lua_State *L, lua_Integer level)
 
     int kept = 0;
     for (int i = first; i < frames.count; i++) {
-        /* What a C function's caller may have jumped through says nothing about the script. */
+        /* Tail calls just outside the skipped levels say nothing about the script. */
         at_level |= !(frames.at[i].flags & (SWV_FRAME_RESTORED | SWV_FRAME_TAIL_GAP));
         if (at_level && !(frames.at[i].flags & SWV_FRAME_VM_INTERNAL))
             frames.at[kept++] = frames.at[i];
@@ -110,7 +110,10 @@ static struct frames frames_from(lua_State *L, lua_Integer level)
     return frames;
 }
 
-/* debug.traceback takes one first. Taken for an error object, it would pass unnoticed. */
+/*
+ * debug.traceback takes a coroutine as its first argument. Here that would be taken for an error
+ * object and returned, and the mistake would pass unnoticed.
+ */
 static void refuse_coroutine(lua_State *L)
 {
     luaL_argcheck(L, !lua_isthread(L, 1), 1,

@@ -21,8 +21,9 @@ _Static_assert(offsetof(swv_ffi_name, function) == NAME_FUNCTION, "the dispatche
 _Static_assert(offsetof(swv_ffi_name, user) == NAME_USER, "the dispatcher's offset");
 
 /*
- * The part of the dispatcher in which a copy of the text lies at sp. It is a copy because a
- * closure may free itself, and a longjmp would leave a reference count raised for ever.
+ * The instructions of the dispatcher during which a copy of the closure's name lies at sp. The name
+ * is copied because a closure may free itself while it runs. A reference count would not do, since
+ * a longjmp out of the closure would leave the count raised for ever.
  */
 extern const void *const swvi_ffi_named_start, *const swvi_ffi_named_end;
 
@@ -36,7 +37,7 @@ struct swvi_ffi_step {
     uint8_t pushed;   /* bytes that the stub holds on the stack before this instruction runs */
 };
 
-/* Straight code of libffi that has no unwind data. */
+/* A stub: a short run of libffi's code that has no unwind data, and no branch but its last. */
 struct swvi_ffi_stub {
     struct swvi_ffi_step steps[STUB_MAX_STEPS];
 };

@@ -1,4 +1,4 @@
-/* What a capture asks of the libffi adapter. */
+/* The libffi adapter's part in a capture: it unwinds stubs, and names closures. Signal-safe. */
 #include "base/arch.h"
 #include "hosts/ffi/adapter.h"
 
@@ -19,7 +19,7 @@ static bool stub_is_at(swv_walk *walk, const struct swvi_ffi_stub *stub, uintptr
     return true;
 }
 
-/* The step that runs at pc, if the whole stub surrounds it. */
+/* The stub's instruction at pc, if the code around pc is that whole stub; or NULL. */
 static const struct swvi_ffi_step *find_step(swv_walk *walk, const struct swvi_ffi_stub *stub,
                                              uintptr_t pc)
 {
@@ -36,7 +36,7 @@ static const struct swvi_ffi_step *find_step(swv_walk *walk, const struct swvi_f
 static const struct swvi_ffi_step *step_of_frame(swv_walk *walk, const swv_frame *frame)
 {
     if (!(frame->flags & SWV_FRAME_EXACT_PC))
-        return NULL; /* no stub makes a call */
+        return NULL; /* no stub makes a call, so no return address is in one */
     uintptr_t pc = frame->pc;
     if (step_is_at(walk, &swvi_ffi_landing_pad, pc))
         pc += swvi_ffi_landing_pad.length;

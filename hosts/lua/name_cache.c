@@ -9,7 +9,10 @@
 #define WAYS 4
 #define WORDS (sizeof(struct swvi_name) / sizeof(uint64_t))
 
-/* Writers may collide or be interrupted, so an entry counts only if its words add up to `sum`. */
+/*
+ * Two threads may write an entry at once, or a signal may interrupt a write. So an entry is used
+ * only if `sum` is the hash of its key and words. `uses` counts the requests for an empty name.
+ */
 struct entry {
     _Atomic uint64_t key, sum, uses;
     _Atomic uint64_t words[WORDS];

@@ -22,7 +22,7 @@ const struct swvi_ffi_stub swvi_ffi_stubs[] = {
         {0xf9400231, 0, 4, 16},          /* ldr x17, [x17] */
         {0xd61f0220, 0, 4, 16},          /* br x17 */
     }},
-    /* Where a static trampoline lands. */
+    /* The code that a static trampoline jumps to. */
     {{
         {0xf94007f1, 0, 4, 16},        /* ldr x17, [sp, #8] */
         {0x910043ff, 0, 4, 16},        /* add sp, sp, #16 */

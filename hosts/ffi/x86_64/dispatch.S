@@ -1,4 +1,7 @@
-/* In assembly, because a capture must know where in the frame the name lies. */
+/*
+ * The dispatcher copies a closure's name into its own frame, and calls the closure's function. It
+ * is in assembly because a capture must know where in the frame the name lies.
+ */
 #include <cet.h>
 
 #include "hosts/ffi/adapter.h"
@@ -28,7 +31,7 @@ swv_ffi_dispatch:
     .cfi_endproc
     .size swv_ffi_dispatch, . - swv_ffi_dispatch
 
-    /* Addresses as data: a symbol inside the function would lend its name to the frame. */
+    /* The bounds are stored as data: a symbol inside the function would become the frame's name. */
     .section .data.rel.ro, "aw"
     .p2align 3
 swvi_ffi_named_start:

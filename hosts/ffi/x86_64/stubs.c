@@ -19,7 +19,7 @@ const struct swvi_ffi_stub swvi_ffi_stubs[] = {
         {0x158b4c, DISPLACEMENT(3), 7, 16}, /* mov entry(%rip), %r10 */
         {0xe2ff41, 0, 3, 16},               /* jmp *%r10 */
     }},
-    /* Where a static trampoline lands. */
+    /* The code that a static trampoline jumps to. */
     {{
         {0x0824548b4c, 0, 5, 16}, /* mov 8(%rsp), %r10 */
         {0x10c48348, 0, 4, 16},   /* add $16, %rsp */

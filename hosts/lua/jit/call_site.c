@@ -6,9 +6,12 @@
 #define MAX_NAME_BYTES_SEARCHED 8192
 #define MAX_FIELDS 4 /* in a.b.c.d.e() */
 #define UPVALUE_POINTER 32
-#define FIRST_NAME_BYTE 7 /* lower ones stand for the hidden variables of loops */
+#define FIRST_NAME_BYTE 7 /* lower bytes stand for the hidden variables of loops */
 
-/* The opcodes that have had these numbers in every 2.1. Calibration checks those that name. */
+/*
+ * These opcodes have had the same numbers in every LuaJIT 2.1. Calibration checks the four that
+ * load a named function.
+ */
 enum opcode {
     OP_MOVE = 18,
     OP_GET_UPVALUE = 45,
@@ -25,7 +28,7 @@ static unsigned operand_d(struct lj_instruction instruction)
     return (unsigned)instruction.b << 8 | instruction.c;
 }
 
-/* A prototype's variable names, a byte at a time. Past an error it gives zeros. */
+/* Reads a prototype's variable names a byte at a time. After an error it gives zeros. */
 struct bytes {
     const struct lj_reader *reader;
     uintptr_t at, end, held;
@@ -117,7 +120,10 @@ static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *
                          unsigned slot, struct lj_load *load)
 {
     struct lj_instruction *at = &load->instruction;
-    /* Arguments are built in higher slots; only operations on upvalues use A for something else. */
+    /*
+     * Arguments are built in higher slots, so the last instruction whose operand A is the slot
+     * filled it. The exceptions are the operations on upvalues, whose A is not a destination.
+     */
     for (int i = 0; i < MAX_INSTRUCTIONS_BACK && --load->position > 0; i++) {
         if (!lj_read(reader, at, caller->function.code + load->position * LJ_INSTRUCTION,
                      sizeof *at))
@@ -162,7 +168,7 @@ static uint64_t slot_value(const struct lj_reader *reader, const struct lj_frame
     return frame->base ? lj_slot(reader, frame->base + slot * LJ_SLOT) : 0;
 }
 
-/* For any load but a field's. */
+/* What a local, an upvalue or a global holds now, or 0. */
 static uint64_t variable_value(const struct lj_reader *reader, const struct lj_frame *caller,
                                struct lj_instruction load)
 {
@@ -212,7 +218,7 @@ uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_fr
     uint64_t value = field_value(&unsure, caller, load);
     if (value || last.opcode != OP_GET_FIELD)
         return value;
-    /* In `f():method()`, the object is to be had only as the first argument. */
+    /* In `f():method()`, no variable holds the object, but it is the call's first argument. */
     return swvi_lj_index(&unsure, slot_value(reader, caller, last.a + 2U),
                          constant(reader, &caller->function.proto, last.c));
 }

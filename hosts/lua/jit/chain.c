@@ -1,7 +1,7 @@
 #include "hosts/lua/jit/chain.h"
 
 #define MAX_CFRAMES 1024
-#define MAX_SETTLING_STEPS 1024
+#define MAX_CHECKED_FRAMES 1024
 #define EXTRA_SLOTS 8 /* a frame may begin this far past the stack's stated end */
 #define CONTINUATION_FFI_CALLBACK 1
 
@@ -73,8 +73,9 @@ bool swvi_lj_follow(const struct lj_reader *reader, struct lj_cursor *cursor, ui
     cursor->base -= distance;
 
     /*
-     * Only a call from C leads to the bottom, and the outermost leads nowhere else. A stack that
-     * has just moved is read in freed memory, where the allocator's notes can pass for a link.
+     * Only a call from C leads to the bottom of the stack, and the outermost call from C leads
+     * nowhere else. Both are checked because a stack that has just moved is read in freed memory,
+     * where the allocator's bookkeeping can look like a link.
      */
     if (cursor->base == cursor->bottom)
         return from_c;
@@ -116,11 +117,11 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
     return swvi_lj_follow(reader, cursor, link) ? LJ_STEP_FRAME : LJ_STEP_BROKEN;
 }
 
-bool swvi_lj_settle(const struct lj_reader *reader, struct lj_cursor *cursor)
+bool swvi_lj_check_chain(const struct lj_reader *reader, struct lj_cursor *cursor)
 {
     struct lj_cursor probe = *cursor;
     struct lj_frame frame;
-    for (int i = 0; probe.cframe && i < MAX_SETTLING_STEPS; i++) {
+    for (int i = 0; probe.cframe && i < MAX_CHECKED_FRAMES; i++) {
         enum lj_step step = swvi_lj_step(reader, &probe, &frame);
         if (step == LJ_STEP_BROKEN)
             return false;

@@ -4,14 +4,14 @@
 
 #include "hosts/lua/jit/objects.h"
 
-/* Stands before a frame. */
+/* A position on a Lua stack: the frame that the next step will read. */
 struct lj_cursor {
     uintptr_t thread, global;
-    uintptr_t bottom, limit; /* a frame's base lies above the first, and up to the second */
-    uintptr_t cframe;        /* that runs the frame; 0 after the last */
+    uintptr_t bottom, limit; /* a frame's base lies above bottom, and at most at limit */
+    uintptr_t cframe;        /* the C frame that runs the frame; 0 after the last */
     uintptr_t base, pc;
-    bool pc_is_link; /* so the frame is false unless its function holds the pc */
-    bool suspended;  /* or dead: it has frames that no C frame runs */
+    bool pc_is_link; /* pc came from a link, so the frame's function must contain it */
+    bool suspended;  /* the thread is suspended or dead, so it has frames that no C frame runs */
 };
 
 struct lj_frame {
@@ -26,7 +26,9 @@ enum lj_step {
     LJ_STEP_BROKEN
 };
 
-/* Stands at the base that the thread last saved, which is good unless the interpreter is running.
+/*
+ * Puts the cursor at the base that the thread last saved. That base is out of date while the
+ * interpreter is running: see swvi_lj_find_top.
  */
 bool swvi_lj_open(const struct lj_reader *reader, uintptr_t thread, struct lj_cursor *cursor);
 
@@ -49,9 +51,10 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
                           struct lj_frame *frame);
 
 /*
- * Checks that the frames lead to where the C frames began. A C frame that is being entered or left
- * is listed, but has no Lua frames: the cursor is moved past it.
+ * Checks that the Lua frames from the cursor outward use up the thread's C frames. A C frame that
+ * is being entered or left is on the thread's list but has no Lua frames, so the cursor is moved
+ * past it.
  */
-bool swvi_lj_settle(const struct lj_reader *reader, struct lj_cursor *cursor);
+bool swvi_lj_check_chain(const struct lj_reader *reader, struct lj_cursor *cursor);
 
 #endif

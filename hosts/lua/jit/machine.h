@@ -10,13 +10,13 @@ static inline uintptr_t lj_code_address(const swv_frame *frame)
     return frame->flags & SWV_FRAME_EXACT_PC ? frame->pc : frame->pc - 1;
 }
 
-/* For an address in the interpreter. */
+/* The span that holds an address, which must be in the interpreter. */
 const struct lj_span *swvi_lj_span_at(const struct lj_vm *vm, uintptr_t address);
 
 /* A physical frame that runs code made by the JIT compiler. */
 struct lj_compiled {
     uintptr_t global;
-    bool in_trace; /* else in one of the stubs through which traces exit */
+    bool in_trace; /* if false, the frame is in one of the stubs through which traces exit */
     struct lj_trace trace;
 };
 
@@ -26,8 +26,8 @@ swv_layout_fn swvi_lj_layout;
 swv_walk_fn swvi_lj_walk;
 
 /*
- * Moves a newly opened cursor to the innermost Lua frame that can be proved, by the registers of
- * interpreter frame `index`, and settles it.
+ * Moves a newly opened cursor to the innermost Lua frame that the registers of interpreter frame
+ * `index` prove, and checks the chain of frames from there.
  */
 bool swvi_lj_find_top(const struct lj_reader *reader, int index, struct lj_cursor *cursor);
 

@@ -7,7 +7,7 @@
 #include "hosts/lua/jit/modules.h"
 #include "hosts/lua/name_cache.h"
 
-/* Addresses are reused, so more than one goes into a key. */
+/* A collected function's address is soon reused, so the key holds more than that address. */
 static uint64_t name_key(const struct lj_reader *reader, const struct lj_function *function)
 {
     if (function->id == LJ_ID_LUA) {
@@ -42,8 +42,9 @@ static bool loads(const struct lj_reader *reader, const struct lj_frame *caller,
 }
 
 /*
- * Looking in a table is dear, and in a trace the table is often not to be had. So a name that was
- * once proved for a function holds at any call, and a failure is remembered for its own call.
+ * Proving that a field holds the function takes a table lookup, which is slow, and in a trace the
+ * table often cannot be found. So once a name is proved for a function, the proof is cached for
+ * every call that uses that name. A failure is cached only for the call where it happened.
  */
 static NOINLINE bool call_site_name(const struct lj_reader *reader,
                                     const struct lj_function *function,
@@ -64,7 +65,7 @@ static NOINLINE bool call_site_name(const struct lj_reader *reader,
     return known.text[0];
 }
 
-/* A built-in function that is bytecode has its unqualified name as its chunk's. */
+/* Some built-in functions are bytecode. The chunk of table.foreach, say, is named "foreach". */
 static const char *bytecode_builtin_name(const struct lj_reader *reader,
                                          const struct lj_function *function, char *buffer)
 {

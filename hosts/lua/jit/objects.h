@@ -1,4 +1,10 @@
-/* The objects of LuaJIT 2.1 with 64-bit references, as far as we read them. All signal-safe. */
+/*
+ * The objects of LuaJIT 2.1 with 64-bit references, as far as we read them. All signal-safe.
+ *
+ * A "C frame" (cframe) is LuaJIT's name for the native frame that each entry into the VM makes. A
+ * Lua frame's "base" is the address of its first slot on the Lua stack. The two slots under the
+ * base hold the frame's function and its "link", which leads to the caller's frame.
+ */
 #ifndef SWV_HOSTS_LUA_JIT_OBJECTS_H
 #define SWV_HOSTS_LUA_JIT_OBJECTS_H
 
@@ -52,7 +58,7 @@ struct lj_string {
 
 struct lj_table {
     uint8_t header[9], type, unused1[22];
-    uintptr_t metatable; /* a userdata has its own at the same place */
+    uintptr_t metatable; /* a userdata's metatable is at the same offset */
     uintptr_t nodes;
     uint32_t unused2, node_mask;
 };
@@ -62,18 +68,21 @@ struct lj_node {
     uintptr_t next;
 };
 
-/* The bottom of the native frame that each entry into the VM makes. */
+/* The lowest bytes of a C frame. */
 struct lj_cframe {
     uintptr_t unused1;
-    int32_t results; /* negative if it runs only C, and so has no Lua frames */
+    int32_t results; /* negative if the entry runs only C code, and so has no Lua frames */
     int32_t unused2;
     uintptr_t thread, pc, previous;
 };
 
 #define LJ_CFRAME_SIZE 80
-#define LJ_CFRAME_FLAGS ((uintptr_t)3) /* in the low bits of pointers to one */
+#define LJ_CFRAME_FLAGS ((uintptr_t)3) /* in the low bits of a pointer to a C frame */
 
-/* The low bits of the slot under a frame's base. The rest is a return pc, or else a distance. */
+/*
+ * The low bits of a link. A link to a Lua caller is the pc to return to. The upper bits of any
+ * other link are the distance to the caller's base.
+ */
 enum lj_link {
     LJ_LINK_LUA = 0,
     LJ_LINK_C = 1,
@@ -134,7 +143,7 @@ static inline uint64_t lj_slot(const struct lj_reader *reader, uintptr_t from)
     return lj_read_slots(reader, &value, from, sizeof value) ? value : 0;
 }
 
-/* 0 if it is unreadable. */
+/* Returns 0 if the word is unreadable. */
 static inline uintptr_t lj_word(const struct lj_reader *reader, uintptr_t from)
 {
     uintptr_t word;
@@ -164,7 +173,7 @@ static inline bool lj_has_pc(const struct lj_function *function, uintptr_t pc)
            pc - function->code <= function->proto.code_length * LJ_INSTRUCTION;
 }
 
-/* 0 if it is not known. */
+/* The line at a bytecode pc, or 0 if it is not known. */
 int32_t swvi_lj_line(const struct lj_reader *reader, const struct lj_function *function,
                      uintptr_t pc);
 

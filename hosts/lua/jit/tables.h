@@ -4,7 +4,7 @@
 
 #include "hosts/lua/jit/objects.h"
 
-/* A larger table is not gone through: it holds data, and is no module or class. */
+/* A larger table is taken to be data rather than a module or a class, and is skipped. */
 #define LJ_MAX_NODES 4096
 
 /* The nodes of a table, a few at a time. */
@@ -16,7 +16,7 @@ struct lj_nodes {
 
 void swvi_lj_open_nodes(const struct lj_reader *reader, uintptr_t table, struct lj_nodes *nodes);
 
-/* NULL after the last. */
+/* Returns NULL after the last node. */
 const struct lj_node *swvi_lj_next_node(const struct lj_reader *reader, struct lj_nodes *nodes);
 
 /* Copies what fits of the node's key, if that is a string. */
@@ -26,7 +26,10 @@ bool swvi_lj_read_key(const struct lj_reader *reader, const struct lj_node *node
 /* The table that a table has under a key of up to 14 bytes, or 0. */
 uintptr_t swvi_lj_member(const struct lj_reader *reader, uintptr_t table, const char *key);
 
-/* What indexing a value by a string object gives; 0 if it is nil, or takes a function to find. */
+/*
+ * What value[key] gives, where key is a string object. Returns 0 if that is nil, or if finding it
+ * would take a call to an __index function.
+ */
 uint64_t swvi_lj_index(const struct lj_reader *reader, uint64_t value, uintptr_t key);
 
 #endif

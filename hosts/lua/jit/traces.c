@@ -3,7 +3,7 @@
 #include "base/util.h"
 
 #define MAX_TRACES 65536U
-#define FIRST_INSTRUCTION 0x8000U /* references under it are constants */
+#define FIRST_INSTRUCTION 0x8000U /* lower references into the IR are constants */
 
 struct snapshot_record {
     uint32_t first_entry;
@@ -16,7 +16,7 @@ struct snapshot_entry {
     uint8_t flags, slot;
 };
 
-/* A 64-bit constant takes two places in the IR: this, and its value. */
+/* A 64-bit constant takes two entries of the IR: one with its type, and one with its value. */
 struct constant {
     uint32_t unused1;
     uint8_t type, unused2[3];
@@ -34,7 +34,7 @@ static bool trace_holds(const struct lj_reader *reader, uintptr_t list, uint32_t
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
                         struct lj_trace *trace)
 {
-    /* Numbers that were found before, by address. Only hints: each is checked. */
+    /* The numbers of traces that were found before, by address. Each is checked before use. */
     static uint16_t hints[1024];
 
     const struct lj_build *build = &reader->vm->build;
@@ -50,7 +50,10 @@ bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintpt
     if (running < list.length && trace_holds(reader, list.at, running, address, trace))
         return true;
 
-    /* The collector overwrites the state, and a trace sets it only some way into its code. */
+    /*
+     * vmstate did not name the trace, so search the list. The collector overwrites vmstate, and a
+     * trace sets it only some way into its code.
+     */
     uint16_t *hint = &hints[swvi_hash(0, address) % ARRAY_LENGTH(hints)];
     uint32_t first = __atomic_load_n(hint, __ATOMIC_RELAXED);
     for (uint32_t i = 0; i < list.length; i++) {

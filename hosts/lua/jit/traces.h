@@ -1,4 +1,8 @@
-/* Finds the trace at an address, and reads its snapshots for the frames inside. Signal-safe. */
+/*
+ * Finds the trace at an address, and the frames that were inlined into it. A trace is compiled
+ * code. At each place where it can exit, it keeps a snapshot: a list of the Lua stack slots that
+ * the interpreter will need, which shows the frames at that place. Signal-safe.
+ */
 #ifndef SWV_HOSTS_LUA_JIT_TRACES_H
 #define SWV_HOSTS_LUA_JIT_TRACES_H
 
@@ -15,7 +19,7 @@ struct lj_trace {
     uintptr_t code;
 };
 
-/* Numbers and addresses are reused after a flush, so the answer is good for this capture only. */
+/* Addresses are reused after a flush of traces, so the answer holds for this capture only. */
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
                         struct lj_trace *trace);
 
@@ -23,7 +27,7 @@ bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintpt
 unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_trace *trace,
                              uintptr_t address);
 
-/* Stands before one of the frames that a snapshot would rebuild, innermost first. */
+/* A position among the frames that a snapshot would rebuild, which are read innermost first. */
 struct lj_snapshot {
     const struct lj_trace *trace;
     uintptr_t entries;
@@ -44,8 +48,11 @@ static inline bool lj_is_inlined(const struct lj_snapshot *snapshot)
 enum lj_step swvi_lj_step_inlined(const struct lj_reader *reader, struct lj_snapshot *snapshot,
                                   struct lj_frame *frame);
 
-/* After the inlined frames: corrects the frame on the Lua stack, whose function a tail call on the
- * trace may have replaced. False if the snapshot is not about this frame. */
+/*
+ * Call this after the last inlined frame. It corrects `frame`, which was read from the Lua stack
+ * and whose function a tail call in the trace may have replaced. Returns false if the snapshot is
+ * not about this frame.
+ */
 bool swvi_lj_finish_snapshot(const struct lj_reader *reader, const struct lj_snapshot *snapshot,
                              struct lj_frame *frame);
 

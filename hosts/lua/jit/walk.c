@@ -7,7 +7,7 @@
 
 #define MAX_FRAMES 65536 /* more than a Lua stack holds */
 
-/* The global state holds the complement of these, or the number of the running trace. */
+/* The global state's vmstate holds the complement of one of these, or a running trace's number. */
 enum vm_state {
     STATE_INTERPRETER,
     STATE_C,
@@ -20,13 +20,16 @@ enum vm_state {
 
 struct weaver {
     struct lj_reader reader;
-    /* The innermost thread's is kept: only registers could tell where it begins. */
+    /*
+     * The innermost thread keeps its cursor for the whole walk, since only the innermost frame's
+     * registers tell where its frames begin. All other threads share the second cursor.
+     */
     struct lj_cursor innermost, other;
     uintptr_t lost_thread;
     bool claimed_activity;
 };
 
-/* A physical frame that stands on a C frame of the VM. */
+/* An entry into the VM: a physical frame of the interpreter or of a trace, and its C frame. */
 struct entry {
     int index;
     uintptr_t cframe;
@@ -77,8 +80,8 @@ static int pass_inlined(const struct lj_reader *reader, const struct entry *entr
 }
 
 /*
- * Snapshots exist only for guards. That which follows a call is nearer to it than that before,
- * since a call's effects cannot be undone.
+ * Snapshots exist only where a trace can exit. For a frame that is waiting on a call, the next
+ * snapshot is tried first: a call's effects cannot be undone, so a snapshot follows it closely.
  */
 static NOINLINE int emit_inlined(const struct lj_reader *reader, const struct entry *entry,
                                  struct lj_frame *root)
@@ -98,7 +101,7 @@ static NOINLINE int emit_inlined(const struct lj_reader *reader, const struct en
     return 0;
 }
 
-/* The cursor has just passed the frame, which is its entry's innermost if is_top. */
+/* Reports the frame that the cursor has just passed. `is_top` says it is its entry's innermost. */
 static NOINLINE int report(const struct lj_reader *reader, const struct entry *entry,
                            const struct lj_cursor *cursor, const struct lj_frame *frame,
                            bool is_top)
@@ -106,7 +109,7 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
     swv_walk *walk = reader->walk;
     struct lj_texts texts;
     struct lj_frame caller;
-    /* The function has been found whole, so what it points to is live. */
+    /* The function was read without error, so the objects that it points to are live. */
     struct lj_reader sure = {walk, reader->vm, false, reader->moving};
     swv_vm_frame out =
         swvi_lj_describe(&sure, cursor->global, frame,
@@ -130,7 +133,10 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
     return swv_walk_emit(walk, entry->index, &out);
 }
 
-/* Frames of an entry further in than this one are passed over: they were reported before. */
+/*
+ * Reports the entry's Lua frames. Those of entries further in were reported before, and are
+ * skipped.
+ */
 static int report_frames(const struct lj_reader *reader, const struct entry *entry,
                          struct lj_cursor *cursor)
 {
@@ -185,7 +191,10 @@ static void claim_activity(const struct lj_reader *reader, const struct entry *e
     if (!lj_read(reader, &state, global + reader->vm->build.vmstate, sizeof state))
         return;
     int activity = activity_of(reader, entry, state);
-    /* These two go on inside whichever built-in function set them off. */
+    /*
+     * The collector and the compiler run inside whichever built-in function set them off, so they
+     * are claimed at the innermost frame, which overrides that function's activity.
+     */
     bool inside = activity == SWV_ACTIVITY_GC || activity == SWV_ACTIVITY_COMPILER;
     swv_walk_set_activity(reader->walk, inside ? 0 : entry->index, activity);
 }
@@ -194,11 +203,11 @@ static bool find_top(const struct lj_reader *reader, const struct entry *entry,
                      struct lj_cursor *cursor)
 {
     if (cursor->cframe != entry->cframe)
-        return swvi_lj_settle(reader, cursor);
+        return swvi_lj_check_chain(reader, cursor);
     if (!entry->compiled)
         return swvi_lj_find_top(reader, entry->index, cursor);
     cursor->base = lj_word(reader, cursor->global + reader->vm->build.jit_base);
-    return swvi_lj_settle(reader, cursor);
+    return swvi_lj_check_chain(reader, cursor);
 }
 
 static int weave_entry(struct weaver *weaver, const struct entry *entry)
@@ -209,7 +218,7 @@ static int weave_entry(struct weaver *weaver, const struct entry *entry)
     if (!thread || thread == weaver->lost_thread)
         return 0;
 
-    /* Until a C frame is linked from its thread, what it holds is left from some dead frame. */
+    /* Until a C frame is on its thread's list, its fields are left over from some dead frame. */
     struct lj_cursor *cursor = thread == weaver->innermost.thread ? &weaver->innermost
                                : thread == weaver->other.thread   ? &weaver->other
                                                                   : NULL;

@@ -1,9 +1,10 @@
 /*
  * A thread's call records, read in step with its physical frames. Signal-safe.
  *
- * At rest the two agree one for one: a C call has a frame at a SITE_CALLS_C, and a run of Lua calls
- * has an interpreter frame. They disagree at the top while a call begins or ends, and after an
- * error has jumped; and at the bottom of a resumed coroutine, whose older calls have no frames.
+ * Most of the time the two agree one for one: a C call has a frame at a SITE_CALLS_C, and a run of
+ * Lua calls has an interpreter frame. They disagree at the innermost end while a call begins or
+ * ends, and just after an error's longjmp. They also disagree at the outermost end of a resumed
+ * coroutine, where the calls made before the last yield have no frames.
  */
 #ifndef SWV_HOSTS_LUA_PUC_CURSOR_H
 #define SWV_HOSTS_LUA_PUC_CURSOR_H
@@ -13,7 +14,7 @@
 struct cursor {
     struct thread thread;
     struct call call; /* the innermost that has not been reported */
-    uintptr_t anchor; /* a call that an interpreter frame says it is running, or 0 */
+    uintptr_t known;  /* a call that an interpreter frame says it is running, or 0 */
     int idle_frame;   /* an interpreter frame whose run has already returned, or -1 */
 };
 
@@ -23,11 +24,11 @@ static inline bool cursor_done(const struct cursor *cursor)
 }
 
 /*
- * Starts at the call that the thread's innermost physical frame, `index`, stands for: what lies
- * above it is passed over, and the stack marked. cursor->thread must be set. With
- * SWV_WALK_UNPLACED there are no frames to go by.
+ * Moves the cursor to the call that the thread's innermost physical frame, `index`, stands for. Any
+ * calls further in are skipped, and the stack is marked as trimmed. cursor->thread must be set.
+ * `index` is SWV_WALK_UNPLACED if the thread has no frames to go by.
  */
-void swvi_puc_settle(const struct reader *reader, struct cursor *cursor, int index);
+void swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int index);
 
 /* Whether `call`, whose parent the cursor has just reached, was the last of its run. */
 bool swvi_puc_run_ended(const struct reader *reader, const struct cursor *cursor,

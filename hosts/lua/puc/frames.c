@@ -80,7 +80,10 @@ uintptr_t swvi_puc_state_at(const struct reader *reader, int index)
 
 bool swvi_puc_resumes(const struct reader *reader, int index, const struct site *site)
 {
-    /* After an error that a pcall in the coroutine catches, a helper may lie between. */
+    /*
+     * Once a pcall in the coroutine has caught an error, a helper's frame may lie between the
+     * protected call and lua_resume.
+     */
     return site && site->kinds & SITE_PROTECTS &&
            (swvi_puc_role(reader, index + 1) == ROLE_RESUME ||
             swvi_puc_role(reader, index + 2) == ROLE_RESUME);

@@ -1,13 +1,16 @@
-/* What the physical frames of a walk are to the VM. Signal-safe. */
+/*
+ * Tells which of the VM's functions each physical frame is in, and reads the frame's variables.
+ * Roles, sites and places are defined in build.h. Signal-safe.
+ */
 #ifndef SWV_HOSTS_LUA_PUC_FRAMES_H
 #define SWV_HOSTS_LUA_PUC_FRAMES_H
 
 #include "hosts/lua/puc/objects.h"
 
-/* The function of the build that holds an address, or NULL. */
+/* The known function that holds an address of the VM's file, or NULL. */
 const struct known_function *swvi_puc_known(const struct build *build, uintptr_t offset);
 
-/* Looks at the frames once, so that later questions are cheap. */
+/* Notes the innermost frames' roles and sites in the reader, to make later questions cheap. */
 void swvi_puc_survey(struct reader *reader);
 
 enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame);
@@ -19,10 +22,10 @@ static inline enum role swvi_puc_role(const struct reader *reader, int index)
     return swvi_puc_find_role(reader, swv_walk_frame(reader->walk, index));
 }
 
-/* The site at which the frame is waiting, or NULL. */
+/* The site that the frame will return to, or NULL. */
 const struct site *swvi_puc_site(const struct reader *reader, int index);
 
-/* What the frame keeps in a place, or 0. */
+/* The value that the frame keeps in a place, or 0. */
 uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place);
 
 /* The lua_State of the nearest site from this frame outward, or 0. */

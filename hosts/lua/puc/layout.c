@@ -56,7 +56,7 @@
     .closure = {.upvalue_count = 10, .body = 24, .upvalues = 32, .upvalue_value = 16},             \
     .proto = {.tag = 10, .parameter_count = 10, .source = 112, .first_line = 44,                   \
               .code = 64, .code_count = 24, .constants = 56, .constant_count = 20,                 \
-              .lines = 88, .line_count = 28, .anchors = 96, .anchor_count = 40,                    \
+              .lines = 88, .line_count = 28, .absolute_lines = 96, .absolute_count = 40,           \
               .locals = 104, .local_count = 36,                                                    \
               .upvalues = 80, .upvalue_count = 16, .upvalue_size = 16},                            \
     .string = {.short_length = 11, .long_is_indirect = (indirect)},                                \

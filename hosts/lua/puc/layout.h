@@ -1,6 +1,6 @@
 /*
- * Where each version of PUC Lua keeps what we read, in bytes, for a 64-bit build with the default
- * luaconf.h. None of it is trusted until calibration has proved it against the running VM.
+ * The offsets of the fields that we read in each version of PUC Lua, for a 64-bit build with the
+ * default luaconf.h. No layout is trusted until calibration has proved it against the running VM.
  */
 #ifndef SWV_HOSTS_LUA_PUC_LAYOUT_H
 #define SWV_HOSTS_LUA_PUC_LAYOUT_H
@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The same in every version. A value is 8 bytes and a tag; an object is a link and a tag. */
+/* In every version a value is 8 bytes and then a tag, and an object is a pointer and then a tag. */
 #define SLOT_SIZE 16
 #define TAG_OFFSET 8
 #define TAG_MASK 0x3f
@@ -33,7 +33,7 @@ enum tag {
 #define NO_OPCODE 0xff
 
 struct bytecode {
-    uint8_t opcode_bits; /* register A follows them */
+    uint8_t opcode_bits; /* register A follows these bits */
     uint8_t b_shift, c_shift, operand_bits;
     uint8_t jump_shift; /* a jump's distance fills the rest of the word */
     uint8_t move, get_upvalue, get_global, get_upvalue_field, get_field, self;
@@ -54,22 +54,23 @@ struct layout {
         uint8_t base; /* if has_base; else the registers follow the function */
         bool has_base;
         uint32_t c_bit, lua_bit;
-        uint32_t fresh_bit; /* the call entered the interpreter anew; 0 if every call does */
+        uint32_t fresh_bit; /* set if the call began a run; 0 if every call does */
         uint32_t tail_bits;
     } call;
     struct {
         uint8_t is_c; /* 5.1 only */
         uint8_t upvalue_count, body, upvalues;
-        uint8_t upvalue_value; /* in an upvalue */
+        uint8_t upvalue_value; /* the offset in an upvalue of its value's address */
     } closure;
     struct {
         uint8_t tag, parameter_count, source, first_line;
         uint8_t code, code_count, constants, constant_count;
-        uint8_t lines, line_count, anchors, anchor_count; /* with anchors, lines are deltas */
+        uint8_t lines, line_count;
+        uint8_t absolute_lines, absolute_count; /* from 5.4, in which `lines` are deltas */
         uint8_t locals, local_count, upvalues, upvalue_count, upvalue_size;
     } proto;
     struct {
-        uint8_t short_length; /* 0 if all strings are long */
+        uint8_t short_length; /* 0 in 5.1, where short strings have no length field of their own */
         bool long_is_indirect;
     } string;
     struct {

@@ -35,7 +35,10 @@ static uint64_t proto_key(const struct reader *reader, const struct proto *proto
     return key;
 }
 
-/* For callbacks and tail-called functions. A file's own text will name its functions later. */
+/*
+ * For functions that no call names: callbacks, and those that were tail-called. Tables are not
+ * searched for a file's functions, which are named later from the file's text.
+ */
 static void search_name(const struct naming *naming, uint64_t key, enum swvi_chunk_kind kind,
                         struct swvi_name *name)
 {
@@ -81,7 +84,10 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
     swvi_name_give(name, frame);
 }
 
-/* Another module may come to have this address. With no frame, it may be garbage. */
+/*
+ * Another module may later be loaded at this address, so the key holds the module's ID. With no
+ * module it holds the first bytes of the code, whose address may then be garbage.
+ */
 static uint64_t code_key(const struct reader *reader, const swv_module *module, uintptr_t code)
 {
     uint8_t bytes[48];
@@ -91,7 +97,11 @@ static uint64_t code_key(const struct reader *reader, const swv_module *module, 
                : key;
 }
 
-/* Binding libraries give all their functions one body, and tell them apart by upvalues. */
+/*
+ * Binding libraries give all their functions the same C code, and tell them apart by upvalues. Two
+ * things are cached: under ~key, whether any table has a closure of this code ("+" if so), which
+ * spares a search for each new closure; and under a key of the closure's own, its name.
+ */
 static void name_c_closure(const struct naming *naming, uint64_t key, struct swvi_name *name)
 {
     const struct reader *reader = naming->reader;

@@ -39,7 +39,7 @@ static bool in_stack(const struct thread *thread, uintptr_t slot)
     return slot >= thread->stack && slot < thread->stack_end;
 }
 
-/* In 5.1 only the function tells a C call from a Lua one. */
+/* Call records are an array in 5.1, and only the function tells a C call from a Lua one. */
 static void finish_array_call(const struct reader *reader, const struct thread *thread,
                               struct call *call)
 {
@@ -50,7 +50,7 @@ static void finish_array_call(const struct reader *reader, const struct thread *
     struct function function;
     if (in_stack(thread, call->slot) && swvi_puc_callee(reader, thread, call, top, &function))
         call->kind = function.is_c ? CALL_C : CALL_LUA;
-    else if (top) /* not filled in yet: like a C call that has not begun, it has no frame */
+    else if (top) /* a record not yet filled in has no frame, like a C call that has not begun */
         call->kind = CALL_C;
 }
 
@@ -73,7 +73,7 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
             : !fetch(reader, bytes, at, record->size, false))
         return;
     call->slot = word_at(bytes, record->function);
-    /* From 5.4.5, it is an offset for as long as the stack is being moved. */
+    /* From 5.4.5, the record holds the slot's offset while the stack is being moved. */
     if (call->slot < MAX_STACK_BYTES && call->slot < thread->stack && reader->layout->version > 503)
         call->slot += thread->stack;
     call->base = record->has_base ? word_at(bytes, record->base) : call->slot + SLOT_SIZE;
@@ -133,7 +133,7 @@ bool swvi_puc_function(const struct reader *reader, struct value value, bool wil
 bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
                      const struct call *call, bool wild, struct function *function)
 {
-    /* Outside the stack is the block that it is moving from, which may have been freed. */
+    /* A slot outside the stack is in the stack's old block, which may have been freed. */
     bool moving = !in_stack(thread, call->slot);
     struct value value;
     return read_value(reader, call->slot, moving, &value) &&
@@ -193,24 +193,25 @@ bool swvi_puc_append_string(const struct reader *reader, struct swvi_name *name,
     return read;
 }
 
-struct anchor {
+/* From 5.4, lines are kept as deltas, with an absolute line for an instruction now and then. */
+struct absolute_line {
     int32_t index, line;
 };
 
-/* The last instruction up to `index` whose line is kept whole. */
-static bool find_anchor(const struct reader *reader, const struct proto *proto, int index,
-                        struct anchor *found)
+/* The last absolute line at or before instruction `index`. */
+static bool find_absolute_line(const struct reader *reader, const struct proto *proto, int index,
+                               struct absolute_line *found)
 {
     const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
-    *found = (struct anchor){-1, (int32_t)int_at(proto->bytes, fields->first_line)};
-    uintptr_t anchors = word_at(proto->bytes, fields->anchors);
-    for (size_t low = 0, high = int_at(proto->bytes, fields->anchor_count); low < high;) {
+    *found = (struct absolute_line){-1, (int32_t)int_at(proto->bytes, fields->first_line)};
+    uintptr_t absolutes = word_at(proto->bytes, fields->absolute_lines);
+    for (size_t low = 0, high = int_at(proto->bytes, fields->absolute_count); low < high;) {
         size_t middle = (low + high) / 2;
-        struct anchor anchor;
-        if (!peek(reader, &anchor, anchors + middle * sizeof anchor, sizeof anchor))
+        struct absolute_line absolute;
+        if (!peek(reader, &absolute, absolutes + middle * sizeof absolute, sizeof absolute))
             return false;
-        if (anchor.index <= index) {
-            *found = anchor;
+        if (absolute.index <= index) {
+            *found = absolute;
             low = middle + 1;
         } else {
             high = middle;
@@ -225,16 +226,16 @@ int swvi_puc_line(const struct reader *reader, const struct proto *proto, int in
     uintptr_t lines = word_at(proto->bytes, fields->lines);
     if (!lines || (uint32_t)index >= int_at(proto->bytes, fields->line_count))
         return 0;
-    if (!fields->anchors) {
+    if (!fields->absolute_lines) {
         int32_t line;
         return peek(reader, &line, lines + (size_t)index * sizeof line, sizeof line) ? line : 0;
     }
-    struct anchor anchor;
-    if (!find_anchor(reader, proto, index, &anchor))
+    struct absolute_line absolute;
+    if (!find_absolute_line(reader, proto, index, &absolute))
         return 0;
-    uint32_t line = (uint32_t)anchor.line;
+    uint32_t line = (uint32_t)absolute.line;
     int8_t deltas[64];
-    for (size_t at = (size_t)anchor.index + 1, end = (size_t)index + 1; at < end;) {
+    for (size_t at = (size_t)absolute.index + 1, end = (size_t)index + 1; at < end;) {
         size_t count = end - at < sizeof deltas ? end - at : sizeof deltas;
         if (!peek(reader, deltas, lines + at, count))
             return 0;
@@ -273,7 +274,10 @@ bool swvi_puc_begins_run(const struct reader *reader, const struct thread *threa
         return true;
     if (!layout->state.first_call)
         return (call->status & layout->call.fresh_bit) == layout->call.fresh_bit;
-    /* 5.1 has no flag. A parent that makes no sense is being replaced by a tail call. */
+    /*
+     * 5.1 has no flag for this, so the parent's current instruction decides. A parent whose
+     * function and pc disagree is being replaced by a tail call, which begins no run.
+     */
     struct function function;
     struct proto proto;
     return swvi_puc_callee(reader, thread, parent, false, &function) &&

@@ -1,6 +1,10 @@
 /*
- * Reading a VM that may have stopped at any instruction: call records, functions, strings, lines.
- * Everything here is signal-safe, and fails rather than trust what does not add up.
+ * Reads a VM that may have stopped at any instruction: call records, functions, strings, lines.
+ * Everything here is signal-safe, and fails rather than trust data that is inconsistent.
+ *
+ * A "thread" is a lua_State, and a "call record" is a CallInfo. A "run" is the Lua calls that one
+ * native frame of the interpreter is executing: a call from Lua to Lua makes no native frame. A
+ * "wild" address is one that may be garbage, and is read with swv_walk_read_wild.
  */
 #ifndef SWV_HOSTS_LUA_PUC_OBJECTS_H
 #define SWV_HOSTS_LUA_PUC_OBJECTS_H
@@ -17,12 +21,12 @@ struct reader {
     swv_walk *walk;
     const struct layout *layout;
     const struct build *build;
-    uintptr_t bias;
-    bool unsure; /* the layout is not proved yet, so any address may be garbage */
+    uintptr_t bias; /* added to an address in the VM's file, gives its address in memory */
+    bool unsure;    /* the layout is not proved yet, so any address may be garbage */
     struct moving {
         struct swvi_window slots, calls;
     } * moving; /* NULL unless a thread's stack or call records may have been freed */
-    /* What the innermost physical frames are: a role, and the number of a site from 1. */
+    /* The role of each of the innermost physical frames, and 1 + the index of its site, or 0. */
     int surveyed;
     struct {
         uint8_t role, site;
@@ -34,14 +38,14 @@ struct thread {
     uintptr_t at, global, error_jump;
     uintptr_t stack, stack_end;
     uintptr_t top_call;
-    uintptr_t first_call, saved_pc; /* 5.1 */
+    uintptr_t first_call, saved_pc; /* in 5.1 only */
 };
 
 /* A CallInfo. */
 struct call {
     uintptr_t at;
     uintptr_t parent;
-    uintptr_t slot; /* that holds the function */
+    uintptr_t slot; /* the stack slot that holds the function */
     uintptr_t base, saved_pc;
     uint32_t status;
     enum {
@@ -95,14 +99,17 @@ static inline uint32_t int_at(const uint8_t *bytes, size_t offset)
     return number;
 }
 
-/* For what the VM keeps alive. Only the kernel can safely copy what another thread may unmap. */
+/*
+ * For memory that the VM keeps alive. A reader that is unsure has the kernel copy the memory
+ * instead, since another thread could unmap it between a check and a load.
+ */
 static inline bool peek(const struct reader *reader, void *to, uintptr_t from, size_t length)
 {
     return reader->unsure ? swv_walk_read_wild(reader->walk, to, from, length)
                           : swv_walk_read(reader->walk, to, from, length);
 }
 
-/* 0 if it is unreadable. */
+/* Returns 0 if the word is unreadable. */
 static inline uintptr_t peek_word(const struct reader *reader, uintptr_t from)
 {
     uintptr_t word;
@@ -125,14 +132,17 @@ bool swvi_puc_append_string(const struct reader *reader, struct swvi_name *name,
 bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
                      const struct call *call, bool wild, struct function *function);
 
-/* Fails unless the call's saved pc lies in the function, which is what proves that they belong. */
+/*
+ * Reads the function's prototype. Fails unless the call's saved pc lies in the prototype's code,
+ * which proves that the call is running this function.
+ */
 bool swvi_puc_proto(const struct reader *reader, const struct function *function,
                     const struct call *call, struct proto *proto);
 
 /* The index of the instruction before a bytecode pointer, -1 at the start, -2 if outside. */
 int swvi_puc_index(const struct proto *proto, uintptr_t pc);
 
-/* 0 if the function was stripped of its lines. */
+/* The line of an instruction, or 0 if the function was stripped of its lines. */
 int swvi_puc_line(const struct reader *reader, const struct proto *proto, int index);
 
 /* Whether a Lua call is the outermost that its interpreter frame is running. */

@@ -7,7 +7,7 @@
 #include "hosts/lua/puc/tables.h"
 #include "hosts/lua/puc/variables.h"
 
-/* A gap of lines too long for a delta, so that the lines that are kept whole are proved too. */
+/* Blank lines in the script. They are too many for a delta, so absolute lines are proved too. */
 #define GAP 200
 
 char *swvi_puc_proof_script(void)
@@ -37,7 +37,7 @@ char *swvi_puc_proof_script(void)
 }
 
 static const struct expected {
-    const char *name; /* at its call */
+    const char *name; /* as its caller spells it */
     int first_line, line, parameters;
     bool begins_run, tail_called;
 } expected_calls[] = {
@@ -126,7 +126,10 @@ void swvi_puc_prove_tables(const struct observation *seen, struct build *build, 
     if (!swvi_puc_thread(reader, seen->state, false, &thread) ||
         !peek(reader, bytes, table, sizeof bytes))
         return;
-    /* Redis puts a field before the size. Padding is zero, since our allocator clears it. */
+    /*
+     * Redis adds a field before the size, so the offsets are searched for. A table of five fields
+     * has 2^3 nodes, and padding cannot pass for that 3, since our allocator clears new memory.
+     */
     for (build->table_log_size = 11; build->table_log_size <= 20; build->table_log_size++) {
         if (bytes[build->table_log_size] != 3)
             continue;

@@ -13,10 +13,10 @@
 /* A protected call's frame, most of it a jmp_buf, ends within this many bytes. */
 #define FRAME_BYTES 640
 
-/* If it keeps the state in a register, a frame this near below has saved or passed it. */
+/* If that frame keeps its lua_State in a register, a callee has saved it this near. */
 #define CALLEE_BYTES 256
 
-/* A saved return address may carry a signature above these. */
+/* On aarch64, a saved return address may carry a pointer signature above these bits. */
 #define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 #define WORD sizeof(uintptr_t)
@@ -60,7 +60,7 @@ static bool protects(const struct reader *reader, const struct search *search, u
 static bool find_state(const struct reader *reader, const struct search *search,
                        const struct site *site, struct thread *thread)
 {
-    /* On x86-64 the frame begins right after the return address, so this is the exact place. */
+    /* On x86-64 a frame begins right after its callee's return address, so the slot is known. */
     if (site->state >= PLACE_SLOT && site->state < PLACE_LIMIT &&
         protects(reader, search, search->at + (site->state - PLACE_SLOT) * WORD, thread))
         return true;

@@ -4,7 +4,10 @@
 #include "base/util.h"
 #include "hosts/lua/ranking.h"
 
-/* A larger table holds data and is no module. One search reads no more than MAX_NODES in all. */
+/*
+ * A table of more than 2^MAX_LOG_SIZE nodes is taken to be data rather than a module, and is
+ * skipped. One search reads no more than MAX_NODES in all.
+ */
 #define MAX_LOG_SIZE 12
 #define MAX_NODES 16384
 
@@ -85,7 +88,10 @@ static void offer(struct table_search *search, uintptr_t owner, uintptr_t key, e
         swvi_name_offer(&search->best, &name, rank);
 }
 
-/* Sets *is_lua if the value is a Lua function. Looking for one of those takes no read. */
+/*
+ * Also sets *is_lua if the value is a Lua function. If the wanted function is a Lua function,
+ * addresses are compared, and no memory is read.
+ */
 static bool is_wanted(struct table_search *search, struct value value, bool *is_lua)
 {
     const struct function *wanted = search->wanted;
@@ -102,7 +108,7 @@ static bool is_wanted(struct table_search *search, struct value value, bool *is_
     return !wanted->upvalue_count || function.closure == wanted->closure;
 }
 
-/* A table with Lua functions in it is a Lua module, whose C functions are borrowed. */
+/* A module that turns out to hold a Lua function is ranked as a Lua module. */
 static void search_table(struct table_search *search, uintptr_t table, uintptr_t owner,
                          enum swvi_rank rank)
 {
@@ -120,7 +126,7 @@ static void search_table(struct table_search *search, uintptr_t table, uintptr_t
         offer(search, owner, found[--count], rank);
 }
 
-/* Searches each table in `table`, but for the two that hold all others. */
+/* Searches each table in `table`, except the `roots`: package.loaded and the globals. */
 static void search_members(struct table_search *search, uintptr_t table, const uintptr_t roots[2],
                            enum swvi_rank rank)
 {

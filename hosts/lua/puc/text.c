@@ -38,7 +38,7 @@ static bool read_line(const struct reader *reader, struct string text, int numbe
     return false;
 }
 
-/* NULL unless the line has the keyword exactly once. */
+/* Finds the word `function`, if the line has it exactly once before any comment; else NULL. */
 static char *find_keyword(char *line)
 {
     char *found = NULL;

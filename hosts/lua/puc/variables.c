@@ -2,7 +2,7 @@
 
 #include "hosts/lua/puc/frames.h"
 
-/* Instructions from the loading of a function to its call: those that compute its arguments. */
+/* The most instructions that we look back over, from a call to the loading of its function. */
 #define MAX_ARGUMENT_CODE 256
 #define MAX_LOCALS 1024
 #define MAX_CALLERS 8
@@ -32,7 +32,7 @@ static bool read_instruction(const struct caller *caller, int index, uint32_t *i
            peek(caller->reader, instruction, caller->proto.code + (size_t)index * 4, 4);
 }
 
-/* Finds the next local in scope at an instruction. They come in the order of their registers. */
+/* The name of the next local in scope at an instruction, or 0. Locals come in register order. */
 static uintptr_t next_local(const struct caller *caller, int index, uint32_t *position)
 {
     const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
@@ -95,7 +95,7 @@ static bool lists_upvalue(const struct caller *caller, int index, uint32_t instr
     return false;
 }
 
-/* In `(a or b)()`, a jump passes over the last load, so nothing says which was called. */
+/* In `(a or b)()`, a jump may skip the load of b, so the code does not tell which was called. */
 static bool is_bypassed(const struct caller *caller, int load)
 {
     const struct bytecode *format = &caller->reader->layout->bytecode;
@@ -126,7 +126,10 @@ static int find_load(const struct caller *caller, int index, uint32_t reg, uint3
     return -1;
 }
 
-/* What an instruction loads: `key`, of the table in register or upvalue `owner` if there is one. */
+/*
+ * What an instruction loads: the variable or field named `key`. A field's table is in the register
+ * or upvalue that `operand` numbers, as `owner` says.
+ */
 struct access {
     uintptr_t key;
     uint32_t operand;

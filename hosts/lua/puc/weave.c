@@ -7,13 +7,17 @@
 #include "hosts/lua/puc/names.h"
 #include "hosts/lua/puc/search.h"
 
-/* Threads whose frames alternate with another's. A resumed coroutine needs no entry afterwards. */
+/*
+ * When one thread calls into another, their frames alternate on the native stack. The walk parks
+ * the thread that it leaves: it notes the next call to report, and goes on from there when the
+ * thread's frames come again. A coroutine is not parked once the walk has passed its resume.
+ */
 #define MAX_PARKED 8
 #define MAX_CALLS (1 << 20)
 
 struct weaver {
     const struct reader *reader;
-    struct cursor cursor; /* of the thread in hand; thread.at is 0 if there is none */
+    struct cursor cursor; /* of the current thread; thread.at is 0 if there is none */
     struct parked {
         uintptr_t thread, call; /* call is 0 when all have been reported */
     } parked[MAX_PARKED];
@@ -21,7 +25,7 @@ struct weaver {
     bool stopped; /* the buffer is full, or going on could repeat frames */
 };
 
-static void lose(struct weaver *weaver)
+static void mark_lost(struct weaver *weaver)
 {
     swv_walk_mark(weaver->reader->walk, SWV_STACK_VM_LOST);
 }
@@ -31,12 +35,13 @@ static void note_result(struct weaver *weaver, int result)
     if (result == -ENOBUFS)
         weaver->stopped = true;
     else if (result < 0)
-        lose(weaver);
+        mark_lost(weaver);
 }
 
 /*
- * The interpreter keeps its bytecode pointer in a register, and saves it only before what may
- * fail. Between instructions it may be in a scratch register.
+ * The index of the instruction that frame `index` is running. The interpreter keeps its bytecode
+ * pointer in a register, and saves it in the call record only before an operation that may fail.
+ * Between instructions the pointer may be in a scratch register.
  */
 static int live_index(const struct reader *reader, const struct proto *proto, int index)
 {
@@ -59,7 +64,7 @@ static void report_lua(struct weaver *weaver, const struct call *call, int index
     if (!swvi_puc_callee(reader, thread, call, top, &function) ||
         !swvi_puc_proto(reader, &function, call, &proto) ||
         (!top && call->saved_pc == proto.code && reader->layout->version <= 503)) {
-        /* The innermost may be returning, and the next may be giving way to a tail call. */
+        /* The innermost call may be returning, and a tail call may be replacing its parent. */
         swv_walk_mark(reader->walk, weaver->calls < 2 ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
         return;
     }
@@ -110,7 +115,7 @@ static bool has_call(const struct weaver *weaver)
     return !weaver->stopped && !cursor_done(&weaver->cursor);
 }
 
-/* Reports one call and moves on. `own` says that frame `index` is what made or runs it. */
+/* Reports one call and moves on. `own` says that frame `index` made that call or is running it. */
 static struct call report_call(struct weaver *weaver, int index, bool own)
 {
     struct cursor *cursor = &weaver->cursor;
@@ -123,7 +128,7 @@ static struct call report_call(struct weaver *weaver, int index, bool own)
     if (++weaver->calls == MAX_CALLS)
         cursor->call.kind = CALL_BROKEN;
     if (cursor->call.kind == CALL_BROKEN)
-        lose(weaver);
+        mark_lost(weaver);
     return call;
 }
 
@@ -171,14 +176,17 @@ static void park(struct weaver *weaver)
     if (entry) {
         *entry = (struct parked){cursor->thread.at, cursor_done(cursor) ? 0 : cursor->call.at};
     } else if (!cursor_done(cursor)) {
-        lose(weaver);
+        mark_lost(weaver);
         weaver->stopped = true;
     }
     cursor->thread.at = 0;
 }
 
-/* Makes `state` the thread in hand, where it was left or else from its frame `index`. */
-static bool take_thread(struct weaver *weaver, uintptr_t state, int index)
+/*
+ * Makes `state` the current thread. Its cursor goes on from where it was parked, or else begins at
+ * the call that frame `index` stands for.
+ */
+static bool switch_thread(struct weaver *weaver, uintptr_t state, int index)
 {
     struct cursor *cursor = &weaver->cursor;
     if (state && state == cursor->thread.at)
@@ -191,9 +199,9 @@ static bool take_thread(struct weaver *weaver, uintptr_t state, int index)
     if (!swvi_puc_thread(weaver->reader, state, false, &cursor->thread))
         return false;
     if (!left.thread) {
-        swvi_puc_settle(weaver->reader, cursor, index);
+        swvi_puc_seek_top(weaver->reader, cursor, index);
         if (cursor->call.kind == CALL_BROKEN)
-            lose(weaver);
+            mark_lost(weaver);
     } else if (left.call) {
         swvi_puc_call(weaver->reader, &cursor->thread, left.call, &cursor->call);
     } else {
@@ -210,10 +218,10 @@ static void weave_frame(struct weaver *weaver, int index, enum role role)
     bool resumes = swvi_puc_resumes(reader, index, site);
     if (!calls_c && !resumes && role != ROLE_EXECUTE)
         return;
-    if (!take_thread(weaver, swvi_puc_state_at(reader, index), index)) {
+    if (!switch_thread(weaver, swvi_puc_state_at(reader, index), index)) {
         if (swv_walk_end_reason(reader->walk) == SWV_END_ROOT &&
             swv_walk_frame(reader->walk, index)->sp)
-            lose(weaver);
+            mark_lost(weaver);
         return;
     }
     if (calls_c)
@@ -226,19 +234,22 @@ static void weave_frame(struct weaver *weaver, int index, enum role role)
     }
 }
 
-/* What is left of the threads that were seen, then those beyond the last physical frame. */
+/*
+ * Reports the remaining calls of the threads that were seen. Unless the native walk was `whole`,
+ * then searches for the threads beyond its last frame.
+ */
 static void report_unplaced(struct weaver *weaver, bool whole)
 {
     if (weaver->cursor.thread.at)
         report_rest(weaver, SWV_WALK_UNPLACED);
     for (int i = 0; i < MAX_PARKED; i++)
         if (weaver->parked[i].thread && weaver->parked[i].call &&
-            take_thread(weaver, weaver->parked[i].thread, SWV_WALK_UNPLACED))
+            switch_thread(weaver, weaver->parked[i].thread, SWV_WALK_UNPLACED))
             report_rest(weaver, SWV_WALK_UNPLACED);
     struct search search = {0};
     struct thread thread;
     while (!whole && !weaver->stopped && swvi_puc_search(weaver->reader, &search, &thread))
-        if (take_thread(weaver, thread.at, SWV_WALK_UNPLACED))
+        if (switch_thread(weaver, thread.at, SWV_WALK_UNPLACED))
             report_rest(weaver, SWV_WALK_UNPLACED);
 }
 
@@ -265,7 +276,7 @@ void swvi_puc_weave(struct reader *reader)
             weave_frame(&weaver, index, role);
     }
     const swv_frame *last = swv_walk_frame(reader->walk, depth - 1);
-    /* A walk that ended short of the interpreter may have ended short of a resizer. */
+    /* A walk that missed the interpreter may also have missed a function that moves stacks. */
     if (!weaver.calls)
         reader->moving = &moving;
     report_unplaced(&weaver, swv_walk_end_reason(reader->walk) == SWV_END_ROOT && last && last->sp);

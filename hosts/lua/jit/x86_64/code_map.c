@@ -1,6 +1,7 @@
 /*
- * The interpreter is one function with one unwind rule, which is wrong wherever it moves the stack
- * pointer. This finds those places by their instructions, and the offsets that they use.
+ * The interpreter is one function with one unwind rule, which is wrong wherever the interpreter
+ * moves the stack pointer. This file finds those places by their instructions, and records them as
+ * spans. It also reads offsets of the global state's fields out of the instructions that use them.
  */
 #include <string.h>
 
@@ -34,7 +35,7 @@ static size_t with_endbr(const struct map *map, size_t at)
     return at >= 4 && memcmp(map->code + at - 4, ENDBR, 4) == 0 ? at - 4 : at;
 }
 
-/* Keeps spans in order. Of two at one offset, the later added counts. */
+/* Keeps spans in order. If two have the same offset, the one added later counts. */
 static void add(struct map *map, size_t offset, enum lj_span_kind kind, unsigned cfa_offset)
 {
     struct lj_build *build = map->build;
@@ -60,7 +61,10 @@ static const char *map_entries(struct map *map)
 {
     int entries = 0;
     for (size_t at = 0; (at = FIND(map, at + 1, SAVE_REGISTERS));) {
-        /* A callback's thunk has already pushed rbp. */
+        /*
+         * The entries of the API begin by pushing rbp. The entry for FFI callbacks does not, since
+         * the callback's thunk has already pushed it.
+         */
         if (map->code[at - 1] == PUSH_RBP) {
             add(map, with_endbr(map, at - 1), LJ_SPAN_PARTIAL, 8);
             add(map, at, LJ_SPAN_PARTIAL, 16);

@@ -1,7 +1,7 @@
 /*
- * Finds the innermost Lua frame of a running interpreter. It keeps the frame's base in rdx and the
- * bytecode pc in rbx. Around a call to C the base is in rbp or in the thread, and in calls and
- * returns the two registers change at different times.
+ * Finds the innermost Lua frame of a running interpreter. The interpreter keeps the frame's base in
+ * rdx and the bytecode pc in rbx. Around a call to C, the base is in rbp or in the thread. In calls
+ * and returns the two registers change at different times, so several bases are tried in turn.
  */
 #include "base/util.h"
 #include "hosts/lua/jit/machine.h"
@@ -36,9 +36,12 @@ static struct registers read_registers(const struct lj_reader *reader, int index
     return regs;
 }
 
-/* Takes the frame at base if the chain holds; with a link, takes that frame's caller instead. */
-static bool take(const struct lj_reader *reader, struct lj_cursor *cursor, uintptr_t base,
-                 uintptr_t pc, uint64_t link)
+/*
+ * Moves the cursor to the frame at `base`, or with a link to that frame's caller. Fails, leaving
+ * the cursor alone, unless the chain of frames from there is sound.
+ */
+static bool try_base(const struct lj_reader *reader, struct lj_cursor *cursor, uintptr_t base,
+                     uintptr_t pc, uint64_t link)
 {
     struct lj_cursor trial = *cursor;
     trial.base = base;
@@ -47,50 +50,53 @@ static bool take(const struct lj_reader *reader, struct lj_cursor *cursor, uintp
     struct lj_reader unsure = lj_unsure(reader);
     if (!lj_may_be_base(cursor, base) || (link && !swvi_lj_follow(&unsure, &trial, link)))
         return false;
-    /* That only led to the same function's first frame. */
+    /* A vararg link leads only to the same function's first frame, so follow one link more. */
     if (lj_link_type(link) == LJ_LINK_VARARG &&
         !swvi_lj_follow(reader, &trial, lj_word(reader, trial.base - LJ_SLOT)))
         return false;
-    if (!swvi_lj_settle(reader, &trial))
+    if (!swvi_lj_check_chain(reader, &trial))
         return false;
     *cursor = trial;
     return true;
 }
 
-/* Takes a base that rbx agrees with. */
-static bool take_proved(const struct lj_reader *reader, struct lj_cursor *cursor, uintptr_t base,
-                        const struct registers *regs)
+/* Tries a base, if rbx agrees with it: as a pc in the frame's function, or as the frame's link. */
+static bool try_proved_base(const struct lj_reader *reader, struct lj_cursor *cursor,
+                            uintptr_t base, const struct registers *regs)
 {
     if (!lj_may_be_base(cursor, base) || base == cursor->bottom)
         return false;
 
-    /* With the link in rbx the frame is coming or going, and a result may be in its function's
-     * place. A return masks a distance's low bits one by one. */
+    /*
+     * If rbx holds the link, the frame is being entered or left, and a result may have replaced its
+     * function. While returning, the interpreter changes the low bits of a link that is a distance,
+     * so those bits are not compared.
+     */
     uint64_t link = lj_word(reader, base - LJ_SLOT);
     bool holds_link =
         lj_link_type(link) == LJ_LINK_LUA ? regs->rbx == link : (regs->rbx | 7) == (link | 7);
     struct lj_function function;
     bool has_function = swvi_lj_function_at(reader, base, &function);
     if (holds_link && link && (regs->running || !has_function))
-        return take(reader, cursor, base, 0, link);
+        return try_base(reader, cursor, base, 0, link);
     return has_function &&
            (holds_link || lj_has_pc(&function, regs->rbx) ||
             regs->rbx - function.code <= LJ_INSTRUCTION) &&
-           take(reader, cursor, base, regs->rbx, 0);
+           try_base(reader, cursor, base, regs->rbx, 0);
 }
 
-static bool take_running(const struct lj_reader *reader, struct lj_cursor *cursor,
-                         const swv_frame *frame, const struct registers *regs)
+static bool try_while_running(const struct lj_reader *reader, struct lj_cursor *cursor,
+                              const swv_frame *frame, const struct registers *regs)
 {
     /* Until this store, the new frame's link is that of some dead frame. */
     uint32_t instruction;
     if (lj_read(reader, &instruction, frame->pc, sizeof instruction) && instruction == STORE_LINK)
-        return take(reader, cursor, regs->rdx, 0, regs->rbx);
-    if (take_proved(reader, cursor, regs->rdx, regs))
+        return try_base(reader, cursor, regs->rdx, 0, regs->rbx);
+    if (try_proved_base(reader, cursor, regs->rdx, regs))
         return true;
     /* Results have overwritten the link, and rbx is its only copy. */
     return regs->rbx && lj_link_type(regs->rbx) == LJ_LINK_LUA &&
-           !lj_may_be_base(cursor, regs->rbx) && take(reader, cursor, regs->rdx, 0, regs->rbx);
+           !lj_may_be_base(cursor, regs->rbx) && try_base(reader, cursor, regs->rdx, 0, regs->rbx);
 }
 
 bool swvi_lj_find_top(const struct lj_reader *reader, int index, struct lj_cursor *cursor)
@@ -100,31 +106,36 @@ bool swvi_lj_find_top(const struct lj_reader *reader, int index, struct lj_curso
     uintptr_t saved = cursor->base;
     switch (swvi_lj_span_at(reader->vm, lj_code_address(frame))->kind) {
     case LJ_SPAN_RETURNING:
-        return take(reader, cursor, regs.rbx, 0, 0);
+        return try_base(reader, cursor, regs.rbx, 0, 0);
     case LJ_SPAN_RETURNED:
-        return take(reader, cursor, saved, 0, 0);
+        return try_base(reader, cursor, saved, 0, 0);
     case LJ_SPAN_EXIT: {
         uintptr_t jit_base = lj_word(reader, cursor->global + reader->vm->build.jit_base);
-        return take(reader, cursor, jit_base ? jit_base : saved, 0, 0);
+        return try_base(reader, cursor, jit_base ? jit_base : saved, 0, 0);
     }
     default:
         break;
     }
 
-    if (regs.running && take_running(reader, cursor, frame, &regs))
+    if (regs.running && try_while_running(reader, cursor, frame, &regs))
         return true;
-    if (take_proved(reader, cursor, regs.rbp, &regs) || take_proved(reader, cursor, saved, &regs))
+    if (try_proved_base(reader, cursor, regs.rbp, &regs) ||
+        try_proved_base(reader, cursor, saved, &regs))
         return true;
 
-    /* rbx is in other use. The saved base is stale for as long as a register has a better one. */
+    /*
+     * rbx is being used for something else, and proves nothing. The registers are tried first,
+     * since the base that the thread saved is out of date while a register holds a newer one.
+     */
     if (lj_may_be_base(cursor, regs.rdx)) {
-        bool resuming = regs.rdx == saved + LJ_SLOT; /* it has stepped past the coroutine */
-        return take(reader, cursor, regs.rdx, 0, 0) ||
-               (resuming && take(reader, cursor, saved, 0, 0));
+        /* coroutine.resume moves rdx one slot up, past the coroutine that is its argument. */
+        bool resuming = regs.rdx == saved + LJ_SLOT;
+        return try_base(reader, cursor, regs.rdx, 0, 0) ||
+               (resuming && try_base(reader, cursor, saved, 0, 0));
     }
-    if (!regs.running && take(reader, cursor, regs.rbp, 0, 0))
+    if (!regs.running && try_base(reader, cursor, regs.rbp, 0, 0))
         return true;
-    return take(reader, cursor, saved, 0, 0);
+    return try_base(reader, cursor, saved, 0, 0);
 }
 
 uintptr_t swvi_lj_pc_at_call(const struct lj_reader *reader, int index,
@@ -133,10 +144,13 @@ uintptr_t swvi_lj_pc_at_call(const struct lj_reader *reader, int index,
     const swv_frame *frame = swv_walk_frame(reader->walk, index);
     uintptr_t pc = reg(reader, index, SWV_REG_RBX);
     uintptr_t saved = lj_word(reader, frame->cfa - LJ_CFRAME_SIZE + offsetof(struct lj_cframe, pc));
-    /* In an exit rbx is the trace's, and the pc is in the C frame once the snapshot is restored. */
+    /*
+     * During a trace's exit, rbx still holds whatever the trace put there. The pc is in the C frame
+     * once the snapshot has been restored.
+     */
     if (swvi_lj_span_at(reader->vm, lj_code_address(frame))->kind == LJ_SPAN_EXIT)
         pc = saved;
-    /* An FFI callback's arguments are converted at its header, before rbx is set. */
+    /* An FFI callback's arguments are converted at its first instruction, before rbx is set. */
     if (!lj_has_pc(function, pc) && !(frame->flags & SWV_FRAME_INTERRUPTED) &&
         saved == function->code + LJ_INSTRUCTION)
         pc = saved;

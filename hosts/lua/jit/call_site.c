@@ -1,18 +1,17 @@
-/*
- * Names a function by the bytecode that loaded it for the call. LuaJIT keeps no record of tail
- * calls, so that may have been another function: a name is true only if what it names holds this
- * one.
- */
-#include "hosts/lua/jit/names.h"
+#include "hosts/lua/jit/call_site.h"
+
 #include "hosts/lua/jit/tables.h"
 
 #define MAX_INSTRUCTIONS_BACK 128
 #define MAX_NAME_BYTES_SEARCHED 8192
 #define MAX_FIELDS 4 /* in a.b.c.d.e() */
 #define UPVALUE_POINTER 32
-#define FIRST_NAME_BYTE 7 /* lower ones stand for the hidden variables of loops */
+#define FIRST_NAME_BYTE 7 /* lower bytes stand for the hidden variables of loops */
 
-/* The opcodes that have had these numbers in every 2.1. Calibration checks those that name. */
+/*
+ * These opcodes have had the same numbers in every LuaJIT 2.1. Calibration checks the four that
+ * load a named function.
+ */
 enum opcode {
     OP_MOVE = 18,
     OP_GET_UPVALUE = 45,
@@ -29,7 +28,7 @@ static unsigned operand_d(struct lj_instruction instruction)
     return (unsigned)instruction.b << 8 | instruction.c;
 }
 
-/* A prototype's variable names, a byte at a time. Past an error it gives zeros. */
+/* Reads a prototype's variable names a byte at a time. After an error it gives zeros. */
 struct bytes {
     const struct lj_reader *reader;
     uintptr_t at, end, held;
@@ -76,14 +75,14 @@ static void next_text(struct bytes *bytes, char *text, size_t size)
 
 /* The nth variable that is alive at an instruction is the one in slot n. */
 static bool local_name(const struct lj_reader *reader, const struct lj_proto *proto,
-                       uint32_t position, unsigned slot, char name[LJ_NAME_SIZE])
+                       uint32_t position, unsigned slot, char name[SWVI_NAME_SIZE])
 {
     struct bytes bytes = open_bytes(reader, proto->local_names);
     uint32_t born = 0;
     for (uint8_t first; (first = next_byte(&bytes));) {
         name[0] = (char)first;
         if (first >= FIRST_NAME_BYTE)
-            next_text(&bytes, name + 1, LJ_NAME_SIZE - 1);
+            next_text(&bytes, name + 1, SWVI_NAME_SIZE - 1);
         born += next_number(&bytes);
         if (born > position)
             break;
@@ -94,11 +93,11 @@ static bool local_name(const struct lj_reader *reader, const struct lj_proto *pr
 }
 
 static bool upvalue_name(const struct lj_reader *reader, const struct lj_proto *proto,
-                         unsigned index, char name[LJ_NAME_SIZE])
+                         unsigned index, char name[SWVI_NAME_SIZE])
 {
     struct bytes bytes = open_bytes(reader, proto->upvalue_names);
     for (unsigned i = 0; i <= index; i++)
-        next_text(&bytes, name, LJ_NAME_SIZE);
+        next_text(&bytes, name, SWVI_NAME_SIZE);
     return name[0] != '\0';
 }
 
@@ -121,7 +120,10 @@ static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *
                          unsigned slot, struct lj_load *load)
 {
     struct lj_instruction *at = &load->instruction;
-    /* Arguments are built in higher slots; only operations on upvalues use A for something else. */
+    /*
+     * Arguments are built in higher slots, so the last instruction whose operand A is the slot
+     * filled it. The exceptions are the operations on upvalues, whose A is not a destination.
+     */
     for (int i = 0; i < MAX_INSTRUCTIONS_BACK && --load->position > 0; i++) {
         if (!lj_read(reader, at, caller->function.code + load->position * LJ_INSTRUCTION,
                      sizeof *at))
@@ -133,7 +135,7 @@ static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *
 }
 
 bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *caller,
-                       struct lj_load *load, char name[LJ_NAME_SIZE])
+                       struct lj_load *load, char name[SWVI_NAME_SIZE])
 {
     const struct lj_proto *proto = &caller->function.proto;
     uintptr_t at = caller->pc - LJ_INSTRUCTION;
@@ -151,10 +153,10 @@ bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *ca
     case OP_GET_UPVALUE:
         return upvalue_name(reader, proto, d, name);
     case OP_GET_GLOBAL:
-        return swvi_lj_read_string(reader, constant(reader, proto, d), name, LJ_NAME_SIZE) > 0;
+        return swvi_lj_read_string(reader, constant(reader, proto, d), name, SWVI_NAME_SIZE) > 0;
     case OP_GET_FIELD:
         return swvi_lj_read_string(reader, constant(reader, proto, load->instruction.c), name,
-                                   LJ_NAME_SIZE) > 0;
+                                   SWVI_NAME_SIZE) > 0;
     default:
         return false;
     }
@@ -166,7 +168,7 @@ static uint64_t slot_value(const struct lj_reader *reader, const struct lj_frame
     return frame->base ? lj_slot(reader, frame->base + slot * LJ_SLOT) : 0;
 }
 
-/* For any load but a field's. */
+/* What a local, an upvalue or a global holds now, or 0. */
 static uint64_t variable_value(const struct lj_reader *reader, const struct lj_frame *caller,
                                struct lj_instruction load)
 {
@@ -216,7 +218,7 @@ uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_fr
     uint64_t value = field_value(&unsure, caller, load);
     if (value || last.opcode != OP_GET_FIELD)
         return value;
-    /* In `f():method()`, the object is to be had only as the first argument. */
+    /* In `f():method()`, no variable holds the object, but it is the call's first argument. */
     return swvi_lj_index(&unsure, slot_value(reader, caller, last.a + 2U),
                          constant(reader, &caller->function.proto, last.c));
 }

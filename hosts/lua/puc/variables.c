@@ -1,8 +1,8 @@
-/* Names a function by the variable or field through which its callers know it. */
-#include "hosts/lua/puc/frames.h"
-#include "hosts/lua/puc/names.h"
+#include "hosts/lua/puc/variables.h"
 
-/* Instructions from the loading of a function to its call: those that compute its arguments. */
+#include "hosts/lua/puc/frames.h"
+
+/* The most instructions that we look back over, from a call to the loading of its function. */
 #define MAX_ARGUMENT_CODE 256
 #define MAX_LOCALS 1024
 #define MAX_CALLERS 8
@@ -32,7 +32,7 @@ static bool read_instruction(const struct caller *caller, int index, uint32_t *i
            peek(caller->reader, instruction, caller->proto.code + (size_t)index * 4, 4);
 }
 
-/* Finds the next local in scope at an instruction. They come in the order of their registers. */
+/* The name of the next local in scope at an instruction, or 0. Locals come in register order. */
 static uintptr_t next_local(const struct caller *caller, int index, uint32_t *position)
 {
     const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
@@ -75,8 +75,7 @@ static uintptr_t constant_string(const struct caller *caller, size_t number)
     if (number >= int_at(caller->proto.bytes, fields->constant_count) ||
         !peek(caller->reader, value, at, sizeof value))
         return 0;
-    uint8_t tag = value[TAG_OFFSET] & TAG_MASK;
-    return tag == TAG_STRING || tag == TAG_LONG_STRING ? word_at(value, 0) : 0;
+    return is_string_tag(value[TAG_OFFSET] & TAG_MASK) ? word_at(value, 0) : 0;
 }
 
 /* In 5.1, a closure's upvalues are listed after it as instructions that seem to load register 0. */
@@ -96,7 +95,7 @@ static bool lists_upvalue(const struct caller *caller, int index, uint32_t instr
     return false;
 }
 
-/* In `(a or b)()`, a jump passes over the last load, so nothing says which was called. */
+/* In `(a or b)()`, a jump may skip the load of b, so the code does not tell which was called. */
 static bool is_bypassed(const struct caller *caller, int load)
 {
     const struct bytecode *format = &caller->reader->layout->bytecode;
@@ -127,7 +126,10 @@ static int find_load(const struct caller *caller, int index, uint32_t reg, uint3
     return -1;
 }
 
-/* What an instruction loads: `key`, of the table in register or upvalue `owner` if there is one. */
+/*
+ * What an instruction loads: the variable or field named `key`. A field's table is in the register
+ * or upvalue that `operand` numbers, as `owner` says.
+ */
 struct access {
     uintptr_t key;
     uint32_t operand;
@@ -201,12 +203,12 @@ bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name)
         if (strcmp(name->text, "_ENV") == 0)
             name->text[0] = '\0';
         else
-            swvi_puc_append(name, opcode == format->self ? ":" : ".");
+            swvi_name_append(name, opcode == format->self ? ":" : ".");
     }
     if (!swvi_puc_append_string(reader, name, access.key))
         name->text[0] = '\0';
     else if (made)
-        swvi_puc_append(name, "()");
+        swvi_name_append(name, "()");
     return name->text[0] &&
            (opcode != format->move ||
             access.operand >= caller.proto.bytes[reader->layout->proto.parameter_count]);

@@ -1,0 +1,1 @@
+swv_test(base_reads SOURCES reads.c LABELS emulated)

@@ -1,3 +1,3 @@
 swv_sources(signal memory.c notes.c sparse.c thread.c util.c version.c ${SWV_ARCH}/call_on_stack.S)
-swv_sources(signal probe.c recovery.c ${SWV_ARCH}/recovering_copy.S)
+swv_sources(signal kernel_copy.c probe.c recovery.c ${SWV_ARCH}/recovering_copy.S)
 swv_sources(core copies.c surroundings.c)

@@ -1,15 +1,9 @@
 #include "base/memory.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include "base/recovery.h"
 #include "base/valgrind.h"
-
-/* Set when a seccomp filter or an emulator refuses process_vm_readv. */
-static atomic_bool kernel_copy_refused;
 
 static bool page_known(const struct swvi_memory *memory, uintptr_t page)
 {
@@ -92,41 +86,6 @@ bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t leng
     return copy_proved(to, from, length);
 }
 
-/*
- * Sandboxes often kill a program for process_vm_readv, and nothing tells what a filter will do. So
- * the call is risked only under a filter that the process began with, such as a container's, and
- * only while there is no other way to read.
- */
-static bool filter_may_kill(void)
-{
-    return (swvi_recovery_is_on() || !swvi_recovery->began_filtered) && swvi_thread_is_filtered();
-}
-
-static bool kernel_may_copy(struct swvi_memory *memory)
-{
-    if (atomic_load_explicit(&kernel_copy_refused, memory_order_relaxed))
-        return false;
-    if (memory->may_copy == ANSWER_NOT_ASKED) {
-        memory->may_copy = filter_may_kill() ? ANSWER_NO : ANSWER_YES;
-        /* The process's own id stops working once its first thread has exited. */
-        if (memory->may_copy == ANSWER_YES)
-            memory->tid = (int)swvi_counted_call(SYS_gettid, 0, 0, 0, 0, 0);
-    }
-    return memory->may_copy == ANSWER_YES;
-}
-
-static bool copy_by_kernel(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
-{
-    if (!kernel_may_copy(memory))
-        return false;
-    struct iovec local = {to, length}, remote = {(void *)from, length};
-    long copied =
-        swvi_counted_call(SYS_process_vm_readv, memory->tid, (long)&local, 1, (long)&remote, 1);
-    if (copied == -EPERM || copied == -ENOSYS || copied == -EACCES)
-        atomic_store_explicit(&kernel_copy_refused, true, memory_order_relaxed);
-    return (size_t)copied == length;
-}
-
 bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
     if (swvi_on_stack(memory, from, length) || !length)
@@ -138,7 +97,7 @@ bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t
     uintptr_t page = from & -PROBE_UNIT;
     if (length <= PROBE_UNIT - (from - page) && page_known(memory, page))
         return copy_proved(to, from, length);
-    return copy_by_kernel(memory, to, from, length);
+    return swvi_kernel_copy(&memory->copier, to, from, length);
 }
 
 bool swvi_read_stack(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)

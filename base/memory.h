@@ -9,6 +9,7 @@
 #ifndef SWV_BASE_MEMORY_H
 #define SWV_BASE_MEMORY_H
 
+#include "base/kernel_copy.h"
 #include "base/probe.h"
 
 #define REMEMBERED_PAGES 32
@@ -30,8 +31,7 @@ struct swvi_memory {
     uintptr_t low, size; /* of the stack that the walk is on */
     bool unbounded;      /* that is only one page of a stack whose bounds are unknown */
     uint8_t recovers;    /* enum swvi_answer: whether loads recover from their faults */
-    uint8_t may_copy;    /* enum swvi_answer: whether the kernel may be asked for a copy */
-    int tid;             /* the thread's, if it may */
+    struct swvi_kernel_copier copier;
     unsigned page_count;
     uintptr_t pages[REMEMBERED_PAGES]; /* probed, and in use by this thread */
 };
@@ -40,7 +40,8 @@ struct swvi_memory {
 static inline void swvi_memory_begin(struct swvi_memory *memory)
 {
     memory->unbounded = false;
-    memory->recovers = memory->may_copy = ANSWER_NOT_ASKED;
+    memory->recovers = ANSWER_NOT_ASKED;
+    memory->copier.tid = 0;
     memory->page_count = 0;
 }
 
@@ -79,7 +80,7 @@ static UNSANITIZED uintptr_t swvi_load(uintptr_t address)
     return *(const volatile unaligned_word *)address;
 }
 
-/* As swvi_read_stack. */
+/* As swvi_read_stack, for a word that an unwind rule names. Valgrind may take it for unset. */
 static inline bool swvi_read_word(struct swvi_memory *memory, uintptr_t from, uintptr_t *to)
 {
     if (UNLIKELY(!swvi_on_stack(memory, from, sizeof *to)))

@@ -1,5 +1,6 @@
 #include "native/apply.h"
 
+#include "base/valgrind.h"
 #include "cfi/expression.h"
 
 static int lost_register(const struct swvi_cursor *cursor)
@@ -43,6 +44,8 @@ static inline int arrive(struct swvi_cursor *cursor, uint32_t flags, uint8_t tru
     cursor->flags = flags | (cursor->flags & SWV_FRAME_SCANNED);
     cursor->trust = trust;
     cursor->index++;
+    /* After a wrong guess or a wrong rule, the registers come from words that were never set. */
+    swvi_valgrind_mark_defined(&cursor->regs, sizeof cursor->regs);
     /* A fiber's first frame may have its sp at the very end of the stack. */
     uintptr_t sp = cursor->regs.value[ARCH_SP];
     if (UNLIKELY(sp - cursor->memory.low > cursor->memory.size))

@@ -3,6 +3,7 @@
  * address may be left over from a call that has returned. So each method here asks for more
  * evidence than that, and the walk ends if none has enough.
  */
+#include "base/valgrind.h"
 #include "native/apply.h"
 
 #define MAX_FUNCTION_SIZE (64 * 1024)
@@ -19,18 +20,32 @@ enum verdict {
     YES
 };
 
+/*
+ * Code, and the slots that it jumps through, are at wild addresses. But no other thread unmaps a
+ * permanent module, or the page of the instruction at which this thread was interrupted.
+ */
+static bool read_code(struct swvi_cursor *cursor, void *to, uintptr_t from, size_t length)
+{
+    uintptr_t last = from + length - 1, pc = cursor->regs.pc;
+    const struct swvi_module *module = swvi_module_permanent(from);
+    bool stays = module ? swvi_module_holds(module, last)
+                        : cursor->flags & SWV_FRAME_INTERRUPTED &&
+                              ((from ^ pc) | (last ^ pc)) < PROBE_UNIT;
+    return (stays ? swvi_read : swvi_read_wild)(&cursor->memory, to, from, length);
+}
+
 bool swvi_view_code(struct swvi_cursor *cursor, uintptr_t pc, uint8_t *buffer, size_t size,
                     struct swvi_code_view *view)
 {
     uint8_t *at = buffer + VIEW_BEFORE;
     size_t after = size - VIEW_BEFORE, in_page = pc % PROBE_UNIT;
     *view = (struct swvi_code_view){at, VIEW_BEFORE, after, pc};
-    if (swvi_read_wild(&cursor->memory, buffer, pc - VIEW_BEFORE, size))
+    if (read_code(cursor, buffer, pc - VIEW_BEFORE, size))
         return true;
     /* Perhaps only the neighbouring page is missing. */
     view->before = in_page < VIEW_BEFORE ? in_page : VIEW_BEFORE;
     view->after = PROBE_UNIT - in_page < after ? PROBE_UNIT - in_page : after;
-    if (swvi_read_wild(&cursor->memory, at - view->before, pc - view->before,
+    if (read_code(cursor, at - view->before, pc - view->before,
                        view->before + view->after))
         return true;
     view->before = view->after = 0;
@@ -39,12 +54,11 @@ bool swvi_view_code(struct swvi_cursor *cursor, uintptr_t pc, uint8_t *buffer, s
 
 bool swvi_is_data(struct swvi_cursor *cursor, uintptr_t address)
 {
-    uintptr_t start, end;
     if (swvi_code_find(address))
         return false;
-    const struct swvi_module *module = swvi_cursor_module(cursor, address);
-    return module ? !swvi_module_text(module, address, &start, &end)
-                  : swvi_on_stack(&cursor->memory, address, 1);
+    enum swvi_place place = swvi_module_place(&cursor->memory, address);
+    return place == PLACE_NO_MODULE ? swvi_on_stack(&cursor->memory, address, 1)
+                                    : place == PLACE_DATA;
 }
 
 static struct swvi_branch call_before(struct swvi_cursor *cursor, uintptr_t address)
@@ -91,7 +105,7 @@ static bool leads_here(struct swvi_cursor *cursor, uintptr_t *entry, bool framel
                    !(frameless && swvi_isa_opens_frame(code, cursor->regs.pc - *entry));
         *entry = jump.operand;
         if (jump.kind == BRANCH_SLOT &&
-            !swvi_read_wild(&cursor->memory, entry, jump.operand, sizeof *entry))
+            !read_code(cursor, entry, jump.operand, sizeof *entry))
             return false;
     }
     return true;
@@ -114,7 +128,7 @@ static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bo
     case BRANCH_DIRECT:
         return leads_here(cursor, entry, frameless) ? YES : NO;
     case BRANCH_SLOT:
-        return swvi_read_wild(&cursor->memory, entry, call.operand, sizeof *entry) &&
+        return read_code(cursor, entry, call.operand, sizeof *entry) &&
                        leads_here(cursor, entry, frameless)
                    ? YES
                    : NO;
@@ -171,7 +185,7 @@ static bool from_call_site(struct swvi_cursor *cursor, enum swvi_shape shape, bo
     *caller = cursor->regs;
     caller->known &= ARCH_CALLEE_SAVED_MASK;
     swvi_regs_set(caller, ARCH_SP, sp + ARCH_CALL_PUSH);
-    if (ARCH_CALL_PUSH ? !swvi_read_word(&cursor->memory, sp, &caller->pc)
+    if (ARCH_CALL_PUSH ? !swvi_read_stack(&cursor->memory, &caller->pc, sp, sizeof caller->pc)
                        : !swvi_regs_get(&cursor->regs, ARCH_RA, &caller->pc))
         return false;
     if (shape != SHAPE_FRAMELESS && shape != SHAPE_UNKNOWN) {
@@ -200,7 +214,7 @@ static bool has_nearer_entry(struct swvi_cursor *cursor, uintptr_t record, uintp
     if (!ARCH_CALL_PUSH || !(cursor->flags & SWV_FRAME_INTERRUPTED))
         return false;
     for (uintptr_t slot = sp; slot <= sp + sizeof sp && slot < record; slot += sizeof slot)
-        if (swvi_read_word(&cursor->memory, slot, &address) &&
+        if (swvi_read_stack(&cursor->memory, &address, slot, sizeof address) &&
             check_call(cursor, address, false, &other) == YES && other > entry)
             return true;
     return false;
@@ -231,23 +245,16 @@ static bool from_frame_record(struct swvi_cursor *cursor, enum swvi_shape shape,
 
 static bool is_known_code(struct swvi_cursor *cursor, uintptr_t address)
 {
-    uintptr_t start, end;
-    /*
-     * The call is checked first, because that proves the memory readable. The loader may still list
-     * a module that has been unmapped.
-     */
-    if (call_before(cursor, address).kind == BRANCH_NONE)
-        return false;
-    const struct swvi_module *module = swvi_cursor_module(cursor, address - 1);
-    return swvi_code_find(address - 1) ||
-           (module && swvi_module_text(module, address - 1, &start, &end));
+    return call_before(cursor, address).kind != BRANCH_NONE &&
+           (swvi_code_find(address - 1) ||
+            swvi_module_place(&cursor->memory, address - 1) == PLACE_CODE);
 }
 
 static bool from_scan(struct swvi_cursor *cursor, struct swvi_regs *caller)
 {
     uintptr_t slot = cursor->regs.value[ARCH_SP];
     for (unsigned words = 0; words < MAX_SCAN_WORDS; words++, slot += sizeof slot) {
-        if (!swvi_read_word(&cursor->memory, slot, &caller->pc))
+        if (!swvi_read_stack(&cursor->memory, &caller->pc, slot, sizeof caller->pc))
             return false;
         if (swvi_on_stack(&cursor->memory, caller->pc, 1) ||
             !is_known_code(cursor, swvi_strip_return(caller->pc)))
@@ -264,6 +271,8 @@ int swvi_guess_caller(struct swvi_cursor *cursor, struct swvi_step *step)
 {
     struct swvi_regs caller = {0};
     bool at_exit, interrupted = cursor->flags & SWV_FRAME_INTERRUPTED;
+    /* A guess tries registers that may hold nothing. */
+    swvi_valgrind_mark_defined(cursor->regs.value, sizeof cursor->regs.value);
     enum swvi_shape shape = find_shape(cursor, &at_exit);
     uint8_t trust;
     if (interrupted && from_call_site(cursor, shape, at_exit, &caller)) {

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "base/memory.h"
 #include "base/notes.h"
 #include "base/object.h"
 #include "native/calls.h"
@@ -32,6 +31,13 @@ const struct swvi_module *swvi_module_permanent(uintptr_t address)
     return swvi_module_holds(first, address) ? first : NULL;
 }
 
+/* Whether this is an ELF header whose program headers lie in the same page. */
+static bool is_plain_header(const Elf64_Ehdr *elf)
+{
+    return memcmp(elf->e_ident, ELFMAG, SELFMAG) == 0 && elf->e_phoff <= PROBE_UNIT &&
+           elf->e_phnum <= (PROBE_UNIT - elf->e_phoff) / sizeof(Elf64_Phdr);
+}
+
 /*
  * _dl_find_object gives a library's range from its ELF header on. For the main program it gives
  * only one segment, so those headers come from the auxiliary vector.
@@ -44,8 +50,7 @@ static const Elf64_Phdr *program_headers(const struct dl_find_object *object, si
         return (const Elf64_Phdr *)getauxval(AT_PHDR);
     }
     const Elf64_Ehdr *elf = object->dlfo_map_start;
-    if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff > PROBE_UNIT ||
-        elf->e_phnum > (PROBE_UNIT - elf->e_phoff) / sizeof(Elf64_Phdr))
+    if (!is_plain_header(elf))
         return NULL;
     *count = elf->e_phnum;
     return (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
@@ -99,6 +104,38 @@ bool swvi_module_text(const struct swvi_module *module, uintptr_t address, uintp
     *start = module->info.bias + segment->p_vaddr;
     *end = *start + segment->p_filesz;
     return true;
+}
+
+/* The library's first loaded segment is the one that begins at `start`, with the ELF header. */
+static enum swvi_place place_in_library(struct swvi_memory *memory, uintptr_t start,
+                                        uintptr_t address)
+{
+    Elf64_Ehdr elf;
+    Elf64_Phdr header;
+    uintptr_t bias = 0;
+    if (!swvi_read_wild(memory, &elf, start, sizeof elf) || !is_plain_header(&elf))
+        return PLACE_NO_MODULE;
+    for (size_t i = 0, loads = 0; i < elf.e_phnum; i++) {
+        if (!swvi_read_wild(memory, &header, start + elf.e_phoff + i * sizeof header, sizeof header))
+            return PLACE_NO_MODULE;
+        if (header.p_type == PT_LOAD && !loads++)
+            bias = start - (header.p_vaddr - header.p_offset);
+        if (swvi_segment_find(&header, 1, address - bias, 1))
+            return header.p_flags & PF_X ? PLACE_CODE : PLACE_DATA;
+    }
+    return PLACE_DATA;
+}
+
+enum swvi_place swvi_module_place(struct swvi_memory *memory, uintptr_t address)
+{
+    uintptr_t start, end;
+    const struct swvi_module *permanent = swvi_module_permanent(address);
+    if (permanent)
+        return swvi_module_text(permanent, address, &start, &end) ? PLACE_CODE : PLACE_DATA;
+    struct dl_find_object object;
+    if (_dl_find_object((void *)address, &object) != 0)
+        return PLACE_NO_MODULE;
+    return place_in_library(memory, (uintptr_t)object.dlfo_map_start, address);
 }
 
 /*

@@ -7,6 +7,7 @@
 
 #include <stackweave/capture.h>
 
+#include "base/memory.h"
 #include "cfi/eh_frame.h"
 
 #define MAX_STARTUP_MODULES 512
@@ -44,6 +45,18 @@ static inline bool swvi_module_holds(const struct swvi_module *module, uintptr_t
 /* The bounds of the module's readable code around address. False if address is not in code. */
 bool swvi_module_text(const struct swvi_module *module, uintptr_t address, uintptr_t *start,
                       uintptr_t *end);
+
+enum swvi_place {
+    PLACE_NO_MODULE,
+    PLACE_CODE,
+    PLACE_DATA
+};
+
+/*
+ * Where a wild address lies. A word left on the stack may point into a library that another thread
+ * is unloading, so this reads a library's headers as wild too, which swvi_module_find does not.
+ */
+enum swvi_place swvi_module_place(struct swvi_memory *memory, uintptr_t address);
 
 /* As swvi_eh_search, in the module's unwind data. */
 int swvi_module_fde(const struct swvi_module *module, uintptr_t address,

@@ -3,6 +3,7 @@
  * callback runs in the middle of the walk, and sees the cursor.
  */
 #include "base/thread.h"
+#include "base/valgrind.h"
 #include "weave/weave.h"
 
 int swvi_walk_depth(const swv_walk *walk)
@@ -60,7 +61,7 @@ static bool physical_reg(const struct physical *frame, unsigned reg, uintptr_t *
     return context_reg(frame->context, reg, value);
 }
 
-bool swvi_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value)
+static bool find_reg(swv_walk *walk, int index, int reg, uintptr_t *value)
 {
     int number = swvi_reg_number((uint32_t)reg);
     if (number < 0)
@@ -71,6 +72,15 @@ bool swvi_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value)
         return false;
     return walk->weave ? physical_reg(&walk->weave->frames[index], (unsigned)number, value)
                        : swvi_regs_get(&walk->cursor->regs, (unsigned)number, value);
+}
+
+/* A function saves a register whether or not its caller ever set it. */
+bool swvi_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value)
+{
+    if (!find_reg(walk, index, reg, value))
+        return false;
+    swvi_valgrind_mark_defined(value, sizeof *value);
+    return true;
 }
 
 uintptr_t swvi_walk_stack_top(const swv_walk *walk)

@@ -1,1 +1,16 @@
 swv_test(base_reads SOURCES reads.c LABELS emulated)
+add_dependencies(test_base_reads plugin-24-sha1)
+
+# Valgrind runs neither sanitized programs nor another architecture's.
+if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  swv_test(base_valgrind SOURCES valgrind.c LABELS extra)
+  set_source_files_properties(bare.c PROPERTIES COMPILE_OPTIONS
+    "-O2;-g0;-fomit-frame-pointer;-fno-asynchronous-unwind-tables;-fno-unwind-tables")
+  foreach(lua lua5.4 luajit)
+    pkg_check_modules(VALGRIND_${lua} REQUIRED IMPORTED_TARGET ${lua})
+    add_executable(valgrind_${lua} valgrind_host.c bare.c)
+    target_link_libraries(valgrind_${lua} PRIVATE swv_test_support stackweave-core
+                          PkgConfig::VALGRIND_${lua})
+    add_dependencies(test_base_valgrind valgrind_${lua})
+  endforeach()
+endif()

@@ -2,6 +2,7 @@
  * Checked reads, and when they are loads that recover, in a program that calls swv_fault_recover
  * from its own handler. Each test has a process of its own, since what a process learns is kept.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -76,8 +77,7 @@ static void check_every_span(read_fn *read)
 static void reads_up_to_a_hole_in_every_way(void)
 {
     check_every_span(swvi_read);
-    if (!EMULATED)
-        check_every_span(swvi_read_wild);
+    check_every_span(swvi_read_wild);
     turn_recovery_on();
     check_every_span(swvi_read);
     check_every_span(swvi_read_wild);
@@ -201,8 +201,7 @@ static void expect_wild_reads_to_fail(void)
 static void fails_a_read_that_the_kernel_refuses(void)
 {
     swvi_recovery->began_filtered = true;
-    if (!EMULATED)
-        filter_call(SYS_process_vm_readv, SECCOMP_RET_ERRNO | EPERM);
+    filter_call(SYS_process_vm_readv, SECCOMP_RET_ERRNO | ENOSYS);
     expect_wild_reads_to_fail();
 }
 
@@ -244,6 +243,47 @@ static void walks_an_unknown_stack_without_copies(void)
     fiber.uc_link = &home;
     makecontext(&fiber, walk_a_fiber, 0);
     CHECK(swapcontext(&home, &fiber) == 0);
+}
+
+static uintptr_t stale_address;
+
+static REAL_FRAME int note_return_address(void)
+{
+    stale_address = (uintptr_t)__builtin_extract_return_addr(__builtin_return_address(0));
+    return 0;
+}
+
+/* Scans from code that nothing describes, and counts the frames at the address of a past call. */
+static int scan_from_stale_address(void)
+{
+    static char buffer[SWV_CAPTURE_BYTES(4)];
+    uintptr_t *words = (uintptr_t *)map_stack();
+    words[0] = stale_address;
+    ucontext_t context = {0};
+    *(uintptr_t *)swvi_context_reg(&context, ARCH_RA) = stale_address;
+    *(uintptr_t *)swvi_context_reg(&context, ARCH_SP) = (uintptr_t)words;
+    *(uintptr_t *)swvi_context_pc(&context) = (uintptr_t)map_stack() + 1024;
+    const swv_stack *stack;
+    swv_capture_options options = {.size = sizeof options, .max_scan = 1};
+    CHECK(swv_capture(&context, &options, buffer, sizeof buffer, &stack) >= 1);
+    int count = 0;
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
+        count += frame->pc == stale_address;
+    return count;
+}
+
+/* As if another thread's dlclose came between the reads of the library's code and of its headers. */
+static void reads_the_library_of_a_stale_address_as_wild(void)
+{
+    void *library = dlopen(TEST_LIB_DIR "/libplugin-24-sha1.so", RTLD_NOW);
+    int (*call)(int (*)(void)) = (int (*)(int (*)(void)))dlsym(library, "plugin_call");
+    Dl_info info;
+    CHECK(call && dladdr((void *)call, &info));
+    call(note_return_address);
+    turn_recovery_on();
+    CHECK(scan_from_stale_address() == 1);
+    CHECK(mprotect(info.dli_fbase, 1, PROT_NONE) == 0);
+    CHECK(scan_from_stale_address() == 0 && !not_recovered);
 }
 
 /* Answers as qemu-user did before 2022: an invalid `how` fails before the set is read. */
@@ -318,10 +358,11 @@ int main(void)
         TEST(declares_only_handlers_that_can_recover, false),
         TEST(loads_only_while_a_fault_would_reach_us, false),
         TEST(loads_only_where_a_fault_has_room, false),
-        TEST(fails_a_read_that_the_kernel_refuses, false),
+        TEST(fails_a_read_that_the_kernel_refuses, true),
         TEST(asks_a_new_sandbox_for_no_copy, true),
         TEST(asks_a_container_for_copies_until_recovery_is_on, true),
         TEST(walks_an_unknown_stack_without_copies, false),
+        TEST(reads_the_library_of_a_stale_address_as_wild, false),
         TEST(replaces_a_probe_that_passes_every_page, true),
         TEST(reads_nothing_if_no_probe_works, true),
     };

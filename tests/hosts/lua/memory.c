@@ -125,8 +125,6 @@ static void capture_while_flickering(void *pages, size_t size)
 static void another_thread_may_take_a_freed_stack_away(void **unused)
 {
     (void)unused;
-    if (EMULATED)
-        skip_because("the emulator has no process_vm_readv");
     move_stacks(capture_while_flickering);
 }
 

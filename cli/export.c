@@ -1,13 +1,14 @@
-/* stackweave export */
+/* stackweave export: converts a recording. */
 #include "cli/cli.h"
 #include "cli/selection.h"
 #include "profile/export/formats.h"
+#include "profile/output.h"
+#include "profile/output_path.h"
 #include "profile/recording/writer.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const struct swvi_option option_list[] = {
@@ -40,14 +41,7 @@ static bool is_stdout(const char *path)
     return strcmp(path, "-") == 0;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-/* Before the recording is read, which may take a while. */
+/* Outputs are checked before the recording is read, which may take a while. */
 static bool check_output(const char *path, const char *input, uint32_t format)
 {
     if (is_stdout(path)) {
@@ -55,12 +49,19 @@ static bool check_output(const char *path, const char *input, uint32_t format)
             swvi_usage_error("export needs -o FILE, or --format to write to standard output");
         if ((format == SWV_FORMAT_RECORDING || format == SWV_FORMAT_PPROF) && isatty(STDOUT_FILENO))
             swvi_usage_error("this format is not text; give -o FILE, or redirect the output");
+        swvi_refuse_stdout_into(input);
         return true;
     }
-    if (is_same_file(path, input))
+    if (swvi_output_paths_collide(path, input))
         swvi_usage_error("'%s' is the recording itself; choose another name", path);
+    if (format) {
+        int result = swvi_output_probe(path);
+        if (result < 0)
+            swvi_error("cannot write %s: %s", path, strerror(-result));
+        return result == 0;
+    }
     swv_profile_error error = {.size = sizeof error};
-    int result = format ? 0 : swvi_output_check(path, &error);
+    int result = swvi_output_check(path, &error);
     if (result == -EINVAL)
         swvi_usage_error("%s", error.text);
     if (result < 0)

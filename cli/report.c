@@ -1,4 +1,4 @@
-/* stackweave report */
+/* stackweave report: shows where a recording's time went. */
 #include "profile/report/report.h"
 #include "cli/cli.h"
 #include "cli/selection.h"
@@ -133,8 +133,9 @@ int swvi_report_main(int argc, char **argv)
         swvi_usage_error("--tree and --callers are different reports; choose one");
     request.options.show = request.selection.show;
 
-    swv_profile *profile =
-        swvi_selection_open(&request.selection, swvi_recording_operand(argc, argv));
+    const char *input = swvi_recording_operand(argc, argv);
+    swvi_refuse_stdout_into(input);
+    swv_profile *profile = swvi_selection_open(&request.selection, input);
     int status = profile ? print_report(profile, &request) : SWVI_EXIT_FAILURE;
     swv_profile_destroy(profile);
     swvi_selection_free(&request.selection);

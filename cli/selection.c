@@ -3,6 +3,8 @@
 #include "cli/cli.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 const char **swvi_argument_list(int argc)
 {
@@ -70,6 +72,14 @@ const char *swvi_recording_operand(int argc, char **argv)
         swvi_usage_error("%s takes one recording, but '%s' follows '%s'", argv[0], argv[optind + 1],
                          argv[optind]);
     return argv[optind];
+}
+
+void swvi_refuse_stdout_into(const char *recording)
+{
+    struct stat input, output;
+    if (stat(recording, &input) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+        S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+        swvi_usage_error("standard output is the recording itself; send it elsewhere");
 }
 
 swv_profile *swvi_selection_open(const struct selection *selection, const char *path)

@@ -43,6 +43,9 @@ void swvi_selection_free(struct selection *selection);
 /* The only operand after the options. Exits with a usage error if there is not just one. */
 const char *swvi_recording_operand(int argc, char **argv);
 
+/* Exits with a usage error if what is printed would land in the recording, and so corrupt it. */
+void swvi_refuse_stdout_into(const char *recording);
+
 /* Opens a recording and filters it. Returns NULL after saying why not. */
 swv_profile *swvi_selection_open(const struct selection *selection, const char *path);
 

@@ -1,1 +1,1 @@
-target_sources(stackweave-cli PRIVATE descriptors.c images.c listener.c record.c relay.c session.c)
+target_sources(stackweave-cli PRIVATE descriptors.c images.c listener.c outputs.c record.c relay.c session.c)

@@ -1,4 +1,4 @@
-/* stackweave record: its options, and its outputs. */
+/* stackweave record: its options, and the steps of a run. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,12 +8,12 @@
 #include "cli/preload.h"
 #include "cli/program.h"
 #include "cli/record/descriptors.h"
+#include "cli/record/outputs.h"
 #include "cli/record/session.h"
-#include "profile/report/summary.h"
+#include "profile/command_line.h"
 #include "runtime/sampler/service.h"
 
 #define DEFAULT_OUTPUT "stackweave.swv"
-#define HOTTEST 8
 
 enum {
     WALL = 256,
@@ -26,6 +26,7 @@ enum {
     SHOW_SCANNED,
     UNWINDER,
     DEBUG_DIR,
+    FULL_COMMAND,
     DEBUGINFOD
 };
 
@@ -33,7 +34,7 @@ static const struct swvi_option option_list[] = {
     {"output", 'o', "FILE",
      "write FILE (default " DEFAULT_OUTPUT "); may be repeated. Its ending\n"
      "picks the format: .swv, .folded, .html, .speedscope.json,\n"
-     ".gecko.json or .pb.gz"},
+     ".gecko.json or .pb.gz. An older file is kept as FILE.old"},
     {"frequency", 'F', "HZ", "samples a second for each thread (default 1000, at most 20000)"},
     {"wall", WALL, NULL,
      "sample real time, blocked threads too; their system calls\nmay then fail with EINTR"},
@@ -48,6 +49,9 @@ static const struct swvi_option option_list[] = {
     {"unwinder", UNWINDER, "NAME", "builtin (default), or libunwind, which can deadlock"},
     {"debug-dir", DEBUG_DIR, "DIR", "look for debug files in DIR too; may be repeated"},
     {"debuginfod", DEBUGINFOD, NULL, "ask $DEBUGINFOD_URLS for missing debug files"},
+    {"full-command", FULL_COMMAND, NULL,
+     "put all of COMMAND's arguments in the profile; by default\n"
+     "only those that name files, since others may be secret"},
     {"quiet", 'q', NULL, "print no summary"},
     {0}};
 
@@ -64,11 +68,11 @@ static const struct swvi_command command = {
 
 struct request {
     swv_sampler_options sampler;
-    struct swvi_list outputs, debug_dirs;
-    const char *recording; /* the output that is written as the run goes, or NULL */
+    struct swvi_outputs outputs;
+    struct swvi_list debug_dirs;
     uint64_t duration_ns;
-    uint32_t show, resolve_flags;
-    bool quiet;
+    uint32_t resolve_flags;
+    bool full_command;
     char **arguments;
 };
 
@@ -86,13 +90,13 @@ static void take_option(struct request *request, int key)
     swv_sampler_options *sampler = &request->sampler;
     switch (key) {
     case 'o':
-        swvi_list_add(&request->outputs, "-o", optarg);
+        swvi_list_add(&request->outputs.paths, "-o", optarg);
         break;
     case 'F':
         sampler->hz = (uint32_t)swvi_parse_count("-F", optarg, 1, SWV_MAX_HZ);
         break;
     case 'q':
-        request->quiet = true;
+        request->outputs.quiet = true;
         break;
     case WALL:
         sampler->clock = SWV_CLOCK_WALL;
@@ -114,19 +118,22 @@ static void take_option(struct request *request, int key)
         sampler->capture_flags = SWV_CAPTURE_NATIVE_ONLY;
         break;
     case VM_INTERNALS:
-        request->show |= SWV_SHOW_VM_INTERNALS;
+        request->outputs.show |= SWV_SHOW_VM_INTERNALS;
         break;
     case SCAN:
         sampler->max_scan = (uint32_t)swvi_parse_count("--scan", optarg, 0, SWV_MAX_DEPTH);
         break;
     case SHOW_SCANNED:
-        request->show |= SWV_SHOW_SCANNED;
+        request->outputs.show |= SWV_SHOW_SCANNED;
         break;
     case UNWINDER:
         sampler->unwinder = parse_unwinder(optarg);
         break;
     case DEBUG_DIR:
         swvi_list_add_folder(&request->debug_dirs, "--debug-dir", optarg);
+        break;
+    case FULL_COMMAND:
+        request->full_command = true;
         break;
     default:
         request->resolve_flags |= SWV_RESOLVE_DEBUGINFOD;
@@ -140,23 +147,8 @@ static void parse(struct request *request, int argc, char **argv)
     if (optind == argc)
         swvi_usage_error("no command to run; put it after '--'");
     request->arguments = argv + optind;
-    if (!request->outputs.count)
-        swvi_list_add(&request->outputs, "-o", DEFAULT_OUTPUT);
-}
-
-static int check_outputs(struct request *request)
-{
-    for (const char **path = request->outputs.items; *path; path++) {
-        swv_profile_error error = {.size = sizeof error};
-        int format = swvi_output_check(*path, &error);
-        if (format < 0) {
-            swvi_error("%s", error.text);
-            return format == -EINVAL ? SWVI_EXIT_USAGE : SWVI_EXIT_FAILURE;
-        }
-        if (format == SWV_FORMAT_RECORDING && !request->recording)
-            request->recording = *path;
-    }
-    return 0;
+    if (!request->outputs.paths.count)
+        swvi_list_add(&request->outputs.paths, "-o", DEFAULT_OUTPUT);
 }
 
 static int check_sampling(const struct request *request, struct swvi_sampling *sampling)
@@ -171,13 +163,8 @@ static int check_sampling(const struct request *request, struct swvi_sampling *s
     return error ? SWVI_EXIT_FAILURE : 0;
 }
 
-static void join_arguments(char **arguments, char *line, size_t size)
-{
-    for (size_t used = 0; *arguments && used < size; arguments++)
-        used += (size_t)snprintf(line + used, size - used, "%s%s", used ? " " : "", *arguments);
-}
-
-/* Kept for the summary, so that it does not land in the middle of the command's output. */
+/* A warning is kept for the summary, so that it does not land in the middle of the command's
+ * output. */
 static void note_warning(const char *message, void *images)
 {
     swvi_images_note(images, "%s", message);
@@ -192,75 +179,38 @@ static int open_recording(const struct request *request, struct swvi_session *se
                                     .user = &session->images};
     swv_profile_error error = {.size = sizeof error, .text = "out of memory"};
     if (swv_resolver_create(&options, &session->images.resolver) == 0 &&
-        swvi_writer_open(request->recording, &session->run, &session->images.writer, &error) == 0)
+        swvi_writer_open(request->outputs.recording, &session->run, &session->images.writer,
+                         &error) == 0)
         return 0;
     swvi_error("%s", error.text);
     return SWVI_EXIT_FAILURE;
 }
 
-static bool save_views(const struct request *request, const swv_profile *profile)
-{
-    bool saved = true;
-    for (const char *const *path = request->outputs.items; *path; path++) {
-        swv_save_options options = {.size = sizeof options, .show = request->show};
-        swv_profile_error error = {.size = sizeof error};
-        if (*path == request->recording)
-            continue;
-        swvi_status("writing %s", *path);
-        if (swv_profile_save(profile, *path, &options, &error) < 0) {
-            swvi_error("%s", error.text);
-            saved = false;
-        } else if (!request->quiet) {
-            swvi_say("wrote %s", *path);
-        }
-    }
-    swvi_status_clear();
-    return saved;
-}
-
-/* An output that fails does not keep the others from being written. */
 static bool save(const struct request *request, struct swvi_images *images)
 {
-    swv_profile_error error = {.size = sizeof error};
-    bool saved = !images->error;
     if (images->error)
         swvi_error("the recording lacks its last samples: %s", strerror(-images->error));
-    if (swvi_writer_finish(images->writer, &error) < 0) {
-        swvi_error("%s", error.text);
-        saved = false;
-    } else if (request->recording && !request->quiet) {
-        swvi_say("wrote %s", request->recording);
-    }
-    swv_profile *profile;
-    if (swvi_writer_snapshot(images->writer, &profile, &error) < 0) {
-        swvi_error("%s", error.text);
-        return false;
-    }
-    saved &= save_views(request, profile);
-    if (!request->quiet)
-        swvi_summary_print(profile, stderr, HOTTEST, swvi_use_color(stderr));
-    swv_profile_destroy(profile);
-    return saved;
+    return swvi_outputs_save(&request->outputs, images->writer) && !images->error;
 }
 
 static int record(const struct request *request, const struct swvi_sampling *sampling,
                   const char *program)
 {
-    char line[1024];
-    join_arguments(request->arguments, line, sizeof line);
+    char *line = swvi_command_line(request->arguments, request->full_command);
     struct swvi_session session = {.run = swvi_run_begin(line, sampling->hz, sampling->clock)};
     int status = open_recording(request, &session);
     if (!status)
         status = swvi_session_start(&session, sampling, program, request->arguments);
     bool started = !status;
     if (started) {
-        swvi_descriptors_release(request->outputs.items);
+        swvi_descriptors_release(request->outputs.paths.items);
         swvi_session_record(&session, request->duration_ns);
         status = save(request, &session.images) ? 0 : SWVI_EXIT_FAILURE;
     }
     if (session.images.writer)
         swvi_writer_free(session.images.writer);
     swv_resolver_destroy(session.images.resolver);
+    free(line);
     int command_status = started ? swvi_session_wait(&session) : 0;
     return command_status ? command_status : status;
 }
@@ -269,10 +219,10 @@ int swvi_record_main(int argc, char **argv)
 {
     struct request request = {.sampler.size = sizeof request.sampler};
     parse(&request, argc, argv);
+    int status = swvi_outputs_check(&request.outputs);
     swvi_descriptors_reserve();
     struct swvi_sampling sampling;
     char program[PATH_MAX];
-    int status = check_outputs(&request);
     if (!status)
         status = check_sampling(&request, &sampling);
     if (!status)

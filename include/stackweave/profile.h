@@ -55,9 +55,11 @@ typedef struct swv_profile_error {
 SWV_API int swv_profile_open(const char *path, swv_profile **out, swv_profile_error *error);
 
 /*
- * Writes a file. An older file of that name is replaced only once the new one is whole. options
- * may be NULL. Returns 0, -EINVAL (an unknown ending or format), -E2BIG (options of a newer
- * version), -EOPNOTSUPP (an unknown SWV_SHOW flag), -ENOMEM, or an error of open, write or rename.
+ * Writes a file. An older file of that name is replaced only once the new one is whole, and keeps
+ * its links, owner and permissions. A pipe, a device or a descriptor such as /dev/stdout is written
+ * to as it stands; neither SIGPIPE nor SIGXFSZ is raised. options may be NULL. Returns 0, -EINVAL
+ * (an unknown ending or format), -E2BIG (options of a newer version), -EOPNOTSUPP (an unknown
+ * SWV_SHOW flag), -ENOMEM, or an error of open, write or rename.
  */
 SWV_API int swv_profile_save(const swv_profile *profile, const char *path,
                              const swv_save_options *options, swv_profile_error *error);

@@ -6,7 +6,7 @@
 #include "profile/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -59,19 +59,10 @@ static int format_by_ending(const char *path, swv_profile_error *error)
 
 int swvi_output_check(const char *path, swv_profile_error *error)
 {
-    int format = format_by_ending(path, error), result;
+    int format = format_by_ending(path, error);
     if (format < 0)
         return format;
-    if (swvi_output_is_special(path)) {
-        /* Opening a pipe and closing it would end its reader. */
-        result = faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 ? -errno : 0;
-    } else {
-        struct output output;
-        result = swvi_output_open(&output, path, false);
-        if (result == 0)
-            close(output.fd);
-        swvi_output_free(&output, false);
-    }
+    int result = swvi_output_probe(path);
     return result < 0 ? swvi_fail_on(error, result, "write", path) : format;
 }
 
@@ -128,19 +119,55 @@ int swv_profile_write(const swv_profile *profile, FILE *stream, const swv_save_o
     return result < 0 ? swvi_fail_on(error, result, "write", "the profile") : 0;
 }
 
-static int write_and_close(const swv_profile *profile, int fd, const swv_save_options *options)
+static ssize_t write_to_descriptor(void *fd, const char *bytes, size_t size)
 {
-    FILE *stream = fdopen(fd, "w");
-    if (!stream) {
-        close(fd);
-        return -ENOMEM;
-    }
-    int result = write_stream(profile, stream, options);
-    return fclose(stream) != 0 && result == 0 ? -errno : result;
+    int result = swvi_output_write(*(int *)fd, bytes, size);
+    errno = -result;
+    return result < 0 ? 0 : (ssize_t)size;
 }
 
-int swv_profile_save(const swv_profile *profile, const char *path, const swv_save_options *options,
-                     swv_profile_error *error)
+static int write_output(const swv_profile *profile, const char *path,
+                        const swv_save_options *options, char *kept)
+{
+    struct output output;
+    int result = swvi_output_open(&output, path, false);
+    if (result < 0)
+        return result;
+    FILE *stream =
+        fopencookie(&output.fd, "w", (cookie_io_functions_t){.write = write_to_descriptor});
+    result = stream ? write_stream(profile, stream, options) : -ENOMEM;
+    if (stream)
+        fclose(stream);
+    if (result == 0)
+        result = swvi_output_commit(&output, kept);
+    close(output.fd);
+    swvi_output_free(&output, false);
+    return result;
+}
+
+/* A pipe without a reader, and the limit on file sizes, raise signals that would end the host. */
+static int write_without_signals(const swv_profile *profile, const char *path,
+                                 const swv_save_options *options, char *kept)
+{
+    sigset_t raised, mask, pending;
+    sigemptyset(&raised);
+    sigaddset(&raised, SIGPIPE);
+    sigaddset(&raised, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised, &mask);
+    sigpending(&pending);
+    int result = write_output(profile, path, options, kept);
+    int number = result == -EPIPE ? SIGPIPE : result == -EFBIG ? SIGXFSZ : 0;
+    if (number && !sigismember(&pending, number)) {
+        sigemptyset(&raised);
+        sigaddset(&raised, number);
+        sigtimedwait(&raised, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return result;
+}
+
+int swvi_profile_save_keeping(const swv_profile *profile, const char *path,
+                              const swv_save_options *options, char *kept, swv_profile_error *error)
 {
     if (!profile || !path)
         return swvi_fail(error, -EINVAL, "a profile and a path are needed");
@@ -148,12 +175,12 @@ int swv_profile_save(const swv_profile *profile, const char *path, const swv_sav
     int result = take_options(&taken, options, path, error);
     if (result < 0)
         return result;
-    struct output output;
-    result = swvi_output_open(&output, path, false);
-    if (result == 0)
-        result = write_and_close(profile, output.fd, &taken);
-    if (result == 0)
-        result = swvi_output_commit(&output);
-    swvi_output_free(&output, false);
+    result = write_without_signals(profile, path, &taken, kept);
     return result < 0 ? swvi_fail_on(error, result, "write", path) : 0;
+}
+
+int swv_profile_save(const swv_profile *profile, const char *path, const swv_save_options *options,
+                     swv_profile_error *error)
+{
+    return swvi_profile_save_keeping(profile, path, options, NULL, error);
 }

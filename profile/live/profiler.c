@@ -5,11 +5,13 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/proc_stat.h"
 #include "base/util.h"
+#include "profile/command_line.h"
 #include "profile/live/feed.h"
 
 #define DRAIN_INTERVAL_NS 20000000U
@@ -33,6 +35,7 @@ struct swv_profiler {
     swv_resolver *resolver;
     struct swvi_feed feed;
     struct swvi_run run;
+    char *program;
     uint32_t noted_troubles;
 };
 
@@ -115,13 +118,16 @@ static int open_recording(swv_profiler *profiler)
     int error = swv_resolver_create(NULL, &profiler->resolver);
     if (error)
         return error;
-    profiler->feed.process_name = program_invocation_short_name;
+    profiler->program = swvi_own_program();
+    if (!profiler->program)
+        return -ENOMEM;
+    profiler->feed.process_name = basename(profiler->program);
     profiler->feed.process =
         swvi_process_open(profiler->resolver, &(struct swvi_process_desc){.pid = profiler->pid});
     if (!profiler->feed.process)
         return -ENOMEM;
     profiler->run =
-        swvi_run_begin(program_invocation_name, profiler->options.hz, profiler->options.clock);
+        swvi_run_begin(profiler->program, profiler->options.hz, profiler->options.clock);
     return swvi_writer_open(NULL, &profiler->run, &profiler->feed.writer, NULL);
 }
 
@@ -132,6 +138,7 @@ static void destroy(swv_profiler *profiler)
         swvi_writer_free(profiler->feed.writer);
     swvi_feed_release(&profiler->feed);
     swv_resolver_destroy(profiler->resolver);
+    free(profiler->program);
     free(profiler);
 }
 

@@ -253,13 +253,14 @@ int swvi_writer_flush(struct swvi_writer *writer, swv_profile_error *error)
     return result < 0 ? swvi_fail_on(error, result, "write", writer->path) : 0;
 }
 
-static int save_copy(struct swvi_writer *writer, const char *path, swv_profile_error *error)
+static int save_copy(struct swvi_writer *writer, const char *path, char *kept,
+                     swv_profile_error *error)
 {
     swv_profile *profile = NULL;
     int result = swvi_writer_snapshot(writer, &profile, error);
     swv_save_options options = {.size = sizeof options, .format = SWV_FORMAT_RECORDING};
     if (result == 0)
-        result = swv_profile_save(profile, path, &options, error);
+        result = swvi_profile_save_keeping(profile, path, &options, kept, error);
     swv_profile_destroy(profile);
     return result;
 }
@@ -275,46 +276,47 @@ static bool was_removed(const struct swvi_writer *writer)
 }
 
 /* The profiled command may be a `make clean`. The descriptor still leads to the samples. */
-static int save_removed(struct swvi_writer *writer, swv_profile_error *error)
+static int save_removed(struct swvi_writer *writer, char *kept, swv_profile_error *error)
 {
     free(writer->output.partial);
     writer->output.partial = NULL;
-    int result = save_copy(writer, writer->output.target, error);
+    int result = save_copy(writer, writer->output.target, kept, error);
     if (result != -ENOENT && result != -ENOTDIR)
         return result;
     char spare[64];
     snprintf(spare, sizeof spare, "stackweave-%d.swv", getpid());
-    if (access(spare, F_OK) == 0 || save_copy(writer, spare, NULL) < 0)
+    if (access(spare, F_OK) == 0 || save_copy(writer, spare, NULL, NULL) < 0)
         return result;
     return swvi_fail(error, result,
                      "cannot write %s: its folder was removed; the recording is in %s",
                      writer->path, spare);
 }
 
-int swvi_writer_finish(struct swvi_writer *writer, swv_profile_error *error)
+int swvi_writer_finish_keeping(struct swvi_writer *writer, char *kept, swv_profile_error *error)
 {
     if (!writer->finished)
         swvi_encode_end(&writer->encoder);
     writer->finished = true;
     /* A pipe or a device cannot be read back, so it gets the whole recording now. */
     if (!writer->output.target)
-        return writer->path ? save_copy(writer, writer->path, error) : 0;
+        return writer->path ? save_copy(writer, writer->path, NULL, error) : 0;
     if (was_removed(writer))
-        return save_removed(writer, error);
+        return save_removed(writer, kept, error);
 
     int result = write_buffer(writer);
-    /* Network file systems report a full disk only when a descriptor is closed. */
-    int copy = result < 0 ? -1 : fcntl(writer->output.fd, F_DUPFD_CLOEXEC, 0);
-    if (copy >= 0 && close(copy) < 0)
-        result = -errno;
     if (result == 0)
-        result = swvi_output_commit(&writer->output);
+        result = swvi_output_commit(&writer->output, kept);
     if (result == 0)
         return 0;
     if (!writer->sample_count || !writer->output.partial)
         return swvi_fail_on(error, result, "write", writer->path);
     return swvi_fail(error, result, "cannot write %s: %s; what was written is in %s", writer->path,
                      strerror(-result), writer->output.partial);
+}
+
+int swvi_writer_finish(struct swvi_writer *writer, swv_profile_error *error)
+{
+    return swvi_writer_finish_keeping(writer, NULL, error);
 }
 
 static int read_back(struct swvi_writer *writer, uint8_t *bytes)
@@ -356,7 +358,7 @@ static int open_file(struct swvi_writer *writer, const char *path)
     writer->path = strdup(path);
     if (!writer->path)
         return -ENOMEM;
-    if (swvi_output_is_special(path))
+    if (swvi_output_is_stream(path))
         return 0;
     int result = swvi_output_open(&writer->output, path, true);
     if (result == 0 && fstat(writer->output.fd, &writer->identity) < 0)

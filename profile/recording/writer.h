@@ -48,6 +48,11 @@ struct swvi_writer;
  */
 int swvi_output_check(const char *path, swv_profile_error *error);
 
+/* As swv_profile_save. `kept` is as for swvi_output_commit: it asks that an older file be kept. */
+int swvi_profile_save_keeping(const swv_profile *profile, const char *path,
+                              const swv_save_options *options, char *kept,
+                              swv_profile_error *error);
+
 /*
  * With a path, the recording is written as the run goes, and the writer's memory grows only with
  * the number of different stacks. An older file of that name stays until swvi_writer_finish
@@ -73,6 +78,9 @@ int swvi_writer_flush(struct swvi_writer *writer, swv_profile_error *error);
 
 /* Ends the recording and puts the file in its place. Only snapshots and freeing may follow. */
 int swvi_writer_finish(struct swvi_writer *writer, swv_profile_error *error);
+
+/* The same, with `kept` as for swvi_output_commit. */
+int swvi_writer_finish_keeping(struct swvi_writer *writer, char *kept, swv_profile_error *error);
 
 /* The samples so far, for swv_profile_save and summary.h. The caller frees *out. */
 int swvi_writer_snapshot(struct swvi_writer *writer, swv_profile **out, swv_profile_error *error);

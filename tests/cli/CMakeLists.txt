@@ -8,3 +8,9 @@ set_tests_properties(cli_record PROPERTIES RUN_SERIAL ON)
 
 swv_test(cli_command SOURCES command.c LIBRARIES profile_fixture stackweave-static)
 add_dependencies(test_cli_command stackweave-cli)
+
+swv_test(cli_outputs SOURCES outputs.c scripts.c LIBRARIES profile_fixture stackweave-static)
+add_dependencies(test_cli_outputs stackweave-cli)
+if(TARGET stackweave-lua5.4)
+  add_dependencies(test_cli_outputs stackweave-lua5.4)
+endif()

@@ -1,0 +1,135 @@
+#include "cli/record/outputs.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "profile/output.h"
+#include "profile/output_path.h"
+#include "profile/report/summary.h"
+
+#define HOTTEST 8
+#define SMALL_FILE_BYTES 65536 /* more than a recording without samples takes */
+
+/* To write one file twice would put the new profile in the place of FILE.old as well. */
+static bool is_repeat(const struct swvi_list *earlier, const char *path, int format)
+{
+    for (const char *const *other = earlier->items; *other; other++) {
+        if (!swvi_output_paths_collide(*other, path))
+            continue;
+        if (swvi_output_check(*other, NULL) != format)
+            swvi_usage_error("'%s' and '%s' are the same file", *other, path);
+        return true;
+    }
+    return false;
+}
+
+int swvi_outputs_check(struct swvi_outputs *outputs)
+{
+    struct swvi_list distinct = {0};
+    for (const char **path = outputs->paths.items; *path; path++) {
+        swv_profile_error error = {.size = sizeof error};
+        int format = swvi_output_check(*path, &error);
+        if (format < 0) {
+            swvi_error("%s", error.text);
+            return format == -EINVAL ? SWVI_EXIT_USAGE : SWVI_EXIT_FAILURE;
+        }
+        if (is_repeat(&distinct, *path, format))
+            continue;
+        swvi_list_add(&distinct, "-o", *path);
+        if (format == SWV_FORMAT_RECORDING && !outputs->recording && !swvi_output_is_stream(*path))
+            outputs->recording = *path;
+    }
+    outputs->paths = distinct;
+    return 0;
+}
+
+static bool holds_no_samples(const char *file)
+{
+    struct stat status;
+    swv_profile *profile = NULL;
+    if (stat(file, &status) < 0 || status.st_size > SMALL_FILE_BYTES)
+        return false;
+    bool is_empty = !status.st_size || (swv_profile_open(file, &profile, NULL) >= 0 &&
+                                        !swv_profile_sample_count(profile));
+    swv_profile_destroy(profile);
+    return is_empty;
+}
+
+/* What one mistyped command left must not push the good profile out of FILE.old at the next. */
+static bool is_worth_keeping(const char *path)
+{
+    struct output_path followed;
+    if (swvi_output_path_follow(path, &followed) < 0 || followed.is_stream)
+        return false;
+    char old[PATH_MAX + sizeof ".old"];
+    snprintf(old, sizeof old, "%s.old", followed.file);
+    return access(old, F_OK) < 0 || !holds_no_samples(followed.file);
+}
+
+static bool is_beside(const char *kept)
+{
+    return strcmp(strrchr(kept, '.'), ".old") == 0;
+}
+
+static bool tell(const struct swvi_outputs *outputs, const char *path, const char *kept, int result,
+                 const swv_profile_error *error)
+{
+    if (*kept && !is_beside(kept))
+        swvi_warn("the older %s could not be kept in its folder, and is in %s", path, kept);
+    if (result < 0)
+        swvi_error("%s", error->text);
+    else if (!outputs->quiet && *kept && is_beside(kept))
+        swvi_say("wrote %s; the older one is now %s", path, basename(kept));
+    else if (!outputs->quiet)
+        swvi_say("wrote %s", path);
+    return result >= 0;
+}
+
+static bool finish_recording(const struct swvi_outputs *outputs, struct swvi_writer *writer)
+{
+    const char *path = outputs->recording;
+    char kept[PATH_MAX] = "";
+    swv_profile_error error = {.size = sizeof error};
+    int result =
+        swvi_writer_finish_keeping(writer, path && is_worth_keeping(path) ? kept : NULL, &error);
+    return !path || tell(outputs, path, kept, result, &error);
+}
+
+static bool save_exports(const struct swvi_outputs *outputs, const swv_profile *profile,
+                         bool to_streams)
+{
+    bool saved = true;
+    for (const char *const *path = outputs->paths.items; *path; path++) {
+        if (*path == outputs->recording || swvi_output_is_stream(*path) != to_streams)
+            continue;
+        char kept[PATH_MAX] = "";
+        swv_save_options options = {.size = sizeof options, .show = outputs->show};
+        swv_profile_error error = {.size = sizeof error};
+        swvi_status("writing %s", *path);
+        int result = swvi_profile_save_keeping(profile, *path, &options,
+                                               is_worth_keeping(*path) ? kept : NULL, &error);
+        saved &= tell(outputs, *path, kept, result, &error);
+    }
+    swvi_status_clear();
+    return saved;
+}
+
+bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_writer *writer)
+{
+    bool saved = finish_recording(outputs, writer);
+    swv_profile *profile;
+    swv_profile_error error = {.size = sizeof error};
+    if (swvi_writer_snapshot(writer, &profile, &error) < 0) {
+        swvi_error("%s", error.text);
+        return false;
+    }
+    /* A pipe may keep us waiting for ever, so the files come first. */
+    saved &= save_exports(outputs, profile, false);
+    saved &= save_exports(outputs, profile, true);
+    if (!outputs->quiet)
+        swvi_summary_print(profile, stderr, HOTTEST, swvi_use_color(stderr));
+    swv_profile_destroy(profile);
+    return saved;
+}

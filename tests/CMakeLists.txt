@@ -15,6 +15,7 @@ add_subdirectory(support)
 # A cmocka program. It links the static core unless LIBRARIES names another library of ours.
 # scripts/test leaves out the label "extra": tests that are slow, or need more than Debian has.
 # scripts/test-aarch64 runs the label "emulated": tests that start no other program, or use EMULATOR.
+# The label "timed" is for tests that weigh real time. Each runs alone, and CI runs it only once.
 function(swv_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;LABELS")
   if(NOT arg_LIBRARIES MATCHES stackweave)
@@ -27,6 +28,9 @@ function(swv_test name)
   target_link_libraries(test_${name} PRIVATE swv_test_support ${arg_LIBRARIES} PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}")
+  if(timed IN_LIST arg_LABELS)
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
+  endif()
   swv_mend_leak_check(${name})
 endfunction()
 

@@ -1,84 +1,103 @@
 /*
- * A thread's clocks, and what each signal weighs.
+ * Starts and stops a thread's clocks, and decides how many sampling periods each signal weighs.
  *
- * A CPU timer sees all of a thread's time, but fires only on the kernel's tick. A perf event fires
- * at any rate, but in user code alone. So above the tick rate both run. Each perf signal weighs one
- * period, and a tick that lands in the kernel takes the periods that the perf event has passed
- * over.
+ * The measure is the thread's exact CPU clock. A period is "due" once that clock has passed its
+ * end, "charged" once a signal has taken it as weight, and "owed" while it is due but not charged.
+ *
+ * Two sources raise signals. A CPU timer sees all of a thread's time, but fires only on the
+ * kernel's tick, which comes 100 to 1000 times a second. A perf event fires at any rate, but in
+ * user code alone. A thread that has only the timer is charged all that it owes at each tick. Above
+ * the tick rate both sources run: each perf signal weighs one period, and a tick that lands in the
+ * kernel takes the periods that the perf event has passed over.
  */
-#include <errno.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <time.h>
-
-#include "base/arch.h"
+#include "runtime/sampler/kernel_clock.h"
 #include "runtime/sampler/state.h"
 
+/* The first tick must raise a signal, but the call that arms the timer must not. */
+#define FIRST_EXPIRY_NS 20000
+
 /*
- * The perf event's period may be a little short. It also runs on while a hypervisor has taken the
- * CPU away, and the CPU clock does not. So it is checked against that clock: at every signal while
- * one too many would be a large share of the thread's time, and then now and again.
+ * Perf signals can come faster than periods fall due: the event's period may be a little short, and
+ * the event runs on while a hypervisor has taken the CPU away, which the CPU clock does not.
+ * Reading that clock costs a system call. So each perf signal is checked against it only for a
+ * thread's first periods, when one period too many would be a large error. Later, every few ticks
+ * suffice.
  */
-#define YOUNG_PERIODS 128
-#define TICKS_A_CHECK 8
+#define PERIODS_CHECKED_SINGLY 128
+#define TICKS_BETWEEN_CHECKS 8
 
-/* The kernel's three CPU clocks of a thread. */
-enum cpu_clock {
-    TICKS_ALL = 0,
-    TICKS_USER = 1,
-    EXACT = 2
+/*
+ * What is known of the threads that began in one start routine. A thread can end before any signal
+ * reaches it, and then has no stack to charge. Threads with the same start routine probably do the
+ * same work, so the next of them that is sampled takes those periods.
+ */
+struct routine_history {
+    _Atomic uintptr_t routine;  /* 0 while the slot is free */
+    _Atomic uint64_t unsampled; /* the periods of threads that ended with no sample */
+    atomic_bool short_lived;    /* the last thread to end ran for one period at most */
 };
 
-/* What the threads that ran one routine have in common. */
-struct kin {
-    /* The periods of those that ended with no sample. The next one to be sampled stands for them.
-     */
-    _Atomic uint64_t unsampled;
-    atomic_bool short_lived;
-};
-
-static struct kin kin[256];
-
-void swvi_clocks_forget(void)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(kin); i++)
-        if (kin[i].unsampled)
-            kin[i].unsampled = 0;
-}
-
-static struct kin *kin_of(const struct swvi_thread *thread)
-{
-    return &kin[swvi_hash(0, thread->routine) % ARRAY_LENGTH(kin)];
-}
-
-bool swvi_thread_is_likely_short(const struct swvi_thread *thread)
-{
-    return kin_of(thread)->short_lived;
-}
+static struct routine_history histories[256];
 
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
 }
 
-static clockid_t clock_of(const struct swvi_thread *thread, enum cpu_clock kind)
+static uint64_t periods_in_ticks(const struct swvi_run_state *run, uint64_t ticks)
 {
-    return (clockid_t)(~(unsigned)thread->tid << 3 | 4U | kind);
+    return ticks * run->tick_ns / run->period_ns;
 }
 
-/* 0 if the thread is gone, or the call is refused. */
-static uint64_t cpu_ns(const struct swvi_thread *thread, enum cpu_clock kind)
+/* Finds or claims the slot. Returns NULL if the routine is unknown, or the table is full. */
+static struct routine_history *history_of(const struct swvi_thread *thread)
 {
-    struct timespec now = {0};
-    swvi_syscall(SYS_clock_gettime, clock_of(thread, kind), (long)&now, 0, 0, 0, 0);
-    return swvi_to_ns(now);
+    if (!thread->routine)
+        return NULL;
+    uint64_t start = swvi_hash(0, thread->routine);
+    for (size_t i = 0; i < ARRAY_LENGTH(histories); i++) {
+        struct routine_history *history = &histories[(start + i) % ARRAY_LENGTH(histories)];
+        uintptr_t owner = history->routine;
+        if (!owner && atomic_compare_exchange_strong(&history->routine, &owner, thread->routine))
+            return history;
+        if (owner == thread->routine)
+            return history;
+    }
+    return NULL;
 }
 
-/* What the ticks have added since the last call. */
+/* The share is capped, so that no one stack stands for a great many threads. */
+static uint64_t take_unsampled(const struct swvi_run_state *run, const struct swvi_thread *thread)
+{
+    struct routine_history *history = history_of(thread);
+    if (!history)
+        return 0;
+    uint64_t all = atomic_exchange(&history->unsampled, 0);
+    uint64_t taken = smaller(all, 1 + periods_in_ticks(run, 8));
+    atomic_fetch_add(&history->unsampled, all - taken);
+    return taken;
+}
+
+void swvi_clocks_forget(void)
+{
+    /* Reading first spares a child of fork the copy of a page that holds nothing. */
+    for (size_t i = 0; i < ARRAY_LENGTH(histories); i++)
+        if (histories[i].unsampled)
+            histories[i].unsampled = 0;
+}
+
+bool swvi_thread_is_likely_short(const struct swvi_thread *thread)
+{
+    const struct routine_history *history = history_of(thread);
+    return history && history->short_lived;
+}
+
+/* The user and system time that the kernel's ticks have counted since the last call. */
 static struct swvi_tick_times new_ticks(struct swvi_thread *thread)
 {
     struct swvi_tick_times *last = &thread->meter.ticks, added = {0};
-    uint64_t all = cpu_ns(thread, TICKS_ALL), user = cpu_ns(thread, TICKS_USER);
+    uint64_t all = swvi_cpu_clock_ns(thread, CPU_TICKS_ALL);
+    uint64_t user = swvi_cpu_clock_ns(thread, CPU_TICKS_USER);
     if (user > last->user_ns)
         added.user_ns = user - last->user_ns;
     if (all > user + last->system_ns)
@@ -88,42 +107,27 @@ static struct swvi_tick_times new_ticks(struct swvi_thread *thread)
     return added;
 }
 
-/* Timers count against a limit that the host needs for its own timers and queued signals. */
-static bool may_take_timer(const struct swvi_run_state *run)
-{
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    swvi_syscall(SYS_prlimit64, 0, RLIMIT_SIGPENDING, 0, (long)&limit, 0, 0);
-    return run->timer_count <= limit.rlim_cur / 4;
-}
-
 int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread, bool with_perf)
 {
-    struct swvi_meter *meter = &thread->meter;
-    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
-    if (!may_take_timer(run))
-        return -EAGAIN;
-    /* A random phase makes the part of a period at a thread's end count right on average. */
-    uint64_t phase = swvi_hash(run->salt, (uint64_t)thread->tid) % run->period_ns;
-    *meter = (struct swvi_meter){.origin_ns = cpu_ns(thread, EXACT) - phase, .phase_ns = phase};
+    /*
+     * The thread starts at a random point of its first period. A thread that runs for a third of a
+     * period then owes a whole one in a third of all cases, which is right on average.
+     */
+    uint64_t phase_ns = swvi_hash(run->salt, (uint64_t)thread->tid) % run->period_ns;
+    thread->meter = (struct swvi_meter){
+        .origin_ns = swvi_cpu_clock_ns(thread, CPU_EXACT) - phase_ns, .phase_ns = phase_ns};
     new_ticks(thread);
 
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = SAMPLE_SIGNAL,
-                             .sigev_value.sival_ptr = thread,
-                             ._sigev_un._tid = thread->tid};
-    long error = swvi_syscall(SYS_timer_create, wall ? CLOCK_MONOTONIC : clock_of(thread, EXACT),
-                              (long)&event, (long)&meter->timer, 0, 0, 0);
+    int error = swvi_timer_create(run, thread);
     if (error)
-        return (int)error;
-    run->timer_count++;
+        return error;
     if (with_perf)
         swvi_perf_start(run, thread);
     atomic_thread_fence(memory_order_release); /* the handler takes the meter over from here */
-    meter->has_timer = true;
-    /* The first tick must signal, however short the thread's life; but not this very call. */
-    struct itimerspec times = {swvi_from_ns(run->period_ns),
-                               swvi_from_ns(wall ? run->period_ns - phase : 20000)};
-    return (int)swvi_syscall(SYS_timer_settime, meter->timer, 0, (long)&times, 0, 0, 0);
+    thread->meter.has_timer = true;
+    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
+    return swvi_timer_arm(thread, wall ? run->period_ns - phase_ns : FIRST_EXPIRY_NS,
+                          run->period_ns);
 }
 
 void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread)
@@ -131,30 +135,31 @@ void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread)
     swvi_perf_stop(thread);
     if (!thread->meter.has_timer)
         return;
-    swvi_syscall(SYS_timer_delete, thread->meter.timer, 0, 0, 0, 0, 0);
-    run->timer_count--;
+    swvi_timer_delete(run, thread);
     thread->meter.has_timer = false;
 }
 
 static uint64_t owed_since(const struct swvi_run_state *run, const struct swvi_thread *thread,
-                           uint64_t origin_ns, uint64_t otherwise)
+                           uint64_t origin_ns, uint64_t if_unreadable)
 {
-    uint64_t now = cpu_ns(thread, EXACT);
+    uint64_t now = swvi_cpu_clock_ns(thread, CPU_EXACT);
     if (!now)
-        return otherwise;
+        return if_unreadable;
     uint64_t due = (now - origin_ns) / run->period_ns;
     return due > thread->meter.charged ? due - thread->meter.charged : 0;
 }
 
 static uint64_t periods_owed(const struct swvi_run_state *run, const struct swvi_thread *thread,
-                             uint64_t otherwise)
+                             uint64_t if_unreadable)
 {
-    return owed_since(run, thread, thread->meter.origin_ns, otherwise);
+    return owed_since(run, thread, thread->meter.origin_ns, if_unreadable);
 }
 
 /*
- * The perf event has no random phase, so the newest period that is owed may have its signal still
- * to come. That one is left to it, unless the thread has no sample yet to take it at its end.
+ * The periods for which the perf event raised no signal. The event counts from the thread's start,
+ * without the random phase, so the signal for the newest owed period may still be to come. That
+ * period is left for its signal, unless the thread has no sample yet: if such a thread ended first,
+ * it would have no stack to charge.
  */
 static uint64_t periods_passed_over(const struct swvi_run_state *run,
                                     const struct swvi_thread *thread)
@@ -164,16 +169,18 @@ static uint64_t periods_passed_over(const struct swvi_run_state *run,
                       0);
 }
 
-static void check_lead(const struct swvi_run_state *run, struct swvi_thread *self)
+/* Counts the perf signals that came too early. The period that has begun may be charged already. */
+static void check_perf_lead(const struct swvi_run_state *run, struct swvi_thread *self)
 {
     struct swvi_meter *meter = &self->meter;
-    uint64_t now = cpu_ns(self, EXACT), due = (now - meter->origin_ns) / run->period_ns + 1;
-    meter->perf.ahead = now && meter->charged > due ? meter->charged - due : 0;
+    uint64_t now = swvi_cpu_clock_ns(self, CPU_EXACT);
+    uint64_t begun = (now - meter->origin_ns) / run->period_ns + 1;
+    meter->perf.ahead = now && meter->charged > begun ? meter->charged - begun : 0;
 }
 
 uint64_t swvi_clocks_weigh_perf(const struct swvi_run_state *run, struct swvi_thread *self)
 {
-    if (self->meter.charged < YOUNG_PERIODS && !periods_owed(run, self, 1))
+    if (self->meter.charged < PERIODS_CHECKED_SINGLY && !periods_owed(run, self, 1))
         return 0;
     if (self->meter.perf.ahead) {
         self->meter.perf.ahead--;
@@ -183,19 +190,27 @@ uint64_t swvi_clocks_weigh_perf(const struct swvi_run_state *run, struct swvi_th
     return 1;
 }
 
-/* Left alone, they would pass for system time, and go to the next stack that makes a call. */
+/*
+ * The handler runs with its signal blocked, so the perf signals of a long capture merge into one.
+ * If the other periods stayed owed, the next tick in the kernel would take them for system time,
+ * and charge them to a stack that merely made a system call.
+ */
 uint64_t swvi_clocks_weigh_capture(const struct swvi_run_state *run, struct swvi_thread *self,
                                    uint64_t cost_ns)
 {
     if (!self->meter.perf.page || cost_ns < 2 * run->period_ns)
         return 0;
     uint64_t owed = smaller(periods_owed(run, self, 0), cost_ns / run->period_ns);
-    uint64_t merged = owed ? owed - 1 : 0; /* one signal is pending */
+    uint64_t merged = owed ? owed - 1 : 0; /* the signal that is pending weighs the last one */
     self->meter.charged += merged;
     return merged;
 }
 
-/* Ticks that hit user code and raised no signal: that time does not belong to the present stack. */
+/*
+ * If many ticks found the thread in user code and none of them led to a signal, then the thread had
+ * the signal blocked. It may have been anywhere meanwhile, so no stack can be charged for that
+ * time.
+ */
 static bool was_blocked(const struct swvi_run_state *run, struct swvi_tick_times added)
 {
     bool blocked = added.user_ns > run->period_ns + 8 * run->tick_ns;
@@ -204,12 +219,14 @@ static bool was_blocked(const struct swvi_run_state *run, struct swvi_tick_times
     return blocked;
 }
 
-static uint64_t take_unsampled(const struct swvi_run_state *run, const struct swvi_thread *thread)
+/*
+ * Brief system calls that no tick has met also leave periods owed. A tick in the kernel takes only
+ * four ticks' worth of those beyond its own system time, so that they spread over several stacks.
+ */
+static uint64_t system_periods(const struct swvi_run_state *run, const struct swvi_thread *self,
+                               uint64_t system_ns)
 {
-    uint64_t all = atomic_exchange(&kin_of(thread)->unsampled, 0);
-    uint64_t taken = smaller(all, 1 + 8 * run->tick_ns / run->period_ns);
-    atomic_fetch_add(&kin_of(thread)->unsampled, all - taken);
-    return taken;
+    return smaller(periods_passed_over(run, self), (system_ns + 4 * run->tick_ns) / run->period_ns);
 }
 
 uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self, int overruns)
@@ -229,10 +246,9 @@ uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self,
     if (!meter->perf.page)
         weight = periods_owed(run, self, expiries);
     else if (added.system_ns)
-        weight = smaller(periods_passed_over(run, self),
-                         (added.system_ns + 4 * run->tick_ns) / run->period_ns);
-    else if (meter->signals % TICKS_A_CHECK == 0)
-        check_lead(run, self);
+        weight = system_periods(run, self, added.system_ns);
+    else if (meter->signals % TICKS_BETWEEN_CHECKS == 0)
+        check_perf_lead(run, self);
     meter->charged += weight;
     return weight + (meter->sample_size ? 0 : take_unsampled(run, self));
 }
@@ -242,19 +258,21 @@ uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thre
 {
     if (!thread->meter.has_timer || run->desc.sampling.clock == SWV_CLOCK_WALL)
         return 0;
-    uint64_t owed = periods_owed(run, thread, 0), limit = 1 + 3 * run->tick_ns / run->period_ns;
+    /* The last sample says little about what the thread did more than three ticks later. */
+    uint64_t owed = periods_owed(run, thread, 0), limit = 1 + periods_in_ticks(run, 3);
     if (suspect && owed > limit) {
         swvi_trouble(run, suspect);
         return 0;
     }
     if (owed > limit && was_blocked(run, new_ticks(thread)))
         return 0;
-    if (thread->routine)
-        kin_of(thread)->short_lived = thread->meter.charged + owed <= 1;
+    struct routine_history *history = history_of(thread);
+    if (history)
+        history->short_lived = thread->meter.charged + owed <= 1;
     owed = smaller(owed, limit);
     if (thread->meter.sample_size)
         return owed + take_unsampled(run, thread);
-    if (thread->routine)
-        kin_of(thread)->unsampled += owed;
+    if (history)
+        history->unsampled += owed;
     return 0;
 }

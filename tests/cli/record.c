@@ -178,13 +178,6 @@ static void records_with_its_own_descriptors_closed(void **state)
     assert_true(report_holds("", "just_burns"));
 }
 
-static void charges_no_time_twice_after_a_fork(void **state)
-{
-    (void)state;
-    run_expecting(0, RECORD "-- " PLAIN_HOST "fork-after-threads");
-    assert_in_range(weight_of("child_life;burn"), 150, noted_cpu("children") * 105 / 100);
-}
-
 static void leaves_a_crash_handler_unsampled(void **state)
 {
     (void)state;
@@ -250,14 +243,6 @@ static void the_wall_clock_spares_sigwait_and_cancellation(void **state)
     assert_at_least(weight_of("waits_for_all_signals"), 30);
     run_expecting(0, RECORD "--wall -F 20000 -- " PLAIN_HOST "cancel");
     assert_at_least(weight_of("waits_for_cancel"), 300);
-}
-
-static void weighs_ticks_without_perf(void **state)
-{
-    (void)state;
-    run_expecting(0, RECORD "--no-perf -- " PLAIN_HOST "user-then-system");
-    assert_near(weight_of("user_then_system"), noted_cpu("first_worker") + noted_cpu("reads_zeros"),
-                5);
 }
 
 static void ends_after_a_duration_and_lets_the_command_finish(void **state)
@@ -361,7 +346,6 @@ int main(void)
         cmocka_unit_test(passes_each_signal_on_once),
         cmocka_unit_test(lets_a_pipe_end_when_the_host_closes_it),
         cmocka_unit_test(records_with_its_own_descriptors_closed),
-        cmocka_unit_test(charges_no_time_twice_after_a_fork),
         cmocka_unit_test(leaves_a_crash_handler_unsampled),
         cmocka_unit_test(follows_workers_that_change_user),
         cmocka_unit_test(leaves_no_descriptor_and_no_file),
@@ -370,7 +354,6 @@ int main(void)
         cmocka_unit_test(withstands_a_host_that_writes_over_the_ring),
         cmocka_unit_test(samples_blocked_threads_only_by_the_wall_clock),
         cmocka_unit_test(the_wall_clock_spares_sigwait_and_cancellation),
-        cmocka_unit_test(weighs_ticks_without_perf),
         cmocka_unit_test(ends_after_a_duration_and_lets_the_command_finish),
         cmocka_unit_test(keeps_the_profile_when_interrupted),
         cmocka_unit_test(gives_a_second_sampler_ebusy_and_takes_its_labels),

@@ -49,6 +49,3 @@ else()
   swv_test(platforms SOURCES platforms.c)
   target_compile_definitions(test_platforms PRIVATE CMAKE="${CMAKE_COMMAND}")
 endif()
-
-# A CPU timer fires late beside other work, and these tests weigh samples.
-set_tests_properties(emulated_samples emulated_programs PROPERTIES RUN_SERIAL ON)

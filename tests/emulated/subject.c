@@ -39,6 +39,6 @@ int main(int count, char **arguments)
     } scenes[] = {{"work", heavy}, {"fault", fault}, {"overflow", overflow}, {"abort", give_up}};
     for (size_t i = 0; count == 2 && i < ARRAY_LENGTH(scenes); i++)
         if (strcmp(arguments[1], scenes[i].name) == 0)
-            through_lua(scenes[i].function, 600);
+            through_lua(scenes[i].function, 200);
     return 0;
 }

@@ -4,8 +4,8 @@
 #include <lualib.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "tests/support/budget.h"
 #include "tests/support/test.h"
 
 static volatile int sink;
@@ -17,18 +17,11 @@ REAL_FRAME int leaf(int value)
     return value * 3 % 1000 + sink;
 }
 
-static inline __attribute__((always_inline)) long cpu_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 REAL_FRAME void spin(long ms)
 {
-    for (long end = cpu_ms() + ms; cpu_ms() < end;)
-        for (int i = 0; i < 10000; i++)
-            leaf(i);
+    FOR_CPU_MS((double)ms)
+    for (int i = 0; i < 10000; i++)
+        leaf(i);
 }
 
 REAL_FRAME void light(long ms)

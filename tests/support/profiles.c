@@ -20,6 +20,12 @@ long run_expecting(int status, const char *format, ...)
     return printed;
 }
 
+long sample_scenario(bool embedded, const char *scenario, int hz)
+{
+    return embedded ? run_expecting(0, "HZ=%d " EMBEDDING_HOST "%s", hz, scenario)
+                    : run_expecting(0, RECORD "-F %d -- " PLAIN_HOST "%s", hz, scenario);
+}
+
 long weight_of(const char *pattern)
 {
     regex_t regex;

@@ -12,6 +12,12 @@
 /* Runs a command that must exit with this status, and returns the number that it printed. */
 long run_expecting(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/*
+ * Samples a scenario of the test host, by the embedded profiler or under `record`. Returns the CPU
+ * time that the host reports, in milliseconds.
+ */
+long sample_scenario(bool embedded, const char *scenario, int hz);
+
 /* The periods in out.folded whose stacks match an extended regular expression. */
 long weight_of(const char *pattern);
 

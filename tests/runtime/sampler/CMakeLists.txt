@@ -27,9 +27,7 @@ swv_test(sampler_hazards SOURCES hazards.c ${profiles})
 add_dependencies(test_sampler_hazards plain_host embedding_host stackweave-cli)
 swv_test(sampler_ring SOURCES ring.c)
 swv_test(sampler_period SOURCES period.c)
-swv_test(sampler_clocks SOURCES clocks.c)
+swv_test(sampler_clocks SOURCES clocks.c clock_model.c LABELS emulated)
 swv_test(sampler_api SOURCES api.c ${profiles} LIBRARIES stackweave LABELS emulated)
-
-# A CPU timer fires only if a tick finds its thread running. Beside other work it fires late, and
-# these tests would see the weight charged to whatever ran next.
-set_tests_properties(sampler_hazards sampler_api PROPERTIES RUN_SERIAL ON)
+swv_test(sampler_weights SOURCES weights.c ${profiles} LIBRARIES stackweave LABELS timed)
+add_dependencies(test_sampler_weights plain_host embedding_host stackweave-cli)

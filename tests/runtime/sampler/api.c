@@ -11,15 +11,14 @@
 
 #include <stackweave/stackweave.h>
 
-#include "bench/timing.h"
+#include "tests/support/budget.h"
 #include "tests/support/profiles.h"
 
 static REAL_FRAME void burn(double ms)
 {
-    double end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1e6;
-    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
-        for (int i = 0; i < 100000; i++)
-            __asm__ volatile("");
+    FOR_CPU_MS(ms)
+    for (int i = 0; i < 100000; i++)
+        __asm__ volatile("");
 }
 
 static REAL_FRAME void early(void)
@@ -49,11 +48,12 @@ static void takes_the_samples_so_far_and_goes_on(void **state)
     late();
     assert_int_equal(swv_profiler_stop(profiler, &whole), 0);
     save(so_far);
-    assert_near(weight_of("early;burn"), 100, 15);
+    long early_weight = weight_of("early;burn");
+    assert_at_least(early_weight, 85);
     assert_int_equal(weight_of(";late;"), 0);
     save(whole);
-    assert_near(weight_of("early;burn"), 100, 15);
-    assert_near(weight_of("late;burn"), 100, 15);
+    assert_int_equal(weight_of("early;burn"), early_weight);
+    assert_at_least(weight_of("late;burn"), 85);
 }
 
 static void refuses_bad_options_and_a_second_sampler(void **state)
@@ -73,7 +73,7 @@ static void refuses_bad_options_and_a_second_sampler(void **state)
 struct tally {
     const char *value; /* of the one label that counts, or NULL for none */
     uint32_t tid;      /* that counts, or 0 for any */
-    uint64_t weight;
+    uint64_t weight, others_weight;
 };
 
 static int add_up(const swv_sample *sample, void *user)
@@ -84,14 +84,26 @@ static int add_up(const swv_sample *sample, void *user)
     if ((tally->value ? labelled : !sample->label_count) &&
         (!tally->tid || tally->tid == sample->tid))
         tally->weight += sample->weight;
+    else
+        tally->others_weight += sample->weight;
     return 0;
 }
 
-static uint64_t drain(swv_sampler *sampler, const char *value, uint32_t tid)
+static uint64_t drain(swv_sampler *sampler, uint32_t tid)
 {
-    struct tally tally = {value, tid, 0};
+    struct tally tally = {.tid = tid};
     assert_int_equal(swv_sampler_drain(sampler, add_up, &tally), 0);
     return tally.weight;
+}
+
+static void assert_all_samples_have(swv_sampler *sampler, const char *value)
+{
+    struct tally tally = {.value = value};
+    drain(sampler, 0); /* those from before the label was set */
+    burn(50);
+    assert_int_equal(swv_sampler_drain(sampler, add_up, &tally), 0);
+    assert_at_least(tally.weight, 37);
+    assert_int_equal(tally.others_weight, 0);
 }
 
 static void labels_follow_the_thread(void **state)
@@ -100,14 +112,11 @@ static void labels_follow_the_thread(void **state)
     swv_sampler *sampler;
     assert_int_equal(swv_label_set("user", "ann"), 0);
     assert_int_equal(swv_sampler_start(NULL, &sampler), 0);
-    burn(50);
-    assert_near(drain(sampler, "ann", 0), 50, 25);
+    assert_all_samples_have(sampler, "ann");
     assert_int_equal(swv_label_set("user", "bo"), 0);
-    burn(50);
-    assert_near(drain(sampler, "bo", 0), 50, 25);
+    assert_all_samples_have(sampler, "bo");
     assert_int_equal(swv_label_set("user", NULL), 0);
-    burn(50);
-    assert_near(drain(sampler, NULL, 0), 50, 25);
+    assert_all_samples_have(sampler, NULL);
     swv_sampler_destroy(sampler);
 }
 
@@ -187,49 +196,6 @@ static void forgets_what_old_samples_were_made_of(void **state)
     assert_in_range(most[1], 1, most[0] * 5 / 4);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): its depth is the point */
-static REAL_FRAME void burn_below(int depth, double ms)
-{
-    if (depth)
-        burn_below(depth - 1, ms);
-    else
-        burn(ms);
-}
-
-/* It ends before it has the weight that a filling ring asks of a sample. */
-static void *works_briefly(void *unused)
-{
-    swv_sampler_thread_attach();
-    burn(1);
-    return unused;
-}
-
-/* Samples of 512 frames, which nobody drains. The last eight chunks alone hold 1.5 s of them. */
-static void a_late_reader_costs_samples_but_no_weight(void **state)
-{
-    (void)state;
-    if (EMULATED)
-        skip_because("captures are too slow here to outrun any reader");
-    swv_sampler *sampler;
-    swv_sampler_options options = {.size = sizeof options, .hz = SWV_MAX_HZ};
-    swv_sampler_stats stats = {.size = sizeof stats};
-    assert_int_equal(swv_sampler_start(&options, &sampler), 0);
-    while (!(stats.troubles & SWV_TROUBLE_BEHIND) && !stats.lost) {
-        burn_below(600, 50);
-        assert_int_equal(swv_sampler_stats_get(sampler, &stats), 0);
-    }
-    burn_below(600, 700);
-    pthread_t brief;
-    assert_int_equal(pthread_create(&brief, NULL, works_briefly, NULL), 0);
-    pthread_join(brief, NULL);
-    swv_sampler_stop(sampler);
-    assert_int_equal(swv_sampler_stats_get(sampler, &stats), 0);
-    uint64_t weight = drain(sampler, NULL, 0);
-    swv_sampler_destroy(sampler);
-    assert_int_equal(stats.lost, 0);
-    assert_near(weight, stats.cpu_ns / stats.period_ns, 10);
-}
-
 static atomic_bool finished;
 static _Atomic uint32_t worker_tid;
 
@@ -252,7 +218,7 @@ static void finds_threads_that_never_call_it(void **state)
     uint64_t weight = 0;
     for (int i = 0; i < 3000 && weight < 50; i++) {
         usleep(10000);
-        weight += worker_tid ? drain(sampler, NULL, worker_tid) : 0;
+        weight += worker_tid ? drain(sampler, worker_tid) : 0;
     }
     finished = true;
     pthread_join(worker, NULL);
@@ -274,9 +240,9 @@ static void starts_and_stops_while_threads_run(void **state)
         assert_int_equal(swv_sampler_start(&options, &sampler), 0);
         burn(1);
         swv_sampler_stop(sampler);
-        weight += drain(sampler, NULL, 0);
+        weight += drain(sampler, 0);
         burn(0.2);
-        assert_int_equal(drain(sampler, NULL, 0), 0);
+        assert_int_equal(drain(sampler, 0), 0);
         swv_sampler_destroy(sampler);
     }
     finished = true;
@@ -290,7 +256,7 @@ static void starts_and_stops_while_threads_run(void **state)
 
 static bool samples_itself(swv_sampler *parents)
 {
-    struct tally tally = {NULL, (uint32_t)gettid(), 0};
+    struct tally tally = {.tid = (uint32_t)gettid()};
     swv_sampler *own;
     if (swv_sampler_drain(parents, add_up, &tally) != -ECHILD || swv_sampler_start(NULL, &own))
         return false;
@@ -310,7 +276,7 @@ static void a_child_has_a_sampler_of_its_own(void **state)
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
-    assert_int_equal(drain(sampler, NULL, (uint32_t)child), 0);
+    assert_int_equal(drain(sampler, (uint32_t)child), 0);
     swv_sampler_destroy(sampler);
 }
 
@@ -323,7 +289,6 @@ int main(void)
         cmocka_unit_test(labels_have_limits),
         cmocka_unit_test(forgets_what_old_samples_were_made_of),
         cmocka_unit_test(a_raw_sample_resolves_as_a_capture_does),
-        cmocka_unit_test(a_late_reader_costs_samples_but_no_weight),
         cmocka_unit_test(finds_threads_that_never_call_it),
         cmocka_unit_test(starts_and_stops_while_threads_run),
         cmocka_unit_test(a_child_has_a_sampler_of_its_own),

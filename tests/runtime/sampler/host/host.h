@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tests/support/budget.h"
+
 #ifdef __clang__
 #define REAL_FRAME __attribute__((noinline, disable_tail_calls))
 #else
@@ -36,17 +38,6 @@ double cpu_ms(clockid_t clock);
 
 /* For the test to compare with: a scenario that is preempted or stalled overruns its budget. */
 void note_cpu(const char *name, double ms);
-
-/*
- * Loops for at least this much CPU time. Reading the exact clock lets the scheduler preempt the
- * thread between two ticks, so that on a busy machine none might find it: that comes last.
- */
-#define FOR_CPU_MS(ms) for (struct budget budget = budget_of(ms); !is_spent(&budget);)
-struct budget {
-    double ticks_end_ms, end_ms;
-};
-struct budget budget_of(double ms);
-bool is_spent(const struct budget *budget);
 
 /* Uses this much of the thread's CPU time, nearly all of it in user code. */
 void burn(double ms);

@@ -6,9 +6,6 @@
 
 #include "base/util.h"
 
-/* The calling thread's CPU time as the kernel's ticks have counted it. */
-#define TICK_CLOCK ((clockid_t)-4)
-
 #if !EMBEDDED
 const struct scenario embedding_scenarios[] = {{0}};
 
@@ -46,17 +43,6 @@ void note_cpu(const char *name, double ms)
 {
     FILE *file = fopen(name, "we");
     CHECK(file && fprintf(file, "%.0f", ms) > 0 && fclose(file) == 0);
-}
-
-struct budget budget_of(double ms)
-{
-    return (struct budget){cpu_ms(TICK_CLOCK) + ms - 8, cpu_ms(CLOCK_THREAD_CPUTIME_ID) + ms};
-}
-
-bool is_spent(const struct budget *budget)
-{
-    return cpu_ms(TICK_CLOCK) >= budget->ticks_end_ms &&
-           cpu_ms(CLOCK_THREAD_CPUTIME_ID) >= budget->end_ms;
 }
 
 REAL_FRAME void spin(unsigned turns)

@@ -101,7 +101,7 @@ static void refuse_probes_and_perf(void)
 static REAL_FRAME void *sandboxed(void *unused)
 {
     profile_this_thread();
-    burn(600); /* long, since what follows the last tick that finds the thread goes unseen */
+    burn(100);
     return unused;
 }
 
@@ -289,21 +289,31 @@ static void kills_recorder(void)
     CHECK(mkdir("survived", 0700) == 0);
 }
 
-static void *recurse_far(void *unused)
+static void *recurse_far(void *ms)
 {
     profile_this_thread();
-    recurse(100000, 600);
-    return unused;
+    recurse(100000, *(const double *)ms);
+    return NULL;
 }
 
-static void deep_recursion(void)
+static void burn_deep(double ms)
 {
     pthread_attr_t large;
     pthread_t thread;
     pthread_attr_init(&large);
     pthread_attr_setstacksize(&large, (size_t)64 << 20);
-    CHECK(pthread_create(&thread, &large, recurse_far, NULL) == 0);
+    CHECK(pthread_create(&thread, &large, recurse_far, &ms) == 0);
     pthread_join(thread, NULL);
+}
+
+static void deep_recursion(void)
+{
+    burn_deep(600);
+}
+
+static void brief_deep_recursion(void)
+{
+    burn_deep(100);
 }
 
 /* Leaves its line of the memory map in `line`. */
@@ -360,4 +370,5 @@ const struct scenario process_scenarios[] = {{"burn", just_burns, NULL},
                                              {"stops-recorder", stops_recorder, NULL},
                                              {"scribbles", scribbles_on_ring, NULL},
                                              {"deep", deep_recursion, NULL},
+                                             {"briefly-deep", brief_deep_recursion, NULL},
                                              {0}};

@@ -81,15 +81,25 @@ static REAL_FRAME void *short_life(void *unused)
     return unused;
 }
 
-static void short_threads(void)
+static void run_short_threads(int count)
 {
-    for (int i = 0; i < 500; i++)
+    for (int i = 0; i < count / 20; i++)
         run_threads(20, short_life);
     note_cpu("short_life", (double)short_lives_us / 1000);
     /* An embedded profiler may have found a few again while they were ending. */
     CHECK(count_lines("/proc/self/timers", "ID:") < 40);
     CHECK(count_lines("/proc/self/maps", "perf_event") < 40);
     CHECK(count_lines("/proc/self/maps", "") < 1000);
+}
+
+static void short_threads(void)
+{
+    run_short_threads(10000);
+}
+
+static void fewer_short_threads(void)
+{
+    run_short_threads(1000);
 }
 
 static void no_more_timers(void)
@@ -321,6 +331,7 @@ const struct scenario thread_scenarios[] = {{"fork-joins", fork_joins_threads, N
                                             {"user-then-system", user_then_system, NULL},
                                             {"many-threads", many_threads, NULL},
                                             {"short-threads", short_threads, NULL},
+                                            {"fewer-short-threads", fewer_short_threads, NULL},
                                             {"fork-after-threads", forks_after_short_threads, NULL},
                                             {"naps", napping_threads, NULL},
                                             {"switches", switches_often, NULL},

@@ -1,0 +1,10 @@
+# The test builds its own program, with no option of this build, so one configuration is enough.
+if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  swv_test(compat_1_0 SOURCES release_1_0.c ../support/profiles.c LIBRARIES crash_scenes
+           LABELS extra)
+endif()
+
+# The same source must compile against today's headers too.
+pkg_check_modules(COMPAT_LUA REQUIRED IMPORTED_TARGET lua5.4)
+add_library(compat_program OBJECT program.c)
+target_link_libraries(compat_program PRIVATE PkgConfig::COMPAT_LUA)

@@ -12,10 +12,12 @@ static bool same_text(const char *a, const char *b)
     return a == b || (a && b && strcmp(a, b) == 0);
 }
 
+/* Flags and trust count too, so that a guessed frame is never hidden behind a proved one. */
 static bool same_frame(const swv_frame *a, const swv_frame *b)
 {
     return a->pc == b->pc && a->line == b->line && a->first_line == b->first_line &&
-           a->kind == b->kind && same_text(a->name, b->name) && same_text(a->source, b->source);
+           a->kind == b->kind && a->flags == b->flags && a->trust == b->trust &&
+           same_text(a->name, b->name) && same_text(a->source, b->source);
 }
 
 static uint32_t count_matches(const swv_stack *stack, const swv_frame *a, const swv_frame *b)

@@ -32,7 +32,7 @@ void swvi_report_begin(struct swvi_report *report, int fd)
 {
     report->settings = swvi_crash.settings;
     report->output = (struct swvi_output){.fd = fd, .patience_ms = report->settings->timeout_ms};
-    report->line.length = 0;
+    report->line = (struct swvi_line){.text = report->line_text, .size = sizeof report->line_text};
     report->wire_size = 0;
     report->wire_full = report->quiet = false;
     struct swvi_wire_header header = {WIRE_MAGIC, (uint64_t)SYSTEM(getpid)};
@@ -139,45 +139,13 @@ void swvi_report_capture(struct swvi_report *report, const void *context, uint32
                 &report->outer_end);
 }
 
-static void add_place(struct swvi_line *line, const swv_frame *frame)
-{
-    if (frame->module) {
-        const char *slash = strrchr(frame->module->path, '/');
-        swvi_line_add(line, " ");
-        swvi_line_add(line, slash ? slash + 1 : frame->module->path);
-        swvi_line_add(line, "+");
-        swvi_line_hex(line, frame->pc - frame->module->bias, 1);
-    }
-    if (frame->name || frame->source) {
-        swvi_line_add(line, " ");
-        swvi_line_add(line, frame->name ? frame->name : "?");
-    }
-    if (frame->source) {
-        swvi_line_add(line, " at ");
-        swvi_line_add(line, frame->source);
-    }
-    if (frame->source && frame->line > 0) {
-        swvi_line_add(line, ":");
-        swvi_line_decimal(line, (uint64_t)frame->line);
-    }
-}
-
 static void print_frame(struct swvi_report *report, const swv_frame *frame, uint32_t index)
 {
     struct swvi_line *line = &report->line;
     swvi_line_add(line, "  #");
     swvi_line_decimal(line, index);
     swvi_line_pad(line, 7);
-    if (frame->flags & SWV_FRAME_PHYSICAL)
-        swvi_line_hex(line, frame->pc, 12);
-    else
-        swvi_line_pad(line, line->length + 14);
-    add_place(line, frame);
-    swvi_line_add(line, frame->kind == SWV_KIND_JIT ? " [jit]" : "");
-    swvi_line_add(line, frame->flags & SWV_FRAME_INLINED ? " [inlined]" : "");
-    swvi_line_add(line, frame->flags & SWV_FRAME_APPROXIMATE ? " [approximate]" : "");
-    swvi_line_add(line, frame->flags & SWV_FRAME_UNPLACED ? " [unplaced]" : "");
-    swvi_line_add(line, frame->flags & SWV_FRAME_SIGNAL ? " [signal]" : "");
+    swvi_line_frame(line, frame, true);
     end_line(report);
     send_frame(report, frame, index);
 }
@@ -233,9 +201,9 @@ void swvi_report_print(struct swvi_report *report)
         return;
     }
     if (stack->flags & SWV_STACK_VM_TRIMMED)
-        note_text(report, "  [a VM was between frames: its innermost are left out]");
+        note_text(report, "  " SWVI_NOTE_VM_TRIMMED);
     if (stack->flags & SWV_STACK_VM_LOST)
-        note_text(report, "  [a VM's records could not be read: its frames may be missing]");
+        note_text(report, "  " SWVI_NOTE_VM_LOST);
     print_frames(report, stack);
     if (report->outer_end) {
         note_text(report, "  ... too deep to weave; the outermost native frames follow");
@@ -243,9 +211,9 @@ void swvi_report_print(struct swvi_report *report)
         print_frames(report, stack);
     }
     if (stack->end != SWV_END_ROOT) {
-        swvi_line_add(&report->line, "  [truncated: ");
-        swvi_line_add(&report->line, swv_end_name(stack->end));
-        note_text(report, "]");
+        swvi_line_add(&report->line, "  ");
+        swvi_line_truncated(&report->line, stack);
+        swvi_report_note(report);
     }
     release_deep_buffer(report);
 }

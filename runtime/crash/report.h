@@ -9,6 +9,7 @@
 #include "runtime/crash/outline.h"
 #include "runtime/crash/output.h"
 #include "runtime/crash/wire.h"
+#include "weave/print.h"
 
 #define STACK_TOP(array) ((array) + sizeof(array))
 
@@ -23,6 +24,7 @@ struct swvi_report {
     const struct swvi_crash_settings *settings;
     struct swvi_output output;
     struct swvi_line line;
+    char line_text[SWVI_FRAME_LINE_SIZE];
     struct swvi_outline outline;
 
     const swv_stack *captured, *outer_end; /* outer_end only if captured is cut */

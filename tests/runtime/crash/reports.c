@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <stackweave/crash.h>
+#include <stackweave/vm.h>
 
 #include "tests/runtime/crash/scenes.h"
 
@@ -269,8 +270,32 @@ static void reports_jit_code(void **state)
 #endif
     run_scene("in_jit_code", 128 + SIGSEGV);
     assert_one_whole_report();
-    assert_in_order(last.err, "compiled????store [jit]", NAMES, "\\x0a\\xc2\\x9b\\xffstore [jit]",
-                    " in_jit_code at ");
+    assert_in_order(last.err, " compiled\\x0a\\xc2\\x9b\\xffstore [jit]\n", NAMES,
+                    " compiled\\x0a\\xc2\\x9b\\xffstore [jit]\n", " in_jit_code at ");
+}
+
+static void marks_guessed_frames(void **state)
+{
+    (void)state;
+#ifndef __x86_64__
+    skip_because("the test's machine code is for x86-64");
+#endif
+    run_scene("in_undescribed_code", 128 + SIGSEGV);
+    assert_one_whole_report();
+    assert_in_order(last.err, "#1 ", " [call-site check]\n  #2 ", " [frame pointer]\n  #3 ", NAMES);
+}
+
+/* Each byte of the frame's name and source takes four to show, and its marks come after them. */
+static void keeps_the_marks_of_the_longest_frame(void **state)
+{
+    (void)state;
+    run_scene("longest_frame", 128 + SIGABRT);
+    assert_one_whole_report();
+    assert_in_order(last.err, "\\x1b:7 [approximate] [tail called] [unplaced]\n", NAMES,
+                    "\\x1b:7 [approximate]", "[unplaced]");
+    assert_int_equal(count_of(last.err, "\\x1b"), 2 * (SWV_MAX_NAME + SWV_MAX_SOURCE));
+    assert_null(strchr(last.err, '\x1b'));
+    assert_contains(last.err, " \"a\\x0ab\" of process ");
 }
 
 static void outlives_a_fault_of_its_own(void **state)
@@ -469,6 +494,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(dumps_by_call),
         cmocka_unit_test(shows_the_outer_end_however_deep),
         cmocka_unit_test(reports_jit_code),
+        cmocka_unit_test(marks_guessed_frames),
+        cmocka_unit_test(keeps_the_marks_of_the_longest_frame),
         cmocka_unit_test(outlives_a_fault_of_its_own),
         cmocka_unit_test(uninstalls),
         cmocka_unit_test(leaves_a_reused_descriptor_alone),

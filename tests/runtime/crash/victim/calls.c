@@ -60,6 +60,14 @@ static void reused_descriptor(void)
     segv();
 }
 
+static void *as_code(const uint8_t *bytes, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(memory, bytes, size);
+    CHECK(mprotect(memory, size, PROT_READ | PROT_EXEC) == 0);
+    return memory;
+}
+
 REAL_FRAME static void in_jit_code(void)
 {
     /* sub $40, %rsp; movl $1, 0x10 */
@@ -69,10 +77,7 @@ REAL_FRAME static void in_jit_code(void)
         {.cfa_reg = SWV_REG_SP, .cfa_offset = 8},
         {.code_offset = 4, .cfa_reg = SWV_REG_SP, .cfa_offset = 48},
     };
-    void *memory =
-        mmap(NULL, sizeof bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(memory, bytes, sizeof bytes);
-    CHECK(mprotect(memory, sizeof bytes, PROT_READ | PROT_EXEC) == 0);
+    void *memory = as_code(bytes, sizeof bytes);
     swv_code_desc desc = {.size = sizeof desc,
                           .start = memory,
                           .length = sizeof bytes,
@@ -84,6 +89,35 @@ REAL_FRAME static void in_jit_code(void)
     ((void (*)(void))memory)();
 }
 
-SCENES(NAMED(dump_by_call), NAMED(uninstalled), NAMED(other_dump_signal),
-       NAMED(dump_blocks_everything), NAMED(faulty_vm), NAMED(reused_descriptor),
-       NAMED(in_jit_code))
+/* A function with a frame pointer calls one with no frame, and neither has unwind data. */
+REAL_FRAME static void in_undescribed_code(void)
+{
+    /* push %rbp; mov %rsp, %rbp; call 1f; pop %rbp; ret; 1: movl $1, 0x10; ret */
+    static const uint8_t bytes[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 2, 0, 0, 0, 0x5d, 0xc3, 0xc7,
+                                    0x04, 0x25, 0x10, 0,    0,    0, 1, 0, 0, 0,    0xc3};
+    ((void (*)(void))as_code(bytes, sizeof bytes))();
+}
+
+static int emit_longest_frame(swv_walk *walk, void *escapes)
+{
+    swv_vm_frame frame = {.size = sizeof frame,
+                          .name = escapes,
+                          .source = escapes,
+                          .line = 7,
+                          .flags = SWV_FRAME_APPROXIMATE | SWV_FRAME_TAIL_CALLED};
+    return swv_walk_emit(walk, SWV_WALK_UNPLACED, &frame);
+}
+
+static void longest_frame(void)
+{
+    static char escapes[SWV_MAX_SOURCE + 1];
+    memset(escapes, '\x1b', SWV_MAX_SOURCE);
+    swv_vm_desc desc = {.size = sizeof desc, .walk = emit_longest_frame, .user = escapes};
+    CHECK(swv_vm_register(&desc, NULL) == 0);
+    CHECK(pthread_setname_np(pthread_self(), "a\nb") == 0);
+    aborts();
+}
+
+SCENES(NAMED(in_undescribed_code), NAMED(longest_frame), NAMED(dump_by_call), NAMED(uninstalled),
+       NAMED(other_dump_signal), NAMED(dump_blocks_everything), NAMED(faulty_vm),
+       NAMED(reused_descriptor), NAMED(in_jit_code))

@@ -84,7 +84,7 @@ if(NOT STACKWEAVE_CORE_ONLY)
   target_link_libraries(swv_full PRIVATE swv_full_deps)
   swv_library(stackweave stackweave swv_full)
   # The shared core hides its own copies of these.
-  target_sources(stackweave PRIVATE base/notes.c base/util.c)
+  target_sources(stackweave PRIVATE base/hash_table.c base/notes.c base/util.c)
   set_target_properties(stackweave PROPERTIES C_VISIBILITY_PRESET hidden)
   target_link_libraries(stackweave PUBLIC stackweave-core PRIVATE swv_full_deps)
   target_link_libraries(stackweave-static PUBLIC stackweave-core-static

@@ -1,14 +1,8 @@
 #include "profile/rows.h"
 
-#include "base/util.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct row_slot {
-    uint32_t hash, number;
-};
 
 static uint32_t fail(int *error, int code)
 {
@@ -71,51 +65,40 @@ uint32_t swvi_texts_append(struct rows *table, const char *text, size_t length)
     return number;
 }
 
-static bool grow_index(struct rows *table)
+struct key {
+    const struct rows *table;
+    const void *bytes;
+    size_t length;
+};
+
+static bool row_matches(const void *sought, uint32_t number)
 {
-    uint32_t count = table->slot_count ? 2 * table->slot_count : 64;
-    struct row_slot *slots = swvi_zeroed(count, sizeof *slots, table->error);
-    if (!slots)
-        return false;
-    for (uint32_t i = 0; i < table->slot_count; i++) {
-        if (!table->slots[i].number)
-            continue;
-        uint32_t at = table->slots[i].hash & (count - 1);
-        while (slots[at].number)
-            at = (at + 1) & (count - 1);
-        slots[at] = table->slots[i];
-    }
-    free(table->slots);
-    table->slots = slots;
-    table->slot_count = count;
-    return true;
+    const struct key *key = sought;
+    if (!key->table->holds_text)
+        return memcmp(item_at(key->table, number), key->bytes, key->length) == 0;
+    const char *text = text_at(key->table, number);
+    return strncmp(text, key->bytes, key->length) == 0 && text[key->length] == '\0';
 }
 
-static bool holds(const struct rows *table, uint32_t number, const void *key, size_t length)
+static uint32_t hash_key(const void *bytes, size_t length)
 {
-    if (!table->holds_text)
-        return memcmp(item_at(table, number), key, length) == 0;
-    const char *text = text_at(table, number);
-    return strncmp(text, key, length) == 0 && text[length] == '\0';
+    return (uint32_t)swvi_hash_bytes(0, bytes, length);
 }
 
-static uint32_t intern(struct rows *table, const void *key, size_t length)
+static uint32_t intern(struct rows *table, const void *bytes, size_t length)
 {
-    if (table->slots_used >= table->slot_count / 4 * 3 && !grow_index(table))
-        return 0;
-    uint32_t hash = (uint32_t)swvi_hash_bytes(0, key, length), mask = table->slot_count - 1;
-    for (uint32_t at = hash & mask;; at = (at + 1) & mask) {
-        struct row_slot *slot = &table->slots[at];
-        if (!slot->number) {
-            table->slots_used++;
-            slot->hash = hash;
-            slot->number = table->holds_text ? swvi_texts_append(table, key, length)
-                                             : swvi_rows_append(table, key);
-            return slot->number;
-        }
-        if (slot->hash == hash && holds(table, slot->number, key, length))
-            return slot->number;
-    }
+    if (!swvi_index_reserve(&table->index))
+        return fail(table->error, -ENOMEM);
+    uint32_t hash = hash_key(bytes, length);
+    struct hash_slot *slot =
+        swvi_index_search(&table->index, hash, row_matches, &(struct key){table, bytes, length});
+    if (slot->number)
+        return slot->number;
+    uint32_t number = table->holds_text ? swvi_texts_append(table, bytes, length)
+                                        : swvi_rows_append(table, bytes);
+    if (number)
+        swvi_index_fill(&table->index, slot, hash, number);
+    return number;
 }
 
 uint32_t swvi_rows_intern(struct rows *table, const void *item)
@@ -126,13 +109,14 @@ uint32_t swvi_rows_intern(struct rows *table, const void *item)
 void swvi_rows_intern_all(struct rows *table, const void *items, size_t count, uint32_t *numbers)
 {
     size_t size = table->item_size;
-    for (size_t i = 0; table->slots && i < count; i++) {
-        uint64_t hash = swvi_hash_bytes(0, (const char *)items + i * size, size);
-        numbers[i] = (uint32_t)hash & (table->slot_count - 1);
-        __builtin_prefetch(&table->slots[numbers[i]]);
+    const struct hash_index *index = &table->index;
+    uint32_t *hashes = numbers; /* until the last loop */
+    for (size_t i = 0; index->slots && i < count; i++) {
+        hashes[i] = hash_key((const char *)items + i * size, size);
+        __builtin_prefetch(swvi_index_first_slot(index, hashes[i]));
     }
-    for (size_t i = 0; table->slots && i < count; i++)
-        __builtin_prefetch(item_at(table, table->slots[numbers[i]].number));
+    for (size_t i = 0; index->slots && i < count; i++)
+        __builtin_prefetch(item_at(table, swvi_index_first_slot(index, hashes[i])->number));
     for (size_t i = 0; i < count; i++)
         numbers[i] = intern(table, (const char *)items + i * size, size);
 }
@@ -152,9 +136,7 @@ uint32_t swvi_texts_intern(struct rows *table, const char *text, size_t length)
 
 void swvi_rows_seal(struct rows *table)
 {
-    free(table->slots);
-    table->slots = NULL;
-    table->slot_count = table->slots_used = 0;
+    swvi_index_free(&table->index);
 }
 
 void swvi_rows_free(struct rows *table)
@@ -162,6 +144,6 @@ void swvi_rows_free(struct rows *table)
     for (uint32_t i = 1; table->holds_text && i < table->count; i++)
         free(*ROW_AT(table, char *, i));
     free(table->items);
-    free(table->slots);
+    swvi_index_free(&table->index);
     *table = (struct rows){0};
 }

@@ -6,9 +6,7 @@
 #ifndef SWV_PROFILE_ROWS_H
 #define SWV_PROFILE_ROWS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/hash_table.h"
 
 enum {
     MAX_ROWS = 1 << 28
@@ -18,8 +16,7 @@ struct rows {
     void *items;
     uint32_t count; /* item 0 included */
     uint32_t capacity, item_size;
-    uint32_t slot_count, slots_used;
-    struct row_slot *slots;
+    struct hash_index index; /* of the items that were interned */
     bool holds_text;
     int *error; /* gets the first of -ENOMEM and -EFBIG */
 };

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
+
 enum {
     BLOCK_BYTES = 64 * 1024
 };
@@ -10,11 +12,6 @@ enum {
 struct pool_block {
     struct pool_block *next;
     char bytes[];
-};
-
-struct table_slot {
-    uint64_t a, b;
-    void *value;
 };
 
 static char *add_block(struct pool *pool, size_t size)
@@ -54,14 +51,15 @@ void *swvi_pool_copy(struct pool *pool, const void *bytes, size_t size)
 
 const char *swvi_intern_bytes(struct pool *pool, const char *text, size_t length)
 {
-    uint64_t hash = swvi_hash_bytes(0, text, length), rival = 0;
+    /* The key is the hash, and how many earlier texts have that same hash. */
+    uint64_t hash = swvi_hash_bytes(0, text, length), collisions = 0;
     char *copy;
-    for (; (copy = swvi_table_get(&pool->strings, hash, rival)); rival++)
+    for (; (copy = swvi_table_get(&pool->strings, hash, collisions)); collisions++)
         if (strncmp(copy, text, length) == 0 && !copy[length])
             return copy;
     copy = swvi_pool_alloc(pool, length + 1);
     if (copy)
-        swvi_table_put(pool, &pool->strings, hash, rival, memcpy(copy, text, length));
+        swvi_table_put(pool, &pool->strings, hash, collisions, memcpy(copy, text, length));
     return copy;
 }
 
@@ -80,70 +78,19 @@ void swvi_pool_free(struct pool *pool)
     *pool = (struct pool){0};
 }
 
-static struct table_slot *probe(const struct table *table, uint64_t a, uint64_t b)
-{
-    for (size_t i = swvi_hash(swvi_hash(0, a), b);; i++) {
-        struct table_slot *slot = &table->slots[i & (table->capacity - 1)];
-        if (!slot->value || (slot->a == a && slot->b == b))
-            return slot;
-    }
-}
-
-void *swvi_table_get(const struct table *table, uint64_t a, uint64_t b)
-{
-    return table->count ? probe(table, a, b)->value : NULL;
-}
-
-static bool grow(struct table *table)
-{
-    struct table larger = {.count = table->count,
-                           .capacity = table->capacity < 16 ? 16 : 2 * table->capacity};
-    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): doubling cannot reach 0 */
-    larger.slots = calloc(larger.capacity, sizeof *larger.slots);
-    if (!larger.slots)
-        return false;
-    for (size_t i = 0; i < table->capacity; i++)
-        if (table->slots[i].value)
-            *probe(&larger, table->slots[i].a, table->slots[i].b) = table->slots[i];
-    free(table->slots);
-    *table = larger;
-    return true;
-}
-
 void swvi_table_put(struct pool *pool, struct table *table, uint64_t a, uint64_t b, void *value)
 {
-    if (!value)
-        return;
-    if (3 * table->count >= 2 * table->capacity && !grow(table)) {
+    if (value && !swvi_table_add(table, a, b, value))
         pool->exhausted = true;
-        return;
-    }
-    *probe(table, a, b) = (struct table_slot){a, b, value};
-    table->count++;
-}
-
-void swvi_table_free(struct table *table)
-{
-    free(table->slots);
-    *table = (struct table){0};
 }
 
 bool swvi_reserve(struct pool *pool, void *items_pointer, size_t *capacity, size_t count,
                   size_t item_size)
 {
-    if (count <= *capacity)
+    if (swvi_array_reserve(items_pointer, capacity, count, item_size))
         return true;
-    void *items;
-    memcpy(&items, items_pointer, sizeof items);
-    size_t larger = count + count / 2 + 8;
-    items = reallocarray(items, larger, item_size);
-    if (!items) {
-        pool->exhausted = true;
-        return false;
-    }
-    memcpy(items_pointer, &items, sizeof items);
-    *capacity = larger;
-    return true;
+    pool->exhausted = true;
+    return false;
 }
 
 static uint64_t key_of(const void *item)

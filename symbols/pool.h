@@ -1,14 +1,11 @@
-/* Memory for things that die together: an arena, shared strings, growing arrays, hash tables. */
+/*
+ * A pool is an arena of things that are freed together, with shared strings. It also remembers
+ * whether memory ran out, for the arrays and hash tables that are used with it.
+ */
 #ifndef SWV_SYMBOLS_POOL_H
 #define SWV_SYMBOLS_POOL_H
 
-#include "base/util.h"
-
-/* Maps two words to a pointer that is not NULL. Zero it to begin. */
-struct table {
-    struct table_slot *slots;
-    size_t count, capacity;
-};
+#include "base/hash_table.h"
 
 struct pool {
     struct pool_block *blocks;
@@ -18,7 +15,7 @@ struct pool {
     bool exhausted; /* an allocation failed, so results may lack something */
 };
 
-/* Zeroed memory. These all return NULL, and set `exhausted`, when there is none. */
+/* Zeroed memory. These all return NULL, and set `exhausted`, when memory runs out. */
 void *swvi_pool_alloc(struct pool *pool, size_t size);
 void *swvi_pool_copy(struct pool *pool, const void *bytes, size_t size);
 
@@ -28,10 +25,8 @@ const char *swvi_intern_bytes(struct pool *pool, const char *text, size_t length
 
 void swvi_pool_free(struct pool *pool);
 
-void *swvi_table_get(const struct table *table, uint64_t a, uint64_t b);
-/* The key must be new. */
+/* swvi_table_add that sets `exhausted` if it fails. A NULL value is not added. */
 void swvi_table_put(struct pool *pool, struct table *table, uint64_t a, uint64_t b, void *value);
-void swvi_table_free(struct table *table);
 
 /* An array on the heap. Zero it to begin, and free(items) to end. */
 #define VECTOR(type)                                                  \
@@ -46,6 +41,7 @@ void swvi_table_free(struct table *table);
                   sizeof(__typeof__(*(vector).items))) &&                        \
      ((vector).items[(vector).count++] = (__VA_ARGS__), true))
 
+/* swvi_array_reserve that sets `exhausted` if it fails. */
 bool swvi_reserve(struct pool *pool, void *items_pointer, size_t *capacity, size_t count,
                   size_t item_size);
 
@@ -54,7 +50,7 @@ static inline int compare_words(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* In items sorted by their first 64-bit field, how many have a smaller one than key. */
+/* In items sorted by their first 64-bit field, how many have that field below key. */
 size_t swvi_count_below(const void *items, size_t count, size_t item_size, uint64_t key);
 
 /* Sorts items by their first 64-bit field. */

@@ -48,6 +48,6 @@ endfunction()
 
 set(extras ${PROJECT_SOURCE_DIR}/build/extras)
 
-foreach(folder native cfi jitreg weave hosts runtime symbols profile bindings cli compat soak emulated)
+foreach(folder base native cfi jitreg weave hosts runtime symbols profile bindings cli compat soak emulated)
   add_subdirectory(${folder})
 endforeach()

@@ -1,4 +1,5 @@
 /* Folded stacks: a line for each different stack, with its periods. */
+#include "base/array.h"
 #include "profile/export/formats.h"
 #include "profile/view.h"
 
@@ -61,14 +62,9 @@ static void enter(struct folder *folder, uint32_t node, struct sink *sink)
 {
     const char *text = text_of(folder, node);
     size_t needed = folder->length + strlen(text) + sizeof " 18446744073709551615\n";
-    if (needed > folder->capacity) {
-        char *line = realloc(folder->line, 2 * needed);
-        if (!line) {
-            folder->view.error = -ENOMEM;
-            return;
-        }
-        folder->line = line;
-        folder->capacity = 2 * needed;
+    if (!swvi_array_reserve(&folder->line, &folder->capacity, needed, 1)) {
+        folder->view.error = -ENOMEM;
+        return;
     }
     char *end = stpcpy(folder->line + folder->length, text);
     size_t length = (size_t)(end - folder->line);

@@ -2,6 +2,7 @@
  * pprof's gzipped protocol buffer. Messages that follow each other merge into one, so the profile
  * is written as many small ones, and is never whole in memory.
  */
+#include "base/array.h"
 #include "profile/export/formats.h"
 #include "profile/view.h"
 
@@ -69,14 +70,9 @@ static void compress_batch(struct exporter *exporter, int flush)
 static void put(struct exporter *exporter, const SwviPprof__Profile *part)
 {
     size_t needed = exporter->batch_size + swvi_pprof__profile__get_packed_size(part);
-    if (needed > exporter->batch_capacity) {
-        uint8_t *batch = realloc(exporter->batch, 2 * needed);
-        if (!batch) {
-            exporter->view.error = -ENOMEM;
-            return;
-        }
-        exporter->batch = batch;
-        exporter->batch_capacity = 2 * needed;
+    if (!swvi_array_reserve(&exporter->batch, &exporter->batch_capacity, needed, 1)) {
+        exporter->view.error = -ENOMEM;
+        return;
     }
     exporter->batch_size += swvi_pprof__profile__pack(part, exporter->batch + exporter->batch_size);
     if (exporter->batch_size >= BATCH_SIZE)

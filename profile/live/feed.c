@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
 #include "runtime/sampler/ring.h"
@@ -10,13 +11,8 @@
 static int copy_frames(struct swvi_feed *feed, const swv_sample *sample)
 {
     size_t count = sample->stack->frame_count;
-    if (count > feed->frame_capacity) {
-        swv_frame *frames = realloc(feed->frames, 2 * count * sizeof *frames);
-        if (!frames)
-            return -ENOMEM;
-        feed->frames = frames;
-        feed->frame_capacity = 2 * count;
-    }
+    if (!swvi_array_reserve(&feed->frames, &feed->frame_capacity, count, sizeof *feed->frames))
+        return -ENOMEM;
     const swv_frame *frame = NULL;
     for (size_t i = 0; i < count; i++)
         feed->frames[i] = *(frame = swv_stack_next(sample->stack, frame));

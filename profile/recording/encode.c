@@ -1,4 +1,5 @@
 /* Writing the records of a .swv file. */
+#include "base/array.h"
 #include "profile/export/formats.h"
 #include "profile/recording/recording.h"
 
@@ -57,16 +58,9 @@ static uint8_t *put_number(uint8_t *at, uint64_t value)
 
 static bool reserve(struct encoder *encoder, size_t size)
 {
-    if (!encoder->error && encoder->capacity - encoder->size < size) {
-        size_t capacity = 2 * encoder->capacity + size + 4096;
-        uint8_t *bytes = realloc(encoder->bytes, capacity);
-        if (!bytes) {
-            encoder->error = -ENOMEM;
-            return false;
-        }
-        encoder->bytes = bytes;
-        encoder->capacity = capacity;
-    }
+    if (!encoder->error &&
+        !swvi_array_reserve(&encoder->bytes, &encoder->capacity, encoder->size + size, 1))
+        encoder->error = -ENOMEM;
     return !encoder->error;
 }
 

@@ -2,6 +2,7 @@
 #ifndef SWV_RUNTIME_SAMPLER_DEFINITIONS_H
 #define SWV_RUNTIME_SAMPLER_DEFINITIONS_H
 
+#include "base/hash_table.h"
 #include "runtime/sampler/ring.h"
 
 /* A definition in the form that callers see, then the record into which its strings point. */
@@ -17,13 +18,17 @@ struct definition {
     struct swvi_record record[];
 };
 
-/* All zero is an empty one. */
+/* Zero it to begin. */
 struct swvi_definitions {
-    struct definition_slot *slots; /* open addressing, at most half full */
-    size_t slot_count, count;
+    struct table by_id;
 };
 
-/* NULL if there is none. */
+static inline size_t swvi_definitions_count(const struct swvi_definitions *table)
+{
+    return table->by_id.index.count;
+}
+
+/* NULL if no definition has that id. */
 const struct definition *swvi_definitions_find(const struct swvi_definitions *table, uint64_t id);
 
 /* Takes a definition from malloc whose id is new. Returns 0, or -ENOMEM after freeing it. */

@@ -326,7 +326,7 @@ int swvi_reader_drain(struct swvi_reader *reader, swv_sample_fn *each, void *use
         bool emptied = end && atomic_compare_exchange_strong(&reader->ring->used[chunk], &end, 0);
         reader->read[chunk] = emptied ? 0 : ends[chunk];
     }
-    if (reader->current.count >= DEFINITIONS_AN_EPOCH)
+    if (swvi_definitions_count(&reader->current) >= DEFINITIONS_AN_EPOCH)
         begin_epoch(reader);
     return result;
 }

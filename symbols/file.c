@@ -406,3 +406,20 @@ bool swvi_file_starts_fragment(struct file *file, uint64_t address)
     free(frame);
     return !is_entry;
 }
+
+int swvi_file_inspect(swv_resolver *resolver, const char *path, struct swvi_file_report *report)
+{
+    *report = (struct swvi_file_report){0};
+    swvi_resolver_enter(resolver);
+    struct image image;
+    int error = swvi_image_open(&image, path);
+    struct file *file = error ? NULL : swvi_file_for_image(resolver, &image, path);
+    if (file) {
+        swvi_file_load(file);
+        *report =
+            (struct swvi_file_report){file->build_id.size > 0, file->has_symtab,
+                                      file->debug_info.unit_spans.count > 0, file->debug_path};
+    }
+    int shortage = swvi_resolver_leave(resolver);
+    return error ? error : shortage;
+}

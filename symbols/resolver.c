@@ -1,16 +1,7 @@
-/* A resolver's life, its lock, and the entry points that need no frames. */
+#include "symbols/resolver.h"
+
 #include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
-
-#include "symbols/process.h"
-#include "symbols/roomy.h"
-
-#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-
-enum {
-    KNOWN_OPTIONS = SWV_RESOLVE_NO_INLINED | SWV_RESOLVE_NO_TAIL_CALLS | SWV_RESOLVE_DEBUGINFOD
-};
 
 void swvi_resolver_warn(swv_resolver *resolver, const char *subject, const char *problem)
 {
@@ -25,56 +16,6 @@ void swvi_resolver_warn(swv_resolver *resolver, const char *subject, const char 
     resolver->options.warn(message, resolver->options.user);
 }
 
-static const char *const *copy_debug_dirs(struct pool *pool, const char *const *given)
-{
-    size_t count = 0;
-    while (given && given[count])
-        count++;
-    const char **dirs = swvi_pool_alloc(pool, (count + 2) * sizeof *dirs);
-    for (size_t i = 0; dirs && i <= count; i++)
-        dirs[i] = swvi_intern(pool, i < count ? given[i] : SYSTEM_DEBUG_DIR);
-    return dirs;
-}
-
-int swv_resolver_create(const swv_resolver_options *options, swv_resolver **resolver)
-{
-    swv_resolver_options copy;
-    int error = resolver ? swvi_copy_sized(&copy, sizeof copy, options) : -EINVAL;
-    if (error)
-        return error;
-    if ((copy.flags & ~(uint32_t)KNOWN_OPTIONS) || copy.reserved)
-        return -EOPNOTSUPP;
-    swv_resolver *made = calloc(1, sizeof *made);
-    if (!made)
-        return -ENOMEM;
-    elf_version(EV_CURRENT);
-    pthread_mutex_init(&made->lock, NULL);
-    made->options = copy;
-    made->options.debug_dirs = copy_debug_dirs(&made->pool, copy.debug_dirs);
-    if (made->pool.exhausted) {
-        swv_resolver_destroy(made);
-        return -ENOMEM;
-    }
-    *resolver = made;
-    return 0;
-}
-
-void swv_resolver_destroy(swv_resolver *resolver)
-{
-    if (!resolver)
-        return;
-    while (resolver->processes)
-        swvi_process_free(resolver->processes);
-    for (struct file *file = resolver->files; file; file = file->next)
-        swvi_file_close(file);
-    swvi_table_free(&resolver->labels);
-    swvi_table_free(&resolver->warned);
-    swvi_pool_free(&resolver->pool);
-    swvi_roomy_free(resolver->stack);
-    pthread_mutex_destroy(&resolver->lock);
-    free(resolver);
-}
-
 void swvi_resolver_enter(swv_resolver *resolver)
 {
     pthread_mutex_lock(&resolver->lock);
@@ -85,39 +26,4 @@ int swvi_resolver_leave(swv_resolver *resolver)
     int error = resolver->pool.exhausted ? -ENOMEM : 0;
     pthread_mutex_unlock(&resolver->lock);
     return error;
-}
-
-struct swvi_process *swvi_process_open(swv_resolver *resolver, const struct swvi_process_desc *desc)
-{
-    swvi_resolver_enter(resolver);
-    struct swvi_process *process = swvi_process_new(resolver, desc);
-    swvi_resolver_leave(resolver);
-    return process;
-}
-
-void swvi_process_close(struct swvi_process *process)
-{
-    if (!process)
-        return;
-    swv_resolver *resolver = process->resolver;
-    swvi_resolver_enter(resolver);
-    swvi_process_free(process);
-    swvi_resolver_leave(resolver);
-}
-
-int swvi_file_inspect(swv_resolver *resolver, const char *path, struct swvi_file_report *report)
-{
-    *report = (struct swvi_file_report){0};
-    swvi_resolver_enter(resolver);
-    struct image image;
-    int error = swvi_image_open(&image, path);
-    struct file *file = error ? NULL : swvi_file_for_image(resolver, &image, path);
-    if (file) {
-        swvi_file_load(file);
-        *report =
-            (struct swvi_file_report){file->build_id.size > 0, file->has_symtab,
-                                      file->debug_info.unit_spans.count > 0, file->debug_path};
-    }
-    int shortage = swvi_resolver_leave(resolver);
-    return error ? error : shortage;
 }

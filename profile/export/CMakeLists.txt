@@ -18,5 +18,5 @@ string(HEX "${page}" page)
 string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
 file(CONFIGURE OUTPUT ${generated}/flamegraph.inc CONTENT "${page}\n")
 
-swv_sources(full folded.c gecko.c html.c json.c pprof.c save.c speedscope.c
+swv_sources(full folded.c gecko.c html.c json.c pprof.c save.c sink.c speedscope.c
             ${generated}/pprof.pb-c.c)

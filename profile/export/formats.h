@@ -1,15 +1,10 @@
-/* The exporters, one file each, and the buffered stream that they write to. */
+/* The exporters, one file each. */
 #ifndef SWV_PROFILE_EXPORT_FORMATS_H
 #define SWV_PROFILE_EXPORT_FORMATS_H
 
+#include "profile/export/sink.h"
+
 #include <stackweave/profile.h>
-
-struct sink {
-    FILE *stream;
-    int error; /* of the first write that failed; later ones do nothing */
-};
-
-void swvi_sink_write(struct sink *sink, const void *bytes, size_t size);
 
 /* show is a set of SWV_SHOW_*. Each returns 0, -ENOMEM or -EFBIG; the sink keeps its own error. */
 typedef int format_writer(const swv_profile *profile, uint32_t show, struct sink *sink);

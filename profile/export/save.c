@@ -75,15 +75,6 @@ int swvi_output_check(const char *path, swv_profile_error *error)
     return result < 0 ? swvi_fail_on(error, result, "write", path) : format;
 }
 
-void swvi_sink_write(struct sink *sink, const void *bytes, size_t size)
-{
-    if (sink->error || !size)
-        return;
-    errno = 0;
-    if (fwrite(bytes, 1, size, sink->stream) != size)
-        sink->error = errno ? -errno : -EIO;
-}
-
 /* path is NULL for a stream. */
 static int take_options(swv_save_options *options, const swv_save_options *given, const char *path,
                         swv_profile_error *error)

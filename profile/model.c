@@ -79,7 +79,7 @@ static void merge_threads(swv_profile *profile, struct rows *ids, uint32_t *late
     }
 }
 
-int swvi_profile_settle(swv_profile *profile)
+int swvi_profile_finalize(swv_profile *profile)
 {
     sort_by_time(ROW_AT(&profile->tables[SAMPLES], struct sample, 1),
                  swv_profile_sample_count(profile));

@@ -123,7 +123,7 @@ static inline uint64_t time_since_start(const swv_profile *profile, const struct
 swv_profile *swvi_profile_create(void);
 
 /* Orders the samples, and gives threads and processes their last names. Returns 0 or -ENOMEM. */
-int swvi_profile_settle(swv_profile *profile);
+int swvi_profile_finalize(swv_profile *profile);
 
 /*
  * Chains each thread's samples in order of time: first has an entry a thread, and next one a

@@ -186,7 +186,7 @@ int swvi_mini_debug_open(const struct image *binary, struct image *mini)
         lzma_ret result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, data->d_buf, &consumed,
                                                     data->d_size, bytes, &size, room);
         if (result == LZMA_OK)
-            return swvi_image_adopt(mini, (char *)bytes, size);
+            return swvi_image_from_memory(mini, (char *)bytes, size);
         free(bytes);
         if (result != LZMA_BUF_ERROR)
             break;

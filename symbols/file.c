@@ -45,7 +45,7 @@ struct file *swvi_file_for_image(swv_resolver *resolver, struct image *image, co
     if (!file && (file = add_file(resolver, image->build_id, path))) {
         file->is_vdso = image->memory != NULL;
         if (!swvi_descriptors_to_spare(resolver))
-            swvi_image_absorb(image);
+            swvi_image_move_to_memory(image);
         file->binary = *image;
     } else {
         swvi_image_close(image);

@@ -50,14 +50,14 @@ int swvi_image_open(struct image *image, const char *path)
     return identify(image);
 }
 
-int swvi_image_adopt(struct image *image, char *memory, size_t size)
+int swvi_image_from_memory(struct image *image, char *memory, size_t size)
 {
     *image = (struct image){.fd = -1, .memory = memory, .memory_size = size};
     image->elf = memory ? elf_memory(memory, size) : NULL;
     return identify(image);
 }
 
-void swvi_image_absorb(struct image *image)
+void swvi_image_move_to_memory(struct image *image)
 {
     size_t size = (size_t)image->status.st_size;
     char *memory = image->memory ? NULL : malloc(size);
@@ -66,12 +66,12 @@ void swvi_image_absorb(struct image *image)
         free(memory);
         return;
     }
-    struct image absorbed;
-    if (swvi_image_adopt(&absorbed, memory, size) != 0)
+    struct image in_memory;
+    if (swvi_image_from_memory(&in_memory, memory, size) != 0)
         return;
-    absorbed.status = image->status;
+    in_memory.status = image->status;
     swvi_image_close(image);
-    *image = absorbed;
+    *image = in_memory;
 }
 
 void swvi_image_detach(struct image *image)

@@ -29,11 +29,11 @@ int swvi_open_regular(const char *path, struct stat *status);
 
 /* Both return 0, -errno, or -ENOEXEC. The second takes over memory from malloc. */
 int swvi_image_open(struct image *image, const char *path);
-int swvi_image_adopt(struct image *image, char *memory, size_t size);
+int swvi_image_from_memory(struct image *image, char *memory, size_t size);
 
 /* Reads the whole file into memory, to do without its descriptor. It is left as it is on failure.
  */
-void swvi_image_absorb(struct image *image);
+void swvi_image_move_to_memory(struct image *image);
 
 /* Gives up the descriptor. Sections that have been read stay valid. */
 void swvi_image_detach(struct image *image);

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "symbols/large_stack.h"
 #include "symbols/process.h"
-#include "symbols/roomy.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
@@ -56,7 +56,7 @@ void swv_resolver_destroy(swv_resolver *resolver)
     swvi_table_free(&resolver->labels);
     swvi_table_free(&resolver->warned);
     swvi_pool_free(&resolver->pool);
-    swvi_roomy_free(resolver->stack);
+    swvi_large_stack_free(resolver->stack);
     pthread_mutex_destroy(&resolver->lock);
     free(resolver);
 }

@@ -80,7 +80,7 @@ static void try_vdso(struct search *search)
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
     char *copy = malloc(size);
     struct image image;
-    if (!copy || swvi_image_adopt(&image, memcpy(copy, header, size), size) != 0)
+    if (!copy || swvi_image_from_memory(&image, memcpy(copy, header, size), size) != 0)
         return;
     if (swvi_same_build_id(search->id, image.build_id))
         search->found = swvi_file_for_image(search->module->process->resolver, &image, name);

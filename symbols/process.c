@@ -170,22 +170,22 @@ void swvi_process_read_maps(struct swvi_process *process)
     process->maps_read = true;
 }
 
-static void seek(struct module *module)
+static void locate_once(struct module *module)
 {
-    if (!module->sought)
+    if (!module->locate_tried)
         module->file = swvi_module_locate(module);
-    module->sought = true;
+    module->locate_tried = true;
 }
 
-void swvi_module_seek(struct module *module)
+void swvi_module_try_locate(struct module *module)
 {
     if (swvi_descriptors_to_spare(module->process->resolver))
-        seek(module);
+        locate_once(module);
 }
 
 struct file *swvi_module_file(struct module *module)
 {
-    seek(module);
+    locate_once(module);
     if (!module->file)
         swvi_resolver_warn(module->process->resolver, module->public.path, FILE_IS_LOST);
     return module->file;

@@ -11,7 +11,7 @@ struct module {
     struct module *next;
     const char *name;  /* the last part of the path; interned */
     struct file *file; /* NULL until it is sought, and if nothing may stand for it */
-    bool sought;
+    bool locate_tried;
     bool listed; /* it was loaded when all modules were listed, so those that it needs are known */
     bool unloaded; /* a later module lies where it did */
 };
@@ -50,7 +50,7 @@ void swvi_process_read_maps(struct swvi_process *process);
 struct file *swvi_module_file(struct module *module);
 
 /* Opens the module's file now if descriptors are plentiful, and says nothing. */
-void swvi_module_seek(struct module *module);
+void swvi_module_try_locate(struct module *module);
 
 /* "name+0xoffset", interned. */
 const char *swvi_module_label(struct module *module, uint64_t offset);

@@ -1,8 +1,8 @@
 /* The step from captured frames to source-level ones. */
 #include <string.h>
 
+#include "symbols/large_stack.h"
 #include "symbols/lua_names.h"
-#include "symbols/roomy.h"
 #include "symbols/tail_calls.h"
 
 enum {
@@ -236,7 +236,7 @@ int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, si
     swvi_resolver_enter(resolver);
     /* Other processes are resolved on threads of our own, which have room. */
     if (process == resolver->self)
-        error = swvi_roomy_call(&resolver->stack, serve, &request);
+        error = swvi_large_stack_call(&resolver->stack, serve, &request);
     else
         serve(&request);
     int result = swvi_resolver_leave(resolver);

@@ -15,7 +15,7 @@ struct swv_resolver {
     pthread_mutex_t lock;
     struct pool pool;
     swv_resolver_options options; /* debug_dirs is ours, and includes the system's */
-    struct roomy_stack *stack;    /* on which the stacks of `self` are resolved */
+    struct large_stack *stack;    /* on which the stacks of `self` are resolved */
     struct file *files;
     size_t file_count;
     struct swvi_process *processes;

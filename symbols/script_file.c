@@ -128,9 +128,9 @@ static bool find_under(const struct swvi_process *process, const char *root, con
                  source) >= PATH_MAX ||
         !follow(trail))
         return false;
-    struct stat rival;
-    return !is_relative || !stat_in(root, origin->shell_directory, source, &rival) ||
-           same_inode(&rival, &trail->status);
+    struct stat in_shell_directory;
+    return !is_relative || !stat_in(root, origin->shell_directory, source, &in_shell_directory) ||
+           same_inode(&in_shell_directory, &trail->status);
 }
 
 /* Under the process's own root while it can be seen, which may end at any moment. */

@@ -22,8 +22,8 @@ struct node {
     struct module *module; /* NULL for an import whose definition is in doubt */
     uint64_t entry;
     const char *import_name;
-    bool is_open; /* it may have exits beside its edges */
-    bool viable;  /* it may lead to the callee */
+    bool has_unknown_exits; /* it may have exits beside its edges */
+    bool viable;            /* it may lead to the callee */
     bool shown;
 };
 
@@ -79,7 +79,7 @@ struct definitions {
 static void find_definitions(const struct graph *graph, struct module *module, const char *name,
                              struct definitions *found)
 {
-    swvi_module_seek(module);
+    swvi_module_try_locate(module);
     const struct linkage *linkage = module->file ? swvi_file_exports(module->file) : NULL;
     if (!linkage || !module->file->binary.elf) {
         found->has_unread = true;
@@ -140,10 +140,10 @@ static void expand(struct graph *graph, int from)
     struct node *node = &graph->nodes[from];
     const struct exits *exits =
         node->module ? swvi_function_exits(node->module->file, node->entry) : NULL;
-    node->is_open = !exits || !exits->complete;
+    node->has_unknown_exits = !exits || !exits->complete;
     for (const struct exit *exit = exits ? exits->first : NULL; exit; exit = exit->next) {
         if (graph->edge_count == MAX_EDGES) {
-            node->is_open = true;
+            node->has_unknown_exits = true;
             return;
         }
         int to = follow(graph, node->module, exit->target);
@@ -165,7 +165,7 @@ static bool is_viable(const struct graph *graph, const struct edge *edge)
 static void mark_viable(struct graph *graph)
 {
     for (int i = 0; i < graph->node_count; i++)
-        graph->nodes[i].viable = i == CALLEE || graph->nodes[i].is_open;
+        graph->nodes[i].viable = i == CALLEE || graph->nodes[i].has_unknown_exits;
     for (bool changed = true; changed;) {
         changed = false;
         for (const struct edge *edge = graph->edges; edge < graph->edges + graph->edge_count;
@@ -223,7 +223,7 @@ static void show(struct graph *graph, int index, int to)
         link.pc = node->module->public.bias + node->entry;
         link.label = plain.name ? NULL : swvi_module_label(node->module, node->entry);
     }
-    for (int i = 0; node->module && !node->is_open && i < graph->edge_count; i++) {
+    for (int i = 0; node->module && !node->has_unknown_exits && i < graph->edge_count; i++) {
         const struct edge *edge = &graph->edges[i];
         if (edge->from != index || (to == ANYWHERE ? !is_viable(graph, edge) : edge->to != to))
             continue;
@@ -255,7 +255,7 @@ static int only_successor(const struct graph *graph, int index)
             return ANYWHERE;
         found = edge->to;
     }
-    return graph->nodes[index].is_open ? ANYWHERE : found;
+    return graph->nodes[index].has_unknown_exits ? ANYWHERE : found;
 }
 
 /* The one node that can come before this one, or ANYWHERE. */
@@ -263,7 +263,7 @@ static int only_predecessor(const struct graph *graph, int index)
 {
     int found = ANYWHERE;
     for (int i = 0; i < graph->node_count; i++)
-        if (graph->nodes[i].is_open)
+        if (graph->nodes[i].has_unknown_exits)
             return ANYWHERE;
     for (const struct edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
         if (edge->to == ANYWHERE || (edge->to == index && found != ANYWHERE && found != edge->from))

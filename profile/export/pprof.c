@@ -21,7 +21,7 @@ enum {
 
 /* What pprof calls a location: a place, and the location of the frames that it is inlined into. */
 struct location {
-    uint32_t place, host;
+    uint32_t place, inlined_into;
 };
 
 /* A node's location, and the node of the physical frame's caller. */
@@ -161,10 +161,11 @@ static void find_locations(struct exporter *exporter)
         const struct node *node = node_at(&view->nodes, i);
         bool inlined = place_at(view, node->place)->flags & SWV_FRAME_INLINED &&
                        !routine_of(view, node_at(&view->nodes, node->parent)->place)->is_marker;
-        struct step host = inlined ? exporter->steps[node->parent] : (struct step){0, node->parent};
-        struct location location = {node->place, host.location};
+        struct step outer =
+            inlined ? exporter->steps[node->parent] : (struct step){0, node->parent};
+        struct location location = {node->place, outer.location};
         exporter->steps[i] =
-            (struct step){swvi_rows_intern(&exporter->locations, &location), host.next};
+            (struct step){swvi_rows_intern(&exporter->locations, &location), outer.next};
     }
 }
 
@@ -179,7 +180,7 @@ static void write_location(struct exporter *exporter, uint32_t number)
     /* pprof wants an address inside the call, not the one after it. */
     location.address = place->pc - (place->pc && !(place->flags & SWV_FRAME_EXACT_PC));
     location.lines = exporter->line_pointers;
-    for (; number; number = locations[number].host) {
+    for (; number; number = locations[number].inlined_into) {
         SwviPprof__Line *line = &exporter->lines[location.n_lines];
         swvi_pprof__line__init(line);
         line->function = exporter->function_of[locations[number].place];

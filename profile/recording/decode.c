@@ -282,7 +282,7 @@ int swvi_recording_parse(const uint8_t *bytes, size_t size, const char *name, sw
     struct decoder decoder = {.profile = swvi_profile_create(), .record = bytes, .summed = bytes};
     if (decoder.profile)
         read_records(&decoder, (struct cursor){.at = bytes + HEADER_SIZE, .end = bytes + size});
-    if (!decoder.profile || (!decoder.code && swvi_profile_settle(decoder.profile) < 0))
+    if (!decoder.profile || (!decoder.code && swvi_profile_finalize(decoder.profile) < 0))
         decoder.code = -ENOMEM;
     if (decoder.code) {
         swv_profile_destroy(decoder.profile);

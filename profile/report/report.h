@@ -11,7 +11,7 @@ struct report_options {
     enum detail detail;
     uint32_t limit;     /* rows of a table; 0 for all */
     bool by_total;      /* orders a table by total time, not self time */
-    bool brief;         /* a table without the split by activity */
+    bool short_form;    /* a table without the split by activity */
     double min_percent; /* of a branch of a tree */
 };
 

@@ -173,7 +173,7 @@ int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottes
         return result;
     fputc('\n', stream);
     struct report_options options = {
-        .stream = stream, .color = color, .limit = hottest, .brief = true};
+        .stream = stream, .color = color, .limit = hottest, .short_form = true};
     result = swvi_report_table(profile, &options);
     return result < 0 ? result : swvi_report_script_lines(profile, &options, hottest);
 }

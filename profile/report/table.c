@@ -90,10 +90,10 @@ static void print_row(const struct tally *tally, const struct row *row)
     uint64_t whole = tally->rows[0].total[ANY_ACTIVITY], self = row->self[ANY_ACTIVITY];
     fprintf(stream, "%5.1f%% %8s", swvi_percent(self, whole),
             swvi_time_text((double)self * (double)tally->view.profile->run.period_ns).text);
-    if (!tally->options->brief)
+    if (!tally->options->short_form)
         print_split(stream, row->self, whole);
     fprintf(stream, "  %5.1f%%", swvi_percent(row->total[ANY_ACTIVITY], whole));
-    if (!tally->options->brief)
+    if (!tally->options->short_form)
         print_split(stream, row->total, whole);
     fputs("  ", stream);
     struct place place = *ROW_AT(&tally->keys, struct place, row->key);
@@ -108,7 +108,7 @@ static void print_rows(struct tally *tally)
     bool by_total = options->by_total;
     qsort_r(tally->rows + 1, count, sizeof *tally->rows, compare_rows, &by_total);
 
-    const char *split = options->brief ? "" : " interp   JIT    GC     C";
+    const char *split = options->short_form ? "" : " interp   JIT    GC     C";
     static const char *const subjects[] = {"Function", "Function", "Function and line",
                                            "Address, function and line"};
     char heading[128];
@@ -119,9 +119,10 @@ static void print_rows(struct tally *tally)
     swvi_print_heading(options, heading);
 
     uint32_t shown = options->limit && options->limit < count ? options->limit : count;
-    for (uint32_t i = 1; i <= shown && (!options->brief || tally->rows[i].self[ANY_ACTIVITY]); i++)
+    for (uint32_t i = 1; i <= shown && (!options->short_form || tally->rows[i].self[ANY_ACTIVITY]);
+         i++)
         print_row(tally, &tally->rows[i]);
-    if (shown < count && !options->brief)
+    if (shown < count && !options->short_form)
         fprintf(options->stream, "... and %s more; --limit 0 shows all.\n",
                 swvi_count_text(count - shown).text);
 }
@@ -154,6 +155,6 @@ int swvi_report_script_lines(const swv_profile *profile, const struct report_opt
                                    .show = options->show | SWV_SHOW_SCRIPTS_ONLY,
                                    .detail = BY_LINE,
                                    .limit = limit,
-                                   .brief = true};
+                                   .short_form = true};
     return swvi_report_table(profile, &lines);
 }

@@ -11,7 +11,7 @@ enum {
     MAX_INDENT = 32
 };
 
-struct outline {
+struct printer {
     struct view *view;
     const struct report_options *options;
     const struct tree *nodes;
@@ -39,47 +39,47 @@ static int lightest_first(const void *left, const void *right, void *weights)
     return x != y ? (x > y) - (x < y) : (a < b) - (a > b);
 }
 
-static void print_branch(const struct outline *outline, struct branch branch)
+static void print_branch(const struct printer *printer, struct branch branch)
 {
-    FILE *stream = outline->options->stream;
-    fprintf(stream, "%5.1f%% ", swvi_percent(outline->total[branch.node], outline->whole));
-    if (outline->self && outline->self[branch.node])
-        fprintf(stream, "%5.1f%% ", swvi_percent(outline->self[branch.node], outline->whole));
-    else if (outline->self)
+    FILE *stream = printer->options->stream;
+    fprintf(stream, "%5.1f%% ", swvi_percent(printer->total[branch.node], printer->whole));
+    if (printer->self && printer->self[branch.node])
+        fprintf(stream, "%5.1f%% ", swvi_percent(printer->self[branch.node], printer->whole));
+    else if (printer->self)
         fprintf(stream, "%6s ", "-");
     /* A deep tree starts again from the margin, and says how many levels that leaves out. */
     if (branch.depth >= MAX_INDENT)
         fprintf(stream, " +%u", branch.depth - branch.depth % MAX_INDENT);
     fprintf(stream, " %*s", (int)(2 * (branch.depth % MAX_INDENT)), "");
-    struct place place = *place_at(outline->view, node_at(outline->nodes, branch.node)->place);
-    swvi_print_place(outline->view, &place, outline->options);
+    struct place place = *place_at(printer->view, node_at(printer->nodes, branch.node)->place);
+    swvi_print_place(printer->view, &place, printer->options);
 }
 
-static void print_tree(const struct outline *outline)
+static void print_tree(const struct printer *printer)
 {
-    int *error = &outline->view->error;
-    struct links *links = swvi_tree_link(outline->nodes, error);
-    struct branch *pending = swvi_zeroed(outline->nodes->rows.count, sizeof *pending, error);
-    uint64_t least = threshold(outline->options, outline->total[0]);
+    int *error = &printer->view->error;
+    struct links *links = swvi_tree_link(printer->nodes, error);
+    struct branch *pending = swvi_zeroed(printer->nodes->rows.count, sizeof *pending, error);
+    uint64_t least = threshold(printer->options, printer->total[0]);
     bool pruned = false;
     for (size_t count = !*error; count;) {
         struct branch branch = pending[--count];
         if (branch.node)
-            print_branch(outline, branch);
+            print_branch(printer, branch);
         size_t first = count;
         for (uint32_t node = links[branch.node].child; node; node = links[node].sibling) {
-            if (outline->total[node] >= least)
+            if (printer->total[node] >= least)
                 pending[count++] = (struct branch){node, branch.depth + (branch.node != 0)};
             else
                 pruned = true;
         }
         qsort_r(pending + first, count - first, sizeof *pending, lightest_first,
-                (void *)outline->total);
+                (void *)printer->total);
     }
     if (pruned)
-        fprintf(outline->options->stream,
+        fprintf(printer->options->stream,
                 "Branches under %g%% of the tree are left out; --min-percent 0 shows all.\n",
-                outline->options->min_percent);
+                printer->options->min_percent);
     free(links);
     free(pending);
 }
@@ -153,7 +153,7 @@ int swvi_report_tree(const swv_profile *profile, const struct report_options *op
     if (!view.error) {
         swvi_view_self(&view, ANY_ACTIVITY, self);
         swvi_print_heading(options, " Total   Self  Call tree");
-        print_tree(&(struct outline){&view, options, &view.nodes, total, self, total[0]});
+        print_tree(&(struct printer){&view, options, &view.nodes, total, self, total[0]});
     }
     free(total);
     free(self);
@@ -246,7 +246,7 @@ static void print_callers(struct callers *callers, const struct report_options *
     if (callers->view.error)
         return;
     swvi_print_heading(options, heading);
-    print_tree(&(struct outline){&callers->view, options, &callers->nodes, callers->weights.items,
+    print_tree(&(struct printer){&callers->view, options, &callers->nodes, callers->weights.items,
                                  NULL, callers->whole});
 }
 

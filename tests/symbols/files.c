@@ -163,7 +163,7 @@ static const char *name_after(const char *compiler, bool opened, const char *cha
     assert_int_equal(swv_resolver_create(&with_root, &resolver), 0);
     struct swvi_process *process = swvi_process_open(resolver, &desc);
     if (opened) /* as by a search for a tail caller */
-        swvi_module_seek(swvi_process_module(process, frame.module));
+        swvi_module_try_locate(swvi_process_module(process, frame.module));
     shell("%s", change);
     struct swvi_source_stack out = {0};
     assert_int_equal(swvi_resolve(process, &frame, 1, &out), 0);

@@ -1,4 +1,4 @@
-#include "symbols/roomy.h"
+#include "symbols/large_stack.h"
 
 #include <errno.h>
 #include <stddef.h>
@@ -9,7 +9,7 @@
 #define GUARD_SIZE (256 * 1024)
 #define STACK_SIZE (2048 * 1024)
 
-struct roomy_stack {
+struct large_stack {
     char guard[GUARD_SIZE], memory[STACK_SIZE];
     ucontext_t caller, callee;
 };
@@ -25,9 +25,9 @@ static void run_pending(void)
     pending.function(pending.argument);
 }
 
-static struct roomy_stack *make_stack(void)
+static struct large_stack *make_stack(void)
 {
-    struct roomy_stack *stack = mmap(NULL, sizeof *stack, PROT_READ | PROT_WRITE,
+    struct large_stack *stack = mmap(NULL, sizeof *stack, PROT_READ | PROT_WRITE,
                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (stack == MAP_FAILED)
         return NULL;
@@ -35,7 +35,7 @@ static struct roomy_stack *make_stack(void)
     return stack;
 }
 
-int swvi_roomy_call(struct roomy_stack **stack, void (*function)(void *), void *argument)
+int swvi_large_stack_call(struct large_stack **stack, void (*function)(void *), void *argument)
 {
     if (!*stack && !(*stack = make_stack()))
         return -ENOMEM;
@@ -48,7 +48,7 @@ int swvi_roomy_call(struct roomy_stack **stack, void (*function)(void *), void *
     return 0;
 }
 
-void swvi_roomy_free(struct roomy_stack *stack)
+void swvi_large_stack_free(struct large_stack *stack)
 {
     if (stack)
         munmap(stack, sizeof *stack);

@@ -39,7 +39,7 @@ static bool has_label(const swv_profile *profile, uint32_t list, const char *pat
     return false;
 }
 
-/* number is of a list of labels, or of a thread. */
+/* `number` is that of a list of labels if the subject is LABEL, and otherwise that of a thread. */
 static bool matches(const swv_profile *profile, enum subject subject, uint32_t number,
                     const char *pattern)
 {

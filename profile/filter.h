@@ -7,7 +7,7 @@
 /* A sample must match one of the threads, one of the processes, and all of the labels. */
 struct filter {
     const char **threads;   /* an ID, or a name that may have shell wildcards */
-    const char **processes; /* likewise */
+    const char **processes; /* in the same form */
     const char **labels;    /* KEY=VALUE, or KEY for any value */
     size_t thread_count, process_count, label_count;
     uint64_t from_ns, to_ns; /* since the start of the run; to_ns is excluded */

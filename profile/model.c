@@ -41,7 +41,7 @@ static int compare_times(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* Samples come nearly in order, which suits insertion; qsort takes over if they do not. */
+/* Samples come nearly in order, which suits an insertion sort. qsort takes over if they do not. */
 static void sort_by_time(struct sample *samples, size_t count)
 {
     size_t moves_left = 16 * count;

@@ -1,4 +1,8 @@
-/* A profile in memory: the tables of a recording, in which items name each other by number. */
+/*
+ * A profile in memory: the tables of a recording, in which items refer to each other by number.
+ * Time is counted in periods: a period is the interval between samples that was asked for, and a
+ * sample's weight is the number of periods that the sample stands for.
+ */
 #ifndef SWV_PROFILE_MODEL_H
 #define SWV_PROFILE_MODEL_H
 
@@ -53,15 +57,18 @@ struct frame {
 struct stack {
     uint32_t parent, frame;
     uint16_t depth;
-    uint8_t end, flags; /* of the whole stack, so the same as in the root */
+    uint8_t end, flags; /* these describe the whole stack, so they equal the root's */
 };
 
-/* In a finished profile, all samples of a thread use one of these, which has its last names. */
+/*
+ * A thread gets a new record whenever it is renamed. After swvi_profile_finalize, all its samples
+ * use the record with its last names.
+ */
 struct thread {
     uint32_t pid, tid, name, process_name;
 };
 
-/* A list of labels. */
+/* A node of a list of labels. `rest` is the next node, or 0. */
 struct label {
     uint32_t rest, key, value, length;
 };
@@ -83,9 +90,9 @@ struct run_facts {
 };
 
 struct swv_profile {
-    struct rows tables[TABLE_COUNT]; /* once finished, the samples are in order of time */
+    struct rows tables[TABLE_COUNT]; /* once finalized, the samples are in order of time */
     struct run_facts run;
-    int error; /* of the tables */
+    int error; /* the first error of any table */
 };
 
 #define DEFINE_ACCESSOR(type, table)                                                        \
@@ -126,8 +133,8 @@ swv_profile *swvi_profile_create(void);
 int swvi_profile_finalize(swv_profile *profile);
 
 /*
- * Chains each thread's samples in order of time: first has an entry a thread, and next one a
- * sample. The caller frees both, even after -ENOMEM.
+ * Links each thread's samples in order of time. first[thread] is the thread's first sample, and
+ * next[sample] is its next one, or 0. The caller frees both arrays, even after -ENOMEM.
  */
 int swvi_profile_chain_samples(const swv_profile *profile, uint32_t **first, uint32_t **next);
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Takes over text, which is NULL if making it failed. */
+/* Interns text and frees it. text is NULL if there was no memory to make it. */
 static uint32_t keep(struct names *names, char *text)
 {
     if (!text) {
@@ -77,7 +77,10 @@ const char *swvi_activity_name(unsigned activity)
     return words[activity];
 }
 
-/* Which functions are a VM's own, and so go by where they are defined. */
+/*
+ * Finds the functions that are written in a script, and so are identified by where they are
+ * defined.
+ */
 static void find_scripts(const swv_profile *profile, bool *is_script)
 {
     for (uint32_t i = 1; i < count_of(profile, FRAMES); i++) {
@@ -114,7 +117,7 @@ static int compare_backwards(const void *left, const void *right, void *names)
     return (i ? (unsigned char)a[i - 1] : 0) - (j ? (unsigned char)b[j - 1] : 0);
 }
 
-/* Sorted by their ends, the paths that most resemble one are its neighbours. */
+/* Once the paths are sorted by their ends, those that end most like a path are its neighbours. */
 static void shorten_paths(struct names *names, uint32_t *paths, size_t count)
 {
     qsort_r(paths, count, sizeof *paths, compare_backwards, names);
@@ -168,8 +171,9 @@ static struct routine describe(struct names *names, const struct function *funct
 }
 
 /*
- * Hints vary with the caller, so they go by position. A definition's name is kept apart from them,
- * and from other such names: the text at one position may change during a run.
+ * A hinted name is what one caller calls a function, and varies with the caller, so such a function
+ * is identified by its source position. A name that was read from the function's definition stays
+ * part of its identity, because the script at one position may change during a run.
  */
 static bool goes_by_position(const struct function *function)
 {
@@ -183,7 +187,10 @@ static void merge_functions(struct names *names, const bool *is_script, struct r
         const struct function *function = function_at(names->profile, i);
         struct routine routine = describe(names, function, is_script[i]);
         bool by_position = routine.is_script && goes_by_position(function);
-        /* Static functions may share a name. Their source varies with the line, as in macros. */
+        /*
+         * Static functions may share a name, so the first line is part of the identity. A native
+         * function's source is not: it varies from line to line, as in macros.
+         */
         uint32_t identity[] = {by_position ? 0 : routine.name, routine.vm_name,
                                routine.is_script ? routine.source : 0, routine.first_line,
                                routine.module};

@@ -1,10 +1,19 @@
-/* What each function of a profile is called in reports and exports. All texts are printable. */
+/*
+ * What each function of a profile is called in reports and exports.
+ *
+ * A "string" is a number in the profile's table of strings, which may hold any bytes. A "text" is a
+ * number in names.texts, all of which are printable. A comment such as "by function" says what an
+ * array is indexed by.
+ */
 #ifndef SWV_PROFILE_NAMES_H
 #define SWV_PROFILE_NAMES_H
 
 #include "profile/model.h"
 
-/* A function as people see it. It may stand for several records of the recording. */
+/*
+ * A function as people see it. It may stand for several of the recording's function records. Its
+ * names and paths are texts.
+ */
 struct routine {
     uint32_t title;   /* "parse (app.lua:12)", "str_gsub (string.gsub)", "qsort" */
     uint32_t name;    /* "parse", "str_gsub" */
@@ -12,8 +21,9 @@ struct routine {
     uint32_t source, first_line;
     uint32_t module; /* its path */
     bool is_script;
-    bool is_marker;     /* no function: says what is missing or unknown here */
-    bool hides_scripts; /* a marker: the script frames before it may not be the nearest */
+    bool is_marker; /* not a function, but a frame that says what is missing or unknown */
+    /* A marker of missing script frames, so the script frames above it may not be the nearest. */
+    bool hides_scripts;
 };
 
 struct names {
@@ -21,7 +31,7 @@ struct names {
     struct rows texts, routines;
     uint32_t *routine_of; /* by function */
     uint32_t *text_of;    /* by string; 0 until it is asked for */
-    uint32_t *short_of;   /* by text, for the sources of scripts */
+    uint32_t *short_of;   /* by text: the shortened path, for the source of a script */
     uint32_t short_count;
     int *error;
 };
@@ -36,7 +46,7 @@ uint32_t swvi_names_text(struct names *names, uint32_t string);
 uint32_t swvi_names_format(struct names *names, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* The end of a path: its last part, or for a script as much as tells it from the others. */
+/* A shortened path: the file's name, with as many folders as tell a script from the others. */
 const char *swvi_names_short_source(const struct names *names, uint32_t source);
 
 /* "lua: worker (4711)". */

@@ -1,7 +1,8 @@
 /*
- * A table: a growing array whose items go by number, with an optional index that finds equal ones.
- * Number 0 is an all-zero item that means "none". A call that fails returns 0 and sets the owner's
- * error, so a whole batch of work needs one check, and no number is ever out of range.
+ * A table: a growing array whose items are known by number, with an optional index that finds equal
+ * items. Number 0 is an all-zero item that means "none". A call that fails returns 0 and sets the
+ * error variable that was given to swvi_rows_init. So a whole batch of work needs one check, and no
+ * number is ever out of range.
  */
 #ifndef SWV_PROFILE_ROWS_H
 #define SWV_PROFILE_ROWS_H
@@ -30,10 +31,13 @@ uint32_t swvi_rows_append(struct rows *table, const void *item);
 /* The number of an equal item that was interned before, or else of a new copy. */
 uint32_t swvi_rows_intern(struct rows *table, const void *item);
 
-/* The same for an array of items. In a large table it is faster, as their cache misses overlap. */
+/* Interns an array of items. This is faster in a large table, as the cache misses overlap. */
 void swvi_rows_intern_all(struct rows *table, const void *items, size_t count, uint32_t *numbers);
 
-/* For a table of uint64_t that grows in step with another: adds to an item, or to the next one. */
+/*
+ * For a table of uint64_t sums that grows in step with another table: adds the amount to item
+ * `number`, or appends the amount if `number` is the next new item.
+ */
 void swvi_rows_add(struct rows *sums, uint32_t number, uint64_t amount);
 
 /* Frees the index of a table that will only be read from now on. */
@@ -50,7 +54,7 @@ static inline const char *text_at(const struct rows *table, uint32_t number)
     return number ? *ROW_AT(table, char *, number) : "";
 }
 
-/* calloc that reports to an owner's error in the same way. */
+/* calloc that, like the calls above, sets *error if it fails and no error is set yet. */
 void *swvi_zeroed(size_t count, size_t item_size, int *error);
 
 #endif

@@ -1,4 +1,7 @@
-/* A tree in a table, in which a node is known by its parent and its place. */
+/*
+ * A tree in a table, in which a node is identified by its parent and its place. A place is a number
+ * that the tree's user chooses; in a view, it is that of a struct place.
+ */
 #ifndef SWV_PROFILE_TREE_H
 #define SWV_PROFILE_TREE_H
 
@@ -9,7 +12,7 @@ struct node {
     uint32_t parent, place;
 };
 
-/* Most nodes have one child at most, so only further ones go through the table's index. */
+/* Most nodes have one child at most, so only later children go through the table's index. */
 struct tree {
     struct rows rows;
     struct rows first_children; /* by node, until the tree is sealed */
@@ -33,7 +36,7 @@ struct links {
     uint32_t child, sibling;
 };
 
-/* By node, to be freed; or NULL. */
+/* Returns an array of links, indexed by node, which the caller frees; or NULL. */
 struct links *swvi_tree_link(const struct tree *tree, int *error);
 
 static inline const struct node *node_at(const struct tree *tree, uint32_t number)

@@ -135,7 +135,10 @@ static bool is_from_vm(const struct frame *frame)
     return frame->kind != SWV_KIND_NATIVE || frame->trust == SWV_TRUST_VM;
 }
 
-/* The marker goes after the VM's last frame, so it depends on the whole stack. */
+/*
+ * The node for a stack that lacks its innermost VM frames. The marker that says so goes after the
+ * VM's last known frame, so the node cannot be derived from the parent stack's node.
+ */
 static uint32_t map_trimmed(struct builder *builder, uint32_t number)
 {
     const swv_profile *profile = builder->view->profile;
@@ -243,7 +246,7 @@ void swvi_view_self(const struct view *view, unsigned activity, uint64_t *weight
         BATCH = 512
     };
     memset(weights, 0, view->nodes.rows.count * sizeof *weights);
-    /* In steps that do not branch on the data, so that their cache misses overlap. */
+    /* Each batch takes three loops that do not branch on the data, so that cache misses overlap. */
     for (uint32_t i = 1, end = count_of(view->profile, SAMPLES); i < end;) {
         uint32_t nodes[BATCH], periods[BATCH], count = 0;
         for (; i < end && count < BATCH; i++) {

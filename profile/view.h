@@ -8,7 +8,7 @@
 #include "profile/names.h"
 #include "profile/tree.h"
 
-/* What tells two frames apart. Each includes those before it. */
+/* What tells two frames apart. Each level of detail includes those before it. */
 enum detail {
     BY_FUNCTION, /* and whether it is a restored tail caller, or was found by scanning */
     BY_MODE,     /* interpreted, compiled or inlined */
@@ -16,7 +16,10 @@ enum detail {
     BY_ADDRESS
 };
 
-/* A frame, with zeros for what the view's detail leaves out. */
+/*
+ * A place is a frame as the view shows it, with zeros for what the view's detail leaves out. Frames
+ * with equal places share a node.
+ */
 struct place {
     uint64_t pc;
     uint32_t routine;
@@ -47,13 +50,13 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
 /* Returns view->error. */
 int swvi_view_free(struct view *view);
 
-/* What follows the title of a restored tail caller or a scanned frame. */
+/* The marks that follow the title of a restored tail caller or a scanned frame. */
 const char *swvi_place_marks(uint32_t flags);
 
 /* The text of a place's title and marks. */
 uint32_t swvi_view_title(struct view *view, uint32_t place);
 
-/* The text of a place as a line of a .folded file has it: its title, and how it runs. */
+/* A place's text in a .folded file: its title, and a suffix if it is compiled or inlined. */
 uint32_t swvi_view_label(struct view *view, uint32_t place);
 
 /* Sets weights, by node, to the periods spent in the node itself. */

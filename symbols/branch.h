@@ -13,7 +13,7 @@ struct branch {
     uint8_t size;
     bool is_call;
     bool through_slot;
-    bool is_short; /* so few bytes that others often look like it */
+    bool is_short; /* has so few bytes that parts of other instructions often look like it */
 };
 
 /* Decodes the instruction at `address`, if it is a branch whose operand is in the instruction. */
@@ -28,10 +28,11 @@ enum {
 };
 size_t swvi_stub_decode(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);
 
+/* A slot is an entry of the global offset table. */
 enum slot_kind {
     SLOT_OTHER,
     SLOT_SYMBOL, /* the loader fills it with a symbol's address */
-    SLOT_IFUNC   /* with what the resolver at the addend returns */
+    SLOT_IFUNC   /* the loader fills it with what the ifunc resolver at the addend returns */
 };
 enum slot_kind swvi_slot_kind(uint32_t relocation_type);
 

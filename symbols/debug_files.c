@@ -19,8 +19,8 @@ enum {
 struct search {
     swv_resolver *resolver;
     struct build_id id;
-    GElf_Word checksum;        /* decides if there is no build ID */
-    const struct image *other; /* a file that is not the one sought */
+    GElf_Word checksum;        /* from .gnu_debuglink; used if there is no build ID */
+    const struct image *other; /* the binary, which must not pass for its own debug file */
     struct image *image;
     const char *found;
 };
@@ -82,7 +82,7 @@ static void try_build_id(struct search *search)
         try_path(search, "%s/.build-id/%.2s/%s.debug", *root, hex, hex + 2);
 }
 
-/* The client is loaded only when it is asked for: it brings a whole HTTP stack with it. */
+/* libdebuginfod is loaded only when it is asked for: it brings a whole HTTP stack with it. */
 static void try_debuginfod(struct search *search)
 {
     if (search->found || !search->id.size ||

@@ -8,13 +8,13 @@
 #include "symbols/resolver.h"
 
 /*
- * Opens the separate debug file, and returns its interned path or NULL. `binary` may be closed,
- * which leaves the build ID to go by.
+ * Opens the separate debug file, and returns its interned path or NULL. If `binary` is closed, the
+ * search goes by the build ID alone.
  */
 const char *swvi_debug_file_open(swv_resolver *resolver, const struct image *binary,
                                  const char *binary_path, struct build_id id, struct image *debug);
 
-/* Likewise the file that dwz made for what several debug files share. */
+/* Does the same for the file in which dwz puts what several debug files share. */
 const char *swvi_shared_debug_file_open(swv_resolver *resolver, const char *link,
                                         const char *debug_path, struct build_id id,
                                         struct image *shared);

@@ -15,11 +15,11 @@ struct unit {
     struct unit *next;
     Dwarf_Die die; /* of the skeleton, if the unit is split */
     bool indexed;
-    bool has_dropped;      /* it describes a function that the linker left out */
+    bool has_dropped;      /* the unit describes a function that the linker left out */
     uint64_t overlaid_end; /* below this, libdw mixes in the lines of dropped functions */
     span_list scopes;
     Dwarf_Files *files;
-    struct table paths; /* libdw's strings, to ours */
+    struct table paths; /* maps libdw's path strings to our interned full paths */
 };
 
 static void complain(struct debug_info *info, const char *problem)
@@ -33,7 +33,7 @@ static void found_corrupt(struct debug_info *info)
     complain(info, "its debug information is corrupt, so lines and inlined frames are missing");
 }
 
-/* Returns whether the entry has any code. */
+/* Adds the address ranges of a DWARF entry, and returns whether it has any code. */
 static bool add_ranges(struct debug_info *info, span_list *spans, Dwarf_Die *die, void *item)
 {
     size_t before = spans->count;
@@ -100,7 +100,10 @@ static void add_tail_site(struct debug_info *info, struct scope *function, Dwarf
     struct tail_site *site = swvi_pool_alloc(info->pool, sizeof *site);
     if (!site)
         return;
-    /* gcc gives the address after the jump, in either version; clang's DWARF 5 gives the jump's. */
+    /*
+     * gcc gives the address after the jump, in DWARF 4 and 5. clang's DWARF 5 gives the address of
+     * the jump itself.
+     */
     site->is_after = read_address(die, DW_AT_call_return_pc, &site->address) ||
                      read_address(die, DW_AT_low_pc, &site->address);
     if (!site->is_after)
@@ -113,7 +116,10 @@ static void add_tail_site(struct debug_info *info, struct scope *function, Dwarf
     function->tail_sites = site;
 }
 
-/* NULL for a function without code. An inlined call may have none but that of its own callees. */
+/*
+ * Returns NULL for a function without code. An inlined call is kept even then, since the calls that
+ * are inlined into it may have code.
+ */
 static struct scope *add_scope(struct debug_info *info, struct unit *unit, Dwarf_Die *die,
                                struct scope *caller)
 {
@@ -137,7 +143,7 @@ static void index_children(struct debug_info *info, struct unit *unit, Dwarf_Die
     for (; status == 0; status = dwarf_siblingof(&die, &die)) {
         switch (dwarf_tag(&die)) {
         case DW_TAG_subprogram:
-            /* Even one without code may hold a lambda or a nested function that has some. */
+            /* Even a function without code may hold a lambda or a nested function that has some. */
             if (!dwarf_hasattr(&die, DW_AT_declaration))
                 index_children(info, unit, &die, add_scope(info, unit, &die, NULL), nesting + 1);
             break;
@@ -182,8 +188,9 @@ static bool ends_kept_code(const struct debug_info *info, const struct unit *uni
 }
 
 /*
- * The linker moves what it drops to address 0, from where a long function reaches real code. Only
- * the lines always tell how far: in DWARF 4, a function in several pieces loses its sizes.
+ * The linker gives the functions that it drops the address 0, so the lines of a long one overlap
+ * real code. Returns where that overlap ends. Only the line table always tells: in DWARF 4, a
+ * dropped function in several pieces loses its sizes.
  */
 static uint64_t find_overlaid_end(const struct debug_info *info, struct unit *unit)
 {
@@ -199,7 +206,10 @@ static uint64_t find_overlaid_end(const struct debug_info *info, struct unit *un
         if (dwarf_lineendsequence(row, &is_end) != 0 || !is_end ||
             dwarf_lineaddr(row, &address) != 0)
             continue;
-        /* Only one sequence is kept with each end, but libdw calls the last row an end too. */
+        /*
+         * If two sequences of lines end at one address, only one of them is of kept code. The last
+         * row is exempt, because libdw reports that row as an end too.
+         */
         if ((address != kept_end || i == count - 1) && ends_kept_code(info, unit, address))
             kept_end = address;
         else
@@ -230,7 +240,10 @@ static void index_unit(struct debug_info *info, struct unit *unit)
         unit->overlaid_end = find_overlaid_end(info, unit);
 }
 
-/* libdw joins a file's name to its folder, but not a relative folder to the compiler's. */
+/*
+ * libdw joins a file's name to its folder, but does not join a relative folder to the directory in
+ * which the compiler ran.
+ */
 static const char *full_path(struct debug_info *info, struct unit *unit, const char *path)
 {
     if (!path)
@@ -297,7 +310,10 @@ static struct scope *innermost_scope(const struct unit *unit, uint64_t address)
     return best;
 }
 
-/* A function that several units compiled is described by each. The linker kept the first. */
+/*
+ * A function that several units compiled is described in each of them. The linker kept the copy of
+ * the first unit.
+ */
 static struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
     struct unit *first = NULL;
@@ -337,7 +353,7 @@ struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, 
 
 uint64_t swvi_scope_entry(struct scope *function)
 {
-    /* A function in several pieces lists the one with its entry first. */
+    /* A function in several pieces lists first the piece that holds its entry. */
     Dwarf_Addr base, start, end;
     return dwarf_ranges(&function->die, 0, &base, &start, &end) > 0 ? start : 0;
 }

@@ -9,7 +9,7 @@
 
 #include "symbols/spans.h"
 
-/* One function at one address. */
+/* One level of inlining at an address: a function, and the line that it has reached. */
 struct level {
     const char *name, *source; /* interned, or NULL */
     int32_t line, first_line;
@@ -17,11 +17,12 @@ struct level {
 
 typedef VECTOR(struct level) level_list;
 
+/* A jump that the DWARF describes as a tail call. */
 struct tail_site {
     const struct tail_site *next;
     uint64_t address;
-    bool is_after;     /* address follows the jump; otherwise it is the jump's own */
-    bool names_callee; /* so the jump is direct */
+    bool is_after;     /* `address` is just after the jump; otherwise it is at the jump */
+    bool names_callee; /* the DWARF names the callee, so the jump is direct */
 };
 
 /* A compiled function, or an inlined call. */
@@ -37,11 +38,14 @@ struct scope {
 
 struct debug_info {
     struct pool *pool;
-    Dwarf *dwarf;          /* NULL if there is none */
-    const span_list *code; /* ranges elsewhere belong to functions that the linker dropped */
+    Dwarf *dwarf; /* NULL if there is none */
+    /*
+     * The executable sections; a range outside them belongs to a function that the linker dropped.
+     */
+    const span_list *code;
     span_list unit_spans;
     struct unit *units;
-    const char *problem; /* the first fault that was met, or NULL */
+    const char *problem; /* a warning about the first defect that was met, or NULL */
 };
 
 /* Takes over `dwarf`. */

@@ -39,7 +39,7 @@ const char *swvi_demangle(struct pool *pool, const char *symbol)
         else
             dot++;
     }
-    /* Without the test, a C function called "f" would be taken for the type float. */
+    /* Without the check for "_Z", a C function called "f" would be demangled as the type float. */
     char *demangled = strncmp(plain, "_Z", 2) == 0 ? __cxa_demangle(plain, NULL, NULL, NULL) : NULL;
     const char *name = swvi_intern(pool, demangled ? demangled : plain);
     free(demangled);

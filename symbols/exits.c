@@ -13,7 +13,9 @@ static bool is_known(struct target target)
     return target.entry || target.import;
 }
 
-/* Bytes that only look like a branch hardly ever lead to a function's start, so that is the test.
+/*
+ * A target counts only if it is an import or the start of a function. Bytes that merely look like a
+ * branch hardly ever lead to one of those.
  */
 static struct target target_of(struct file *file, const struct branch *branch)
 {
@@ -27,7 +29,9 @@ static struct target target_of(struct file *file, const struct branch *branch)
     return target;
 }
 
-/* The branch that ends at an address. Unless it is said to be direct, a short one is not trusted.
+/*
+ * The target of the branch that ends at an address. A short branch is easily mistaken, so it is
+ * trusted only if the DWARF says that the branch is direct.
  */
 static struct target target_before(struct file *file, uint64_t end, bool is_call, bool is_direct)
 {
@@ -87,9 +91,10 @@ static bool is_listed(const struct exits *exits, uint64_t after)
 }
 
 /*
- * clang leaves out calls to built-in functions and reserved names, yet calls its list complete.
- * A path through one would be missed, and another shown as the only one. Finding a jump that is
- * not there does no such harm: it can only make a chain ambiguous.
+ * Searches the code for tail calls that the DWARF does not list. clang leaves out calls to built-in
+ * functions and reserved names, yet calls its list complete. A path through such a call would be
+ * missed, and another path shown as the only one. Finding a jump that is not there does no such
+ * harm: it can only make a chain ambiguous.
  */
 static bool add_unlisted(struct file *file, struct scope *function, struct exits *exits,
                          uint64_t start, uint64_t size)

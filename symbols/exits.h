@@ -8,12 +8,13 @@
 
 #include "symbols/file.h"
 
-/* With both fields zero, it may lead anywhere. */
+/* Where a call or a jump leads. With both fields zero, it may lead anywhere. */
 struct target {
     uint64_t entry;              /* a function in the same file */
-    const struct import *import; /* or one that the loader chooses */
+    const struct import *import; /* or a function that the loader chooses */
 };
 
+/* A tail call by which a function can be left. */
 struct exit {
     const struct exit *next;
     uint64_t inside; /* an address within the jump */

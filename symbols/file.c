@@ -119,7 +119,7 @@ static void read_code_ranges(struct file *file, Elf *elf)
     swvi_spans_index(&file->code);
 }
 
-/* Every linker writes the table in this one encoding. */
+/* Reads the search table of .eh_frame_hdr, which every linker writes in this one encoding. */
 static void read_function_starts(struct file *file)
 {
     static const uint8_t encoding[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
@@ -135,7 +135,7 @@ static void read_function_starts(struct file *file)
         (void)PUSH(&file->resolver->pool, file->starts, header.sh_addr + (uint64_t)offset);
     }
     swvi_sort_by_key(file->starts.items, file->starts.count, sizeof(uint64_t));
-    /* Without the section, libdw would read the whole file, and libelf leak what it had read. */
+    /* Without .eh_frame, libdw would read the whole file, and libelf leak what it had read. */
     if (swvi_image_section(&file->binary, ".eh_frame", &header))
         file->cfi = dwarf_getcfi_elf(file->binary.elf);
 }
@@ -152,7 +152,10 @@ static bool is_listed_start(const struct file *file, uint64_t address)
     return count && file->starts.items[count - 1] == address;
 }
 
-/* As plain clock_gettime, called by libc's clock_gettime, it would look like recursion. */
+/*
+ * Prefers the alias __vdso_clock_gettime to clock_gettime. The plain name, called by libc's
+ * clock_gettime, would look like recursion.
+ */
 static void prefer_vdso_prefix(struct file *file)
 {
     for (size_t i = 0; i < file->symtab.spans.count; i++) {
@@ -182,7 +185,7 @@ static void name_vdso_bodies(struct file *file)
                 break;
             body.start = jump.target;
             body.size = file->starts.items[next] - jump.target;
-            body.rank += 2; /* behind any symbol of its own */
+            body.rank += 2; /* ranks below any symbol that the body has itself */
             swvi_symtab_add(&file->resolver->pool, &file->symtab, &body);
             break;
         }
@@ -205,7 +208,10 @@ static bool has_dwarf(const struct image *image)
            swvi_image_section(image, ".zdebug_info", &header);
 }
 
-/* NULL if it is corrupt. libdw runs past the end of a string section that lacks its last NUL. */
+/*
+ * Returns NULL if the DWARF is corrupt. libdw runs past the end of a string section that lacks its
+ * last NUL, so that is checked here.
+ */
 static Dwarf *begin_dwarf(const struct image *image)
 {
     static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str",
@@ -241,7 +247,10 @@ static bool join_shared_dwarf(struct file *file, Dwarf *dwarf, const char *path)
         dwarf_setalt(dwarf, file->shared_dwarf);
         return true;
     }
-    /* Left alone, libdw takes whatever file has the name, without a look at its build ID. */
+    /*
+     * If we set no dwz file, libdw opens whatever file has the name, without checking its build ID.
+     * That file is not the right one, or we would have found it.
+     */
     if (dwarf_getalt(dwarf))
         return false;
     swvi_resolver_warn(file->resolver, path,

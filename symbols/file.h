@@ -1,4 +1,7 @@
-/* One binary with all that describes it, read on first use. Addresses are the file's own. */
+/*
+ * One binary with its symbols and debug information, which are read on first use. Addresses are
+ * those in the file, without the bias of any process.
+ */
 #ifndef SWV_SYMBOLS_FILE_H
 #define SWV_SYMBOLS_FILE_H
 
@@ -14,6 +17,7 @@ struct location {
     uint64_t entry;         /* where its function is entered; 0 if unknown */
     struct scope *function; /* or NULL */
     bool in_plt;
+    /* In a part that the compiler moved out of its function, such as "f.cold". */
     bool is_cold;
     uint32_t level_count;
     struct level levels[]; /* innermost first; only the last can lack a name */
@@ -39,17 +43,20 @@ struct file {
     VECTOR(uint64_t) starts; /* of the entries in .eh_frame, sorted */
 
     struct table locations;
-    struct table exits; /* exits.c's, by a function's entry */
+    struct table exits; /* the cache of exits.c, by a function's entry */
     level_list scratch;
 };
 
-/* Whether another file may be kept open. Later ones are held in memory. */
+/* Whether another file may keep a descriptor open. If not, the file is read into memory. */
 bool swvi_descriptors_to_spare(const swv_resolver *resolver);
 
-/* The resolver's file for an open image, which it takes over. NULL if memory ran out. */
+/* Finds or adds the file for an open image, and takes the image over. NULL if memory ran out. */
 struct file *swvi_file_for_image(swv_resolver *resolver, struct image *image, const char *path);
 
-/* For a binary that cannot be opened: one seen before with that build ID, or one with no image. */
+/*
+ * For a binary that cannot be opened: a file seen before with that build ID, or else a new file
+ * that has no image.
+ */
 struct file *swvi_file_for_build_id(swv_resolver *resolver, struct build_id id, const char *path);
 
 void swvi_file_close(struct file *file);
@@ -61,13 +68,16 @@ void swvi_file_load(struct file *file);
 /* NULL if memory ran out. */
 const struct location *swvi_file_lookup(struct file *file, uint64_t address);
 
-/* Whether a symbol or an entry in .eh_frame begins exactly there. */
+/* Whether a symbol or an entry in .eh_frame begins exactly at the address. */
 bool swvi_file_starts_function(struct file *file, uint64_t address);
 
 /* Whether no entry in .eh_frame begins between two addresses. */
 bool swvi_file_same_unwind_entry(const struct file *file, uint64_t a, uint64_t b);
 
-/* Whether code begins with a frame already made, as only a fragment of a function can. */
+/*
+ * Whether the code at the address starts with its stack frame already set up, which marks a
+ * fragment of a function and not its entry. Also true if the address has no unwind data.
+ */
 bool swvi_file_starts_fragment(struct file *file, uint64_t address);
 
 #endif

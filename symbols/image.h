@@ -17,22 +17,23 @@ struct build_id {
 
 struct image {
     Elf *elf;     /* NULL if the image is not open */
-    int fd;       /* -1 if it lies in memory, or all that is needed has been read */
+    int fd;       /* -1 if the image is in memory, or all that is needed has been read */
     char *memory; /* owned */
     size_t memory_size;
     struct stat status;
     struct build_id build_id;
 };
 
-/* Opens a regular file without ever blocking on another kind. A descriptor, or -errno. */
+/*
+ * Opens a regular file, and never blocks on a file of another kind. Returns a descriptor or -errno.
+ */
 int swvi_open_regular(const char *path, struct stat *status);
 
 /* Both return 0, -errno, or -ENOEXEC. The second takes over memory from malloc. */
 int swvi_image_open(struct image *image, const char *path);
 int swvi_image_from_memory(struct image *image, char *memory, size_t size);
 
-/* Reads the whole file into memory, to do without its descriptor. It is left as it is on failure.
- */
+/* Reads the whole file into memory and closes its descriptor. On failure, nothing changes. */
 void swvi_image_move_to_memory(struct image *image);
 
 /* Gives up the descriptor. Sections that have been read stay valid. */
@@ -49,7 +50,7 @@ bool swvi_image_whole(const struct image *image);
 Elf_Scn *swvi_image_section(const struct image *image, const char *name, GElf_Shdr *header);
 
 struct extent {
-    uint64_t base, end; /* the addresses of the file's first byte, and past its last segment */
+    uint64_t base, end; /* the address of the file's first byte, and the end of its last segment */
 };
 
 struct extent swvi_image_extent(const struct image *image);

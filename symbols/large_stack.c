@@ -14,7 +14,7 @@ struct large_stack {
     ucontext_t caller, callee;
 };
 
-/* makecontext can pass only ints. */
+/* makecontext can pass only ints, so the call is handed over in this variable. */
 static __thread struct call {
     void (*function)(void *);
     void *argument;

@@ -1,6 +1,7 @@
 /*
- * A stack of our own for libdw, which has frames of 150 KB and does not probe them. A host may ask
- * for names on a thread or fiber that is smaller than one of those.
+ * A large stack to run libdw on. libdw has frames of 150 KB and does not probe them, so it can step
+ * over a guard page. A host may ask for names on a thread or fiber whose whole stack is smaller
+ * than one such frame.
  */
 #ifndef SWV_SYMBOLS_LARGE_STACK_H
 #define SWV_SYMBOLS_LARGE_STACK_H

@@ -55,7 +55,7 @@ static void read_slots(struct pool *pool, struct linkage *linkage, Elf *elf, Elf
         GElf_Sym entry;
         if (kind == SLOT_IFUNC)
             import.resolver = (uint64_t)relocation.r_addend;
-        /* Calling through the slot of a variable would not be calling that variable. */
+        /* The slot of a variable holds the address of data, so it is never a call's target. */
         if (kind == SLOT_SYMBOL &&
             gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &entry) &&
             GELF_ST_TYPE(entry.st_info) != STT_OBJECT)
@@ -67,7 +67,7 @@ static void read_slots(struct pool *pool, struct linkage *linkage, Elf *elf, Elf
     }
 }
 
-/* Of aliases, the last in the alphabet: strchr, not index; memcmp, not bcmp. */
+/* Among aliases, picks the last in the alphabet: strchr, not index; memcmp, not bcmp. */
 static const char *ifunc_name(const struct linkage *linkage, uint64_t resolver)
 {
     const char *best = NULL;

@@ -19,13 +19,16 @@ struct import {
 
 struct linkage {
     VECTOR(struct export) exports;
-    struct table slots, stubs; /* addresses, to struct import */
+    struct table slots, stubs; /* map the addresses of GOT slots and PLT stubs to imports */
     span_list plt;
 };
 
 void swvi_exports_read(struct pool *pool, struct linkage *linkage, const struct image *image);
 
-/* Each export of that name, one a version. Pass NULL for the first; NULL ends. */
+/*
+ * Iterates over the exports of that name, of which there is one for each symbol version. Pass NULL
+ * for the first; returns NULL after the last.
+ */
 const struct export *swvi_exports_next(const struct linkage *linkage, const char *name,
                                        const struct export *previous);
 

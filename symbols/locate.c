@@ -16,7 +16,7 @@ enum {
 struct search {
     const struct module *module;
     struct build_id id;
-    struct mapping mapping; /* zero if it is not known */
+    struct mapping mapping; /* at the module's start; all zero if it is not known */
     struct file *found;
 };
 
@@ -70,7 +70,7 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct search *search
         swvi_image_close(&image);
 }
 
-/* The vDSO has no file, but ours is the same as that of any process on this kernel. */
+/* The vDSO has no file, but our own vDSO is the same as that of any process on this kernel. */
 static void try_vdso(struct search *search)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
@@ -102,13 +102,13 @@ static void try_own_path(struct search *search)
     try_path(search, "/proc/%d/cwd/%s", process->pid, path);
 }
 
-/* The kernel follows a file that is renamed, and keeps one that is deleted. */
+/* /proc shows a renamed file by its new path, and can still open a file that was deleted. */
 static void try_mapping(struct search *search)
 {
     const struct mapping *mapping = &search->mapping;
     const char *name = search->module->name;
     pid_t pid = search->module->process->pid;
-    /* A later module may lie there now, and without a build ID only its name would tell. */
+    /* A later module may have taken the address, and with no build ID only the name can tell. */
     if (*mapping->path != '/' ||
         (!search->id.size && strncmp(basename(mapping->path), name, strlen(name)) != 0))
         return;

@@ -24,7 +24,10 @@ static uint64_t real_time_of(uint64_t ticks_since_boot)
            (ticks_since_boot + 1) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-/* Another user's stack is withheld. Then the session tells a worker's master from a daemon's init.
+/*
+ * Whether a forked child still runs its parent's image: their stacks then start at one address.
+ * /proc withholds that address for another user's process. The session is compared then, which
+ * tells a worker's master from the init that has adopted a daemon.
  */
 static bool is_same_image(const uint64_t *child, const uint64_t *parent)
 {
@@ -34,9 +37,9 @@ static bool is_same_image(const uint64_t *child, const uint64_t *parent)
 }
 
 /*
- * A forked worker holds all that its ancestors loaded, back to the one that ran exec. If that one
- * is gone, as a daemon's is, the oldest that still runs this image is the nearest that can be
- * known.
+ * A forked worker holds all that its ancestors loaded, so its image began with the ancestor that
+ * ran exec. If that ancestor is gone, as a daemon's is, the best that can be known is the start of
+ * the oldest ancestor that still runs this image.
  */
 static uint64_t read_start_time(pid_t pid)
 {
@@ -52,7 +55,10 @@ static uint64_t read_start_time(pid_t pid)
     return 0;
 }
 
-/* Noted when the library is loaded, since the host may move, or fork and lose its parent. */
+/*
+ * This process's origin. It is noted when the library is loaded, since the host may later change
+ * its directory, or fork and lose its parent.
+ */
 static struct {
     pthread_once_t once;
     uint64_t started;

@@ -101,7 +101,10 @@ static struct module *module_at(const struct swvi_process *process, uintptr_t ad
     return NULL;
 }
 
-/* Returns false if the code may be that of a library which cannot be read, as after an upgrade. */
+/*
+ * Returns false if the mapping may belong to a library whose file cannot be read, as after an
+ * upgrade. The list of modules is then incomplete.
+ */
 static bool add_mapped_module(struct swvi_process *process, uintptr_t start,
                               const struct mapping *code)
 {
@@ -124,7 +127,10 @@ static bool add_mapped_module(struct swvi_process *process, uintptr_t start,
     return added;
 }
 
-/* The loader searches these first, so no library that came later can have taken their names. */
+/*
+ * The loader searches the modules of start-up before any others, so no library that was loaded
+ * later can have overridden their symbols.
+ */
 static void list_first_modules(struct swvi_process *process)
 {
     for (size_t i = 0; i < process->first_module_count; i++) {
@@ -156,7 +162,7 @@ void swvi_process_read_maps(struct swvi_process *process)
         if (mapping.executable && !mapping.shared && inode && mapping.inode == inode)
             all_added &= add_mapped_module(process, start, &mapping) &&
                          PUSH(&process->resolver->pool, code, mapping.start);
-        /* The list of a process that is dying ends early. */
+        /* The maps of a dying process end early. The stack is among the last lines. */
         read_whole |= strcmp(mapping.path, "[stack]") == 0;
     }
     for (size_t i = 0; all_added && read_whole && i < code.count; i++) {

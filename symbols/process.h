@@ -1,4 +1,4 @@
-/* A process image and its modules. */
+/* A process image (what a process runs between two execs) and its modules. */
 #ifndef SWV_SYMBOLS_PROCESS_H
 #define SWV_SYMBOLS_PROCESS_H
 
@@ -6,14 +6,18 @@
 #include "symbols/origin.h"
 
 struct module {
-    swv_module public; /* outlives the process */
+    swv_module public; /* frames point here, so it lasts as long as the resolver */
     struct swvi_process *process;
     struct module *next;
     const char *name;  /* the last part of the path; interned */
-    struct file *file; /* NULL until it is sought, and if nothing may stand for it */
+    struct file *file; /* NULL until locate_tried, and if no file is known to be the right one */
     bool locate_tried;
-    bool listed; /* it was loaded when all modules were listed, so those that it needs are known */
-    bool unloaded; /* a later module lies where it did */
+    /*
+     * It was in a complete list of the process's modules, so every module that it depends on is
+     * known too.
+     */
+    bool listed;
+    bool unloaded; /* a later module has taken its addresses */
 };
 
 struct swvi_process {
@@ -21,18 +25,18 @@ struct swvi_process {
     swv_resolver *resolver;
     pid_t pid;
     struct origin origin;
-    const swv_module *first_modules; /* these three are the description's */
+    const swv_module *first_modules; /* these three are copied from swvi_process_desc */
     size_t first_module_count;
     const _Atomic uint32_t *moved;
     struct module *modules;
     struct table modules_by_id;
-    bool maps_read; /* since the last module came */
+    bool maps_read; /* /proc/PID/maps has been read since the last module was added */
 
-    struct pool pool;     /* for what dies with the process */
+    struct pool pool;     /* for what is freed with the process */
     struct table scripts; /* lua_names.c's */
     uint64_t scripts_disproved;
 
-    struct pool chain_pool; /* tail_calls.c's; emptied when a module comes */
+    struct pool chain_pool; /* holds the chains of tail_calls.c; emptied when a module is added */
     struct table chains;
 };
 
@@ -40,16 +44,19 @@ struct swvi_process {
 struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_process_desc *desc);
 void swvi_process_free(struct swvi_process *process);
 
-/* Ours for the caller's, added if it is new. NULL if memory ran out. */
+/* Our record of the caller's module, which is added if it is new. NULL if memory ran out. */
 struct module *swvi_process_module(struct swvi_process *process, const swv_module *module);
 
-/* Adds the modules that it began with or has now, but that no frame has shown; sets `listed`. */
+/*
+ * Adds the modules that the process began with or has mapped now, but that no frame has shown yet,
+ * and sets their `listed`.
+ */
 void swvi_process_read_maps(struct swvi_process *process);
 
-/* The module's file, or NULL. Warns if it is lost. */
+/* The module's file, or NULL with a warning if the file cannot be found. */
 struct file *swvi_module_file(struct module *module);
 
-/* Opens the module's file now if descriptors are plentiful, and says nothing. */
+/* Looks for the module's file now, unless descriptors are scarce. Never warns. */
 void swvi_module_try_locate(struct module *module);
 
 /* "name+0xoffset", interned. */

@@ -21,11 +21,13 @@ struct swvi_process_desc {
     const char *directory; /* absolute, or NULL; copied */
     struct timespec started;
 
-    /* From one who watches it, and so can speak for it once it is gone. Borrowed until it is
-     * closed. */
-    const swv_module *first_modules; /* all that were loaded at the start, or none */
+    /*
+     * These come from a recorder that watches the process, and so knows them even after the process
+     * has gone. They are borrowed until swvi_process_close.
+     */
+    const swv_module *first_modules; /* every module loaded at the start, or none */
     size_t first_module_count;
-    const _Atomic uint32_t *moved; /* nonzero once it has changed folder; or NULL */
+    const _Atomic uint32_t *moved; /* nonzero once the process has changed directory; or NULL */
 };
 
 /* NULL if memory ran out. Closing is optional, and leaves the frames already given valid. */
@@ -52,7 +54,7 @@ int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t c
 
 /*
  * The same for frames that were taken at a known time of CLOCK_MONOTONIC. Scripts are then checked
- * for changes once a batch of stacks, not once a stack.
+ * for changes once for a batch of stacks, not for every stack.
  */
 int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, size_t count,
                        uint64_t taken_ns, struct swvi_source_stack *out);
@@ -60,14 +62,14 @@ int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, si
 /* Writes one line, with no number. */
 void swvi_source_frame_print(FILE *file, const swv_source_frame *frame);
 
-/* Writes numbered lines, and why the stack ended unless at its root. */
+/* Writes numbered lines, and then why the stack ended, unless it reached its root. */
 void swvi_source_stack_print(FILE *file, const struct swvi_source_stack *stack, int end);
 
 struct swvi_file_report {
     bool build_id;
     bool symbols;           /* more than the exported ones: .symtab or MiniDebugInfo */
     bool debug_info;        /* DWARF: lines, inlined frames and tail calls */
-    const char *debug_path; /* the separate debug file that was found, or NULL; the resolver's */
+    const char *debug_path; /* the separate debug file, or NULL; the resolver owns the text */
 };
 
 /* Returns 0, open's error, -ENOEXEC (not ELF) or -ENOMEM. */

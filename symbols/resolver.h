@@ -14,22 +14,26 @@
 struct swv_resolver {
     pthread_mutex_t lock;
     struct pool pool;
-    swv_resolver_options options; /* debug_dirs is ours, and includes the system's */
-    struct large_stack *stack;    /* on which the stacks of `self` are resolved */
+    swv_resolver_options options; /* debug_dirs is our copy, with the system's folder added */
+    struct large_stack *stack;    /* on which the frames of `self` are resolved */
     struct file *files;
     size_t file_count;
     struct swvi_process *processes;
-    struct swvi_process *self;               /* for swv_resolve */
-    uint64_t modules_loaded, modules_listed; /* the loader's count: now, and when self was told */
-    struct table labels;                     /* a module's name and an offset, to "name+0xoffset" */
-    struct table warned;                     /* by subject */
+    struct swvi_process *self; /* this process, for swv_resolve */
+    /* The loader's count of modules added: now, and when `self` last listed its modules. */
+    uint64_t modules_loaded, modules_listed;
+    struct table labels; /* maps a module's name and an offset to "name+0xoffset" */
+    struct table warned; /* the subjects that have had a warning */
 };
 
-/* The lock. Leaving returns 0 or -ENOMEM, which stays: what was cached then may be incomplete. */
+/*
+ * Take and release the lock. Releasing returns 0, or -ENOMEM if memory has ever run out: the error
+ * stays, because what was cached at that moment may be incomplete.
+ */
 void swvi_resolver_enter(swv_resolver *resolver);
 int swvi_resolver_leave(swv_resolver *resolver);
 
-/* Says "SUBJECT: PROBLEM", unless something was said of that subject before. */
+/* Passes "SUBJECT: PROBLEM" to the user's callback, once at most for each subject. */
 void swvi_resolver_warn(swv_resolver *resolver, const char *subject, const char *problem);
 
 #endif

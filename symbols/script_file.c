@@ -13,7 +13,11 @@ enum {
 /* A path that is followed a name at a time. */
 struct trail {
     const struct origin *origin;
-    bool was_read;       /* then the folders are right if they still lead to the same file */
+    /*
+     * The script has been read before, so folders need only lead to the same file, whatever their
+     * times.
+     */
+    bool was_read;
     char path[PATH_MAX]; /* the process's root, then the names so far, none of them a link */
     size_t root_length, length;
     struct stat status;  /* of path */
@@ -34,8 +38,9 @@ static bool go_back(struct trail *trail, size_t length)
 }
 
 /*
- * A folder's times move with every file that is made in it, such as a log. Renaming the folder
- * moves its ctime alone, and the mtime of its parent.
+ * Whether a directory entry has been where it is since the process image began. A folder's own
+ * times cannot say, since they move with every file that is made in it, such as a log. But renaming
+ * a folder moves its ctime without its mtime, and moves the mtime of its parent.
  */
 static bool was_in_place(const struct origin *origin, const struct stat *entry,
                          const struct stat *parent)
@@ -76,7 +81,10 @@ static bool go_down(struct trail *trail, const char *name, size_t length)
             was_in_place(trail->origin, &trail->status, &parent));
 }
 
-/* A deploy often leaves every file alone, and only turns a link or renames a folder. */
+/*
+ * Checks every name along the path, because a deployment often leaves each file alone, and only
+ * redirects a link or renames a folder.
+ */
 static bool follow(struct trail *trail)
 {
     bool sure = go_back(trail, trail->root_length);
@@ -101,7 +109,7 @@ static bool stat_in(const char *root, const char *folder, const char *name, stru
            stat(path, status) == 0;
 }
 
-/* A process that has moved may have loaded a relative path in any folder on its way. */
+/* A process that has changed directory may have loaded a relative path in any of its folders. */
 static bool has_moved(const struct swvi_process *process, const char *root)
 {
     char link[32];
@@ -109,9 +117,9 @@ static bool has_moved(const struct swvi_process *process, const char *root)
     if (process->moved && *process->moved)
         return true;
     snprintf(link, sizeof link, "/proc/%d/cwd", process->pid);
-    /* Our own link is gone once main has left by pthread_exit. */
+    /* Our own /proc/PID/cwd is gone once main has left by pthread_exit. */
     if (stat(process->pid == getpid() ? "." : link, &now) != 0)
-        return !process->moved; /* only a watcher can tell that it stayed */
+        return !process->moved; /* only a recorder that watched the process knows that it stayed */
     return !stat_in(root, process->origin.directory, "", &first) || !same_inode(&now, &first);
 }
 
@@ -133,7 +141,10 @@ static bool find_under(const struct swvi_process *process, const char *root, con
            same_inode(&in_shell_directory, &trail->status);
 }
 
-/* Under the process's own root while it can be seen, which may end at any moment. */
+/*
+ * Looks under the process's own root, and under ours once the process has gone, which may happen at
+ * any moment.
+ */
 static bool find(const struct swvi_process *process, const char *source, struct trail *trail)
 {
     char root[32];

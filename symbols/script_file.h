@@ -7,14 +7,17 @@
 
 #include "symbols/process.h"
 
-/* The text and a NUL, to be freed; or NULL if it is in doubt. *status is the file's. */
+/*
+ * Returns the script's text with a NUL, to be freed; or NULL if the file may not be the one that
+ * the VM loaded. Sets *status to the file's.
+ */
 char *swvi_script_read(const struct swvi_process *process, const char *source, struct stat *status);
 
-/* Whether that still holds, of the same file. */
+/* Whether the path still leads to the unchanged file for which swvi_script_read gave *status. */
 bool swvi_script_unchanged(const struct swvi_process *process, const char *source,
                            const struct stat *status);
 
-/* The file that the process would load now, if there is one. */
+/* Sets *status for the file that the process would load now. Returns false if there is none. */
 bool swvi_script_stat(const struct swvi_process *process, const char *source, struct stat *status);
 
 #endif

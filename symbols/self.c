@@ -11,7 +11,7 @@ enum {
     PRINTED_DEPTH = 1024
 };
 
-/* The loader counts what it has added, so the list is read only when it has grown. */
+/* The loader counts the modules that it has added, so its list is read only after an addition. */
 static int add_loaded_module(struct dl_phdr_info *info, size_t size, void *user)
 {
     (void)size;

@@ -7,7 +7,7 @@
 struct span {
     uint64_t start, end;
     void *item;
-    const struct span *outer; /* the last earlier span that is still open at start */
+    const struct span *outer; /* the nearest earlier span that covers `start`, or NULL */
 };
 
 typedef VECTOR(struct span) span_list;
@@ -15,7 +15,10 @@ typedef VECTOR(struct span) span_list;
 /* Call once, between the last PUSH and the first search. */
 void swvi_spans_index(span_list *spans);
 
-/* The spans that hold an address, the latest start first. Pass NULL for the first; NULL ends. */
+/*
+ * Iterates over the spans that hold an address, the highest start first. Pass NULL for the first;
+ * returns NULL after the last.
+ */
 const struct span *swvi_spans_next(const span_list *spans, uint64_t address,
                                    const struct span *previous);
 

@@ -10,10 +10,13 @@ enum {
     VERSION_HIDDEN = 0x8000
 };
 
-/* What counts against an alias, worst first. The leading underscores come between these. */
+/*
+ * Penalties that rank the aliases of one function, worst first. RANK_UNDERSCORE counts once for
+ * each leading underscore.
+ */
 enum {
     RANK_NO_SIZE = 1 << 12,
-    RANK_IFUNC = 1 << 11, /* the code there is the resolver, not the function */
+    RANK_IFUNC = 1 << 11, /* the code at the symbol is the ifunc's resolver, not the function */
     RANK_LOCAL = 1 << 10,
     RANK_OLD_VERSION = 1 << 9,
     RANK_UNDERSCORE = 1 << 1,

@@ -8,9 +8,9 @@
 struct symbol {
     uint64_t start, size;
     const char *linker_name;
-    const char *name; /* made on first use */
-    uint64_t entry;   /* of the function that a cold part belongs to; likewise */
-    uint16_t rank;    /* among aliases, the lowest is the name that people use */
+    const char *name; /* demangled on first use */
+    uint64_t entry;   /* for a cold part, the entry of its function; found on first use */
+    uint16_t rank;    /* among aliases, the lowest rank has the name that people use */
     bool is_stub;
 };
 
@@ -18,7 +18,9 @@ struct symtab {
     span_list spans;
 };
 
-/* Adds every table of the image. Returns how many entries .symtab has, or -1 if one is corrupt. */
+/*
+ * Adds every table of the image. Returns how many entries .symtab has, or -1 if a table is corrupt.
+ */
 long swvi_symtab_read(struct pool *pool, struct symtab *symtab, const struct image *image);
 
 void swvi_symtab_add(struct pool *pool, struct symtab *symtab, const struct symbol *symbol);
@@ -28,10 +30,10 @@ struct symbol *swvi_symtab_find(const struct symtab *symtab, uint64_t address);
 
 const char *swvi_symbol_name(struct pool *pool, struct symbol *symbol);
 
-/* Whether it is code that the compiler moved out of its function. */
+/* Whether the symbol is a cold part: rarely run code that the compiler moved out of a function. */
 bool swvi_symbol_is_cold(const struct symbol *symbol);
 
-/* Where the symbol's function is entered; 0 for a cold part whose owner is in doubt. */
+/* Where the symbol's function is entered; 0 for a cold part whose function is not certain. */
 uint64_t swvi_symbol_entry(const struct symtab *symtab, struct symbol *symbol);
 
 #endif

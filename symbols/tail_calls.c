@@ -22,7 +22,7 @@ struct node {
     struct module *module; /* NULL for an import whose definition is in doubt */
     uint64_t entry;
     const char *import_name;
-    bool has_unknown_exits; /* it may have exits beside its edges */
+    bool has_unknown_exits; /* it may make tail calls other than its edges */
     bool viable;            /* it may lead to the callee */
     bool shown;
 };
@@ -62,7 +62,7 @@ static int add_node(struct graph *graph, struct node node)
 static bool is_callee(const struct graph *graph, const struct module *module, uint64_t entry)
 {
     const struct node *callee = &graph->nodes[CALLEE];
-    /* Assembly may have several entries under one frame description. */
+    /* Assembly code may have several entry points under one entry of .eh_frame. */
     return module->public.bias == callee->module->public.bias &&
            module->file == callee->module->file &&
            (entry == callee->entry ||
@@ -73,7 +73,7 @@ struct definitions {
     int count;
     struct node last;
     bool has_callee, has_ifunc;
-    bool has_unread; /* a module whose exports are not known */
+    bool has_unread; /* some module's exports are not known */
 };
 
 static void find_definitions(const struct graph *graph, struct module *module, const char *name,
@@ -108,16 +108,16 @@ static int follow_import(struct graph *graph, const struct module *importer,
         return CALLEE;
     if (graph->within_module)
         return found.count == 1 && !found.has_ifunc ? add_node(graph, found.last) : ANYWHERE;
-    /* This may empty the pool of chains, in which ours has no link yet. */
+    /* Reading the maps may empty chain_pool. That is safe, as our chain has no link in it yet. */
     if (!found.has_ifunc)
         swvi_process_read_maps(graph->process);
     for (struct module *each = graph->process->modules; each && !found.has_ifunc; each = each->next)
         if (!each->unloaded && each != callee_module)
             find_definitions(graph, each, import->name, &found);
-    /* An ifunc is no frame: it stands for a function that we do not know, perhaps the callee. */
+    /* An ifunc never has a frame: it picks a function that we do not know, perhaps the callee. */
     if (found.has_ifunc)
         return ANYWHERE;
-    /* The one definition that we have seen is the only one only if we have seen every module. */
+    /* A single definition is certain to be the one called only if we have seen every module. */
     if (found.count == 1 && importer->listed && found.last.module->listed && !found.has_unread)
         return add_node(graph, found.last);
     const char *name = swvi_demangle(&graph->process->resolver->pool, import->name);
@@ -191,7 +191,7 @@ static void add_gap(struct graph *graph)
         add_link(graph, (struct link){0});
 }
 
-/* Cuts levels down to what they share with another place in the same function. */
+/* Cuts levels down to those that they share with another location in the same function. */
 static void keep_shared(struct level **levels, uint32_t *count, const struct location *other)
 {
     uint32_t shared = 0;
@@ -208,7 +208,10 @@ static void keep_shared(struct level **levels, uint32_t *count, const struct loc
     *count = shared;
 }
 
-/* Shows a node that was left by one of its edges to `to`; by any viable one if that is ANYWHERE. */
+/*
+ * Adds a node to the chain. The node was left by one of its edges to `to`, or by any viable edge if
+ * `to` is ANYWHERE. With several such edges, only what they have in common is shown.
+ */
 static void show(struct graph *graph, int index, int to)
 {
     struct node *node = &graph->nodes[index];
@@ -291,7 +294,7 @@ static void show_paths(struct graph *graph, int node)
 {
     explore(graph, node);
     mark_viable(graph);
-    /* The call is certain, but the rest went by a way that we cannot see, such as a patch. */
+    /* The first call is certain, but no known path leads on to the callee, as in patched code. */
     if (!graph->nodes[node].viable) {
         show(graph, node, ANYWHERE);
         add_gap(graph);
@@ -372,7 +375,7 @@ const struct link *swvi_tail_chain(const struct frame_place *caller,
     if (!swvi_module_file(caller->module) || !swvi_module_file(callee->module))
         return NULL;
     struct swvi_process *process = callee->module->process;
-    /* All addresses in a function have one chain, so its start makes the better key. */
+    /* All addresses in the callee have the same chain, so the callee's start is the better key. */
     uintptr_t key = callee->function_start ? callee->function_start : callee->address;
     const struct link *chain = swvi_table_get(&process->chains, caller->address, key);
     if (!chain) {

@@ -4,11 +4,14 @@
 
 #include "symbols/process.h"
 
-/* A restored function with those inlined at its jump, or a gap. */
+/*
+ * One link of a chain of tail calls: a restored function, with the functions that are inlined at
+ * its jump; or a gap, which stands for functions that are not known.
+ */
 struct link {
     const struct link *outer;
-    struct module *module; /* NULL if only its name is known */
-    uintptr_t pc;          /* after its jump; its entry if the jump is not known */
+    struct module *module; /* NULL if only the function's name is known */
+    uintptr_t pc;          /* after the jump; the function's entry if the jump is not known */
     const char *label;     /* stands in for a missing symbol */
     const struct level *levels;
     uint32_t level_count; /* 0 in a gap */
@@ -17,11 +20,14 @@ struct link {
 /* A physical frame. Addresses are in memory. */
 struct frame_place {
     struct module *module;
-    uintptr_t address;        /* a callee's: within its instruction; a caller's: where it returns */
+    uintptr_t address;        /* within the callee's instruction, or the caller's return address */
     uintptr_t function_start; /* or 0 */
 };
 
-/* The innermost link, or NULL if no tail call is proved. It lasts until a module is added. */
+/*
+ * The innermost link, or NULL if no tail call is proved. The chain is valid until a module is
+ * added.
+ */
 const struct link *swvi_tail_chain(const struct frame_place *caller,
                                    const struct frame_place *callee);
 

@@ -38,8 +38,9 @@ typedef struct swv_save_options {
 } swv_save_options;
 
 /*
- * One line for a person, that names the file and the cause. Every use of it may be NULL. The caller
- * sets size, and a call writes nothing beyond it: the text is cut to fit.
+ * A one-line message for a person, which names the file and the cause. Any pointer to this struct
+ * may be NULL. The caller sets size, and a call writes nothing beyond that size: the text is cut to
+ * fit.
  */
 typedef struct swv_profile_error {
     size_t size;

@@ -13,16 +13,16 @@ SWV_BEGIN_DECLS
 typedef struct swv_profiler swv_profiler;
 
 /*
- * Starts sampling every thread, and one thread of its own that names the samples. That one keeps no
- * process alive: it ends after the host's last. options may be NULL. Returns 0, -EINVAL (which
- * includes SWV_SAMPLER_SKIP_CALLER), an error of swv_sampler_start (-EBUSY: the process is being
- * sampled already), or pthread_create's.
+ * Starts sampling every thread, and one thread of its own that names the samples. That thread does
+ * not keep the process alive: it ends once the host's last thread has ended. options may be NULL.
+ * Returns 0, -EINVAL (which includes SWV_SAMPLER_SKIP_CALLER), an error of swv_sampler_start
+ * (-EBUSY: the process is being sampled already), or pthread_create's.
  */
 SWV_API int swv_profiler_start(const swv_sampler_options *options, swv_profiler **out);
 
 /*
  * The samples so far, as a profile that the caller frees; sampling goes on. Returns 0, -EINVAL,
- * -ENOMEM or -ECHILD (the profiler is the parent process's).
+ * -ENOMEM or -ECHILD (this is a forked child, and the profiler belongs to its parent).
  */
 SWV_API int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out);
 

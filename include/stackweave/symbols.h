@@ -9,9 +9,9 @@ SWV_BEGIN_DECLS
 /* Flags of source-level frames, beside those in unwind.h and capture.h. */
 enum {
     SWV_FRAME_RESTORED = 1 << 16,    /* left the stack by a tail call, and is restored */
-    SWV_FRAME_TAIL_GAP = 1 << 17,    /* no function: stands for tail callers that are not known */
+    SWV_FRAME_TAIL_GAP = 1 << 17,    /* not a function: stands for unknown tail callers */
     SWV_FRAME_NO_SYMBOL = 1 << 18,   /* name is made of a module and an offset */
-    SWV_FRAME_NAME_DEFINED = 1 << 19 /* name is the one in a VM function's definition */
+    SWV_FRAME_NAME_DEFINED = 1 << 19 /* name comes from the function's definition */
 };
 
 /* The name that a VM gave to a native swv_frame becomes vm_name here, beside its symbol. */
@@ -21,7 +21,7 @@ typedef struct swv_source_frame {
     const char *source;  /* or NULL */
     const char *vm;      /* as in swv_frame; NULL in frames that the resolver adds */
     const swv_module *module; /* or NULL */
-    uintptr_t pc;             /* as captured; 0 in a gap; after its jump in a tail caller */
+    uintptr_t pc;             /* as captured; 0 in a gap; in a tail caller, just after its jump */
     int32_t line, first_line;
     uint32_t flags; /* SWV_FRAME_* */
     uint8_t kind;   /* enum swv_kind */
@@ -44,7 +44,10 @@ typedef struct swv_resolver_options {
     uint32_t flags; /* SWV_RESOLVE_* */
     uint32_t reserved;
     const char *const *debug_dirs; /* searched before /usr/lib/debug; ends with NULL; copied */
-    /* Told once of each file that is missing, replaced or corrupt. Must not use the resolver. */
+    /*
+     * Called once for each file that is missing, replaced or corrupt. The callback must not use the
+     * resolver.
+     */
     void (*warn)(const char *message, void *user);
     void *user;
 } swv_resolver_options;
@@ -64,9 +67,9 @@ SWV_API int swv_resolve(swv_resolver *resolver, const swv_stack *stack, swv_sour
                         int max);
 
 /*
- * Writes one line a source-level frame, and why the stack ended if it is not whole. With a NULL
- * resolver it makes one for this call, which reads every file anew. With a NULL stack it prints
- * the caller's. Returns 0, -ENOMEM or write's error.
+ * Writes a line for each source-level frame, and then why the stack ended if it is incomplete. A
+ * NULL resolver makes a temporary one, which reads every file anew. A NULL stack prints the calling
+ * thread's stack. Returns 0, -ENOMEM or write's error.
  */
 SWV_API int swv_resolve_print(swv_resolver *resolver, const swv_stack *stack, int fd);
 

@@ -17,7 +17,7 @@ struct exporter {
     size_t length, capacity;
 };
 
-/* The format has no quoting, so a semicolon is spelled as the other unsafe bytes are. */
+/* The format has no quoting, so a semicolon is spelled \x3b, like other unsafe bytes. */
 static uint32_t frame_text(struct view *view, uint32_t place)
 {
     uint32_t label = swvi_view_label(view, place);

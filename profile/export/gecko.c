@@ -31,8 +31,8 @@ struct gecko_frame {
 struct exporter {
     struct view view;
     struct json *json;
-    uint32_t *first, *next; /* the chains of samples */
-    uint32_t *locations;    /* by place: a text */
+    uint32_t *first, *next; /* see swvi_profile_chain_samples */
+    uint32_t *locations;    /* by place: the text that the viewer shows for the frame */
     uint32_t *path;
 
     /* Each thread has tables of its own. */
@@ -41,10 +41,14 @@ struct exporter {
     struct tree stacks;          /* whose places are frames */
     struct mapping {
         uint32_t thread, number;
-    } * by_node, *by_place; /* stacks; and frames, of which a place has one for each activity */
+        /*
+         * By_node gives a node's stack in that thread. by_place gives a place's frames there, one
+         * for each activity.
+         */
+    } * by_node, *by_place;
 };
 
-/* "f (file:line)" is read as a function of a script, and "f (in lib)" as a native one. */
+/* The viewer reads "f (file:line)" as a script's function, and "f (in lib)" as a native one. */
 static uint32_t make_location(struct view *view, uint32_t place)
 {
     struct names *names = &view->names;
@@ -116,7 +120,9 @@ static uint32_t caller_stack(struct exporter *exporter, uint32_t node)
     return stack;
 }
 
-/* The viewer takes a sample's category from its innermost frame, so that frame gets the activity.
+/*
+ * The viewer takes a sample's category from its innermost frame, so the sample's activity is put on
+ * that frame.
  */
 static uint32_t sample_stack(struct exporter *exporter, const struct sample *sample)
 {
@@ -124,7 +130,7 @@ static uint32_t sample_stack(struct exporter *exporter, const struct sample *sam
     return add_stack(exporter, caller_stack(exporter, node->parent), node->place, sample->activity);
 }
 
-/* Opens a table as far as its rows. columns ends with NULL. */
+/* Writes a table's schema, and begins its array of rows. `columns` ends with NULL. */
 static void begin_table(struct json *json, const char *name, const char *const *columns)
 {
     swvi_json_object(json, name);
@@ -156,7 +162,7 @@ static void write_samples(struct exporter *exporter)
     for (uint32_t i = exporter->first[exporter->thread]; i; i = exporter->next[i]) {
         const struct sample *sample = sample_at(profile, i);
         uint32_t stack = sample_stack(exporter, sample);
-        /* The periods lie before the sample, and after the one before. */
+        /* Spread the sample's periods between the previous sample's time and its own. */
         uint64_t time = time_since_start(profile, sample),
                  step = (time - previous) / sample->weight;
         step = step < profile->run.period_ns ? step : profile->run.period_ns;

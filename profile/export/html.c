@@ -62,7 +62,7 @@ static void write_nodes(const struct view *view, struct json *json)
     swvi_json_end_array(json);
 }
 
-/* Periods by thread, node and activity. */
+/* Writes the "loads": the periods spent in each combination of thread, node and activity. */
 static void write_loads(struct view *view, struct json *json)
 {
     struct rows loads, weights;

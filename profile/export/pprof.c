@@ -1,6 +1,6 @@
 /*
- * pprof's gzipped protocol buffer. Messages that follow each other merge into one, so the profile
- * is written as many small ones, and is never whole in memory.
+ * pprof's gzipped protocol buffer. A reader merges messages that follow each other, so the profile
+ * is written as many small messages, and is never whole in memory.
  */
 #include "base/array.h"
 #include "profile/export/formats.h"
@@ -24,7 +24,7 @@ struct location {
     uint32_t place, inlined_into;
 };
 
-/* A node's location, and the node of the physical frame's caller. */
+/* A node's location, and the node of the next physical frame towards the root. */
 struct step {
     uint32_t location, next;
 };
@@ -33,6 +33,7 @@ struct pprof_function {
     uint32_t name, source, first_line;
 };
 
+/* Samples that agree in all of these are written as one. */
 struct group {
     uint32_t node, thread, labels, activity;
 };
@@ -88,7 +89,7 @@ static void put(struct exporter *exporter, const SwviPprof__Profile *part)
         put(exporter, &part);                                \
     } while (0)
 
-/* The view's texts are pprof's strings: both begin with the empty one. */
+/* The view's texts serve as pprof's string table: both begin with the empty string. */
 static uint32_t text(struct exporter *exporter, const char *words)
 {
     return swvi_texts_intern(&exporter->view.names.texts, words, strlen(words));
@@ -127,7 +128,7 @@ static void write_mappings(struct exporter *exporter)
         mapping.end = module->end;
         mapping.path_text = swvi_names_text(&view->names, module->path);
         mapping.build_id_text = swvi_names_text(&view->names, module->build_id);
-        /* Or pprof would look for the files, and name the frames again. */
+        /* Without these flags, pprof would look for the files and name the frames again. */
         mapping.has_functions = mapping.has_files = true;
         mapping.has_lines = mapping.has_inlined_frames = true;
         PUT_ONE(exporter, mappings, &mapping);
@@ -252,7 +253,9 @@ static void list_labels(struct exporter *exporter, struct label_list *list,
     }
 }
 
-/* One path is a chain of cache misses, so the inner ends of the next few are fetched side by side.
+/*
+ * Walking one stack is a chain of cache misses, so this walks the inner ends of the next few stacks
+ * side by side, to bring them into the cache.
  */
 static void prefetch_paths(const struct exporter *exporter, uint32_t first)
 {
@@ -262,7 +265,7 @@ static void prefetch_paths(const struct exporter *exporter, uint32_t first)
     uint32_t nodes[AT_ONCE] = {0};
     for (uint32_t i = 0; i < AT_ONCE && first + i < exporter->groups.count; i++)
         nodes[i] = ROW_AT(&exporter->groups, struct group, first + i)->node;
-    const volatile struct step *steps = exporter->steps; /* or the reads would be left out */
+    const volatile struct step *steps = exporter->steps; /* or the compiler would drop the reads */
     for (int depth = 0; depth < DEPTH; depth++)
         for (uint32_t i = 0; i < AT_ONCE; i++)
             nodes[i] = steps[nodes[i]].next;

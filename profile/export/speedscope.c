@@ -7,7 +7,7 @@
 struct exporter {
     struct view view;
     struct json *json;
-    uint32_t *first, *next; /* the chains of samples */
+    uint32_t *first, *next; /* see swvi_profile_chain_samples */
     uint32_t *path;
 };
 
@@ -33,7 +33,10 @@ static void write_frames(struct exporter *exporter)
     swvi_json_end_object(json);
 }
 
-/* Samples in a row with one stack are written once. Moves *sample past them. */
+/*
+ * Consecutive samples with the same stack are written as one. Returns the node of that stack, sets
+ * *weight to their sum, and moves *sample past them.
+ */
 static uint32_t take_run(const struct exporter *exporter, uint32_t *sample, uint64_t *weight)
 {
     const struct view *view = &exporter->view;

@@ -17,10 +17,10 @@ struct swvi_feed {
     struct swvi_source_stack resolved;
 };
 
-/* An swv_sample_fn whose user is a feed. */
+/* An swv_sample_fn. Its `user` argument is the feed. */
 int swvi_feed_sample(const swv_sample *sample, void *user);
 
-/* Also closes the process. */
+/* Frees what the feed has allocated, and closes its process. */
 void swvi_feed_release(struct swvi_feed *feed);
 
 /* The facts of a run that begins now. hz and clock are as in swv_sampler_options. */

@@ -24,8 +24,8 @@ struct swv_profiler {
     pid_t pid;
     swv_sampler_options options;
     pthread_t thread;
-    sigset_t host_mask;    /* of the thread that started it */
-    pthread_mutex_t mutex; /* for all that follows */
+    sigset_t host_mask;    /* of the thread that started the profiler */
+    pthread_mutex_t mutex; /* guards the fields below */
     pthread_cond_t changed;
     enum phase phase;
     int error;
@@ -51,8 +51,9 @@ static void wait_for_interval(swv_profiler *profiler)
 }
 
 /*
- * Whether main has left by pthread_exit, and all other threads have ended. The link is asked first:
- * it goes with the first thread, and takes no descriptor that the host may be counting on.
+ * Whether main has left by pthread_exit, and all other threads have ended. /proc/self/cwd is tried
+ * first: that link disappears with the main thread, and reading it takes no descriptor that the
+ * host may be counting on.
  */
 static bool is_last_thread(pid_t pid)
 {
@@ -79,13 +80,13 @@ static void *run_drainer(void *argument)
     }
     swv_sampler_stop(profiler->sampler);
     pthread_mutex_unlock(&profiler->mutex);
-    /* libc is about to call exit on this thread, which so becomes the host's. */
+    /* libc is about to run the host's exit handlers on this thread, so give it the host's mask. */
     if (is_last)
         pthread_sigmask(SIG_SETMASK, &profiler->host_mask, NULL);
     return NULL;
 }
 
-/* With all signals blocked, so that none of the host's is delivered to it. */
+/* The thread starts with all signals blocked, so that it receives none of the host's. */
 static int start_drainer(swv_profiler *profiler)
 {
     pthread_attr_t attributes;
@@ -163,7 +164,7 @@ int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
         destroy(profiler);
         return error;
     }
-    swv_sampler_thread_attach(); /* again, now that there are clocks to start */
+    swv_sampler_thread_attach(); /* again, to start this thread's clock now that the sampler runs */
     *out = profiler;
     return 0;
 }
@@ -172,7 +173,7 @@ static int take_profile(swv_profiler *profiler, swv_profile **out)
 {
     swv_sampler_stats stats = {.size = sizeof stats};
     swv_sampler_stats_get(profiler->sampler, &stats);
-    uint64_t cpu_ns = stats.cpu_ns; /* before the time that naming the last samples takes */
+    uint64_t cpu_ns = stats.cpu_ns; /* read now, to leave out the time of naming the last samples */
     drain(profiler);
     if (profiler->error == -ENOMEM)
         return profiler->error;
@@ -208,7 +209,8 @@ int swv_profiler_stop(swv_profiler *profiler, swv_profile **out)
     profiler->phase = STOPPING;
     pthread_cond_broadcast(&profiler->changed);
     pthread_mutex_unlock(&profiler->mutex);
-    if (!pthread_equal(profiler->thread, pthread_self())) /* as in a handler of that exit */
+    /* An exit handler of the host may be calling us on the drainer's own thread. */
+    if (!pthread_equal(profiler->thread, pthread_self()))
         pthread_join(profiler->thread, NULL);
     int error = out ? take_profile(profiler, out) : 0;
     destroy(profiler);

@@ -1,4 +1,7 @@
-/* Reading a .swv file. Nothing in it is trusted: what passes here is safe for every other file. */
+/*
+ * Reading a .swv file. Nothing in it is trusted: what passes these checks is safe for the rest of
+ * the code to use.
+ */
 #include "profile/recording/recording.h"
 #include "profile/text.h"
 
@@ -82,7 +85,10 @@ static void take_item(struct decoder *decoder, struct cursor *body, enum tag tag
         uint64_t value = field->refers_to == TABLE_COUNT
                              ? take_field(decoder, body, UINT64_MAX)
                              : take_reference(decoder, body, field->refers_to, false);
-        /* Wider flags are a later version's. A wider number must not pass for a small one. */
+        /*
+         * Flags that do not fit the field belong to a later version, and are dropped. A number that
+         * does not fit becomes the field's largest, so that it cannot pass for a small one.
+         */
         if (!field->is_flags && field->size < sizeof value && value >> 8 * field->size)
             value = UINT64_MAX;
         memcpy((char *)item + field->offset, &value, field->size);
@@ -173,7 +179,10 @@ static bool ends_with_trailer(const uint8_t *start, const uint8_t *end)
            memcmp(end - TRAILER_SIZE, RECORDING_TRAILER, TRAILER_SIZE) == 0;
 }
 
-/* The checksum must be the record just before, or damage to it would leave some bytes unchecked. */
+/*
+ * A checksum record must come just before the end record. Otherwise, damage to that checksum's tag
+ * would leave some bytes unchecked.
+ */
 static void read_end(struct decoder *decoder, const struct cursor *body)
 {
     if (!decoder->after_check || body->end - body->at != TRAILER_SIZE ||
@@ -217,7 +226,7 @@ static void read_record(struct decoder *decoder, uint64_t tag, struct cursor *bo
 
 static void read_records(struct decoder *decoder, struct cursor file)
 {
-    /* After a loss of power, zeros may take the place of the rest from any byte on. */
+    /* After a loss of power, a file may be all zeros from some byte to its end. */
     const uint8_t *padded_end = file.end;
     while (file.end > file.at && !file.end[-1])
         file.end--;
@@ -289,7 +298,8 @@ int swvi_recording_parse(const uint8_t *bytes, size_t size, const char *name, sw
         return explain(&decoder, bytes, name, error);
     }
     if (!decoder.profile->run.period_ns)
-        decoder.profile->run.period_ns = 1000000; /* cut short before it, so there is no sample */
+        /* The file was cut short before the facts of the run, so it has no sample. */
+        decoder.profile->run.period_ns = 1000000;
     *out = decoder.profile;
     if (decoder.ended)
         return 0;

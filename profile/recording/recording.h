@@ -36,7 +36,7 @@ enum tag {
 
 /* How a record that is a row of numbers maps to a struct of model.h. */
 struct layout {
-    uint8_t table; /* that it adds to, or TABLE_COUNT */
+    uint8_t table; /* the table that the record adds to, or TABLE_COUNT */
     uint8_t field_count;
     struct field {
         uint8_t offset, size;
@@ -45,7 +45,7 @@ struct layout {
     } fields[10];
 };
 
-/* By tag. field_count is 0 for records of other shapes. */
+/* Indexed by tag. field_count is 0 for a record that is not a plain row of numbers. */
 extern const struct layout swvi_layouts[TAG_COUNT];
 
 /* Appends records to a buffer, which its user writes out and empties. */
@@ -66,7 +66,10 @@ void swvi_encode_definitions(struct encoder *encoder, const swv_profile *profile
 void swvi_encode_run(struct encoder *encoder, const struct run_facts *run);
 void swvi_encode_sample(struct encoder *encoder, const struct sample *sample);
 
-/* Adds a checksum if one is due. This or swvi_encode_end must precede emptying the buffer. */
+/*
+ * Adds a checksum if any bytes are not yet covered by one. Call this or swvi_encode_end before
+ * emptying the buffer.
+ */
 void swvi_encode_check(struct encoder *encoder);
 void swvi_encode_end(struct encoder *encoder);
 void swvi_encoder_empty(struct encoder *encoder);

@@ -51,7 +51,7 @@ int swvi_output_check(const char *path, swv_profile_error *error);
 /*
  * With a path, the recording is written as the run goes, and the writer's memory grows only with
  * the number of different stacks. An older file of that name stays until swvi_writer_finish
- * succeeds. With NULL, it is kept in memory at about 10 bytes a sample.
+ * succeeds. With a NULL path, the recording is kept in memory at about 10 bytes a sample.
  */
 int swvi_writer_open(const char *path, const struct swvi_run *run, struct swvi_writer **out,
                      swv_profile_error *error);
@@ -59,7 +59,10 @@ int swvi_writer_open(const char *path, const struct swvi_run *run, struct swvi_w
 /* Returns 0, -ENOMEM or -EFBIG; after an error no more is taken, and what came before is kept. */
 int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample);
 
-/* Replaces the facts. Call it before a flush, so that a file cut short has recent ones. */
+/*
+ * Replaces the facts of the run. Call it before a flush, so that a file that is cut short has
+ * recent facts.
+ */
 void swvi_writer_set_run(struct swvi_writer *writer, const struct swvi_run *run);
 
 /* Adds a sentence that reports show in their header, such as why a VM was not recognised. */

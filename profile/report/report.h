@@ -11,14 +11,17 @@ struct report_options {
     enum detail detail;
     uint32_t limit;     /* rows of a table; 0 for all */
     bool by_total;      /* orders a table by total time, not self time */
-    bool short_form;    /* a table without the split by activity */
-    double min_percent; /* of a branch of a tree */
+    bool short_form;    /* for the summary: only rows with self time, and no split by activity */
+    double min_percent; /* the smallest branch of a tree that is shown */
 };
 
 int swvi_report_table(const swv_profile *profile, const struct report_options *options);
 int swvi_report_tree(const swv_profile *profile, const struct report_options *options);
 
-/* After an empty line, the hottest lines of scripts with the native code that they call, if any. */
+/*
+ * Prints an empty line, then the hottest lines of scripts, each charged with the native code that
+ * it calls. Prints nothing if the profile has no script lines.
+ */
 int swvi_report_script_lines(const swv_profile *profile, const struct report_options *options,
                              uint32_t limit);
 
@@ -41,12 +44,16 @@ void swvi_print_heading(const struct report_options *options, const char *text);
 void swvi_print_place(const struct view *view, const struct place *place,
                       const struct report_options *options);
 
-/* What a report tells apart: the place without how it runs, or how well it is known. */
+/*
+ * The parts of a place by which a report tells rows apart. Whether the frame was interpreted,
+ * compiled, inlined, restored or approximate is left out.
+ */
 struct place swvi_place_key(const struct view *view, uint32_t place);
 
 /*
- * By node, to be freed: whether no ancestor has the same key, where keys go by place and are below
- * key_count. Summing over those alone counts the time in a recursive function once.
+ * Returns an array, which the caller frees, that says for each node whether none of its ancestors
+ * has the same key. `keys` is indexed by place, and each key is below key_count. Summing over those
+ * nodes alone counts the time in a recursive function once.
  */
 bool *swvi_find_outermost(struct view *view, const uint32_t *keys, uint32_t key_count);
 

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-/* Weights by activity; the last is their sum. */
+/* self and total hold a weight for each activity, and last the sum of those weights. */
 struct row {
     uint32_t key;
-    bool approximate; /* in any of its samples */
+    bool approximate; /* the line was approximate in some sample */
     uint64_t self[ACTIVITY_COUNT + 1], total[ACTIVITY_COUNT + 1];
 };
 

@@ -23,10 +23,10 @@ struct branch {
     uint32_t node, depth;
 };
 
-/* The least weight that is shown, out of this much. */
+/* The least weight that a branch needs to be shown, in a tree whose weight is `whole`. */
 static uint64_t threshold(const struct report_options *options, uint64_t whole)
 {
-    /* A little less, since a percentage such as 1.1 is a little more as a double. */
+    /* The bound is lowered a little, since a percentage such as 1.1 is rounded up as a double. */
     double exact = (double)whole * options->min_percent / 100 * (1 - 4 * DBL_EPSILON);
     uint64_t least = (uint64_t)exact;
     return least + ((double)least < exact || !least);
@@ -84,7 +84,7 @@ static void print_tree(const struct printer *printer)
     free(pending);
 }
 
-/* By node, to be freed: the periods in the node and all below it. */
+/* Returns, for each node, the periods in the node and all below it. The caller frees the array. */
 static uint64_t *total_weights(struct view *view)
 {
     uint64_t *total = swvi_zeroed(view->nodes.rows.count, sizeof *total, &view->error);
@@ -95,7 +95,10 @@ static uint64_t *total_weights(struct view *view)
     return total;
 }
 
-/* By place, to be freed: the place that stands for it. That is approximate if any of them is. */
+/*
+ * Merges the view's places that a report does not tell apart. A merged place is approximate if any
+ * of its parts is. Returns the new number of each old place, in an array that the caller frees.
+ */
 static uint32_t *merge_places(struct view *view)
 {
     struct rows merged;
@@ -170,7 +173,10 @@ static bool has_name(const struct view *view, uint32_t place, const char *name, 
            (routine->vm_name && strcmp(name_at(&view->names, routine->vm_name), name) == 0);
 }
 
-/* By place, to be freed: 1 if it matches. A part of a title counts only if no whole name does. */
+/*
+ * Returns, for each place, 1 if it matches the name. The caller frees the array. A part of a title
+ * counts as a match only if no whole name matches.
+ */
 static uint32_t *match_places(struct view *view, const char *name)
 {
     uint32_t *matches = swvi_zeroed(view->places.count, sizeof *matches, &view->error), found = 0;
@@ -250,7 +256,7 @@ static void print_callers(struct callers *callers, const struct report_options *
                                  NULL, callers->whole});
 }
 
-/* A level at a time, so that branches too light to be shown are not built. */
+/* Builds the tree of callers a level at a time, to skip branches too light to be shown. */
 static void invert(struct callers *callers, const struct report_options *options)
 {
     while (callers->count && !callers->view.error) {
@@ -266,13 +272,16 @@ static void invert(struct callers *callers, const struct report_options *options
     }
 }
 
-/* The nearest script frame above a node, or 0. A marker that it is not known counts as one. */
+/*
+ * The nearest script frame above a node, or 0. A marker that says that script frames are missing
+ * counts as a script frame.
+ */
 static uint32_t nearest_script(const struct view *view, uint32_t node)
 {
     uint32_t nearest = 0;
     while ((!nearest || view->vm_lost) && (node = node_at(&view->nodes, node)->parent)) {
         uint32_t place = node_at(&view->nodes, node)->place;
-        /* This one stands at the root, but the frames that it speaks of may be the innermost. */
+        /* The marker of lost VM frames is at the root, but the lost frames may be the innermost. */
         if (view->vm_lost && place_at(view, place)->routine == view->vm_lost)
             return node;
         const struct routine *routine = routine_of(view, place);

@@ -40,7 +40,7 @@ size_t swvi_stub_decode(const uint8_t *code, size_t size, uint64_t address, uint
         jump.is_call)
         return 0;
     *slot = jump.target;
-    /* A lazy stub goes on with a push; one that is bound at once is padded to eight bytes. */
+    /* A lazily bound stub goes on with a push. Other stubs are padded to eight bytes. */
     return at > 1 || code[at + jump.size] == 0x68 ? 16 : 8;
 }
 

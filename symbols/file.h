@@ -17,7 +17,7 @@ struct location {
     uint64_t entry;         /* where its function is entered; 0 if unknown */
     struct scope *function; /* or NULL */
     bool in_plt;
-    /* In a part that the compiler moved out of its function, such as "f.cold". */
+    /* The address is in a part that the compiler moved out of its function, such as "f.cold". */
     bool is_cold;
     uint32_t level_count;
     struct level levels[]; /* innermost first; only the last can lack a name */

@@ -13,8 +13,8 @@ struct module {
     struct file *file; /* NULL until locate_tried, and if no file is known to be the right one */
     bool locate_tried;
     /*
-     * It was in a complete list of the process's modules, so every module that it depends on is
-     * known too.
+     * The module was in a complete list of the process's modules, so every module that it depends
+     * on is known too.
      */
     bool listed;
     bool unloaded; /* a later module has taken its addresses */

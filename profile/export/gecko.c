@@ -28,6 +28,11 @@ struct gecko_frame {
     uint16_t category, subcategory;
 };
 
+/* A number in the tables of one thread. It is out of date if another thread is being written. */
+struct mapping {
+    uint32_t thread, number;
+};
+
 struct exporter {
     struct view view;
     struct json *json;
@@ -39,13 +44,8 @@ struct exporter {
     uint32_t thread;
     struct rows strings, frames; /* of texts; of gecko_frames */
     struct tree stacks;          /* whose places are frames */
-    struct mapping {
-        uint32_t thread, number;
-        /*
-         * By_node gives a node's stack in that thread. by_place gives a place's frames there, one
-         * for each activity.
-         */
-    } * by_node, *by_place;
+    struct mapping *by_node;     /* each node's stack */
+    struct mapping *by_place;    /* each place's frames, one for each activity */
 };
 
 /* The viewer reads "f (file:line)" as a script's function, and "f (in lib)" as a native one. */

@@ -22,7 +22,7 @@ struct routine {
     uint32_t module; /* its path */
     bool is_script;
     bool is_marker; /* not a function, but a frame that says what is missing or unknown */
-    /* A marker of missing script frames, so the script frames above it may not be the nearest. */
+    /* Set on a marker of missing script frames: a script frame above it may not be the nearest. */
     bool hides_scripts;
 };
 

@@ -39,9 +39,7 @@ struct scope {
 struct debug_info {
     struct pool *pool;
     Dwarf *dwarf; /* NULL if there is none */
-    /*
-     * The executable sections; a range outside them belongs to a function that the linker dropped.
-     */
+    /* The executable sections. A range outside them is of a function that the linker dropped. */
     const span_list *code;
     span_list unit_spans;
     struct unit *units;

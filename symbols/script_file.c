@@ -109,7 +109,10 @@ static bool stat_in(const char *root, const char *folder, const char *name, stru
            stat(path, status) == 0;
 }
 
-/* A process that has changed directory may have loaded a relative path in any of its folders. */
+/*
+ * A process that has changed directory may have loaded a relative path from any directory that it
+ * has been in.
+ */
 static bool has_moved(const struct swvi_process *process, const char *root)
 {
     char link[32];

@@ -1,3 +1,3 @@
 swv_sources(signal line.c memory.c notes.c sparse.c thread.c util.c version.c
             ${SWV_ARCH}/call_on_stack.S)
-swv_sources(core copies.c hash_table.c)
+swv_sources(core copies.c dynamic.c hash_table.c)

@@ -2,7 +2,7 @@ file(RELATIVE_PATH private_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL
 pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET GLOBAL libelf)
 
 # Linked statically, since the commands use the library's internal interfaces.
-add_executable(stackweave-cli doctor.c export.c late_vms.c main.c messages.c options.c preload.c
+add_executable(stackweave-cli calibrator.c doctor.c export.c main.c messages.c options.c preload.c
                program.c report.c selection.c)
 set_target_properties(stackweave-cli PROPERTIES OUTPUT_NAME stackweave)
 target_link_libraries(stackweave-cli PRIVATE stackweave-static PkgConfig::LIBELF)

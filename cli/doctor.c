@@ -9,11 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/calibrator.h"
 #include "cli/cli.h"
-#include "cli/late_vms.h"
 #include "cli/preload.h"
 #include "cli/program.h"
 #include "cli/record/listener.h"
+#include "hosts/table.h"
 #include "profile/text.h"
 #include "runtime/sampler/perf_event.h"
 #include "symbols/resolve.h"
@@ -32,8 +33,8 @@ static const struct swvi_command command = {
     .name = "doctor",
     .usage = "[OPTION]... [PROGRAM]",
     .about =
-        "Says which clocks work here. For a program or a shared library, also says which VM is\n"
-        "recognised and which modules lack symbols. PROGRAM is loaded, but its main is not run.",
+        "Says which clocks work here. For a program or a shared library, also says which VMs are\n"
+        "read and which modules lack symbols. PROGRAM is loaded, but its main is not run.",
     .options = option_list,
     .examples = "  stackweave doctor\n"
                 "  stackweave doctor lua5.4\n"
@@ -120,20 +121,28 @@ static void check_clocks(void)
     check_timer(CLOCK_MONOTONIC, "wall timers", "for record --wall");
 }
 
-static void report_vm(int result, const swv_lua_status *status)
+static void report_vm(const struct swvi_finding *vm)
 {
-    puts("VM");
-    if (result >= 0)
-        finding(GOOD, "%s is recognised", status->name);
-    if (result == -ENOENT) {
-        finding(LIMITED, "no Lua is loaded at the start, so only VMs that register themselves show "
-                         "until one is");
-        finding(ADVICE, "One that is loaded later is found then; try doctor on its library.");
-        finding(ADVICE, "One that is linked in and stripped needs a call of SWV_LUA_ATTACH.");
-    } else if (result < 0 || *status->reason) {
-        finding(BAD, "a Lua is refused: %s", status->reason);
-        finding(ADVICE, "Native frames still show. Use a stock Lua 5.1, 5.3, 5.4, 5.5 or LuaJIT.");
+    const char *in = *vm->file ? " in " : "", *advice = swvi_hosts[vm->host]->if_refused;
+    if (vm->result == 0) {
+        finding(GOOD, "%s is recognised%s%s", vm->name, in, vm->file);
+    } else if (vm->result == -ENOSYS) {
+        finding(LIMITED, "%s%s%s is not supported, so its scripts' time shows as native code",
+                vm->name, in, vm->file);
+    } else {
+        finding(BAD, "%s%s%s is refused: %s", vm->name, in, vm->file, vm->reason);
+        finding(ADVICE, "Native frames still show. %s", advice ? advice : "");
     }
+}
+
+static void report_no_vm(void)
+{
+    finding(LIMITED, "no VM that we know is loaded at the start; VMs that register themselves "
+                     "still show");
+    finding(ADVICE, "One that is loaded later is found then; try doctor on its library.");
+    for (size_t row = 0; row < swvi_host_count; row++)
+        if (swvi_hosts[row]->if_absent)
+            finding(ADVICE, "%s", swvi_hosts[row]->if_absent);
 }
 
 /* Returns whether it lacks anything. */
@@ -158,7 +167,7 @@ static void advise_on_symbols(void)
     finding(ADVICE,
             "Build with -g and do not strip, or install the -dbgsym or -debuginfo package;");
     finding(ADVICE,
-            "or give record --debug-dir DIR, or --debuginfod. Lua frames need none of these.");
+            "or give record --debug-dir DIR, or --debuginfod. Scripts' frames need none of these.");
 }
 
 static void check_modules(swv_resolver *resolver, const char *program, FILE *paths)
@@ -201,9 +210,14 @@ static void check_program(swv_resolver *resolver, const char *program)
     close(ends[1]);
     FILE *answer = fdopen(ends[0], "r");
     struct swvi_hello hello;
-    if (answer && fread(&hello, sizeof hello, 1, answer) == 1) {
+    if (answer && fread(&hello, sizeof hello, 1, answer) == 1 &&
+        hello.version == PROTOCOL_VERSION) {
         swvi_hello_tidy(&hello);
-        report_vm(hello.lua_result, &hello.lua);
+        puts("VM");
+        for (size_t i = 0; i < hello.vms.count; i++)
+            report_vm(&hello.vms.found[i]);
+        if (!hello.vms.count)
+            report_no_vm();
         check_modules(resolver, program, answer);
     } else {
         finding(BAD, "%s ended before the agent was loaded; see whether it runs by itself",
@@ -216,10 +230,17 @@ static void check_program(swv_resolver *resolver, const char *program)
 
 static void check_library(swv_resolver *resolver, const char *path)
 {
-    struct swvi_calibrated vm = {.result = -ENOENT};
-    if (swvi_file_defines_lua(path))
-        swvi_calibrate_apart(path, 0, &vm);
-    report_vm(vm.result, &vm.status);
+    struct swvi_calibrator calibrator;
+    int error = swvi_calibrator_start(&calibrator, path, 0);
+    swvi_calibrator_wait(&calibrator);
+    puts("VM");
+    for (size_t i = 0; i < calibrator.count; i++)
+        report_vm(&calibrator.vms[i].finding);
+    if (error)
+        finding(BAD, "cannot look for one: %s", strerror(-error));
+    else if (!calibrator.count)
+        finding(LIMITED, "it holds no VM that we know");
+    swvi_calibrator_release(&calibrator);
     check_modules(resolver, path, NULL);
 }
 

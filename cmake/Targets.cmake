@@ -39,7 +39,9 @@ endfunction()
 #   core    the rest of the core, which needs libc alone
 #   full    code of the stackweave library; cmake/Dependencies.cmake finds what it links
 function(swv_sources group)
-  target_sources(swv_${group} PRIVATE ${ARGN})
+  if(NOT (group STREQUAL full AND STACKWEAVE_CORE_ONLY))
+    target_sources(swv_${group} PRIVATE ${ARGN})
+  endif()
 endfunction()
 
 # For whatever links the core. Only gcc can mark a call as not lazy, so a first call from a handler

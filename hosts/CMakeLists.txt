@@ -1,5 +1,10 @@
-swv_sources(signal adopt.c slots.c fingerprint.c)
-swv_sources(core attach.c discover.c object.c)
+swv_sources(signal adopt.c table.c)
+swv_sources(core attach.c binary.c binary_file.c calibration.c status.c)
+swv_sources(full naming.c)
 
-add_subdirectory(ffi)
-add_subdirectory(lua)
+# Each folder is a host, so that a new one needs no line here.
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list ${lists})
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

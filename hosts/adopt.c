@@ -1,21 +1,188 @@
+/* Registering calibrated VMs, and keeping them from speaking for a module that has replaced theirs. */
 #include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 
-#include "hosts/front.h"
+#include "base/arch.h"
+#include "base/memory.h"
+#include "hosts/calibration.h"
+#include "hosts/table.h"
 
-const struct swvi_backend *const swvi_backends[] = {&swvi_luajit_backend, &swvi_puc_backend};
+enum state {
+    FREE,
+    CHANGING, /* only the thread that made it so may touch the slot */
+    REGISTERED
+};
+
+/* The VMs that this copy of the library has attached. */
+static struct slot {
+    _Atomic int state;
+    const struct swvi_host *host;
+    struct swvi_fingerprint fingerprint; /* of no length for the executable, which never leaves */
+    struct swvi_instance *instance;      /* mapped, since a handler cannot call malloc */
+    size_t data_size;
+    swv_walk_fn *walk;
+    swv_layout_fn *layout;
+    swv_vm *vm;
+} slots[SWV_MAX_VMS];
+
+static bool claim(struct slot *slot, int from)
+{
+    return atomic_compare_exchange_strong(&slot->state, &from, CHANGING);
+}
+
+static void release(struct slot *slot)
+{
+    swvi_syscall(SYS_munmap, (long)slot->instance, (long)(sizeof *slot->instance + slot->data_size),
+                 0, 0, 0, 0);
+    slot->state = FREE;
+}
+
+/* Out of line, so that its variables are off the stack before the host's callback runs. */
+static NOINLINE bool is_loaded_during(const struct slot *slot, swv_walk *walk)
+{
+    const struct swvi_fingerprint *fingerprint = &slot->fingerprint;
+    uintptr_t bias = slot->instance->bias;
+    if (!fingerprint->length)
+        return true;
+    /* A frame in the module has its build ID at hand. With none, another thread may unload it. */
+    const swv_frame *frame;
+    for (int index = 0; (frame = swv_walk_frame(walk, index)); index++)
+        if (frame->module && frame->module->bias == bias &&
+            frame->module->build_id_size == fingerprint->length)
+            return memcmp(frame->module->build_id, fingerprint->bytes, fingerprint->length) == 0;
+    uint8_t bytes[sizeof fingerprint->bytes];
+    return swv_walk_read_wild(walk, bytes, bias + fingerprint->address, fingerprint->length) &&
+           memcmp(bytes, fingerprint->bytes, fingerprint->length) == 0;
+}
+
+static int walk_if_loaded(swv_walk *walk, void *user)
+{
+    const struct slot *slot = user;
+    return is_loaded_during(slot, walk) ? slot->walk(walk, slot->instance) : 0;
+}
+
+/* The host is asked first, since most frames are not its own, and the check may cost a read. */
+static bool layout_if_loaded(swv_walk *walk, int index, swv_layout_row *row, void *user)
+{
+    const struct slot *slot = user;
+    return slot->layout(walk, index, row, slot->instance) && is_loaded_during(slot, walk);
+}
+
+/*
+ * Another build that comes to lie at the same address is another VM. Copies of every version must
+ * work this out alike, or two of them in one process would each report the same frames.
+ */
+static const void *identity(const struct slot *slot, const void *code)
+{
+    const uint8_t *bytes = slot->fingerprint.bytes;
+    return (const void *)((uintptr_t)code ^ (uintptr_t)(bytes[0] << 8 | bytes[1]) << 48);
+}
+
+static int register_vm(struct slot *slot)
+{
+    swv_vm_range ranges[SWV_MAX_VM_RANGES];
+    swv_vm_desc desc = {.size = sizeof desc, .flags = SWV_VM_NO_WAIT, .ranges = ranges};
+    if (!slot->host->describe(slot->instance, slot->data_size, &desc, ranges) || !desc.range_count)
+        return -EINVAL;
+    slot->walk = desc.walk;
+    slot->layout = desc.layout;
+    desc.walk = desc.walk ? walk_if_loaded : NULL;
+    desc.layout = desc.layout ? layout_if_loaded : NULL;
+    desc.identity = identity(slot, ranges[0].start);
+    desc.user = slot;
+    return swv_vm_register(&desc, &slot->vm);
+}
 
 uint64_t swvi_calibration_sum(const struct swvi_calibration *calibration)
 {
     uint64_t version = SWV_VERSION_MAJOR << 16 | SWV_VERSION_MINOR << 8 | SWV_VERSION_PATCH;
-    return swvi_hash_bytes(version << 32 | calibration->backend, calibration->data,
-                           calibration->size);
+    const size_t skipped = sizeof calibration->sum;
+    return swvi_hash_bytes(version, (const char *)calibration + skipped,
+                           sizeof *calibration - skipped + calibration->size);
 }
 
-int swvi_lua_adopt(const struct swvi_calibration *calibration, uintptr_t bias)
+static bool is_sound(const struct swvi_calibration *calibration, size_t size)
 {
-    if (!calibration || calibration->backend >= SWVI_BACKEND_COUNT ||
-        calibration->size > sizeof calibration->data ||
-        calibration->sum != swvi_calibration_sum(calibration))
+    return size >= sizeof *calibration && calibration->size <= size - sizeof *calibration &&
+           calibration->sum == swvi_calibration_sum(calibration) &&
+           calibration->host < swvi_host_count && swvi_hosts[calibration->host]->describe &&
+           calibration->fingerprint.length <= sizeof calibration->fingerprint.bytes;
+}
+
+static int fill(struct slot *slot, const struct swvi_calibration *calibration, uintptr_t bias)
+{
+    long memory = swvi_syscall(SYS_mmap, 0, (long)(sizeof *slot->instance + calibration->size),
+                               PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory < 0) {
+        slot->state = FREE;
+        return -ENOMEM;
+    }
+    uintptr_t program = getauxval(AT_PHDR) - bias;
+    bool is_executable = program >= calibration->start && program < calibration->end;
+    slot->host = swvi_hosts[calibration->host];
+    slot->fingerprint = is_executable ? (struct swvi_fingerprint){0} : calibration->fingerprint;
+    slot->instance = (struct swvi_instance *)memory;
+    slot->data_size = calibration->size;
+    slot->instance->bias = bias;
+    memcpy(slot->instance->data, calibration->data, calibration->size);
+    int result = register_vm(slot);
+    if (result < 0)
+        release(slot);
+    else
+        slot->state = REGISTERED;
+    return result;
+}
+
+int swvi_adopt(const struct swvi_calibration *calibration, size_t size, uintptr_t bias)
+{
+    if (!is_sound(calibration, size))
         return -EINVAL;
-    return swvi_backends[calibration->backend]->adopt(calibration->data, calibration->size, bias);
+    for (struct slot *slot = slots; slot < slots + SWV_MAX_VMS; slot++)
+        if (claim(slot, FREE))
+            return fill(slot, calibration, bias);
+    return -ENOSPC;
+}
+
+const char *swvi_adopt_failure(int error)
+{
+    return error == -ENOSPC   ? "too many VMs are registered"
+           : error == -ENOMEM ? "out of memory"
+                              : "it cannot be registered";
+}
+
+static bool is_loaded(const struct slot *slot)
+{
+    const struct swvi_fingerprint *fingerprint = &slot->fingerprint;
+    uint8_t bytes[sizeof fingerprint->bytes];
+    return !fingerprint->length ||
+           (swvi_read_wild(&(struct swvi_memory){0}, bytes,
+                           slot->instance->bias + fingerprint->address, fingerprint->length) &&
+            memcmp(bytes, fingerprint->bytes, fingerprint->length) == 0);
+}
+
+/* Returns whether the VM is still registered. */
+static bool unregister_if_gone(struct slot *slot)
+{
+    if (is_loaded(slot) || swv_vm_unregister(slot->vm) < 0)
+        return true;
+    /* Another thread may just have loaded it there again, and been told that it is attached. */
+    int result = -ENOENT;
+    while (is_loaded(slot) && (result = register_vm(slot)) == -EAGAIN)
+        continue;
+    return result == 0;
+}
+
+void swvi_release_unloaded(void)
+{
+    for (struct slot *slot = slots; slot < slots + SWV_MAX_VMS; slot++) {
+        if (!claim(slot, REGISTERED))
+            continue;
+        if (unregister_if_gone(slot))
+            slot->state = REGISTERED;
+        else
+            release(slot);
+    }
 }

@@ -1,113 +1,116 @@
-/* Attaches one VM whose functions are known. */
+#include "hosts/attach.h"
+
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "hosts/front.h"
-#include "hosts/slots.h"
+#include <stackweave/ffi.h>
 
-int swvi_status_begin(swv_lua_status *status)
-{
-    if (!status)
-        return 0;
-    if (status->size < sizeof *status)
-        return -EINVAL;
-    status->name[0] = status->reason[0] = '\0';
-    return 0;
-}
+#include "base/loader.h"
 
-int swvi_status_refuse(swv_lua_status *status, int error, const char *path, const char *reason)
+static void adopt_and_report(struct swvi_finding *finding,
+                             const struct swvi_calibration *calibration,
+                             const struct swvi_binary *binary, void *user)
 {
-    if (status) {
-        size_t used = strlen(status->reason);
-        snprintf(status->reason + used, sizeof status->reason - used, "%s%s%s%s", used ? "; " : "",
-                 path, *path ? ": " : "", reason);
+    const struct swvi_attachment *how = user;
+    if (calibration) {
+        swvi_release_unloaded();
+        size_t size = swvi_calibration_size(calibration);
+        int result;
+        while ((result = swvi_adopt(calibration, size, binary->module.bias)) == -EAGAIN)
+            nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        if (result < 0 && result != -EEXIST) {
+            finding->result = result;
+            snprintf(finding->reason, sizeof finding->reason, "%s", swvi_adopt_failure(result));
+        }
     }
-    return error;
+    how->report(finding, how->user);
 }
 
-int swvi_image_calibrate(const struct swvi_image *image, const char *path,
-                         struct swvi_calibration *calibration, swv_lua_status *status)
+void swvi_attach_binary(const struct swvi_binary *binary, const struct swvi_attachment *how)
 {
-    memset(calibration, 0, sizeof *calibration);
-    while (!swvi_backends[calibration->backend]->recognises(image))
-        if (++calibration->backend == SWVI_BACKEND_COUNT)
-            return swvi_status_refuse(status, -ENOENT, path, "it defines no Lua");
-    struct swvi_reason why = {""};
-    int size = swvi_backends[calibration->backend]->calibrate(image, calibration->data, &why);
-    if (size < 0)
-        return swvi_status_refuse(status, size, path, why.text);
-    calibration->size = (uint32_t)size;
-    calibration->sum = swvi_calibration_sum(calibration);
-    if (status) {
-        size_t used = strlen(status->name);
-        snprintf(status->name + used, sizeof status->name - used, "%s%.60s", used ? ", " : "",
-                 why.text);
-    }
-    return 0;
+    swvi_examine(binary, how->wanted, adopt_and_report, (void *)how);
 }
 
-int swvi_image_attach(const struct swvi_image *image, const char *path, swv_lua_status *status)
+static void attach_with_file(struct swvi_binary *binary, const struct swvi_attachment *how)
 {
-    struct swvi_calibration calibration;
-    int result = swvi_image_calibrate(image, path, &calibration, status);
-    if (result < 0)
-        return result;
-    swvi_slots_reclaim();
-    while ((result = swvi_lua_adopt(&calibration, image->bias)) == -EAGAIN)
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
-    if (result == 0 || result == -EEXIST)
-        return 0;
-    return swvi_status_refuse(status, result, path,
-                              result == -ENOSPC ? "too many VMs are registered"
-                                                : "the VM cannot be registered");
+    binary->runnable = true;
+    swvi_binary_open_file(binary);
+    swvi_attach_binary(binary, how);
+    swvi_binary_close(binary);
 }
 
-struct listed {
-    const swv_lua_symbol *symbols;
-    size_t count;
-    const struct swvi_object *object;
+/* A shared object that holds a VM. It is attached later, when the loader's lock is free. */
+struct candidate {
+    struct candidate *next;
+    char path[];
 };
 
-static void *find_listed(const struct swvi_image *image, const char *name)
-{
-    const struct listed *listed = image->source;
-    for (size_t i = 0; i < listed->count; i++) {
-        const swv_lua_symbol *symbol = &listed->symbols[i];
-        uintptr_t address = (uintptr_t)symbol->address;
-        if (symbol->name && strcmp(symbol->name, name) == 0 && address >= image->start &&
-            address < image->end)
-            return (void *)address;
-    }
-    return listed->object ? swvi_object_find(listed->object, name) : NULL;
-}
+struct search {
+    const struct swvi_attachment *how;
+    struct swvi_binary executable;
+    struct candidate *first, **last;
+    int lost_row; /* of a VM whose path there was no memory to keep, or -1 */
+};
 
-static int match_definition(struct dl_phdr_info *info, size_t size, void *user)
+static int inspect(struct dl_phdr_info *info, size_t size, void *user)
 {
     (void)size;
-    struct swvi_object *object = user;
-    *object = swvi_object_of(info);
-    return swvi_object_find(object, "lua_newstate") != NULL;
+    struct search *search = user;
+    struct swvi_binary binary = swvi_binary_of(info);
+    if (!search->executable.module.path) {
+        search->executable = binary;
+        return 0;
+    }
+    int row = swvi_recognise(&binary, search->how->wanted);
+    if (row < 0)
+        return 0;
+    size_t path_size = strlen(info->dlpi_name) + 1;
+    struct candidate *candidate = calloc(1, sizeof *candidate + path_size);
+    if (!candidate) {
+        search->lost_row = row;
+        return 0;
+    }
+    memcpy(candidate->path, info->dlpi_name, path_size);
+    *search->last = candidate;
+    search->last = &candidate->next;
+    return 0;
 }
 
-int swv_lua_attach_symbols(const swv_lua_symbol *symbols, size_t count, swv_lua_status *status)
+/* The handle keeps another thread from unloading the object while we read it or run its code. */
+static void attach_shared(const char *path, const struct swvi_attachment *how)
 {
-    if (swvi_status_begin(status) < 0)
-        return -EINVAL;
-    struct listed listed = {symbols, symbols ? count : 0, NULL};
-    struct swvi_image image = {.end = UINTPTR_MAX, .source = &listed};
-    struct swvi_object object;
-    if (!swvi_object_at((uintptr_t)find_listed(&image, "lua_newstate"), &object))
-        return swvi_status_refuse(status, -EINVAL, "", "the symbols do not give lua_newstate");
-    /* In a position-dependent executable, a shared function's address is that of a local stub. */
-    const Elf64_Sym *stub = swvi_object_export(&object, "lua_newstate");
-    if (stub && stub->st_shndx == SHN_UNDEF && !dl_iterate_phdr(match_definition, &object))
-        return swvi_status_refuse(status, -ENOENT, "", "no Lua is loaded");
-    image = swvi_object_image(&object);
-    listed.object = &object;
-    image.find = find_listed;
-    image.source = &listed;
-    int result = swvi_image_attach(&image, object.path, status);
-    return result < 0 ? result : 1;
+    void *handle = swvi_dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    struct swvi_binary binary;
+    if (handle && swvi_binary_of_handle(handle, &binary))
+        attach_with_file(&binary, how);
+    if (handle)
+        dlclose(handle);
+    else
+        dlerror(); /* the program did not cause this error, and must not find it */
+}
+
+void swvi_attach_loaded(const struct swvi_attachment *how)
+{
+    struct search search = {.how = how, .last = &search.first, .lost_row = -1};
+    dl_iterate_phdr(inspect, &search);
+    attach_with_file(&search.executable, how);
+    for (struct candidate *candidate = search.first, *next; candidate; candidate = next) {
+        next = candidate->next;
+        attach_shared(candidate->path, how);
+        free(candidate);
+    }
+    if (search.lost_row >= 0) {
+        struct swvi_finding lost =
+            swvi_finding_of((uint32_t)search.lost_row, "", -ENOMEM, "out of memory");
+        how->report(&lost, how->user);
+    }
+}
+
+void swvi_attach_all(swvi_finding_fn *report, void *user)
+{
+    swv_ffi_attach();
+    swvi_attach_loaded(&(struct swvi_attachment){NULL, report, user});
 }

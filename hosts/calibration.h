@@ -1,36 +1,83 @@
 /*
- * Attaching a VM in two steps, for the recorder and the crash namer: it is proved in one process,
- * and adopted in another where only a signal handler can act.
+ * Attaching a VM in two steps, with plain data between them. A binary is examined wherever that is
+ * safe, which yields a calibration; the program that runs the VM then adopts it, which a signal
+ * handler can do.
  */
 #ifndef SWV_HOSTS_CALIBRATION_H
 #define SWV_HOSTS_CALIBRATION_H
 
-#include <stackweave/lua.h>
+#include "hosts/host.h"
 
-/* What a backend may put in one, in bytes. */
-#define SWVI_CALIBRATION_MAX 4032
-
-/* All that is needed to attach one build of a VM. It holds no address, so it may be copied. */
-struct swvi_calibration {
-    uint64_t sum; /* of the rest, and of our version */
-    uint32_t backend, size;
-    uint64_t data[SWVI_CALIBRATION_MAX / sizeof(uint64_t)];
+/* Bytes of a module that tell its build from any other: its build ID, or else some of its code. */
+struct swvi_fingerprint {
+    uint64_t address; /* in the file's terms */
+    uint64_t length;
+    uint8_t bytes[32];
 };
 
-/*
- * Loads a shared object, for good, and proves the Lua that it defines, without attaching it. That
- * runs the object's constructors, so call it in a process made for the purpose. Returns 0,
- * -ENOENT (it defines no Lua), -ENOEXEC (it cannot be loaded), -ENOTSUP, -ENOMEM or -EINVAL.
- */
-int swvi_lua_calibrate(const char *path, struct swvi_calibration *calibration,
-                       swv_lua_status *status);
+/* All that is needed to attach one build of a VM. It holds no pointer, so it may be copied. */
+struct swvi_calibration {
+    uint64_t sum;        /* of all that follows, and of our version */
+    uint64_t size;       /* of the host's data */
+    uint64_t host;       /* its row in the table */
+    uint64_t start, end; /* of the module, in the file's terms */
+    struct swvi_fingerprint fingerprint;
+    uint64_t data[];
+};
+
+/* Its whole size in bytes, which is a multiple of 8. */
+static inline size_t swvi_calibration_size(const struct swvi_calibration *calibration)
+{
+    return sizeof *calibration + (calibration->size + 7) / 8 * 8;
+}
+
+/* What became of one VM that was found. Plain data. */
+struct swvi_finding {
+    int32_t result; /* 0 if it is read, -ENOSYS if we have no host for it; else it was refused */
+    uint32_t host;  /* its row in the table */
+    char name[SWVI_VM_NAME_BYTES];
+    char file[64]; /* the last part of the binary's path; "" for the executable */
+    char reason[SWVI_REASON_BYTES];
+};
+
+/* Chooses among the hosts. NULL chooses all. */
+typedef bool swvi_host_filter(const struct swvi_host *host);
+
+/* calibration is NULL unless the result is 0. The callee may change the finding. */
+typedef void swvi_examined_fn(struct swvi_finding *finding,
+                              const struct swvi_calibration *calibration,
+                              const struct swvi_binary *binary, void *user);
+
+/* The first row of the table whose VM is in the binary, or -1. */
+int swvi_recognise(const struct swvi_binary *binary, swvi_host_filter *wanted);
+
+/* Recognises and calibrates each VM in the binary, and passes on what became of it. */
+void swvi_examine(const struct swvi_binary *binary, swvi_host_filter *wanted,
+                  swvi_examined_fn *each, void *user);
+
+struct swvi_finding swvi_finding_of(uint32_t host, const char *path, int result,
+                                    const char *reason);
+
+/* For a finding from another process: makes sure that its texts end and its row exists. */
+void swvi_finding_tidy(struct swvi_finding *finding);
+
+uint64_t swvi_calibration_sum(const struct swvi_calibration *calibration);
 
 /*
- * Attaches the calibrated VM, whose object is loaded here with this bias (see swv_module). It
- * yields frames only while that build is at that address. Returns 0, -EINVAL (not a calibration
- * by this version), -EEXIST (already attached), -EAGAIN (try later), -ENOSPC or -EDEADLK (called
- * from a callback). Signal-safe, and so it frees no place of an unloaded VM: that has to wait.
+ * Attaches the VM of a calibration that lies within `size` bytes, given the bias of its module
+ * here. It yields frames only while that build is at that address. Returns 0, -EINVAL (it is not a
+ * calibration by this version), -EEXIST (already attached), -EAGAIN (try later), -ENOMEM, -ENOSPC
+ * or -EDEADLK (called from a callback). Signal-safe.
  */
-int swvi_lua_adopt(const struct swvi_calibration *calibration, uintptr_t bias);
+int swvi_adopt(const struct swvi_calibration *calibration, size_t size, uintptr_t bias);
+
+/*
+ * Unregisters the VMs whose modules have been unloaded, which frees their places. It waits for
+ * their running callbacks, so it is not for a handler.
+ */
+void swvi_release_unloaded(void);
+
+/* How to tell users of an error from swvi_adopt. */
+const char *swvi_adopt_failure(int error);
 
 #endif

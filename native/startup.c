@@ -10,6 +10,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/dynamic.h"
 #include "native/module.h"
 
 static char program_path[PATH_MAX];
@@ -20,27 +21,14 @@ static const char *file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-static const Elf64_Dyn *dynamic_section(const struct swvi_module *module)
-{
-    for (size_t i = 0; i < module->header_count; i++)
-        if (module->headers[i].p_type == PT_DYNAMIC)
-            return (const Elf64_Dyn *)(module->info.bias + module->headers[i].p_vaddr);
-    return NULL;
-}
-
 static bool needs(const struct swvi_module *module, const char *name)
 {
-    const Elf64_Dyn *first = dynamic_section(module), *entry;
-    uintptr_t strings = 0;
-    for (entry = first; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_STRTAB)
-            strings = entry->d_un.d_ptr;
-    /* The loader relocates this entry in place, unless the section is read-only. */
-    if (!swvi_module_holds(module, strings))
-        strings += module->info.bias;
-    for (entry = first; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED &&
-            !strcmp(file_name((const char *)(strings + entry->d_un.d_val)), name))
+    struct swvi_dynamic dynamic =
+        swvi_dynamic_of(module->headers, module->header_count, module->info.bias);
+    const char *strings = swvi_dynamic_table(&dynamic, DT_STRTAB);
+    const Elf64_Dyn *entry = NULL;
+    while (strings && (entry = swvi_dynamic_next(&dynamic, DT_NEEDED, entry)))
+        if (!strcmp(file_name(strings + entry->d_un.d_val), name))
             return true;
     return false;
 }

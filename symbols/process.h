@@ -33,7 +33,7 @@ struct swvi_process {
     bool maps_read; /* /proc/PID/maps has been read since the last module was added */
 
     struct pool pool;     /* for what is freed with the process */
-    struct table scripts; /* lua_names.c's */
+    struct table scripts; /* script_names.c's */
     uint64_t scripts_disproved;
 
     struct pool chain_pool; /* holds the chains of tail_calls.c; emptied when a module is added */

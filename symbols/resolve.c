@@ -1,8 +1,9 @@
 /* The step from captured frames to source-level ones. */
 #include <string.h>
 
+#include "hosts/table.h"
 #include "symbols/large_stack.h"
-#include "symbols/lua_names.h"
+#include "symbols/script_names.h"
 #include "symbols/tail_calls.h"
 
 enum {
@@ -116,7 +117,7 @@ static void resolve_reported(struct job *job, const swv_frame *frame, struct mod
         out.name = swvi_intern(job->pool, "[unknown]");
         out.flags |= SWV_FRAME_NO_SYMBOL;
     }
-    swvi_lua_name(job->process, frame, job->taken_ns, &out);
+    swvi_name_from_script(job->process, frame, job->taken_ns, &out);
     emit(job, &out);
 }
 
@@ -153,9 +154,7 @@ static bool is_vm_entry(const struct link *link, const struct module *vm, const 
         return false;
     /* Where the VM is linked into its host, only the name tells them apart. */
     const char *name = link->levels[link->level_count - 1].name;
-    return (link->module && vm != host) ||
-           (name && (strncmp(name, "lua_", 4) == 0 || strncmp(name, "luaD_", 5) == 0 ||
-                     strncmp(name, "lj_", 3) == 0));
+    return (link->module && vm != host) || swvi_is_plumbing(name);
 }
 
 static void restore_tail_callers(struct job *job, const swv_frame *callee, struct module *module,

@@ -103,8 +103,8 @@ int swvi_catch_main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], JOB_ADD_NAMES) == 0)
         return do_job(swvi_catch_add_names);
-    if (argc == 2 && strcmp(argv[1], JOB_FIND_LUA) == 0)
-        return do_job(swvi_catch_find_lua);
+    if (argc == 2 && strcmp(argv[1], JOB_FIND_VMS) == 0)
+        return do_job(swvi_catch_find_vms);
     swv_crash_options options = {0};
     for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;) {
         if (key == 'o')

@@ -6,6 +6,6 @@
 
 /* The jobs that a reporting process gives us: see runtime/crash/wire.h. Each returns its status. */
 int swvi_catch_add_names(pid_t pid);
-int swvi_catch_find_lua(pid_t pid);
+int swvi_catch_find_vms(pid_t pid);
 
 #endif

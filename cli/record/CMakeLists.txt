@@ -1,1 +1,2 @@
-target_sources(stackweave-cli PRIVATE descriptors.c images.c listener.c record.c relay.c session.c)
+target_sources(stackweave-cli PRIVATE descriptors.c images.c listener.c notes.c record.c relay.c
+               session.c vms.c)

@@ -7,13 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/proc_stat.h"
 #include "base/util.h"
-#include "cli/late_vms.h"
 #include "runtime/sampler/reader.h"
 
 struct swvi_image {
@@ -24,16 +22,8 @@ struct swvi_image {
     struct swvi_ring *ring;
     struct swvi_reader *reader;
     struct swvi_feed feed;
-    uint32_t vm_count;
     struct swvi_hello hello;
     swv_module *first_modules; /* they point into the hello */
-};
-
-/* A file that some image loaded late. */
-struct swvi_seen_file {
-    struct swvi_seen_file *next;
-    struct stat status;
-    struct swvi_calibrated *vm; /* NULL if it holds none */
 };
 
 void swvi_images_note(struct swvi_images *images, const char *format, ...)
@@ -45,56 +35,19 @@ void swvi_images_note(struct swvi_images *images, const char *format, ...)
     va_end(arguments);
     if (length < 0)
         return;
-    bool wanted = images->note_count < ARRAY_LENGTH(images->notes);
-    for (size_t i = 0; wanted && i < images->note_count; i++)
-        wanted = strcmp(images->notes[i], text) != 0;
-    if (!wanted) {
-        free(text);
-        return;
-    }
-    images->notes[images->note_count++] = text;
-    swvi_writer_note(images->writer, text);
-}
-
-static void note_refusal(struct swvi_images *images, const char *where, const char *reason)
-{
-    swvi_images_note(images, "The Lua in %s was not recognised, so only its native frames show: %s",
-                     where, reason);
-}
-
-static const struct swvi_calibrated *vm_in_file(struct swvi_image *image, const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) || !S_ISREG(status.st_mode))
-        return NULL;
-    struct swvi_seen_file *file = image->all->files;
-    for (; file; file = file->next)
-        if (file->status.st_dev == status.st_dev && file->status.st_ino == status.st_ino &&
-            memcmp(&file->status.st_ctim, &status.st_ctim, sizeof status.st_ctim) == 0)
-            break;
-    if (!file) {
-        file = malloc(sizeof *file);
-        if (!file)
-            return NULL;
-        *file = (struct swvi_seen_file){image->all->files, status, NULL};
-        image->all->files = file;
-        if (swvi_file_defines_lua(path) && (file->vm = malloc(sizeof *file->vm)))
-            file->vm->result = -ESRCH;
-    }
-    if (file->vm && file->vm->result == -ESRCH)
-        swvi_calibrate_apart(path, image->pid, file->vm);
-    return file->vm;
+    swvi_notes_add(&images->notes, images->writer, text);
+    free(text);
 }
 
 static bool was_searched(const struct swvi_image *image, const swv_module *module)
 {
-    for (size_t i = 0; i < image->hello.searched_count; i++)
-        if (image->hello.searched[i] == module->bias)
+    for (size_t i = 0; i < image->hello.vms.searched_count; i++)
+        if (image->hello.vms.searched[i] == module->bias)
             return true;
     return false;
 }
 
-/* A relative path was good from where the host stood at the time: here, or where it began. */
+/* A relative path is tried from the process's present folder, and then from its first one. */
 static void locate(const struct swvi_image *image, const char *name, char *path, size_t size)
 {
     snprintf(path, size, "%s", name);
@@ -106,28 +59,16 @@ static void locate(const struct swvi_image *image, const char *name, char *path,
         snprintf(path, size, "%s/%s", image->hello.directory, name);
 }
 
-static void hand_in_vm(struct swvi_image *image, const swv_module *module)
-{
-    char path[2 * PATH_MAX];
-    locate(image, module->path, path, sizeof path);
-    const struct swvi_calibrated *vm = vm_in_file(image, path);
-    if (!vm)
-        return;
-    if (vm->result < 0) {
-        note_refusal(image->all, module->path, vm->status.reason);
-    } else if (image->vm_count == RING_VM_SLOTS) {
-        note_refusal(image->all, module->path, "the process has loaded too many VMs");
-    } else {
-        struct swvi_late_vm late = {module->bias, vm->calibration};
-        memcpy(image->ring->vms[image->vm_count++], &late, sizeof late);
-        atomic_store_explicit(&image->ring->vm_count, image->vm_count, memory_order_release);
-    }
-}
-
 static void on_module(const swv_module *module, void *user)
 {
-    if (!was_searched(user, module))
-        hand_in_vm(user, module);
+    struct swvi_image *image = user;
+    if (image->all->native_only || was_searched(image, module))
+        return;
+    char path[2 * PATH_MAX];
+    locate(image, module->path, path, sizeof path);
+    struct swvi_vm_owner owner = {.pid = image->pid, .mailbox = &image->ring->mailbox};
+    memcpy(owner.name, image->hello.name, sizeof owner.name);
+    swvi_vms_add_module(&image->all->vms, &owner, module, path);
 }
 
 /* Returns their number, or 0 if the list is damaged. */
@@ -199,14 +140,16 @@ void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ri
 {
     struct swvi_images *images = user;
     images->greeted++;
-    if (hello->lua_result != -ENOENT && *hello->lua.reason)
-        note_refusal(images, hello->name, hello->lua.reason);
     int error = hello->sampler_error;
-    if (!error && ring && add_image(images, hello, pid, ring))
+    if (!error && ring && add_image(images, hello, pid, ring)) {
+        if (!images->native_only)
+            swvi_vms_greet(&images->vms, images->writer, hello);
         return;
+    }
     const char *why = error == -EFBIG    ? "its limit on file size (ulimit -f) is under 9 MB"
                       : error == -EAGAIN ? "it could get no timer; raise `ulimit -i`"
                       : error == -EBUSY  ? "it runs a sampler of its own"
+                      : error == -EPROTO ? "it holds another version of stackweave"
                                          : strerror(error ? -error : ENOMEM);
     swvi_images_note(images, "%s could not be sampled: %s.", hello->name, why);
     if (ring) {
@@ -238,6 +181,8 @@ static void drop(struct swvi_image **place)
     struct swvi_image *image = *place;
     *place = image->next;
     add_stats(&image->all->ended, image);
+    swvi_vms_poll(&image->all->vms, image->all->writer); /* for an answer in its last moments */
+    swvi_vms_forget(&image->all->vms, &image->ring->mailbox);
     swvi_feed_release(&image->feed);
     swvi_reader_free(image->reader);
     munmap(image->ring, sizeof *image->ring);
@@ -256,6 +201,7 @@ void swvi_images_drain(struct swvi_images *images)
         else
             place = &(*place)->next;
     }
+    swvi_vms_poll(&images->vms, images->writer);
 }
 
 swv_sampler_stats swvi_images_stats(const struct swvi_images *images)
@@ -291,12 +237,6 @@ void swvi_images_close(struct swvi_images *images)
         drain(images->live);
         drop(&images->live);
     }
-    while (images->files) {
-        struct swvi_seen_file *file = images->files;
-        images->files = file->next;
-        free(file->vm);
-        free(file);
-    }
-    while (images->note_count)
-        free(images->notes[--images->note_count]);
+    swvi_vms_close(&images->vms, images->writer);
+    swvi_notes_clear(&images->notes);
 }

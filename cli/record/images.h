@@ -3,6 +3,7 @@
 #define SWV_CLI_RECORD_IMAGES_H
 
 #include "cli/record/listener.h"
+#include "cli/record/vms.h"
 #include "profile/live/feed.h"
 
 /* Set the first two fields and zero the rest. */
@@ -10,9 +11,9 @@ struct swvi_images {
     struct swvi_writer *writer;
     swv_resolver *resolver;
     struct swvi_image *live;
-    struct swvi_seen_file *files;
-    char *notes[32]; /* that have been made, so that a hundred workers make one */
-    size_t note_count;
+    bool native_only; /* no VM is asked for frames, so none is sought or mentioned */
+    struct swvi_vms vms;
+    struct swvi_notes notes;
     uint64_t greeted;
     swv_sampler_stats ended; /* the sums of the images that are gone */
     int error;               /* the first that kept a sample out of the recording */

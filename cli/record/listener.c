@@ -43,10 +43,13 @@ void swvi_hello_tidy(struct swvi_hello *hello)
 {
     hello->name[sizeof hello->name - 1] = 0;
     hello->directory[sizeof hello->directory - 1] = 0;
-    hello->lua.name[sizeof hello->lua.name - 1] = 0;
-    hello->lua.reason[sizeof hello->lua.reason - 1] = 0;
-    if (hello->searched_count > ARRAY_LENGTH(hello->searched))
-        hello->searched_count = 0;
+    struct swvi_first_vms *vms = &hello->vms;
+    if (vms->count > ARRAY_LENGTH(vms->found))
+        vms->count = 0;
+    for (size_t i = 0; i < vms->count; i++)
+        swvi_finding_tidy(&vms->found[i]);
+    if (vms->searched_count > ARRAY_LENGTH(vms->searched))
+        vms->searched_count = 0;
     if (hello->sampler_error > 0 || hello->sampler_error < -4095)
         hello->sampler_error = -EPROTO;
 }
@@ -88,9 +91,11 @@ static bool receive(const struct swvi_listener *listener, int connection, swvi_h
 
     struct ucred peer;
     socklen_t peer_size = sizeof peer;
-    if (size == sizeof hello &&
+    if (size >= (ssize_t)offsetof(struct swvi_hello, sampler_error) &&
         memcmp(hello.secret, listener->invitation.secret, sizeof hello.secret) == 0 &&
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0) {
+        if (size != sizeof hello || hello.version != PROTOCOL_VERSION)
+            hello = (struct swvi_hello){.sampler_error = -EPROTO, .name = "A process"};
         swvi_hello_tidy(&hello);
         each(&hello, peer.pid, fd >= 0 ? map_ring(fd) : NULL, user);
     }

@@ -85,6 +85,7 @@ int swvi_session_start(struct swvi_session *session, const struct swvi_sampling 
 {
     struct inheritance inheritance;
     int error = swvi_listener_open(&session->listener, sampling);
+    session->images.native_only = sampling->capture_flags & SWV_CAPTURE_NATIVE_ONLY;
     session->signals = watch_signals(&inheritance);
     if (error || session->signals < 0) {
         swvi_error("cannot set up the recorder: %s", strerror(error ? -error : errno));
@@ -115,6 +116,8 @@ static void reap(struct swvi_session *session)
     struct rusage usage;
     pid_t child;
     while ((child = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+        if (swvi_vms_child_ended(&session->images.vms, child))
+            continue;
         session->ended_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
         if (child != session->command)
             continue;

@@ -1,4 +1,6 @@
 swv_sources(signal chunk.c name_cache.c ranking.c resizers.c)
+swv_sources(core attach.c recognise.c)
+swv_sources(full definitions.c naming.c)
 
 add_subdirectory(jit)
 add_subdirectory(puc)

@@ -9,19 +9,19 @@
 /* After this function, the allocator, and the VM's wrapper for it. */
 #define RESIZER_FRAME 3
 
-NOINLINE void swvi_resizers_learn(const struct swvi_image *image, struct swvi_resizers *resizers)
+NOINLINE void swvi_resizers_learn(const struct swvi_binary *binary, struct swvi_resizers *resizers)
 {
     void *pcs[RESIZER_FRAME + 1];
     uintptr_t start;
     size_t length;
     if (swv_backtrace(pcs, RESIZER_FRAME + 1) <= RESIZER_FRAME ||
         swv_function_range((uintptr_t)pcs[RESIZER_FRAME] - 1, &start, &length) < 0 ||
-        start < image->start || start >= image->end)
+        start < binary->module.start || start >= binary->module.end)
         return;
     for (struct swvi_resizer *at = resizers->functions;
          at < resizers->functions + SWVI_MAX_RESIZERS; at++) {
-        if (!at->length || at->start == start - image->bias) {
-            *at = (struct swvi_resizer){(uint32_t)(start - image->bias), (uint32_t)length};
+        if (!at->length || at->start == start - binary->module.bias) {
+            *at = (struct swvi_resizer){(uint32_t)(start - binary->module.bias), (uint32_t)length};
             return;
         }
     }

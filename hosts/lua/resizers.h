@@ -6,7 +6,7 @@
 #ifndef SWV_HOSTS_LUA_RESIZERS_H
 #define SWV_HOSTS_LUA_RESIZERS_H
 
-#include "hosts/backend.h"
+#include "hosts/host.h"
 
 #define SWVI_MAX_RESIZERS 8
 
@@ -19,7 +19,7 @@ struct swvi_resizers {
 
 /* To be called directly by a private state's allocator, when it is asked to move or free such a
  * block. */
-void swvi_resizers_learn(const struct swvi_image *image, struct swvi_resizers *resizers);
+void swvi_resizers_learn(const struct swvi_binary *binary, struct swvi_resizers *resizers);
 
 /* Whether one of them has a frame in the walk. Signal-safe. */
 bool swvi_resizers_running(const struct swvi_resizers *resizers, uintptr_t bias, swv_walk *walk);

@@ -11,6 +11,7 @@
 #include <stackweave/code.h>
 #include <stackweave/crash.h>
 #include <stackweave/ffi.h>
+#include <stackweave/hosts.h>
 #include <stackweave/interpreter.h>
 #include <stackweave/lua.h>
 #include <stackweave/profile.h>

@@ -65,7 +65,10 @@ int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample
  */
 void swvi_writer_set_run(struct swvi_writer *writer, const struct swvi_run *run);
 
-/* Adds a sentence that reports show in their header, such as why a VM was not recognised. */
+/* How a note begins if it says what became of a VM. The summary lists these by themselves. */
+#define NOTE_OF_VM "VM: "
+
+/* Adds a sentence that reports show in their header. */
 void swvi_writer_note(struct swvi_writer *writer, const char *text);
 
 /*

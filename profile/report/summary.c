@@ -1,5 +1,6 @@
 #include "profile/report/summary.h"
 
+#include "profile/recording/writer.h"
 #include "profile/report/report.h"
 #include "profile/text.h"
 
@@ -155,6 +156,19 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
     fputc('\n', stream);
 }
 
+static int print_notes(const swv_profile *profile, FILE *stream, bool of_vms)
+{
+    const size_t prefix = strlen(NOTE_OF_VM);
+    int result = 0;
+    for (uint32_t i = 1; i < count_of(profile, NOTES) && result == 0; i++) {
+        const char *text = string_at(profile, note_at(profile, i)->text);
+        if ((strncmp(text, NOTE_OF_VM, prefix) == 0) == of_vms)
+            result = of_vms ? print_string(stream, "VM:       ", text + prefix, "\n")
+                            : print_string(stream, "Note:     ", text, "\n");
+    }
+    return result;
+}
+
 int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottest, bool color)
 {
     struct summary summary;
@@ -166,9 +180,10 @@ int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottes
         result = print_sampling(profile, &summary, stream);
     if (result == 0 && summary.samples)
         print_shares(&counts, summary.periods, stream);
-    for (uint32_t i = 1; i < count_of(profile, NOTES) && result == 0; i++)
-        result =
-            print_string(stream, "Note:     ", string_at(profile, note_at(profile, i)->text), "\n");
+    if (result == 0)
+        result = print_notes(profile, stream, true);
+    if (result == 0)
+        result = print_notes(profile, stream, false);
     if (result < 0 || !hottest || !summary.samples)
         return result;
     fputc('\n', stream);

@@ -1,5 +1,5 @@
 # For both of the objects that we preload.
-set(follow_sources environment.c exec.c)
+set(follow_sources environment.c exec.c vms.c)
 
 add_library(stackweave-agent MODULE agent.c modules.c signals.c threads.c ${follow_sources})
 if(STACKWEAVE_SANITIZE)

@@ -13,20 +13,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <stackweave/ffi.h>
-
 #include "base/util.h"
 #include "runtime/agent/environment.h"
+#include "runtime/agent/mailbox.h"
 #include "runtime/agent/modules.h"
 #include "runtime/agent/protocol.h"
+#include "runtime/agent/vms.h"
 
 const struct swvi_sampler_service *swvi_agent_service;
 
 static struct swvi_invitation invitation;
 static struct swvi_hello hello;
+static struct swvi_inbox inbox;
 static struct swvi_ring *own_ring;
 static pid_t own_pid;
-static _Atomic uint32_t vms_adopted;
 static _Atomic bool moved; /* from hello.directory; a forked child's ring must say so too */
 
 /* own_ring, in a page that any fork wipes. In a new pid namespace a child may have our very pid. */
@@ -173,13 +173,7 @@ static void send_hello(int connection, int ring_fd)
 /* In the handler: takes the VMs that the recorder has calibrated since the last sample. */
 static void adopt_late_vms(struct swvi_ring *ring)
 {
-    uint32_t count = atomic_load_explicit(&ring->vm_count, memory_order_acquire);
-    for (uint32_t next = vms_adopted; next < count && next < RING_VM_SLOTS; next++) {
-        const struct swvi_late_vm *vm = (const void *)ring->vms[next];
-        if (swvi_lua_adopt(&vm->calibration, vm->bias) == -EAGAIN)
-            return;
-        vms_adopted = next + 1;
-    }
+    swvi_inbox_poll(&inbox, &ring->mailbox);
 }
 
 static void begin_sampling(int connection, bool just_forked)
@@ -207,28 +201,12 @@ static void after_fork_in_child(void)
         *mapped_ring = NULL; /* an emulator may not have wiped it */
     own_pid = getpid();
     own_ring = NULL;
-    vms_adopted = 0;
+    inbox = (struct swvi_inbox){0};
     int connection = connect_to_recorder();
     if (connection >= 0)
         begin_sampling(connection, true);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
-}
-
-static int note_searched(struct dl_phdr_info *object, size_t size, void *user)
-{
-    (void)size, (void)user;
-    if (hello.searched_count < ARRAY_LENGTH(hello.searched))
-        hello.searched[hello.searched_count++] = object->dlpi_addr;
-    return 0;
-}
-
-static void attach_vms(void)
-{
-    swv_ffi_attach();
-    hello.lua.size = sizeof hello.lua;
-    hello.lua_result = swv_lua_attach(&hello.lua);
-    dl_iterate_phdr(note_searched, NULL);
 }
 
 static int write_path(struct dl_phdr_info *object, size_t size, void *fd)
@@ -239,7 +217,7 @@ static int write_path(struct dl_phdr_info *object, size_t size, void *fd)
 
 static void inspect_and_exit(int fd)
 {
-    attach_vms();
+    swvi_agent_attach_vms(&hello.vms);
     if (write(fd, &hello, sizeof hello) == sizeof hello)
         dl_iterate_phdr(write_path, &fd);
     _exit(0);
@@ -247,6 +225,7 @@ static void inspect_and_exit(int fd)
 
 static void start(void)
 {
+    hello.version = PROTOCOL_VERSION;
     const char *inspect = getenv(INSPECT_VARIABLE), *text = getenv(INVITATION_VARIABLE);
     if (inspect)
         inspect_and_exit((int)strtol(inspect, NULL, 10));
@@ -259,7 +238,7 @@ static void start(void)
     if (!getcwd(hello.directory, sizeof hello.directory))
         hello.directory[0] = 0;
     swvi_agent_list_modules(&hello.first);
-    attach_vms();
+    swvi_agent_attach_vms(&hello.vms);
     if (invitation.sampling.unwinder)
         swv_unwinder_load((int)invitation.sampling.unwinder);
     begin_sampling(connection, false);

@@ -4,11 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <stackweave/ffi.h>
-#include <stackweave/lua.h>
-
 #include "runtime/agent/environment.h"
 #include "runtime/agent/protocol.h"
+#include "runtime/agent/vms.h"
 #include "runtime/crash/hooks.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -128,9 +126,6 @@ __attribute__((constructor)) static void start(void)
     int error = swvi_crash_owner->install(&options, true);
     if (error)
         dprintf(STDERR_FILENO, "stackweave: crashes will not be reported: %s\n", strerror(-error));
-    swv_ffi_attach();
-    swv_lua_status status = {.size = sizeof status};
-    if (swv_lua_attach(&status) == -ENOTSUP)
-        dprintf(STDERR_FILENO, "stackweave: reports will lack Lua frames: %s\n", status.reason);
+    swvi_agent_attach_vms_for_reports();
     errno = saved;
 }

@@ -8,8 +8,6 @@
 #include <sys/un.h>
 #include <time.h>
 
-#include <stackweave/lua.h>
-
 #include "hosts/calibration.h"
 #include "runtime/sampler/ring.h"
 
@@ -50,25 +48,29 @@ struct swvi_first_modules {
     char paths[8192];
 };
 
-/* One message for each process image, with the descriptor of its ring. */
+/* The VMs that the program began with. */
+struct swvi_first_vms {
+    uint32_t count, searched_count;
+    struct swvi_finding found[SWV_MAX_VMS];
+    uintptr_t searched[256]; /* the biases of the modules in which the agent has looked */
+};
+
+/* Change it with the hello, the invitation or the mailbox. */
+#define PROTOCOL_VERSION 2
+
+/*
+ * One message for each process image, with the descriptor of its ring. An upgrade during a run
+ * brings an agent of another version, so the first two fields never move.
+ */
 struct swvi_hello {
     uint64_t secret[2];
-    int32_t sampler_error, lua_result;
+    uint32_t version;
+    int32_t sampler_error;
     struct timespec started;
     char name[RING_NAME_BYTES], directory[RING_PATH_BYTES];
-    swv_lua_status lua;
-    uint32_t searched_count;
-    uintptr_t searched[256]; /* the biases of modules in which the agent has looked for a VM */
+    struct swvi_first_vms vms;
     struct swvi_first_modules first;
 };
-
-/* What a slot of the ring's vms holds. */
-struct swvi_late_vm {
-    uintptr_t bias;
-    struct swvi_calibration calibration;
-};
-
-_Static_assert(sizeof(struct swvi_late_vm) <= RING_VM_BYTES, "a calibration must fit its slot");
 
 /* In the abstract namespace: no file is left behind, and a process that changed user can connect.
  */

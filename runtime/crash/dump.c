@@ -59,7 +59,7 @@ static void dump_all(void *argument)
     swvi_line_decimal(&report->line, (uint64_t)SYSTEM(getpid));
     swvi_output_line(&report->output, &report->line);
 
-    swvi_report_attach_lua(report);
+    swvi_report_attach_vms(report);
     struct swvi_task self = {.tid = (pid_t)SYSTEM(gettid)};
     SYSTEM(prctl, PR_GET_NAME, self.name);
     capture(dump);

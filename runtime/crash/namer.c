@@ -6,16 +6,19 @@
 #include <fcntl.h>
 #include <link.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hosts/parcel.h"
 #include "runtime/crash/report.h"
 
 struct job {
     struct swvi_report *report;
     const char *name;
-    void *reply;
-    size_t reply_size;   /* the room, and then what came */
+    bool wants_reply;
+    const char *reply; /* the file as the command left it, mapped; or NULL */
+    size_t reply_size;
     const char *failure; /* NULL once the command has succeeded */
 };
 
@@ -46,6 +49,19 @@ static bool set_descriptors(const struct swvi_report *report)
                (long)report->wire_size;
 }
 
+/* The supervisor shares our memory, so the mapping is ours too, and outlives it. */
+static void map_reply(struct job *job)
+{
+    struct stat status;
+    if (SYSTEM(fstat, STDIN_FILENO, &status) < 0)
+        return;
+    long reply = SYSTEM(mmap, 0, status.st_size, PROT_READ, MAP_PRIVATE, STDIN_FILENO, 0);
+    if (reply < 0)
+        return;
+    job->reply = (const char *)reply;
+    job->reply_size = (size_t)status.st_size;
+}
+
 CHILD supervise(void *argument)
 {
     struct job *job = argument;
@@ -67,8 +83,8 @@ CHILD supervise(void *argument)
         }
         swvi_crash_nap_us(2000);
     }
-    long size = SYSTEM(pread64, STDIN_FILENO, job->reply, job->reply_size, 0);
-    job->reply_size = size > 0 ? (size_t)size : 0;
+    if (!status && job->wants_reply)
+        map_reply(job);
     job->failure = status ? "the stackweave command failed" : NULL;
     return 0;
 }
@@ -90,17 +106,20 @@ static void run_job(struct job *job)
         SYSTEM(wait4, child, NULL, __WCLONE);
 }
 
-bool swvi_report_attach_lua(struct swvi_report *report)
+bool swvi_report_attach_vms(struct swvi_report *report)
 {
     const struct link_map *last = swvi_crash.last_at_start;
     if (!last || !last->l_next || !may_start_processes(report))
         return false;
-    struct swvi_wire_lua *luas = report->luas;
-    struct job job = {report, JOB_FIND_LUA, luas, sizeof report->luas, NULL};
+    struct job job = {.report = report, .name = JOB_FIND_VMS, .wants_reply = true};
     run_job(&job);
+    if (!job.reply)
+        return false;
     bool attached = false;
-    for (size_t i = 0; !job.failure && i < job.reply_size / sizeof *luas; i++)
-        attached |= swvi_lua_adopt(&luas[i].calibration, luas[i].bias) == 0;
+    const struct swvi_parcel *parcel;
+    for (size_t at = 0; (parcel = swvi_parcel_next(job.reply, job.reply_size, &at));)
+        attached |= swvi_parcel_adopt(parcel) == 0;
+    SYSTEM(munmap, job.reply, job.reply_size);
     return attached;
 }
 

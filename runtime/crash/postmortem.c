@@ -142,7 +142,7 @@ void swvi_report_crash(struct swvi_report *report, int number, const siginfo_t *
     swvi_line_add(line, " of process ");
     swvi_line_decimal(line, (uint64_t)SYSTEM(getpid));
     swvi_output_line(&report->output, line);
-    if (capture_and_print(report, context) && swvi_report_attach_lua(report)) {
+    if (capture_and_print(report, context) && swvi_report_attach_vms(report)) {
         swvi_report_begin(report, destination.fd);
         report->quiet = true;
         capture_and_print(report, context);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/arch.h"
+#include "base/dynamic.h"
 #include "base/notes.h"
 #include "runtime/crash/hooks.h"
 
@@ -19,23 +20,8 @@ struct object {
     const struct dl_phdr_info *info;
     uintptr_t start, end;
     uintptr_t sealed_start, sealed_end; /* what the loader made read-only after relocating */
-    const Elf64_Dyn *dynamic;
+    struct swvi_dynamic dynamic;
 };
-
-static uintptr_t dynamic_value(const struct object *object, Elf64_Sxword tag)
-{
-    for (const Elf64_Dyn *entry = object->dynamic; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            return entry->d_un.d_val;
-    return 0;
-}
-
-/* The loader has added the bias, unless the dynamic section is read-only. */
-static const void *dynamic_address(const struct object *object, Elf64_Sxword tag)
-{
-    uintptr_t value = dynamic_value(object, tag);
-    return (const void *)(value && value < object->start ? value + object->info->dlpi_addr : value);
-}
 
 static void write_slot(const struct object *object, uintptr_t slot, void (*hook)(void))
 {
@@ -67,10 +53,12 @@ static const struct swvi_hook *find_hook(const struct object *object, const char
 
 static void rebind_table(const struct object *object, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
 {
-    const Elf64_Rela *table = dynamic_address(object, table_tag);
-    const Elf64_Sym *symbols = dynamic_address(object, DT_SYMTAB);
-    const char *names = dynamic_address(object, DT_STRTAB);
-    size_t count = table && symbols && names ? dynamic_value(object, size_tag) / sizeof *table : 0;
+    const Elf64_Rela *table = swvi_dynamic_table(&object->dynamic, table_tag);
+    const Elf64_Sym *symbols = swvi_dynamic_table(&object->dynamic, DT_SYMTAB);
+    const char *names = swvi_dynamic_table(&object->dynamic, DT_STRTAB);
+    size_t count = table && symbols && names
+                       ? swvi_dynamic_value(&object->dynamic, size_tag) / sizeof *table
+                       : 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t type = ELF64_R_TYPE(table[i].r_info);
         if (type != ARCH_IMPORT_CALL && type != ARCH_IMPORT_ADDRESS)
@@ -86,13 +74,13 @@ static void rebind_table(const struct object *object, Elf64_Sxword table_tag, El
 static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
 {
     (void)size, (void)user;
-    struct object object = {.info = info};
+    struct object object = {
+        .info = info,
+        .dynamic = swvi_dynamic_of(info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr)};
     uintptr_t page_mask = -(uintptr_t)getpagesize();
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const Elf64_Phdr *header = &info->dlpi_phdr[i];
         uintptr_t address = info->dlpi_addr + header->p_vaddr;
-        if (header->p_type == PT_DYNAMIC)
-            object.dynamic = (const Elf64_Dyn *)address;
         if (header->p_type == PT_GNU_RELRO) {
             object.sealed_start = address & page_mask;
             object.sealed_end = (address + header->p_memsz) & page_mask;
@@ -104,7 +92,7 @@ static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
     }
     /* An object that another thread is still relocating cannot be found yet. */
     struct dl_find_object found;
-    if (object.dynamic && _dl_find_object((void *)object.dynamic, &found) == 0) {
+    if (object.dynamic.entries && _dl_find_object((void *)object.dynamic.entries, &found) == 0) {
         rebind_table(&object, DT_JMPREL, DT_PLTRELSZ);
         rebind_table(&object, DT_RELA, DT_RELASZ);
     }

@@ -35,7 +35,6 @@ struct swvi_report {
     char buffer[SWV_CAPTURE_BYTES(FIRST_CAPTURE_FRAMES)];
     char outer_buffer[SWV_CAPTURE_BYTES(OUTLINE_TAIL / 2)];
 
-    struct swvi_wire_lua luas[WIRE_MAX_LUAS];
     size_t wire_size;
     bool wire_full;
     char wire[];
@@ -57,8 +56,8 @@ void swvi_report_add_thread(struct swvi_report *report, pid_t tid, const char *n
 void swvi_report_capture(struct swvi_report *report, const void *context, uint32_t flags);
 void swvi_report_print(struct swvi_report *report);
 
-/* Under `catch`, attaches the Luas that were loaded after the start. False if none is new. */
-bool swvi_report_attach_lua(struct swvi_report *report);
+/* Under `catch`, attaches the VMs that were loaded after the start. False if none is new. */
+bool swvi_report_attach_vms(struct swvi_report *report);
 
 /* Has the command write the named frames, or says why there are none. */
 void swvi_report_add_names(struct swvi_report *report);

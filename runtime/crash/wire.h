@@ -5,9 +5,8 @@
 #ifndef SWV_RUNTIME_CRASH_WIRE_H
 #define SWV_RUNTIME_CRASH_WIRE_H
 
-#include <stackweave/lua.h>
+#include <stackweave/capture.h>
 
-#include "hosts/calibration.h"
 #include "runtime/signals/signals.h"
 
 /* Neither the command nor the library accepts these as the dump signal. */
@@ -17,21 +16,14 @@
 /* Records follow the header. It prints them with names. */
 #define JOB_ADD_NAMES "--add-names"
 
-/* It replaces the file's contents with a struct swvi_wire_lua for each Lua in a shared object. */
-#define JOB_FIND_LUA "--find-lua"
-
-#define WIRE_MAX_LUAS 4
+/* It replaces the file's contents with a struct swvi_parcel for each VM in a shared object. */
+#define JOB_FIND_VMS "--find-vms"
 
 #define WIRE_MAGIC UINT64_C(0x3168737263767773)
 
 struct swvi_wire_header {
     uint64_t magic;
     uint64_t pid;
-};
-
-struct swvi_wire_lua {
-    uint64_t bias;
-    struct swvi_calibration calibration;
 };
 
 enum swvi_wire_type {

@@ -14,8 +14,7 @@
 #define RING_CHUNKS 128
 #define RING_CHUNK_BYTES (64U * 1024)
 #define RING_CHUNK_HELD 0x80000000U
-#define RING_VM_SLOTS 8
-#define RING_VM_BYTES (4096 + 64)
+#define RING_MAILBOX_BYTES (32U * 1024)
 #define RING_NAME_BYTES 16
 #define RING_PATH_BYTES 4096
 
@@ -25,6 +24,13 @@
 /* What the sampler was asked for, with the defaults filled in. */
 struct swvi_sampling {
     uint32_t hz, clock, max_depth, capture_flags, unwinder, max_scan;
+};
+
+/* The way back, from the recorder to its agent: see runtime/agent/mailbox.h. */
+struct swvi_mailbox {
+    _Atomic uint32_t sent, taken; /* bytes, counted for ever; each side releases its own count */
+    _Atomic int32_t answer;       /* to the last message, or MAILBOX_NO_ANSWER */
+    unsigned char bytes[RING_MAILBOX_BYTES];
 };
 
 struct swvi_ring {
@@ -42,9 +48,7 @@ struct swvi_ring {
      */
     _Atomic uint32_t used[RING_CHUNKS];
 
-    /* Calibrations of VMs, from the recorder. It fills a slot, then counts it with a release. */
-    _Atomic uint32_t vm_count;
-    _Alignas(16) unsigned char vms[RING_VM_SLOTS][RING_VM_BYTES];
+    struct swvi_mailbox mailbox;
 
     _Alignas(4096) unsigned char chunks[RING_CHUNKS][RING_CHUNK_BYTES];
 };

@@ -6,3 +6,8 @@ target_compile_definitions(test_cli_record PRIVATE C_COMPILER="${CMAKE_C_COMPILE
 
 swv_test(cli_command SOURCES command.c LIBRARIES profile_fixture stackweave-static)
 add_dependencies(test_cli_command stackweave-cli)
+
+swv_test(cli_vms SOURCES vms.c ../support/profiles.c)
+target_compile_definitions(test_cli_vms PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
+add_executable(vm_loader vm_loader.c)
+add_dependencies(test_cli_vms vm_loader plain_host stackweave-cli)

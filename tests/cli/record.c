@@ -68,7 +68,7 @@ static void reports_a_vm_that_cannot_be_proved(void **state)
                         "void luaL_newstate(void) {} void lua_gettop(void) {}\n");
     run_expecting(0, C_COMPILER " -shared -fPIC -o odd.so odd.c");
     run_expecting(0, RECORD "-- env LD_PRELOAD=./odd.so lua5.4 -e 'for i = 1, 1e6 do end'");
-    assert_true(report_holds("", "was not recognised"));
+    assert_true(report_holds("", "Lua 5.1 in odd.so was refused"));
     expect_text(1, DOCTOR "./odd.so", "refused");
 }
 
@@ -323,7 +323,7 @@ static void doctor_names_clocks_and_vms(void **state)
     (void)state;
     expect_text(0, DOCTOR, "CPU timers");
     expect_text(0, DOCTOR "lua5.4", "Lua 5.4 is recognised");
-    expect_text(0, DOCTOR PLAIN_HOST, "no Lua is loaded");
+    expect_text(0, DOCTOR PLAIN_HOST, "no VM that we know is loaded");
     expect_text(1, DOCTOR "no-such-command", "command not found");
     expect_text(1, "prlimit --sigpending=0 " DOCTOR, "ulimit -i");
 }

@@ -1,6 +1,5 @@
-swv_sources(core recognise.c)
 if(SWV_ARCH STREQUAL x86_64)
-  swv_sources(signal adopt.c call_site.c chain.c modules.c names.c objects.c tables.c traces.c
+  swv_sources(signal call_site.c chain.c describe.c modules.c names.c objects.c tables.c traces.c
               walk.c x86_64/rules.c x86_64/top.c)
   swv_sources(core calibrate.c x86_64/code_map.c)
 else()

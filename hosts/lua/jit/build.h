@@ -2,7 +2,6 @@
 #ifndef SWV_HOSTS_LUA_JIT_BUILD_H
 #define SWV_HOSTS_LUA_JIT_BUILD_H
 
-#include "hosts/fingerprint.h"
 #include "hosts/lua/resizers.h"
 
 /* What the VM's hand-written code is doing, where that changes how its frame is read. */
@@ -28,13 +27,10 @@ struct lj_extent {
     uint32_t start, length; /* as addresses in the module's file */
 };
 
-#define LJ_BUILD_MAGIC 0x314a4c53U
 #define LJ_MAX_SPANS 80
 #define LJ_API_ENTRIES 4
 
 struct lj_build {
-    struct swvi_fingerprint fingerprint;
-    uint32_t magic;
     uint32_t span_count;
     struct lj_extent module, interpreter, ffi_call;
     struct lj_extent api_entries[LJ_API_ENTRIES]; /* lua_pcall and its like */
@@ -51,9 +47,7 @@ struct lj_build {
     char names[2944];
 };
 
-_Static_assert(sizeof(struct lj_build) <= SWVI_CALIBRATION_MAX, "calibration must fit");
-
-/* A build as it is loaded. */
+/* A build as it is loaded: the shape that a struct swvi_instance has for this host. */
 struct __attribute__((may_alias)) lj_vm {
     uintptr_t bias;
     struct lj_build build;
@@ -72,7 +66,5 @@ static inline bool lj_within(const struct lj_vm *vm, struct lj_extent extent, ui
 
 /* Fills in what the code of build->interpreter tells. Returns NULL, or what it could not find. */
 const char *swvi_lj_map_code(struct lj_build *build, uintptr_t bias);
-
-int swvi_lj_adopt(const void *data, size_t size, uintptr_t bias);
 
 #endif

@@ -9,9 +9,11 @@
 #include <sys/mman.h>
 
 #include "base/util.h"
+#include "hosts/lua/jit/describe.h"
 #include "hosts/lua/jit/machine.h"
 #include "hosts/lua/jit/names.h"
-#include "hosts/lua/jit/recognise.h"
+#include "hosts/lua/recognise.h"
+#include "hosts/table.h"
 
 #define GLOBAL_STATE_SEARCHED 512
 #define GLOBAL_STATE_MAX 16384
@@ -115,7 +117,7 @@ struct api {
 
 struct calibration {
     struct api api;
-    const struct swvi_image *image;
+    const struct swvi_binary *binary;
     struct lj_vm vm;
     lua_State *state;    /* the thread that is calling a probe */
     uintptr_t global;    /* set once frames are proved */
@@ -127,10 +129,10 @@ struct calibration {
 /* Probes get no pointer of ours from the VM. Calibration is never in a handler. */
 static SIGNAL_SAFE_TLS struct calibration *current;
 
-static const char *find_api(const struct swvi_image *image, struct api *api)
+static const char *find_api(const struct swvi_binary *binary, struct api *api)
 {
-#define FIND(name)                                                       \
-    if (!(api->name = (__typeof__(api->name))image->find(image, #name))) \
+#define FIND(name)                                                             \
+    if (!(api->name = (__typeof__(api->name))swvi_binary_find(binary, #name))) \
     return #name
     FIND(luaL_newstate);
     FIND(lua_newstate);
@@ -148,14 +150,14 @@ static const char *find_api(const struct swvi_image *image, struct api *api)
     return NULL;
 }
 
-static struct lj_extent function_extent(const struct swvi_image *image, uintptr_t address)
+static struct lj_extent function_extent(const struct swvi_binary *binary, uintptr_t address)
 {
     uintptr_t start;
     size_t length;
-    if (address < image->start || address >= image->end ||
+    if (address < binary->module.start || address >= binary->module.end ||
         swv_function_range(address, &start, &length) != 0)
         return (struct lj_extent){0, 0};
-    return (struct lj_extent){(uint32_t)(start - image->bias), (uint32_t)length};
+    return (struct lj_extent){(uint32_t)(start - binary->module.bias), (uint32_t)length};
 }
 
 static uint32_t offset_of_word(const struct lj_reader *reader, uintptr_t global, uint64_t word)
@@ -228,7 +230,7 @@ static const char *prove_frames(struct calibration *c, const struct lj_reader *r
         index++;
     if (!frame || frame->cfa != cursor.cframe + LJ_CFRAME_SIZE)
         return "an interpreter frame of the usual size, with unwind data";
-    c->vm.build.interpreter = function_extent(c->image, frame->pc);
+    c->vm.build.interpreter = function_extent(c->binary, frame->pc);
 
     const char *missing = find_offsets(c, reader, index, cursor.global);
     if (missing)
@@ -350,7 +352,7 @@ static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t 
         return NULL;
     }
     if (block && thread && thread->stack == (uintptr_t)block)
-        swvi_resizers_learn(c->image, &c->vm.build.resizers);
+        swvi_resizers_learn(c->binary, &c->vm.build.resizers);
     return realloc(block, size);
 }
 
@@ -376,27 +378,26 @@ static void learn_resizers(struct calibration *c)
     c->api.lua_close(c->state);
 }
 
-static int run(struct calibration *c, struct swvi_reason *why)
+static int run(struct calibration *c, struct swvi_learned *learned)
 {
-    const char *absent = find_api(c->image, &c->api);
+    const char *absent = find_api(c->binary, &c->api);
     if (absent) {
-        snprintf(why->text, sizeof why->text, "this LuaJIT does not export %s", absent);
+        snprintf(learned->reason, sizeof learned->reason, "it does not export %s", absent);
         return -ENOTSUP;
     }
     lua_State *state = c->api.luaL_newstate();
-    if (!state) {
-        snprintf(why->text, sizeof why->text, "no memory for a private LuaJIT state");
+    if (!state)
         return -ENOMEM;
-    }
     current = c;
     c->missing = "a stack that can be captured";
     int status = c->api.lua_cpcall(state, run_script, NULL);
     const char *error = status ? c->api.lua_tolstring(state, -1, NULL) : NULL;
     if (!c->named)
-        snprintf(why->text, sizeof why->text, "this LuaJIT cannot run the probe: %s",
+        snprintf(learned->reason, sizeof learned->reason, "it cannot run the probe: %s",
                  error ? error : "it does not compile");
     else if (c->missing)
-        snprintf(why->text, sizeof why->text, "in this LuaJIT, could not find %s", c->missing);
+        snprintf(learned->reason, sizeof learned->reason, "calibration could not find %s",
+                 c->missing);
     c->api.lua_close(state);
     bool proved = c->named && !c->missing;
     if (proved)
@@ -405,32 +406,39 @@ static int run(struct calibration *c, struct swvi_reason *why)
     return proved ? 0 : -ENOTSUP;
 }
 
-static int calibrate(const struct swvi_image *image, void *data, struct swvi_reason *why)
+static int calibrate(const struct swvi_binary *binary, struct swvi_learned *learned)
 {
     static const char *const entries[LJ_API_ENTRIES] = {"lua_call", "lua_pcall", "lua_cpcall",
                                                         "lua_resume"};
     struct calibration *c = calloc(1, sizeof *c);
-    if (!c) {
-        snprintf(why->text, sizeof why->text, "out of memory");
+    learned->size = sizeof(struct lj_build);
+    learned->data = calloc(1, learned->size);
+    if (!c || !learned->data) {
+        free(c);
         return -ENOMEM;
     }
     struct lj_build *build = &c->vm.build;
-    c->image = image;
-    c->vm.bias = image->bias;
-    build->magic = LJ_BUILD_MAGIC;
-    swvi_fingerprint_take(image, &build->fingerprint);
-    build->module = (struct lj_extent){(uint32_t)(image->start - image->bias),
-                                       (uint32_t)(image->end - image->start)};
+    c->binary = binary;
+    c->vm.bias = binary->module.bias;
+    build->module = (struct lj_extent){(uint32_t)(binary->module.start - binary->module.bias),
+                                       (uint32_t)(binary->module.end - binary->module.start)};
     for (size_t i = 0; i < LJ_API_ENTRIES; i++)
-        build->api_entries[i] = function_extent(image, (uintptr_t)image->find(image, entries[i]));
+        build->api_entries[i] =
+            function_extent(binary, (uintptr_t)swvi_binary_find(binary, entries[i]));
 
-    int error = run(c, why);
+    int error = run(c, learned);
     if (!error) {
-        memcpy(data, build, sizeof *build);
-        snprintf(why->text, sizeof why->text, "LuaJIT 2.1");
+        memcpy(learned->data, build, sizeof *build);
+        snprintf(learned->name, sizeof learned->name, "LuaJIT 2.1");
     }
     free(c);
-    return error ? error : (int)sizeof(struct lj_build);
+    return error;
 }
 
-const struct swvi_backend swvi_luajit_backend = {swvi_lj_recognises, calibrate, swvi_lj_adopt};
+const struct swvi_host swvi_luajit_host = {.name = "LuaJIT",
+                                           .landmark = LUA_LANDMARK,
+                                           .recognise = swvi_is_luajit,
+                                           .runs_vm = true,
+                                           .calibrate = calibrate,
+                                           .describe = swvi_lj_describe_vm,
+                                           .if_refused = LUA_IF_REFUSED};

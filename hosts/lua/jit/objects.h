@@ -180,10 +180,4 @@ int32_t swvi_lj_line(const struct lj_reader *reader, const struct lj_function *f
 /* How far the caller's base lies under that of a frame with this link, in bytes; or 0. */
 uintptr_t swvi_lj_link_distance(const struct lj_reader *reader, uint64_t link);
 
-/* Whether the module that was calibrated is still at its address. */
-static inline bool lj_still_loaded(const struct lj_reader *reader)
-{
-    return swvi_fingerprint_holds(&reader->vm->build.fingerprint, reader->vm->bias, reader->walk);
-}
-
 #endif

@@ -282,8 +282,6 @@ static int weave_frame(struct weaver *weaver, int index)
 int swvi_lj_walk(swv_walk *walk, void *user)
 {
     struct weaver weaver = {.reader = {.walk = walk, .vm = user}};
-    if (!lj_still_loaded(&weaver.reader))
-        return 0;
     const struct lj_vm *vm = user;
     struct swvi_window window;
     window.at = 0;

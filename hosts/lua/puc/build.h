@@ -2,7 +2,6 @@
 #ifndef SWV_HOSTS_LUA_PUC_BUILD_H
 #define SWV_HOSTS_LUA_PUC_BUILD_H
 
-#include "hosts/fingerprint.h"
 #include "hosts/lua/resizers.h"
 
 #define MAX_FUNCTIONS 128
@@ -49,7 +48,6 @@ enum {
 };
 
 struct build {
-    struct swvi_fingerprint fingerprint;
     struct swvi_resizers resizers;
     uint32_t layout; /* an index of swvi_puc_layouts */
     uint32_t execute_frame_size;

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "hosts/lua/puc/describe.h"
+#include "hosts/lua/recognise.h"
+#include "hosts/table.h"
 
 #define RESERVE_BYTES 256
 
@@ -156,7 +159,7 @@ static void learn_unlisted(struct learner *learner, const struct observation *se
         struct function function;
         if (swvi_puc_value(&seen->reader, call.slot + (2 + i) * SLOT_SIZE, &value) &&
             swvi_puc_function(&seen->reader, value, false, &function) && function.is_c)
-            learner->build.unlisted[i] = (uint32_t)(function.body - learner->image->bias);
+            learner->build.unlisted[i] = (uint32_t)(function.body - learner->binary->module.bias);
     }
 }
 
@@ -168,7 +171,7 @@ static int observe(swv_walk *walk, void *user)
         .reader = {.walk = walk,
                    .layout = &swvi_puc_layouts[learner->build.layout],
                    .build = &learner->build,
-                   .bias = learner->image->bias,
+                   .bias = learner->binary->module.bias,
                    .unsure = session->request == PROBE_PROOF},
         .state = (uintptr_t)session->state,
         .probe = find_frame(walk, session->probe_frame),
@@ -249,7 +252,7 @@ static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t 
 {
     struct session *session = user;
     if (holds_calls(session, block))
-        swvi_resizers_learn(session->learner.image, &session->learner.build.resizers);
+        swvi_resizers_learn(session->learner.binary, &session->learner.build.resizers);
     if (size) {
         void *made = block ? realloc(block, size) : calloc(1, size);
         return made ? made : take_reserve(session, block, size);
@@ -315,20 +318,20 @@ static NOINLINE bool run_scripts(struct session *session, lua_State *state, cons
 }
 
 /* By the functions that each version added. */
-static unsigned find_version(const struct swvi_image *image)
+static unsigned find_version(const struct swvi_binary *binary)
 {
-    return image->find(image, "lua_pushexternalstring") ? 505
-           : image->find(image, "lua_newuserdatauv")    ? 504
-           : image->find(image, "lua_rotate")           ? 503
-           : image->find(image, "lua_pcallk")           ? 502
-                                                        : 501;
+    return swvi_binary_find(binary, "lua_pushexternalstring") ? 505
+           : swvi_binary_find(binary, "lua_newuserdatauv")    ? 504
+           : swvi_binary_find(binary, "lua_rotate")           ? 503
+           : swvi_binary_find(binary, "lua_pcallk")           ? 502
+                                                              : 501;
 }
 
 /* Returns the name of a function that is needed and missing, or NULL. */
-static const char *find_api(const struct swvi_image *image, unsigned version, struct api *api)
+static const char *find_api(const struct swvi_binary *binary, unsigned version, struct api *api)
 {
     const char *missing = NULL;
-#define FIND(field, name) api->field = (__typeof__(api->field))image->find(image, name)
+#define FIND(field, name) api->field = (__typeof__(api->field))swvi_binary_find(binary, name)
 #define NEED(field, name) missing = (FIND(field, name)) ? missing : (name)
     NEED(newstate, "lua_newstate");
     NEED(close, "lua_close");
@@ -346,15 +349,13 @@ static const char *find_api(const struct swvi_image *image, unsigned version, st
     return missing;
 }
 
-static int refuse(const struct session *session, struct swvi_reason *why, const char *cause,
-                  const char *detail)
+static int refuse(struct swvi_learned *learned, const char *cause, const char *detail)
 {
-    snprintf(why->text, sizeof why->text, "Lua 5.%u: %s%s", session->version % 10, cause,
-             detail ? detail : "");
+    snprintf(learned->reason, sizeof learned->reason, "%s%s", cause, detail ? detail : "");
     return -ENOTSUP;
 }
 
-static int exercise_vm(struct session *session, struct swvi_reason *why)
+static int exercise_vm(struct session *session, struct swvi_learned *learned)
 {
     char *proof = swvi_puc_proof_script();
     session->reserve = calloc(1, RESERVE_BYTES);
@@ -363,65 +364,66 @@ static int exercise_vm(struct session *session, struct swvi_reason *why)
     int result = 0;
     current = session;
     if (state && !run_scripts(session, state, proof) && !session->starved)
-        result = refuse(session, why,
-                        "the test script failed: ", session->api.tolstring(state, -1, NULL));
+        result =
+            refuse(learned, "the test script failed: ", session->api.tolstring(state, -1, NULL));
     if (state)
         session->api.close(state);
     /* The script catches errors, so it may have run to its end with some calls never made. */
-    if (!state || session->starved) {
-        refuse(session, why, "out of memory", NULL);
+    if (!state || session->starved)
         result = -ENOMEM;
-    }
     current = NULL;
     free(session->reserve);
     free(proof);
     return result;
 }
 
-static int calibrate(struct session *session, struct swvi_reason *why)
+static int learn_build(struct session *session, struct swvi_learned *learned)
 {
     struct learner *learner = &session->learner;
-    const struct swvi_image *image = learner->image;
-    session->version = find_version(image);
+    const struct swvi_binary *binary = learner->binary;
+    session->version = find_version(binary);
+    snprintf(learned->name, sizeof learned->name, "Lua 5.%u", session->version % 10);
     if (session->version == 502)
-        return refuse(session, why, "this version is not supported", NULL);
-    const char *missing = find_api(image, session->version, &session->api);
+        return refuse(learned, "this version is not supported", NULL);
+    const char *missing = find_api(binary, session->version, &session->api);
     if (missing)
-        return refuse(session, why, "the host does not offer ", missing);
-    swvi_puc_learn_function(learner, (uintptr_t)image->find(image, "lua_resume"), ROLE_RESUME);
-    swvi_puc_learn_function(learner, (uintptr_t)image->find(image, "lua_gc"), ROLE_COLLECTOR);
-    int result = exercise_vm(session, why);
+        return refuse(learned, "the program does not offer ", missing);
+    swvi_puc_learn_function(learner, (uintptr_t)swvi_binary_find(binary, "lua_resume"),
+                            ROLE_RESUME);
+    swvi_puc_learn_function(learner, (uintptr_t)swvi_binary_find(binary, "lua_gc"), ROLE_COLLECTOR);
+    int result = exercise_vm(session, learned);
     if (result < 0)
         return result;
     if (!session->reached_entry)
-        return refuse(session, why, "it was built without unwind tables", NULL);
+        return refuse(learned, "it was built without unwind tables", NULL);
     if (!session->proved)
-        return refuse(session, why, "its data structures are not those of a stock build", NULL);
+        return refuse(learned, "its data structures are not those of a stock build", NULL);
     if ((missing = swvi_puc_conclude(learner)))
-        return refuse(session, why, missing, NULL);
-    swvi_fingerprint_take(image, &learner->build.fingerprint);
-    snprintf(why->text, sizeof why->text, "Lua 5.%u", session->version % 10);
+        return refuse(learned, missing, NULL);
     return 0;
 }
 
-static int calibrate_image(const struct swvi_image *image, void *data, struct swvi_reason *why)
+static int calibrate(const struct swvi_binary *binary, struct swvi_learned *learned)
 {
-    _Static_assert(sizeof(struct build) <= SWVI_CALIBRATION_MAX, "a calibration must hold it");
     struct session *session = calloc(1, sizeof *session);
-    if (!session) {
-        snprintf(why->text, sizeof why->text, "out of memory");
-        return -ENOMEM;
+    learned->size = sizeof(struct build);
+    learned->data = calloc(1, learned->size);
+    int result = -ENOMEM;
+    if (session && learned->data) {
+        session->learner.binary = binary;
+        result = learn_build(session, learned);
+        memcpy(learned->data, &session->learner.build, learned->size);
     }
-    session->learner.image = image;
-    int result = calibrate(session, why);
-    memcpy(data, &session->learner.build, sizeof(struct build));
     free(session);
-    return result < 0 ? result : (int)sizeof(struct build);
+    return result;
 }
 
-static bool recognises(const struct swvi_image *image)
-{
-    return image->find(image, "lua_newstate");
-}
-
-const struct swvi_backend swvi_puc_backend = {recognises, calibrate_image, swvi_puc_adopt};
+const struct swvi_host swvi_puc_host = {
+    .name = "Lua",
+    .landmark = LUA_LANDMARK,
+    .recognise = swvi_is_puc_lua,
+    .runs_vm = true,
+    .calibrate = calibrate,
+    .describe = swvi_puc_describe_vm,
+    .if_refused = LUA_IF_REFUSED,
+    .if_absent = "A Lua that is linked in and stripped needs a call of SWV_LUA_ATTACH."};

@@ -7,8 +7,6 @@
 
 #include "hosts/lua/puc/objects.h"
 
-int swvi_puc_adopt(const void *data, size_t size, uintptr_t bias);
-
 /* The physical frames from the probe to where we entered the VM. */
 struct observation {
     struct reader reader;
@@ -24,7 +22,7 @@ struct votes {
 };
 
 struct learner {
-    const struct swvi_image *image;
+    const struct swvi_binary *binary;
     struct build build;
     struct votes site_states[MAX_SITES], execute_call, execute_pc;
     bool overflowed;

@@ -7,18 +7,19 @@ static const swv_frame *frame_at(const struct observation *seen, int index)
     return swv_walk_frame(seen->reader.walk, index);
 }
 
-static bool in_image(const struct learner *learner, uintptr_t address)
+static bool in_binary(const struct learner *learner, uintptr_t address)
 {
-    const struct swvi_image *image = learner->image;
-    return address >= image->start && address < image->end && address - image->bias <= INT32_MAX;
+    const struct swvi_binary *binary = learner->binary;
+    return address >= binary->module.start && address < binary->module.end &&
+           address - binary->module.bias <= INT32_MAX;
 }
 
 void swvi_puc_learn_function(struct learner *learner, uintptr_t address, enum role role)
 {
     struct build *build = &learner->build;
-    uintptr_t start, bias = learner->image->bias;
+    uintptr_t start, bias = learner->binary->module.bias;
     size_t length;
-    if (!in_image(learner, address) || swvi_puc_known(build, address - bias) ||
+    if (!in_binary(learner, address) || swvi_puc_known(build, address - bias) ||
         swv_function_range(address, &start, &length) < 0)
         return;
     if (build->function_count == MAX_FUNCTIONS) {
@@ -47,7 +48,7 @@ static void learn_site(struct learner *learner, const struct observation *seen, 
 {
     struct build *build = &learner->build;
     uintptr_t pc = frame_at(seen, index)->pc;
-    if (!in_image(learner, pc))
+    if (!in_binary(learner, pc))
         return;
     const struct site *known = swvi_puc_site(&seen->reader, index);
     size_t number = known ? (size_t)(known - build->sites) : build->site_count;
@@ -56,7 +57,7 @@ static void learn_site(struct learner *learner, const struct observation *seen, 
         return;
     }
     build->site_count += !known;
-    build->sites[number].pc = (uint32_t)(pc - learner->image->bias);
+    build->sites[number].pc = (uint32_t)(pc - learner->binary->module.bias);
     build->sites[number].kinds |= kind;
     vote(&learner->site_states[number], seen, index, seen->state);
     swvi_puc_learn_function(learner, pc - 1, ROLE_PLUMBING);

@@ -1,24 +1,19 @@
 /* LuaJIT's aarch64 interpreter keeps other registers and frames, which are not described here. */
 #include <errno.h>
-#include <string.h>
+#include <stdio.h>
 
-#include "hosts/lua/jit/recognise.h"
+#include "hosts/lua/recognise.h"
+#include "hosts/table.h"
 
-static int calibrate(const struct swvi_image *image, void *data, struct swvi_reason *why)
+static int calibrate(const struct swvi_binary *binary, struct swvi_learned *learned)
 {
-    static const char reason[] = "LuaJIT is supported on x86-64 only";
-    (void)image;
-    (void)data;
-    memcpy(why->text, reason, sizeof reason);
+    (void)binary;
+    snprintf(learned->reason, sizeof learned->reason, "it is supported on x86-64 only");
     return -ENOTSUP;
 }
 
-static int adopt(const void *data, size_t size, uintptr_t bias)
-{
-    (void)data;
-    (void)size;
-    (void)bias;
-    return -EINVAL;
-}
-
-const struct swvi_backend swvi_luajit_backend = {swvi_lj_recognises, calibrate, adopt};
+const struct swvi_host swvi_luajit_host = {.name = "LuaJIT",
+                                           .landmark = LUA_LANDMARK,
+                                           .recognise = swvi_is_luajit,
+                                           .calibrate = calibrate,
+                                           .if_refused = "Use a stock Lua 5.1, 5.3, 5.4 or 5.5."};

@@ -146,16 +146,14 @@ static bool interpreter_row(const struct lj_reader *reader, int index, swv_layou
     switch (span->kind) {
     case LJ_SPAN_SHIFTED:
     case LJ_SPAN_PARTIAL:
-        return lj_still_loaded(reader) && set_pushed(row, span->cfa_offset);
+        return set_pushed(row, span->cfa_offset);
     case LJ_SPAN_LEAF:
-        if (!lj_still_loaded(reader))
-            return false;
         if (span->cfa_offset > 8)
             row->saved[0] = (swv_saved_reg){SWV_REG_RBX, 0, -16};
         return set_row(row, span->cfa_offset, 0);
     case LJ_SPAN_EXIT:
     case LJ_SPAN_EXIT_DIRECT:
-        return lj_still_loaded(reader) && set_exit_row(reader, index, row);
+        return set_exit_row(reader, index, row);
     default:
         return false;
     }
@@ -167,7 +165,7 @@ static bool ffi_call_row(const struct lj_reader *reader, uintptr_t address, swv_
     struct lj_extent extent = reader->vm->build.ffi_call;
     uintptr_t offset = address - reader->vm->bias - extent.start;
     bool bare = offset == 0 || offset == extent.length - 1;
-    return (bare || offset <= 4) && lj_still_loaded(reader) && set_pushed(row, bare ? 8 : 16);
+    return (bare || offset <= 4) && set_pushed(row, bare ? 8 : 16);
 }
 
 static bool generated_row(const struct lj_reader *reader, int index, swv_layout_row *row)
@@ -177,11 +175,10 @@ static bool generated_row(const struct lj_reader *reader, int index, swv_layout_
     struct lj_compiled compiled;
     bool pushes_rbp;
     if (swvi_lj_is_compiled(reader, index, &compiled))
-        return lj_still_loaded(reader) &&
-               set_trace_row(reader, lj_word(reader, compiled.global + build->current_thread),
+        return set_trace_row(reader, lj_word(reader, compiled.global + build->current_thread),
                              frame->sp, row);
     return is_stub_for(reader, frame, build->callback_entry, &pushes_rbp) &&
-           lj_still_loaded(reader) && set_pushed(row, pushes_rbp ? 8 : 16);
+           set_pushed(row, pushes_rbp ? 8 : 16);
 }
 
 bool swvi_lj_layout(swv_walk *walk, int index, swv_layout_row *row, void *user)

@@ -1,7 +1,7 @@
 pkg_check_modules(LUAJIT QUIET IMPORTED_TARGET luajit)
 
 if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
-  swv_test(luajit_builds SOURCES builds.c)
+  swv_test(luajit_builds SOURCES builds.c LIBRARIES calibrator)
   target_compile_definitions(test_luajit_builds PRIVATE LUAJIT_LIBRARY="${LUAJIT_LINK_LIBRARIES}")
 
   swv_test(luajit_stacks SOURCES stacks.c loads.c LIBRARIES PkgConfig::LUAJIT)

@@ -4,14 +4,11 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <stackweave/lua.h>
 
-#include "hosts/calibration.h"
-#include "tests/support/test.h"
+#include "tests/hosts/calibrated.h"
 
 static int vm_frames, end;
 
@@ -61,22 +58,17 @@ static uintptr_t bias_of(void *library)
 static void a_replaced_module_gives_no_frames(void **state)
 {
     (void)state;
-    struct swvi_calibration *calibration =
-        mmap(NULL, sizeof *calibration, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    assert_ptr_not_equal(calibration, MAP_FAILED);
-    pid_t child = fork();
-    if (child == 0)
-        _exit(swvi_lua_calibrate(LUAJIT_LIBRARY, calibration, NULL) != 0);
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    static struct swvi_calibrator calibrator; /* static, since a skip leaves this function early */
+    calibrator = examined(LUAJIT_LIBRARY);
+    const struct swvi_calibration *calibration = calibrator.vms[0].calibration;
+    assert_non_null(calibration);
     /* The header of the build ID's note. */
     write_variant("other.so", "\x03\0\0\0GNU\0", 8, 8, 1);
 
     void *library = dlopen(LUAJIT_LIBRARY, RTLD_NOW);
     uintptr_t bias = bias_of(library);
-    assert_int_equal(swvi_lua_adopt(calibration, bias), 0);
-    assert_int_equal(swvi_lua_adopt(calibration, bias), -EEXIST);
+    assert_int_equal(adopt(calibration, bias), 0);
+    assert_int_equal(adopt(calibration, bias), -EEXIST);
     capture_inside(library);
     assert_true(vm_frames > 0);
     dlclose(library);
@@ -94,11 +86,11 @@ static void unknown_code_is_refused_with_the_reason(void **state)
     (void)state;
     /* The other encoding of the "xor ecx, ecx" before cpuid. */
     write_variant("odd.so", "\x53\x31\xc9\x0f\xa2", 5, 1, 2);
-    struct swvi_calibration calibration;
+    void *library = dlopen("./odd.so", RTLD_NOW);
     swv_lua_status status = {.size = sizeof status};
-    assert_int_equal(swvi_lua_calibrate("./odd.so", &calibration, &status), -ENOTSUP);
+    assert_int_equal(swv_lua_attach(&status), -ENOTSUP);
     assert_contains(status.reason, "could not find the interpreter's helpers");
-    capture_inside(dlopen("./odd.so", RTLD_NOW));
+    capture_inside(library);
     assert_int_equal(vm_frames, 0);
 }
 

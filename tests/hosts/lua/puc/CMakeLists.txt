@@ -14,7 +14,7 @@ target_compile_definitions(test_lua_extras PRIVATE EXTRAS)
 add_dependencies(test_lua_interpreters lua_probe)
 add_dependencies(test_lua_extras lua_probe)
 
-swv_test(lua_attach SOURCES attach.c LABELS emulated)
+swv_test(lua_attach SOURCES attach.c LIBRARIES calibrator LABELS emulated)
 target_compile_definitions(test_lua_attach PRIVATE EXAMPLE="$<TARGET_FILE:example_lua_backtrace>")
 target_link_options(test_lua_attach PRIVATE LINKER:--wrap=calloc)
 add_dependencies(test_lua_attach example_lua_backtrace)

@@ -2,16 +2,16 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include <stackweave/hosts.h>
 #include <stackweave/lua.h>
 #include <stackweave/vm.h>
 
-#include "hosts/calibration.h"
-#include "tests/support/test.h"
+#include "tests/hosts/calibrated.h"
 
 #define LUA_51 "liblua5.1.so.0"
 #define LUA_53 "liblua5.3.so.0"
@@ -73,18 +73,13 @@ static void no_lua_and_bad_arguments(void **unused)
 {
     (void)unused;
     swv_lua_status status = {.size = sizeof status};
-    struct swvi_calibration calibration = {0};
     assert_int_equal(swv_lua_attach(&status), -ENOENT);
     assert_contains(status.reason, "no Lua");
     assert_int_equal(swv_lua_attach(&(swv_lua_status){0}), -EINVAL);
     assert_int_equal(swv_lua_attach_symbols(NULL, 3, &status), -EINVAL);
     assert_contains(status.reason, "lua_newstate");
-    assert_int_equal(swvi_lua_calibrate(NULL, &calibration, NULL), -EINVAL);
-    assert_int_equal(swvi_lua_calibrate("/nowhere/lua.so", &calibration, &status), -ENOEXEC);
-    assert_contains(status.reason, "/nowhere/lua.so");
-    assert_int_equal(swvi_lua_calibrate("libm.so.6", &calibration, &status), -ENOENT);
-    assert_int_equal(swvi_lua_adopt(NULL, 0), -EINVAL);
-    assert_int_equal(swvi_lua_adopt(&(struct swvi_calibration){0}, 0), -EINVAL);
+    assert_int_equal(swvi_adopt(NULL, 0, 0), -EINVAL);
+    assert_int_equal(adopt(&(struct swvi_calibration){0}, 0), -EINVAL);
 }
 
 /* Lua 5.3, passed off as 5.4 by one more symbol. */
@@ -131,46 +126,47 @@ static void running_out_of_memory_is_an_error(void **unused)
     dlclose(library);
 }
 
-static void calibrate_in_child(const char *path, struct swvi_calibration *calibration)
+static struct swvi_calibrator calibrate_in_child(const char *name)
 {
-    struct swvi_calibration *shared =
-        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    pid_t child = fork();
-    if (child == 0) {
-        /* So that it lies elsewhere than it will in the parent. */
-        dlopen(LUA_51, RTLD_NOW);
-        _exit(-swvi_lua_calibrate(path, shared, NULL));
-    }
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-    *calibration = *shared;
-    munmap(shared, sizeof *shared);
+    void *library = open_library(name);
+    struct link_map *map;
+    assert_int_equal(dlinfo(library, RTLD_DI_LINKMAP, &map), 0);
+    char *path = strdup(map->l_name);
+    dlclose(library);
+    /* So that the VM lies elsewhere in the child than it will here. */
+    void *other = open_library(LUA_51);
+    struct swvi_calibrator calibrator = examined(path);
+    dlclose(other);
+    free(path);
+    assert_int_equal(calibrator.count, 1);
+    assert_int_equal(calibrator.vms[0].finding.result, 0);
+    return calibrator;
 }
 
 static void a_calibration_holds_only_for_its_build(void **unused)
 {
     (void)unused;
-    struct swvi_calibration calibration;
-    calibrate_in_child(LUA_54, &calibration);
+    struct swvi_calibrator calibrator = calibrate_in_child(LUA_54);
+    struct swvi_calibration *calibration = calibrator.vms[0].calibration;
     void *library = open_library(LUA_54);
     assert_string_equal(run_in(library), "");
-    struct swvi_calibration damaged = calibration;
-    damaged.data[20] ^= 1;
-    assert_int_equal(swvi_lua_adopt(&damaged, bias_of(library)), -EINVAL);
-    assert_int_equal(swvi_lua_adopt(&calibration, bias_of(library)), 0);
-    assert_int_equal(swvi_lua_adopt(&calibration, bias_of(library)), -EEXIST);
+    calibration->data[20] ^= 1;
+    assert_int_equal(adopt(calibration, bias_of(library)), -EINVAL);
+    calibration->data[20] ^= 1;
+    assert_int_equal(adopt(calibration, bias_of(library)), 0);
+    assert_int_equal(adopt(calibration, bias_of(library)), -EEXIST);
     assert_string_equal(run_in(library), "Lua 5.4");
     dlclose(library);
 
     /* As if this one had been loaded where the first was. */
     library = open_library(LUA_53);
-    int result = swvi_lua_adopt(&calibration, bias_of(library));
+    int result = adopt(calibration, bias_of(library));
     assert_true(result == 0 || result == -EEXIST);
     assert_string_equal(run_in(library), "");
     assert_int_equal(swv_lua_attach(NULL), 1);
     assert_string_equal(run_in(library), "Lua 5.3");
     dlclose(library);
+    swvi_calibrator_release(&calibrator);
 }
 
 static void several_versions_at_once(void **unused)
@@ -180,6 +176,9 @@ static void several_versions_at_once(void **unused)
     swv_lua_status status = {.size = sizeof status};
     assert_int_equal(swv_lua_attach(&status), 2);
     assert_string_equal(status.name, "Lua 5.1, Lua 5.4");
+    swv_host_status all = {.size = sizeof all};
+    assert_int_equal(swv_hosts_attach(&all), 2);
+    assert_string_equal(all.name, "Lua 5.1, Lua 5.4");
     assert_null(dlerror());
     assert_string_equal(run_in(older), "Lua 5.1");
     assert_string_equal(run_in(newer), "Lua 5.4");
@@ -202,7 +201,7 @@ static void luajit_is_attached_or_refused_by_architecture(void **unused)
     assert_contains(status.name, "LuaJIT");
 #else
     assert_int_equal(swv_lua_attach(&status), -ENOTSUP);
-    assert_contains(status.reason, "LuaJIT is supported on x86-64 only");
+    assert_contains(status.reason, "LuaJIT: it is supported on x86-64 only");
 #endif
     dlclose(library);
 }

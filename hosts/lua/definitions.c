@@ -1,5 +1,6 @@
-#include "symbols/lua_text.h"
+#include "hosts/lua/definitions.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,8 +29,8 @@ struct token {
 };
 
 struct parser {
-    struct pool *pool;
-    VECTOR(struct token) tokens;
+    struct token *tokens;
+    size_t count;
 };
 
 struct name {
@@ -37,10 +38,10 @@ struct name {
     size_t length; /* may exceed the text, which then is of no use */
 };
 
-/* A block or a table that is open. */
+/* A function, another block or a table that is open. */
 struct nest {
-    bool is_table, is_function;
-    size_t definition; /* of a function */
+    size_t first; /* the token that opens it */
+    bool in_table;
 };
 
 static bool is_newline(char c)
@@ -140,7 +141,7 @@ static struct token next_token(struct lexer *lexer)
 /* Indexes before the first token wrap around, and so lie past the last. */
 static struct token token_at(const struct parser *parser, size_t i)
 {
-    return i < parser->tokens.count ? parser->tokens.items[i] : (struct token){.text = ""};
+    return i < parser->count ? parser->tokens[i] : (struct token){.text = ""};
 }
 
 static bool is(const struct parser *parser, size_t i, const char *text)
@@ -205,49 +206,66 @@ static void read_target(const struct parser *parser, size_t i, bool in_table, st
     }
 }
 
-/* i is at the word "function". */
-static struct definition read_definition(const struct parser *parser, size_t i, bool in_table)
+/* Passes on the function that this nest is, if it is one. */
+static void close_nest(const struct parser *parser, struct nest nest, int32_t last_line,
+                       swvi_script_function_fn *each, void *user)
 {
+    size_t i = nest.first, end = i + 1;
+    if (!is(parser, i, "function"))
+        return;
     struct name name = {.length = 0};
-    size_t end = i + 1;
     if (is_identifier(parser, end)) {
         for (end++;
              (is(parser, end, ".") || is(parser, end, ":")) && is_identifier(parser, end + 1);)
             end += 2;
         append_tokens(parser, i + 1, end, &name);
     } else if (is(parser, i - 1, "=")) {
-        read_target(parser, i - 1, in_table, &name);
+        read_target(parser, i - 1, nest.in_table, &name);
     }
-    const char *text = NULL;
-    if (name.length && name.length <= sizeof name.text && is(parser, end, "("))
-        text = swvi_intern_bytes(parser->pool, name.text, name.length);
+    if (name.length > sizeof name.text || !is(parser, end, "("))
+        name.length = 0;
     /* Lua dates a function statement by its keyword, and all others by their parenthesis. */
     bool is_statement = end > i + 1 && !is(parser, i - 1, "local");
     int32_t line = token_at(parser, is_statement ? i : end).line;
-    return (struct definition){(uint64_t)line, INT32_MAX, text};
+    each(&(struct swvi_script_function){line, last_line, name.text, name.length}, user);
 }
 
-static void read_definitions(const struct parser *parser, definition_list *found)
+static bool opens_nest(const struct parser *parser, size_t i)
 {
-    VECTOR(struct nest) open = {0};
-    for (size_t i = 0; i < parser->tokens.count; i++) {
-        struct nest inner = open.count ? open.items[open.count - 1] : (struct nest){0};
-        struct nest nest = {is(parser, i, "{"), is(parser, i, "function"), found->count};
-        if (nest.is_function &&
-            !PUSH(parser->pool, *found, read_definition(parser, i, inner.is_table)))
-            break;
-        if (nest.is_table || nest.is_function || is(parser, i, "do") || is(parser, i, "if")) {
-            (void)PUSH(parser->pool, open, nest);
-        } else if (open.count && (is(parser, i, "}") || is(parser, i, "end"))) {
-            if (inner.is_function)
-                found->items[inner.definition].last_line = token_at(parser, i).line;
-            open.count--;
+    return is(parser, i, "{") || is(parser, i, "function") || is(parser, i, "do") ||
+           is(parser, i, "if");
+}
+
+static int read_functions(const struct parser *parser, swvi_script_function_fn *each, void *user)
+{
+    struct nest *open = calloc(parser->count + 1, sizeof *open);
+    size_t depth = 0;
+    if (!open)
+        return -ENOMEM;
+    for (size_t i = 0; i < parser->count; i++) {
+        if (opens_nest(parser, i)) {
+            open[depth] = (struct nest){i, depth && is(parser, open[depth - 1].first, "{")};
+            depth++;
+        } else if (depth && (is(parser, i, "}") || is(parser, i, "end"))) {
+            close_nest(parser, open[--depth], token_at(parser, i).line, each, user);
         }
     }
-    free(open.items);
+    while (depth)
+        close_nest(parser, open[--depth], INT32_MAX, each, user);
+    free(open);
+    return 0;
 }
 
-void swvi_lua_definitions(struct pool *pool, const char *text, size_t size, definition_list *found)
+static size_t count_tokens(struct lexer lexer)
+{
+    size_t count = 0;
+    while (next_token(&lexer).kind != TOKEN_END)
+        count++;
+    return count;
+}
+
+int swvi_lua_list_functions(const char *text, size_t size, swvi_script_function_fn *each,
+                            void *user)
 {
     struct lexer lexer = {text, text + size, 1};
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
@@ -255,12 +273,14 @@ void swvi_lua_definitions(struct pool *pool, const char *text, size_t size, defi
     if (*lexer.at == '#')
         skip_line(&lexer);
     if (memchr(lexer.at, '\033', lexer.end - lexer.at < 3 ? 0 : 3)) /* bytecode */
-        return;
-    struct parser parser = {.pool = pool};
-    for (struct token token; (token = next_token(&lexer)).kind != TOKEN_END;)
-        if (!PUSH(pool, parser.tokens, token))
-            break;
-    read_definitions(&parser, found);
-    swvi_sort_by_key(found->items, found->count, sizeof *found->items);
-    free(parser.tokens.items);
+        return 0;
+    struct parser parser = {.count = count_tokens(lexer)};
+    parser.tokens = calloc(parser.count + 1, sizeof *parser.tokens);
+    if (!parser.tokens)
+        return -ENOMEM;
+    for (size_t i = 0; i < parser.count; i++)
+        parser.tokens[i] = next_token(&lexer);
+    int result = read_functions(&parser, each, user);
+    free(parser.tokens);
+    return result;
 }

@@ -1,0 +1,32 @@
+#include "cli/record/notes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+bool swvi_notes_hold(const struct swvi_notes *notes, const char *text)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        if (strcmp(notes->said[i], text) == 0)
+            return true;
+    return false;
+}
+
+void swvi_notes_add(struct swvi_notes *notes, struct swvi_writer *writer, const char *text)
+{
+    if (notes->count == ARRAY_LENGTH(notes->said) || swvi_notes_hold(notes, text))
+        return;
+    if (notes->count == ARRAY_LENGTH(notes->said) - 1)
+        text = "There was more to say than a summary holds.";
+    char *copy = strdup(text);
+    if (copy)
+        notes->said[notes->count++] = copy;
+    swvi_writer_note(writer, text);
+}
+
+void swvi_notes_clear(struct swvi_notes *notes)
+{
+    while (notes->count)
+        free(notes->said[--notes->count]);
+}

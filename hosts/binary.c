@@ -1,0 +1,95 @@
+/*
+ * Finding loaded binaries and their symbols. dlsym is not used: it needs a handle, and asking for
+ * one can run an object's constructors early.
+ */
+#include "hosts/binary.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "base/object.h"
+
+struct swvi_binary swvi_binary_of(const struct dl_phdr_info *info)
+{
+    struct swvi_binary binary = {
+        .dynamic = swvi_dynamic_of(info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr)};
+    swvi_object_describe(&binary.module, info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr,
+                         info->dlpi_name);
+    return binary;
+}
+
+bool swvi_binary_holds(const struct swvi_binary *binary, const void *bytes, size_t length)
+{
+    return swvi_segment_find(binary->dynamic.headers, binary->dynamic.header_count,
+                             (uintptr_t)bytes - binary->module.bias, length);
+}
+
+struct query {
+    uintptr_t address;
+    struct swvi_binary *binary;
+};
+
+static int match_address(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size;
+    struct query *query = user;
+    if (!swvi_segment_find(info->dlpi_phdr, info->dlpi_phnum, query->address - info->dlpi_addr, 1))
+        return 0;
+    *query->binary = swvi_binary_of(info);
+    query->binary->runnable = true;
+    return 1;
+}
+
+bool swvi_binary_at(uintptr_t address, struct swvi_binary *binary)
+{
+    return dl_iterate_phdr(match_address, &(struct query){address, binary});
+}
+
+bool swvi_binary_of_handle(void *handle, struct swvi_binary *binary)
+{
+    struct link_map *map;
+    return dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 &&
+           swvi_binary_at((uintptr_t)map->l_ld, binary);
+}
+
+static void *if_inside(const struct swvi_binary *binary, uintptr_t address)
+{
+    return address >= binary->module.start && address < binary->module.end ? (void *)address : NULL;
+}
+
+static bool is_definition(const Elf64_Sym *symbol)
+{
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT);
+}
+
+void *swvi_binary_find_exported(const struct swvi_binary *binary, const char *name)
+{
+    const Elf64_Sym *symbol = swvi_dynamic_symbol(&binary->dynamic, name);
+    return symbol && is_definition(symbol)
+               ? if_inside(binary, binary->module.bias + symbol->st_value)
+               : NULL;
+}
+
+static void *find_in_file(const struct swvi_binary *binary, const char *name)
+{
+    const struct swvi_binary_file *file = &binary->file;
+    size_t size = strlen(name) + 1;
+    for (size_t i = 0; i < file->symbol_count; i++) {
+        const Elf64_Sym *symbol = &file->symbols[i];
+        if (is_definition(symbol) && symbol->st_name + size <= file->names_size &&
+            file->names[symbol->st_name] == name[0] &&
+            memcmp(file->names + symbol->st_name, name, size) == 0)
+            return if_inside(binary, binary->module.bias + symbol->st_value);
+    }
+    return NULL;
+}
+
+void *swvi_binary_find(const struct swvi_binary *binary, const char *name)
+{
+    void *address = binary->find_given ? binary->find_given(binary->given, name) : NULL;
+    if (if_inside(binary, (uintptr_t)address))
+        return address;
+    address = swvi_binary_find_exported(binary, name);
+    return address ? address : find_in_file(binary, name);
+}

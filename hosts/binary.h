@@ -1,0 +1,68 @@
+/*
+ * An executable or a shared object, as a host is shown it. Its segments are in this process's
+ * memory either way: loaded and ready to run, or only mapped from the file. In one that is only
+ * mapped, nothing has been relocated or constructed, so pointers in its data are not to be trusted.
+ */
+#ifndef SWV_HOSTS_BINARY_H
+#define SWV_HOSTS_BINARY_H
+
+#include <link.h>
+
+#include <stackweave/capture.h>
+
+#include "base/dynamic.h"
+
+struct swvi_binary {
+    swv_module module; /* its path is "" for this process's executable */
+    bool runnable;     /* its functions may be called */
+
+    /* The rest is for the functions below. */
+    struct swvi_dynamic dynamic;
+    struct swvi_binary_file {
+        void *bytes; /* all of it, mapped; or NULL */
+        size_t size;
+        const Elf64_Sym *symbols; /* its full symbol table, if it has one */
+        size_t symbol_count;
+        const char *names;
+        size_t names_size;
+    } file;
+    void *segments; /* what swvi_binary_map mapped, or NULL */
+    size_t segments_size;
+    /* If not NULL, this is asked first, for addresses that an embedder has given us. */
+    void *(*find_given)(const void *given, const char *name);
+    const void *given;
+};
+
+/* The address of a function or a variable that the binary itself defines, or NULL. */
+void *swvi_binary_find(const struct swvi_binary *binary, const char *name);
+
+/* The same among its exported symbols alone, which needs no search through a large table. */
+void *swvi_binary_find_exported(const struct swvi_binary *binary, const char *name);
+
+/* Whether these bytes are part of the binary and come from its file, and so can be read. */
+bool swvi_binary_holds(const struct swvi_binary *binary, const void *bytes, size_t length);
+
+/* Hosts need none of the rest. */
+
+/* One that the loader lists. It is not runnable, since another thread may yet unload it. */
+struct swvi_binary swvi_binary_of(const struct dl_phdr_info *info);
+
+/* The loaded one that holds an address. The caller sees to it that it stays loaded. */
+bool swvi_binary_at(uintptr_t address, struct swvi_binary *binary);
+
+/* The one behind a handle from dlopen. */
+bool swvi_binary_of_handle(void *handle, struct swvi_binary *binary);
+
+/* Adds the symbols that a loaded one does not export, if its file is still the same build. */
+void swvi_binary_open_file(struct swvi_binary *binary);
+
+/*
+ * Maps a file's segments for reading, and runs nothing of it. A damaged file can make later calls
+ * fault, so do this in a process made for the purpose. Returns false unless it is an ELF object.
+ */
+bool swvi_binary_map(const char *path, struct swvi_binary *binary);
+
+/* Unmaps what the last two mapped. */
+void swvi_binary_close(struct swvi_binary *binary);
+
+#endif

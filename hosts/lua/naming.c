@@ -1,0 +1,18 @@
+/* The part that names frames outside the handler, which is the same for both Luas. */
+#include <string.h>
+
+#include "base/util.h"
+#include "hosts/lua/definitions.h"
+#include "hosts/table.h"
+
+static bool is_plumbing(const char *function)
+{
+    static const char *const prefixes[] = {"lua_", "luaD_", "lj_"};
+    for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
+        if (strncmp(function, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+const struct swvi_naming swvi_lua_naming = {
+    .vm_prefix = "Lua", .list_functions = swvi_lua_list_functions, .is_plumbing = is_plumbing};

@@ -1,0 +1,42 @@
+#include "hosts/lua/puc/describe.h"
+
+#include "hosts/lua/puc/frames.h"
+#include "hosts/lua/puc/weave.h"
+
+static int walk_vm(swv_walk *walk, void *user)
+{
+    const struct swvi_instance *instance = user;
+    const struct build *build = (const void *)instance->data;
+    struct reader reader = {.walk = walk,
+                            .layout = &swvi_puc_layouts[build->layout],
+                            .build = build,
+                            .bias = instance->bias};
+    swvi_puc_survey(&reader);
+    swvi_puc_weave(&reader);
+    return 0;
+}
+
+static bool is_valid(const struct build *build, size_t size)
+{
+    return size == sizeof *build && build->layout < swvi_puc_layout_count &&
+           build->function_count - 1 < MAX_FUNCTIONS && build->site_count - 1 < MAX_SITES &&
+           build->table_nodes <= 40 && build->table_log_size <= 40;
+}
+
+bool swvi_puc_describe_vm(const struct swvi_instance *instance, size_t size, swv_vm_desc *desc,
+                          swv_vm_range ranges[SWV_MAX_VM_RANGES])
+{
+    static const char names[][8] = {"Lua 5.1", "Lua 5.2", "Lua 5.3", "Lua 5.4", "Lua 5.5"};
+    const struct build *build = (const void *)instance->data;
+    if (!is_valid(build, size))
+        return false;
+    const struct known_function *first = build->functions;
+    const struct known_function *last = first + build->function_count - 1;
+    ranges[0] = (swv_vm_range){.start = (const void *)(instance->bias + first->start),
+                               .length = last->start + last->length - first->start,
+                               .role = 1};
+    desc->range_count = 1;
+    desc->name = names[swvi_puc_layouts[build->layout].version - 501];
+    desc->walk = walk_vm;
+    return true;
+}

@@ -1,0 +1,11 @@
+/* A calibrated PUC Lua as a VM to register. Signal-safe. */
+#ifndef SWV_HOSTS_LUA_PUC_DESCRIBE_H
+#define SWV_HOSTS_LUA_PUC_DESCRIBE_H
+
+#include "hosts/host.h"
+
+/* The describe of struct swvi_host. */
+bool swvi_puc_describe_vm(const struct swvi_instance *instance, size_t size, swv_vm_desc *desc,
+                          swv_vm_range ranges[SWV_MAX_VM_RANGES]);
+
+#endif

@@ -1,0 +1,35 @@
+#include "hosts/lua/recognise.h"
+
+static bool compiles_a_label(const struct swvi_binary *binary)
+{
+    void *(*new_state)(void) = (void *(*)(void))swvi_binary_find(binary, "luaL_newstate");
+    int (*load)(void *, const char *) =
+        (int (*)(void *, const char *))swvi_binary_find(binary, "luaL_loadstring");
+    void (*close_state)(void *) = (void (*)(void *))swvi_binary_find(binary, "lua_close");
+    void *state = new_state && load && close_state ? new_state() : NULL;
+    if (!state)
+        return false;
+    bool compiles = load(state, "::label::") == 0;
+    close_state(state);
+    return compiles;
+}
+
+/*
+ * A program with hidden symbols gives us only Lua 5.1's API. Of the two VMs that have that API,
+ * LuaJIT is the one whose language has labels.
+ */
+static bool has_jit(const struct swvi_binary *binary)
+{
+    return swvi_binary_find(binary, "luaJIT_setmode") ||
+           (binary->runnable && swvi_binary_find(binary, "lua_cpcall") && compiles_a_label(binary));
+}
+
+bool swvi_is_puc_lua(const struct swvi_binary *binary)
+{
+    return swvi_binary_find(binary, LUA_LANDMARK) && !has_jit(binary);
+}
+
+bool swvi_is_luajit(const struct swvi_binary *binary)
+{
+    return swvi_binary_find(binary, LUA_LANDMARK) && has_jit(binary);
+}

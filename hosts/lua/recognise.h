@@ -1,0 +1,13 @@
+/* Telling the two Luas apart. LuaJIT has all of Lua 5.1's API. */
+#ifndef SWV_HOSTS_LUA_RECOGNISE_H
+#define SWV_HOSTS_LUA_RECOGNISE_H
+
+#include "hosts/host.h"
+
+#define LUA_LANDMARK "lua_newstate"
+#define LUA_IF_REFUSED "Use a stock Lua 5.1, 5.3, 5.4, 5.5 or LuaJIT."
+
+bool swvi_is_puc_lua(const struct swvi_binary *binary);
+bool swvi_is_luajit(const struct swvi_binary *binary);
+
+#endif

@@ -1,0 +1,45 @@
+#include "runtime/agent/vms.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "hosts/attach.h"
+
+static void list_finding(const struct swvi_finding *finding, void *user)
+{
+    struct swvi_first_vms *vms = user;
+    if (vms->count < ARRAY_LENGTH(vms->found))
+        vms->found[vms->count++] = *finding;
+}
+
+static int list_searched(struct dl_phdr_info *object, size_t size, void *user)
+{
+    (void)size;
+    struct swvi_first_vms *vms = user;
+    if (vms->searched_count < ARRAY_LENGTH(vms->searched))
+        vms->searched[vms->searched_count++] = object->dlpi_addr;
+    return 0;
+}
+
+void swvi_agent_attach_vms(struct swvi_first_vms *vms)
+{
+    vms->count = vms->searched_count = 0;
+    swvi_attach_all(list_finding, vms);
+    dl_iterate_phdr(list_searched, vms);
+}
+
+/* A runtime that we do not support at all is passed over, or every Perl script would print a line.
+ */
+static void print_refusal(const struct swvi_finding *finding, void *user)
+{
+    (void)user;
+    if (finding->result == -ENOTSUP)
+        dprintf(STDERR_FILENO, "stackweave: reports will lack the frames of %s: %s\n",
+                finding->name, finding->reason);
+}
+
+void swvi_agent_attach_vms_for_reports(void)
+{
+    swvi_attach_all(print_refusal, NULL);
+}

@@ -41,7 +41,7 @@ static int compare_times(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* Samples come nearly in order, which suits insertion; qsort takes over if they do not. */
+/* Samples come nearly in order, which suits an insertion sort. qsort takes over if they do not. */
 static void sort_by_time(struct sample *samples, size_t count)
 {
     size_t moves_left = 16 * count;
@@ -79,7 +79,7 @@ static void merge_threads(swv_profile *profile, struct rows *ids, uint32_t *late
     }
 }
 
-int swvi_profile_settle(swv_profile *profile)
+int swvi_profile_finalize(swv_profile *profile)
 {
     sort_by_time(ROW_AT(&profile->tables[SAMPLES], struct sample, 1),
                  swv_profile_sample_count(profile));

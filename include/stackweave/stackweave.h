@@ -12,6 +12,7 @@
 #include <stackweave/crash.h>
 #include <stackweave/faults.h>
 #include <stackweave/ffi.h>
+#include <stackweave/hosts.h>
 #include <stackweave/interpreter.h>
 #include <stackweave/lua.h>
 #include <stackweave/profile.h>

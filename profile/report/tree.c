@@ -11,7 +11,7 @@ enum {
     MAX_INDENT = 32
 };
 
-struct outline {
+struct printer {
     struct view *view;
     const struct report_options *options;
     const struct tree *nodes;
@@ -23,10 +23,10 @@ struct branch {
     uint32_t node, depth;
 };
 
-/* The least weight that is shown, out of this much. */
+/* The least weight that a branch needs to be shown, in a tree whose weight is `whole`. */
 static uint64_t threshold(const struct report_options *options, uint64_t whole)
 {
-    /* A little less, since a percentage such as 1.1 is a little more as a double. */
+    /* The bound is lowered a little, since a percentage such as 1.1 is rounded up as a double. */
     double exact = (double)whole * options->min_percent / 100 * (1 - 4 * DBL_EPSILON);
     uint64_t least = (uint64_t)exact;
     return least + ((double)least < exact || !least);
@@ -39,52 +39,52 @@ static int lightest_first(const void *left, const void *right, void *weights)
     return x != y ? (x > y) - (x < y) : (a < b) - (a > b);
 }
 
-static void print_branch(const struct outline *outline, struct branch branch)
+static void print_branch(const struct printer *printer, struct branch branch)
 {
-    FILE *stream = outline->options->stream;
-    fprintf(stream, "%5.1f%% ", swvi_percent(outline->total[branch.node], outline->whole));
-    if (outline->self && outline->self[branch.node])
-        fprintf(stream, "%5.1f%% ", swvi_percent(outline->self[branch.node], outline->whole));
-    else if (outline->self)
+    FILE *stream = printer->options->stream;
+    fprintf(stream, "%5.1f%% ", swvi_percent(printer->total[branch.node], printer->whole));
+    if (printer->self && printer->self[branch.node])
+        fprintf(stream, "%5.1f%% ", swvi_percent(printer->self[branch.node], printer->whole));
+    else if (printer->self)
         fprintf(stream, "%6s ", "-");
     /* A deep tree starts again from the margin, and says how many levels that leaves out. */
     if (branch.depth >= MAX_INDENT)
         fprintf(stream, " +%u", branch.depth - branch.depth % MAX_INDENT);
     fprintf(stream, " %*s", (int)(2 * (branch.depth % MAX_INDENT)), "");
-    struct place place = *place_at(outline->view, node_at(outline->nodes, branch.node)->place);
-    swvi_print_place(outline->view, &place, outline->options);
+    struct place place = *place_at(printer->view, node_at(printer->nodes, branch.node)->place);
+    swvi_print_place(printer->view, &place, printer->options);
 }
 
-static void print_tree(const struct outline *outline)
+static void print_tree(const struct printer *printer)
 {
-    int *error = &outline->view->error;
-    struct links *links = swvi_tree_link(outline->nodes, error);
-    struct branch *pending = swvi_zeroed(outline->nodes->rows.count, sizeof *pending, error);
-    uint64_t least = threshold(outline->options, outline->total[0]);
+    int *error = &printer->view->error;
+    struct links *links = swvi_tree_link(printer->nodes, error);
+    struct branch *pending = swvi_zeroed(printer->nodes->rows.count, sizeof *pending, error);
+    uint64_t least = threshold(printer->options, printer->total[0]);
     bool pruned = false;
     for (size_t count = !*error; count;) {
         struct branch branch = pending[--count];
         if (branch.node)
-            print_branch(outline, branch);
+            print_branch(printer, branch);
         size_t first = count;
         for (uint32_t node = links[branch.node].child; node; node = links[node].sibling) {
-            if (outline->total[node] >= least)
+            if (printer->total[node] >= least)
                 pending[count++] = (struct branch){node, branch.depth + (branch.node != 0)};
             else
                 pruned = true;
         }
         qsort_r(pending + first, count - first, sizeof *pending, lightest_first,
-                (void *)outline->total);
+                (void *)printer->total);
     }
     if (pruned)
-        fprintf(outline->options->stream,
+        fprintf(printer->options->stream,
                 "Branches under %g%% of the tree are left out; --min-percent 0 shows all.\n",
-                outline->options->min_percent);
+                printer->options->min_percent);
     free(links);
     free(pending);
 }
 
-/* By node, to be freed: the periods in the node and all below it. */
+/* Returns, for each node, the periods in the node and all below it. The caller frees the array. */
 static uint64_t *total_weights(struct view *view)
 {
     uint64_t *total = swvi_zeroed(view->nodes.rows.count, sizeof *total, &view->error);
@@ -95,7 +95,10 @@ static uint64_t *total_weights(struct view *view)
     return total;
 }
 
-/* By place, to be freed: the place that stands for it. That is approximate if any of them is. */
+/*
+ * Merges the view's places that a report does not tell apart. A merged place is approximate if any
+ * of its parts is. Returns the new number of each old place, in an array that the caller frees.
+ */
 static uint32_t *merge_places(struct view *view)
 {
     struct rows merged;
@@ -153,7 +156,7 @@ int swvi_report_tree(const swv_profile *profile, const struct report_options *op
     if (!view.error) {
         swvi_view_self(&view, ANY_ACTIVITY, self);
         swvi_print_heading(options, " Total   Self  Call tree");
-        print_tree(&(struct outline){&view, options, &view.nodes, total, self, total[0]});
+        print_tree(&(struct printer){&view, options, &view.nodes, total, self, total[0]});
     }
     free(total);
     free(self);
@@ -170,7 +173,10 @@ static bool has_name(const struct view *view, uint32_t place, const char *name, 
            (routine->vm_name && strcmp(name_at(&view->names, routine->vm_name), name) == 0);
 }
 
-/* By place, to be freed: 1 if it matches. A part of a title counts only if no whole name does. */
+/*
+ * Returns, for each place, 1 if it matches the name. The caller frees the array. A part of a title
+ * counts as a match only if no whole name matches.
+ */
 static uint32_t *match_places(struct view *view, const char *name)
 {
     uint32_t *matches = swvi_zeroed(view->places.count, sizeof *matches, &view->error), found = 0;
@@ -246,11 +252,11 @@ static void print_callers(struct callers *callers, const struct report_options *
     if (callers->view.error)
         return;
     swvi_print_heading(options, heading);
-    print_tree(&(struct outline){&callers->view, options, &callers->nodes, callers->weights.items,
+    print_tree(&(struct printer){&callers->view, options, &callers->nodes, callers->weights.items,
                                  NULL, callers->whole});
 }
 
-/* A level at a time, so that branches too light to be shown are not built. */
+/* Builds the tree of callers a level at a time, to skip branches too light to be shown. */
 static void invert(struct callers *callers, const struct report_options *options)
 {
     while (callers->count && !callers->view.error) {
@@ -266,13 +272,16 @@ static void invert(struct callers *callers, const struct report_options *options
     }
 }
 
-/* The nearest script frame above a node, or 0. A marker that it is not known counts as one. */
+/*
+ * The nearest script frame above a node, or 0. A marker that says that script frames are missing
+ * counts as a script frame.
+ */
 static uint32_t nearest_script(const struct view *view, uint32_t node)
 {
     uint32_t nearest = 0;
     while ((!nearest || view->vm_lost) && (node = node_at(&view->nodes, node)->parent)) {
         uint32_t place = node_at(&view->nodes, node)->place;
-        /* This one stands at the root, but the frames that it speaks of may be the innermost. */
+        /* The marker of lost VM frames is at the root, but the lost frames may be the innermost. */
         if (view->vm_lost && place_at(view, place)->routine == view->vm_lost)
             return node;
         const struct routine *routine = routine_of(view, place);

@@ -22,8 +22,8 @@ struct node {
     struct module *module; /* NULL for an import whose definition is in doubt */
     uint64_t entry;
     const char *import_name;
-    bool is_open; /* it may have exits beside its edges */
-    bool viable;  /* it may lead to the callee */
+    bool has_unknown_exits; /* it may make tail calls other than its edges */
+    bool viable;            /* it may lead to the callee */
     bool shown;
 };
 
@@ -62,7 +62,7 @@ static int add_node(struct graph *graph, struct node node)
 static bool is_callee(const struct graph *graph, const struct module *module, uint64_t entry)
 {
     const struct node *callee = &graph->nodes[CALLEE];
-    /* Assembly may have several entries under one frame description. */
+    /* Assembly code may have several entry points under one entry of .eh_frame. */
     return module->public.bias == callee->module->public.bias &&
            module->file == callee->module->file &&
            (entry == callee->entry ||
@@ -73,13 +73,13 @@ struct definitions {
     int count;
     struct node last;
     bool has_callee, has_ifunc;
-    bool has_unread; /* a module whose exports are not known */
+    bool has_unread; /* some module's exports are not known */
 };
 
 static void find_definitions(const struct graph *graph, struct module *module, const char *name,
                              struct definitions *found)
 {
-    swvi_module_seek(module);
+    swvi_module_try_locate(module);
     const struct linkage *linkage = module->file ? swvi_file_exports(module->file) : NULL;
     if (!linkage || !module->file->binary.elf) {
         found->has_unread = true;
@@ -108,16 +108,16 @@ static int follow_import(struct graph *graph, const struct module *importer,
         return CALLEE;
     if (graph->within_module)
         return found.count == 1 && !found.has_ifunc ? add_node(graph, found.last) : ANYWHERE;
-    /* This may empty the pool of chains, in which ours has no link yet. */
+    /* Reading the maps may empty chain_pool. That is safe, as our chain has no link in it yet. */
     if (!found.has_ifunc)
         swvi_process_read_maps(graph->process);
     for (struct module *each = graph->process->modules; each && !found.has_ifunc; each = each->next)
         if (!each->unloaded && each != callee_module)
             find_definitions(graph, each, import->name, &found);
-    /* An ifunc is no frame: it stands for a function that we do not know, perhaps the callee. */
+    /* An ifunc never has a frame: it picks a function that we do not know, perhaps the callee. */
     if (found.has_ifunc)
         return ANYWHERE;
-    /* The one definition that we have seen is the only one only if we have seen every module. */
+    /* A single definition is certain to be the one called only if we have seen every module. */
     if (found.count == 1 && importer->listed && found.last.module->listed && !found.has_unread)
         return add_node(graph, found.last);
     const char *name = swvi_demangle(&graph->process->resolver->pool, import->name);
@@ -140,10 +140,10 @@ static void expand(struct graph *graph, int from)
     struct node *node = &graph->nodes[from];
     const struct exits *exits =
         node->module ? swvi_function_exits(node->module->file, node->entry) : NULL;
-    node->is_open = !exits || !exits->complete;
+    node->has_unknown_exits = !exits || !exits->complete;
     for (const struct exit *exit = exits ? exits->first : NULL; exit; exit = exit->next) {
         if (graph->edge_count == MAX_EDGES) {
-            node->is_open = true;
+            node->has_unknown_exits = true;
             return;
         }
         int to = follow(graph, node->module, exit->target);
@@ -165,7 +165,7 @@ static bool is_viable(const struct graph *graph, const struct edge *edge)
 static void mark_viable(struct graph *graph)
 {
     for (int i = 0; i < graph->node_count; i++)
-        graph->nodes[i].viable = i == CALLEE || graph->nodes[i].is_open;
+        graph->nodes[i].viable = i == CALLEE || graph->nodes[i].has_unknown_exits;
     for (bool changed = true; changed;) {
         changed = false;
         for (const struct edge *edge = graph->edges; edge < graph->edges + graph->edge_count;
@@ -191,7 +191,7 @@ static void add_gap(struct graph *graph)
         add_link(graph, (struct link){0});
 }
 
-/* Cuts levels down to what they share with another place in the same function. */
+/* Cuts levels down to those that they share with another location in the same function. */
 static void keep_shared(struct level **levels, uint32_t *count, const struct location *other)
 {
     uint32_t shared = 0;
@@ -208,7 +208,10 @@ static void keep_shared(struct level **levels, uint32_t *count, const struct loc
     *count = shared;
 }
 
-/* Shows a node that was left by one of its edges to `to`; by any viable one if that is ANYWHERE. */
+/*
+ * Adds a node to the chain. The node was left by one of its edges to `to`, or by any viable edge if
+ * `to` is ANYWHERE. With several such edges, only what they have in common is shown.
+ */
 static void show(struct graph *graph, int index, int to)
 {
     struct node *node = &graph->nodes[index];
@@ -223,7 +226,7 @@ static void show(struct graph *graph, int index, int to)
         link.pc = node->module->public.bias + node->entry;
         link.label = plain.name ? NULL : swvi_module_label(node->module, node->entry);
     }
-    for (int i = 0; node->module && !node->is_open && i < graph->edge_count; i++) {
+    for (int i = 0; node->module && !node->has_unknown_exits && i < graph->edge_count; i++) {
         const struct edge *edge = &graph->edges[i];
         if (edge->from != index || (to == ANYWHERE ? !is_viable(graph, edge) : edge->to != to))
             continue;
@@ -255,7 +258,7 @@ static int only_successor(const struct graph *graph, int index)
             return ANYWHERE;
         found = edge->to;
     }
-    return graph->nodes[index].is_open ? ANYWHERE : found;
+    return graph->nodes[index].has_unknown_exits ? ANYWHERE : found;
 }
 
 /* The one node that can come before this one, or ANYWHERE. */
@@ -263,7 +266,7 @@ static int only_predecessor(const struct graph *graph, int index)
 {
     int found = ANYWHERE;
     for (int i = 0; i < graph->node_count; i++)
-        if (graph->nodes[i].is_open)
+        if (graph->nodes[i].has_unknown_exits)
             return ANYWHERE;
     for (const struct edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
         if (edge->to == ANYWHERE || (edge->to == index && found != ANYWHERE && found != edge->from))
@@ -291,7 +294,7 @@ static void show_paths(struct graph *graph, int node)
 {
     explore(graph, node);
     mark_viable(graph);
-    /* The call is certain, but the rest went by a way that we cannot see, such as a patch. */
+    /* The first call is certain, but no known path leads on to the callee, as in patched code. */
     if (!graph->nodes[node].viable) {
         show(graph, node, ANYWHERE);
         add_gap(graph);
@@ -372,7 +375,7 @@ const struct link *swvi_tail_chain(const struct frame_place *caller,
     if (!swvi_module_file(caller->module) || !swvi_module_file(callee->module))
         return NULL;
     struct swvi_process *process = callee->module->process;
-    /* All addresses in a function have one chain, so its start makes the better key. */
+    /* All addresses in the callee have the same chain, so the callee's start is the better key. */
     uintptr_t key = callee->function_start ? callee->function_start : callee->address;
     const struct link *chain = swvi_table_get(&process->chains, caller->address, key);
     if (!chain) {

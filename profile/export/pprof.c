@@ -1,7 +1,8 @@
 /*
- * pprof's gzipped protocol buffer. Messages that follow each other merge into one, so the profile
- * is written as many small ones, and is never whole in memory.
+ * pprof's gzipped protocol buffer. A reader merges messages that follow each other, so the profile
+ * is written as many small messages, and is never whole in memory.
  */
+#include "base/array.h"
 #include "profile/export/formats.h"
 #include "profile/view.h"
 
@@ -20,10 +21,10 @@ enum {
 
 /* What pprof calls a location: a place, and the location of the frames that it is inlined into. */
 struct location {
-    uint32_t place, host;
+    uint32_t place, inlined_into;
 };
 
-/* A node's location, and the node of the physical frame's caller. */
+/* A node's location, and the node of the next physical frame towards the root. */
 struct step {
     uint32_t location, next;
 };
@@ -32,6 +33,7 @@ struct pprof_function {
     uint32_t name, source, first_line;
 };
 
+/* Samples that agree in all of these are written as one. */
 struct group {
     uint32_t node, thread, labels, activity;
 };
@@ -69,14 +71,9 @@ static void compress_batch(struct exporter *exporter, int flush)
 static void put(struct exporter *exporter, const SwviPprof__Profile *part)
 {
     size_t needed = exporter->batch_size + swvi_pprof__profile__get_packed_size(part);
-    if (needed > exporter->batch_capacity) {
-        uint8_t *batch = realloc(exporter->batch, 2 * needed);
-        if (!batch) {
-            exporter->view.error = -ENOMEM;
-            return;
-        }
-        exporter->batch = batch;
-        exporter->batch_capacity = 2 * needed;
+    if (!swvi_array_reserve(&exporter->batch, &exporter->batch_capacity, needed, 1)) {
+        exporter->view.error = -ENOMEM;
+        return;
     }
     exporter->batch_size += swvi_pprof__profile__pack(part, exporter->batch + exporter->batch_size);
     if (exporter->batch_size >= BATCH_SIZE)
@@ -92,7 +89,7 @@ static void put(struct exporter *exporter, const SwviPprof__Profile *part)
         put(exporter, &part);                                \
     } while (0)
 
-/* The view's texts are pprof's strings: both begin with the empty one. */
+/* The view's texts serve as pprof's string table: both begin with the empty string. */
 static uint32_t text(struct exporter *exporter, const char *words)
 {
     return swvi_texts_intern(&exporter->view.names.texts, words, strlen(words));
@@ -131,7 +128,7 @@ static void write_mappings(struct exporter *exporter)
         mapping.end = module->end;
         mapping.path_text = swvi_names_text(&view->names, module->path);
         mapping.build_id_text = swvi_names_text(&view->names, module->build_id);
-        /* Or pprof would look for the files, and name the frames again. */
+        /* Without these flags, pprof would look for the files and name the frames again. */
         mapping.has_functions = mapping.has_files = true;
         mapping.has_lines = mapping.has_inlined_frames = true;
         PUT_ONE(exporter, mappings, &mapping);
@@ -165,10 +162,11 @@ static void find_locations(struct exporter *exporter)
         const struct node *node = node_at(&view->nodes, i);
         bool inlined = place_at(view, node->place)->flags & SWV_FRAME_INLINED &&
                        !routine_of(view, node_at(&view->nodes, node->parent)->place)->is_marker;
-        struct step host = inlined ? exporter->steps[node->parent] : (struct step){0, node->parent};
-        struct location location = {node->place, host.location};
+        struct step outer =
+            inlined ? exporter->steps[node->parent] : (struct step){0, node->parent};
+        struct location location = {node->place, outer.location};
         exporter->steps[i] =
-            (struct step){swvi_rows_intern(&exporter->locations, &location), host.next};
+            (struct step){swvi_rows_intern(&exporter->locations, &location), outer.next};
     }
 }
 
@@ -183,7 +181,7 @@ static void write_location(struct exporter *exporter, uint32_t number)
     /* pprof wants an address inside the call, not the one after it. */
     location.address = place->pc - (place->pc && !(place->flags & SWV_FRAME_EXACT_PC));
     location.lines = exporter->line_pointers;
-    for (; number; number = locations[number].host) {
+    for (; number; number = locations[number].inlined_into) {
         SwviPprof__Line *line = &exporter->lines[location.n_lines];
         swvi_pprof__line__init(line);
         line->function = exporter->function_of[locations[number].place];
@@ -255,7 +253,9 @@ static void list_labels(struct exporter *exporter, struct label_list *list,
     }
 }
 
-/* One path is a chain of cache misses, so the inner ends of the next few are fetched side by side.
+/*
+ * Walking one stack is a chain of cache misses, so this walks the inner ends of the next few stacks
+ * side by side, to bring them into the cache.
  */
 static void prefetch_paths(const struct exporter *exporter, uint32_t first)
 {
@@ -265,7 +265,7 @@ static void prefetch_paths(const struct exporter *exporter, uint32_t first)
     uint32_t nodes[AT_ONCE] = {0};
     for (uint32_t i = 0; i < AT_ONCE && first + i < exporter->groups.count; i++)
         nodes[i] = ROW_AT(&exporter->groups, struct group, first + i)->node;
-    const volatile struct step *steps = exporter->steps; /* or the reads would be left out */
+    const volatile struct step *steps = exporter->steps; /* or the compiler would drop the reads */
     for (int depth = 0; depth < DEPTH; depth++)
         for (uint32_t i = 0; i < AT_ONCE; i++)
             nodes[i] = steps[nodes[i]].next;

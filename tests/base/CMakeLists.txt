@@ -1,3 +1,6 @@
+swv_test(base_hash_table SOURCES hash_table.c LABELS emulated)
+target_link_options(test_base_hash_table PRIVATE LINKER:--wrap=calloc LINKER:--wrap=reallocarray)
+
 swv_test(base_reads SOURCES reads.c LABELS emulated)
 add_dependencies(test_base_reads plugin-24-sha1)
 

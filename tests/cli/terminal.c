@@ -45,7 +45,7 @@ static void ctrl_c_keeps_the_profile_and_ends_a_loop(void **state)
         "for i in 60 0; do " RECORD "-- sleep $i >/dev/null; echo went on; done", STATUS_LINE);
     assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGINT);
     assert_null(strstr(screen, "went on"));
-    assert_true(report_holds("", "sleep 60"));
+    assert_true(report_holds("", "Command:  sleep"));
 }
 
 static void a_command_that_handles_ctrl_c_gives_its_own_status(void **state)

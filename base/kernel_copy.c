@@ -43,7 +43,8 @@ static bool copy_through_pipe(char *to, uintptr_t from, size_t length)
 bool swvi_kernel_copy(struct swvi_kernel_copier *copier, void *to, uintptr_t from, size_t length)
 {
     if (!copier->tid) {
-        /* By thread, because the process's own id stops working once its first thread has exited. */
+        /* By thread, because the process's own id stops working once its first thread has exited.
+         */
         copier->tid = (int)swvi_counted_call(SYS_gettid, 0, 0, 0, 0, 0);
         copier->filtered = swvi_thread_is_filtered();
     }

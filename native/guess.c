@@ -28,9 +28,9 @@ static bool read_code(struct swvi_cursor *cursor, void *to, uintptr_t from, size
 {
     uintptr_t last = from + length - 1, pc = cursor->regs.pc;
     const struct swvi_module *module = swvi_module_permanent(from);
-    bool stays = module ? swvi_module_holds(module, last)
-                        : cursor->flags & SWV_FRAME_INTERRUPTED &&
-                              ((from ^ pc) | (last ^ pc)) < PROBE_UNIT;
+    bool stays =
+        module ? swvi_module_holds(module, last)
+               : cursor->flags & SWV_FRAME_INTERRUPTED && ((from ^ pc) | (last ^ pc)) < PROBE_UNIT;
     return (stays ? swvi_read : swvi_read_wild)(&cursor->memory, to, from, length);
 }
 
@@ -45,8 +45,7 @@ bool swvi_view_code(struct swvi_cursor *cursor, uintptr_t pc, uint8_t *buffer, s
     /* Perhaps only the neighbouring page is missing. */
     view->before = in_page < VIEW_BEFORE ? in_page : VIEW_BEFORE;
     view->after = PROBE_UNIT - in_page < after ? PROBE_UNIT - in_page : after;
-    if (read_code(cursor, at - view->before, pc - view->before,
-                       view->before + view->after))
+    if (read_code(cursor, at - view->before, pc - view->before, view->before + view->after))
         return true;
     view->before = view->after = 0;
     return false;
@@ -104,8 +103,7 @@ static bool leads_here(struct swvi_cursor *cursor, uintptr_t *entry, bool framel
             return can_hold_pc(cursor, *entry) &&
                    !(frameless && swvi_isa_opens_frame(code, cursor->regs.pc - *entry));
         *entry = jump.operand;
-        if (jump.kind == BRANCH_SLOT &&
-            !read_code(cursor, entry, jump.operand, sizeof *entry))
+        if (jump.kind == BRANCH_SLOT && !read_code(cursor, entry, jump.operand, sizeof *entry))
             return false;
     }
     return true;

@@ -116,7 +116,8 @@ static enum swvi_place place_in_library(struct swvi_memory *memory, uintptr_t st
     if (!swvi_read_wild(memory, &elf, start, sizeof elf) || !is_plain_header(&elf))
         return PLACE_NO_MODULE;
     for (size_t i = 0, loads = 0; i < elf.e_phnum; i++) {
-        if (!swvi_read_wild(memory, &header, start + elf.e_phoff + i * sizeof header, sizeof header))
+        if (!swvi_read_wild(memory, &header, start + elf.e_phoff + i * sizeof header,
+                            sizeof header))
             return PLACE_NO_MODULE;
         if (header.p_type == PT_LOAD && !loads++)
             bias = start - (header.p_vaddr - header.p_offset);

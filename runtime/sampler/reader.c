@@ -11,11 +11,7 @@
 #define CORRUPT (-EBADMSG)
 #define FORGOTTEN (-ESTALE)
 
-/*
- * A JIT's addresses and a server's labels are ever new. After this many, the writers are told to
- * take new ids for everything, and the epoch before the one that ends is forgotten.
- */
-#define DEFINITIONS_AN_EPOCH 16384
+size_t swvi_definitions_an_epoch = 16384;
 
 /* A record that was committed, and is not read yet. */
 struct found {
@@ -296,6 +292,10 @@ static void begin_epoch(struct swvi_reader *reader)
     reader->previous = reader->current;
     reader->current = (struct swvi_definitions){0};
     reader->ring->epoch = ++reader->epoch;
+    /* One late drain can have made this list large. */
+    free(reader->found);
+    reader->found = NULL;
+    reader->found_capacity = 0;
 }
 
 /*
@@ -326,7 +326,7 @@ int swvi_reader_drain(struct swvi_reader *reader, swv_sample_fn *each, void *use
         bool emptied = end && atomic_compare_exchange_strong(&reader->ring->used[chunk], &end, 0);
         reader->read[chunk] = emptied ? 0 : ends[chunk];
     }
-    if (swvi_definitions_count(&reader->current) >= DEFINITIONS_AN_EPOCH)
+    if (swvi_definitions_count(&reader->current) >= swvi_definitions_an_epoch)
         begin_epoch(reader);
     return result;
 }

@@ -6,6 +6,13 @@
 
 struct swvi_reader;
 
+/*
+ * A JIT's addresses and a server's labels are ever new. After this many, the writers are told to
+ * take new ids for everything, and the epoch before the one that ends is forgotten. It is a
+ * variable so that the soak can have everything forgotten before it measures memory.
+ */
+extern size_t swvi_definitions_an_epoch;
+
 /* Told of each module once, before the first sample that has a frame in it. */
 typedef void swvi_module_fn(const swv_module *module, void *user);
 

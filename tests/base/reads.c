@@ -272,7 +272,8 @@ static int scan_from_stale_address(void)
     return count;
 }
 
-/* As if another thread's dlclose came between the reads of the library's code and of its headers. */
+/* As if another thread's dlclose came between the reads of the library's code and of its headers.
+ */
 static void reads_the_library_of_a_stale_address_as_wild(void)
 {
     void *library = dlopen(TEST_LIB_DIR "/libplugin-24-sha1.so", RTLD_NOW);

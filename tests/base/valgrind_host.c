@@ -188,8 +188,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"backtrace", take_backtraces}, {"capture", take_captures},
-                     {"lua", take_lua_captures},     {"sampling", take_samples},
+    } scenarios[] = {{"backtrace", take_backtraces},
+                     {"capture", take_captures},
+                     {"lua", take_lua_captures},
+                     {"sampling", take_samples},
                      {"error", make_an_error}};
     for (size_t i = 0; i < ARRAY_LENGTH(scenarios); i++) {
         if (argc == 2 && strcmp(argv[1], scenarios[i].name) == 0) {

@@ -10,17 +10,13 @@
 #define NOTE_OWNER "stackweave"
 #define NOTE_DIRECTORY_V1 1
 
-struct directory {
-    _Atomic(const void *) tables[SWVI_SERVICE_LIMIT];
-};
-
-static struct directory our_directory;
+__attribute__((weak, visibility("hidden"))) struct swvi_directory swvi_own_directory;
 
 /*
  * The directory of owners that this copy has joined. Other copies find this variable through the
  * note below, which holds the distance from the note to the variable.
  */
-__attribute__((used)) _Atomic(struct directory *) swvi_directory;
+__attribute__((used, weak, visibility("hidden"))) _Atomic(struct swvi_directory *) swvi_directory;
 
 __asm__(".pushsection .note.stackweave, \"a\", %note\n"
         ".balign 4\n"
@@ -40,8 +36,8 @@ static int find_directory(struct dl_phdr_info *object, size_t size, void *found)
     if (!note || length != sizeof distance)
         return 0;
     memcpy(&distance, note, sizeof distance);
-    struct directory *directory = *(_Atomic(struct directory *) *)((uintptr_t)note + distance);
-    *(struct directory **)found = directory;
+    struct swvi_directory *directory = *(_Atomic(struct swvi_directory *) *)((uintptr_t)note + distance);
+    *(struct swvi_directory **)found = directory;
     return directory != NULL;
 }
 
@@ -53,17 +49,19 @@ static void stay_loaded(void)
 {
     Dl_info info;
     struct link_map *map;
-    if (dladdr1(&our_directory, &info, (void **)&map, RTLD_DL_LINKMAP) && map->l_name[0])
+    if (dladdr1(&swvi_own_directory, &info, (void **)&map, RTLD_DL_LINKMAP) && map->l_name[0])
         swvi_dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 /* The loader runs constructors one at a time, so two copies never both find no directory. */
 const void *swvi_copies_claim(enum swvi_service service, const void *table)
 {
-    if (!swvi_directory) {
-        struct directory *found = NULL;
+    static bool joined;
+    if (!joined) {
+        joined = true;
+        struct swvi_directory *found = NULL;
         dl_iterate_phdr(find_directory, &found);
-        swvi_directory = found ? found : &our_directory;
+        swvi_directory = found ? found : &swvi_own_directory;
         stay_loaded();
     }
     const void *owner = NULL;

@@ -7,6 +7,7 @@
 #ifndef SWV_BASE_COPIES_H
 #define SWV_BASE_COPIES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Copies of different versions share these numbers, so they never change. */
@@ -18,6 +19,18 @@ enum swvi_service {
     SWVI_SERVICE_RECOVERY = 8,
     SWVI_SERVICE_LIMIT = 16
 };
+
+/* The owner of each service. */
+struct swvi_directory {
+    _Atomic(const void *) tables[SWVI_SERVICE_LIMIT];
+};
+
+/*
+ * The directory that this copy offers if it finds no other, and the one that it has joined. Both
+ * are weak, so that an object can define them with claims that hold before any constructor runs.
+ */
+extern struct swvi_directory swvi_own_directory;
+extern _Atomic(struct swvi_directory *) swvi_directory;
 
 /* Constructors claim at this priority, ahead of the constructors of a host that links us. */
 #define SWVI_CLAIM_PRIORITY 101

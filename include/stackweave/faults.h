@@ -4,7 +4,8 @@
  * Without it, a capture makes a system call for each page that it reads off the stack, and one for
  * each address that may be garbage. With it, a capture simply loads, and a handler of SIGSEGV and
  * SIGBUS turns a load that faults into a read that fails. `stackweave record` and `catch` turn it
- * on; a program that embeds the library chooses one of the two ways below, or neither.
+ * on; a program that embeds the library chooses one of the two ways below. In a sandbox it
+ * must, or a VM's frames may be lost: docs/safety.md says when.
  *
  * Each capture asks the kernel whether a fault would reach such a handler. It goes back to system
  * calls if either signal is blocked, a handler has been replaced, or the stack has no room.
@@ -15,6 +16,16 @@
 #include <stackweave/common.h>
 
 SWV_BEGIN_DECLS
+
+/*
+ * Puts our handler in front of SIGSEGV and SIGBUS for the life of the process. The host's handlers
+ * stay behind ours and get every fault that is not a capture's; with none, a crash ends the process
+ * as it would have. So do handlers that the loaded objects set later, by sigaction or signal. One
+ * that is set in another way turns recovery off until this is called again.
+ *
+ * Returns 0, -EAGAIN, -ENOMEM, or -EBUSY if a copy of release 1.0 in the process reports its crashes.
+ */
+SWV_API int swv_fault_recovery_install(void);
 
 /*
  * For a program that keeps its own handlers: call this first in both, with their three arguments,

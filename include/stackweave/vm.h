@@ -92,15 +92,18 @@ SWV_API bool swv_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value);
 SWV_API uintptr_t swv_walk_stack_top(const swv_walk *walk);
 
 /*
- * Copies host memory, or returns false if any of it is unreadable. The thread's stack costs no
- * system call; other memory costs a cheap one for each page, once a capture. For memory that no
- * other thread unmaps meanwhile, such as the live objects of the VM that this thread is running.
+ * Copies host memory, or returns false if any of it is unreadable; `to` may then be partly written.
+ * For memory that no other thread unmaps meanwhile, such as the live objects of the VM that this
+ * thread is running. The thread's stack costs no system call. Other memory costs a cheap one for
+ * each page, once a capture; with fault recovery (faults.h), four for the whole capture.
  */
 SWV_API bool swv_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t length);
 
 /*
- * The same for an address that may be garbage, and so may be another thread's to unmap: unless
- * this capture has already read the page, the kernel makes the copy, at several times the cost.
+ * The same for an address that may be garbage, and so may be another thread's to unmap. With fault
+ * recovery it costs no more, but for some microseconds when it fails. Without, the kernel makes
+ * each copy unless this capture has read the page by swv_walk_read. A sandbox may rule that out,
+ * and then this returns false even for memory that is readable.
  */
 SWV_API bool swv_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length);
 

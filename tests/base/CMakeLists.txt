@@ -4,6 +4,14 @@ target_link_options(test_base_hash_table PRIVATE LINKER:--wrap=calloc LINKER:--w
 swv_test(base_reads SOURCES reads.c LABELS emulated)
 add_dependencies(test_base_reads plugin-24-sha1)
 
+add_executable(faulting_host faulting_host.c crashes.c)
+target_link_libraries(faulting_host PRIVATE stackweave-core-static)
+swv_test(base_recovery SOURCES recovery.c)
+add_dependencies(test_base_recovery faulting_host stackweave-cli)
+
+swv_test(base_runtimes SOURCES runtimes.c LABELS extra)
+add_dependencies(test_base_runtimes stackweave-cli)
+
 # Valgrind runs neither sanitized programs nor another architecture's.
 if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   swv_test(base_valgrind SOURCES valgrind.c LABELS extra)

@@ -2,6 +2,7 @@
 if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   swv_test(compat_1_0 SOURCES release_1_0.c ../support/profiles.c LIBRARIES crash_scenes
            LABELS extra)
+  add_dependencies(test_compat_1_0 faulting_host)
 endif()
 
 # The same source must compile against today's headers too.

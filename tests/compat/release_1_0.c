@@ -87,12 +87,22 @@ static void samples_itself_under_catch(void **state)
     assert_int_equal(count_of(last.out, "handle at script:2"), count_of(last.out, "toy_function"));
 }
 
+/* The library's constructor runs before the agent's. Its copy would make the call that kills. */
+static void leaves_the_reads_to_the_agent(void **state)
+{
+    (void)state;
+    run_program(RECORD "sh -c 'LD_PRELOAD=\"$LD_PRELOAD " FOLDER "/library.so\" " TEST_BIN_DIR
+                       "/faulting_host own-handler record'",
+                "", 0);
+}
+
 int main(int argc, char **argv)
 {
     prepare_scenes(argc, argv);
     const struct CMUnitTest tests[] = {cmocka_unit_test(is_recorded),
                                        cmocka_unit_test(gets_names_for_its_own_crash_report),
                                        cmocka_unit_test(shares_one_crash_report_with_catch),
-                                       cmocka_unit_test(samples_itself_under_catch)};
+                                       cmocka_unit_test(samples_itself_under_catch),
+                                       cmocka_unit_test(leaves_the_reads_to_the_agent)};
     return cmocka_run_group_tests(tests, build_program, leave_scratch_folder);
 }

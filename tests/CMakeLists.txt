@@ -48,6 +48,7 @@ endfunction()
 
 set(extras ${PROJECT_SOURCE_DIR}/build/extras)
 
-foreach(folder base native cfi jitreg weave hosts runtime symbols profile bindings cli compat soak emulated)
+foreach(folder base native cfi jitreg weave hosts runtime symbols profile bindings cli compat
+        scripts soak emulated)
   add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,1 @@
+swv_test(check_layers SOURCES layers.c)

@@ -127,8 +127,8 @@ static void report_vm(const struct swvi_finding *vm)
     if (vm->result == 0) {
         finding(GOOD, "%s is recognised%s%s", vm->name, in, vm->file);
     } else if (vm->result == -ENOSYS) {
-        finding(LIMITED, "%s%s%s is not supported, so its scripts' time shows as native code",
-                vm->name, in, vm->file);
+        finding(LIMITED, "%s%s%s is not supported, so only its native frames show", vm->name, in,
+                vm->file);
     } else {
         finding(BAD, "%s%s%s is refused: %s", vm->name, in, vm->file, vm->reason);
         finding(ADVICE, "Native frames still show. %s", advice ? advice : "");

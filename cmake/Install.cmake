@@ -46,6 +46,6 @@ install(DIRECTORY include/stackweave TYPE INCLUDE)
 install(FILES docs/stackweave.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/stackweave)
 install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright)
-install(FILES README.md DESTINATION ${doc_dir})
+install(FILES README.md CHANGELOG.md DESTINATION ${doc_dir})
 install(DIRECTORY docs examples DESTINATION ${doc_dir} PATTERN *.3 EXCLUDE
         PATTERN CMakeLists.txt EXCLUDE)

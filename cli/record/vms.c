@@ -40,8 +40,8 @@ static struct line describe(const char *process, const struct swvi_finding *find
         snprintf(line.text, sizeof line.text, NOTE_OF_VM "%s: %s was read", process, finding->name);
     else if (finding->result == -ENOSYS)
         snprintf(line.text, sizeof line.text,
-                 NOTE_OF_VM "%s: %s is not supported, so its scripts' time shows as native code",
-                 process, finding->name);
+                 NOTE_OF_VM "%s: %s is not supported, so only its native frames show", process,
+                 finding->name);
     else
         snprintf(line.text, sizeof line.text,
                  NOTE_OF_VM "%s: %s%s%s was %s, so only its native frames show: %s", process,

@@ -5,7 +5,7 @@
 #include "tests/support/profiles.h"
 
 #define LOADER TEST_BIN_DIR "/vm_loader "
-#define NOT_SUPPORTED " is not supported, so its scripts' time shows as native code\n"
+#define NOT_SUPPORTED " is not supported, so only its native frames show\n"
 
 /* A library whose function `spin` takes five milliseconds of CPU time. */
 static void make_library(const char *name, const char *rest)

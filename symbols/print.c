@@ -46,6 +46,8 @@ static void put_marks(FILE *file, const swv_source_frame *frame)
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
         if (frame->flags & marks[i].flag)
             fprintf(file, " [%s]", marks[i].text);
+    if (frame->trust == SWV_TRUST_CALL_SITE || frame->trust == SWV_TRUST_FRAME_POINTER)
+        fprintf(file, " [%s]", swv_trust_name(frame->trust));
 }
 
 void swvi_source_frame_print(FILE *file, const swv_source_frame *frame)

@@ -76,7 +76,7 @@ int swv_lua_attach_symbols(const swv_lua_symbol *symbols, size_t count, swv_lua_
         return -EINVAL;
     }
     if (follow_stub(&binary)) {
-        binary.runnable = true; /* the caller is linked with it */
+        binary.runnable = true; /* the caller is linked with this Lua */
         binary.find_given = find_listed;
         binary.given = &listed;
         swvi_attach_binary(&binary, &(struct swvi_attachment){is_lua, swvi_tally_add, &tally});

@@ -35,7 +35,7 @@ struct parser {
 
 struct name {
     char text[MAX_NAME];
-    size_t length; /* may exceed the text, which then is of no use */
+    size_t length; /* if it exceeds MAX_NAME, the name is dropped rather than cut */
 };
 
 /* A function, another block or a table that is open. */
@@ -206,7 +206,7 @@ static void read_target(const struct parser *parser, size_t i, bool in_table, st
     }
 }
 
-/* Passes on the function that this nest is, if it is one. */
+/* If the nest that is closing is a function, passes it to `each`. */
 static void close_nest(const struct parser *parser, struct nest nest, int32_t last_line,
                        swvi_script_function_fn *each, void *user)
 {
@@ -224,7 +224,7 @@ static void close_nest(const struct parser *parser, struct nest nest, int32_t la
     }
     if (name.length > sizeof name.text || !is(parser, end, "("))
         name.length = 0;
-    /* Lua dates a function statement by its keyword, and all others by their parenthesis. */
+    /* Lua gives a function statement its keyword's line, and any other function that of its "(". */
     bool is_statement = end > i + 1 && !is(parser, i - 1, "local");
     int32_t line = token_at(parser, is_statement ? i : end).line;
     each(&(struct swvi_script_function){line, last_line, name.text, name.length}, user);

@@ -8,7 +8,7 @@
 
 #include "hosts/host.h"
 
-/* The list_functions of struct swvi_naming. */
+/* Both Luas' swvi_naming.list_functions. */
 int swvi_lua_list_functions(const char *text, size_t size, swvi_script_function_fn *each,
                             void *user);
 

@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 
-/* After this function, the allocator, and the VM's wrapper for it. */
+/* A resizer's frame follows those of swvi_resizers_learn, the allocator and the VM's wrapper. */
 #define RESIZER_FRAME 3
 
 NOINLINE void swvi_resizers_learn(const struct swvi_binary *binary, struct swvi_resizers *resizers)

@@ -4,19 +4,22 @@
 
 #include "hosts/lua/resizers.h"
 
-/* What the VM's hand-written code is doing, where that changes how its frame is read. */
+/*
+ * A "span" is a stretch of the interpreter's hand-written code in which its native frame, the C
+ * frame, is read in one way.
+ */
 enum lj_span_kind {
     LJ_SPAN_BODY,       /* a whole C frame, as the module's unwind data says */
-    LJ_SPAN_RETURNING,  /* the same; results are moving, and the caller's base is in rbx */
-    LJ_SPAN_RETURNED,   /* the same; only the state's own base is good */
+    LJ_SPAN_RETURNING,  /* as BODY; results are moving, and the caller's base is in rbx */
+    LJ_SPAN_RETURNED,   /* as BODY; only the base saved in the thread is valid */
     LJ_SPAN_SHIFTED,    /* a whole C frame, with something pushed below it */
     LJ_SPAN_PARTIAL,    /* a C frame that is being made or removed */
     LJ_SPAN_LEAF,       /* a helper with no frame */
     LJ_SPAN_EXIT,       /* the handler of trace exits, still on the trace's stack */
-    LJ_SPAN_EXIT_DIRECT /* the way from a trace straight to the interpreter, likewise */
+    LJ_SPAN_EXIT_DIRECT /* from a trace straight to the interpreter, on the trace's stack */
 };
 
-/* Lasts up to the next one. */
+/* A span lasts up to the start of the next. */
 struct lj_span {
     uint16_t offset; /* from the interpreter's start */
     uint8_t kind;
@@ -37,7 +40,7 @@ struct lj_build {
     uint32_t exit_handler, callback_entry;        /* 0 in a build that has none */
     struct swvi_resizers resizers;
 
-    /* Offsets from the global state. traces is 0 if they are not to be read. */
+    /* Offsets from the global state. `traces` is 0 in a build with no JIT compiler. */
     uint32_t dispatch, vmstate, registry, current_thread, jit_base, traces;
 
     struct lj_span spans[LJ_MAX_SPANS];
@@ -63,8 +66,5 @@ static inline bool lj_within(const struct lj_vm *vm, struct lj_extent extent, ui
 {
     return address - vm->bias - extent.start < extent.length;
 }
-
-/* Fills in what the code of build->interpreter tells. Returns NULL, or what it could not find. */
-const char *swvi_lj_map_code(struct lj_build *build, uintptr_t bias);
 
 #endif

@@ -21,7 +21,11 @@
 #define VM_STATE_IN_C (~1)
 #define CAPTURE_BYTES SWV_CAPTURE_BYTES(32)
 
-/* Makes the calls that the C side checks. It gets the two probes, and whether to compile. */
+/*
+ * Makes the calls that the C side checks. Its arguments are the two probes, which are C functions
+ * of ours that capture the stack, and whether it may compile a trace. It returns the names of the
+ * built-in functions.
+ */
 static const char script[] =
     "local check_frames, check_trace, may_compile = ...\n"
     "local util = require 'jit.util'\n"
@@ -86,7 +90,7 @@ static const char script[] =
     "  add_all('cdata.', debug.getmetatable(ffi.new 'int'))\n"
     "  add('ffi.C.__index', debug.getmetatable(ffi.C).__index)\n"
     "end\n"
-    /* Each name follows its id's byte. Those that are bytecode have none, and come last. */
+    /* Each name follows a byte with its id. Those of bytecode have id 0, and come last. */
     "local with_id, bytecode = {}, {}\n"
     "for key, name in pairs(best) do\n"
     "  if key == name then bytecode[#bytecode + 1] = '\\0' .. name .. '\\0'\n"
@@ -126,7 +130,7 @@ struct calibration {
     char buffer[CAPTURE_BYTES];
 };
 
-/* Probes get no pointer of ours from the VM. Calibration is never in a handler. */
+/* The VM passes the probes no pointer of ours, so they find the calibration here. */
 static SIGNAL_SAFE_TLS struct calibration *current;
 
 static const char *find_api(const struct swvi_binary *binary, struct api *api)
@@ -185,7 +189,10 @@ static const char *find_offsets(struct calibration *c, const struct lj_reader *r
     const char *missing = swvi_lj_map_code(build, c->vm.bias);
     if (missing)
         return missing;
-    /* Buffers remember their thread too, so it cannot be searched for. */
+    /*
+     * The current thread's field comes just before jit_base. It cannot be searched for by its
+     * value, since the VM's string buffers also point to the thread.
+     */
     build->current_thread = build->jit_base ? build->jit_base - (uint32_t)sizeof(uintptr_t) : 0;
     if (!build->registry || (int32_t)lj_word(reader, global + build->vmstate) != VM_STATE_IN_C ||
         (build->jit_base && lj_word(reader, global + build->current_thread) != (uintptr_t)c->state))
@@ -241,7 +248,7 @@ static const char *prove_frames(struct calibration *c, const struct lj_reader *r
     return NULL;
 }
 
-/* Whether the trace is where jit.util says, and some part of it is in the function it inlined. */
+/* Whether the trace is where jit.util says, and a snapshot shows the function it inlined. */
 static bool trace_matches(struct calibration *c, const struct lj_reader *reader)
 {
     uintptr_t address = (uintptr_t)c->api.lua_tonumber(c->state, 1);
@@ -297,7 +304,10 @@ static int check_trace(lua_State *state)
     return probe(state, walk_trace);
 }
 
-/* LuaJIT ends the process if it cannot make its code executable. There are no traces then. */
+/*
+ * LuaJIT ends the process if it cannot make its code executable. Where that is forbidden, the
+ * script must not compile, and the program can have no traces to read either.
+ */
 static bool may_make_code(void)
 {
     void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -367,7 +377,10 @@ static int move_stack(lua_State *state)
     return 0;
 }
 
-/* In a state of its own: only a build that has passed the proof is known to take an allocator. */
+/*
+ * This takes a second state, made after the proof: a build without 64-bit references does not
+ * accept our allocator.
+ */
 static void learn_resizers(struct calibration *c)
 {
     c->state = NULL;

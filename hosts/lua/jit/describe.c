@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "hosts/lua/jit/machine.h"
+#include "hosts/lua/jit/walk.h"
 
 _Static_assert(offsetof(struct lj_vm, build) == offsetof(struct swvi_instance, data),
                "an instance is read as a struct lj_vm");

@@ -4,7 +4,7 @@
 
 #include "hosts/host.h"
 
-/* The describe of struct swvi_host. */
+/* This host's swvi_host.describe. */
 bool swvi_lj_describe_vm(const struct swvi_instance *instance, size_t size, swv_vm_desc *desc,
                          swv_vm_range ranges[SWV_MAX_VM_RANGES]);
 

@@ -23,7 +23,6 @@ struct lj_compiled {
 bool swvi_lj_is_compiled(const struct lj_reader *reader, int index, struct lj_compiled *compiled);
 
 swv_layout_fn swvi_lj_layout;
-swv_walk_fn swvi_lj_walk;
 
 /*
  * Moves a newly opened cursor to the innermost Lua frame that the registers of interpreter frame
@@ -34,5 +33,11 @@ bool swvi_lj_find_top(const struct lj_reader *reader, int index, struct lj_curso
 /* The bytecode pc of an interpreter frame that called C while it ran this Lua function; or 0. */
 uintptr_t swvi_lj_pc_at_call(const struct lj_reader *reader, int index,
                              const struct lj_function *function);
+
+/*
+ * For calibration, and not signal-safe: reads the spans and some offsets out of the code of
+ * build->interpreter. Returns NULL, or what it could not find.
+ */
+const char *swvi_lj_map_code(struct lj_build *build, uintptr_t bias);
 
 #endif

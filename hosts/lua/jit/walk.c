@@ -1,4 +1,5 @@
-/* Reports the Lua frames that each interpreter frame and each trace is running. */
+#include "hosts/lua/jit/walk.h"
+
 #include <errno.h>
 
 #include "base/util.h"

@@ -1,4 +1,4 @@
-/* What calibration learns of one build of PUC Lua. It is plain data: addresses are unbiased. */
+/* What calibration learns of one build of PUC Lua. Addresses are those of the VM's file. */
 #ifndef SWV_HOSTS_LUA_PUC_BUILD_H
 #define SWV_HOSTS_LUA_PUC_BUILD_H
 
@@ -7,11 +7,12 @@
 #define MAX_FUNCTIONS 128
 #define MAX_SITES 48
 
+/* What one of the VM's native functions does. */
 enum role {
     ROLE_NONE,
-    ROLE_EXECUTE, /* the interpreter loop: each such frame runs one run of Lua calls */
+    ROLE_EXECUTE, /* the interpreter loop: each of its frames executes one run of Lua calls */
     ROLE_RESUME,
-    ROLE_PLUMBING,
+    ROLE_PLUMBING, /* only passes a call on, so views fold its frames away */
     ROLE_COLLECTOR
 };
 
@@ -19,7 +20,10 @@ struct known_function {
     uint32_t start, length, role;
 };
 
-/* Where a frame keeps a value: a DWARF register, or a word above its sp. */
+/*
+ * A "place" is where a frame keeps a variable. Under PLACE_SLOT it is a DWARF register's number,
+ * and PLACE_SLOT + n is the nth word above the frame's sp.
+ */
 enum {
     PLACE_SLOT = 32,
     PLACE_LIMIT = 96,
@@ -27,12 +31,15 @@ enum {
 };
 
 enum {
-    SITE_CALLS_C = 1 << 0,
-    SITE_ENTERS = 1 << 1, /* calls the interpreter loop */
-    SITE_PROTECTS = 1 << 2
+    SITE_CALLS_C = 1 << 0, /* calls a lua_CFunction */
+    SITE_ENTERS = 1 << 1,  /* calls the interpreter loop */
+    SITE_PROTECTS = 1 << 2 /* makes a protected call */
 };
 
-/* A return address in the VM. Only at an exact address is a variable's place certain. */
+/*
+ * A "site" is a return address in the VM, with what is known about the call before it. Places are
+ * kept for each site, since a function may move its variables between one call and the next.
+ */
 struct site {
     uint32_t pc;
     uint8_t kinds; /* SITE_* */
@@ -51,8 +58,8 @@ struct build {
     struct swvi_resizers resizers;
     uint32_t layout; /* an index of swvi_puc_layouts */
     uint32_t execute_frame_size;
-    uint8_t execute_call, execute_pc;    /* places of its call record and its bytecode pointer */
-    uint8_t table_log_size, table_nodes; /* offsets, which hosts that patch Lua do move */
+    uint8_t execute_call, execute_pc;    /* places of the interpreter's call record and pc */
+    uint8_t table_log_size, table_nodes; /* offsets in a table, which patched Luas change */
     uint32_t registry;                   /* its offset in the global state; 0 if unknown */
     uint32_t unlisted[UNLISTED_COUNT];
     uint32_t function_count, site_count;

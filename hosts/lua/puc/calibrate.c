@@ -1,25 +1,34 @@
-#include "hosts/lua/puc/calibrate.h"
-
+/*
+ * Calibration runs scripts in a private state. They call the probe, a C function of ours, in every
+ * way that the VM can make a call, and the probe looks at the stack each time. The first script
+ * proves a layout (prove.h), and the second shows what the compiler did with the VM (learn.h).
+ */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/util.h"
 #include "hosts/lua/puc/describe.h"
+#include "hosts/lua/puc/learn.h"
+#include "hosts/lua/puc/prove.h"
 #include "hosts/lua/recognise.h"
 #include "hosts/table.h"
 
 #define RESERVE_BYTES 256
 
-/* The probe's first argument. Metamethods and iterators get no number there, and so PROBE_CALL. */
+/*
+ * What the probe is asked to do: its first argument. When the probe is called as a metamethod or an
+ * iterator, that argument is not one of these numbers, which counts as PROBE_CALL.
+ */
 enum request {
     PROBE_CALL = 0,
     PROBE_PROOF = 1,
-    PROBE_COLLECTING = 2, /* from now on, the collector alone frees */
-    PROBE_FINALIZING = 3, /* from now on, the collector alone calls the probe */
-    PROBE_UNLISTED = 4,
-    PROBE_CALL_BACK = 5, /* as a host would: the VM's own libraries may have these calls inlined */
-    PROBE_FREE           /* from the allocator */
+    PROBE_COLLECTING = 2, /* from now on, only the collector frees memory */
+    PROBE_FINALIZING = 3, /* from now on, only the collector calls the probe */
+    PROBE_UNLISTED = 4,   /* the other arguments are the UNLISTED_* functions */
+    /* Use lua_call and lua_pcall as a host would: the VM's libraries may have them inlined. */
+    PROBE_CALL_BACK = 5,
+    PROBE_FREE /* from the allocator */
 };
 
 static const char exercise[] =
@@ -105,9 +114,9 @@ struct session {
     const void *proved_state; /* a lua_State, once its layout is known */
     enum request phase;
     unsigned frees;
-    bool starved;
+    bool out_of_memory;
     void *reserve; /* for the first allocation that fails */
-    /* Of the probe that is running. */
+    /* The rest is about the call of the probe that is running. */
     enum request request;
     lua_State *state;
     uintptr_t table;
@@ -146,7 +155,7 @@ static void prove(struct session *session, struct observation *seen)
     swvi_puc_learn_calls(&session->learner, seen, ROLE_PLUMBING);
 }
 
-/* The probe is running, so its C functions are the arguments that follow its own slot. */
+/* The unlisted functions are the probe's arguments, from the second on. */
 static void learn_unlisted(struct learner *learner, const struct observation *seen)
 {
     struct thread thread;
@@ -204,7 +213,7 @@ static void look(struct session *session, enum request request, void *frame)
 static NOINLINE int probe(lua_State *state)
 {
     struct session *session = current;
-    /* As text, since the types of Lua's numbers are a build's to choose. */
+    /* The number is read as text, since each build chooses the C types of Lua's numbers. */
     const char *argument = session->api.tolstring(state, 1, NULL);
     enum request request = PROBE_CALL;
     if (argument && argument[0] >= '1' && argument[0] <= '5' && !argument[1])
@@ -238,11 +247,14 @@ static bool holds_calls(const struct session *session, const void *block)
              word_at(state, layout->state.first_call) == (uintptr_t)block));
 }
 
-/* Lua 5.1 allocates to push a C function, and exits if that fails outside a protected call. */
+/*
+ * Lua 5.1 allocates to push a C function, and exits the process if that fails outside a protected
+ * call. So the first allocation that fails gets a block that was set aside.
+ */
 static void *take_reserve(struct session *session, const void *block, size_t size)
 {
     void *reserve = !block && size <= RESERVE_BYTES ? session->reserve : NULL;
-    session->starved = true;
+    session->out_of_memory = true;
     if (reserve)
         session->reserve = NULL;
     return reserve;
@@ -279,9 +291,9 @@ static bool load(const struct api *api, lua_State *state, const char *script)
 
 static bool push(const struct session *session, lua_State *state, c_function *function)
 {
-    if (!session->starved)
+    if (!session->out_of_memory)
         session->api.pushcclosure(state, function, 0);
-    return !session->starved;
+    return !session->out_of_memory;
 }
 
 /* Inlined, so that no frame of ours lies between the VM and run_scripts. */
@@ -317,7 +329,7 @@ static NOINLINE bool run_scripts(struct session *session, lua_State *state, cons
     return ran;
 }
 
-/* By the functions that each version added. */
+/* Tells the version by the functions that each one added. */
 static unsigned find_version(const struct swvi_binary *binary)
 {
     return swvi_binary_find(binary, "lua_pushexternalstring") ? 505
@@ -363,13 +375,13 @@ static int exercise_vm(struct session *session, struct swvi_learned *learned)
         proof && session->reserve ? session->api.newstate(allocate, session, 0) : NULL;
     int result = 0;
     current = session;
-    if (state && !run_scripts(session, state, proof) && !session->starved)
+    if (state && !run_scripts(session, state, proof) && !session->out_of_memory)
         result =
             refuse(learned, "the test script failed: ", session->api.tolstring(state, -1, NULL));
     if (state)
         session->api.close(state);
     /* The script catches errors, so it may have run to its end with some calls never made. */
-    if (!state || session->starved)
+    if (!state || session->out_of_memory)
         result = -ENOMEM;
     current = NULL;
     free(session->reserve);

@@ -11,7 +11,7 @@ static int walk_vm(swv_walk *walk, void *user)
                             .layout = &swvi_puc_layouts[build->layout],
                             .build = build,
                             .bias = instance->bias};
-    swvi_puc_survey(&reader);
+    swvi_puc_classify_frames(&reader);
     swvi_puc_weave(&reader);
     return 0;
 }

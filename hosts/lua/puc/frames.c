@@ -37,22 +37,22 @@ static const struct site *find_site(const struct reader *reader, const swv_frame
 
 const struct site *swvi_puc_site(const struct reader *reader, int index)
 {
-    if (index >= reader->surveyed)
+    if (index >= reader->classified)
         return find_site(reader, swv_walk_frame(reader->walk, index));
     unsigned number = reader->frames[index].site;
     return number ? &reader->build->sites[number - 1] : NULL;
 }
 
-void swvi_puc_survey(struct reader *reader)
+void swvi_puc_classify_frames(struct reader *reader)
 {
     const swv_frame *frame;
-    for (int index = 0; index < SURVEYED_FRAMES && (frame = swv_walk_frame(reader->walk, index));
+    for (int index = 0; index < CLASSIFIED_FRAMES && (frame = swv_walk_frame(reader->walk, index));
          index++) {
         enum role role = swvi_puc_find_role(reader, frame);
         const struct site *site = role ? find_site(reader, frame) : NULL;
         reader->frames[index].role = (uint8_t)role;
         reader->frames[index].site = site ? (uint8_t)(site - reader->build->sites + 1) : 0;
-        reader->surveyed = index + 1;
+        reader->classified = index + 1;
     }
 }
 

@@ -11,13 +11,13 @@
 const struct known_function *swvi_puc_known(const struct build *build, uintptr_t offset);
 
 /* Notes the innermost frames' roles and sites in the reader, to make later questions cheap. */
-void swvi_puc_survey(struct reader *reader);
+void swvi_puc_classify_frames(struct reader *reader);
 
 enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame);
 
 static inline enum role swvi_puc_role(const struct reader *reader, int index)
 {
-    if (index < reader->surveyed)
+    if (index < reader->classified)
         return reader->frames[index].role;
     return swvi_puc_find_role(reader, swv_walk_frame(reader->walk, index));
 }

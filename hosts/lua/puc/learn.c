@@ -1,5 +1,5 @@
-/* Learns from the probes' stacks what the VM's functions do, and where they keep things. */
-#include "hosts/lua/puc/calibrate.h"
+#include "hosts/lua/puc/learn.h"
+
 #include "hosts/lua/puc/frames.h"
 
 static const swv_frame *frame_at(const struct observation *seen, int index)
@@ -82,7 +82,10 @@ void swvi_puc_learn_interpreter(struct learner *learner, const struct observatio
     }
 }
 
-/* The compiler moves the interpreter's error paths to a function of their own. */
+/*
+ * The compiler may move the interpreter's error paths to a function of their own. That function is
+ * known by having the interpreter's caller and frame size.
+ */
 static void learn_cold_part(struct learner *learner, const struct observation *seen, int index)
 {
     const swv_frame *frame = frame_at(seen, index);
@@ -136,7 +139,11 @@ static int learn_sites(struct learner *learner, const struct observation *seen)
 void swvi_puc_learn_calls(struct learner *learner, const struct observation *seen, enum role role)
 {
     int base = learn_sites(learner, seen);
-    /* A resume within ours. Link-time optimisation may have put lua_resume into its caller. */
+    /*
+     * An interpreter frame beyond the thread's outermost protected call shows that a script resumed
+     * the thread. The caller of that protected call is then the resume, even if link-time
+     * optimisation has inlined lua_resume into another function.
+     */
     for (int index = base + 1; base >= 0 && index < seen->entry; index++)
         if (swvi_puc_role(&seen->reader, index) == ROLE_EXECUTE &&
             swvi_puc_role(&seen->reader, base + 2) != ROLE_RESUME)
@@ -148,7 +155,10 @@ void swvi_puc_learn_calls(struct learner *learner, const struct observation *see
     }
 }
 
-/* Only the outermost function is the collector's alone: those within it serve others too. */
+/*
+ * Only the function that the interpreter called is marked as the collector. The functions that it
+ * calls also serve other parts of the VM.
+ */
 void swvi_puc_learn_collector(struct learner *learner, const struct observation *seen)
 {
     for (int index = seen->probe + 2; index < seen->entry; index++) {
@@ -160,9 +170,10 @@ void swvi_puc_learn_collector(struct learner *learner, const struct observation 
 }
 
 /*
- * The place with the most votes, if it has `needed`. A register that the function itself set is
- * best: any other may be a caller's, and a slot may be a dead frame's. A protected call must keep
- * its variables in memory, so there a slot comes second.
+ * The place with the most votes, if it has at least `needed`. In a tie, a register that the
+ * function itself set wins: any other register may hold a caller's value, and a slot may be left
+ * from a dead frame. A protected call must keep its variables in memory across setjmp, so with
+ * `favour_slots` a slot comes before the other registers.
  */
 static uint8_t elect(const struct votes *votes, unsigned needed, bool favour_slots)
 {

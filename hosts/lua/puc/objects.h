@@ -15,7 +15,7 @@
 #include "hosts/lua/puc/build.h"
 #include "hosts/lua/puc/layout.h"
 
-#define SURVEYED_FRAMES 96
+#define CLASSIFIED_FRAMES 96
 
 struct reader {
     swv_walk *walk;
@@ -27,10 +27,10 @@ struct reader {
         struct swvi_window slots, calls;
     } * moving; /* NULL unless a thread's stack or call records may have been freed */
     /* The role of each of the innermost physical frames, and 1 + the index of its site, or 0. */
-    int surveyed;
+    int classified;
     struct {
         uint8_t role, site;
-    } frames[SURVEYED_FRAMES];
+    } frames[CLASSIFIED_FRAMES];
 };
 
 /* A lua_State. */

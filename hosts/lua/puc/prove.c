@@ -1,9 +1,9 @@
-/* Checks a candidate layout against calls whose every detail is known beforehand. */
+#include "hosts/lua/puc/prove.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "hosts/lua/puc/calibrate.h"
 #include "hosts/lua/puc/tables.h"
 #include "hosts/lua/puc/variables.h"
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "hosts/lua/jit/objects.h"
+#include "hosts/lua/jit/machine.h"
 
 #define SAVE_REGISTERS "\x53\x41\x57\x41\x56\x48\x83\xec\x28" /* push rbx, r15, r14; sub rsp */
 #define RESTORE_REGISTERS "\x48\x83\xc4\x28\x41\x5e\x41\x5f\x5b\x5d"

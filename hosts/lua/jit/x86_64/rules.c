@@ -4,11 +4,11 @@
 #include "base/util.h"
 #include "hosts/lua/jit/machine.h"
 
-/* A trace's spill slots, and what the exit handler saves under them. */
+/* The most stack that a trace's spill slots and the exit handler's saved registers take. */
 #define MAX_TRACE_FRAME 2048
 #define MAX_STUB_INSTRUCTIONS 8
 
-/* In the order in which they are pushed. Only traces use the last two. */
+/* The saved registers, in the order in which they are pushed. Only traces save the last two. */
 static const swv_saved_reg saved[] = {{SWV_REG_RBP, 0, -16}, {SWV_REG_RBX, 0, -24},
                                       {SWV_REG_R15, 0, -32}, {SWV_REG_R14, 0, -40},
                                       {SWV_REG_R12, 0, -80}, {SWV_REG_R13, 0, -88}};
@@ -36,7 +36,7 @@ const struct lj_span *swvi_lj_span_at(const struct lj_vm *vm, uintptr_t address)
     return span;
 }
 
-/* The global state, if r14 is the dispatch table of one that this VM runs. */
+/* The global state, if r14 points to its dispatch table as it does in this VM's code; else 0. */
 static uintptr_t dispatch_global(const struct lj_reader *reader, int index)
 {
     const struct lj_vm *vm = reader->vm;
@@ -45,13 +45,13 @@ static uintptr_t dispatch_global(const struct lj_reader *reader, int index)
     if (!swv_walk_reg(reader->walk, index, SWV_REG_R14, &dispatch) ||
         !lj_within(vm, vm->build.interpreter, lj_word(&unsure, dispatch)))
         return 0;
-    /* Read again as proved memory, its page costs nothing for the rest of the capture. */
+    /* The address is now proved. A plain read makes its page free for the rest of the capture. */
     return lj_word(reader, dispatch) ? dispatch - vm->build.dispatch : 0;
 }
 
 /*
- * Follows the few instructions that exit stubs and callback thunks are made of, to the address
- * that they jump to, or 0. *pushes_rbp says whether that is among them.
+ * Follows the few instructions that exit stubs and callback thunks are made of, and returns the
+ * address that they jump to, or 0. *pushes_rbp says whether a push of rbp is still to come.
  */
 static uintptr_t stub_target(const struct lj_reader *reader, uintptr_t pc, bool *pushes_rbp)
 {
@@ -109,8 +109,8 @@ bool swvi_lj_is_compiled(const struct lj_reader *reader, int index, struct lj_co
 }
 
 /*
- * A trace runs on the C frame of the interpreter that entered it. Its own distance from that frame
- * varies in its head, its tail and its exits, but the thread always knows where the frame is.
+ * A trace runs on the C frame of the interpreter that entered it. The distance from sp to that
+ * frame varies in the trace's head, tail and exits, so the frame is found through the thread.
  */
 static bool set_trace_row(const struct lj_reader *reader, uintptr_t thread, uintptr_t sp,
                           swv_layout_row *row)
@@ -159,7 +159,10 @@ static bool interpreter_row(const struct lj_reader *reader, int index, swv_layou
     }
 }
 
-/* Its own unwind data holds between "push rbp; mov rbp, rsp; push rbx" and "ret". */
+/*
+ * The unwind data of the function through which the FFI calls C is right only between "push rbp;
+ * mov rbp, rsp; push rbx" and "ret". This gives the rule for those instructions.
+ */
 static bool ffi_call_row(const struct lj_reader *reader, uintptr_t address, swv_layout_row *row)
 {
     struct lj_extent extent = reader->vm->build.ffi_call;

@@ -1,0 +1,10 @@
+/* Reports the Lua frames that each interpreter frame and each trace is running. Signal-safe. */
+#ifndef SWV_HOSTS_LUA_JIT_WALK_H
+#define SWV_HOSTS_LUA_JIT_WALK_H
+
+#include <stackweave/vm.h>
+
+/* Its `user` is a struct lj_vm. */
+swv_walk_fn swvi_lj_walk;
+
+#endif

@@ -31,7 +31,7 @@ struct swvi_tally {
 };
 
 /* An swvi_finding_fn whose user is a tally. */
-void swvi_tally_add(const struct swvi_finding *finding, void *tally);
+void swvi_tally_add(const struct swvi_finding *finding, void *user);
 
 /* The call's result. `absent` becomes the reason if nothing was found at all. */
 int swvi_tally_result(struct swvi_tally *tally, const char *absent);

@@ -1,6 +1,7 @@
 #include "runtime/agent/mailbox.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -9,6 +10,13 @@
 /* Far above any real calibration. It keeps a damaged size from using up the address space. */
 #define MAX_PARCEL_BYTES (256U << 20)
 
+/* How many of `length` bytes from this count on lie before the buffer wraps around. */
+static size_t before_wrap(uint32_t count, size_t length)
+{
+    size_t rest = RING_MAILBOX_BYTES - count % RING_MAILBOX_BYTES;
+    return length < rest ? length : rest;
+}
+
 /* Returns how many of the bytes there was room for. The program may have damaged the counts. */
 static size_t put(struct swvi_mailbox *mailbox, const void *bytes, size_t length)
 {
@@ -16,9 +24,10 @@ static size_t put(struct swvi_mailbox *mailbox, const void *bytes, size_t length
     uint32_t used = sent - atomic_load_explicit(&mailbox->taken, memory_order_acquire);
     size_t room = used <= RING_MAILBOX_BYTES ? RING_MAILBOX_BYTES - used : 0;
     length = length < room ? length : room;
-    for (size_t i = 0; i < length; i++)
-        mailbox->bytes[sent++ % RING_MAILBOX_BYTES] = ((const unsigned char *)bytes)[i];
-    atomic_store_explicit(&mailbox->sent, sent, memory_order_release);
+    size_t first = before_wrap(sent, length);
+    memcpy(mailbox->bytes + sent % RING_MAILBOX_BYTES, bytes, first);
+    memcpy(mailbox->bytes, (const char *)bytes + first, length - first);
+    atomic_store_explicit(&mailbox->sent, sent + (uint32_t)length, memory_order_release);
     return length;
 }
 
@@ -49,8 +58,9 @@ static size_t waiting(const struct swvi_inbox *inbox, const struct swvi_mailbox 
 static void peek(const struct swvi_inbox *inbox, const struct swvi_mailbox *mailbox, void *to,
                  size_t length)
 {
-    for (uint32_t i = 0; i < length; i++)
-        ((unsigned char *)to)[i] = mailbox->bytes[(inbox->taken + i) % RING_MAILBOX_BYTES];
+    size_t first = before_wrap(inbox->taken, length);
+    memcpy(to, mailbox->bytes + inbox->taken % RING_MAILBOX_BYTES, first);
+    memcpy((char *)to + first, mailbox->bytes, length - first);
 }
 
 /* If this fails, the header stays in the mailbox for a later try. */

@@ -8,7 +8,6 @@
 #include "symbols/resolve.h"
 
 #define MAX_RUN 512
-#define MAX_TEXT 8192
 
 /* Consecutive frames: tail calls are restored from a frame and its caller. */
 struct run {
@@ -16,53 +15,7 @@ struct run {
     uint32_t first_index;
     swv_frame frames[MAX_RUN];
     swv_module modules[MAX_RUN];
-    char *texts[MAX_RUN + 1][WIRE_TEXTS];
 };
-
-static bool read_texts(const struct swvi_wire_record *record, char *texts[WIRE_TEXTS])
-{
-    for (int i = 0; i < WIRE_TEXTS; i++) {
-        free(texts[i]);
-        texts[i] = NULL;
-        uint32_t size = record->sizes[i];
-        if (size > MAX_TEXT)
-            return false;
-        if (size && (!(texts[i] = calloc(1, size + 1)) || fread(texts[i], size, 1, stdin) != 1))
-            return false;
-    }
-    return true;
-}
-
-static void add_frame(struct run *run, const struct swvi_wire_record *record)
-{
-    char **texts = run->texts[run->count];
-    if (!run->count)
-        run->first_index = record->index;
-    run->modules[run->count] = (swv_module){
-        .id = record->module_id,
-        .start = record->module_start,
-        .end = record->module_end,
-        .bias = record->module_bias,
-        .path = texts[WIRE_PATH] ? texts[WIRE_PATH] : "",
-        .build_id = (const uint8_t *)texts[WIRE_BUILD_ID],
-        .build_id_size = record->sizes[WIRE_BUILD_ID],
-    };
-    run->frames[run->count] = (swv_frame){
-        .pc = record->pc,
-        .function_start = record->function_start,
-        .module = record->module_id ? &run->modules[run->count] : NULL,
-        .name = texts[WIRE_NAME],
-        .source = texts[WIRE_SOURCE],
-        .vm = texts[WIRE_VM],
-        .line = record->line,
-        .first_line = record->first_line,
-        .flags = record->flags,
-        .kind = record->kind,
-        .trust = record->trust,
-        .tier = record->tier,
-    };
-    run->count++;
-}
 
 /* Frames keep the numbers that they had in the raw stack, and restored ones get none. */
 static bool print_run(struct swvi_process *process, struct run *run)
@@ -83,22 +36,44 @@ static bool print_run(struct swvi_process *process, struct run *run)
     return !error;
 }
 
-static bool print_records(struct swvi_process *process)
+static bool print_records(struct swvi_process *process, const char *bytes, size_t size)
 {
     static struct run run;
     struct swvi_wire_record record;
-    while (fread(&record, sizeof record, 1, stdin) == 1) {
-        char **texts = run.texts[run.count];
-        if (!read_texts(&record, texts))
+    for (size_t at = 0, taken; at < size; at += taken) {
+        if (size - at < sizeof record || run.count == MAX_RUN)
             return false;
-        if (record.type == WIRE_FRAME && run.count < MAX_RUN)
-            add_frame(&run, &record);
-        else if (record.type == WIRE_LINE && texts[WIRE_NAME] && print_run(process, &run))
-            puts(texts[WIRE_NAME]);
+        memcpy(&record, bytes + at, sizeof record);
+        at += sizeof record;
+        swv_frame *frame = &run.frames[run.count];
+        taken = swvi_wire_frame_read(bytes + at, size - at, frame, &run.modules[run.count]);
+        if (!taken)
+            return false;
+        if (!run.count)
+            run.first_index = record.index;
+        if (record.type == WIRE_FRAME)
+            run.count++;
+        else if (record.type == WIRE_LINE && frame->name && print_run(process, &run))
+            puts(frame->name);
         else
             return false;
     }
     return print_run(process, &run);
+}
+
+static bool print_input(struct swvi_process *process)
+{
+    char *bytes = NULL, block[BUFSIZ];
+    size_t size = 0;
+    FILE *all = open_memstream(&bytes, &size);
+    if (!all)
+        return false;
+    while (!feof(stdin) && !ferror(stdin))
+        fwrite(block, 1, fread(block, 1, sizeof block, stdin), all);
+    bool whole = !ferror(stdin) && !ferror(all);
+    bool done = fclose(all) == 0 && whole && print_records(process, bytes, size);
+    free(bytes);
+    return done;
 }
 
 static void warn(const char *message, void *user)
@@ -117,7 +92,7 @@ int swvi_catch_add_names(pid_t pid)
     if (swv_resolver_create(&options, &resolver) == 0)
         process = swvi_process_open(resolver, &(struct swvi_process_desc){.pid = pid});
     puts("stackweave: the same, with names");
-    bool done = process && print_records(process);
+    bool done = process && print_input(process);
     swv_resolver_destroy(resolver);
     if (done)
         return swvi_finish_stdout();

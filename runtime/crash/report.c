@@ -23,8 +23,7 @@ void swvi_report_destroy(struct swvi_report *report)
 
 static void send_bytes(struct swvi_report *report, const void *bytes, size_t size)
 {
-    if (size)
-        memcpy(report->wire + report->wire_size, bytes, size);
+    memcpy(report->wire + report->wire_size, bytes, size);
     report->wire_size += size;
 }
 
@@ -39,45 +38,19 @@ void swvi_report_begin(struct swvi_report *report, int fd)
     send_bytes(report, &header, sizeof header);
 }
 
-static void send_record(struct swvi_report *report, struct swvi_wire_record *record,
-                        const char *const texts[WIRE_TEXTS])
+static void send_record(struct swvi_report *report, enum swvi_wire_type type,
+                        const swv_frame *frame, uint32_t index)
 {
-    size_t size = sizeof *record + record->sizes[WIRE_BUILD_ID];
-    for (int i = 0; i < WIRE_BUILD_ID; i++) {
-        record->sizes[i] = texts[i] ? (uint32_t)strlen(texts[i]) + 1 : 0;
-        size += record->sizes[i];
-    }
+    struct swvi_wire_record record = {type, index};
+    struct swvi_wire_frame fixed;
+    struct swvi_piece pieces[WIRE_FRAME_PIECES];
+    size_t size = sizeof record + swvi_wire_frame_write(frame, true, &fixed, pieces);
     report->wire_full |= size > report->size - sizeof *report - report->wire_size;
     if (report->wire_full)
         return;
-    send_bytes(report, record, sizeof *record);
-    for (int i = 0; i < WIRE_TEXTS; i++)
-        send_bytes(report, texts[i], record->sizes[i]);
-}
-
-static void send_frame(struct swvi_report *report, const swv_frame *frame, uint32_t index)
-{
-    const swv_module *module = frame->module ? frame->module : &(swv_module){0};
-    struct swvi_wire_record record = {
-        .type = WIRE_FRAME,
-        .index = index,
-        .pc = frame->pc,
-        .function_start = frame->function_start,
-        .module_id = module->id,
-        .module_start = module->start,
-        .module_end = module->end,
-        .module_bias = module->bias,
-        .line = frame->line,
-        .first_line = frame->first_line,
-        .flags = frame->flags,
-        .kind = frame->kind,
-        .trust = frame->trust,
-        .tier = frame->tier,
-        .sizes[WIRE_BUILD_ID] = (uint32_t)module->build_id_size,
-    };
-    const char *texts[WIRE_TEXTS] = {frame->name, frame->source, frame->vm, module->path,
-                                     (const char *)module->build_id};
-    send_record(report, &record, texts);
+    send_bytes(report, &record, sizeof record);
+    for (int i = 0; i < WIRE_FRAME_PIECES; i++)
+        send_bytes(report, pieces[i].bytes, pieces[i].size);
 }
 
 static void end_line(struct swvi_report *report)
@@ -90,8 +63,7 @@ static void end_line(struct swvi_report *report)
 
 void swvi_report_note(struct swvi_report *report)
 {
-    const char *texts[WIRE_TEXTS] = {report->line.text};
-    send_record(report, &(struct swvi_wire_record){.type = WIRE_LINE}, texts);
+    send_record(report, WIRE_LINE, &(swv_frame){.name = report->line.text}, 0);
     end_line(report);
 }
 
@@ -147,7 +119,7 @@ static void print_frame(struct swvi_report *report, const swv_frame *frame, uint
     swvi_line_pad(line, 7);
     swvi_line_frame(line, frame, true);
     end_line(report);
-    send_frame(report, frame, index);
+    send_record(report, WIRE_FRAME, frame, index);
 }
 
 static void note_count(struct swvi_report *report, const char *before, uint64_t count,

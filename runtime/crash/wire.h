@@ -5,9 +5,8 @@
 #ifndef SWV_RUNTIME_CRASH_WIRE_H
 #define SWV_RUNTIME_CRASH_WIRE_H
 
-#include <stackweave/capture.h>
-
 #include "runtime/signals/signals.h"
+#include "weave/wire_frame.h"
 
 /* Neither the command nor the library accepts these as the dump signal. */
 #define NO_DUMP_SIGNALS \
@@ -27,30 +26,14 @@ struct swvi_wire_header {
 };
 
 enum swvi_wire_type {
-    WIRE_LINE = 1, /* WIRE_NAME is a line to pass on */
+    WIRE_LINE = 1, /* the frame's name is a line of text to pass on */
     WIRE_FRAME
 };
 
-enum swvi_wire_text {
-    WIRE_NAME,
-    WIRE_SOURCE,
-    WIRE_VM,
-    WIRE_PATH,
-    WIRE_BUILD_ID,
-    WIRE_TEXTS
-};
-
-/* Its texts follow, each with its NUL but for the build ID. An absent one has size 0. */
+/* A frame follows, as weave/wire_frame.h writes it. */
 struct swvi_wire_record {
     uint32_t type;
-    uint32_t index;
-    uint64_t pc, function_start;
-    uint64_t module_id, module_start, module_end, module_bias; /* id 0 if it has no module */
-    int32_t line, first_line;
-    uint32_t flags;
-    uint8_t kind, trust, tier, unused;
-    uint32_t sizes[WIRE_TEXTS];
-    uint32_t padding;
+    uint32_t index; /* the frame's number in the raw stack */
 };
 
 #endif

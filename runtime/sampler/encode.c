@@ -31,27 +31,21 @@ static uint64_t make_id(const struct swvi_run_state *run, enum swvi_record_type 
     return swvi_hash(run->salt + type, hash) | (uint64_t)1 << 63;
 }
 
-static struct swvi_piece text_piece(const char *text)
+/* Kept out of the loop over a sample's frames, nearly all of which have been sent before. */
+static NOINLINE uint64_t define_frame(const struct swvi_run_state *run, uint64_t id,
+                                      struct swvi_record head, const swv_frame *frame)
 {
-    return (struct swvi_piece){text ? text : "", text ? strlen(text) + 1 : 0};
+    struct swvi_wire_frame fixed;
+    struct swvi_piece pieces[1 + WIRE_FRAME_PIECES] = {{&head, sizeof head}};
+    swvi_wire_frame_write(frame, head.type == RECORD_MODULE, &fixed, pieces + 1);
+    return define(run, id, pieces, ARRAY_LENGTH(pieces));
 }
 
-static uint64_t module_id(const struct swvi_run_state *run, const swv_module *module)
+static bool send_module(const struct swvi_run_state *run, const swv_module *module)
 {
     uint64_t id = make_id(run, RECORD_MODULE, module->id);
-    if (was_sent(id))
-        return id;
-    struct swvi_module_record record = {.head = {.type = RECORD_MODULE, .id = id},
-                                        .module_id = module->id,
-                                        .start = module->start,
-                                        .end = module->end,
-                                        .bias = module->bias};
-    if (module->build_id_size && module->build_id_size <= sizeof record.build_id) {
-        record.build_id_size = module->build_id_size;
-        memcpy(record.build_id, module->build_id, module->build_id_size);
-    }
-    struct swvi_piece pieces[] = {{&record, sizeof record}, text_piece(module->path)};
-    return define(run, id, pieces, ARRAY_LENGTH(pieces));
+    struct swvi_record head = {.type = RECORD_MODULE, .id = module->id};
+    return was_sent(id) || define_frame(run, id, head, &(swv_frame){.module = module});
 }
 
 static uint64_t hash_text(uint64_t hash, const char *text)
@@ -79,27 +73,11 @@ static uint64_t frame_id(const struct swvi_run_state *run, uint16_t epoch, const
     uint64_t id = make_id(run, RECORD_FRAME, hash_frame(frame, pc) + epoch);
     if (LIKELY(was_sent(id)))
         return id;
-
-    struct swvi_frame_record record = {.head = {.type = RECORD_FRAME, .id = id},
-                                       .pc = pc,
-                                       .function_start = frame->function_start,
-                                       .module = frame->module ? module_id(run, frame->module) : 0,
-                                       .line = frame->line,
-                                       .first_line = frame->first_line,
-                                       .flags = frame->flags,
-                                       .kind = frame->kind,
-                                       .trust = frame->trust,
-                                       .tier = frame->tier,
-                                       .strings = (frame->name ? FRAME_HAS_NAME : 0) |
-                                                  (frame->source ? FRAME_HAS_SOURCE : 0) |
-                                                  (frame->vm ? FRAME_HAS_VM : 0)};
-    if (frame->module && !record.module)
+    if (frame->module && !send_module(run, frame->module))
         return 0;
-    struct swvi_piece pieces[] = {{&record, sizeof record},
-                                  text_piece(frame->name),
-                                  text_piece(frame->source),
-                                  text_piece(frame->vm)};
-    return define(run, id, pieces, ARRAY_LENGTH(pieces));
+    swv_frame sent_frame = *frame;
+    sent_frame.pc = pc;
+    return define_frame(run, id, (struct swvi_record){.type = RECORD_FRAME, .id = id}, &sent_frame);
 }
 
 static uint64_t labels_id(const struct swvi_run_state *run, uint16_t epoch,

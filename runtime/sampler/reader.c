@@ -83,50 +83,26 @@ static const char *take_text(const struct swvi_record *record, size_t *offset)
     return end ? text : NULL;
 }
 
+static bool read_wire_frame(const struct swvi_record *record, swv_frame *frame, swv_module *module)
+{
+    return swvi_wire_frame_read(record + 1, record->size - sizeof *record, frame, module);
+}
+
 static bool parse_module(struct definition *definition)
 {
-    const struct swvi_module_record *record = (const void *)definition->record;
-    size_t offset = sizeof *record;
-    const char *path = take_text(definition->record, &offset);
-    if (!path || !record->module_id || record->build_id_size > sizeof record->build_id)
-        return false;
-    definition->module = (swv_module){.id = record->module_id,
-                                      .start = record->start,
-                                      .end = record->end,
-                                      .bias = record->bias,
-                                      .path = path,
-                                      .build_id = record->build_id,
-                                      .build_id_size = record->build_id_size};
-    return true;
+    swv_frame frame;
+    return read_wire_frame(definition->record, &frame, &definition->module) && frame.module &&
+           frame.module->id == definition->record->id;
 }
 
 static bool parse_frame(const struct swvi_reader *reader, struct definition *definition)
 {
-    const struct swvi_frame_record *record = (const void *)definition->record;
-    size_t offset = sizeof *record;
-    if (definition->record->size < offset || record->kind > SWV_KIND_JIT ||
-        record->trust > SWV_TRUST_VM)
+    swv_module named;
+    if (!read_wire_frame(definition->record, &definition->frame, &named))
         return false;
-    const struct definition *module = look_up(reader, record->module, RECORD_MODULE);
-    swv_frame *frame = &definition->frame;
-    *frame = (swv_frame){.pc = record->pc,
-                         .function_start = record->function_start,
-                         .module = module ? &module->module : NULL,
-                         .line = record->line,
-                         .first_line = record->first_line,
-                         .flags = record->flags & 0xffff,
-                         .kind = record->kind,
-                         .trust = record->trust,
-                         .tier = record->tier};
-    const char **strings[] = {&frame->name, &frame->source, &frame->vm};
-    for (size_t i = 0; i < ARRAY_LENGTH(strings); i++) {
-        if (!(record->strings & 1U << i))
-            continue;
-        *strings[i] = take_text(definition->record, &offset);
-        if (!*strings[i])
-            return false;
-    }
-    return module || !record->module;
+    const struct definition *module = named.id ? look_up(reader, named.id, RECORD_MODULE) : NULL;
+    definition->frame.module = module ? &module->module : NULL;
+    return module || !named.id;
 }
 
 static bool parse_labels(struct definition *definition)

@@ -12,7 +12,8 @@ static void copy_pieces(unsigned char *to, uint32_t size, const struct swvi_piec
     memset(to + size - 8, 0, 8);
     unsigned char *next = to;
     for (size_t i = 0; i < count; i++) {
-        memcpy(next, pieces[i].bytes, pieces[i].size);
+        if (pieces[i].size)
+            memcpy(next, pieces[i].bytes, pieces[i].size);
         next += pieces[i].size;
     }
     memcpy(to + offsetof(struct swvi_record, size), &size, sizeof size);

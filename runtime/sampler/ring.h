@@ -10,7 +10,9 @@
 
 #include <stackweave/sampler.h>
 
-#define RING_MAGIC 0x32676e6972767773U /* "swvring2": change it with the layout */
+#include "weave/wire_frame.h"
+
+#define RING_MAGIC 0x33676e6972767773U /* "swvring3": change it with the layout */
 #define RING_CHUNKS 128
 #define RING_CHUNK_BYTES (64U * 1024)
 #define RING_CHUNK_HELD 0x80000000U
@@ -56,6 +58,10 @@ struct swvi_ring {
 /*
  * A sample is a list of ids, and an id is a hash of what it stands for. A definition is committed
  * before any record that uses it is begun, perhaps in another chunk, and may be repeated.
+ *
+ * After its head, the definition of a frame is a wire frame without its module's path and build ID.
+ * Those are sent once, in the module's definition: a wire frame that has nothing but the module,
+ * under the module's own id.
  */
 enum swvi_record_type {
     RECORD_MODULE = 1,
@@ -68,29 +74,6 @@ struct swvi_record {
     uint32_t type;
     uint32_t size; /* of all of it; a multiple of 8 */
     uint64_t id;   /* in a sample, its time */
-};
-
-/* Then the path, and a NUL. */
-struct swvi_module_record {
-    struct swvi_record head;
-    uint64_t module_id, start, end, bias;
-    uint64_t build_id_size;
-    uint8_t build_id[64];
-};
-
-enum {
-    FRAME_HAS_NAME = 1,
-    FRAME_HAS_SOURCE = 2,
-    FRAME_HAS_VM = 4
-};
-
-/* Then the strings that it has, each with a NUL. */
-struct swvi_frame_record {
-    struct swvi_record head;
-    uint64_t pc, function_start, module;
-    int32_t line, first_line;
-    uint32_t flags;
-    uint8_t kind, trust, tier, strings;
 };
 
 /* Then a key and a value for each label, each with a NUL. */
@@ -107,11 +90,6 @@ struct swvi_sample_record {
     uint16_t epoch; /* of the ids */
     char thread_name[RING_NAME_BYTES];
     uint64_t frames[];
-};
-
-struct swvi_piece {
-    const void *bytes;
-    size_t size;
 };
 
 /*

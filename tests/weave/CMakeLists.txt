@@ -11,6 +11,8 @@ foreach(copy 1 2)
   add_dependencies(test_weave_copies core-copy-${copy})
 endforeach()
 
+swv_test(weave_wire_frame SOURCES test_wire_frame.c LABELS emulated)
+
 swv_test(weave_table_sizes SOURCES test_table_sizes.c LABELS emulated)
 add_dependencies(test_weave_table_sizes core-copy-1)
 target_link_options(core-copy-1 PRIVATE LINKER:--undefined=swv_capture) # takes in entry.S

@@ -292,7 +292,7 @@ static void a_long_name_is_cut_between_characters(void **state)
     (void)state;
     char name[SWV_MAX_NAME + 8];
     memset(name, 'a', sizeof name);
-    strcpy(name + SWV_MAX_NAME - 2, "\xe2\x82\xac");
+    memcpy(name + SWV_MAX_NAME - 2, "\xe2\x82\xac", 4);
     interpret(name, 1, capture);
     name[SWV_MAX_NAME - 2] = 0;
     assert_string_equal(swv_stack_next(stack, swv_stack_next(stack, NULL))->name, name);

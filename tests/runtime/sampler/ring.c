@@ -16,7 +16,7 @@ static size_t seen;
 static int set_up(void **state)
 {
     (void)state;
-    memset(&ring, 0, offsetof(struct swvi_ring, vms));
+    memset(&ring, 0, offsetof(struct swvi_ring, mailbox));
     seen = 0;
     reader = swvi_reader_create(&ring, 1, NULL);
     return !reader;
@@ -29,24 +29,29 @@ static int tear_down(void **state)
     return 0;
 }
 
+static bool send_frame(uint32_t type, uint64_t id, const swv_frame *frame)
+{
+    struct swvi_record head = {type, 0, id};
+    struct swvi_wire_frame fixed;
+    struct swvi_piece pieces[1 + WIRE_FRAME_PIECES] = {{&head, sizeof head}};
+    swvi_wire_frame_write(frame, type == RECORD_MODULE, &fixed, pieces + 1);
+    return swvi_ring_append(&ring, pieces, ARRAY_LENGTH(pieces));
+}
+
 /* A module, a frame in it, labels, and a sample of that frame, all numbered n. */
 static bool send(uint64_t n)
 {
-    uint64_t id = 4 * n;
-    struct swvi_module_record module = {.head = {RECORD_MODULE, 0, id + 1}, .module_id = n};
-    struct swvi_frame_record frame = {
-        .head = {RECORD_FRAME, 0, id + 2}, .pc = n, .module = id + 1, .strings = FRAME_HAS_NAME};
+    uint64_t id = 4 * n, frame_id = id + 2;
+    swv_module module = {.id = n, .path = "path"};
     struct swvi_labels_record labels = {{RECORD_LABELS, 0, id + 3}, 1};
     struct swvi_sample_record sample = {
         .head = {RECORD_SAMPLE, 0, n}, .labels = id + 3, .weight = 1};
-    const struct swvi_piece records[][2] = {{{&module, sizeof module}, {"path", 5}},
-                                            {{&frame, sizeof frame}, {"name", 5}},
-                                            {{&labels, sizeof labels}, {"key\0value", 10}},
-                                            {{&sample, sizeof sample}, {&frame.head.id, 8}}};
-    for (size_t i = 0; i < ARRAY_LENGTH(records); i++)
-        if (!swvi_ring_append(&ring, records[i], 2))
-            return false;
-    return true;
+    const struct swvi_piece labels_pieces[] = {{&labels, sizeof labels}, {"key\0value", 10}};
+    const struct swvi_piece sample_pieces[] = {{&sample, sizeof sample}, {&frame_id, 8}};
+    swv_frame frame = {.pc = n, .module = &module, .name = "name"};
+    return send_frame(RECORD_MODULE, n, &(swv_frame){.module = &module}) &&
+           send_frame(RECORD_FRAME, frame_id, &frame) &&
+           swvi_ring_append(&ring, labels_pieces, 2) && swvi_ring_append(&ring, sample_pieces, 2);
 }
 
 static int check_sample(const swv_sample *sample, void *user)
@@ -57,6 +62,7 @@ static int check_sample(const swv_sample *sample, void *user)
     assert_null(swv_stack_next(sample->stack, frame));
     assert_int_equal(frame->pc, sample->time_ns);
     assert_int_equal(frame->module->id, sample->time_ns);
+    assert_string_equal(frame->module->path, "path");
     assert_string_equal(frame->name, "name");
     assert_string_equal(sample->labels[0].value, "value");
     seen++;

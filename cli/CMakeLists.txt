@@ -1,12 +1,12 @@
 file(RELATIVE_PATH private_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stackweave)
-pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET GLOBAL libelf)
 
 # Linked statically, since the commands use the library's internal interfaces.
 add_executable(stackweave-cli calibrator.c doctor.c export.c main.c messages.c options.c preload.c
-               program.c report.c selection.c)
+               program.c report.c selection.c ../runtime/agent/obstacle.c)
 set_target_properties(stackweave-cli PROPERTIES OUTPUT_NAME stackweave)
-target_link_libraries(stackweave-cli PRIVATE stackweave-static PkgConfig::LIBELF)
-target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir}")
+target_link_libraries(stackweave-cli PRIVATE stackweave-static)
+target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir}"
+                           ARCH_FOLDER="${SWV_ARCH}")
 add_dependencies(stackweave-cli stackweave-agent stackweave-catch)
 install(TARGETS stackweave-cli)
 install(FILES stackweave.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

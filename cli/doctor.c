@@ -250,24 +250,35 @@ static bool names_library(const char *name, char path[PATH_MAX])
     return ending && (!ending[3] || ending[3] == '.') && realpath(name, path);
 }
 
+/* Replaces a script with its interpreter. Returns 0, or an exit status after saying why not. */
+static int find_program(const char *name, char path[PATH_MAX])
+{
+    struct swvi_obstacle obstacle;
+    int status = swvi_program_find(name, path, &obstacle);
+    if (!status && swvi_program_interpreter(path))
+        status = swvi_program_find(strdupa(path), path, &obstacle);
+    if (status || obstacle.kind == OBSTACLE_NONE)
+        return status;
+    swvi_error("'%s' cannot be sampled: %s", path, swvi_obstacle_text(obstacle));
+    return SWVI_EXIT_FAILURE;
+}
+
 static int check_target(const char *name, const struct swvi_list *debug_dirs)
 {
     char path[PATH_MAX];
     bool library = names_library(name, path);
     fflush(stdout);
-    int status = library ? 0 : swvi_program_find(name, path);
+    int status = library ? 0 : find_program(name, path);
     if (!status)
         status = swvi_preload(AGENT_FILE);
     swv_resolver_options options = {.size = sizeof options, .debug_dirs = debug_dirs->items};
     swv_resolver *resolver;
     if (status || swv_resolver_create(&options, &resolver))
         return SWVI_EXIT_FAILURE;
-    if (library) {
+    if (library)
         check_library(resolver, path);
-    } else {
-        swvi_program_interpreter(path);
+    else
         check_program(resolver, path);
-    }
     swv_resolver_destroy(resolver);
     return 0;
 }

@@ -4,22 +4,29 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "runtime/agent/protocol.h"
 
-static int find_sibling(const char *name, char path[PATH_MAX])
+/* The path is one for the loader, with PLATFORM_FOLDER in it. */
+static int find_library(const char *name, char path[PATH_MAX])
 {
-    char self[PATH_MAX], wanted[2 * PATH_MAX];
+    char self[PATH_MAX], folder[PATH_MAX], wanted[2 * PATH_MAX];
     if (!realpath("/proc/self/exe", self)) {
         swvi_error("cannot find where stackweave is installed: /proc/self/exe: %s",
                    strerror(errno));
         return SWVI_EXIT_FAILURE;
     }
     *strrchr(self, '/') = 0;
-    snprintf(wanted, sizeof wanted, "%s/%s/%s", self, PRIVATE_LIB_DIR, name);
-    if (realpath(wanted, path))
-        return 0;
+    snprintf(wanted, sizeof wanted, "%s/%s", self, PRIVATE_LIB_DIR);
+    if (realpath(wanted, folder)) {
+        snprintf(wanted, sizeof wanted, "%s/%s/%s", folder, ARCH_FOLDER, name);
+        errno = ENAMETOOLONG;
+        if (snprintf(path, PATH_MAX, "%s/%s/%s", folder, PLATFORM_FOLDER, name) < PATH_MAX &&
+            access(wanted, R_OK) == 0)
+            return 0;
+    }
     swvi_error("the installation is incomplete: %s: %s", wanted, strerror(errno));
     return SWVI_EXIT_FAILURE;
 }
@@ -40,7 +47,7 @@ static int append_variable(const char *name, const char *item, size_t length)
 int swvi_preload(const char *name)
 {
     char path[PATH_MAX];
-    if (find_sibling(name, path))
+    if (find_library(name, path))
         return SWVI_EXIT_FAILURE;
     if (strchr(path, ':')) {
         swvi_error("cannot preload '%s': the loader takes no path with a colon in it", path);

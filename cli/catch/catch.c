@@ -72,7 +72,8 @@ static uint32_t parse_timeout(const char *text)
 static int become(char **arguments, const swv_crash_options *options)
 {
     char program[PATH_MAX], output[PATH_MAX] = "", value[PATH_MAX + 48];
-    int status = swvi_program_find(arguments[0], program);
+    struct swvi_obstacle obstacle;
+    int status = swvi_program_find(arguments[0], program, &obstacle);
     if (status)
         return status;
     int error = options->path ? swvi_crash_prepare_file(options->path, output) : 0;
@@ -82,7 +83,8 @@ static int become(char **arguments, const swv_crash_options *options)
     }
     snprintf(value, sizeof value, "%u,%d,%u,%s", options->flags, options->dump_signal,
              options->timeout_ms, output);
-    if (swvi_preload("libstackweave-catch.so") || setenv(CATCH_VARIABLE, value, 1))
+    if (swvi_obstacle_allows_variables(obstacle) &&
+        (swvi_preload("libstackweave-catch.so") || setenv(CATCH_VARIABLE, value, 1)))
         return SWVI_EXIT_FAILURE;
     execvp(program, arguments);
     error = errno;

@@ -69,6 +69,17 @@ static struct swvi_ring *map_ring(int fd)
     return ring;
 }
 
+static bool take_unsampled(const struct swvi_listener *listener, const void *bytes, ssize_t size)
+{
+    struct swvi_unsampled message;
+    memcpy(&message, bytes, sizeof message);
+    if (size != sizeof message || message.version != PROTOCOL_VERSION)
+        return false;
+    message.path[sizeof message.path - 1] = 0;
+    listener->on_unsampled(message.path, message.obstacle, listener->unsampled_user);
+    return true;
+}
+
 /* Returns false if the hello is still to come. */
 static bool receive(const struct swvi_listener *listener, int connection, swvi_hello_fn *each,
                     void *user)
@@ -93,6 +104,7 @@ static bool receive(const struct swvi_listener *listener, int connection, swvi_h
     socklen_t peer_size = sizeof peer;
     if (size >= (ssize_t)offsetof(struct swvi_hello, sampler_error) &&
         memcmp(hello.secret, listener->invitation.secret, sizeof hello.secret) == 0 &&
+        !take_unsampled(listener, &hello, size) &&
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0) {
         if (size != sizeof hello || hello.version != PROTOCOL_VERSION)
             hello = (struct swvi_hello){.sampler_error = -EPROTO, .name = "A process"};

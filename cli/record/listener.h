@@ -4,7 +4,12 @@
 
 #include "runtime/agent/protocol.h"
 
+/* Hears of a program that is started although it cannot load the agent. */
+typedef void swvi_unsampled_fn(const char *path, struct swvi_obstacle obstacle, void *user);
+
 struct swvi_listener {
+    swvi_unsampled_fn *on_unsampled; /* set these two before the first poll */
+    void *unsampled_user;
     struct swvi_invitation invitation;
     int socket;
     int waiting[256]; /* connections whose hello has not come yet, oldest first */

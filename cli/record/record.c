@@ -194,7 +194,7 @@ static bool save(const struct request *request, struct swvi_images *images)
 }
 
 static int record(const struct request *request, const struct swvi_sampling *sampling,
-                  const char *program)
+                  const char *program, struct swvi_obstacle obstacle)
 {
     char *line = swvi_command_line(request->arguments, request->full_command);
     struct swvi_session session = {.run = swvi_run_begin(line, sampling->hz, sampling->clock)};
@@ -203,6 +203,8 @@ static int record(const struct request *request, const struct swvi_sampling *sam
         status = swvi_session_start(&session, sampling, program, request->arguments);
     bool started = !status;
     if (started) {
+        if (obstacle.kind != OBSTACLE_NONE)
+            swvi_session_note_unsampled(program, obstacle, &session);
         swvi_descriptors_release(request->outputs.paths.items);
         swvi_session_record(&session, request->duration_ns);
         status = save(request, &session.images) ? 0 : SWVI_EXIT_FAILURE;
@@ -223,11 +225,12 @@ int swvi_record_main(int argc, char **argv)
     swvi_descriptors_reserve();
     struct swvi_sampling sampling;
     char program[PATH_MAX];
+    struct swvi_obstacle obstacle = {0};
     if (!status)
         status = check_sampling(&request, &sampling);
     if (!status)
-        status = swvi_program_find(request.arguments[0], program);
-    if (!status)
+        status = swvi_program_find(request.arguments[0], program, &obstacle);
+    if (!status && swvi_obstacle_allows_variables(obstacle))
         status = swvi_preload(AGENT_FILE);
-    return status ? status : record(&request, &sampling, program);
+    return status ? status : record(&request, &sampling, program, obstacle);
 }

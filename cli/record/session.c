@@ -20,6 +20,7 @@
 #define YOUNG_NS (100 * NS_PER_MS)
 #define FLUSH_NS (250 * NS_PER_MS)
 #define GRACE_NS (1000 * NS_PER_MS) /* for an interrupted command to end while it is recorded */
+#define MAX_UNSAMPLED 16 /* so that their notes leave room for the others */
 
 static uint64_t now_ns(void)
 {
@@ -80,11 +81,24 @@ static pid_t spawn(const char *path, char **arguments, const struct inheritance 
     return error ? -error : child;
 }
 
+void swvi_session_note_unsampled(const char *path, struct swvi_obstacle obstacle, void *user)
+{
+    struct swvi_session *session = user;
+    char text[PATH_MAX + 256];
+    snprintf(text, sizeof text, "%s ran unsampled: %s.", path, swvi_obstacle_text(obstacle));
+    if (swvi_notes_hold(&session->images.notes, text))
+        return;
+    bool has_room = session->unsampled_count++ < MAX_UNSAMPLED;
+    swvi_images_note(&session->images, "%s", has_room ? text : "More programs ran unsampled.");
+}
+
 int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,
                        const char *path, char **arguments)
 {
     struct inheritance inheritance;
     int error = swvi_listener_open(&session->listener, sampling);
+    session->listener.on_unsampled = swvi_session_note_unsampled;
+    session->listener.unsampled_user = session;
     session->images.native_only = sampling->capture_flags & SWV_CAPTURE_NATIVE_ONLY;
     session->signals = watch_signals(&inheritance);
     if (error || session->signals < 0) {
@@ -179,6 +193,8 @@ static void explain_unseen(struct swvi_session *session, const swv_sampler_stats
     struct swvi_writer *writer = session->images.writer;
     uint64_t unseen_ns = session->run.unseen_ns;
     swvi_note_troubles(writer, stats->troubles);
+    if (!session->images.greeted && session->unsampled_count)
+        return;
     if (!session->images.greeted)
         swvi_writer_note(writer, "The command could not be followed: it never loaded the agent.");
     else if (unseen_ns > stats->cpu_ns / 20 &&

@@ -22,11 +22,15 @@ struct swvi_session {
     uint64_t ended_cpu_ns;   /* of the children that we have waited for */
     uint64_t interrupted_ns; /* when we were asked to end, or 0 */
     struct swvi_relay relay;
+    unsigned unsampled_count; /* of the programs that the summary names as not sampled */
 };
 
 /* Returns 0, or an exit status after saying why the command could not be run. */
 int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,
                        const char *path, char **arguments);
+
+/* An swvi_unsampled_fn whose user is a struct swvi_session. */
+void swvi_session_note_unsampled(const char *path, struct swvi_obstacle obstacle, void *user);
 
 /* Records until all have ended, we are interrupted, or the duration (if not 0) is over. */
 void swvi_session_record(struct swvi_session *session, uint64_t duration_ns);

@@ -1,5 +1,6 @@
 # For both of the objects that we preload.
-set(follow_sources environment.c exec.c vms.c)
+set(follow_sources environment.c exec.c launch.c obstacle.c sandbox.c shell.c vms.c)
+include(platforms.cmake)
 
 add_library(stackweave-agent MODULE agent.c modules.c signals.c threads.c ${follow_sources})
 if(STACKWEAVE_SANITIZE)
@@ -22,6 +23,7 @@ set_target_properties(stackweave-agent PROPERTIES PREFIX "" LINK_DEPENDS ${map}
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stackweave)
 target_link_options(stackweave-agent PRIVATE ${SWV_COPY_LINK_OPTIONS} LINKER:--version-script=${map}
                     LINKER:-z,defs)
+swv_link_for_platforms(stackweave-agent stackweave-agent.so)
 install(TARGETS stackweave-agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/stackweave)
 
 add_library(stackweave-catch MODULE catch.c ${follow_sources})
@@ -29,4 +31,5 @@ set_target_properties(stackweave-catch PROPERTIES C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stackweave)
 target_link_libraries(stackweave-catch PRIVATE stackweave-core-static)
 target_link_options(stackweave-catch PRIVATE ${SWV_COPY_LINK_OPTIONS} LINKER:--exclude-libs,ALL)
+swv_link_for_platforms(stackweave-catch libstackweave-catch.so)
 install(TARGETS stackweave-catch DESTINATION ${CMAKE_INSTALL_LIBDIR}/stackweave)

@@ -16,6 +16,7 @@
 #include "base/util.h"
 #include "runtime/agent/environment.h"
 #include "runtime/agent/mailbox.h"
+#include "runtime/agent/launch.h"
 #include "runtime/agent/modules.h"
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/vms.h"
@@ -234,6 +235,7 @@ static void start(void)
         return;
     own_pid = getpid();
     swvi_environment_remember(INVITATION_VARIABLE "=", text);
+    swvi_launch_report_to(&invitation);
     clock_gettime(CLOCK_REALTIME, &hello.started);
     if (!getcwd(hello.directory, sizeof hello.directory))
         hello.directory[0] = 0;

@@ -1,15 +1,18 @@
-/* Follows a host that runs a program with an environment of its own making. */
+/* Stands in front of the calls that start a program, to give it the agent if it can load that. */
 #include <alloca.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/single_threaded.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "runtime/agent/environment.h"
+#include "runtime/agent/launch.h"
 #include "runtime/agent/next.h"
+#include "runtime/crash/system.h"
+
+#define MAX_STACK_BYTES (16U * 1024)
 
 DECLARE_NEXT(execve);
 DECLARE_NEXT(execvpe);
@@ -17,8 +20,6 @@ DECLARE_NEXT(execveat);
 DECLARE_NEXT(fexecve);
 DECLARE_NEXT(posix_spawn);
 DECLARE_NEXT(posix_spawnp);
-DECLARE_NEXT(system);
-DECLARE_NEXT(popen);
 
 /* Handlers and vfork children could not safely look these up. */
 __attribute__((constructor)) static void find_next(void)
@@ -27,76 +28,98 @@ __attribute__((constructor)) static void find_next(void)
     (void)NEXT(posix_spawn), (void)NEXT(posix_spawnp);
 }
 
-/* A macro, since the copy must live in the caller's frame: this may be a vfork child. */
-#define REPAIR(environment)                                                     \
-    do {                                                                        \
-        size_t size = swvi_environment_repair_size(environment);                \
-        if (size)                                                               \
-            (environment) = swvi_environment_repair(environment, alloca(size)); \
-    } while (0)
+/* The arguments of any of those calls, but for the environment. */
+struct call {
+    enum {
+        EXECVE,
+        EXECVPE,
+        EXECVEAT,
+        FEXECVE,
+        SPAWN,
+        SPAWNP
+    } kind;
+    int fd, flags;
+    const char *path;
+    char *const *arguments;
+    pid_t *pid;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+};
 
-/*
- * system and popen take the host's own environment, which we can exchange for the call only if no
- * other thread may be using it. Returns the copy that stands in for it, or NULL.
- */
-static char **exchange_environment(void)
+static int make_call(const struct call *call, char *const *environment)
 {
-    size_t size = __libc_single_threaded ? swvi_environment_repair_size(environ) : 0;
-    void *room = size ? malloc(size) : NULL;
-    if (room)
-        environ = swvi_environment_repair(environ, room);
-    return room;
+    switch (call->kind) {
+    case EXECVE:
+        return NEXT(execve)(call->path, call->arguments, environment);
+    case EXECVPE:
+        return NEXT(execvpe)(call->path, call->arguments, environment);
+    case EXECVEAT:
+        return NEXT(execveat)(call->fd, call->path, call->arguments, environment, call->flags);
+    case FEXECVE:
+        return NEXT(fexecve)(call->fd, call->arguments, environment);
+    default:
+        return (call->kind == SPAWN ? NEXT(posix_spawn) : NEXT(posix_spawnp))(
+            call->pid, call->path, call->actions, call->attributes, call->arguments, environment);
+    }
 }
 
-static void restore_environment(char **copy, char **own)
+static bool allows_agent(const struct call *call)
 {
-    if (!copy || environ != copy)
-        return;
-    environ = own;
-    free(copy);
+    bool is_by_descriptor = (call->flags & AT_EMPTY_PATH) && call->path && !*call->path;
+    struct swvi_launch launch = {
+        .folder = call->kind == EXECVEAT || call->kind == FEXECVE ? call->fd : AT_FDCWD,
+        .path = is_by_descriptor ? NULL : call->path,
+        .is_searched = call->kind == EXECVPE || call->kind == SPAWNP,
+        .actions = call->actions};
+    return swvi_launch_allows_agent(&launch);
+}
+
+/*
+ * The copy is on the stack, since a vfork child would leave any other memory behind in its parent.
+ * One that is too large for a stack is made only if the program cannot run without it.
+ */
+static int start_program(const struct call *call, char *const *environment)
+{
+    bool with_agent = allows_agent(call);
+    size_t size = swvi_environment_copy_size(environment, with_agent);
+    if (size && size <= MAX_STACK_BYTES)
+        return make_call(call, swvi_environment_copy(environment, with_agent, alloca(size)));
+    long room = size && !with_agent
+                    ? SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1)
+                    : -1;
+    if (room < 0)
+        return make_call(call, environment);
+    int result = make_call(call, swvi_environment_copy(environment, false, (void *)room));
+    SYSTEM(munmap, room, size);
+    return result;
 }
 
 #pragma GCC visibility push(default)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    REPAIR(environment);
-    return NEXT(execve)(path, arguments, environment);
+    struct call call = {.kind = EXECVE, .path = path, .arguments = arguments};
+    return start_program(&call, environment);
 }
 
 int execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-    REPAIR(environment);
-    return NEXT(execvpe)(file, arguments, environment);
+    struct call call = {.kind = EXECVPE, .path = file, .arguments = arguments};
+    return start_program(&call, environment);
 }
 
 int execveat(int folder, const char *path, char *const arguments[], char *const environment[],
              int flags)
 {
-    REPAIR(environment);
-    return NEXT(execveat)(folder, path, arguments, environment, flags);
+    struct call call = {
+        .kind = EXECVEAT, .fd = folder, .flags = flags, .path = path, .arguments = arguments};
+    return start_program(&call, environment);
 }
 
 int fexecve(int fd, char *const arguments[], char *const environment[])
 {
-    REPAIR(environment);
-    return NEXT(fexecve)(fd, arguments, environment);
-}
-
-int system(const char *command)
-{
-    char **own = environ, **copy = exchange_environment();
-    int status = NEXT(system)(command);
-    restore_environment(copy, own);
-    return status;
-}
-
-FILE *popen(const char *command, const char *mode)
-{
-    char **own = environ, **copy = exchange_environment();
-    FILE *stream = NEXT(popen)(command, mode);
-    restore_environment(copy, own);
-    return stream;
+    struct call call = {.kind = FEXECVE, .fd = fd, .arguments = arguments};
+    return start_program(&call, environment);
 }
 
 int execv(const char *path, char *const arguments[])
@@ -156,16 +179,16 @@ int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *
                 const posix_spawnattr_t *attributes, char *const arguments[],
                 char *const environment[])
 {
-    REPAIR(environment);
-    return NEXT(posix_spawn)(pid, path, actions, attributes, arguments, environment);
+    struct call call = {SPAWN, 0, 0, path, arguments, pid, actions, attributes};
+    return start_program(&call, environment);
 }
 
 int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
                  const posix_spawnattr_t *attributes, char *const arguments[],
                  char *const environment[])
 {
-    REPAIR(environment);
-    return NEXT(posix_spawnp)(pid, file, actions, attributes, arguments, environment);
+    struct call call = {SPAWNP, 0, 0, file, arguments, pid, actions, attributes};
+    return start_program(&call, environment);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 #pragma GCC visibility pop

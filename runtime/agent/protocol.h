@@ -9,9 +9,13 @@
 #include <time.h>
 
 #include "hosts/calibration.h"
+#include "runtime/agent/obstacle.h"
 #include "runtime/sampler/ring.h"
 
 #define AGENT_FILE "stackweave-agent.so"
+
+/* The agent is preloaded through this folder, which the loader expands: see platforms.cmake. */
+#define PLATFORM_FOLDER "$PLATFORM"
 
 /* A struct swvi_invitation, in hexadecimal. */
 #define INVITATION_VARIABLE "STACKWEAVE_RECORDER"
@@ -70,6 +74,14 @@ struct swvi_hello {
     char name[RING_NAME_BYTES], directory[RING_PATH_BYTES];
     struct swvi_first_vms vms;
     struct swvi_first_modules first;
+};
+
+/* Sent in the place of a hello, by a process that starts a program that cannot load the agent. */
+struct swvi_unsampled {
+    uint64_t secret[2];
+    uint32_t version;
+    struct swvi_obstacle obstacle;
+    char path[234];
 };
 
 /* In the abstract namespace: no file is left behind, and a process that changed user can connect.

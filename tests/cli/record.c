@@ -105,25 +105,16 @@ static void names_what_is_wrong_before_running(void **state)
     assert_int_not_equal(access("ran", F_OK), 0);
 }
 
-static void refuses_or_reports_what_it_cannot_follow(void **state)
+static void reports_what_it_cannot_follow(void **state)
 {
     (void)state;
     write_text("static.c", "#include <time.h>\n"
                            "int main(void) { while (clock() < CLOCKS_PER_SEC / 10) {} }\n");
     run_expecting(0, C_COMPILER " -static -o static static.c");
-    expect_text(126, RECORD "-- ./static", "statically linked");
+    expect_text(0, RECORD "-- ./static", "statically linked");
     expect_text(0, RECORD "-- sh -c ./static", "could not be followed");
     expect_text(0, RECORD "-- sh -c 'ulimit -f 100; exec " PLAIN_HOST "burn >/dev/null'",
                 "ulimit -f");
-}
-
-static void refuses_a_setuid_program(void **state)
-{
-    (void)state;
-    if (geteuid() != 0)
-        skip_because("only root can give a file away");
-    run_expecting(0, "cp /bin/true other && chown 65534 other && chmod u+s other");
-    expect_text(126, RECORD "-- ./other", "setuid");
 }
 
 static void follows_daemons_and_cleared_environments(void **state)
@@ -338,8 +329,7 @@ int main(void)
         cmocka_unit_test(exits_as_the_command_did),
         cmocka_unit_test(summarises_on_stderr),
         cmocka_unit_test(names_what_is_wrong_before_running),
-        cmocka_unit_test(refuses_or_reports_what_it_cannot_follow),
-        cmocka_unit_test(refuses_a_setuid_program),
+        cmocka_unit_test(reports_what_it_cannot_follow),
         cmocka_unit_test(follows_daemons_and_cleared_environments),
         cmocka_unit_test(follows_every_way_of_running_a_program),
         cmocka_unit_test(keeps_every_finished_sample_of_a_killed_host),

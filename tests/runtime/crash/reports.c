@@ -432,7 +432,7 @@ static void gives_up_on_a_slow_command(void **state)
     (void)state;
     victim = "sh -ec";
     run_scene("'mkdir -p prefix/bin prefix/" PRIVATE_DIR "; cp " STACKWEAVE_COMMAND " prefix/bin;"
-              "cp " BUILD_DIR "/" PRIVATE_DIR "/libstackweave-catch.so prefix/" PRIVATE_DIR "'",
+              "cp -R " BUILD_DIR "/" PRIVATE_DIR "/. prefix/" PRIVATE_DIR "'",
               0);
     write_slow_command("replacement");
     victim = "prefix/bin/stackweave catch --timeout 200ms " PLAIN;

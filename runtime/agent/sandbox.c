@@ -1,0 +1,90 @@
+#include "runtime/agent/sandbox.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/arch.h"
+#include "runtime/agent/environment.h"
+#include "runtime/agent/next.h"
+
+static _Atomic bool is_entered, reaches_agent;
+
+DECLARE_NEXT(prctl);
+DECLARE_NEXT(syscall);
+
+/* Allocators make these calls while they start, so they cannot be looked up on first use. */
+__attribute__((constructor)) static void find_next(void)
+{
+    (void)NEXT(prctl), (void)NEXT(syscall);
+}
+
+bool swvi_sandbox_is_entered(void)
+{
+    return is_entered;
+}
+
+bool swvi_sandbox_reaches_agent(void)
+{
+    return reaches_agent;
+}
+
+static long call_kernel(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (next_syscall)
+        return NEXT(syscall)(number, a, b, c, d, e, f);
+    long result = swvi_syscall(number, a, b, c, d, e, f);
+    if (result >= 0 || result < -4095)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+static bool installs_filter(long number, long operation)
+{
+    return (number == SYS_prctl && (int)operation == PR_SET_SECCOMP) ||
+           (number == SYS_seccomp && (unsigned)operation <= SECCOMP_SET_MODE_FILTER);
+}
+
+/* Libraries also make these calls with bad arguments, to learn what the kernel can do. */
+static long install_filter(long number, long a, long b, long c, long d, long e)
+{
+    if (!is_entered)
+        reaches_agent = swvi_environment_reaches_agent();
+    long result = call_kernel(number, a, b, c, d, e, 0);
+    if (result >= 0)
+        is_entered = true;
+    return result;
+}
+
+#pragma GCC visibility push(default)
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
+int prctl(int option, ...)
+{
+    va_list rest;
+    va_start(rest, option);
+    long b = va_arg(rest, long), c = va_arg(rest, long), d = va_arg(rest, long),
+         e = va_arg(rest, long);
+    va_end(rest);
+    if (installs_filter(SYS_prctl, option))
+        return (int)install_filter(SYS_prctl, option, b, c, d, e);
+    return next_prctl ? NEXT(prctl)(option, b, c, d, e)
+                      : (int)call_kernel(SYS_prctl, option, b, c, d, e, 0);
+}
+
+long syscall(long number, ...)
+{
+    va_list rest;
+    va_start(rest, number);
+    long a = va_arg(rest, long), b = va_arg(rest, long), c = va_arg(rest, long),
+         d = va_arg(rest, long), e = va_arg(rest, long), f = va_arg(rest, long);
+    va_end(rest);
+    if (installs_filter(number, a))
+        return install_filter(number, a, b, c, d, e);
+    return call_kernel(number, a, b, c, d, e, f);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+#pragma GCC visibility pop

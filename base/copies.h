@@ -15,6 +15,7 @@ enum swvi_service {
     SWVI_SERVICE_SAMPLER = 1,
     SWVI_SERVICE_CRASH = 2,
     SWVI_SERVICE_LIBGCC = 3, /* a libgcc that a host has linked statically */
+    SWVI_SERVICE_SIGNALS = 4,
     SWVI_SERVICE_RECOVERY = 8,
     SWVI_SERVICE_LIMIT = 16
 };

@@ -7,7 +7,7 @@ set_target_properties(stackweave-cli PROPERTIES OUTPUT_NAME stackweave)
 target_link_libraries(stackweave-cli PRIVATE stackweave-static)
 target_compile_definitions(stackweave-cli PRIVATE PRIVATE_LIB_DIR="${private_dir}"
                            ARCH_FOLDER="${SWV_ARCH}")
-add_dependencies(stackweave-cli stackweave-agent stackweave-catch)
+add_dependencies(stackweave-cli stackweave-agent)
 install(TARGETS stackweave-cli)
 install(FILES stackweave.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 

@@ -84,7 +84,7 @@ static int become(char **arguments, const swv_crash_options *options)
     snprintf(value, sizeof value, "%u,%d,%u,%s", options->flags, options->dump_signal,
              options->timeout_ms, output);
     if (swvi_obstacle_allows_variables(obstacle) &&
-        (swvi_preload("libstackweave-catch.so") || setenv(CATCH_VARIABLE, value, 1)))
+        (swvi_preload(AGENT_FILE) || setenv(CATCH_VARIABLE, value, 1)))
         return SWVI_EXIT_FAILURE;
     execvp(program, arguments);
     error = errno;

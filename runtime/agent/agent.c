@@ -1,4 +1,5 @@
-/* The preloaded agent: gives the recorder a ring for each process image, and samples into it. */
+/* The agent's part in `record`: gives the recorder a ring for each process image, and samples into
+ * it. */
 #include "runtime/agent/agent.h"
 
 #include <errno.h>
@@ -14,24 +15,25 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "runtime/agent/environment.h"
-#include "runtime/agent/mailbox.h"
 #include "runtime/agent/launch.h"
+#include "runtime/agent/mailbox.h"
 #include "runtime/agent/modules.h"
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/vms.h"
-
-const struct swvi_sampler_service *swvi_agent_service;
+#include "runtime/sampler/service.h"
+#include "runtime/signals/system.h"
 
 static struct swvi_invitation invitation;
 static struct swvi_hello hello;
 static struct swvi_inbox inbox;
 static struct swvi_ring *own_ring;
 static pid_t own_pid;
+static bool follows_forks;
 static _Atomic bool moved; /* from hello.directory; a forked child's ring must say so too */
 
 /* own_ring, in a page that any fork wipes. In a new pid namespace a child may have our very pid. */
-static struct swvi_ring **mapped_ring;
+static _Atomic(struct swvi_ring *) *mapped_ring;
+static _Atomic unsigned ring_users; /* threads that may have read mapped_ring */
 
 DECLARE_NEXT(chdir);
 DECLARE_NEXT(fchdir);
@@ -55,8 +57,11 @@ static int note_move(int result)
 {
     if (result == 0 && swvi_agent_in_own_process()) {
         moved = true;
-        if (mapped_ring && *mapped_ring)
-            (*mapped_ring)->moved = 1;
+        ring_users++;
+        struct swvi_ring *ring = mapped_ring ? *mapped_ring : NULL;
+        if (ring)
+            ring->moved = 1;
+        ring_users--;
     }
     return result;
 }
@@ -179,15 +184,17 @@ static void adopt_late_vms(struct swvi_ring *ring)
 
 static void begin_sampling(int connection, bool just_forked)
 {
+    inbox = (struct swvi_inbox){0};
     int ring_fd = create_ring();
     struct swvi_run_desc run = {.ring = own_ring,
                                 .sampling = invitation.sampling,
                                 .has_recorder = true,
                                 .just_forked = just_forked,
                                 .before_capture = adopt_late_vms};
-    hello.sampler_error = ring_fd < 0 ? ring_fd : swvi_sampler_service()->begin(&run);
-    if (!hello.sampler_error)
-        swvi_agent_service = swvi_sampler_service();
+    const struct swvi_sampler_service *sampler = swvi_sampler_service();
+    hello.sampler_error = ring_fd < 0                 ? ring_fd
+                          : swvi_sampler_owner_is_1_0 ? -EPROTO
+                                                      : sampler->begin(&run);
     send_hello(connection, ring_fd);
     if (ring_fd >= 0)
         close(ring_fd);
@@ -202,8 +209,8 @@ static void after_fork_in_child(void)
         *mapped_ring = NULL; /* an emulator may not have wiped it */
     own_pid = getpid();
     own_ring = NULL;
-    inbox = (struct swvi_inbox){0};
-    int connection = connect_to_recorder();
+    ring_users = 0;
+    int connection = follows_forks ? connect_to_recorder() : -1;
     if (connection >= 0)
         begin_sampling(connection, true);
     pthread_setcancelstate(cancel_state, NULL);
@@ -216,52 +223,72 @@ static int write_path(struct dl_phdr_info *object, size_t size, void *fd)
     return write(*(int *)fd, object->dlpi_name, strlen(object->dlpi_name) + 1) < 0;
 }
 
-static void inspect_and_exit(int fd)
+void swvi_agent_inspect_and_exit(int fd)
 {
+    hello.version = PROTOCOL_VERSION;
     swvi_agent_attach_vms(&hello.vms);
     if (write(fd, &hello, sizeof hello) == sizeof hello)
         dl_iterate_phdr(write_path, &fd);
     _exit(0);
 }
 
-static void start(void)
+/* After the sampler's own handler, which clears the parent's state. */
+static void register_fork_handler(void)
 {
-    hello.version = PROTOCOL_VERSION;
-    const char *inspect = getenv(INSPECT_VARIABLE), *text = getenv(INVITATION_VARIABLE);
-    if (inspect)
-        inspect_and_exit((int)strtol(inspect, NULL, 10));
-    int connection = read_invitation(text) ? connect_to_recorder() : -1;
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+int swvi_agent_start_recording(const char *invitation_text)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!read_invitation(invitation_text))
+        return -EINVAL;
+    int connection = connect_to_recorder();
     if (connection < 0)
-        return;
+        return -ECONNREFUSED;
     own_pid = getpid();
-    swvi_environment_remember(INVITATION_VARIABLE "=", text);
+    moved = false;
+    hello.version = PROTOCOL_VERSION;
     swvi_launch_report_to(&invitation);
     clock_gettime(CLOCK_REALTIME, &hello.started);
     if (!getcwd(hello.directory, sizeof hello.directory))
         hello.directory[0] = 0;
+    hello.first.count = hello.first.path_bytes = 0;
     swvi_agent_list_modules(&hello.first);
     swvi_agent_attach_vms(&hello.vms);
     if (invitation.sampling.unwinder)
         swv_unwinder_load((int)invitation.sampling.unwinder);
     begin_sampling(connection, false);
-    swvi_agent_inherit_mask(false);
-    /* After the sampler's own handler, which clears the parent's state. */
-    if (swvi_agent_service)
-        pthread_atfork(NULL, NULL, after_fork_in_child);
+    follows_forks = !hello.sampler_error;
+    if (follows_forks)
+        pthread_once(&once, register_fork_handler);
+    else
+        swvi_agent_stop_recording();
+    return hello.sampler_error;
 }
 
-__attribute__((constructor)) static void on_load(void)
+void swvi_agent_stop_recording(void)
 {
-    int saved_errno = errno;
-    swvi_agent_signals_init();
+    follows_forks = false;
+    if (!own_ring || !swvi_agent_in_own_process())
+        return;
+    swvi_sampler_service()->end(own_ring);
+    if (mapped_ring)
+        *mapped_ring = NULL;
+    while (ring_users)
+        swvi_nap_us(50);
+    munmap(own_ring, sizeof *own_ring);
+    own_ring = NULL;
+}
+
+/* Handlers and vfork children could not safely look these up. */
+__attribute__((constructor)) static void find_next(void)
+{
     (void)NEXT(chdir), (void)NEXT(fchdir);
-    start();
-    dlerror(); /* what we failed to find is not the host's error */
-    errno = saved_errno;
 }
 
 __attribute__((destructor)) static void on_process_exit(void)
 {
-    if (swvi_agent_service && own_ring)
-        swvi_agent_service->end(own_ring);
+    if (own_ring)
+        swvi_sampler_service()->end(own_ring);
 }

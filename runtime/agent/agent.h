@@ -1,23 +1,44 @@
-/* What the parts of the preloaded agent share. */
+/* The one library that `record` and `catch` put into a program: its calls, and what its parts
+ * share.
+ */
 #ifndef SWV_RUNTIME_AGENT_AGENT_H
 #define SWV_RUNTIME_AGENT_AGENT_H
 
-#include "runtime/agent/next.h"
-#include "runtime/sampler/service.h"
+#include <stdbool.h>
 
-/* NULL unless sampling has begun in this image. */
-extern const struct swvi_sampler_service *swvi_agent_service;
+#include "runtime/agent/next.h"
+
+/*
+ * Starts recording, crash reports or both. Each argument is the value that its variable in
+ * protocol.h would have, or NULL. The constructor calls this with the environment's values. An
+ * agent that dlopen has loaded redirects the imports of the loaded objects, as an embedder does.
+ * Forks are followed; other programs only if the environment asks for that.
+ *
+ * Returns 0, -EBUSY (that part has been started already), -EINVAL (no invitation), -ECONNREFUSED
+ * (its recorder is gone), or why sampling or crash reports could not begin. A part that could start
+ * has done so. Neither call is signal-safe, and only one thread at a time may make them.
+ */
+__attribute__((visibility("default"))) int stackweave_agent_start(const char *invitation,
+                                                                  const char *catch_options);
+
+/*
+ * Ends both, and frees the ring, the timers and the perf events. Our handler and the alternate
+ * stacks stay, for a signal that is still on its way. The agent can then be started again.
+ */
+__attribute__((visibility("default"))) void stackweave_agent_stop(void);
+
+/* agent.c */
+int swvi_agent_start_recording(const char *invitation_text);
+void swvi_agent_stop_recording(void);
+_Noreturn void swvi_agent_inspect_and_exit(int fd);
 
 /* False in a child made by vfork, which shares our memory and not our handlers. */
 bool swvi_agent_in_own_process(void);
 
-/* Looks up the next definitions, which handlers and vfork children could not safely do. */
-void swvi_agent_signals_init(void);
+/* catch.c */
+int swvi_agent_start_catching(const char *text);
 
-/* Whether the host believes that the calling thread has our signal blocked. */
-bool swvi_agent_seems_blocked(void);
-
-/* Unblocks our signal, if the thread was born with every signal blocked. */
-void swvi_agent_inherit_mask(bool seems_blocked);
+/* exports.c: if the agent was preloaded, tells the owner of signals that the hooks are in place. */
+void swvi_agent_interpose(void);
 
 #endif

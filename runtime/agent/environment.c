@@ -10,7 +10,7 @@
 
 #include "base/util.h"
 #include "runtime/agent/protocol.h"
-#include "runtime/crash/system.h"
+#include "runtime/signals/system.h"
 
 enum {
     MAX_COMMANDS = 2, /* record and catch */

@@ -10,7 +10,8 @@
 #include "runtime/agent/environment.h"
 #include "runtime/agent/launch.h"
 #include "runtime/agent/next.h"
-#include "runtime/crash/system.h"
+#include "runtime/signals/service.h"
+#include "runtime/signals/system.h"
 
 #define MAX_STACK_BYTES (16U * 1024)
 
@@ -46,7 +47,7 @@ struct call {
     const posix_spawnattr_t *attributes;
 };
 
-static int make_call(const struct call *call, char *const *environment)
+static int call_next(const struct call *call, char *const *environment)
 {
     switch (call->kind) {
     case EXECVE:
@@ -61,6 +62,14 @@ static int make_call(const struct call *call, char *const *environment)
         return (call->kind == SPAWN ? NEXT(posix_spawn) : NEXT(posix_spawnp))(
             call->pid, call->path, call->actions, call->attributes, call->arguments, environment);
     }
+}
+
+static int make_call(const struct call *call, char *const *environment)
+{
+    uint64_t signals = swvi_signals_owner->before_exec();
+    int result = call_next(call, environment);
+    swvi_signals_owner->after_exec(signals);
+    return result;
 }
 
 static bool allows_agent(const struct call *call)
@@ -84,9 +93,9 @@ static int start_program(const struct call *call, char *const *environment)
     size_t size = swvi_environment_copy_size(environment, with_agent);
     if (size && size <= MAX_STACK_BYTES)
         return make_call(call, swvi_environment_copy(environment, with_agent, alloca(size)));
-    long room = size && !with_agent
-                    ? SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1)
-                    : -1;
+    long room = size && !with_agent ? SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                             MAP_PRIVATE | MAP_ANONYMOUS, -1)
+                                    : -1;
     if (room < 0)
         return make_call(call, environment);
     int result = make_call(call, swvi_environment_copy(environment, false, (void *)room));

@@ -9,7 +9,7 @@
 #include "base/util.h"
 #include "runtime/agent/environment.h"
 #include "runtime/agent/sandbox.h"
-#include "runtime/crash/system.h"
+#include "runtime/signals/system.h"
 
 #define DESCRIPTOR_FOLDER "/proc/self/fd/"
 

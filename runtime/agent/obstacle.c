@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "runtime/crash/system.h"
+#include "runtime/signals/system.h"
 
 /* The first two are the kernel's limits. */
 enum {

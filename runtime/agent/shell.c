@@ -16,6 +16,7 @@
 #include "runtime/agent/environment.h"
 #include "runtime/agent/launch.h"
 #include "runtime/agent/next.h"
+#include "runtime/signals/service.h"
 
 DECLARE_NEXT(system);
 DECLARE_NEXT(popen);
@@ -142,6 +143,22 @@ static int run_shell(const char *command)
     return status;
 }
 
+static int libc_system(const char *command)
+{
+    uint64_t signals = swvi_signals_owner->before_exec();
+    int status = NEXT(system)(command);
+    swvi_signals_owner->after_exec(signals);
+    return status;
+}
+
+static FILE *libc_popen(const char *command, const char *mode)
+{
+    uint64_t signals = swvi_signals_owner->before_exec();
+    FILE *stream = NEXT(popen)(command, mode);
+    swvi_signals_owner->after_exec(signals);
+    return stream;
+}
+
 /* The C library's popen must make the stream, since only then does fclose wait for the shell. */
 static FILE *open_with_stand_in(const char *command, const char *mode, bool with_agent)
 {
@@ -155,7 +172,7 @@ static FILE *open_with_stand_in(const char *command, const char *mode, bool with
     if (size && size <= stand_in_size)
         __atomic_store_n(&environ, swvi_environment_copy(own, with_agent, stand_in),
                          __ATOMIC_RELEASE);
-    FILE *stream = NEXT(popen)(command, mode);
+    FILE *stream = libc_popen(command, mode);
     if (environ == stand_in)
         environ = own;
     return stream;
@@ -166,7 +183,7 @@ static FILE *open_with_stand_in(const char *command, const char *mode, bool with
 int system(const char *command)
 {
     if (!environment_must_change(shell_allows_agent()))
-        return NEXT(system)(command);
+        return libc_system(command);
     return command ? run_shell(command) : run_shell("exit 0") == 0;
 }
 
@@ -174,7 +191,7 @@ FILE *popen(const char *command, const char *mode)
 {
     bool with_agent = shell_allows_agent();
     if (!environment_must_change(with_agent))
-        return NEXT(popen)(command, mode);
+        return libc_popen(command, mode);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     prepare_lock();

@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 
 #include "runtime/crash/report.h"
-#include "runtime/crash/summon.h"
+#include "runtime/signals/threads.h"
 
 /* Enough for a thousand threads with long stacks. */
 #define DUMP_WIRE_ROOM (32 << 20)
@@ -29,9 +29,9 @@ static void visit(ucontext_t *context, void *user)
     swvi_call_on_stack(dump, capture, STACK_TOP(dump->report->guest_stack));
 }
 
-static void print_task(struct swvi_report *report, const struct swvi_task *task, int error)
+static void print_thread(struct swvi_report *report, pid_t tid, const char *name, int error)
 {
-    swvi_report_add_thread(report, task->tid, task->name);
+    swvi_report_add_thread(report, tid, name);
     swvi_line_add(&report->line, error == -EPERM ? ": no stack: it blocks SIGURG, or is in sigwait"
                                  : error         ? ": no stack: it did not answer"
                                                  : ":");
@@ -40,14 +40,16 @@ static void print_task(struct swvi_report *report, const struct swvi_task *task,
         swvi_report_print(report);
 }
 
-static void dump_task(const struct swvi_task *task, void *user)
+static void dump_other_thread(pid_t tid, void *user)
 {
     struct dump *dump = user;
-    if (dump->report->output.error)
+    if (dump->report->output.error || tid == SYSTEM(gettid))
         return;
-    int error = swvi_summon(task->tid, visit, dump);
+    char name[16];
+    swvi_thread_name(tid, name);
+    int error = swvi_visit(tid, visit, dump);
     if (error != -ESRCH)
-        print_task(dump->report, task, error);
+        print_thread(dump->report, tid, name, error);
 }
 
 static void dump_all(void *argument)
@@ -60,11 +62,11 @@ static void dump_all(void *argument)
     swvi_output_line(&report->output, &report->line);
 
     swvi_report_attach_vms(report);
-    struct swvi_task self = {.tid = (pid_t)SYSTEM(gettid)};
-    SYSTEM(prctl, PR_GET_NAME, self.name);
+    char name[16] = "";
+    SYSTEM(prctl, PR_GET_NAME, name);
     capture(dump);
-    print_task(report, &self, 0);
-    dump->error = swvi_each_task(dump_task, dump);
+    print_thread(report, (pid_t)SYSTEM(gettid), name, 0);
+    dump->error = swvi_each_tid(dump_other_thread, dump);
     if (dump->error) {
         swvi_line_add(&report->line, "other threads are missing: cannot open /proc/self/task");
         swvi_report_note(report);
@@ -78,15 +80,15 @@ int swvi_dump_threads(const void *context, int fd)
 {
     if (fd < 0)
         return -EBADF;
-    if (atomic_exchange(&swvi_crash.dumping, true))
+    if (!swvi_visits_begin())
         return -EBUSY;
-    uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
+    uint64_t mask = swvi_set_mask(UINT64_MAX);
     struct dump dump = {swvi_report_create(DUMP_WIRE_ROOM), context, fd, -ENOMEM};
     if (dump.report) {
         swvi_call_on_stack(&dump, dump_all, STACK_TOP(dump.report->stack));
         swvi_report_destroy(dump.report);
     }
-    swvi_crash.dumping = false;
-    swvi_crash_set_mask(mask);
+    swvi_visits_end();
+    swvi_set_mask(mask);
     return dump.error;
 }

@@ -5,7 +5,6 @@
  */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include <stackweave/vm.h>
 
@@ -29,32 +28,29 @@ struct fault {
 };
 
 /* The fault that the host is handling. A handler that leaves by longjmp leaves this stale. */
-static SIGNAL_SAFE_TLS struct handling {
-    const struct fault *fault;
-    const void *context;
-} handling;
+static SIGNAL_SAFE_TLS const struct fault *handling;
 
 /* Where call_host returns to: a frame with this pc holds a struct fault. */
 static _Atomic uintptr_t after_call_host;
 
-static NOINLINE void call_host(const struct fault *fault)
+static NOINLINE void call_host(const struct fault *fault, const struct swvi_action *host)
 {
-    struct handling outer = handling;
+    const struct fault *outer = handling;
     after_call_host = (uintptr_t)__builtin_return_address(0);
-    handling = (struct handling){fault, fault->context};
-    swvi_signal_call_host(fault->number, fault->info, fault->context);
+    handling = fault;
+    swvi_call_host(fault->number, fault->info, fault->context, host);
     handling = outer;
 }
 
 /* The fault whose handler the context is inside, or NULL. */
 static NOINLINE const struct fault *fault_being_handled(const void *context)
 {
-    uintptr_t fault = (uintptr_t)handling.fault;
+    uintptr_t fault = (uintptr_t)handling;
     swv_native_frame frames[HANDLER_DEPTH];
     int count = swv_unwind(context, frames, HANDLER_DEPTH);
     for (int i = 1; i < count; i++)
         if (frames[i].pc == after_call_host && frames[i - 1].cfa <= fault && fault < frames[i].cfa)
-            return handling.fault->pid == SYSTEM(getpid) ? handling.fault : NULL;
+            return handling->pid == SYSTEM(getpid) ? handling : NULL;
     return NULL;
 }
 
@@ -78,22 +74,22 @@ static void await_reporter(void)
     pid_t reporter = swvi_crash.reporter;
     if (!reporter || reporter == SYSTEM(gettid))
         return;
-    uint64_t limit = swvi_crash_now_ms() + 4 * (uint64_t)swvi_crash.settings->timeout_ms + GRACE_MS;
+    uint64_t limit = swvi_now_ms() + 4 * (uint64_t)swvi_crash.settings->timeout_ms + GRACE_MS;
     for (;;) {
-        uint64_t now = swvi_crash_now_ms(), end = swvi_crash.report_end;
+        uint64_t now = swvi_now_ms(), end = swvi_crash.report_end;
         /* A vfork child may have been killed as it reported. */
         if (SYSTEM(kill, reporter, 0) == -ESRCH)
             atomic_compare_exchange_strong(&swvi_crash.reporter, &(pid_t){reporter}, 0);
         if (!swvi_crash.reporter || now > limit || (end && now > end + GRACE_MS))
             return;
-        swvi_crash_nap_us(10000);
+        swvi_nap_us(10000);
     }
 }
 
 static void write_report(void *argument)
 {
     const struct fault *fault = argument;
-    const struct fault *cause = handling.fault ? fault_being_handled(fault->context) : NULL;
+    const struct fault *cause = handling ? fault_being_handled(fault->context) : NULL;
     if (cause)
         fault = cause;
     /* A fault that was reported before the host's handler ran comes here again if it gives up. */
@@ -116,89 +112,72 @@ static bool become_reporter(void)
     return false;
 }
 
-/* On a stack of our own, since the host's alternate one may be tiny. None follows a final one. */
+/*
+ * Writes on a stack of our own, since the host's alternate one may be tiny. `final` says that the
+ * process is about to die: the thread then stays the reporter, so that no other writes a report.
+ */
 static void report(const struct fault *fault, bool final)
 {
-    uint64_t mask = swvi_crash_set_mask(UINT64_MAX);
+    uint64_t mask = swvi_set_mask(UINT64_MAX);
     if (become_reporter()) {
         swvi_call_on_stack((void *)fault, write_report, STACK_TOP(swvi_crash.report->stack));
         if (final && swvi_crash_owns_memory())
-            swvi_crash.report_end = swvi_crash_now_ms();
+            swvi_crash.report_end = swvi_now_ms();
         else
             swvi_crash.reporter = 0;
     }
-    swvi_crash_set_mask(mask);
+    swvi_set_mask(mask);
 }
 
-/* The signal strikes again as the handler returns, so a core dump shows the fault itself. */
-static void die_on_return(const struct fault *fault)
-{
-    swvi_crash_set_mask(UINT64_MAX);
-    report(fault, true);
-    __sigaction(fault->number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    long pid = SYSTEM(getpid), tid = SYSTEM(gettid);
-    if (SYSTEM(rt_tgsigqueueinfo, pid, tid, fault->number, fault->info) < 0)
-        SYSTEM(tgkill, pid, tid, fault->number);
-    uint64_t others = ~SIGNAL_BIT(fault->number);
-    memcpy(&fault->context->uc_sigmask, &others, sizeof others);
-}
-
+/* It has restored the default and sent the signal again, or has returned into abort. */
 static bool host_gave_up(const struct fault *fault)
 {
-    swvi_signal_notice_reset(fault->number);
+    swvi_action_notice_reset(fault->number);
     uint64_t pending = 0;
-    if (swvi_signal_is_default(fault->number))
+    if (swvi_host_action(fault->number).handler == SIG_DFL)
         SYSTEM(rt_sigpending, &pending, sizeof pending);
     return (pending & SIGNAL_BIT(fault->number)) || raised_by_abort(fault);
 }
 
 /* Not sanitized, so that `fault` lies in this very frame. */
-__attribute__((no_sanitize_address)) static NOINLINE void on_fault(int number, siginfo_t *info,
-                                                                   ucontext_t *context)
+__attribute__((no_sanitize_address)) NOINLINE void
+swvi_fault_deliver(int number, siginfo_t *info, ucontext_t *context, const struct swvi_action *host)
 {
     struct fault fault = {number, info, context, (pid_t)SYSTEM(getpid)};
-    swvi_redeliver_finish(context);
-    /* The host's handler may pass a fault on to the one that it replaced, which was ours. */
-    bool passed_back = handling.context == context && (uintptr_t)&fault < (uintptr_t)handling.fault;
-    bool fatal = passed_back || swvi_signal_is_default(number);
-    if (!fatal && swvi_signal_is_ignored(number)) {
+    bool fatal = host->handler == SIG_DFL;
+    if (host->handler == SIG_IGN) {
         fatal = info->si_code > 0 || raised_by_abort(&fault);
     } else if (!fatal) {
-        if (!swvi_signal_wants_altstack(number) && swvi_redeliver(number, info, context))
-            return;
         const struct swvi_crash_settings *settings = swvi_crash.settings;
-        bool final = swvi_signal_host_handler(number) == settings->sanitizer;
+        bool final = (uintptr_t)host->handler == settings->sanitizer;
         if (final || (settings->flags & SWV_CRASH_REPORT_FIRST))
             report(&fault, final);
-        call_host(&fault);
+        call_host(&fault, host);
         fatal = host_gave_up(&fault);
     }
-    if (fatal)
-        die_on_return(&fault);
+    if (fatal) {
+        report(&fault, true);
+        swvi_default_on_return(number, info, context);
+    }
 }
 
-void swvi_fault_handler(int number, siginfo_t *info, void *context)
+bool swvi_fault_take(int number, siginfo_t *info, ucontext_t *context)
 {
-    if (swvi_mask_give_back(number, info, context))
-        return;
-    if (FATAL_SIGNALS & SIGNAL_BIT(number)) {
-        if (!swvi_report_rescue(swvi_crash.report, info))
-            on_fault(number, info, context);
-        return;
-    }
+    if (FATAL_SIGNALS & SIGNAL_BIT(number))
+        return swvi_report_rescue(swvi_crash.report, info);
     int saved = errno;
     struct swvi_destination destination = swvi_destination_open();
     swvi_dump_threads(context, destination.fd);
     swvi_destination_close(destination);
     errno = saved;
-    swvi_signal_call_host(number, info, context);
+    return !swvi_has_handler(swvi_host_action(number));
 }
 
 void swvi_fault_before_exit(void)
 {
     if (!swvi_crash.settings->signals)
         return;
-    const struct fault *fault = handling.fault ? fault_being_handled(NULL) : NULL;
+    const struct fault *fault = handling ? fault_being_handled(NULL) : NULL;
     if (fault)
         report(fault, true);
     else if (swvi_crash_owns_memory())
@@ -208,11 +187,11 @@ void swvi_fault_before_exit(void)
 /* kill may deliver to another thread, which knows nothing of the fault. */
 void swvi_fault_before_kill(pid_t pid, int number)
 {
-    if (!handling.fault || !swvi_crash.settings->signals || pid != SYSTEM(getpid) || number <= 0 ||
+    if (!handling || !swvi_crash.settings->signals || pid != SYSTEM(getpid) || number <= 0 ||
         number >= NSIG)
         return;
     if (number == SIGKILL ||
-        ((FATAL_SIGNALS & SIGNAL_BIT(number)) && swvi_signal_is_default(number))) {
+        ((FATAL_SIGNALS & SIGNAL_BIT(number)) && swvi_host_action(number).handler == SIG_DFL)) {
         const struct fault *fault = fault_being_handled(NULL);
         if (fault)
             report(fault, true);

@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/util.h"
 #include "runtime/crash/destination.h"
-#include "runtime/crash/hooks.h"
 #include "runtime/crash/report.h"
+#include "runtime/signals/threads.h"
 
 #define KNOWN_FLAGS (SWV_CRASH_RAW_ONLY | SWV_CRASH_REPORT_FIRST | SWV_CRASH_NO_HOOKS)
 
@@ -77,7 +79,7 @@ static uintptr_t find_sanitizer_handler(bool before_main)
 {
     struct sigaction action;
     struct dl_find_object sanitizer, handler;
-    if (!__asan_init || __sigaction(SIGSEGV, NULL, &action) < 0 ||
+    if (!__asan_init || swvi_signals_owner->set_action(__sigaction, SIGSEGV, NULL, &action) < 0 ||
         _dl_find_object((void *)__asan_init, &sanitizer) < 0 ||
         _dl_find_object((void *)action.sa_handler, &handler) < 0)
         return 0;
@@ -119,7 +121,7 @@ static int keep_path(const char *path, bool prepared, struct swvi_crash_settings
     return path && !(settings->path = strdup(path)) ? -ENOMEM : 0;
 }
 
-static int read_options(const swv_crash_options *given, bool interposed,
+static int read_options(const swv_crash_options *given, bool from_agent,
                         struct swvi_crash_settings *settings)
 {
     swv_crash_options options;
@@ -149,15 +151,13 @@ static int read_options(const swv_crash_options *given, bool interposed,
     const char *library_path = secure_getenv("LD_LIBRARY_PATH");
     if (library_path && asprintf(&settings->library_path, "LD_LIBRARY_PATH=%s", library_path) < 0)
         settings->library_path = NULL;
-    return keep_path(options.path, interposed, settings);
+    return keep_path(options.path, from_agent, settings);
 }
 
 static void in_fork_child(void)
 {
-    swvi_crash.pid = getpid();
     swvi_crash.reporter = 0;
     swvi_crash.report_end = 0;
-    swvi_crash.dumping = false;
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
@@ -172,17 +172,28 @@ static int prepare_process(void)
     return swvi_crash.report ? 0 : -ENOMEM;
 }
 
-static void publish(const struct swvi_crash_settings *settings)
+static void describe_client(struct swvi_crash_settings *settings, bool from_agent)
 {
-    const struct swvi_crash_settings *earlier = swvi_crash.settings;
-    swvi_crash.pid = getpid();
+    uint64_t dump_signals = settings->signals & ~FATAL_SIGNALS;
+    struct swvi_signal_client *client = &settings->client;
+    *client = (struct swvi_signal_client){.signals = settings->signals,
+                                          .take = swvi_fault_take,
+                                          .deliver = swvi_fault_deliver,
+                                          .before_exit = swvi_fault_before_exit,
+                                          .before_kill = swvi_fault_before_kill};
+    if (((settings->flags & SWV_CRASH_NO_HOOKS) && !least->signals) || !swvi_signals_hook_objects())
+        return;
+    /* A dump reaches other threads by SIGURG. A program that links us may ask for one by a call. */
+    uint64_t sigurg = dump_signals || !from_agent ? SIGNAL_BIT(SIGURG) : 0;
+    client->signals |= sigurg;
+    client->keep_open = FAULT_SIGNALS | dump_signals | sigurg;
+    client->follows_threads = true;
+}
+
+static int publish(const struct swvi_crash_settings *settings)
+{
     swvi_crash.settings = settings;
-    for (int number = 1; number < NSIG; number++) {
-        if (settings->signals & SIGNAL_BIT(number))
-            swvi_signal_adopt(number);
-        else if (earlier->signals & SIGNAL_BIT(number))
-            swvi_signal_release(number);
-    }
+    return swvi_signals_serve(CLIENT_CRASH, settings->signals ? &settings->client : NULL);
 }
 
 static const struct link_map *last_object(void)
@@ -194,40 +205,45 @@ static const struct link_map *last_object(void)
     return last;
 }
 
-static void reach_threads(bool interposed)
+static void reach_threads(bool from_agent)
 {
     if (swvi_crash.last_at_start)
-        return; /* every thread has passed through the interposed hooks */
-    if (interposed)
+        return; /* every thread has passed through the agent's hooks */
+    if (from_agent)
         swvi_crash.last_at_start = last_object();
-    else
-        swvi_hooks_rebind();
-    swvi_crash_attach_others();
+    swvi_threads_equip_all();
 }
 
-int swvi_crash_install(const swv_crash_options *options, bool interposed)
+/* The sampler's errors do not concern crash reports. */
+int swvi_crash_attach_thread(void)
+{
+    int error = swvi_threads_add_caller(0);
+    return swvi_thread_self() ? 0 : error;
+}
+
+int swvi_crash_install(const swv_crash_options *options, bool from_agent)
 {
     struct swvi_crash_settings *settings = calloc(1, sizeof *settings);
     if (!settings)
         return -ENOMEM;
     pthread_mutex_lock(&lock);
-    int error = read_options(options, interposed, settings);
+    int error = read_options(options, from_agent, settings);
     if (!error)
         error = prepare_process();
-    if (!error) {
-        swvi_signal_notice_altstack_users();
+    if (!error)
         error = swvi_crash_attach_thread();
-    }
     if (!error) {
         uintptr_t known = swvi_crash.settings->sanitizer;
-        settings->sanitizer = known ? known : find_sanitizer_handler(interposed);
+        settings->sanitizer = known ? known : find_sanitizer_handler(from_agent);
+        describe_client(settings, from_agent);
         settings->earlier = newest;
         newest = settings;
-        if (interposed)
+        if (from_agent)
             least = settings;
-        publish(settings);
+        error = publish(settings);
+        swvi_crash_attach_thread(); /* again, to hold open what the client has just asked for */
         if (!(settings->flags & SWV_CRASH_NO_HOOKS))
-            reach_threads(interposed);
+            reach_threads(from_agent);
     } else {
         free(settings->command);
         free(settings->path);
@@ -244,4 +260,30 @@ void swvi_crash_uninstall(void)
     if (swvi_crash.settings->signals)
         publish(least);
     pthread_mutex_unlock(&lock);
+}
+
+void swvi_crash_withdraw(void)
+{
+    pthread_mutex_lock(&lock);
+    bool host_has_added = swvi_crash.settings != least;
+    least = &nothing;
+    swvi_crash.last_at_start = NULL;
+    if (!host_has_added)
+        publish(least);
+    pthread_mutex_unlock(&lock);
+}
+
+int swv_crash_install(const swv_crash_options *options)
+{
+    return swvi_crash_owner->install(options, false);
+}
+
+void swv_crash_uninstall(void)
+{
+    swvi_crash_owner->uninstall();
+}
+
+int swv_crash_thread_attach(void)
+{
+    return swvi_crash_owner->thread_attach();
 }

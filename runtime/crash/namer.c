@@ -66,7 +66,7 @@ CHILD supervise(void *argument)
 {
     struct job *job = argument;
     struct swvi_report *report = job->report;
-    uint64_t limit = swvi_crash_now_ms() + report->settings->timeout_ms;
+    uint64_t limit = swvi_now_ms() + report->settings->timeout_ms;
     __sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (!set_descriptors(report))
         return 0;
@@ -76,12 +76,12 @@ CHILD supervise(void *argument)
         return 0;
     int status = -1;
     while (SYSTEM(wait4, child, &status, WNOHANG) == 0) {
-        if (swvi_crash_now_ms() > limit) {
+        if (swvi_now_ms() > limit) {
             SYSTEM(kill, child, SIGKILL);
             job->failure = "the time limit passed";
             return 0;
         }
-        swvi_crash_nap_us(2000);
+        swvi_nap_us(2000);
     }
     if (!status && job->wants_reply)
         map_reply(job);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "runtime/crash/system.h"
+#include "runtime/signals/system.h"
 
 static bool await_room(struct swvi_output *output)
 {

@@ -89,7 +89,7 @@ static NOINLINE bool survives_capture(struct swvi_report *report, const void *co
 
 static uint64_t bit_if_ours(int number)
 {
-    return swvi_signal_is_handled_by_us(number) ? SIGNAL_BIT(number) : 0;
+    return swvi_signal_comes_to_us(number) ? SIGNAL_BIT(number) : 0;
 }
 
 /*
@@ -102,9 +102,9 @@ static bool try_capture(struct swvi_report *report, const void *context, uint32_
     SYSTEM(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, &altstack);
     uint64_t faults = bit_if_ours(SIGSEGV) | bit_if_ours(SIGBUS) | bit_if_ours(SIGILL);
     report->capturing = (pid_t)SYSTEM(gettid);
-    swvi_crash_set_mask(~faults);
+    swvi_set_mask(~faults);
     bool survived = survives_capture(report, context, flags);
-    swvi_crash_set_mask(UINT64_MAX);
+    swvi_set_mask(UINT64_MAX);
     report->capturing = 0;
     SYSTEM(sigaltstack, &altstack);
     if (!survived)

@@ -1,4 +1,4 @@
-/* The public calls, and the state behind them. */
+/* The one public call that is signal-safe, and the state of crash reporting. */
 #include <errno.h>
 #include <ucontext.h>
 #include <unistd.h>

@@ -2,26 +2,19 @@
 #ifndef SWV_RUNTIME_CRASH_SERVICE_H
 #define SWV_RUNTIME_CRASH_SERVICE_H
 
-#include <pthread.h>
-#include <signal.h>
-#include <threads.h>
-
 #include <stackweave/crash.h>
 
-typedef __typeof__(pthread_create) swvi_pthread_create_fn;
-typedef __typeof__(thrd_create) swvi_thrd_create_fn;
-typedef __typeof__(sigaction) swvi_sigaction_fn;
-typedef __typeof__(signal) swvi_signal_fn;
-typedef __typeof__(sigaltstack) swvi_sigaltstack_fn;
+#include "runtime/signals/service.h"
 
-/* Copies of different versions meet here: add at the end only. `next` does the real work. */
+/* Copies of different versions meet here: add at the end only. */
 struct swvi_crash_service {
     size_t size;
-    /* interposed: the caller exports the hooks under libc's names, so nothing needs rebinding. */
-    int (*install)(const swv_crash_options *options, bool interposed);
+    /* from_agent: these are the options of `catch`, which the host can add to but not take away. */
+    int (*install)(const swv_crash_options *options, bool from_agent);
     void (*uninstall)(void);
     int (*thread_attach)(void);
     int (*dump_threads)(const void *context, int fd);
+    /* The hooks of release 1.0 call the next eight. Later ones use the table of signals. */
     int (*create_thread)(swvi_pthread_create_fn *next, pthread_t *thread,
                          const pthread_attr_t *attributes, void *(*start)(void *), void *argument);
     int (*create_c11_thread)(swvi_thrd_create_fn *next, thrd_t *thread, thrd_start_t start,
@@ -33,9 +26,14 @@ struct swvi_crash_service {
     void (*before_kill)(pid_t pid, int number);
     int (*set_altstack)(swvi_sigaltstack_fn *next, const stack_t *stack, stack_t *old);
     void (*before_wait)(const sigset_t *set);
+    /* Uninstalls the options of `catch`. */
+    void (*withdraw)(void);
 };
 
 /* This copy's own until its constructor has run. */
 extern const struct swvi_crash_service *swvi_crash_owner;
+
+/* Such an owner has handlers and hooks of its own. */
+extern bool swvi_crash_owner_is_1_0;
 
 #endif

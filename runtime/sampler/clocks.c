@@ -16,6 +16,9 @@
 /* The first tick must raise a signal, but the call that arms the timer must not. */
 #define FIRST_EXPIRY_NS 20000
 
+/* A perf event is slow to open, so a thread that keeps pausing its clocks does without one. */
+#define TICKS_AFTER_PAUSE 8
+
 /*
  * Perf signals can come faster than periods fall due: the event's period may be a little short, and
  * the event runs on while a hypervisor has taken the CPU away, which the CPU clock does not.
@@ -137,6 +140,30 @@ void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread)
         return;
     swvi_timer_delete(run, thread);
     thread->meter.has_timer = false;
+}
+
+void swvi_clocks_pause(struct swvi_thread *self)
+{
+    struct swvi_meter *meter = &self->meter;
+    if (!meter->has_timer || meter->paused)
+        return;
+    swvi_timer_arm(self, 0, 0);
+    swvi_perf_stop(self);
+    meter->perf.resting_ticks = TICKS_AFTER_PAUSE;
+    meter->paused = true;
+    meter->paused_at_ns = swvi_cpu_clock_ns(self, CPU_EXACT);
+}
+
+void swvi_clocks_resume(const struct swvi_run_state *run, struct swvi_thread *self)
+{
+    struct swvi_meter *meter = &self->meter;
+    if (!meter->paused)
+        return;
+    meter->paused = false;
+    meter->origin_ns += swvi_cpu_clock_ns(self, CPU_EXACT) - meter->paused_at_ns;
+    new_ticks(self);
+    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
+    swvi_timer_arm(self, wall ? run->period_ns : FIRST_EXPIRY_NS, run->period_ns);
 }
 
 static uint64_t owed_since(const struct swvi_run_state *run, const struct swvi_thread *thread,

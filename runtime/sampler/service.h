@@ -2,13 +2,11 @@
 #ifndef SWV_RUNTIME_SAMPLER_SERVICE_H
 #define SWV_RUNTIME_SAMPLER_SERVICE_H
 
-#include <sys/auxv.h>
 #include <sys/types.h>
 
 #include "runtime/sampler/ring.h"
 #include "runtime/signals/signals.h"
 
-/* Ignored by default, so one that outlives exec, or a host's reset of its handlers, is harmless. */
 #define SAMPLE_SIGNAL SIGURG
 
 struct swvi_run_desc {
@@ -42,14 +40,8 @@ struct swvi_sampler_service {
 
 const struct swvi_sampler_service *swvi_sampler_service(void);
 
-/* The kernel accepts alternate stacks that its own frame does not fit, and kills at the first
- * signal. */
-static inline bool swvi_holds_signal_frame(size_t stack_size)
-{
-    /* The largest frame of a thread that has not asked for AMX, and the handler's first calls. */
-    const size_t ordinary = 5120, handler = 512, frame = getauxval(AT_MINSIGSTKSZ);
-    return stack_size >= (frame && frame < ordinary ? frame : ordinary) + handler;
-}
+/* Valid after that call. Such an owner has a handler of its own, which the hooks do not serve. */
+extern bool swvi_sampler_owner_is_1_0;
 
 /* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error.
  */

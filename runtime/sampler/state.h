@@ -2,20 +2,16 @@
 #ifndef SWV_RUNTIME_SAMPLER_STATE_H
 #define SWV_RUNTIME_SAMPLER_STATE_H
 
-#include <pthread.h>
-
 #include "base/clock.h"
 #include "base/util.h"
 #include "runtime/sampler/service.h"
-
-#define THREAD_WORK_STACK (128U * 1024)
-#define THREAD_MAX_FRAMES (2 * SWV_MAX_DEPTH)
+#include "runtime/signals/threads.h"
 
 struct swvi_run_state {
     struct swvi_run_desc desc;
     uint64_t period_ns, tick_ns;
     uint64_t perf_period_ns; /* or 0, if the ticks come often enough */
-    pthread_key_t exit_key;  /* its destructor ends the sampling of a thread */
+    pid_t pid;
     uint64_t salt; /* differs in every run, so that ids sent to an earlier ring count as unsent */
     _Atomic uint64_t timer_count;
 };
@@ -35,6 +31,9 @@ struct swvi_perf {
 /* What one run knows of a thread. The handler owns it while the run lasts. */
 struct swvi_meter {
     bool has_timer, given_up;
+    bool paused;              /* while the thread blocks our signal */
+    uint64_t paused_at_ns;    /* its CPU time then */
+    uint64_t seen_blocked_ns; /* its CPU time when /proc last showed the signal blocked; or 0 */
     int timer;
     struct swvi_perf perf;
     uint32_t beats, quiet_ticks; /* the ring's, and the ticks since they last changed */
@@ -49,20 +48,29 @@ struct swvi_meter {
     size_t sample_size; /* of the last sample, which stays in the thread's buffer; or 0 */
 };
 
-/* Never unmapped, so a late signal can always look at one. It serves another thread later. */
+/* The sampler's part of a thread's entry, which is never unmapped and serves another thread later.
+ */
 struct swvi_thread {
-    struct swvi_thread *next; /* in swvi_threads */
-    struct swvi_thread *link; /* in its bucket, or among the spare ones */
-    _Atomic pid_t tid;        /* 0 if it is spare */
+    pid_t tid;
     /* Set before the handler loads swvi_current_run, which the end of a run clears before it loads
      * this. */
     atomic_bool in_handler;
-    bool listed;
     _Atomic int perf_tag; /* 1 + the number that its event's descriptor had, which signals carry */
     uintptr_t routine;
     struct swvi_meter meter;
-    unsigned char *alternate_stack, *work_stack, *capture_buffer;
-    struct swvi_sample_record *sample;
+    struct swvi_sample_record *sample; /* the last one */
+    size_t sample_room;
+};
+
+static inline struct swvi_thread *swvi_thread_of(struct swvi_thread_entry *entry)
+{
+    _Static_assert(sizeof(struct swvi_thread) <= sizeof entry->sampler_data, "it must fit");
+    return (struct swvi_thread *)entry->sampler_data;
+}
+
+struct swvi_buffer {
+    void *memory;
+    atomic_bool taken;
 };
 
 /* One version of a thread's labels, ready to be sent. */
@@ -80,9 +88,8 @@ struct swvi_sampler_tls {
 
 extern SIGNAL_SAFE_TLS struct swvi_sampler_tls swvi_sampler_tls;
 extern _Atomic(struct swvi_run_state *) swvi_current_run;
-extern _Atomic(struct swvi_thread *) swvi_threads; /* only ever grows, at its head */
 extern atomic_bool swvi_signal_seen;
-extern atomic_bool swvi_host_takes_ours; /* its handler must get our signals too */
+extern const struct swvi_sampler_service swvi_our_sampler;
 
 static inline void swvi_trouble(const struct swvi_run_state *run, uint32_t trouble)
 {
@@ -93,6 +100,9 @@ static inline void swvi_trouble(const struct swvi_run_state *run, uint32_t troub
 /* Without `with_perf`, the thread gets its perf event at its first tick. */
 int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread, bool with_perf);
 void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread);
+/* On the thread itself. Between these it gets no signal, and its time is charged to no stack. */
+void swvi_clocks_pause(struct swvi_thread *self);
+void swvi_clocks_resume(const struct swvi_run_state *run, struct swvi_thread *self);
 /* The periods that a signal of the thread's timer stands for; often 0 beside a perf event. */
 uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self, int overruns);
 /* The same for a signal of its perf event: 1, or 0. */
@@ -125,23 +135,20 @@ bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self
 bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *thread,
                         uint64_t weight);
 
-/* handler.c */
-void swvi_sample_handler(int signal, siginfo_t *info, void *context);
+/* handler.c and threads.c: the sampler's calls as a client of the owner of signals. */
+bool swvi_sample_was_sent(const siginfo_t *info);
+bool swvi_sample_take(int number, siginfo_t *info, ucontext_t *context);
+int swvi_thread_changed(struct swvi_thread_entry *entry);
+void swvi_thread_ended(struct swvi_thread_entry *entry);
+/* Charges what a thread still owes, and stops its clocks. `suspect` is as for swvi_clocks_settle.
+ */
+void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, uint32_t suspect);
 
-/* host_action.c: signal-safe. Installing keeps the action that it replaces as the host's. */
-int swvi_handler_install(void);
-bool swvi_handler_is_installed(void);
-void swvi_swap_host_action(const struct sigaction *action, struct sigaction *old);
-void swvi_pass_to_host(int signal, siginfo_t *info, ucontext_t *context);
-
-/* threads.c: with the service's lock held. */
-struct swvi_thread *swvi_thread_find(pid_t tid);
-struct swvi_thread *swvi_thread_create(pid_t tid);
-void swvi_thread_release(struct swvi_thread *thread);
-/* After a fork, which may have caught another thread half way through a change. */
-void swvi_threads_keep_only(struct swvi_thread *kept, pid_t tid);
-/* Calls `each` for every thread that the kernel lists. */
-void swvi_threads_list(void (*each)(pid_t tid));
+/* buffers.c. Only the last may be called without the lock; clear `taken` to give a buffer back. */
+bool swvi_buffers_provide(size_t threads, size_t bytes);
+void swvi_buffers_free(void);
+void swvi_buffers_after_fork(void);
+struct swvi_buffer *swvi_buffer_take(void);
 
 /* labels.c */
 int swvi_label_set(const char *key, const char *value);

@@ -1,125 +1,113 @@
-/* The memory that each sampled thread needs, and finding threads by their ids. */
-#include <dirent.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+/*
+ * Keeping each thread's clocks in step with the thread: they run from its start to its end, but for
+ * while it blocks our signal. The owner of signals calls these with the list of threads locked.
+ */
+#include <errno.h>
 
-#include "base/sparse.h"
+#include "runtime/sampler/kernel_clock.h"
 #include "runtime/sampler/state.h"
 
-#define GUARD_BYTES (64U * 1024) /* a multiple of every page size */
-
-/* Only the pages that are used take memory: five or six of them, for stacks of ordinary depth. */
-struct thread_memory {
-    unsigned char guard[GUARD_BYTES];
-    unsigned char alternate_stack[LENT_STACK_BYTES];
-    unsigned char work_stack[THREAD_WORK_STACK];
-    struct swvi_thread thread;
-    uint64_t sample[sizeof(struct swvi_sample_record) / 8 + THREAD_MAX_FRAMES];
-    unsigned char capture_buffer[SWV_CAPTURE_BYTES(SWV_MAX_DEPTH)];
-};
-
-static struct swvi_thread *buckets[256], *spare;
-
-static struct swvi_thread **bucket_of(pid_t tid)
+/* The time since its last sample goes to that sample's stack, as a timer's overruns do. */
+void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, uint32_t suspect)
 {
-    return &buckets[(unsigned)tid % ARRAY_LENGTH(buckets)];
-}
-
-struct swvi_thread *swvi_thread_find(pid_t tid)
-{
-    struct swvi_thread *thread = *bucket_of(tid);
-    while (thread && thread->tid != tid)
-        thread = thread->link;
-    return thread;
-}
-
-static struct swvi_thread *map_thread(void)
-{
-    struct thread_memory *memory = swvi_map_sparse(sizeof *memory, sizeof memory->guard);
-    if (!memory)
-        return NULL;
-    struct swvi_thread *thread = &memory->thread;
-    thread->alternate_stack = memory->alternate_stack;
-    thread->work_stack = memory->work_stack;
-    thread->capture_buffer = memory->capture_buffer;
-    thread->sample = (struct swvi_sample_record *)memory->sample;
-    thread->next = swvi_threads;
-    swvi_threads = thread;
-    return thread;
-}
-
-static void insert(struct swvi_thread *thread, pid_t tid)
-{
-    thread->tid = tid;
-    thread->link = *bucket_of(tid);
-    *bucket_of(tid) = thread;
-}
-
-static void take_out(struct swvi_thread *thread)
-{
-    struct swvi_thread **place = bucket_of(thread->tid);
-    while (*place != thread)
-        place = &(*place)->link;
-    *place = thread->link;
-    thread->tid = 0;
-}
-
-struct swvi_thread *swvi_thread_create(pid_t tid)
-{
-    struct swvi_thread *thread = spare ? spare : map_thread();
-    if (!thread)
-        return NULL;
-    if (thread == spare)
-        spare = thread->link;
-    thread->routine = 0;
-    thread->perf_tag = 0;
+    if (thread->meter.paused)
+        suspect = SWV_TROUBLE_BLOCKED;
+    uint64_t weight = thread->meter.carried + swvi_clocks_settle(run, thread, suspect);
+    if (weight && !swvi_sample_repeat(run, thread, weight))
+        run->desc.ring->lost += weight;
+    swvi_clocks_stop(run, thread);
     thread->meter = (struct swvi_meter){0};
-    insert(thread, tid);
-    return thread;
 }
 
-void swvi_thread_release(struct swvi_thread *thread)
+static bool provide_memory(const struct swvi_run_state *run, struct swvi_thread *thread)
 {
-    take_out(thread);
-    thread->link = spare;
-    spare = thread;
-}
-
-void swvi_threads_keep_only(struct swvi_thread *kept, pid_t tid)
-{
-    memset(buckets, 0, sizeof buckets);
-    spare = NULL;
-    for (struct swvi_thread *thread = swvi_threads; thread; thread = thread->next) {
-        thread->meter = (struct swvi_meter){0};
-        thread->in_handler = false;
-        if (thread == kept) {
-            insert(thread, tid);
-        } else {
-            thread->tid = 0;
-            thread->link = spare;
-            spare = thread;
-        }
+    uint32_t depth = run->desc.sampling.max_depth;
+    size_t bytes = sizeof *thread->sample + 2 * (size_t)depth * sizeof *thread->sample->frames;
+    if (thread->sample_room < bytes) {
+        if (thread->sample)
+            swvi_threads_unmap(thread->sample, thread->sample_room);
+        thread->sample = swvi_threads_map(bytes, 0);
+        thread->sample_room = thread->sample ? bytes : 0;
     }
+    return thread->sample && swvi_buffers_provide(run->timer_count + 1, SWV_CAPTURE_BYTES(depth));
 }
 
-/* Not by opendir or open: our lock is held, so we must neither allocate nor be cancelled. */
-void swvi_threads_list(void (*each)(pid_t tid))
+/* A perf event takes long to open, so a thread that may soon be gone waits for its first tick. */
+static bool may_be_brief(const struct swvi_run_state *run, const struct swvi_thread *thread)
 {
-    long folder = syscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC);
-    if (folder < 0)
-        return;
-    _Alignas(struct dirent64) char entries[2048];
-    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
-        for (long at = 0; at < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (tid > 0)
-                each(tid);
-            at += entry->d_reclen;
-        }
+    return (run->desc.just_forked && thread->tid == run->pid) ||
+           swvi_thread_is_likely_short(thread);
+}
+
+static int start(struct swvi_run_state *run, struct swvi_thread *thread)
+{
+    if (!provide_memory(run, thread)) {
+        swvi_trouble(run, SWV_TROUBLE_NO_MEMORY);
+        return -ENOMEM;
     }
-    syscall(SYS_close, folder);
+    int error = swvi_clocks_start(run, thread, !may_be_brief(run, thread));
+    if (error && error != -EINVAL) /* EINVAL: it has just ended */
+        swvi_trouble(run, SWV_TROUBLE_NO_TIMER);
+    return error;
+}
+
+/*
+ * A thread that a scan has found may have blocked our signal before the hooks were there. /proc
+ * tells, and is asked again whenever the thread has run for a period. One that sleeps is no
+ * trouble.
+ */
+static bool seems_out_of_reach(const struct swvi_run_state *run, struct swvi_thread_entry *entry)
+{
+    static char text[TASK_TEXT_BYTES];
+    struct swvi_meter *meter = &swvi_thread_of(entry)->meter;
+    uint64_t now_ns = swvi_cpu_clock_ns(swvi_thread_of(entry), CPU_EXACT);
+    bool asked_before = meter->seen_blocked_ns != 0;
+    if (asked_before && now_ns < meter->seen_blocked_ns + run->period_ns)
+        return true;
+    if (swvi_thread_check_reachable(entry->tid, text) != -EPERM)
+        return false;
+    if (asked_before)
+        swvi_trouble(run, SWV_TROUBLE_BLOCKED);
+    meter->seen_blocked_ns = now_ns + 1;
+    return true;
+}
+
+int swvi_thread_changed(struct swvi_thread_entry *entry)
+{
+    struct swvi_run_state *run = swvi_current_run;
+    if (!run || run->desc.ring->closed)
+        return 0;
+    if (!entry) {
+        swvi_trouble(run, SWV_TROUBLE_NO_MEMORY);
+        return -ENOMEM;
+    }
+    struct swvi_thread *thread = swvi_thread_of(entry);
+    bool is_caller = entry->tid == SYSTEM(gettid);
+    if (entry->tid == run->desc.skipped_tid || (thread->meter.has_timer && !is_caller) ||
+        thread->meter.given_up)
+        return 0;
+    thread->tid = entry->tid;
+    thread->routine = entry->routine;
+    if (is_caller)
+        swvi_sampler_tls.thread = thread;
+    if (entry->blocks_sigurg) {
+        swvi_trouble(run, SWV_TROUBLE_BLOCKED);
+        swvi_clocks_pause(thread);
+    } else if (thread->meter.has_timer) {
+        swvi_clocks_resume(run, thread);
+    } else if (is_caller || !seems_out_of_reach(run, entry)) {
+        return start(run, thread);
+    }
+    return 0;
+}
+
+void swvi_thread_ended(struct swvi_thread_entry *entry)
+{
+    struct swvi_thread *thread = swvi_thread_of(entry);
+    if (swvi_current_run)
+        swvi_thread_finish(swvi_current_run, thread, 0);
+    thread->in_handler = false;
+    thread->perf_tag = 0;
+    if (swvi_sampler_tls.thread == thread)
+        swvi_sampler_tls.thread = NULL;
 }

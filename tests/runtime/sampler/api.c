@@ -11,6 +11,7 @@
 
 #include <stackweave/stackweave.h>
 
+#include "runtime/signals/signals.h"
 #include "tests/support/budget.h"
 #include "tests/support/profiles.h"
 
@@ -250,8 +251,10 @@ static void starts_and_stops_while_threads_run(void **state)
         pthread_join(workers[i], NULL);
     assert_at_least(weight, 500);
     struct sigaction action;
-    assert_int_equal(sigaction(SIGURG, NULL, &action), 0);
+    assert_int_equal(__sigaction(SIGURG, NULL, &action), 0);
     assert_true(action.sa_flags & SA_SIGINFO);
+    assert_int_equal(sigaction(SIGURG, NULL, &action), 0);
+    assert_true(action.sa_handler == SIG_DFL);
 }
 
 static bool samples_itself(swv_sampler *parents)

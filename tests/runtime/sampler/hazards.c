@@ -163,10 +163,7 @@ static void samples_or_reports_threads_that_block(void **state)
     assert_true(report_holds("", "kept SIGURG blocked"));
     assert_int_equal(weight_of(";blocked_worker"), 0);
     sample("blocks-all", 1000);
-    if (embedded)
-        assert_true(report_holds("", "kept SIGURG blocked"));
-    else
-        assert_at_least(weight_of(";blocked_worker"), 80);
+    assert_at_least(weight_of(";blocked_worker"), 80);
 }
 
 static void fits_small_stacks(void **state)
@@ -179,7 +176,7 @@ static void fits_small_stacks(void **state)
     sample("small-alternate-stack", 10000);
     assert_at_least(weight_of("small_alternate_stack;burn"), 600);
     sample("tiny-alternate-stack", 1000);
-    assert_true(report_holds("", "too small for a signal frame"));
+    assert_at_least(weight_of("on_tiny_alternate_stack;burn"), 30);
 }
 
 static void names_the_module_of_the_time(void **state)

@@ -106,7 +106,7 @@ static REAL_FRAME void is_interrupted_by_sigurg(void)
     timer_delete(timer);
 }
 
-/* The usual way to wait for a signal without a race. The first EINTR is how we find out. */
+/* The usual way to wait for a signal without a race. */
 static REAL_FRAME void opens_signals_only_to_wait(void)
 {
     sigset_t all, before;
@@ -118,7 +118,7 @@ static REAL_FRAME void opens_signals_only_to_wait(void)
         burn(10);
         interrupted += ppoll(NULL, 0, &(struct timespec){.tv_nsec = 1000}, &before) < 0;
     }
-    CHECK(interrupted <= 2); /* one signal of each clock may be pending */
+    CHECK(interrupted == 0);
 }
 
 static void *go_runtime;

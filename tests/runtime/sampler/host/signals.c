@@ -121,7 +121,7 @@ static REAL_FRAME void small_alternate_stack(void)
 }
 
 /* The kernel accepts this one, though its frame may not fit. */
-static void *on_tiny_alternate_stack(void *unused)
+static REAL_FRAME void *on_tiny_alternate_stack(void *unused)
 {
     stack_t tiny = guarded_stack(2048);
     if (sigaltstack(&tiny, NULL) == 0) {

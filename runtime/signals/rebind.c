@@ -7,14 +7,19 @@
 #include "base/arch.h"
 #include "base/dynamic.h"
 #include "base/notes.h"
-#include "runtime/crash/hooks.h"
+#include "runtime/signals/hooks.h"
 
 /* clang-format off */
-#include ARCH_HEADER(runtime/crash, imports.h)
+#include ARCH_HEADER(runtime/signals, imports.h)
 /* clang-format on */
+
+#define FIRST_OBJECT (~0ULL)
 
 /* Weak, so that a static program does not link the loader. */
 #pragma weak dlsym
+
+/* The loader's count of loads, when all objects were last gone through; or 0. */
+static _Atomic unsigned long long loads_seen;
 
 struct object {
     const struct dl_phdr_info *info;
@@ -73,7 +78,12 @@ static void rebind_table(const struct object *object, Elf64_Sxword table_tag, El
 
 static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
 {
-    (void)size, (void)user;
+    (void)size;
+    unsigned long long *loads = user;
+    if (info->dlpi_adds == loads_seen)
+        return 1;
+    if (*loads == FIRST_OBJECT)
+        *loads = info->dlpi_adds;
     struct object object = {
         .info = info,
         .dynamic = swvi_dynamic_of(info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr)};
@@ -95,16 +105,38 @@ static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
     if (object.dynamic.entries && _dl_find_object((void *)object.dynamic.entries, &found) == 0) {
         rebind_table(&object, DT_JMPREL, DT_PLTRELSZ);
         rebind_table(&object, DT_RELA, DT_RELASZ);
+    } else if (object.dynamic.entries) {
+        *loads = 0;
     }
     return 0;
 }
 
-void swvi_hooks_rebind(void)
+void swvi_hooks_point_at(void *(*find)(const char *name))
 {
-    if (!dlsym)
-        return;
     for (struct swvi_hook *hook = swvi_hooks; hook < swvi_hooks + HOOK_COUNT; hook++)
-        if (!hook->next)
-            hook->next = (void (*)(void))dlsym(RTLD_DEFAULT, hook->name);
-    dl_iterate_phdr(rebind_object, NULL);
+        hook->next = (void (*)(void))find(hook->name);
+}
+
+static void *find_first(const char *name)
+{
+    return dlsym(RTLD_DEFAULT, name);
+}
+
+/* At load: later, the thread that rebinds could not wait for the loader's lock, which dlsym takes.
+ */
+void swvi_hooks_prepare(void)
+{
+    /* A static program has no interpreter, and its dlsym would fail. */
+    if (dlsym && _r_debug.r_ldbase && !swvi_hooks[0].next)
+        swvi_hooks_point_at(find_first);
+}
+
+bool swvi_hooks_rebind(void)
+{
+    if (!swvi_hooks[0].next)
+        return false;
+    unsigned long long loads = FIRST_OBJECT;
+    if (dl_iterate_phdr(rebind_object, &loads) == 0)
+        loads_seen = loads;
+    return true;
 }

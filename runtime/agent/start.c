@@ -1,0 +1,57 @@
+/* Starting and stopping the agent: from the environment as it is loaded, or by a call. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include <stackweave/faults.h>
+
+#include "runtime/agent/agent.h"
+#include "runtime/agent/environment.h"
+#include "runtime/agent/protocol.h"
+#include "runtime/agent/vms.h"
+#include "runtime/crash/service.h"
+#include "runtime/signals/service.h"
+
+static bool recording, catching;
+
+int stackweave_agent_start(const char *invitation, const char *catch_options)
+{
+    if ((invitation && recording) || (catch_options && catching))
+        return -EBUSY;
+    int record_error = invitation ? swvi_agent_start_recording(invitation) : 0;
+    int catch_error = catch_options ? swvi_agent_start_catching(catch_options) : 0;
+    recording |= invitation && !record_error;
+    catching |= catch_options && !catch_error;
+    if (catch_options && catching && !recording) /* recording has attached them already */
+        swvi_agent_attach_vms_for_reports();
+    /* A copy of release 1.0 that reports crashes keeps its own handlers in the kernel. */
+    if ((recording || catching) && !swvi_crash_owner_is_1_0 &&
+        swvi_signals_owner->take_faults() == 0)
+        swv_fault_recovery_declare();
+    return record_error ? record_error : catch_error;
+}
+
+void stackweave_agent_stop(void)
+{
+    if (recording)
+        swvi_agent_stop_recording();
+    if (catching)
+        swvi_crash_owner->withdraw();
+    recording = catching = false;
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+    swvi_agent_interpose();
+    const char *inspect = getenv(INSPECT_VARIABLE), *invitation = getenv(INVITATION_VARIABLE);
+    const char *catch_options = secure_getenv(CATCH_VARIABLE);
+    if (inspect)
+        swvi_agent_inspect_and_exit((int)strtol(inspect, NULL, 10));
+    if (catch_options)
+        swvi_environment_remember(CATCH_VARIABLE "=", catch_options);
+    int error = stackweave_agent_start(invitation, catch_options);
+    if (invitation && (recording || (error != -EINVAL && error != -ECONNREFUSED)))
+        swvi_environment_remember(INVITATION_VARIABLE "=", invitation);
+    dlerror(); /* what we failed to find is not the host's error */
+    errno = saved_errno;
+}

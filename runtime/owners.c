@@ -1,0 +1,90 @@
+/*
+ * Finding the copy of the library that owns signals, sampling and crash reports: see base/copies.h.
+ * The sampler and crash reports are clients of the owner of signals, and must live in its copy. So
+ * whichever copy claims one of them offers that owner's, not its own.
+ */
+#include "base/copies.h"
+#include "runtime/crash/crash.h"
+#include "runtime/sampler/state.h"
+#include "runtime/signals/hooks.h"
+#include "runtime/signals/owner.h"
+
+/* Release 1.0 does not pass the flags. */
+static sighandler_t set_handler_of_1_0(swvi_signal_fn *next, int number, sighandler_t handler)
+{
+    return swvi_action_set_handler(next, number, handler,
+                                   next == __sysv_signal ? SA_RESETHAND | SA_NODEFER : SA_RESTART);
+}
+
+static const struct swvi_crash_service crash = {
+    .size = sizeof crash,
+    .install = swvi_crash_install,
+    .uninstall = swvi_crash_uninstall,
+    .thread_attach = swvi_crash_attach_thread,
+    .dump_threads = swvi_dump_threads,
+    .create_thread = swvi_create_thread,
+    .create_c11_thread = swvi_create_c11_thread,
+    .set_action = swvi_action_set,
+    .set_handler = set_handler_of_1_0,
+    .before_exit = swvi_signals_before_exit,
+    .before_kill = swvi_signals_before_kill,
+    .set_altstack = swvi_stack_set,
+    .before_wait = swvi_mask_before_wait,
+    .withdraw = swvi_crash_withdraw,
+};
+
+static const struct swvi_signals_service signals = {
+    .size = sizeof signals,
+    .sampler = &swvi_our_sampler,
+    .crash = &crash,
+    .note_interposed = swvi_signals_note_interposed,
+    .take_faults = swvi_signals_take_faults,
+    .create_thread = swvi_create_thread,
+    .create_c11_thread = swvi_create_c11_thread,
+    .set_action = swvi_action_set,
+    .set_handler = swvi_action_set_handler,
+    .set_altstack = swvi_stack_set,
+    .set_mask = swvi_mask_set,
+    .before_wait = swvi_mask_before_wait,
+    .wait = swvi_wait_for_signal,
+    .ended_a_wait = swvi_wait_was_ended,
+    .before_exit = swvi_signals_before_exit,
+    .before_kill = swvi_signals_before_kill,
+    .before_exec = swvi_signals_before_exec,
+    .after_exec = swvi_signals_after_exec,
+};
+
+const struct swvi_signals_service *swvi_signals_owner = &signals;
+const struct swvi_crash_service *swvi_crash_owner = &crash;
+bool swvi_crash_owner_is_1_0, swvi_sampler_owner_is_1_0;
+
+/* Claimed at first use, so that a program of release 1.0 keeps its own sampler under `catch`. */
+const struct swvi_sampler_service *swvi_sampler_service(void)
+{
+    static struct swvi_sampler_service fallbacks = {.size = sizeof fallbacks};
+    static _Atomic(const struct swvi_sampler_service *) owner;
+    if (!owner) {
+        const void *table = swvi_copies_claim(SWVI_SERVICE_SAMPLER, swvi_signals_owner->sampler);
+        swvi_sampler_owner_is_1_0 = table != swvi_signals_owner->sampler;
+        owner = swvi_copies_overlay(&fallbacks, table);
+    }
+    return owner;
+}
+
+static void uninstall_instead(void)
+{
+    swvi_crash_owner->uninstall();
+}
+
+__attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void claim(void)
+{
+    static struct swvi_signals_service signals_fallbacks = {.size = sizeof signals_fallbacks};
+    static struct swvi_crash_service crash_fallbacks = {.size = sizeof crash_fallbacks,
+                                                        .withdraw = uninstall_instead};
+    swvi_signals_owner = swvi_copies_join(SWVI_SERVICE_SIGNALS, &signals, &signals_fallbacks);
+    const void *table = swvi_copies_claim(SWVI_SERVICE_CRASH, swvi_signals_owner->crash);
+    swvi_crash_owner_is_1_0 = table != swvi_signals_owner->crash;
+    swvi_crash_owner = swvi_copies_overlay(&crash_fallbacks, table);
+    if (swvi_signals_owner == &signals)
+        swvi_hooks_prepare();
+}

@@ -1,0 +1,190 @@
+/*
+ * Our one signal handler, which entry.S calls in two steps. The first offers the signal to the
+ * clients, on the stack where it arrived. The second hands it to the host, on the stack and with
+ * the mask that the kernel would have given the host's handler.
+ */
+#include <stackweave/faults.h>
+
+#include "runtime/signals/owner.h"
+
+/* clang-format off */
+#include ARCH_HEADER(runtime/signals, frame.h)
+/* clang-format on */
+
+struct swvi_signals swvi_signals;
+
+static SIGNAL_SAFE_TLS bool wait_was_ended;
+
+bool swvi_signals_in_own_process(void)
+{
+    return swvi_signals.pid == SYSTEM(getpid);
+}
+
+/*
+ * A handler that was set past the hooks may pass a signal on to the one that it replaced, which is
+ * ours. If we have since gone in front of that handler, the signal must not go round for ever. So a
+ * context is marked as it is handed over, in a field that the kernel zeroes and never reads.
+ */
+static bool was_handed_over(const ucontext_t *context)
+{
+    return context->uc_link == context;
+}
+
+static struct swvi_action action_for(int number, const ucontext_t *context)
+{
+    return was_handed_over(context) ? (struct swvi_action){.handler = SIG_DFL}
+                                    : swvi_host_action(number);
+}
+
+bool swvi_sigurg_is_ours(const siginfo_t *info)
+{
+    const struct swvi_signal_client *sampler = swvi_signals.clients[CLIENT_SAMPLER];
+    return swvi_visit_sent(info) || (sampler && sampler->sent(info));
+}
+
+/* The context has the mask from before the wait, which the kernel puts back after the handler. */
+bool swvi_signal_ended_a_wait(const ucontext_t *context)
+{
+    bool ended = context->uc_sigmask.__val[0] & SIGNAL_BIT(SIGURG);
+    if (ended && !swvi_host_action(SIGURG).is_go)
+        wait_was_ended = true;
+    return ended;
+}
+
+bool swvi_wait_was_ended(void)
+{
+    bool ended = wait_was_ended;
+    wait_was_ended = false;
+    return ended;
+}
+
+/* Each of the next two returns true if the host is not to get the signal. */
+static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
+{
+    swvi_visit_answer(context);
+    if (!swvi_sigurg_is_ours(info))
+        return swvi_mask_give_back(SIGURG, info, context);
+    struct swvi_thread_entry *self = swvi_thread_self();
+    if (self)
+        swvi_stack_offer(self, context, false);
+    if (!swvi_visit_sent(info))
+        swvi_signals.clients[CLIENT_SAMPLER]->take(SIGURG, info, context);
+    /*
+     * Go preempts a thread by SIGURG, and sends no other until that one has come. One that is sent
+     * while ours is pending merges with ours, and the program would hang. Go allows for needless
+     * ones, so its handler gets all of ours too.
+     */
+    return !swvi_host_action(SIGURG).is_go;
+}
+
+static bool offer_other(int number, siginfo_t *info, ucontext_t *context)
+{
+    if (swv_fault_recover(number, info, context) || swvi_mask_give_back(number, info, context))
+        return true;
+    for (int role = 0; role < CLIENT_COUNT; role++) {
+        const struct swvi_signal_client *client = swvi_signals.clients[role];
+        if (client && client->take && (client->signals & SIGNAL_BIT(number)) &&
+            client->take(number, info, context))
+            return true;
+    }
+    return false;
+}
+
+static NOINLINE intptr_t move_to_hosts_stack(int number, ucontext_t *context, uintptr_t sp)
+{
+    struct swvi_action host = swvi_host_action(number);
+    return swvi_has_handler(host) ? swvi_stack_move_frame(context, sp, &host) : 0;
+}
+
+intptr_t swvi_signal_arrive(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp)
+{
+    if (was_handed_over(context))
+        return 0;
+    if (number == SIGURG ? offer_sigurg(info, context) : offer_other(number, info, context))
+        return SIGNAL_DONE;
+    return swvi_frame_is_at(sp, info, context) ? move_to_hosts_stack(number, context, sp) : 0;
+}
+
+/*
+ * A handler that serves for abort too reports a crash, and does not recover. It may do anything to
+ * the process: Redis's tests all memory by writing over it, ours included.
+ */
+static bool is_crash_handler(int number, const struct swvi_action *host)
+{
+    return (FATAL_SIGNALS & SIGNAL_BIT(number)) &&
+           host->handler == swvi_host_action(SIGABRT).handler;
+}
+
+/*
+ * Does what the kernel does before it runs a handler, and returns the mask as it was. On an
+ * alternate stack the handler is not sampled: the host sized that stack for one signal frame.
+ */
+static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_action *host)
+{
+    uint64_t mask = context->uc_sigmask.__val[0] | host->mask;
+    if (!(host->flags & SA_NODEFER))
+        mask |= SIGNAL_BIT(number);
+    if (swvi_signals.clients[CLIENT_SAMPLER] &&
+        (swvi_stack_holds(&context->uc_stack, (uintptr_t)__builtin_frame_address(0)) ||
+         is_crash_handler(number, host)))
+        mask |= SIGNAL_BIT(SIGURG);
+    if (host->flags & SA_RESETHAND)
+        swvi_action_reset(number);
+    context->uc_link = context;
+    return swvi_set_mask(mask);
+}
+
+void swvi_call_host(int number, siginfo_t *info, ucontext_t *context,
+                    const struct swvi_action *host)
+{
+    uint64_t mask = enter_host(number, context, host);
+    /* The kernel passes all three to any handler, and some rely on it. */
+    ((void (*)(int, siginfo_t *, void *))(uintptr_t)host->handler)(number, info, context);
+    swvi_set_mask(mask);
+}
+
+/* The kernel takes a sender's details only from a thread that names itself as the receiver. */
+void swvi_signal_send_again(int number, siginfo_t *info, bool to_thread)
+{
+    long pid = SYSTEM(getpid), tid = SYSTEM(gettid);
+    if (to_thread && SYSTEM(rt_tgsigqueueinfo, pid, tid, number, info) < 0)
+        SYSTEM(tgkill, pid, tid, number);
+    if (!to_thread && SYSTEM(rt_sigqueueinfo, tid, number, info) < 0)
+        SYSTEM(kill, pid, number);
+}
+
+NOINLINE void swvi_default_on_return(int number, siginfo_t *info, ucontext_t *context)
+{
+    swvi_set_mask(UINT64_MAX);
+    __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    swvi_signal_send_again(number, info, true);
+    /* No other handler is to run between now and a crash. */
+    if (FATAL_SIGNALS & SIGNAL_BIT(number))
+        context->uc_sigmask.__val[0] = ~SIGNAL_BIT(number);
+}
+
+/* The kernel does not let a fault be ignored. */
+static bool takes_default_action(int number, const siginfo_t *info, struct swvi_action host)
+{
+    if (host.handler == SIG_IGN)
+        return (FAULT_SIGNALS & SIGNAL_BIT(number)) && info->si_code > 0;
+    return number != SIGURG;
+}
+
+sighandler_t swvi_signal_hand_over(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp)
+{
+    struct swvi_action host = action_for(number, context);
+    const struct swvi_signal_client *crash = swvi_signals.clients[CLIENT_CRASH];
+    if (crash && (FATAL_SIGNALS & SIGNAL_BIT(number))) {
+        crash->deliver(number, info, context, &host);
+    } else if (!swvi_has_handler(host)) {
+        if (takes_default_action(number, info, host))
+            swvi_default_on_return(number, info, context);
+    } else if (!swvi_frame_is_at(sp, info, context)) {
+        swvi_call_host(number, info, context, &host); /* another handler has called ours */
+    } else {
+        enter_host(number, context, &host);
+        return host.handler;
+    }
+    return NULL;
+}

@@ -1,0 +1,114 @@
+/* Each hook takes a call of the host's to the copy that owns signals. */
+#include "runtime/signals/hooks.h"
+
+#include <errno.h>
+
+#define DESCRIBE(result, name, parameters, arguments) \
+    {#name, (void (*)(void))swvi_hook_##name, NULL},
+struct swvi_hook swvi_hooks[HOOK_COUNT] = {SWVI_HOOKS(DESCRIBE)};
+
+#define NEXT(name) ((__typeof__(swvi_hook_##name) *)swvi_hooks[HOOK_##name].next)
+
+int swvi_hook_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                             void *(*start)(void *), void *user)
+{
+    return swvi_signals_owner->create_thread(NEXT(pthread_create), thread, attributes, start, user);
+}
+
+int swvi_hook_thrd_create(thrd_t *thread, thrd_start_t start, void *user)
+{
+    return swvi_signals_owner->create_c11_thread(NEXT(thrd_create), thread, start, user);
+}
+
+int swvi_hook_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return swvi_signals_owner->set_action(NEXT(sigaction), number, action, old);
+}
+
+sighandler_t swvi_hook_signal(int number, sighandler_t handler)
+{
+    return swvi_signals_owner->set_handler(NEXT(signal), number, handler, SA_RESTART);
+}
+
+/* What `signal` means in a program built as strict ISO C. */
+sighandler_t swvi_hook___sysv_signal(int number, sighandler_t handler)
+{
+    return swvi_signals_owner->set_handler(NEXT(__sysv_signal), number, handler,
+                                           SA_RESETHAND | SA_NODEFER);
+}
+
+int swvi_hook_sigaltstack(const stack_t *stack, stack_t *old)
+{
+    return swvi_signals_owner->set_altstack(NEXT(sigaltstack), stack, old);
+}
+
+int swvi_hook_sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    return swvi_signals_owner->set_mask(NEXT(sigprocmask), how, set, old);
+}
+
+int swvi_hook_pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    return swvi_signals_owner->set_mask(NEXT(pthread_sigmask), how, set, old);
+}
+
+int swvi_hook_signalfd(int fd, const sigset_t *set, int flags)
+{
+    swvi_signals_owner->before_wait(set);
+    return NEXT(signalfd)(fd, set, flags);
+}
+
+int swvi_hook_sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+    return swvi_signals_owner->wait(NEXT(sigtimedwait), set, info, timeout);
+}
+
+int swvi_hook_sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    return swvi_hook_sigtimedwait(set, info, NULL);
+}
+
+/* Only the details of a SIGURG tell whether it is ours, and sigwait gives none. */
+int swvi_hook_sigwait(const sigset_t *set, int *number)
+{
+    swvi_signals_owner->before_wait(set);
+    if (sigismember(set, SIGURG) != 1)
+        return NEXT(sigwait)(set, number);
+    int result;
+    do
+        result = swvi_hook_sigwaitinfo(set, NULL);
+    while (result < 0 && errno == EINTR);
+    if (result < 0)
+        return errno;
+    *number = result;
+    return 0;
+}
+
+/* A signal of ours that ends such a wait was pending before it began, so no time has passed. */
+#define RESTART_IF_ENDED_BY_US(type, name, parameters, arguments)                     \
+    type swvi_hook_##name parameters                                                  \
+    {                                                                                 \
+        if (!mask)                                                                    \
+            return NEXT(name) arguments;                                              \
+        swvi_signals_owner->ended_a_wait();                                           \
+        for (int saved_errno = errno;; errno = saved_errno) {                         \
+            int result = NEXT(name) arguments;                                        \
+            if (result >= 0 || errno != EINTR || !swvi_signals_owner->ended_a_wait()) \
+                return result;                                                        \
+        }                                                                             \
+    }
+SWVI_MASKED_WAITS(RESTART_IF_ENDED_BY_US)
+
+int swvi_hook_kill(pid_t pid, int number)
+{
+    swvi_signals_owner->before_kill(pid, number);
+    return NEXT(kill)(pid, number);
+}
+
+#define ANNOUNCE_EXIT(type, name, parameters, arguments) \
+    type swvi_hook_##name parameters                     \
+    {                                                    \
+        swvi_signals_owner->before_exit();               \
+        NEXT(name) arguments;                            \
+    }
+SWVI_EXITS(ANNOUNCE_EXIT)

@@ -1,0 +1,89 @@
+/*
+ * The calls of libc that the owner of signals must see. The agent exports the hooks under libc's
+ * names. In a host that links us, they are written into the import tables of the loaded objects.
+ */
+#ifndef SWV_RUNTIME_SIGNALS_HOOKS_H
+#define SWV_RUNTIME_SIGNALS_HOOKS_H
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+
+#include "runtime/signals/service.h"
+
+/* X(result, name, (parameters), (arguments)) */
+/* clang-format off */
+#define SWVI_HOOKS(X)                                                                              \
+    X(int, pthread_create,                                                                         \
+      (pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *user),   \
+      (thread, attributes, start, user))                                                           \
+    X(int, thrd_create, (thrd_t *thread, thrd_start_t start, void *user), (thread, start, user))   \
+    X(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old),         \
+      (number, action, old))                                                                       \
+    X(sighandler_t, signal, (int number, sighandler_t handler), (number, handler))                 \
+    X(sighandler_t, __sysv_signal, (int number, sighandler_t handler), (number, handler))          \
+    X(int, sigaltstack, (const stack_t *stack, stack_t *old), (stack, old))                        \
+    X(int, sigprocmask, (int how, const sigset_t *set, sigset_t *old), (how, set, old))            \
+    X(int, pthread_sigmask, (int how, const sigset_t *set, sigset_t *old), (how, set, old))        \
+    X(int, signalfd, (int fd, const sigset_t *set, int flags), (fd, set, flags))                   \
+    X(int, sigwait, (const sigset_t *set, int *number), (set, number))                             \
+    X(int, sigwaitinfo, (const sigset_t *set, siginfo_t *info), (set, info))                       \
+    X(int, sigtimedwait, (const sigset_t *set, siginfo_t *info, const struct timespec *timeout),   \
+      (set, info, timeout))                                                                        \
+    SWVI_MASKED_WAITS(X)                                                                           \
+    X(int, kill, (pid_t pid, int number), (pid, number))                                           \
+    SWVI_EXITS(X)
+
+/* The calls that open signals for as long as they wait. */
+#define SWVI_MASKED_WAITS(X)                                                                       \
+    X(int, sigsuspend, (const sigset_t *mask), (mask))                                             \
+    X(int, ppoll,                                                                                  \
+      (struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask),    \
+      (fds, count, timeout, mask))                                                                 \
+    X(int, __ppoll_chk,                                                                            \
+      (struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask,     \
+       size_t size),                                                                               \
+      (fds, count, timeout, mask, size))                                                           \
+    X(int, pselect,                                                                                \
+      (int count, fd_set *in, fd_set *out, fd_set *urgent, const struct timespec *timeout,         \
+       const sigset_t *mask),                                                                      \
+      (count, in, out, urgent, timeout, mask))                                                     \
+    X(int, epoll_pwait,                                                                            \
+      (int fd, struct epoll_event *events, int count, int timeout, const sigset_t *mask),          \
+      (fd, events, count, timeout, mask))                                                          \
+    X(int, epoll_pwait2,                                                                           \
+      (int fd, struct epoll_event *events, int count, const struct timespec *timeout,              \
+       const sigset_t *mask),                                                                      \
+      (fd, events, count, timeout, mask))
+
+/* Not marked as never returning, so that they end in tail calls and leave no frame of ours. */
+#define SWVI_EXITS(X)                      \
+    X(void, exit, (int status), (status))  \
+    X(void, _exit, (int status), (status)) \
+    X(void, _Exit, (int status), (status))
+/* clang-format on */
+
+#define SWVI_DECLARE_HOOK(result, name, parameters, arguments) result swvi_hook_##name parameters;
+SWVI_HOOKS(SWVI_DECLARE_HOOK)
+
+struct swvi_hook {
+    const char *name;
+    void (*hook)(void);
+    void (*next)(void); /* what it passes the call to; NULL until it is looked up */
+};
+
+#define SWVI_NUMBER_HOOK(result, name, parameters, arguments) HOOK_##name,
+enum {
+    SWVI_HOOKS(SWVI_NUMBER_HOOK) HOOK_COUNT
+};
+
+extern struct swvi_hook swvi_hooks[HOOK_COUNT];
+
+/* Looks up what each hook passes its call to: by `find`, or as the program's own imports are. */
+void swvi_hooks_point_at(void *(*find)(const char *name));
+void swvi_hooks_prepare(void);
+
+/* Points the imports of the objects loaded so far at the hooks. False in a static program. */
+bool swvi_hooks_rebind(void);
+
+#endif

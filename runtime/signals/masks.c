@@ -1,0 +1,202 @@
+/*
+ * Servers often run their workers with all signals blocked. Such a thread could not be sampled or
+ * dumped, and a fault would pass by any handler. So there the clients' signals are *held open*: the
+ * kernel has them open, and the host reads them back as blocked. If one comes for the host, it is
+ * *given back*: blocked in earnest and queued again, so that it waits as the host meant it to.
+ *
+ * A signal that the host blocks by name, or has a use for, is never held open. While a thread
+ * really blocks SIGURG the sampler pauses its clocks. So none of ours is ever left pending, for a
+ * signalfd to read or for ppoll to be interrupted by.
+ */
+#include "runtime/signals/owner.h"
+
+#define SIGURG_BIT SIGNAL_BIT(SIGURG)
+
+/* Nobody blocks all of these by name. */
+#define OBSCURE_SIGNALS (SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGPWR) | SIGNAL_BIT(SIGSTKFLT))
+
+/* What the host has ever read by a signalfd or by sigwait; and what of that it chose by name. */
+static _Atomic uint64_t awaited, awaited_by_name;
+
+/* What was held open when the thread last blocked everything. */
+static SIGNAL_SAFE_TLS uint64_t last_held;
+
+static bool is_everything(uint64_t set)
+{
+    return (set & OBSCURE_SIGNALS) == OBSCURE_SIGNALS;
+}
+
+/* siglongjmp, setcontext and the return from a handler put a mask back without our knowledge. */
+static uint64_t held_open(uint64_t real)
+{
+    return is_everything(real) ? last_held & ~real : 0;
+}
+
+/* The signal that asks for a dump is ours to consume, unless the host could ever receive it. */
+static bool is_only_for_dumps(int number)
+{
+    return !((FATAL_SIGNALS | SIGURG_BIT | awaited) & SIGNAL_BIT(number)) &&
+           (swvi_signals.keep_open & SIGNAL_BIT(number)) &&
+           !swvi_has_handler(swvi_host_action(number));
+}
+
+/* Giving a signal back may wake a thread, so those that the host expects are left blocked. */
+static uint64_t may_be_held_open(void)
+{
+    uint64_t wanted = swvi_signals.keep_open & ~awaited_by_name, open = wanted & FAULT_SIGNALS;
+    FOR_EACH_SIGNAL(number, wanted & ~FAULT_SIGNALS)
+        if (number == SIGURG ? !swvi_has_handler(swvi_host_action(number))
+                             : is_only_for_dumps(number))
+            open |= SIGNAL_BIT(number);
+    return open;
+}
+
+/* Go opens its signals by raw system calls, so clocks that were paused would never resume. */
+static int note_sigurg_blocked(void)
+{
+    return swvi_thread_note_mask(!swvi_action_seems_go(swvi_host_action(SIGURG)));
+}
+
+/*
+ * With SIGURG blocked and the clocks paused: drops those of ours that are pending. The kernel has a
+ * queue for the thread and one for the process, so two of the host's may be pending too.
+ */
+static NOINLINE void discard_our_sigurgs(void)
+{
+    siginfo_t hosts[2];
+    size_t count = 0;
+    while (count < ARRAY_LENGTH(hosts) &&
+           SYSTEM(rt_sigtimedwait, &(uint64_t){SIGURG_BIT}, &hosts[count], &(struct timespec){0},
+                  sizeof(uint64_t)) == SIGURG)
+        count += !swvi_sigurg_is_ours(&hosts[count]);
+    for (size_t i = 0; i < count; i++)
+        swvi_signal_send_again(SIGURG, &hosts[i], hosts[i].si_code == SI_TKILL);
+}
+
+/* The mask that the kernel is to have, now that the host wants `wanted` and the kernel has `real`.
+ */
+static uint64_t prepare_change(uint64_t real, uint64_t wanted)
+{
+    /* Holding open never opens: libunwind sets full masks inside our own handler. */
+    uint64_t held = is_everything(wanted) ? wanted & ~real & may_be_held_open() : 0;
+    uint64_t mask = wanted & ~held;
+    bool matters = is_everything(wanted) || ((real ^ mask) & SIGURG_BIT);
+    if (!matters || !swvi_signals_in_own_process())
+        return wanted;
+    if (is_everything(wanted))
+        last_held = held;
+    /* Before the kernel blocks it, so that one that is on its way still arrives. */
+    if (mask & ~real & SIGURG_BIT)
+        note_sigurg_blocked();
+    /* A handler that opens all signals leaves no more room for a sample on its alternate stack. */
+    if ((real & ~mask & SIGURG_BIT) && swvi_signals.clients[CLIENT_SAMPLER] &&
+        !swvi_has_handler(swvi_host_action(SIGURG)) && swvi_on_alternate_stack())
+        mask |= SIGURG_BIT;
+    return mask;
+}
+
+static void finish_change(uint64_t real, uint64_t mask)
+{
+    bool was_blocked = (real & SIGURG_BIT) || (swvi_own_entry && swvi_own_entry->blocks_sigurg);
+    if (was_blocked && !(mask & SIGURG_BIT) && swvi_signals_in_own_process())
+        swvi_thread_note_mask(false);
+}
+
+static bool may_concern_us(int how, const sigset_t *set)
+{
+    if (!set || !swvi_signals.taken)
+        return false;
+    return how == SIG_SETMASK || ((how == SIG_BLOCK || how == SIG_UNBLOCK) &&
+                                  (set->__val[0] & (swvi_signals.taken | OBSCURE_SIGNALS)));
+}
+
+int swvi_mask_set(swvi_sigmask_fn *next, int how, const sigset_t *set, sigset_t *old)
+{
+    if (!may_concern_us(how, set)) {
+        int result = next(how, set, old);
+        if (result == 0 && old)
+            old->__val[0] |= held_open(old->__val[0]);
+        return result;
+    }
+    uint64_t real = swvi_change_mask(SIG_BLOCK, 0), seen = real | held_open(real);
+    sigset_t mask = *set;
+    if (how != SIG_SETMASK)
+        mask.__val[0] = how == SIG_BLOCK ? seen | set->__val[0] : seen & ~set->__val[0];
+    mask.__val[0] = prepare_change(real, mask.__val[0]);
+    int result = next(SIG_SETMASK, &mask, old);
+    if (result == 0 && old)
+        old->__val[0] |= seen;
+    finish_change(real, mask.__val[0]);
+    return result;
+}
+
+int swvi_mask_adopt(void)
+{
+    uint64_t real = swvi_change_mask(SIG_BLOCK, 0), held = 0;
+    /* Without the hooks, the host's next change of its mask would go by what is held open. */
+    if (is_everything(real) && swvi_signals.hooked) {
+        held = real & may_be_held_open();
+        last_held = held | held_open(real);
+    }
+    bool blocks_sigurg = real & ~held & SIGURG_BIT;
+    int error = blocks_sigurg ? note_sigurg_blocked() : swvi_thread_note_mask(false);
+    if (blocks_sigurg && swvi_signals.clients[CLIENT_SAMPLER])
+        discard_our_sigurgs();
+    /* Last, since a signal that is pending for the host is given back as soon as it is open. */
+    if (held)
+        swvi_change_mask(SIG_UNBLOCK, held);
+    return error;
+}
+
+void swvi_mask_review(void)
+{
+    uint64_t unwanted = last_held ? last_held & ~may_be_held_open() : 0;
+    if (!unwanted || !swvi_signals_in_own_process())
+        return;
+    uint64_t closing = unwanted & held_open(swvi_change_mask(SIG_BLOCK, 0));
+    if (closing & SIGURG_BIT)
+        note_sigurg_blocked();
+    swvi_change_mask(SIG_BLOCK, closing);
+}
+
+void swvi_mask_before_wait(const sigset_t *set)
+{
+    if (!set)
+        return;
+    uint64_t signals = set->__val[0];
+    if (signals & ~awaited)
+        awaited |= signals;
+    if (!is_everything(signals) && (signals & ~awaited_by_name))
+        awaited_by_name |= signals;
+    swvi_mask_review();
+}
+
+uint64_t swvi_mask_close(void)
+{
+    uint64_t held = last_held ? held_open(swvi_change_mask(SIG_BLOCK, 0)) : 0;
+    if (held)
+        swvi_change_mask(SIG_BLOCK, held);
+    return held;
+}
+
+void swvi_mask_reopen(uint64_t closed)
+{
+    if (closed)
+        swvi_change_mask(SIG_UNBLOCK, closed);
+}
+
+bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context)
+{
+    uint64_t bit = SIGNAL_BIT(number);
+    bool is_fault = (bit & FAULT_SIGNALS) && info->si_code > 0;
+    if (is_fault || !(bit & held_open(context->uc_sigmask.__val[0])) || is_only_for_dumps(number))
+        return false;
+    swvi_change_mask(SIG_BLOCK, bit);
+    context->uc_sigmask.__val[0] |= bit;
+    if (number == SIGURG && swvi_signals_in_own_process()) {
+        note_sigurg_blocked();
+        discard_our_sigurgs();
+    }
+    swvi_signal_send_again(number, info, info->si_code == SI_TKILL);
+    return true;
+}

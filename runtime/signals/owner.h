@@ -1,0 +1,119 @@
+/* What the files of this folder ask of each other. */
+#ifndef SWV_RUNTIME_SIGNALS_OWNER_H
+#define SWV_RUNTIME_SIGNALS_OWNER_H
+
+#include "base/util.h"
+#include "runtime/signals/service.h"
+#include "runtime/signals/threads.h"
+
+/* glibc keeps the values of this many keys in the thread itself, so setting one is a plain store.
+ */
+#define KEYS_IN_PLACE 32
+
+struct swvi_signals {
+    _Atomic(const struct swvi_signal_client *) clients[CLIENT_COUNT];
+    _Atomic uint64_t taken;     /* the signals that must come to our handler */
+    _Atomic uint64_t keep_open; /* as all clients together ask */
+    atomic_bool follows_threads;
+    atomic_bool lends_stacks; /* it has followed threads, so some may still have a stack of ours */
+    atomic_bool hooked;       /* the host's calls come through the hooks */
+    atomic_bool interposed;   /* and that is by the agent's exports */
+    _Atomic pid_t pid;
+    pthread_key_t end_key; /* its destructor tells us that a thread is ending */
+};
+
+extern struct swvi_signals swvi_signals;
+
+/* entry.S: our one handler. */
+void swvi_signal_entry(int number, siginfo_t *info, void *context);
+
+/*
+ * handler.c, for entry.S. The first offers the signal to the clients; `sp` is as it was on entry.
+ * It returns SIGNAL_DONE, or the distance by which it has moved the signal's frame. The second is
+ * called on the moved frame, and returns the handler to jump to, or NULL.
+ */
+#define SIGNAL_DONE 1
+intptr_t swvi_signal_arrive(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp);
+sighandler_t swvi_signal_hand_over(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp);
+bool swvi_sigurg_is_ours(const siginfo_t *info);
+bool swvi_wait_was_ended(void);
+
+/* Queues a signal again with its sender's details, to the calling thread or to the process. */
+void swvi_signal_send_again(int number, siginfo_t *info, bool to_thread);
+
+/* actions.c. Adopting takes the kernel's action as the host's, and steps in front if need be. */
+void swvi_action_adopt(int number);
+void swvi_action_release(int number);
+void swvi_action_reset(int number);
+void swvi_action_borrow_sigurg(void);
+void swvi_action_return_sigurg(void);
+void swvi_actions_show_ignored(bool show);
+bool swvi_action_seems_go(struct swvi_action action);
+int swvi_action_set(swvi_sigaction_fn *next, int number, const struct sigaction *action,
+                    struct sigaction *old);
+sighandler_t swvi_action_set_handler(swvi_signal_fn *next, int number, sighandler_t handler,
+                                     unsigned flags);
+
+/* masks.c */
+int swvi_mask_set(swvi_sigmask_fn *next, int how, const sigset_t *set, sigset_t *old);
+void swvi_mask_before_wait(const sigset_t *set);
+/* Holds open what it can in the calling thread, and tells the sampler: 0 or its error. */
+int swvi_mask_adopt(void);
+/* Blocks what the calling thread holds open and the host has just found a use for. */
+void swvi_mask_review(void);
+/* Blocks all that the calling thread holds open, for a child to inherit; and undoes that. */
+uint64_t swvi_mask_close(void);
+void swvi_mask_reopen(uint64_t closed);
+/* If the host has blocked this signal, blocks it in earnest, queues it again and gives true. */
+bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context);
+
+/* waits.c */
+int swvi_wait_for_signal(swvi_sigtimedwait_fn *next, const sigset_t *set, siginfo_t *info,
+                         const struct timespec *timeout);
+
+/* stacks.c */
+struct swvi_thread_entry *swvi_stack_create(void);
+void swvi_stack_offer(struct swvi_thread_entry *self, ucontext_t *context, bool at_once);
+bool swvi_stack_take_back(const struct swvi_thread_entry *self);
+bool swvi_on_alternate_stack(void);
+intptr_t swvi_stack_move_frame(ucontext_t *context, uintptr_t sp, const struct swvi_action *host);
+int swvi_stack_set(swvi_sigaltstack_fn *next, const stack_t *stack, stack_t *old);
+
+static inline bool swvi_stack_holds(const stack_t *stack, uintptr_t address)
+{
+    return address - (uintptr_t)stack->ss_sp < stack->ss_size;
+}
+
+/* threads.c. All but the last two need the lock. */
+extern SIGNAL_SAFE_TLS struct swvi_thread_entry *swvi_own_entry; /* NULL until it has been found */
+struct swvi_thread_entry *swvi_entry_reserve(void);
+struct swvi_thread_entry *swvi_entry_assign(struct swvi_thread_entry *reserved, pid_t tid);
+int swvi_entry_announce(struct swvi_thread_entry *entry);
+void swvi_entry_end(struct swvi_thread_entry *entry);
+void swvi_entry_release(struct swvi_thread_entry *entry);
+void swvi_threads_after_fork(void);
+int swvi_thread_note_mask(bool blocks_sigurg);
+
+/* births.c, which is not signal-safe. The first sets up the key and the fork handler. */
+int swvi_births_prepare(void);
+int swvi_create_thread(swvi_pthread_create_fn *next, pthread_t *thread,
+                       const pthread_attr_t *attributes, void *(*start)(void *), void *argument);
+int swvi_create_c11_thread(swvi_thrd_create_fn *next, thrd_t *thread, thrd_start_t start,
+                           void *argument);
+
+/* visit.c */
+bool swvi_visit_sent(const siginfo_t *info);
+void swvi_visit_answer(ucontext_t *context);
+void swvi_visits_after_fork(void);
+
+/* service.c */
+void swvi_signals_lend_stacks(void);
+void swvi_signals_note_interposed(void *(*find_next)(const char *name));
+int swvi_signals_take_faults(void);
+void swvi_signals_before_exit(void);
+void swvi_signals_before_kill(pid_t pid, int number);
+uint64_t swvi_signals_before_exec(void);
+void swvi_signals_after_exec(uint64_t closed);
+void swvi_signals_after_fork(void);
+
+#endif

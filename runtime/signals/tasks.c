@@ -1,0 +1,79 @@
+/* What /proc/self/task tells of the threads. It neither allocates nor can be cancelled. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "runtime/signals/threads.h"
+
+/*
+ * glibc lets no host block this signal, so a mask with it is glibc's own or our handler's, and will
+ * pass. But not in a thread that sleeps with it, as io_uring's workers do.
+ */
+#define PASSING_MASK SIGNAL_BIT(33)
+
+static uint64_t parse_number(const char *text, unsigned base)
+{
+    uint64_t number = 0;
+    for (; *text >= '0'; text++)
+        number = number * base + (uint64_t)(*text >= 'a' ? *text - 'a' + 10 : *text - '0');
+    return number;
+}
+
+int swvi_each_tid(void (*each)(pid_t tid, void *user), void *user)
+{
+    long folder = SYSTEM(openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return (int)folder;
+    alignas(struct dirent64) char entries[1024] = {0};
+    for (long size; (size = SYSTEM(getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+            pid_t tid = (pid_t)parse_number(entries + at + offsetof(struct dirent64, d_name), 10);
+            if (tid)
+                each(tid, user);
+        }
+    }
+    SYSTEM(close, folder);
+    return 0;
+}
+
+/* Reads the start of /proc/self/task/TID/FILE as text; empty if the thread has ended. */
+static void read_task_file(pid_t tid, const char *file, char *text, size_t size)
+{
+    char path[48], digits[12], *first = digits + sizeof digits - 1;
+    for (*first = '\0'; tid; tid /= 10)
+        *--first = (char)('0' + tid % 10);
+    stpcpy(stpcpy(stpcpy(path, "/proc/self/task/"), first), file);
+    memset(text, 0, size);
+    long fd = SYSTEM(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    SYSTEM(read, fd, text, size - 1);
+    SYSTEM(close, fd);
+}
+
+void swvi_thread_name(pid_t tid, char name[16])
+{
+    read_task_file(tid, "/comm", name, 16);
+    name[strcspn(name, "\n")] = '\0';
+}
+
+static const char *find_field(const char *status, const char *name)
+{
+    const char *field = memmem(status, strlen(status), name, strlen(name));
+    return field ? field + strlen(name) : NULL;
+}
+
+int swvi_thread_check_reachable(pid_t tid, char text[static TASK_TEXT_BYTES])
+{
+    read_task_file(tid, "/status", text, TASK_TEXT_BYTES);
+    const char *state = find_field(text, "\nState:\t"), *blocked = find_field(text, "\nSigBlk:\t");
+    if (!state || *state == 'Z' || *state == 'X')
+        return -ESRCH;
+    uint64_t mask = blocked ? parse_number(blocked, 16) : 0;
+    if (mask & SIGNAL_BIT(SIGURG))
+        return (mask & PASSING_MASK) && *state != 'S' ? -ETIMEDOUT : -EPERM;
+    /* In sigwait the mask looks open, but the host would be handed our signal. */
+    read_task_file(tid, "/syscall", text, 32);
+    return text[0] && parse_number(text, 10) == SYS_rt_sigtimedwait ? -EPERM : 0;
+}

@@ -1,0 +1,188 @@
+/* The list of threads, and the lock that guards it. */
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+
+#include "runtime/signals/owner.h"
+
+enum {
+    UNLOCKED,
+    LOCKED,
+    CONTENDED
+};
+
+_Atomic(struct swvi_thread_entry *) swvi_thread_entries;
+SIGNAL_SAFE_TLS struct swvi_thread_entry *swvi_own_entry;
+
+static struct swvi_thread_entry *buckets[256], *spare;
+
+/* Not a pthread mutex: the hooks take it, and the host may call those from a signal handler. */
+static _Atomic int lock;
+static uint64_t mask_outside_lock;
+
+void swvi_threads_lock(void)
+{
+    uint64_t mask = swvi_change_mask(SIG_BLOCK, ASYNC_SIGNALS);
+    if (!atomic_compare_exchange_strong(&lock, &(int){UNLOCKED}, LOCKED))
+        while (atomic_exchange(&lock, CONTENDED) != UNLOCKED)
+            SYSTEM(futex, &lock, FUTEX_WAIT_PRIVATE, CONTENDED, NULL);
+    mask_outside_lock = mask;
+}
+
+void swvi_threads_unlock(void)
+{
+    uint64_t mask = mask_outside_lock;
+    if (atomic_exchange(&lock, UNLOCKED) == CONTENDED)
+        SYSTEM(futex, &lock, FUTEX_WAKE_PRIVATE, 1);
+    swvi_set_mask(mask);
+}
+
+/* An adopted thread learns of its entry here, and asks to be called when it ends. */
+struct swvi_thread_entry *swvi_thread_self(void)
+{
+    struct swvi_thread_entry *entry = swvi_thread_entries;
+    if (swvi_own_entry || !entry)
+        return swvi_own_entry;
+    pid_t tid = (pid_t)SYSTEM(gettid);
+    while (entry && entry->tid != tid)
+        entry = entry->next;
+    if (entry && swvi_signals.end_key < KEYS_IN_PLACE)
+        pthread_setspecific(swvi_signals.end_key, (void *)1);
+    return swvi_own_entry = entry;
+}
+
+static struct swvi_thread_entry **bucket_of(pid_t tid)
+{
+    return &buckets[(unsigned)tid % ARRAY_LENGTH(buckets)];
+}
+
+static struct swvi_thread_entry *find(pid_t tid)
+{
+    struct swvi_thread_entry *entry = *bucket_of(tid);
+    while (entry && entry->tid != tid)
+        entry = entry->link;
+    return entry;
+}
+
+static void insert(struct swvi_thread_entry *entry, pid_t tid)
+{
+    entry->tid = tid;
+    entry->link = *bucket_of(tid);
+    *bucket_of(tid) = entry;
+}
+
+/* Tells the sampler of a change, or with NULL of a thread that could get no entry. */
+int swvi_entry_announce(struct swvi_thread_entry *entry)
+{
+    const struct swvi_signal_client *sampler = swvi_signals.clients[CLIENT_SAMPLER];
+    return sampler ? sampler->thread_changed(entry) : 0;
+}
+
+void swvi_entry_end(struct swvi_thread_entry *entry)
+{
+    const struct swvi_signal_client *sampler = swvi_signals.clients[CLIENT_SAMPLER];
+    if (sampler)
+        sampler->thread_ended(entry);
+}
+
+/* An entry that belongs to no thread yet, or NULL. */
+struct swvi_thread_entry *swvi_entry_reserve(void)
+{
+    struct swvi_thread_entry *entry = spare;
+    if (entry) {
+        spare = entry->link;
+    } else if ((entry = swvi_stack_create())) {
+        entry->next = swvi_thread_entries;
+        swvi_thread_entries = entry;
+    } else {
+        swvi_entry_announce(NULL);
+        return NULL;
+    }
+    entry->listed = entry->blocks_sigurg = entry->was_signalled = entry->was_lent_stack = false;
+    entry->routine = 0;
+    entry->tiny_stack.ss_size = 0;
+    return entry;
+}
+
+void swvi_entry_release(struct swvi_thread_entry *entry)
+{
+    if (entry->tid) {
+        struct swvi_thread_entry **place = bucket_of(entry->tid);
+        while (*place != entry)
+            place = &(*place)->link;
+        *place = entry->link;
+        entry->tid = 0;
+    }
+    entry->link = spare;
+    spare = entry;
+}
+
+/* The thread's entry: the one that a scan has made already, or `reserved`, or a new one, or NULL.
+ */
+struct swvi_thread_entry *swvi_entry_assign(struct swvi_thread_entry *reserved, pid_t tid)
+{
+    struct swvi_thread_entry *entry = find(tid);
+    if (entry && reserved)
+        swvi_entry_release(reserved);
+    else if (!entry && (entry = reserved ? reserved : swvi_entry_reserve()))
+        insert(entry, tid);
+    return entry;
+}
+
+struct swvi_thread_entry *swvi_threads_adopt(pid_t tid)
+{
+    struct swvi_thread_entry *entry = swvi_entry_assign(NULL, tid);
+    if (entry)
+        swvi_entry_announce(entry);
+    return entry;
+}
+
+static void on_listed(pid_t tid, void *user)
+{
+    (void)user;
+    struct swvi_thread_entry *entry = swvi_threads_adopt(tid);
+    if (entry)
+        entry->listed = true;
+}
+
+void swvi_threads_scan(void)
+{
+    swvi_each_tid(on_listed, NULL);
+    for (struct swvi_thread_entry *entry = swvi_thread_entries; entry; entry = entry->next) {
+        /* A listing can skip a live thread while others end. */
+        if (entry->tid && !entry->listed &&
+            SYSTEM(tgkill, swvi_signals.pid, entry->tid, 0) == -ESRCH) {
+            swvi_entry_end(entry);
+            swvi_entry_release(entry);
+        }
+        entry->listed = false;
+    }
+}
+
+/* The fork may have caught another thread half way through a change. */
+void swvi_threads_after_fork(void)
+{
+    lock = UNLOCKED;
+    memset(buckets, 0, sizeof buckets);
+    spare = NULL;
+    for (struct swvi_thread_entry *entry = swvi_thread_entries; entry; entry = entry->next) {
+        entry->tid = 0;
+        if (entry == swvi_own_entry)
+            insert(entry, (pid_t)SYSTEM(gettid));
+        else
+            swvi_entry_release(entry);
+    }
+}
+
+/* Returns 0 or the sampler's error. */
+int swvi_thread_note_mask(bool blocks_sigurg)
+{
+    struct swvi_thread_entry *self = swvi_thread_self();
+    if (!self)
+        return 0;
+    swvi_threads_lock();
+    self->blocks_sigurg = blocks_sigurg;
+    int error = swvi_entry_announce(self);
+    swvi_threads_unlock();
+    return error;
+}

@@ -282,7 +282,9 @@ static void marks_guessed_frames(void **state)
 #endif
     run_scene("in_undescribed_code", 128 + SIGSEGV);
     assert_one_whole_report();
-    assert_in_order(last.err, "#1 ", " [call-site check]\n  #2 ", " [frame pointer]\n  #3 ", NAMES);
+    assert_in_order(last.err, "#1 ", " [call-site check]\n  #2 ", " [frame pointer]\n  #3 ", NAMES,
+                    "#1 ", " [call-site check]\n  #2 ", " in_undescribed_code at ",
+                    " [frame pointer]\n  #3 ");
 }
 
 /* Each byte of the frame's name and source takes four to show, and its marks come after them. */
@@ -430,7 +432,7 @@ static void gives_up_on_a_slow_command(void **state)
     (void)state;
     victim = "sh -ec";
     run_scene("'mkdir -p prefix/bin prefix/" PRIVATE_DIR "; cp " STACKWEAVE_COMMAND " prefix/bin;"
-              "cp " BUILD_DIR "/" PRIVATE_DIR "/libstackweave-catch.so prefix/" PRIVATE_DIR "'",
+              "cp -R " BUILD_DIR "/" PRIVATE_DIR "/. prefix/" PRIVATE_DIR "'",
               0);
     write_slow_command("replacement");
     victim = "prefix/bin/stackweave catch --timeout 200ms " PLAIN;

@@ -1,0 +1,142 @@
+/* Redirecting the imports of loaded objects, as the loader would have for a preloaded object. */
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/arch.h"
+#include "base/dynamic.h"
+#include "base/notes.h"
+#include "runtime/signals/hooks.h"
+
+/* clang-format off */
+#include ARCH_HEADER(runtime/signals, imports.h)
+/* clang-format on */
+
+#define FIRST_OBJECT (~0ULL)
+
+/* Weak, so that a static program does not link the loader. */
+#pragma weak dlsym
+
+/* The loader's count of loads, when all objects were last gone through; or 0. */
+static _Atomic unsigned long long loads_seen;
+
+struct object {
+    const struct dl_phdr_info *info;
+    uintptr_t start, end;
+    uintptr_t sealed_start, sealed_end; /* what the loader made read-only after relocating */
+    struct swvi_dynamic dynamic;
+};
+
+static void write_slot(const struct object *object, uintptr_t slot, void (*hook)(void))
+{
+    const struct dl_phdr_info *info = object->info;
+    const Elf64_Phdr *segment =
+        swvi_segment_find(info->dlpi_phdr, info->dlpi_phnum, slot - info->dlpi_addr, sizeof hook);
+    if (!segment || !(segment->p_flags & PF_W) || *(void (**)(void))slot == hook)
+        return;
+    size_t page_size = (size_t)getpagesize();
+    void *page = (void *)(slot & -page_size);
+    bool sealed = slot >= object->sealed_start && slot < object->sealed_end;
+    if (sealed && mprotect(page, page_size, PROT_READ | PROT_WRITE) < 0)
+        return;
+    __atomic_store_n((void (**)(void))slot, hook, __ATOMIC_RELEASE);
+    if (sealed)
+        mprotect(page, page_size, PROT_READ);
+}
+
+static const struct swvi_hook *find_hook(const struct object *object, const char *name)
+{
+    for (const struct swvi_hook *hook = swvi_hooks; hook < swvi_hooks + HOOK_COUNT; hook++) {
+        uintptr_t next = (uintptr_t)hook->next;
+        /* In the object that holds `next`, the slot may be how that gets its work done. */
+        if (next && strcmp(name, hook->name) == 0 && (next < object->start || next >= object->end))
+            return hook;
+    }
+    return NULL;
+}
+
+static void rebind_table(const struct object *object, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
+{
+    const Elf64_Rela *table = swvi_dynamic_table(&object->dynamic, table_tag);
+    const Elf64_Sym *symbols = swvi_dynamic_table(&object->dynamic, DT_SYMTAB);
+    const char *names = swvi_dynamic_table(&object->dynamic, DT_STRTAB);
+    size_t count = table && symbols && names
+                       ? swvi_dynamic_value(&object->dynamic, size_tag) / sizeof *table
+                       : 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t type = ELF64_R_TYPE(table[i].r_info);
+        if (type != ARCH_IMPORT_CALL && type != ARCH_IMPORT_ADDRESS)
+            continue;
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+        const struct swvi_hook *hook =
+            symbol->st_shndx == SHN_UNDEF ? find_hook(object, names + symbol->st_name) : NULL;
+        if (hook)
+            write_slot(object, object->info->dlpi_addr + table[i].r_offset, hook->hook);
+    }
+}
+
+static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size;
+    unsigned long long *loads = user;
+    if (info->dlpi_adds == loads_seen)
+        return 1;
+    if (*loads == FIRST_OBJECT)
+        *loads = info->dlpi_adds;
+    struct object object = {
+        .info = info,
+        .dynamic = swvi_dynamic_of(info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr)};
+    uintptr_t page_mask = -(uintptr_t)getpagesize();
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const Elf64_Phdr *header = &info->dlpi_phdr[i];
+        uintptr_t address = info->dlpi_addr + header->p_vaddr;
+        if (header->p_type == PT_GNU_RELRO) {
+            object.sealed_start = address & page_mask;
+            object.sealed_end = (address + header->p_memsz) & page_mask;
+        }
+        if (header->p_type == PT_LOAD && !object.end)
+            object.start = address;
+        if (header->p_type == PT_LOAD)
+            object.end = address + header->p_memsz;
+    }
+    /* An object that another thread is still relocating cannot be found yet. */
+    struct dl_find_object found;
+    if (object.dynamic.entries && _dl_find_object((void *)object.dynamic.entries, &found) == 0) {
+        rebind_table(&object, DT_JMPREL, DT_PLTRELSZ);
+        rebind_table(&object, DT_RELA, DT_RELASZ);
+    } else if (object.dynamic.entries) {
+        *loads = 0;
+    }
+    return 0;
+}
+
+void swvi_hooks_point_at(void *(*find)(const char *name))
+{
+    for (struct swvi_hook *hook = swvi_hooks; hook < swvi_hooks + HOOK_COUNT; hook++)
+        hook->next = (void (*)(void))find(hook->name);
+}
+
+static void *find_first(const char *name)
+{
+    return dlsym(RTLD_DEFAULT, name);
+}
+
+/* At load: later, the thread that rebinds could not wait for the loader's lock, which dlsym takes.
+ */
+void swvi_hooks_prepare(void)
+{
+    /* A static program has no interpreter, and its dlsym would fail. */
+    if (dlsym && _r_debug.r_ldbase && !swvi_hooks[0].next)
+        swvi_hooks_point_at(find_first);
+}
+
+bool swvi_hooks_rebind(void)
+{
+    if (!swvi_hooks[0].next)
+        return false;
+    unsigned long long loads = FIRST_OBJECT;
+    if (dl_iterate_phdr(rebind_object, &loads) == 0)
+        loads_seen = loads;
+    return true;
+}

@@ -36,7 +36,8 @@ static int find_directory(struct dl_phdr_info *object, size_t size, void *found)
     if (!note || length != sizeof distance)
         return 0;
     memcpy(&distance, note, sizeof distance);
-    struct swvi_directory *directory = *(_Atomic(struct swvi_directory *) *)((uintptr_t)note + distance);
+    struct swvi_directory *directory =
+        *(_Atomic(struct swvi_directory *) *)((uintptr_t)note + distance);
     *(struct swvi_directory **)found = directory;
     return directory != NULL;
 }

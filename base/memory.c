@@ -42,19 +42,10 @@ __attribute__((no_sanitize("address", "thread"))) static void copy(char *to, uin
         *to++ = *(const volatile char *)from++;
 }
 
-static NOINLINE void copy_unreported(void *to, uintptr_t from, size_t length)
+/* Valgrind reports a load of freed memory, but takes whatever the kernel copies for good data. */
+static bool copy_proved(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
-    swvi_valgrind(VALGRIND_MUTE, 1, 0);
-    copy(to, from, length);
-    swvi_valgrind(VALGRIND_MUTE, (uintptr_t)-1, 0);
-    swvi_valgrind_mark_defined(to, length);
-}
-
-static bool copy_proved(void *to, uintptr_t from, size_t length)
-{
-    if (UNLIKELY(swvi_under_valgrind))
-        copy_unreported(to, from, length);
-    else
+    if (LIKELY(!swvi_under_valgrind) || !swvi_kernel_copy(&memory->copier, to, from, length))
         copy(to, from, length);
     return true;
 }
@@ -75,7 +66,7 @@ static bool is_impossible(uintptr_t from, size_t length)
 bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
     if (swvi_on_stack(memory, from, length) || !length)
-        return copy_proved(to, from, length);
+        return copy_proved(memory, to, from, length);
     if (is_impossible(from, length))
         return false;
     if (loads_recover(memory))
@@ -83,20 +74,20 @@ bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t leng
     for (uintptr_t page = from & -PROBE_UNIT; page < from + length; page += PROBE_UNIT)
         if (!swvi_page_readable(memory, page))
             return false;
-    return copy_proved(to, from, length);
+    return copy_proved(memory, to, from, length);
 }
 
 bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
     if (swvi_on_stack(memory, from, length) || !length)
-        return copy_proved(to, from, length);
+        return copy_proved(memory, to, from, length);
     if (is_impossible(from, length))
         return false;
     if (loads_recover(memory))
         return swvi_recovery->copy(to, from, length);
     uintptr_t page = from & -PROBE_UNIT;
     if (length <= PROBE_UNIT - (from - page) && page_known(memory, page))
-        return copy_proved(to, from, length);
+        return copy_proved(memory, to, from, length);
     return swvi_kernel_copy(&memory->copier, to, from, length);
 }
 

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include "base/kernel_copy.h"
 #include "base/valgrind.h"
 
 #define INVALID_HOW (-1)
@@ -28,11 +29,16 @@ static bool probe_by_mask(uintptr_t page)
 /* Compares the page's first word with 0, and then wakes no waiter and moves none. */
 static bool probe_by_futex(uintptr_t page)
 {
-    swvi_valgrind(VALGRIND_MUTE, 1, 0);
     long result =
         swvi_counted_call(SYS_futex, (long)page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, (long)page);
-    swvi_valgrind(VALGRIND_MUTE, (uintptr_t)-1, 0);
     return result == 0 || result == -EAGAIN;
+}
+
+/* Valgrind checks the memory that the other two calls read, but not the source of this copy. */
+static bool probe_by_copy(uintptr_t page)
+{
+    char byte;
+    return swvi_kernel_copy(&(struct swvi_kernel_copier){0}, &byte, page, sizeof byte);
 }
 
 static bool probe_nothing(uintptr_t page)
@@ -52,8 +58,9 @@ static bool tells_pages_apart(probe_fn *probe)
  */
 static probe_fn *choose_probe(void)
 {
-    if (!swvi_valgrind(VALGRIND_IS_RUNNING, 0, 0) && tells_pages_apart(probe_by_mask))
-        return probe_by_mask;
+    probe_fn *first = swvi_valgrind(VALGRIND_IS_RUNNING, 0, 0) ? probe_by_copy : probe_by_mask;
+    if (tells_pages_apart(first))
+        return first;
     return tells_pages_apart(probe_by_futex) ? probe_by_futex : probe_nothing;
 }
 

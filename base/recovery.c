@@ -9,7 +9,6 @@
 
 #include "base/probe.h"
 #include "base/thread.h"
-#include "base/valgrind.h"
 
 #define FAULT_SIGNAL_BITS (UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1))
 
@@ -54,10 +53,9 @@ static bool fault_has_room(void)
            (swvi_own_stack_holds(sp - room) || swvi_own_stack_learn(sp - room));
 }
 
-/* Valgrind reports a faulting load as an error, whoever handles the signal. */
 bool swvi_recovery_is_ready(void)
 {
-    return swvi_recovery_is_on() && !swvi_under_valgrind && faults_are_open() && fault_has_room() &&
+    return swvi_recovery_is_on() && faults_are_open() && fault_has_room() &&
            lasting_handler(SIGSEGV) == swvi_recovery->on_sigsegv &&
            lasting_handler(SIGBUS) == swvi_recovery->on_sigbus;
 }

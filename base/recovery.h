@@ -10,7 +10,7 @@
 
 #include <stdatomic.h>
 
-#include "base/util.h"
+#include "base/valgrind.h"
 
 /*
  * All copies of the core use the first copy's routine and handlers, since the copy that reads need
@@ -28,10 +28,14 @@ struct swvi_recovery {
 
 extern struct swvi_recovery *swvi_recovery;
 
-/* Whether the host or the agent has turned recovery on. Signal-safe. */
+/*
+ * Whether the host or the agent has turned recovery on. It stays off under Valgrind, which reports
+ * a faulting load as an error whoever handles the signal. Signal-safe.
+ */
 static inline bool swvi_recovery_is_on(void)
 {
-    return atomic_load_explicit(&swvi_recovery->on_sigsegv, memory_order_relaxed);
+    return atomic_load_explicit(&swvi_recovery->on_sigsegv, memory_order_relaxed) &&
+           !swvi_under_valgrind;
 }
 
 /* Whether a fault in the calling function would now be recovered from. Signal-safe. */

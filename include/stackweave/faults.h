@@ -23,7 +23,8 @@ SWV_BEGIN_DECLS
  * as it would have. So do handlers that the loaded objects set later, by sigaction or signal. One
  * that is set in another way turns recovery off until this is called again.
  *
- * Returns 0, -EAGAIN, -ENOMEM, or -EBUSY if a copy of release 1.0 in the process reports its crashes.
+ * Returns 0, -EAGAIN, -ENOMEM, or -EBUSY if a copy of release 1.0 was loaded first and owns crash
+ * reports.
  */
 SWV_API int swv_fault_recovery_install(void);
 

@@ -9,7 +9,6 @@
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/vms.h"
 #include "runtime/crash/service.h"
-#include "runtime/signals/service.h"
 
 static bool recording, catching;
 
@@ -17,16 +16,15 @@ int stackweave_agent_start(const char *invitation, const char *catch_options)
 {
     if ((invitation && recording) || (catch_options && catching))
         return -EBUSY;
+    /* First, since attaching a VM already captures, and the process may be in a sandbox. */
+    if (invitation || catch_options)
+        swv_fault_recovery_install();
     int record_error = invitation ? swvi_agent_start_recording(invitation) : 0;
     int catch_error = catch_options ? swvi_agent_start_catching(catch_options) : 0;
     recording |= invitation && !record_error;
     catching |= catch_options && !catch_error;
     if (catch_options && catching && !recording) /* recording has attached them already */
         swvi_agent_attach_vms_for_reports();
-    /* A copy of release 1.0 that reports crashes keeps its own handlers in the kernel. */
-    if ((recording || catching) && !swvi_crash_owner_is_1_0 &&
-        swvi_signals_owner->take_faults() == 0)
-        swv_fault_recovery_declare();
     return record_error ? record_error : catch_error;
 }
 

@@ -4,6 +4,7 @@
 
 #include "runtime/crash/report.h"
 #include "runtime/signals/threads.h"
+#include "runtime/signals/work_stack.h"
 
 /* Enough for a thousand threads with long stacks. */
 #define DUMP_WIRE_ROOM (32 << 20)
@@ -15,10 +16,15 @@ struct dump {
     int error;
 };
 
-static void capture(void *argument)
+static void walk(void *argument)
 {
     struct dump *dump = argument;
     swvi_report_capture(dump->report, dump->context, 0);
+}
+
+static void capture(void *dump)
+{
+    swvi_call_with_faults_open(walk, dump);
 }
 
 /* The thread may have little stack left. */
@@ -26,7 +32,8 @@ static void visit(ucontext_t *context, void *user)
 {
     struct dump *dump = user;
     dump->context = context;
-    swvi_call_on_stack(dump, capture, STACK_TOP(dump->report->guest_stack));
+    swvi_call_on_work_stack(dump->report->guest_stack, sizeof dump->report->guest_stack, capture,
+                            dump);
 }
 
 static void print_thread(struct swvi_report *report, pid_t tid, const char *name, int error)
@@ -85,7 +92,7 @@ int swvi_dump_threads(const void *context, int fd)
     uint64_t mask = swvi_set_mask(UINT64_MAX);
     struct dump dump = {swvi_report_create(DUMP_WIRE_ROOM), context, fd, -ENOMEM};
     if (dump.report) {
-        swvi_call_on_stack(&dump, dump_all, STACK_TOP(dump.report->stack));
+        swvi_call_on_work_stack(dump.report->stack, sizeof dump.report->stack, dump_all, &dump);
         swvi_report_destroy(dump.report);
     }
     swvi_visits_end();

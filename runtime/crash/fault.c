@@ -12,6 +12,7 @@
 #include "runtime/crash/crash.h"
 #include "runtime/crash/destination.h"
 #include "runtime/crash/report.h"
+#include "runtime/signals/work_stack.h"
 
 /* How deep in its handler the host may give up, and how deep abort may raise its signal. */
 #define HANDLER_DEPTH 64
@@ -120,7 +121,8 @@ static void report(const struct fault *fault, bool final)
 {
     uint64_t mask = swvi_set_mask(UINT64_MAX);
     if (become_reporter()) {
-        swvi_call_on_stack((void *)fault, write_report, STACK_TOP(swvi_crash.report->stack));
+        swvi_call_on_work_stack(swvi_crash.report->stack, sizeof swvi_crash.report->stack,
+                                write_report, (void *)fault);
         if (final && swvi_crash_owns_memory())
             swvi_crash.report_end = swvi_now_ms();
         else

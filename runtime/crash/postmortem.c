@@ -92,21 +92,15 @@ static uint64_t bit_if_ours(int number)
     return swvi_signal_comes_to_us(number) ? SIGNAL_BIT(number) : 0;
 }
 
-/*
- * The damage that caused the crash may reach a VM's callbacks too. A second fault must not be
- * delivered on the alternate stack, where the first one's context lies.
- */
+/* The damage that caused the crash may reach a VM's callbacks too. */
 static bool try_capture(struct swvi_report *report, const void *context, uint32_t flags)
 {
-    stack_t altstack = {.ss_flags = SS_DISABLE};
-    SYSTEM(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, &altstack);
     uint64_t faults = bit_if_ours(SIGSEGV) | bit_if_ours(SIGBUS) | bit_if_ours(SIGILL);
     report->capturing = (pid_t)SYSTEM(gettid);
     swvi_set_mask(~faults);
     bool survived = survives_capture(report, context, flags);
     swvi_set_mask(UINT64_MAX);
     report->capturing = 0;
-    SYSTEM(sigaltstack, &altstack);
     if (!survived)
         report->captured = report->outer_end = NULL;
     return survived;

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "runtime/sampler/state.h"
+#include "runtime/signals/work_stack.h"
 
 /* After a capture, the host runs for at least this many times as long. */
 #define HOST_SHARE 2
@@ -121,7 +122,7 @@ static void on_signal(struct swvi_run_state *run, const struct event *event)
         swvi_perf_on_tick(run, self, 1 + (uint64_t)event->info->si_overrun);
 }
 
-static void on_our_stack(void *argument)
+static void take_event(void *argument)
 {
     struct event *event = argument;
     int saved_errno = errno;
@@ -136,6 +137,15 @@ static void on_our_stack(void *argument)
         on_signal(run, event);
     atomic_store_explicit(&event->self->in_handler, false, memory_order_release);
     errno = saved_errno;
+}
+
+static void on_our_stack(void *argument)
+{
+    const struct event *event = argument;
+    if (event->context->uc_sigmask.__val[0] & FAULT_SIGNALS)
+        swvi_call_with_faults_open(take_event, argument);
+    else
+        take_event(argument);
 }
 
 /* A timer's signal carries the address of its thread's state, which may be a dead thread's. */

@@ -6,6 +6,7 @@
 #include <stackweave/faults.h>
 
 #include "runtime/signals/owner.h"
+#include "runtime/signals/work_stack.h"
 
 /* clang-format off */
 #include ARCH_HEADER(runtime/signals, frame.h)
@@ -79,7 +80,8 @@ static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
 
 static bool offer_other(int number, siginfo_t *info, ucontext_t *context)
 {
-    if (swv_fault_recover(number, info, context) || swvi_mask_give_back(number, info, context))
+    if (swv_fault_recover(number, info, context) || swvi_put_off_sent_fault(number, info) ||
+        swvi_mask_give_back(number, info, context))
         return true;
     for (int role = 0; role < CLIENT_COUNT; role++) {
         const struct swvi_signal_client *client = swvi_signals.clients[role];

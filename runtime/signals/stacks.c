@@ -10,6 +10,7 @@
 #include "base/probe.h"
 #include "base/sparse.h"
 #include "runtime/signals/owner.h"
+#include "runtime/signals/work_stack.h"
 
 /* clang-format off */
 #include ARCH_HEADER(runtime/signals, frame.h)
@@ -168,7 +169,7 @@ void swvi_call_on_our_stack(struct swvi_thread_entry *self, void (*function)(voi
 {
     uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
     if (!swvi_stack_holds(&self->stack, sp))
-        swvi_call_on_stack(argument, function, (char *)self->stack.ss_sp + self->stack.ss_size);
+        swvi_call_on_work_stack(self->stack.ss_sp, self->stack.ss_size, function, argument);
     else if (sp - (uintptr_t)self->stack.ss_sp >= WORK_BYTES)
         function(argument);
 }

@@ -22,6 +22,6 @@ if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
     add_executable(valgrind_${lua} valgrind_host.c bare.c)
     target_link_libraries(valgrind_${lua} PRIVATE swv_test_support stackweave-core
                           PkgConfig::VALGRIND_${lua})
-    add_dependencies(test_base_valgrind valgrind_${lua})
+    add_dependencies(test_base_valgrind valgrind_${lua} stackweave-cli)
   endforeach()
 endif()

@@ -90,7 +90,9 @@ static void expect_same_death(void (*crash)(void), int number)
             last = delivery_to(child);
             first = deliveries++ ? first : last;
         }
-        CHECK(ptrace(PTRACE_CONT, child, NULL, (void *)(long)WSTOPSIG(status)) == 0);
+        /* The faults of a sample could not be told from the crash. */
+        long passed = crashing && WSTOPSIG(status) == SIGURG ? 0 : WSTOPSIG(status);
+        CHECK(ptrace(PTRACE_CONT, child, NULL, (void *)passed) == 0);
     }
     CHECK(WIFSIGNALED(status) && WTERMSIG(status) == number && deliveries);
     CHECK(first.info.si_code == last.info.si_code && first.info.si_addr == last.info.si_addr);

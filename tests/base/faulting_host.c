@@ -124,10 +124,9 @@ static void *block_faults(void *everything)
     CHECK(!sampled || samples_load());
 
     /* A signal that is sent must stay pending, whatever a sample does with the mask. */
-    CHECK(pthread_sigqueue(pthread_self(), SIGSEGV, (union sigval){.sival_int = 42}) == 0);
+    CHECK(raise(SIGSEGV) == 0);
     samples_load();
-    siginfo_t info;
-    CHECK(sigtimedwait(&set, &info, &(struct timespec){0}) == SIGSEGV && info.si_int == 42);
+    CHECK(sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGSEGV);
 
     CHECK(pthread_sigmask(SIG_UNBLOCK, &set, &after) == 0);
     CHECK(sigismember(&after, SIGSEGV) && sigismember(&after, SIGBUS));
@@ -140,7 +139,7 @@ static void with_faults_blocked(void)
     pthread_t thread;
     start();
     block_faults(NULL);
-    CHECK(pthread_create(&thread, NULL, block_faults, &thread) == 0);
+    CHECK(pthread_create(&thread, NULL, block_faults, "everything") == 0);
     CHECK(pthread_join(thread, NULL) == 0);
 }
 
@@ -150,7 +149,7 @@ static void capture_in_handler(int number)
     volatile uint64_t canary[64];
     for (size_t i = 0; i < 64; i++)
         canary[i] = i;
-    expect_recovery();
+    CHECK(own_capture_loads());
     for (size_t i = 0; i < 64; i++)
         CHECK(canary[i] == i);
 }
@@ -191,12 +190,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"no-handler", with_no_handler},
-                     {"own-handler", with_own_handler},
-                     {"blocked", with_faults_blocked},
-                     {"alternate-stack", with_own_alternate_stack},
-                     {"replaced", with_handler_replaced},
-                     {"crashes", crash_in_every_way}};
+    } scenarios[] = {
+        {"no-handler", with_no_handler},     {"own-handler", with_own_handler},
+        {"blocked", with_faults_blocked},    {"alternate-stack", with_own_alternate_stack},
+        {"replaced", with_handler_replaced}, {"crashes", crash_in_every_way}};
     CHECK(argc == 3);
     embedded = strcmp(argv[2], "embedded") == 0;
     sampled = strcmp(argv[2], "catch") != 0;

@@ -18,8 +18,8 @@ static void runs_unharmed(void **state)
     }
 }
 
-#define HOST(description, scenario)                                                 \
-    {                                                                               \
+#define HOST(description, scenario)                                                   \
+    {                                                                                 \
         .name = #description, .test_func = runs_unharmed, .initial_state = (scenario) \
     }
 

@@ -5,6 +5,7 @@
 #include <lauxlib.h>
 #include <lualib.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,7 +17,7 @@
 
 #define WANTED_SAMPLES 150
 
-static char buffer[SWV_CAPTURE_BYTES(128)];
+static __thread char buffer[SWV_CAPTURE_BYTES(128)];
 
 /* In bare.c, which has no unwind data. */
 void call_from_bare_code(void (*function)(void));
@@ -154,6 +155,10 @@ static int count_sample(const swv_sample *sample, void *user)
 
 static void *run_scripts(void *unused)
 {
+    static char alternate[64 << 10];
+    static int threads;
+    if (threads++ % 2)
+        CHECK(sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL) == 0);
     CHECK(swv_sampler_thread_attach() == 0);
     run_script();
     return unused;
@@ -162,6 +167,7 @@ static void *run_scripts(void *unused)
 static void take_samples(void)
 {
     swv_sampler *sampler;
+    CHECK(swv_fault_recovery_install() == 0);
     CHECK(swv_lua_attach(NULL) == 1 && swv_sampler_start(NULL, &sampler) == 0);
     while (woven_samples < WANTED_SAMPLES) {
         pthread_t thread;
@@ -173,7 +179,7 @@ static void take_samples(void)
     swv_sampler_destroy(sampler);
 }
 
-/* Muting our own reads must not hide the host's. */
+/* Hiding our own reads must not hide the host's. */
 static void make_an_error(void)
 {
     take_captures();

@@ -3,12 +3,24 @@ foreach(flavour 1 2)
   target_compile_definitions(soak_plugin${flavour} PRIVATE FLAVOUR=${flavour})
 endforeach()
 
-add_executable(soak main.c workers.c thrower.cpp)
-target_link_libraries(soak PRIVATE toy_vm stackweave-core)
+add_executable(soak main.c usage.c wild.c workers.c thrower.cpp)
+target_link_libraries(soak PRIVATE toy_vm stackweave-core-static)
 target_compile_definitions(soak PRIVATE SANITIZED=${sanitized}
   SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/churn.lua"
   PLUGIN1="$<TARGET_FILE:soak_plugin1>" PLUGIN2="$<TARGET_FILE:soak_plugin2>")
 add_dependencies(soak soak_plugin1 soak_plugin2)
 
-add_test(NAME soak COMMAND soak --seconds 30)
+add_test(NAME soak COMMAND soak --samples 150000)
 set_tests_properties(soak PROPERTIES LABELS extra TIMEOUT 300)
+
+# The shortest run that the soak allows must fail on a leak of 64 bytes a sample.
+function(expect_leak kind resource)
+  add_test(NAME soak_finds_${kind}_leak COMMAND soak --samples 40000 --leak ${kind})
+  set_tests_properties(soak_finds_${kind}_leak PROPERTIES LABELS extra TIMEOUT 300
+                       PASS_REGULAR_EXPRESSION "FAILED: the use of ${resource} grows")
+endfunction()
+
+if(NOT STACKWEAVE_SANITIZE)
+  expect_leak(heap "allocated KiB")
+  expect_leak(mapped "resident KiB")
+endif()

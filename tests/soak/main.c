@@ -1,46 +1,37 @@
-/* soak --samples N | --seconds N: samples the workers, and watches for hangs, lies and growth. */
-#include <dirent.h>
+/*
+ * Samples the workers, and watches for hangs, lies and growth. A run is a number of legs, between
+ * which the workers rest and the use of resources is measured.
+ */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
 #include <stackweave/stackweave.h>
 
+#include "base/recovery.h"
+#include "runtime/sampler/reader.h"
 #include "tests/soak/soak.h"
 
-#define HZ 10000
 #define HANG_SECONDS 60
+#define LEAST_SAMPLES 40000
+#define LEAST_SECONDS 4
 
-enum resource {
-    RESIDENT_KIB,
-    MAPPINGS,
-    DESCRIPTORS,
-    TIMERS,
-    RESOURCE_COUNT
+struct goal {
+    bool by_time;
+    double amount;
 };
 
-/* How far the least use in the last quarter may exceed that in the second. */
-static const struct {
-    const char *name;
-    long slack;
-} resources[RESOURCE_COUNT] = {
-    {"resident KiB", 2048}, {"mappings", 24}, {"descriptors", 4}, {"timers", 4}};
-
-/*
- * The reader's tables of frames grow to their limit of some 7 MiB over the first million samples.
- * A run whose second quarter begins before that is allowed this much more.
- */
-#define FILLING_SAMPLES UINT64_C(1000000)
-#define FILLING_KIB 7168
-
-static atomic_bool stopping;
+static atomic_bool resting, stopping;
+static atomic_int workers_at_rest;
 static uint64_t samples;
-static long least[4][RESOURCE_COUNT];
+
+/* Set by --leak, to show that the soak finds a leak. */
+static void (*plant_leak)(void);
 
 void soak_fail(const char *format, ...)
 {
@@ -64,8 +55,15 @@ __attribute__((noinline)) static void *work(void *argument)
 {
     struct worker *worker = argument;
     worker->tid = gettid();
-    for (; !stopping; worker->rounds++)
+    for (; !stopping; worker->rounds++) {
         worker->round();
+        if (!resting)
+            continue;
+        workers_at_rest++;
+        while (resting)
+            usleep(2000);
+        workers_at_rest--;
+    }
     return NULL;
 }
 
@@ -103,43 +101,12 @@ static int take_sample(const swv_sample *sample, void *user)
 {
     (void)user;
     samples++;
+    if (plant_leak)
+        plant_leak();
     for (int i = 0; i < WORKER_COUNT; i++)
         if ((uint32_t)workers[i].tid == sample->tid)
             check_sample(sample, &workers[i]);
     return 0;
-}
-
-static long count_lines(const char *path, const char *prefix, long *last_number)
-{
-    long count = 0;
-    char line[4096];
-    FILE *file = fopen(path, "re");
-    while (file && fgets(line, sizeof line, file)) {
-        if (strncmp(line, prefix, strlen(prefix)) != 0)
-            continue;
-        count++;
-        *last_number = strtol(line + strlen(prefix), NULL, 10);
-    }
-    if (file)
-        fclose(file);
-    return count;
-}
-
-/* A leak raises the floor, whatever the workers hold at any moment. */
-static void measure(long floors[RESOURCE_COUNT])
-{
-    long use[RESOURCE_COUNT] = {0}, unused;
-    REQUIRE(count_lines("/proc/self/status", "VmRSS:", &use[RESIDENT_KIB]) == 1);
-    use[MAPPINGS] = count_lines("/proc/self/maps", "", &unused);
-    use[TIMERS] = count_lines("/proc/self/timers", "ID:", &unused);
-    DIR *folder = opendir("/proc/self/fd");
-    REQUIRE(folder);
-    while (readdir(folder))
-        use[DESCRIPTORS]++;
-    closedir(folder);
-    for (int i = 0; i < RESOURCE_COUNT; i++)
-        if (!floors[i] || use[i] < floors[i])
-            floors[i] = use[i];
 }
 
 static void check_progress(void)
@@ -157,25 +124,65 @@ static void check_progress(void)
     }
 }
 
-static void run(swv_sampler *sampler, bool by_time, double goal)
+static void watch(swv_sampler *sampler, useconds_t nap)
 {
-    double start = now(), done = 0;
-    for (unsigned turn = 0; done < 1; turn++) {
-        alarm(2 * HANG_SECONDS); /* in case this thread hangs too */
-        usleep(20000);
-        REQUIRE(swv_sampler_drain(sampler, take_sample, NULL) == 0);
-        if (turn % 5 == 0)
-            measure(least[(int)(done * 4)]);
-        check_progress();
-        REQUIRE(samples || now() - start < HANG_SECONDS);
-        done = (by_time ? now() - start : (double)samples) / goal;
-    }
+    alarm(2 * HANG_SECONDS); /* in case this thread hangs too */
+    usleep(nap);
+    REQUIRE(swv_sampler_drain(sampler, take_sample, NULL) == 0);
+    check_progress();
 }
 
-static long slack_of(enum resource resource)
+/* The registry frees old records at a later change, once no capture can be reading them. */
+static void settle_registry(void)
 {
-    bool filling = resource == RESIDENT_KIB && samples / 4 < FILLING_SAMPLES;
-    return resources[resource].slack + (filling ? FILLING_KIB : 0);
+    static char stack[4096];
+    REQUIRE(swv_fiber_register(stack, sizeof stack) == 0 && swv_fiber_unregister(stack) == 0);
+}
+
+/*
+ * With the workers between rounds and the reader's tables empty, all that is left in memory should
+ * be what was there the last time. The tables alone would vary by several MiB.
+ */
+static void measure_at_rest(swv_sampler *sampler, int leg)
+{
+    resting = true;
+    while (workers_at_rest < WORKER_COUNT)
+        watch(sampler, 2000);
+    settle_registry();
+    size_t usual = swvi_definitions_an_epoch;
+    swvi_definitions_an_epoch = 0;
+    for (int epoch = 0; epoch < 3; epoch++)
+        watch(sampler, 0);
+    swvi_definitions_an_epoch = usual;
+    usage_measure(leg, samples);
+    resting = false;
+    while (workers_at_rest)
+        watch(sampler, 2000);
+}
+
+/* One leg in three reads as in a host that has not turned fault recovery on. */
+static void choose_reads(int leg)
+{
+    if (leg % 3 == 1)
+        swvi_recovery->on_sigsegv = 0;
+    else
+        REQUIRE(swv_fault_recovery_install() == 0);
+}
+
+static void run(swv_sampler *sampler, struct goal goal)
+{
+    double start = now();
+    for (int leg = 0; leg < LEGS; leg++) {
+        choose_reads(leg);
+        double share = (double)(leg + 1) / LEGS;
+        /* On a busy machine, a run by time goes on until it has samples enough to show a leak. */
+        while ((goal.by_time ? now() - start : (double)samples) < share * goal.amount ||
+               (double)samples < share * LEAST_SAMPLES) {
+            watch(sampler, 20000);
+            REQUIRE(samples || now() - start < HANG_SECONDS);
+        }
+        measure_at_rest(sampler, leg);
+    }
 }
 
 static void conclude(const swv_sampler_stats *stats, double seconds)
@@ -186,40 +193,51 @@ static void conclude(const swv_sampler_stats *stats, double seconds)
     for (const struct worker *worker = workers; worker < workers + WORKER_COUNT; worker++)
         printf("| %s | %" PRIu64 " | %" PRIu64 " | %" PRIu64 " | %" PRIu64 " |\n", worker->name,
                worker->rounds, worker->samples, worker->with_vm, worker->truncated);
-    puts("\n| Least use | Second quarter | Last quarter |\n|---|---|---|");
-    for (int i = 0; i < RESOURCE_COUNT; i++)
-        printf("| %s | %ld | %ld |\n", resources[i].name, least[1][i], least[3][i]);
-    fflush(stdout);
+    wild_conclude();
+    usage_conclude();
 
     REQUIRE(!(stats->troubles & SWV_TROUBLE_CORRUPT));
     for (const struct worker *worker = workers; worker < workers + WORKER_COUNT; worker++)
         if (!worker->rounds || (worker->vm && worker->with_vm * 4 <= worker->samples))
             soak_fail("the %s thread did not run, or few of its samples are woven", worker->name);
-    /* A sanitizer holds freed memory back, and checks for leaks itself. */
-    for (int i = SANITIZED ? DESCRIPTORS : 0; i < RESOURCE_COUNT; i++)
-        if (least[3][i] > least[1][i] + slack_of(i))
-            soak_fail("the use of %s grows", resources[i].name);
+}
+
+static bool parse_arguments(int count, char **words, struct goal *goal)
+{
+    if (count == 5 && strcmp(words[3], "--leak") == 0)
+        plant_leak = strcmp(words[4], "heap") == 0     ? leak_heap
+                     : strcmp(words[4], "mapped") == 0 ? leak_mapped
+                                                       : NULL;
+    if (count != (plant_leak ? 5 : 3))
+        return false;
+    char *end;
+    *goal = (struct goal){strcmp(words[1], "--seconds") == 0, strtod(words[2], &end)};
+    return !*end && (goal->by_time || strcmp(words[1], "--samples") == 0) &&
+           goal->amount >= (goal->by_time ? LEAST_SECONDS : LEAST_SAMPLES);
 }
 
 int main(int argc, char **argv)
 {
-    bool by_time = argc == 3 && strcmp(argv[1], "--seconds") == 0;
-    char *end = NULL;
-    double goal =
-        by_time || (argc == 3 && !strcmp(argv[1], "--samples")) ? strtod(argv[2], &end) : 0;
-    if (!end || *end || !(goal >= (by_time ? 4 : 50000))) {
-        fputs("usage: soak --samples N (50000 or more) | --seconds N (4 or more)\n", stderr);
+    struct goal goal;
+    if (!parse_arguments(argc, argv, &goal)) {
+        fprintf(stderr,
+                "usage: soak --samples N (%d or more) | --seconds N (%d or more)"
+                " [--leak heap|mapped]\n",
+                LEAST_SAMPLES, LEAST_SECONDS);
         return 2;
     }
+    /* Huge pages would make resident memory move in steps of 2 MiB. */
+    REQUIRE(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
     REQUIRE(swv_crash_install(NULL) == 0);
     workers_prepare();
+    wild_prepare();
     swv_sampler *sampler;
-    REQUIRE(swv_sampler_start(&(swv_sampler_options){.size = sizeof(swv_sampler_options), .hz = HZ},
-                              &sampler) == 0);
+    swv_sampler_options options = {.size = sizeof options, .hz = SWV_MAX_HZ};
+    REQUIRE(swv_sampler_start(&options, &sampler) == 0);
     double start = now();
     for (int i = 0; i < WORKER_COUNT; i++)
         REQUIRE(pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0);
-    run(sampler, by_time, goal);
+    run(sampler, goal);
     stopping = true;
     for (int i = 0; i < WORKER_COUNT; i++)
         pthread_join(workers[i].thread, NULL);

@@ -1,4 +1,4 @@
-/* The soak: every kind of host at once, sampled at 10 kHz. */
+/* The soak: every kind of host at once, sampled at 20 kHz. */
 #ifndef SWV_TESTS_SOAK_SOAK_H
 #define SWV_TESTS_SOAK_SOAK_H
 
@@ -7,7 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define WORKER_COUNT 9
+#define WORKER_COUNT 10
+#define LEGS 12
 
 struct worker {
     const char *name;
@@ -25,6 +26,20 @@ extern struct worker workers[WORKER_COUNT];
 void workers_prepare(void);
 
 bool soak_throw(void);
+
+/* wild.c: reads from a page that comes and goes. The conclusion fails if none was recovered from.
+ */
+void wild_prepare(void);
+void wild_round(void);
+void wild_conclude(void);
+
+/* usage.c: the resources in use after each leg. The conclusion fails if any has grown. */
+void usage_measure(int leg, uint64_t samples);
+void usage_conclude(void);
+
+/* Each loses 64 bytes. */
+void leak_heap(void);
+void leak_mapped(void);
 
 _Noreturn void soak_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

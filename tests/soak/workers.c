@@ -126,6 +126,7 @@ struct worker workers[WORKER_COUNT] = {
     {.name = "exceptions", .round = throw_round},
     {.name = "forks", .round = fork_round},
     {.name = "threads", .round = thread_round},
+    {.name = "wild reads", .round = wild_round},
 };
 
 void workers_prepare(void)

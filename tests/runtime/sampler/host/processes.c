@@ -113,7 +113,7 @@ static void in_new_thread(void)
 /* The rows of the table in docs/safety.md. */
 #define HANDLER_CALLS                                                                           \
     SYS_rt_sigreturn, SYS_clock_gettime, SYS_prctl, SYS_gettid, SYS_getpid, SYS_rt_sigprocmask, \
-        SYS_process_vm_readv, SYS_timer_delete
+        SYS_rt_sigaction, SYS_rt_sigpending, SYS_sigaltstack, SYS_timer_delete
 #define PERF_CALLS SYS_perf_event_open, SYS_fcntl, SYS_mmap, SYS_ioctl, SYS_close, SYS_munmap
 #define THREAD_CALLS                                                                            \
     SYS_prlimit64, SYS_timer_create, SYS_timer_settime, SYS_sigaltstack, SYS_sched_getaffinity, \

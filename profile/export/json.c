@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/util.h"
+
 static void flush(struct json *json)
 {
     swvi_sink_write(json->sink, json->buffer, json->used);
@@ -24,27 +26,54 @@ static void put_word(struct json *json, const char *word)
         put_byte(json, *word++);
 }
 
-/* Takes a piece of a string that Jansson has encoded. Jansson has no option to escape "<". */
-static int put_encoded(const char *bytes, size_t size, void *context)
+/* Writes all or part of an encoded string. Jansson has no option to escape "<". */
+static void put_encoded(struct json *json, const char *bytes, size_t size)
 {
-    struct json *json = context;
     for (size_t i = 0; i < size; i++) {
         if (bytes[i] == '<' && json->in_html)
             put_word(json, "\\u003c");
         else
             put_byte(json, bytes[i]);
     }
+}
+
+struct encoding {
+    struct json *json;
+    size_t size; /* of Jansson's output so far */
+};
+
+static int take_piece(const char *bytes, size_t size, void *context)
+{
+    struct encoding *encoding = context;
+    encoding->size += size;
+    put_encoded(encoding->json, bytes, size);
     return 0;
+}
+
+/* Has Jansson write a string. Returns whether Jansson only put quotes around the text. */
+static bool encode(struct json *json, const char *text, size_t length)
+{
+    struct encoding encoding = {json, 0};
+    errno = 0; /* Jansson does not say why it failed, but malloc does */
+    json_t *string = json_stringn_nocheck(text, length); /* the dump checks the UTF-8 */
+    bool done = string && json_dump_callback(string, take_piece, &encoding, JSON_ENCODE_ANY) == 0;
+    if (!done && !*json->error)
+        *json->error = errno == ENOMEM ? -ENOMEM : -EILSEQ;
+    json_decref(string);
+    return done && encoding.size == length + 2;
 }
 
 static void put_string(struct json *json, const char *text)
 {
-    errno = 0; /* Jansson does not say why it failed, but malloc does */
-    json_t *string = json_string(text);
-    if ((!string || json_dump_callback(string, put_encoded, json, JSON_ENCODE_ANY) != 0) &&
-        !*json->error)
-        *json->error = errno == ENOMEM ? -ENOMEM : -EILSEQ;
-    json_decref(string);
+    size_t length = strlen(text);
+    char *known = json->unescaped[swvi_hash_bytes(0, text, length) % ARRAY_LENGTH(json->unescaped)];
+    if (strcmp(known, text) == 0) {
+        put_byte(json, '"');
+        put_encoded(json, text, length);
+        put_byte(json, '"');
+    } else if (encode(json, text, length) && length < sizeof *json->unescaped) {
+        memcpy(known, text, length + 1);
+    }
 }
 
 struct json *swvi_json_open(struct sink *sink, bool in_html, int *error)

@@ -15,6 +15,11 @@ struct json {
     bool needs_comma; /* the open array or object has a value already */
     size_t used;
     char buffer[16384];
+    /*
+     * Recent texts in which Jansson found nothing to escape, by hash. Most texts are keys and paths
+     * that recur, and each call of Jansson allocates three times.
+     */
+    char unescaped[512][128];
 };
 
 /*

@@ -77,6 +77,19 @@ static void text_cannot_end_a_string_or_a_script(void **state)
     assert_written(json, "\"\\\"\\\\\\n\\u0001é\\u003c/script>\\u003c!--\"");
 }
 
+static void a_repeated_text_is_written_the_same(void **state)
+{
+    (void)state;
+    struct json *json = begin(true);
+    swvi_json_array(json, NULL);
+    for (int round = 0; round < 2; round++) {
+        swvi_json_text(json, NULL, "<a>");
+        swvi_json_text(json, NULL, "\"");
+    }
+    swvi_json_end_array(json);
+    assert_written(json, "[\"\\u003ca>\",\"\\\"\",\"\\u003ca>\",\"\\\"\"]");
+}
+
 static void output_leaves_before_the_end(void **state)
 {
     (void)state;
@@ -110,6 +123,7 @@ int main(void)
         cmocka_unit_test(separates_nested_and_empty_values),
         cmocka_unit_test(numbers_are_exact),
         cmocka_unit_test(text_cannot_end_a_string_or_a_script),
+        cmocka_unit_test(a_repeated_text_is_written_the_same),
         cmocka_unit_test(output_leaves_before_the_end),
         cmocka_unit_test(invalid_utf8_is_an_error),
     };

@@ -20,21 +20,32 @@ static void put_byte(struct json *json, char byte)
     json->buffer[json->used++] = byte;
 }
 
+static inline void put_bytes(struct json *json, const char *bytes, size_t size)
+{
+    if (size > sizeof json->buffer - json->used) {
+        flush(json);
+        swvi_sink_write(json->sink, bytes, size);
+        return;
+    }
+    memcpy(json->buffer + json->used, bytes, size);
+    json->used += size;
+}
+
 static void put_word(struct json *json, const char *word)
 {
-    while (*word)
-        put_byte(json, *word++);
+    put_bytes(json, word, strlen(word));
 }
 
 /* Writes all or part of an encoded string. Jansson has no option to escape "<". */
 static void put_encoded(struct json *json, const char *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
-        if (bytes[i] == '<' && json->in_html)
-            put_word(json, "\\u003c");
-        else
-            put_byte(json, bytes[i]);
+    const char *end = bytes + size, *bracket;
+    while (json->in_html && (bracket = memchr(bytes, '<', (size_t)(end - bytes)))) {
+        put_bytes(json, bytes, (size_t)(bracket - bytes));
+        put_word(json, "\\u003c");
+        bytes = bracket + 1;
     }
+    put_bytes(json, bytes, (size_t)(end - bytes));
 }
 
 struct encoding {
@@ -122,8 +133,7 @@ static void put_decimal(struct json *json, const char *key, uint64_t value, int 
 {
     for (; decimals && value % 10 == 0; decimals--)
         value /= 10;
-    char digits[32], *start = digits + sizeof digits;
-    *--start = '\0';
+    char digits[32], *end = digits + sizeof digits, *start = end;
     do {
         *--start = (char)('0' + value % 10);
         value /= 10;
@@ -131,7 +141,7 @@ static void put_decimal(struct json *json, const char *key, uint64_t value, int 
             *--start = '.';
     } while (value || decimals >= 0);
     begin_value(json, key);
-    put_word(json, start);
+    put_bytes(json, start, (size_t)(end - start));
 }
 
 void swvi_json_count(struct json *json, const char *key, uint64_t count)

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/util.h"
+
 static void flush(struct json *json)
 {
     swvi_sink_write(json->sink, json->buffer, json->used);
@@ -18,33 +20,71 @@ static void put_byte(struct json *json, char byte)
     json->buffer[json->used++] = byte;
 }
 
-static void put_word(struct json *json, const char *word)
+static inline void put_bytes(struct json *json, const char *bytes, size_t size)
 {
-    while (*word)
-        put_byte(json, *word++);
+    if (size > sizeof json->buffer - json->used) {
+        flush(json);
+        swvi_sink_write(json->sink, bytes, size);
+        return;
+    }
+    memcpy(json->buffer + json->used, bytes, size);
+    json->used += size;
 }
 
-/* Takes a piece of a string that Jansson has encoded. Jansson has no option to escape "<". */
-static int put_encoded(const char *bytes, size_t size, void *context)
+static void put_word(struct json *json, const char *word)
 {
-    struct json *json = context;
-    for (size_t i = 0; i < size; i++) {
-        if (bytes[i] == '<' && json->in_html)
-            put_word(json, "\\u003c");
-        else
-            put_byte(json, bytes[i]);
+    put_bytes(json, word, strlen(word));
+}
+
+/* Writes all or part of an encoded string. Jansson has no option to escape "<". */
+static void put_encoded(struct json *json, const char *bytes, size_t size)
+{
+    const char *end = bytes + size, *bracket;
+    while (json->in_html && (bracket = memchr(bytes, '<', (size_t)(end - bytes)))) {
+        put_bytes(json, bytes, (size_t)(bracket - bytes));
+        put_word(json, "\\u003c");
+        bytes = bracket + 1;
     }
+    put_bytes(json, bytes, (size_t)(end - bytes));
+}
+
+struct encoding {
+    struct json *json;
+    size_t size; /* of Jansson's output so far */
+};
+
+static int take_piece(const char *bytes, size_t size, void *context)
+{
+    struct encoding *encoding = context;
+    encoding->size += size;
+    put_encoded(encoding->json, bytes, size);
     return 0;
+}
+
+/* Has Jansson write a string. Returns whether Jansson only put quotes around the text. */
+static bool encode(struct json *json, const char *text, size_t length)
+{
+    struct encoding encoding = {json, 0};
+    errno = 0; /* Jansson does not say why it failed, but malloc does */
+    json_t *string = json_stringn_nocheck(text, length); /* the dump checks the UTF-8 */
+    bool done = string && json_dump_callback(string, take_piece, &encoding, JSON_ENCODE_ANY) == 0;
+    if (!done && !*json->error)
+        *json->error = errno == ENOMEM ? -ENOMEM : -EILSEQ;
+    json_decref(string);
+    return done && encoding.size == length + 2;
 }
 
 static void put_string(struct json *json, const char *text)
 {
-    errno = 0; /* Jansson does not say why it failed, but malloc does */
-    json_t *string = json_string(text);
-    if ((!string || json_dump_callback(string, put_encoded, json, JSON_ENCODE_ANY) != 0) &&
-        !*json->error)
-        *json->error = errno == ENOMEM ? -ENOMEM : -EILSEQ;
-    json_decref(string);
+    size_t length = strlen(text);
+    char *known = json->unescaped[swvi_hash_bytes(0, text, length) % ARRAY_LENGTH(json->unescaped)];
+    if (strcmp(known, text) == 0) {
+        put_byte(json, '"');
+        put_encoded(json, text, length);
+        put_byte(json, '"');
+    } else if (encode(json, text, length) && length < sizeof *json->unescaped) {
+        memcpy(known, text, length + 1);
+    }
 }
 
 struct json *swvi_json_open(struct sink *sink, bool in_html, int *error)
@@ -93,8 +133,7 @@ static void put_decimal(struct json *json, const char *key, uint64_t value, int 
 {
     for (; decimals && value % 10 == 0; decimals--)
         value /= 10;
-    char digits[32], *start = digits + sizeof digits;
-    *--start = '\0';
+    char digits[32], *end = digits + sizeof digits, *start = end;
     do {
         *--start = (char)('0' + value % 10);
         value /= 10;
@@ -102,7 +141,7 @@ static void put_decimal(struct json *json, const char *key, uint64_t value, int 
             *--start = '.';
     } while (value || decimals >= 0);
     begin_value(json, key);
-    put_word(json, start);
+    put_bytes(json, start, (size_t)(end - start));
 }
 
 void swvi_json_count(struct json *json, const char *key, uint64_t count)

@@ -69,7 +69,8 @@ void swvi_error(const char *format, ...)
     va_end(arguments);
 }
 
-/* There a line would overwrite the prompt, or under `stty tostop` stop the whole job. */
+/* A background job's status line would overwrite the prompt, or under `stty tostop` stop the job.
+ */
 static bool in_background(void)
 {
     pid_t foreground = tcgetpgrp(STDERR_FILENO);

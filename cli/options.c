@@ -1,4 +1,4 @@
-/* One table a command gives getopt_long its options, the help its lines, and errors their list. */
+/* Parsing options. Each command has one table, from which its help and its errors are made too. */
 #include "base/util.h"
 #include "cli/cli.h"
 

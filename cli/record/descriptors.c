@@ -32,7 +32,7 @@ static bool is_output(int fd, const char *const *outputs)
     return false;
 }
 
-/* Our own are all closed on exec. */
+/* The descriptors that we opened ourselves are told apart by FD_CLOEXEC, which they all have. */
 void swvi_descriptors_release(const char *const *outputs)
 {
     DIR *folder = opendir("/proc/self/fd");

@@ -97,27 +97,42 @@ static bool finish_recording(const struct swvi_outputs *outputs, struct swvi_wri
     return !path || tell(outputs, path, kept, result, &error);
 }
 
-static bool save_exports(const struct swvi_outputs *outputs, const swv_profile *profile,
-                         bool to_streams)
+static bool save_export(const struct swvi_outputs *outputs, const swv_profile *profile,
+                        const char *path)
 {
-    bool saved = true;
-    for (const char *const *path = outputs->paths.items; *path; path++) {
-        if (*path == outputs->recording || swvi_output_is_stream(*path) != to_streams)
-            continue;
-        char kept[PATH_MAX] = "";
-        swv_save_options options = {.size = sizeof options, .show = outputs->show};
-        swv_profile_error error = {.size = sizeof error};
-        swvi_status("writing %s", *path);
-        int result = swvi_profile_save_keeping(profile, *path, &options,
-                                               is_worth_keeping(*path) ? kept : NULL, &error);
-        saved &= tell(outputs, *path, kept, result, &error);
-    }
+    char kept[PATH_MAX] = "";
+    swv_save_options options = {.size = sizeof options, .show = outputs->show};
+    swv_profile_error error = {.size = sizeof error};
+    swvi_status("writing %s", path);
+    int result = swvi_profile_save_keeping(profile, path, &options,
+                                           is_worth_keeping(path) ? kept : NULL, &error);
     swvi_status_clear();
+    return tell(outputs, path, kept, result, &error);
+}
+
+/* To open a named pipe waits for a reader, and our signals are blocked. */
+static bool save_to_stream(const struct swvi_outputs *outputs, const swv_profile *profile,
+                           const char *path, struct swvi_session *session)
+{
+    struct output_path followed;
+    struct stat status;
+    bool is_named_pipe = swvi_output_path_follow(path, &followed) == 0 &&
+                         lstat(followed.file, &status) == 0 && S_ISFIFO(status.st_mode);
+    if (!is_named_pipe)
+        return save_export(outputs, profile, path);
+    int fd = swvi_session_await_reader(session, path);
+    if (fd < 0) {
+        swvi_error("cannot write %s: %s", path, fd == -EINTR ? "it has no reader" : strerror(-fd));
+        return false;
+    }
+    bool saved = save_export(outputs, profile, path);
+    close(fd);
     return saved;
 }
 
-bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_writer *writer)
+bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_session *session)
 {
+    struct swvi_writer *writer = session->images.writer;
     bool saved = finish_recording(outputs, writer);
     swv_profile *profile;
     swv_profile_error error = {.size = sizeof error};
@@ -126,8 +141,12 @@ bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_writer *w
         return false;
     }
     /* A pipe may keep us waiting for ever, so the files come first. */
-    saved &= save_exports(outputs, profile, false);
-    saved &= save_exports(outputs, profile, true);
+    for (const char *const *path = outputs->paths.items; *path; path++)
+        if (*path != outputs->recording && !swvi_output_is_stream(*path))
+            saved &= save_export(outputs, profile, *path);
+    for (const char *const *path = outputs->paths.items; *path; path++)
+        if (swvi_output_is_stream(*path))
+            saved &= save_to_stream(outputs, profile, *path, session);
     if (!outputs->quiet)
         swvi_summary_print(profile, stderr, HOTTEST, swvi_use_color(stderr));
     swv_profile_destroy(profile);

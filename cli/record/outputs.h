@@ -3,7 +3,7 @@
 #define SWV_CLI_RECORD_OUTPUTS_H
 
 #include "cli/cli.h"
-#include "profile/recording/writer.h"
+#include "cli/record/session.h"
 
 struct swvi_outputs {
     struct swvi_list paths;
@@ -20,6 +20,6 @@ int swvi_outputs_check(struct swvi_outputs *outputs);
  * Finishes the recording, writes the other outputs and prints the summary. A file that is replaced
  * is kept as FILE.old. Returns false if any output failed, which does not stop the others.
  */
-bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_writer *writer);
+bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_session *session);
 
 #endif

@@ -186,11 +186,12 @@ static int open_recording(const struct request *request, struct swvi_session *se
     return SWVI_EXIT_FAILURE;
 }
 
-static bool save(const struct request *request, struct swvi_images *images)
+static bool save(const struct request *request, struct swvi_session *session)
 {
-    if (images->error)
-        swvi_error("the recording lacks its last samples: %s", strerror(-images->error));
-    return swvi_outputs_save(&request->outputs, images->writer) && !images->error;
+    int error = session->images.error;
+    if (error)
+        swvi_error("the recording lacks its last samples: %s", strerror(-error));
+    return swvi_outputs_save(&request->outputs, session) && !error;
 }
 
 static int record(const struct request *request, const struct swvi_sampling *sampling,
@@ -207,7 +208,7 @@ static int record(const struct request *request, const struct swvi_sampling *sam
             swvi_session_note_unsampled(program, obstacle, &session);
         swvi_descriptors_release(request->outputs.paths.items);
         swvi_session_record(&session, request->duration_ns);
-        status = save(request, &session.images) ? 0 : SWVI_EXIT_FAILURE;
+        status = save(request, &session) ? 0 : SWVI_EXIT_FAILURE;
     }
     if (session.images.writer)
         swvi_writer_free(session.images.writer);

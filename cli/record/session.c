@@ -1,6 +1,7 @@
 #include "cli/record/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -20,7 +21,7 @@
 #define YOUNG_NS (100 * NS_PER_MS)
 #define FLUSH_NS (250 * NS_PER_MS)
 #define GRACE_NS (1000 * NS_PER_MS) /* for an interrupted command to end while it is recorded */
-#define MAX_UNSAMPLED 16 /* so that their notes leave room for the others */
+#define MAX_UNSAMPLED 16            /* so that their notes leave room for the others */
 
 static uint64_t now_ns(void)
 {
@@ -35,25 +36,18 @@ struct inheritance {
 
 static int watch_signals(struct inheritance *inheritance)
 {
-    /* These are about the recorder itself, or stop and continue it with its group. */
-    static const int own[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP,
-                              SIGSYS,  SIGPIPE, SIGXFSZ, SIGXCPU, SIGTSTP,
-                              SIGTTIN, SIGTTOU, SIGCONT, SIGPROF, SIGURG};
+    /* If these were blocked, a crash of the recorder itself could not be reported. */
+    static const int own[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
     sigset_t watched;
     sigfillset(&watched);
     for (size_t i = 0; i < ARRAY_LENGTH(own); i++)
         sigdelset(&watched, own[i]);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
-
-    /* A closed stderr or a size limit must not cost the profile. */
-    sigset_t blocked = watched;
-    sigaddset(&blocked, SIGPIPE);
-    sigaddset(&blocked, SIGXFSZ);
-    sigprocmask(SIG_BLOCK, &blocked, &inheritance->mask);
+    sigprocmask(SIG_BLOCK, &watched, &inheritance->mask);
     return signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* Returns the child, or a negative errno value. It runs nothing until the relay is open. */
+/* Returns the child, or a negative errno value. The child waits until the relay is open. */
 static pid_t spawn(const char *path, char **arguments, const struct inheritance *inheritance,
                    struct swvi_relay *relay)
 {
@@ -73,7 +67,7 @@ static pid_t spawn(const char *path, char **arguments, const struct inheritance 
     if (child < 0)
         error = errno;
     close(ends[1]);
-    swvi_relay_open(relay, arguments);
+    swvi_relay_open(relay, child, arguments);
     shutdown(ends[0], SHUT_WR);
     if (child > 0 && read(ends[0], &error, sizeof error) > 0)
         waitpid(child, NULL, 0);
@@ -129,13 +123,18 @@ static void reap(struct swvi_session *session)
     int status;
     struct rusage usage;
     pid_t child;
-    while ((child = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+    while ((child = wait4(-1, &status, WNOHANG | WUNTRACED | WCONTINUED, &usage)) > 0) {
+        if (child == session->command)
+            session->relay.stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+        if (WIFSTOPPED(status) || WIFCONTINUED(status))
+            continue;
         if (swvi_vms_child_ended(&session->images.vms, child))
             continue;
         session->ended_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
         if (child != session->command)
             continue;
         session->command = 0;
+        session->relay.command_has_ended = true;
         session->died_of_sigint = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         session->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
@@ -159,10 +158,10 @@ static void on_signal(struct swvi_session *session, const struct signalfd_siginf
         return;
     }
     session->had_ctrl_c |= number == SIGINT && info->ssi_code == SI_KERNEL;
-    /* What the command tells its parent, such as that it is ready, must not come back to it. */
-    bool echo = (pid_t)info->ssi_pid == session->command && !ends_recording(number);
-    swvi_relay_hold(&session->relay, number, !echo);
-    if (ends_recording(number) && !session->interrupted_ns)
+    if (!swvi_relay_hold(&session->relay, info) || !ends_recording(number))
+        return;
+    session->interruptions++;
+    if (!session->interrupted_ns)
         session->interrupted_ns = now_ns();
 }
 
@@ -170,10 +169,10 @@ static void wait_for_signals(struct swvi_session *session, int timeout_ms)
 {
     struct pollfd ready = {.fd = session->signals, .events = POLLIN};
     struct signalfd_siginfo info;
-    if (poll(&ready, 1, timeout_ms) > 0)
+    if (poll(&ready, 1, swvi_relay_timeout(&session->relay, timeout_ms)) > 0)
         while (read(session->signals, &info, sizeof info) == sizeof info)
             on_signal(session, &info);
-    swvi_relay_pass_on(&session->relay, session->command);
+    swvi_relay_pass_on(&session->relay);
 }
 
 static void show_progress(struct swvi_session *session)
@@ -253,6 +252,20 @@ void swvi_session_record(struct swvi_session *session, uint64_t duration_ns)
     finish(session);
 }
 
+int swvi_session_await_reader(struct swvi_session *session, const char *pipe)
+{
+    unsigned interruptions = session->interruptions;
+    for (unsigned round = 0; session->interruptions == interruptions; round++) {
+        int fd = open(pipe, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+        if (fd >= 0 || errno != ENXIO)
+            return fd < 0 ? -errno : fd;
+        if (round == 1000 / DRAIN_MS)
+            swvi_say("waiting for a reader of %s, until Ctrl-C", pipe);
+        wait_for_signals(session, DRAIN_MS);
+    }
+    return -EINTR;
+}
+
 /* A shell on our terminal leaves a loop or a script only if Ctrl-C has killed what it ran. */
 static void die_of_ctrl_c(void)
 {
@@ -267,12 +280,11 @@ static void die_of_ctrl_c(void)
 
 int swvi_session_wait(struct swvi_session *session)
 {
-    if (session->command)
-        wait_for_signals(session, 0);
+    wait_for_signals(session, 0);
     if (session->command)
         swvi_say("the recording is complete; the command runs on, unsampled");
     while (session->command)
-        wait_for_signals(session, session->relay.held ? DRAIN_MS : -1);
+        wait_for_signals(session, -1);
     swvi_relay_close(&session->relay);
     if (session->had_ctrl_c && session->died_of_sigint)
         die_of_ctrl_c();

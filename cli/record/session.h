@@ -21,6 +21,7 @@ struct swvi_session {
     bool childless;          /* every descendant has ended too */
     uint64_t ended_cpu_ns;   /* of the children that we have waited for */
     uint64_t interrupted_ns; /* when we were asked to end, or 0 */
+    unsigned interruptions;  /* how often we were */
     struct swvi_relay relay;
     unsigned unsampled_count; /* of the programs that the summary names as not sampled */
 };
@@ -34,6 +35,12 @@ void swvi_session_note_unsampled(const char *path, struct swvi_obstacle obstacle
 
 /* Records until all have ended, we are interrupted, or the duration (if not 0) is over. */
 void swvi_session_record(struct swvi_session *session, uint64_t duration_ns);
+
+/*
+ * Waits until a named pipe has a reader, and passes signals on meanwhile. Returns a descriptor that
+ * writes to the pipe, -EINTR if we are asked to end, or another negative errno value.
+ */
+int swvi_session_await_reader(struct swvi_session *session, const char *pipe);
 
 /* Waits for the command, if it outlasted the recording. Returns its exit status, unless
  * Ctrl-C killed it: that kills us too. */

@@ -1,4 +1,5 @@
-/* Putting our variables into the environment of a program that the host starts, or taking them out. */
+/* Putting our variables into the environment of a program that the host starts, or taking them out.
+ */
 #ifndef SWV_RUNTIME_AGENT_ENVIRONMENT_H
 #define SWV_RUNTIME_AGENT_ENVIRONMENT_H
 
@@ -7,7 +8,8 @@
 
 /*
  * Keeps the variable by which a command instructs the agent, in case the host clears its
- * environment. Call it once for each command. `prefix` is "NAME=", and must last. `value` is copied.
+ * environment. Call it once for each command. `prefix` is "NAME=", and must last. `value` is
+ * copied.
  */
 void swvi_environment_remember(const char *prefix, const char *value);
 

@@ -61,7 +61,8 @@ static unsigned glibc_minor_version(long fd)
         OVERLAP = sizeof before + 3
     };
     char bytes[512] = "";
-    for (long offset = 0, count; (count = SYSTEM(pread64, fd, bytes, sizeof bytes, offset)) > OVERLAP;
+    for (long offset = 0, count;
+         (count = SYSTEM(pread64, fd, bytes, sizeof bytes, offset)) > OVERLAP;
          offset += count - OVERLAP) {
         const char *at = memmem(bytes, (size_t)count - 3, before, sizeof before - 1);
         if (!at)

@@ -25,3 +25,6 @@ if(NOT STACKWEAVE_SANITIZE)
   target_compile_definitions(test_cli_unloadable PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
   add_dependencies(test_cli_unloadable launcher stackweave-cli)
 endif()
+
+swv_test(cli_relay SOURCES relay.c ../../cli/record/relay.c ../../cli/record/bystander.c)
+add_dependencies(test_cli_relay stackweave-cli)

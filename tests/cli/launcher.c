@@ -137,7 +137,7 @@ int main(int argc, char **argv)
     int status = IS("system")  ? system(program) /* NOLINT(cert-env33-c) */
                  : IS("popen") ? read_from(program)
                  : IS("vfork") ? run_by_vfork(program)
- : spawn(name, program);
+                               : spawn(name, program);
     if (!is_as_at_start(environment))
         return 123;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

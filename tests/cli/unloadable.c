@@ -3,17 +3,20 @@
 
 /*
  * hello prints a word; with arguments, it runs them instead. It needs no headers, so that it builds
- * for 32 bits. `quiet` checks a command under record, catch, and both, and `noted` reads the summary.
+ * for 32 bits. `quiet` checks a command under record, catch, and both, and `noted` reads the
+ * summary.
  */
 #define HELPERS                                                                                    \
-    "cc=" C_COMPILER "; cp $prefix/launcher .; PATH=$PATH:$PWD\n"                         \
+    "cc=" C_COMPILER "; cp $prefix/launcher .; PATH=$PATH:$PWD\n"                                  \
     "echo 'int puts(const char *), execvp(const char *, char **); int main(int n, char **words) '" \
     "  '{ return n > 1 ? execvp(words[1], words + 1) : puts(\"hello\") < 0; }' > hello.c\n"        \
-    "ways='execv execle execvp execveat fexecve vfork spawn spawnp spawn-elsewhere system popen'\n" \
+    "ways='execv execle execvp execveat fexecve vfork spawn spawnp spawn-elsewhere system "        \
+    "popen'\n"                                                                                     \
     "record='stackweave record -q -o p.swv --' catch='stackweave catch --'\n"                      \
     "quiet() { for how in \"$catch\" \"$catch $record\" \"$record $catch\" \"$record\"; do\n"      \
     "  same hello $how \"$@\"; done; }\n"                                                          \
-    "noted() { stackweave report p.swv 2>&1 | tr -s '\\n ' ' ' > report; says 0 \"$1\" cat report; }\n" \
+    "noted() { stackweave report p.swv 2>&1 | tr -s '\\n ' ' ' > report; says 0 \"$1\" cat "       \
+    "report; }\n"                                                                                  \
     "in_every_way() { quiet ./$1; noted \"$1 ran unsampled: $2\"\n"                                \
     "  for way in $ways; do same hello $catch ./launcher $way ./$1\n"                              \
     "    same hello $record ./launcher $way ./$1; noted \"$1 ran unsampled: $2\"; done; }\n"
@@ -37,15 +40,16 @@ static void a_musl_program_runs_and_its_children_are_followed(void **state)
     (void)state;
     skip_unless("command -v musl-gcc", "musl-gcc is not installed");
     expect_script_as_user(
-        HELPERS "musl-gcc hello.c -o musl; in_every_way musl 'it is linked with musl'\n"
-                "$record ./musl $spin; noted spins\n"
-                /* No call of ours comes before these. */
-                "$cc -static hello.c -o static; quiet ./static ./musl; quiet ./launcher raw ./musl\n"
-                "printf '#!./inner\\n' > outer; printf '#! ./musl sh\\necho hello\\n' > inner\n"
-                "chmod +x inner outer; quiet sh -c ./outer\n"
-                "noted 'outer ran unsampled: its interpreter is linked with musl'\n"
-                "mkdir 'a b'; cp -R $prefix/bin $prefix/lib* 'a b'\n"
-                "same hello 'a b/bin/'$record ./static env -i ./static ./musl");
+        HELPERS
+        "musl-gcc hello.c -o musl; in_every_way musl 'it is linked with musl'\n"
+        "$record ./musl $spin; noted spins\n"
+        /* No call of ours comes before these. */
+        "$cc -static hello.c -o static; quiet ./static ./musl; quiet ./launcher raw ./musl\n"
+        "printf '#!./inner\\n' > outer; printf '#! ./musl sh\\necho hello\\n' > inner\n"
+        "chmod +x inner outer; quiet sh -c ./outer\n"
+        "noted 'outer ran unsampled: its interpreter is linked with musl'\n"
+        "mkdir 'a b'; cp -R $prefix/bin $prefix/lib* 'a b'\n"
+        "same hello 'a b/bin/'$record ./static env -i ./static ./musl");
 }
 
 static void a_static_program_runs_and_its_children_are_followed(void **state)
@@ -65,13 +69,14 @@ static void a_32_bit_program_runs_and_its_children_are_followed(void **state)
     (void)state;
     skip_unless("/lib/ld-linux.so.2 --version", "no 32-bit programs run here");
     expect_script(
-        HELPERS "echo 'int main(int, char **); void exit(int); __attribute__((used)) void start(long "
-                "*sp) { exit(main(*sp, (char **)sp + 1)); } __asm__(\".globl _start; _start: mov "
-                "%esp, %eax; sub $12, %esp; push %eax; call start\");' > start.c\n"
-                "libc=$(ls /lib32/libc.so.6 /lib/i386-linux-gnu/libc.so.6 2>/dev/null || true)\n"
-                "$cc -m32 -nostdlib -no-pie -fno-pic hello.c start.c ${libc:-/lib/libc.so.6} -o small\n"
-                "in_every_way small 'it is a 32-bit program'; quiet ./launcher raw ./small\n"
-                "$record ./small $spin; noted spins");
+        HELPERS
+        "echo 'int main(int, char **); void exit(int); __attribute__((used)) void start(long "
+        "*sp) { exit(main(*sp, (char **)sp + 1)); } __asm__(\".globl _start; _start: mov "
+        "%esp, %eax; sub $12, %esp; push %eax; call start\");' > start.c\n"
+        "libc=$(ls /lib32/libc.so.6 /lib/i386-linux-gnu/libc.so.6 2>/dev/null || true)\n"
+        "$cc -m32 -nostdlib -no-pie -fno-pic hello.c start.c ${libc:-/lib/libc.so.6} -o small\n"
+        "in_every_way small 'it is a 32-bit program'; quiet ./launcher raw ./small\n"
+        "$record ./small $spin; noted spins");
 }
 
 /* The loader is a copy of ours that gives another version, so the program shows what it got. */
@@ -99,18 +104,20 @@ static void a_program_of_another_architecture_is_named(void **state)
 {
     (void)state;
     /* Whether it runs depends on the emulators that the kernel has been given. */
-    expect_script(HELPERS "$cc hello.c -o other\n"
-                          "printf '\\377\\177' | dd of=other bs=1 seek=18 conv=notrunc status=none\n"
-                          "says 125 '' $record ./launcher execv ./other\n"
-                          "noted 'other ran unsampled: it is built for another architecture'");
+    expect_script(HELPERS
+                  "$cc hello.c -o other\n"
+                  "printf '\\377\\177' | dd of=other bs=1 seek=18 conv=notrunc status=none\n"
+                  "says 125 '' $record ./launcher execv ./other\n"
+                  "noted 'other ran unsampled: it is built for another architecture'");
 }
 
 static void a_program_with_more_rights_runs(void **state)
 {
     (void)state;
     need_root();
-    skip_unless("! findmnt -no OPTIONS -T . | grep nosuid && grep 'NoNewPrivs:.0' /proc/self/status",
-                "setuid bits have no effect here");
+    skip_unless(
+        "! findmnt -no OPTIONS -T . | grep nosuid && grep 'NoNewPrivs:.0' /proc/self/status",
+        "setuid bits have no effect here");
     expect_script(HELPERS "$cc hello.c -o plain; install -o 1 -m 4755 plain user\n"
                           "install -g 1 -m 2755 plain group\n"
                           "in_every_way user 'it is setuid'\n"
@@ -155,17 +162,17 @@ static void a_sandbox_meets_no_call_of_ours_at_exec(void **state)
 static void a_shell_is_followed_from_threads_with_no_environment(void **state)
 {
     (void)state;
-    expect_script(HELPERS
-                  "for way in system popen; do run=\"./launcher clear thread $way\"\n"
-                  "  $record $run \"$spin\"; noted spins\n"
-                  "  says 7 word $record $run 'echo word; exit 7'\n"
-                  "  says 130 '' $record $run 'kill -INT $$'\n"
-                  "  says 139 'stackweave: SIGSEGV' $catch $run 'kill -SEGV $$'\n"
-                  "done\n"
-                  "same hello $record ./launcher clear system 'kill -INT $PPID; echo hello'\n"
-                  "for how in \"$catch $record\" \"$record $catch\"; do\n"
-                  "  says 139 'stackweave: SIGSEGV' $how env -i sh -c \"$spin; kill -SEGV \\$\\$\"\n"
-                  "  noted spins; done");
+    expect_script(
+        HELPERS "for way in system popen; do run=\"./launcher clear thread $way\"\n"
+                "  $record $run \"$spin\"; noted spins\n"
+                "  says 7 word $record $run 'echo word; exit 7'\n"
+                "  says 130 '' $record $run 'kill -INT $$'\n"
+                "  says 139 'stackweave: SIGSEGV' $catch $run 'kill -SEGV $$'\n"
+                "done\n"
+                "same hello $record ./launcher clear system 'kill -INT $PPID; echo hello'\n"
+                "for how in \"$catch $record\" \"$record $catch\"; do\n"
+                "  says 139 'stackweave: SIGSEGV' $how env -i sh -c \"$spin; kill -SEGV \\$\\$\"\n"
+                "  noted spins; done");
 }
 
 int main(void)

@@ -210,7 +210,7 @@ static void signals_the_recorder(void)
         send_from_another_process(0, to_group[i]);
         CHECK(sigwaitinfo(&all, NULL) == to_group[i]);
     }
-    CHECK(kill(getppid(), SIGUSR1) == 0); /* meant for a parent, and not to come back */
+    CHECK(kill(getppid(), SIGWINCH) == 0); /* meant for a parent, and not to come back */
     for (size_t i = 0; i < ARRAY_LENGTH(to_recorder); i++)
         send_from_another_process(getppid(), to_recorder[i]);
     uint64_t seen = 0, expected = 0;

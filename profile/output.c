@@ -24,7 +24,9 @@ enum {
 static int create(struct output *output, const char *name, mode_t mode)
 {
     char *copy = strdup(name);
-    output->fd = copy ? open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
+    if (!copy)
+        return -ENOMEM;
+    output->fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (output->fd < 0) {
         int code = -errno;
         free(copy);
@@ -57,9 +59,8 @@ static int open_draft(struct output *output, bool early)
 {
     int result = check_access(output->target);
     if (result == -ENOENT) {
-        result = early ? create(output, output->target, USUAL_MODE) : -EEXIST;
-        output->is_placed = result == 0;
-        return result == -EEXIST ? create_beside(output, output->target, USUAL_MODE) : result;
+        output->is_placed = early && create(output, output->target, USUAL_MODE) == 0;
+        return output->is_placed ? 0 : create_beside(output, output->target, USUAL_MODE);
     }
     if (result < 0)
         return result;

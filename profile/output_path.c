@@ -60,6 +60,7 @@ static int make_absolute(const char *path, char file[PATH_MAX])
 
 int swvi_output_path_follow(const char *path, struct output_path *out)
 {
+    *out = (struct output_path){.descriptor = -1};
     /* The kernel goes first, since it may forbid a link that another user has left in /tmp. */
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -68,7 +69,6 @@ int swvi_output_path_follow(const char *path, struct output_path *out)
     if (exists && S_ISDIR(status.st_mode))
         return -EISDIR;
     out->is_stream = exists && !S_ISREG(status.st_mode);
-    out->descriptor = -1;
     int result = make_absolute(path, out->file);
     for (int links = 0; result == 0 && links <= MAX_LINKS; links++) {
         bool is_ours;

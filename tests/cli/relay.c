@@ -80,7 +80,8 @@ static int ask(enum order order, int number)
 static void start_with_output(const char *output)
 {
     int in[2], out[2];
-    assert_int_equal(pipe(in) || pipe(out), 0);
+    assert_int_equal(pipe(in), 0);
+    assert_int_equal(pipe(out), 0);
     alarm(60);
     recorder = fork();
     if (recorder == 0) {

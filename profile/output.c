@@ -55,16 +55,16 @@ static int check_access(const char *path)
     return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 ? -errno : 0;
 }
 
-static int open_draft(struct output *output, bool early)
+static int open_draft(struct output *output, const char *target, bool early)
 {
-    int result = check_access(output->target);
+    int result = check_access(target);
     if (result == -ENOENT) {
-        output->is_placed = early && create(output, output->target, USUAL_MODE) == 0;
-        return output->is_placed ? 0 : create_beside(output, output->target, USUAL_MODE);
+        output->is_placed = early && create(output, target, USUAL_MODE) == 0;
+        return output->is_placed ? 0 : create_beside(output, target, USUAL_MODE);
     }
     if (result < 0)
         return result;
-    result = create_beside(output, output->target, PRIVATE_MODE);
+    result = create_beside(output, target, PRIVATE_MODE);
     if (result != -EACCES && result != -EPERM && result != -EROFS)
         return result;
     /* The file can be written although its folder cannot. */
@@ -109,10 +109,12 @@ int swvi_output_open(struct output *output, const char *path, bool early)
         return result;
     if (followed.is_stream)
         return open_stream(output, &followed);
-    output->target = strdup(followed.file);
-    result = output->target ? open_draft(output, early) : -ENOMEM;
+    char *target = strdup(followed.file);
+    result = target ? open_draft(output, target, early) : -ENOMEM;
     if (result < 0)
-        swvi_output_free(output, false);
+        free(target);
+    else
+        output->target = target;
     return result;
 }
 

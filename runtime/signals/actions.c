@@ -2,6 +2,7 @@
 #include <sys/single_threaded.h>
 
 #include "base/notes.h"
+#include "base/valgrind.h"
 #include "native/module.h"
 #include "runtime/signals/owner.h"
 
@@ -101,19 +102,25 @@ static bool needs_our_handler(int number, struct swvi_action host)
 }
 
 /* Whether calls restart is the host's choice: the CPU clocks raise no signal inside a call. */
-static struct sigaction in_front_of(struct swvi_action host)
+static struct sigaction in_front_of(int number, struct swvi_action host)
 {
     unsigned flags =
         swvi_has_handler(host) ? host.flags & ~(SA_NODEFER | SA_RESETHAND) : SA_RESTART;
+    /*
+     * If Valgrind switches threads while one is on an alternate stack, it misjudges that thread's
+     * next frame and reports false errors. So there samples arrive on the interrupted stack.
+     */
+    if (number != SIGURG || !swvi_under_valgrind)
+        flags |= SA_ONSTACK;
     struct sigaction ours = {.sa_sigaction = swvi_signal_entry,
-                             .sa_flags = (int)(flags | SA_SIGINFO | SA_ONSTACK)};
+                             .sa_flags = (int)(flags | SA_SIGINFO)};
     ours.sa_mask.__val[0] = ASYNC_SIGNALS;
     return ours;
 }
 
 static void step_in_front(int number)
 {
-    struct sigaction ours = in_front_of(swvi_host_action(number));
+    struct sigaction ours = in_front_of(number, swvi_host_action(number));
     __sigaction(number, &ours, NULL);
 }
 
@@ -241,7 +248,7 @@ int swvi_action_set(swvi_sigaction_fn *next, int number, const struct sigaction 
         struct swvi_action host = from_libc(number, action);
         host.flags |= ARCH_FLAGS_ADDED_BY_LIBC;
         keep(number, host);
-        ours = in_front_of(host);
+        ours = in_front_of(number, host);
         if (needs_our_handler(number, host))
             action = &ours;
     }

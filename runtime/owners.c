@@ -31,6 +31,8 @@ static const struct swvi_crash_service crash = {
     .set_altstack = swvi_stack_set,
     .before_wait = swvi_mask_before_wait,
     .withdraw = swvi_crash_withdraw,
+    .before_chroot = swvi_crash_before_chroot,
+    .before_setuid = swvi_crash_before_setuid,
 };
 
 static const struct swvi_signals_service signals = {
@@ -76,11 +78,22 @@ static void uninstall_instead(void)
     swvi_crash_owner->uninstall();
 }
 
+static void ignore_chroot(void)
+{
+}
+
+static void ignore_setuid(uid_t effective)
+{
+    (void)effective;
+}
+
 __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void claim(void)
 {
     static struct swvi_signals_service signals_fallbacks = {.size = sizeof signals_fallbacks};
     static struct swvi_crash_service crash_fallbacks = {.size = sizeof crash_fallbacks,
-                                                        .withdraw = uninstall_instead};
+                                                        .withdraw = uninstall_instead,
+                                                        .before_chroot = ignore_chroot,
+                                                        .before_setuid = ignore_setuid};
     swvi_signals_owner = swvi_copies_join(SWVI_SERVICE_SIGNALS, &signals, &signals_fallbacks);
     const void *table = swvi_copies_claim(SWVI_SERVICE_CRASH, swvi_signals_owner->crash);
     swvi_crash_owner_is_1_0 = table != swvi_signals_owner->crash;

@@ -107,6 +107,8 @@ int swvi_catch_main(int argc, char **argv)
         return do_job(swvi_catch_add_names);
     if (argc == 2 && strcmp(argv[1], JOB_FIND_VMS) == 0)
         return do_job(swvi_catch_find_vms);
+    if (argc == 2 && strcmp(argv[1], JOB_SERVE) == 0)
+        return do_job(swvi_catch_serve);
     swv_crash_options options = {0};
     for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;) {
         if (key == 'o')

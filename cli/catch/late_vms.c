@@ -12,8 +12,8 @@ static bool send_parcel(const struct swvi_calibration *calibration, uintptr_t st
 {
     uintptr_t first_page = calibration->start & -(uintptr_t)getpagesize();
     struct swvi_parcel parcel = {swvi_calibration_size(calibration), start - first_page};
-    return write(STDIN_FILENO, &parcel, sizeof parcel) == sizeof parcel &&
-           write(STDIN_FILENO, calibration, parcel.size) == (ssize_t)parcel.size;
+    return write(STDOUT_FILENO, &parcel, sizeof parcel) == sizeof parcel &&
+           write(STDOUT_FILENO, calibration, parcel.size) == (ssize_t)parcel.size;
 }
 
 static bool send_vms_in(const struct mapping *mapping)
@@ -33,7 +33,7 @@ int swvi_catch_find_vms(pid_t pid)
     FILE *maps = swvi_maps_open(pid);
     if (!maps)
         return SWVI_EXIT_FAILURE;
-    bool sent = ftruncate(STDIN_FILENO, 0) == 0 && lseek(STDIN_FILENO, 0, SEEK_SET) == 0;
+    bool sent = true;
     for (struct mapping mapping; sent && swvi_maps_next(maps, &mapping);)
         if (!mapping.offset && !mapping.shared && mapping.path[0] == '/')
             sent = send_vms_in(&mapping);

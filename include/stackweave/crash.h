@@ -22,7 +22,7 @@ typedef struct swv_crash_options {
     int dump_signal;     /* if not 0, this signal calls swv_crash_dump_threads */
     uint32_t timeout_ms; /* for a reader that is stuck, and again for adding names; 5000 */
     const char *command; /* the path of `stackweave`; by default beside the library, or on PATH */
-    const char *path;    /* a file that reports are appended to, if it can be opened at the time */
+    const char *path;    /* a file that reports are appended to; fd is used if that fails */
 } swv_crash_options;
 
 /*

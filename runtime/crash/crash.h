@@ -56,6 +56,10 @@ void swvi_fault_deliver(int number, siginfo_t *info, ucontext_t *context,
 void swvi_fault_before_exit(void);
 void swvi_fault_before_kill(pid_t pid, int number);
 
+/* confinement.c: the host is about to change its root, or its effective user. Signal-safe. */
+void swvi_crash_before_chroot(void);
+void swvi_crash_before_setuid(uid_t effective);
+
 /* dump.c. context is the calling thread's. */
 int swvi_dump_threads(const void *context, int fd);
 

@@ -1,22 +1,23 @@
-/* Where a report goes: the chosen file, else the chosen descriptor, else stderr. */
+/*
+ * Where a report goes. These are tried in order, until one has taken all of the report: the chosen
+ * file, the chosen descriptor, stderr, and the file that was stderr at installation.
+ */
 #ifndef SWV_RUNTIME_CRASH_DESTINATION_H
 #define SWV_RUNTIME_CRASH_DESTINATION_H
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdbool.h>
+#include "runtime/crash/crash.h"
 
-/* The file is opened for each report, since hosts close descriptors and rotate logs. */
-#define REPORT_FILE_FLAGS (O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
-#define REPORT_FILE_MODE 0644
+/* Writes a whole report to fd. Returns 0, or the error that writing gave. */
+typedef int swvi_report_writer(int fd, void *user);
 
-struct swvi_destination {
-    int fd; /* -1 if there is none */
-    bool opened;
-};
+/* Calls `write` for one destination after another. Signal-safe; block all signals meanwhile. */
+void swvi_destination_try_each(swvi_report_writer *write, void *user);
 
-struct swvi_destination swvi_destination_open(void);
-void swvi_destination_close(struct swvi_destination destination);
+/* Writes the stacks of all threads in that way. Signal-safe. */
+void swvi_destination_dump(const void *context);
+
+/* Call it whenever settings are published. Not signal-safe. */
+void swvi_destination_prepare(const struct swvi_crash_settings *settings);
 
 /* Creates the file, and gives a path that survives chdir; or an error. Not signal-safe. */
 int swvi_crash_prepare_file(const char *path, char absolute[PATH_MAX]);

@@ -168,9 +168,7 @@ bool swvi_fault_take(int number, siginfo_t *info, ucontext_t *context)
     if (FATAL_SIGNALS & SIGNAL_BIT(number))
         return swvi_report_rescue(swvi_crash.report, info);
     int saved = errno;
-    struct swvi_destination destination = swvi_destination_open();
-    swvi_dump_threads(context, destination.fd);
-    swvi_destination_close(destination);
+    swvi_destination_dump(context);
     errno = saved;
     return !swvi_has_handler(swvi_host_action(number));
 }

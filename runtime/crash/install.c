@@ -11,6 +11,7 @@
 #include "base/util.h"
 #include "runtime/crash/destination.h"
 #include "runtime/crash/report.h"
+#include "runtime/crash/report_file.h"
 #include "runtime/signals/threads.h"
 
 #define KNOWN_FLAGS (SWV_CRASH_RAW_ONLY | SWV_CRASH_REPORT_FIRST | SWV_CRASH_NO_HOOKS)
@@ -192,6 +193,7 @@ static void describe_client(struct swvi_crash_settings *settings, bool from_agen
 
 static int publish(const struct swvi_crash_settings *settings)
 {
+    swvi_destination_prepare(settings);
     swvi_crash.settings = settings;
     return swvi_signals_serve(CLIENT_CRASH, settings->signals ? &settings->client : NULL);
 }

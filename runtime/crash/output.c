@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "runtime/crash/server.h"
 #include "runtime/signals/system.h"
 
 static bool await_room(struct swvi_output *output)
@@ -21,13 +22,13 @@ static void discard_signal(int number)
     SYSTEM(rt_sigtimedwait, &set, NULL, &(struct timespec){0}, sizeof set);
 }
 
-void swvi_output_line(struct swvi_output *output, struct swvi_line *line)
+/* A pipe that polls as writable has room for PIPE_BUF bytes, and a longer write could block. */
+static void write_bytes(struct swvi_output *output, const char *bytes, size_t size)
 {
-    swvi_line_end(line);
-    for (size_t done = 0; done < line->length && !output->error;) {
-        long written = await_room(output)
-                           ? SYSTEM(write, output->fd, line->text + done, line->length - done)
-                           : -ETIMEDOUT;
+    for (size_t done = 0; done < size && !output->error;) {
+        size_t part = size - done < PIPE_BUF ? size - done : PIPE_BUF;
+        long written =
+            await_room(output) ? SYSTEM(write, output->fd, bytes + done, part) : -ETIMEDOUT;
         if (written == -EAGAIN && output->patience_ms)
             output->patience_ms--;
         else if (written > 0)
@@ -37,6 +38,20 @@ void swvi_output_line(struct swvi_output *output, struct swvi_line *line)
         if (written == -EPIPE || written == -EFBIG)
             discard_signal(written == -EPIPE ? SIGPIPE : SIGXFSZ);
     }
+}
+
+void swvi_output_bytes(struct swvi_output *output, const char *bytes, size_t size)
+{
+    if (output->fd != FD_OF_SERVER)
+        write_bytes(output, bytes, size);
+    else if (!output->error)
+        output->error = swvi_server_append(bytes, size, output->patience_ms);
+}
+
+void swvi_output_line(struct swvi_output *output, struct swvi_line *line)
+{
+    swvi_line_end(line);
+    swvi_output_bytes(output, line->text, line->length);
     line->length = 0;
     line->text[0] = '\0';
 }

@@ -118,29 +118,45 @@ static bool capture_and_print(struct swvi_report *report, const void *context)
     return woven;
 }
 
+struct crash {
+    struct swvi_report *report;
+    int number;
+    const siginfo_t *info;
+    const ucontext_t *context;
+};
+
+static void print_heading(const struct crash *crash)
+{
+    struct swvi_line *line = &crash->report->line;
+    char name[16] = "";
+    SYSTEM(prctl, PR_GET_NAME, name);
+    swvi_line_add(line, "stackweave: ");
+    swvi_line_add(line, signal_name(crash->number));
+    add_origin(line, crash->number, crash->info, crash->context);
+    swvi_line_add(line, " in ");
+    swvi_report_add_thread(crash->report, (pid_t)SYSTEM(gettid), name);
+    swvi_line_add(line, " of process ");
+    swvi_line_decimal(line, (uint64_t)SYSTEM(getpid));
+    swvi_output_line(&crash->report->output, line);
+}
+
+static int write_report(int fd, void *user)
+{
+    const struct crash *crash = user;
+    struct swvi_report *report = crash->report;
+    swvi_report_begin(report, fd);
+    print_heading(crash);
+    if (capture_and_print(report, crash->context) && swvi_report_attach_vms(report)) {
+        swvi_report_begin(report, fd);
+        report->quiet = true;
+        capture_and_print(report, crash->context);
+    }
+    swvi_report_add_names(report);
+    return report->output.error;
+}
+
 void swvi_report_crash(struct swvi_report *report, int number, const siginfo_t *info,
                        const ucontext_t *context)
 {
-    struct swvi_line *line = &report->line;
-    char name[16] = "";
-    SYSTEM(prctl, PR_GET_NAME, name);
-    struct swvi_destination destination = swvi_destination_open();
-    if (destination.fd < 0)
-        return;
-    swvi_report_begin(report, destination.fd);
-    swvi_line_add(line, "stackweave: ");
-    swvi_line_add(line, signal_name(number));
-    add_origin(line, number, info, context);
-    swvi_line_add(line, " in ");
-    swvi_report_add_thread(report, (pid_t)SYSTEM(gettid), name);
-    swvi_line_add(line, " of process ");
-    swvi_line_decimal(line, (uint64_t)SYSTEM(getpid));
-    swvi_output_line(&report->output, line);
-    if (capture_and_print(report, context) && swvi_report_attach_vms(report)) {
-        swvi_report_begin(report, destination.fd);
-        report->quiet = true;
-        capture_and_print(report, context);
-    }
-    swvi_report_add_names(report);
-    swvi_destination_close(destination);
+    swvi_destination_try_each(write_report, &(struct crash){report, number, info, context});
 }

@@ -40,7 +40,10 @@ struct swvi_report {
     char wire[];
 };
 
-/* wire_room bounds the frames that get names. NULL if there is no memory. */
+/*
+ * wire_room holds the frames that are to get names, and then the command's reply. NULL if there is
+ * no memory.
+ */
 struct swvi_report *swvi_report_create(size_t wire_room);
 void swvi_report_destroy(struct swvi_report *report);
 
@@ -55,6 +58,9 @@ void swvi_report_add_thread(struct swvi_report *report, pid_t tid, const char *n
 /* On the thread whose context this is. Then any thread may print it, once. */
 void swvi_report_capture(struct swvi_report *report, const void *context, uint32_t flags);
 void swvi_report_print(struct swvi_report *report);
+
+/* False if the settings forbid starting the command, or its output could not be written. */
+bool swvi_report_may_use_command(const struct swvi_report *report);
 
 /* Under `catch`, attaches the VMs that were loaded after the start. False if none is new. */
 bool swvi_report_attach_vms(struct swvi_report *report);

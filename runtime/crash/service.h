@@ -28,6 +28,9 @@ struct swvi_crash_service {
     void (*before_wait)(const sigset_t *set);
     /* Uninstalls the options of `catch`. */
     void (*withdraw)(void);
+    /* The host is about to change its root, or its effective user; -1 leaves that as it is. */
+    void (*before_chroot)(void);
+    void (*before_setuid)(uid_t effective);
 };
 
 /* This copy's own until its constructor has run. */

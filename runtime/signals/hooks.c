@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "runtime/crash/service.h"
+
 #define DESCRIBE(result, name, parameters, arguments) \
     {#name, (void (*)(void))swvi_hook_##name, NULL},
 struct swvi_hook swvi_hooks[HOOK_COUNT] = {SWVI_HOOKS(DESCRIBE)};
@@ -103,6 +105,36 @@ int swvi_hook_kill(pid_t pid, int number)
 {
     swvi_signals_owner->before_kill(pid, number);
     return NEXT(kill)(pid, number);
+}
+
+int swvi_hook_chroot(const char *path)
+{
+    swvi_crash_owner->before_chroot();
+    return NEXT(chroot)(path);
+}
+
+int swvi_hook_setuid(uid_t user)
+{
+    swvi_crash_owner->before_setuid(user);
+    return NEXT(setuid)(user);
+}
+
+int swvi_hook_seteuid(uid_t user)
+{
+    swvi_crash_owner->before_setuid(user);
+    return NEXT(seteuid)(user);
+}
+
+int swvi_hook_setreuid(uid_t real, uid_t effective)
+{
+    swvi_crash_owner->before_setuid(effective);
+    return NEXT(setreuid)(real, effective);
+}
+
+int swvi_hook_setresuid(uid_t real, uid_t effective, uid_t saved)
+{
+    swvi_crash_owner->before_setuid(effective);
+    return NEXT(setresuid)(real, effective, saved);
 }
 
 #define ANNOUNCE_EXIT(type, name, parameters, arguments) \

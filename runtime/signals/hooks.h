@@ -32,6 +32,7 @@
       (set, info, timeout))                                                                        \
     SWVI_MASKED_WAITS(X)                                                                           \
     X(int, kill, (pid_t pid, int number), (pid, number))                                           \
+    SWVI_CONFINEMENTS(X)                                                                           \
     SWVI_EXITS(X)
 
 /* The calls that open signals for as long as they wait. */
@@ -55,6 +56,14 @@
       (int fd, struct epoll_event *events, int count, const struct timespec *timeout,              \
        const sigset_t *mask),                                                                      \
       (fd, events, count, timeout, mask))
+
+/* The calls by which a host gives up what a crash report needs. */
+#define SWVI_CONFINEMENTS(X)                                                                       \
+    X(int, chroot, (const char *path), (path))                                                     \
+    X(int, setuid, (uid_t user), (user))                                                           \
+    X(int, seteuid, (uid_t user), (user))                                                          \
+    X(int, setreuid, (uid_t real, uid_t effective), (real, effective))                             \
+    X(int, setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
 
 /* Not marked as never returning, so that they end in tail calls and leave no frame of ours. */
 #define SWVI_EXITS(X)                      \

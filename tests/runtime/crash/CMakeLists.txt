@@ -3,7 +3,7 @@ pkg_check_modules(CRASH_LUA REQUIRED IMPORTED_TARGET lua5.4)
 add_library(crash_scenes STATIC scenes.c)
 target_link_libraries(crash_scenes PRIVATE swv_test_support PkgConfig::CMOCKA)
 add_dependencies(crash_scenes stackweave-cli)
-foreach(test reports hosts sampled)
+foreach(test reports destinations hosts sampled)
   swv_test(crash_${test} SOURCES ${test}.c LIBRARIES crash_scenes)
 endforeach()
 target_compile_definitions(test_crash_reports PRIVATE
@@ -22,14 +22,20 @@ function(crash_victim name)
   add_dependencies(crash_scenes ${name})
 endfunction()
 
-crash_victim(crash_victim SCENES children waits resources lua)
-crash_victim(crash_victim_embedded SCENES children waits resources lua calls
+crash_victim(crash_victim SCENES children waits resources lua steps)
+crash_victim(crash_victim_embedded SCENES children waits resources lua steps calls
              DEFINITIONS EMBEDDED LIBRARIES stackweave-core)
 crash_victim(crash_victim_embedded_profiled DEFINITIONS EMBEDDED PROFILED LIBRARIES stackweave)
 if(NOT STACKWEAVE_SANITIZE)
   crash_victim(crash_victim_embedded_static
                DEFINITIONS EMBEDDED LIBRARIES stackweave-core-static -static)
 endif()
+
+add_library(jailed_plugin MODULE jailed_plugin.c)
+target_compile_options(jailed_plugin PRIVATE -g -fno-sanitize=all)
+target_link_options(jailed_plugin PRIVATE -fno-sanitize=all)
+target_compile_definitions(test_crash_destinations PRIVATE JAILED_PLUGIN="$<TARGET_FILE:jailed_plugin>")
+add_dependencies(test_crash_destinations jailed_plugin)
 
 add_library(crash_lua_module MODULE lua_module.c)
 set_target_properties(crash_lua_module PROPERTIES PREFIX "" OUTPUT_NAME buggy)

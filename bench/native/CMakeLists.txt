@@ -1,13 +1,13 @@
 pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
 
-add_library(plain_sites OBJECT sites.c)
-add_library(fp_sites OBJECT sites.c)
-add_library(module_sites MODULE sites.c)
-foreach(table plain_sites fp_sites module_sites)
+foreach(table plain_sites fp_sites)
+  add_library(${table} OBJECT sites.c)
   target_compile_definitions(${table} PRIVATE TABLE=${table})
   target_compile_options(${table} PRIVATE -O1 -g0 -fomit-frame-pointer)
 endforeach()
 target_compile_options(fp_sites PRIVATE -fno-omit-frame-pointer)
+add_library(module_sites MODULE $<TARGET_OBJECTS:plain_sites>)
+set_target_properties(module_sites PROPERTIES LINKER_LANGUAGE C)
 
 add_executable(bench_native bench_native.c)
 target_compile_definitions(bench_native PRIVATE SITES_MODULE="$<TARGET_FILE:module_sites>")

@@ -234,7 +234,7 @@ int main(int argc, char **argv)
     glibc_backtrace = dlsym(dlopen("libc.so.6", RTLD_NOW), "backtrace");
     libgcc_backtrace = dlsym(libgcc, "_Unwind_Backtrace");
     libgcc_pc = dlsym(libgcc, "_Unwind_GetIP");
-    module_sites = dlsym(dlopen(SITES_MODULE, RTLD_NOW), "module_sites");
+    module_sites = dlsym(dlopen(SITES_MODULE, RTLD_NOW), "plain_sites");
     bool all = argc > 1 && !strcmp(argv[1], "all");
     static const int depths[] = {32, 8, 128};
 

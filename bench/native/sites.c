@@ -36,6 +36,12 @@ static inline site_fn *next(const struct chain *chain, unsigned site, int depth)
 #define X4096(X) \
     X512(X, 00) X512(X, 01) X512(X, 02) X512(X, 03) X512(X, 04) X512(X, 05) X512(X, 06) X512(X, 07)
 
+/* The functions differ only in their numbers, so clang-tidy need not analyse them all. */
+#ifdef __clang_analyzer__
+#undef X4096
+#define X4096(X) X8(X, 0)
+#endif
+
 /* clang-format off */
 X4096(DEFINE)
 

@@ -15,6 +15,7 @@ add_dependencies(test_lua_interpreters lua_probe)
 add_dependencies(test_lua_extras lua_probe)
 
 swv_test(lua_attach SOURCES attach.c LIBRARIES calibrator LABELS emulated)
+swv_emulate_in_blocks(test_lua_attach)
 target_compile_definitions(test_lua_attach PRIVATE EXAMPLE="$<TARGET_FILE:example_lua_backtrace>")
 target_link_options(test_lua_attach PRIVATE LINKER:--wrap=calloc)
 add_dependencies(test_lua_attach example_lua_backtrace)

@@ -1,4 +1,5 @@
-# Installs the libraries and what finds them. No file names the prefix, so it may be moved.
+# Installs the libraries, and their files for pkg-config and find_package. No installed file holds
+# the prefix's path, so the prefix may be moved.
 include(CMakePackageConfigHelpers)
 
 set(generated ${PROJECT_BINARY_DIR}/packaging)
@@ -20,7 +21,8 @@ list(JOIN SWV_CONSUMER_LINK_OPTIONS " " pc_link_options)
 swv_install_library(stackweave-core)
 
 if(NOT STACKWEAVE_CORE_ONLY)
-  # Dependencies go by their link flags, not as packages to find: only a static link needs them.
+  # Only a static link needs our dependencies. They are therefore given as link flags, and not as
+  # packages that every consumer would have to find.
   set(libs ${SWV_DEPS_LDFLAGS} -lstdc++)
   set(pc_static_libs ${SWV_DEPS_STATIC_LDFLAGS} -lstdc++)
   foreach(dir ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})

@@ -13,10 +13,10 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-# Loaded on request, so dpkg-shlibdeps cannot see them.
+# These libraries are loaded by dlopen, so dpkg-shlibdeps cannot see that they are used.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, libunwind8")
 
-# CPack can make these itself, but then warns of every module that has no soname.
+# CPack can write the shlibs and triggers files itself, but then warns of every module that has no soname.
 set(control ${PROJECT_BINARY_DIR}/packaging)
 set(provider "${PROJECT_VERSION_MAJOR} stackweave (>= ${PROJECT_VERSION})")
 file(WRITE ${control}/shlibs "libstackweave-core ${provider}\nlibstackweave ${provider}\n")

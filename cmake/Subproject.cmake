@@ -1,6 +1,7 @@
-# Inside another project: changes none of its settings, and builds only what it links.
+# For a build inside another project: changes none of that project's settings, and builds only the
+# targets that it links.
 
-# project() gives our version to an outer project that has none.
+# Our project() call gave our version to an outer project that has none. This takes it back.
 if(NOT outer_version)
   foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
     unset(CMAKE_PROJECT_VERSION${part} CACHE)
@@ -15,9 +16,9 @@ if(NOT STACKWEAVE_INSTALL)
   set(CMAKE_INSTALL_INCLUDEDIR include)
 endif()
 
-# The build type is not ours to choose, but having none should not make every walk slow.
+# The outer project chooses the build type. If it chooses none, stackweave is still optimised.
 add_compile_options($<$<CONFIG:>:-O2>)
-# Our files reuse the names of static functions.
+# Static functions in different files of ours have equal names, which would clash in a unity build.
 set(CMAKE_UNITY_BUILD OFF)
 # Inlining across files would blur where a walk begins, and hide C functions from our assembly.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)

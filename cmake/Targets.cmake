@@ -23,8 +23,8 @@ if(STACKWEAVE_SANITIZE)
   add_link_options(-fsanitize=${STACKWEAVE_SANITIZE})
 endif()
 
-# For everything that holds a copy of the core. Lazy binding is not signal-safe; handlers and
-# other copies may point into the object for as long as the process lives.
+# For everything that holds a copy of the core. -z now, because lazy binding is not signal-safe.
+# -z nodelete, because handlers and other copies may point into the object until the process ends.
 set(SWV_COPY_LINK_OPTIONS LINKER:-z,now LINKER:-z,nodelete)
 
 function(swv_object_library name)
@@ -35,7 +35,7 @@ function(swv_object_library name)
 endfunction()
 
 # swv_sources(GROUP FILE...), where GROUP is one of:
-#   signal  core code that runs in handlers: scripts/check-signal-safety holds it to that
+#   signal  core code that runs in handlers: scripts/check-signal-safety checks what it calls
 #   core    the rest of the core, which needs libc alone
 #   full    code of the stackweave library; cmake/Dependencies.cmake finds what it links
 function(swv_sources group)
@@ -85,7 +85,7 @@ if(NOT STACKWEAVE_CORE_ONLY)
   swv_object_library(swv_full)
   target_link_libraries(swv_full PRIVATE swv_full_deps)
   swv_library(stackweave stackweave swv_full)
-  # The shared core hides its own copies of these.
+  # The shared core does not export what these files define, so this library needs its own copies.
   target_sources(stackweave PRIVATE base/hash_table.c base/notes.c base/util.c)
   set_target_properties(stackweave PROPERTIES C_VISIBILITY_PRESET hidden)
   target_link_libraries(stackweave PUBLIC stackweave-core PRIVATE swv_full_deps)

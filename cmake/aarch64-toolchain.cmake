@@ -6,7 +6,7 @@ set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 
-# Landing pads everywhere, and signed return addresses, which the emulator's processor checks.
+# Build with branch targets (BTI) and signed return addresses, which the emulated processor checks.
 foreach(language C CXX ASM)
   set(CMAKE_${language}_FLAGS_INIT -mbranch-protection=standard)
 endforeach()

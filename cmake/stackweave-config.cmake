@@ -1,6 +1,7 @@
 # For find_package(stackweave). Each target's name is also a component.
 
-# Reached through a link such as /lib -> /usr/lib, the targets would work out the wrong prefix.
+# The targets' file finds the prefix by going up from its own path. Through a link such as
+# /lib -> /usr/lib that would give the wrong folder, so links are resolved first.
 get_filename_component(_stackweave_dir "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
 include("${_stackweave_dir}/stackweave-targets.cmake")
 unset(_stackweave_dir)

@@ -11,7 +11,8 @@ target_compile_definitions(swv_test_support PUBLIC
   WITH_LIBUNWIND=$<BOOL:${STACKWEAVE_LIBUNWIND}>
   SANITIZED=${sanitized})
 
-# For a test that takes no timer's signal: the emulator is many times faster without -singlestep.
+# With -singlestep, qemu can deliver a signal at any instruction. Without it, qemu translates whole
+# blocks and is many times faster. swv_emulate_in_blocks is for tests that need no such signals.
 set(block_emulator ${CMAKE_CROSSCOMPILING_EMULATOR})
 list(REMOVE_ITEM block_emulator -singlestep)
 set(SWV_BLOCK_EMULATOR ${block_emulator} PARENT_SCOPE)
@@ -19,7 +20,7 @@ function(swv_emulate_in_blocks target)
   set_target_properties(${target} PROPERTIES CROSSCOMPILING_EMULATOR "${SWV_BLOCK_EMULATOR}")
 endfunction()
 
-# For a test that runs gcc, clang or binutils by name: when cross-compiling, they are the target's.
+# When cross-compiling, gives a test that runs gcc, clang or binutils by name the target's tools.
 function(swv_use_target_tools test)
   if(CMAKE_CROSSCOMPILING)
     set_tests_properties(${test} PROPERTIES ENVIRONMENT_MODIFICATION
@@ -27,8 +28,9 @@ function(swv_use_target_tools test)
   endif()
 endfunction()
 
-# gcc 12's leak check takes the bytes before a loaded library's thread-local block for its bounds,
-# if the block happens to start 16 bytes into a page, and then crashes. It finds leaks without them.
+# If a loaded library's thread-local block happens to start 16 bytes into a page, gcc 12's leak
+# check reads those bytes as the block's bounds, and crashes. This option stops it from tracking
+# such blocks; it still finds leaks.
 function(swv_mend_leak_check test)
   if(STACKWEAVE_SANITIZE)
     set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT_MODIFICATION

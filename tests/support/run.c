@@ -58,7 +58,7 @@ static bool wait_at_most(pid_t child, int seconds, int *status)
     return false;
 }
 
-/* Appending, because a shell's children share the offset and write at once. */
+/* The file appends, or else a shell's children could write at the same offset at the same time. */
 static int output_file(void)
 {
     int fd = memfd_create("output", MFD_CLOEXEC);

@@ -11,8 +11,8 @@ typedef void step_fn(ucontext_t *context, void *user);
 
 /*
  * Calls body(user), and from a SIGTRAP handler each_step(context, user) before every instruction,
- * the few on either side of the call included. On x86-64 the instruction after a system call runs
- * without a trap. Returns the number of steps. One thread at a time.
+ * including the few of single_step itself on either side of the call. On x86-64 the instruction
+ * after a system call runs without a trap. Returns the number of steps. One thread at a time.
  */
 size_t single_step(void (*body)(void *user), step_fn *each_step, void *user);
 

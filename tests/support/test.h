@@ -23,7 +23,7 @@
 /* Whether the tests run under an emulator, whose command is EMULATOR. */
 #define EMULATED (sizeof EMULATOR > 1)
 
-/* For what a test expects; code that differs belongs in a file for each architecture. */
+/* Only for choosing expected values. Code that differs goes in a file for each architecture. */
 #define ON_AARCH64 (ARCH_CALL_PUSH == 0)
 
 #define skip_because(reason)                    \
@@ -53,7 +53,10 @@ void run_free(struct run *run);
 int enter_scratch_folder(void **state);
 int leave_scratch_folder(void **state);
 
-/* The file's bytes and a NUL, to be freed. size may be NULL. Both fail the test on an error. */
+/*
+ * read_file returns the file's bytes and a NUL, which the caller frees; size may be NULL. Both
+ * functions fail the test on an error.
+ */
 char *read_file(const char *path, size_t *size);
 void write_file(const char *path, const void *bytes, size_t size);
 

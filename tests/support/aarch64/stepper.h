@@ -15,7 +15,9 @@
 #define BRK 0xd4200000U
 #define PLACES 4096
 
-/* Pairs of an instruction and a breakpoint. They are kept, as an emulator is slow to see changes.
+/*
+ * Each place holds a copied instruction and a breakpoint. Places are kept for the next visit to the
+ * same instruction, since an emulator is slow to run code that has just been changed.
  */
 static uint32_t (*places)[2];
 static uintptr_t next_pc;

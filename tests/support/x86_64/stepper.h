@@ -34,7 +34,7 @@ stepper_called_from(const ucontext_t *context, uintptr_t last_pc)
     return is_call ? *(const uintptr_t *)context->uc_mcontext.gregs[REG_RSP] : 0;
 }
 
-/* A frame holds at least its return address. */
+/* A live frame holds at least its return address here, so a frame whose CFA is sp has returned. */
 static inline bool stepper_frame_at_sp_is_over(const ucontext_t *context, uintptr_t last_pc,
                                                uintptr_t return_address)
 {

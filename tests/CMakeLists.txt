@@ -13,9 +13,7 @@ add_subdirectory(support)
 
 # swv_test(NAME SOURCES FILE... [LIBRARIES TARGET...] [LABELS LABEL...] [TIMEOUT SECONDS])
 # A cmocka program. It links the static core unless LIBRARIES names another library of ours.
-# scripts/test leaves out the label "extra": tests that are slow, or need more than Debian has.
-# scripts/test-aarch64 runs the label "emulated": tests that start no other program, or use EMULATOR.
-# The label "timed" is for tests that weigh real time. Each runs alone, and CI runs it only once.
+# docs/contributing.md explains the labels: extra, timed and emulated.
 function(swv_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;LABELS")
   if(NOT arg_LIBRARIES MATCHES stackweave)

@@ -19,6 +19,8 @@ foreach(version 5.1 5.3 5.4)
 endforeach()
 test_module(5.5 extra ${extras}/lua-5.5.0/bin/lua 5.5)
 test_module(rock extra /usr/bin/lua5.4 5.4 /usr/bin/luarocks)
+# This test is of the rockspec, so it may build without the optimiser, in a third of the time.
+set_property(TEST lua_module_rock APPEND PROPERTY ENVIRONMENT CMAKE_BUILD_TYPE=None)
 
 if(SWV_ARCH STREQUAL x86_64)
   test_module(luajit_debian "" /usr/bin/luajit 5.1)

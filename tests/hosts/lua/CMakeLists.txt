@@ -12,7 +12,11 @@ function(tests_for_vm name package version)
   swv_test(lua_profiled_${name} SOURCES profiled.c LIBRARIES stackweave PkgConfig::VM_${name})
   if(TARGET stackweave-lua${version})
     set(test lua_profiled_${name}_by_module)
-    swv_test(${test} SOURCES profiled.c LIBRARIES PkgConfig::VM_${name})
+    # The module samples in the same way on every version, so only two of these run everywhere.
+    if(name MATCHES "^5[13]$")
+      set(label extra)
+    endif()
+    swv_test(${test} SOURCES profiled.c LIBRARIES PkgConfig::VM_${name} LABELS ${label})
     target_compile_definitions(test_${test} PRIVATE BY_MODULE
                                MODULE_PATH="$<TARGET_FILE:stackweave-lua${version}>")
     add_dependencies(test_${test} stackweave-lua${version})

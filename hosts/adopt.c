@@ -1,4 +1,5 @@
-/* Registering calibrated VMs, and keeping them from speaking for a module that has replaced theirs. */
+/* Registering calibrated VMs, and keeping them from speaking for a module that has replaced theirs.
+ */
 #include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>

@@ -81,10 +81,10 @@ static bool has_same_build_id(const struct swvi_binary *binary)
     uintptr_t address = (uintptr_t)module->build_id - module->bias;
     const Elf64_Phdr *segment = swvi_segment_find(
         binary->dynamic.headers, binary->dynamic.header_count, address, module->build_id_size);
-    const void *in_file =
-        segment ? part(&binary->file, address - segment->p_vaddr + segment->p_offset,
-                       module->build_id_size)
-                : NULL;
+    const void *in_file = segment
+                              ? part(&binary->file, address - segment->p_vaddr + segment->p_offset,
+                                     module->build_id_size)
+                              : NULL;
     return in_file && memcmp(in_file, module->build_id, module->build_id_size) == 0;
 }
 

@@ -8,25 +8,25 @@
  * HOST(a struct swvi_host, a struct swvi_naming) is a VM that we read.
  * UNSUPPORTED(name, a symbol that it exports) is a runtime that we only know to be there.
  */
-#define SWVI_HOST_TABLE(HOST, UNSUPPORTED)               \
-    HOST(swvi_luajit_host, swvi_lua_naming)              \
-    HOST(swvi_puc_host, swvi_lua_naming)                 \
-    UNSUPPORTED("Python", "Py_IsInitialized")            \
-    UNSUPPORTED("PyPy", "pypy_setup_home")               \
-    UNSUPPORTED("JavaScript (V8)", "_ZN2v82V810GetVersionEv") \
-    UNSUPPORTED("JavaScript (JavaScriptCore)", "JSGlobalContextCreate") \
-    UNSUPPORTED("JavaScript (SpiderMonkey)", "_Z11JS_ShutDownv") \
-    UNSUPPORTED("Java (JVM)", "JNI_CreateJavaVM")        \
+#define SWVI_HOST_TABLE(HOST, UNSUPPORTED)                                               \
+    HOST(swvi_luajit_host, swvi_lua_naming)                                              \
+    HOST(swvi_puc_host, swvi_lua_naming)                                                 \
+    UNSUPPORTED("Python", "Py_IsInitialized")                                            \
+    UNSUPPORTED("PyPy", "pypy_setup_home")                                               \
+    UNSUPPORTED("JavaScript (V8)", "_ZN2v82V810GetVersionEv")                            \
+    UNSUPPORTED("JavaScript (JavaScriptCore)", "JSGlobalContextCreate")                  \
+    UNSUPPORTED("JavaScript (SpiderMonkey)", "_Z11JS_ShutDownv")                         \
+    UNSUPPORTED("Java (JVM)", "JNI_CreateJavaVM")                                        \
     UNSUPPORTED("Java (JVM)", "JLI_Launch") /* the launcher, which loads the VM later */ \
-    UNSUPPORTED(".NET", "coreclr_initialize")            \
-    UNSUPPORTED("Mono", "mono_jit_init")                 \
-    UNSUPPORTED("Ruby", "ruby_init")                     \
-    UNSUPPORTED("PHP", "zend_execute")                   \
-    UNSUPPORTED("Perl", "perl_run")                      \
-    UNSUPPORTED("Erlang (BEAM)", "enif_alloc_env")       \
-    UNSUPPORTED("Julia", "ijl_gc_collect")               \
-    UNSUPPORTED("R", "Rf_initialize_R")                  \
-    UNSUPPORTED("Tcl", "Tcl_CreateInterp")               \
+    UNSUPPORTED(".NET", "coreclr_initialize")                                            \
+    UNSUPPORTED("Mono", "mono_jit_init")                                                 \
+    UNSUPPORTED("Ruby", "ruby_init")                                                     \
+    UNSUPPORTED("PHP", "zend_execute")                                                   \
+    UNSUPPORTED("Perl", "perl_run")                                                      \
+    UNSUPPORTED("Erlang (BEAM)", "enif_alloc_env")                                       \
+    UNSUPPORTED("Julia", "ijl_gc_collect")                                               \
+    UNSUPPORTED("R", "Rf_initialize_R")                                                  \
+    UNSUPPORTED("Tcl", "Tcl_CreateInterp")                                               \
     UNSUPPORTED("Guile", "scm_boot_guile")
 
 #define SWVI_DECLARE_HOST(host, naming) \

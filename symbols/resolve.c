@@ -7,7 +7,7 @@
 #include "symbols/tail_calls.h"
 
 enum {
-    /* What an inlined or restored frame takes from the captured one that it comes of. */
+    /* The flags that an inlined or restored frame takes over from its captured frame. */
     INHERITED_FLAGS = SWV_FRAME_SCANNED | SWV_FRAME_VM_INTERNAL | SWV_FRAME_UNPLACED
 };
 
@@ -26,7 +26,10 @@ static void emit(struct job *job, const swv_source_frame *frame)
         out->frames[out->count++] = *frame;
 }
 
-/* `frame` is the compiled function's, with the name to keep if the levels give none. */
+/*
+ * Emits the inlined calls at an address, and then the function that they were compiled into.
+ * `frame` describes that function, and keeps its own name if the debug information gives none.
+ */
 static void emit_levels(struct job *job, swv_source_frame frame, const struct level *levels,
                         size_t count)
 {
@@ -130,11 +133,14 @@ static const swv_frame *caller_of(const swv_frame *callee, const swv_frame *end)
     if (caller == end || !caller->module || caller->trust == SWV_TRUST_SCAN ||
         (caller->flags & (SWV_FRAME_EXACT_PC | SWV_FRAME_INTERRUPTED | SWV_FRAME_SIGNAL)))
         return NULL;
-    /* A capture may leave frames out. */
+    /* A capture may leave frames out, so check that the two are next to each other on the stack. */
     return !callee->cfa || !caller->sp || callee->cfa == caller->sp ? caller : NULL;
 }
 
-/* Plumbing is what lies between a VM's frames and folded ones, or between two of the latter. */
+/*
+ * Whether tail callers between these two frames are a VM's plumbing. They are if one of the two is
+ * plumbing, and the other is plumbing too or has a frame of the VM next to it.
+ */
 static bool is_plumbing_between(const swv_frame *callee, const swv_frame *caller,
                                 const swv_frame *first)
 {
@@ -145,7 +151,7 @@ static bool is_plumbing_between(const swv_frame *callee, const swv_frame *caller
     return (callee_folded && (caller_folded || caller_is_vm)) || (caller_folded && callee_is_vm);
 }
 
-/* Whether a restored function, on the way from a host's code into folded frames, is the VM's. */
+/* Whether a restored function between the program's code and a VM's plumbing is the VM's own. */
 static bool is_vm_entry(const struct link *link, const struct module *vm, const struct module *host)
 {
     if (!link->level_count)
@@ -233,7 +239,7 @@ int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, si
     int error = 0;
     out->count = 0;
     swvi_resolver_enter(resolver);
-    /* Other processes are resolved on threads of our own, which have room. */
+    /* Only an embedder's thread may have too little stack for libdw; ours have enough. */
     if (process == resolver->self)
         error = swvi_large_stack_call(&resolver->stack, serve, &request);
     else

@@ -13,7 +13,7 @@ struct definition {
 };
 
 struct script {
-    const struct definition *definitions; /* NULL once the text is in doubt, which is for good */
+    const struct definition *definitions; /* NULL for good once the text is in doubt */
     size_t count;
     struct stat status; /* of the first file that was seen at its path, or zero */
     uint64_t checked_ns;

@@ -8,9 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_SHOWN = 400
-}; /* bytes of a command or a note */
+/* A longer command or note is cut to this many bytes. */
+#define MAX_SHOWN 400
 
 struct summary {
     uint64_t samples;
@@ -76,7 +75,7 @@ static int summarize(const swv_profile *profile, struct summary *summary, struct
     for (int i = 0; i < ACTIVITY_COUNT; i++)
         summary->periods += counts->activities[i];
     summary->seconds = (double)summary->periods / summary->asked_hz;
-    /* Filters take samples away, and the losses cannot be filtered with them. */
+    /* Losses are known only for the whole run, so they say nothing of a selection from it. */
     double missed =
         run->filtered ? 0 : (double)run->lost / summary->asked_hz + (double)run->unseen_ns / 1e9;
     if (summary->samples)
@@ -121,7 +120,7 @@ static int print_sampling(const swv_profile *profile, const struct summary *summ
     return result;
 }
 
-/* Prints nothing for no share. *separator becomes a comma after the first use. */
+/* Prints nothing if the part is 0. *separator becomes a comma after the first use. */
 static void print_share(FILE *stream, const char **separator, uint64_t part, uint64_t whole,
                         const char *what)
 {

@@ -96,3 +96,10 @@ bool swvi_read_stack(struct swvi_memory *memory, void *to, uintptr_t from, size_
     return swvi_near_stack(memory, from) ? swvi_read(memory, to, from, length)
                                          : swvi_read_wild(memory, to, from, length);
 }
+
+bool swvi_can_read_wild(void)
+{
+    static const char known = 1;
+    char byte;
+    return swvi_read_wild(&(struct swvi_memory){0}, &byte, (uintptr_t)&known, sizeof byte);
+}

@@ -52,6 +52,9 @@ bool swvi_page_readable(struct swvi_memory *memory, uintptr_t address);
 bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t length);
 bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t length);
 
+/* False in a sandbox that rules out the kernel's copy, unless loads recover. */
+bool swvi_can_read_wild(void);
+
 /* For what should be on the stack. An address that is not is wild: the rule for it may be wrong. */
 bool swvi_read_stack(struct swvi_memory *memory, void *to, uintptr_t from, size_t length);
 

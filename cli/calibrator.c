@@ -15,6 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <stackweave/faults.h>
+
 #include "base/clock.h"
 #include "base/util.h"
 #include "hosts/table.h"
@@ -100,6 +102,7 @@ static void examine(const char *path, pid_t owner)
     if (first < 0)
         return;
     answer_for_now((uint32_t)first, path, -ENOEXEC, "its file could not be read to the end");
+    swv_fault_recovery_install(); /* the command may be in a sandbox */
     int to_run = swvi_recognise(&binary, runs_vm);
     if (to_run < 0 || load((uint32_t)to_run, path, owner, &binary))
         swvi_examine(&binary, NULL, write_answer, NULL);

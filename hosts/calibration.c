@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "hosts/table.h"
 
 static bool is_in(const struct swvi_host *host, const struct swvi_binary *binary,
@@ -96,6 +97,10 @@ static struct swvi_finding calibrate(uint32_t row, const struct swvi_binary *bin
         return swvi_finding_of(row, path, -ENOSYS, "it is not supported");
     if (host->runs_vm && !binary->runnable)
         return swvi_finding_of(row, path, -ENOEXEC, "it is not loaded");
+    if (host->runs_vm && !swvi_can_read_wild())
+        return swvi_finding_of(
+            row, path, -ENOTSUP,
+            "in this sandbox it cannot be read without swv_fault_recovery_install");
     struct swvi_learned learned = {0};
     snprintf(learned.name, sizeof learned.name, "%s", host->name);
     int result = host->calibrate(binary, &learned);

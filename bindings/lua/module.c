@@ -13,6 +13,7 @@ int luaopen_stackweave(lua_State *L)
     swvi_module_add_stacks(L);
     swvi_module_add_sampling(L);
 
+    swvi_module_prepare_reads();
     /* A VM that is refused still has native frames, so loading goes on. */
     swv_lua_status status = {.size = sizeof status};
     if (swv_lua_attach(&status) > 0)

@@ -5,10 +5,18 @@
 
 #include <lauxlib.h>
 
+#include <stackweave/faults.h>
 #include <stackweave/profiler.h>
 
+#include "base/memory.h"
 #include "base/util.h"
 #include "bindings/lua/fields.h"
+
+void swvi_module_prepare_reads(void)
+{
+    if (!swvi_can_read_wild())
+        swv_fault_recovery_install();
+}
 
 /* Keys in the registry. The state's profiler is kept there so that closing the state stops it. */
 #define PROFILER_KEY "stackweave.profiler"
@@ -97,6 +105,7 @@ static int start(lua_State *L)
         return luaL_error(L, "cannot start sampling: the state is closing");
     /* In a child of fork, *profiler is the parent's, and does not keep a new one from starting. */
     swv_profiler *started;
+    swvi_module_prepare_reads();
     int error = swv_profiler_start(&options, &started);
     if (error == -EBUSY && *profiler)
         return luaL_error(L, "sampling has already been started");

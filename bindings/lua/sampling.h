@@ -7,4 +7,7 @@
 /* Adds the functions to the table on top of the Lua stack. */
 void swvi_module_add_sampling(lua_State *L);
 
+/* Turns on fault recovery if a sandbox leaves no other way to read the VM. A script cannot. */
+void swvi_module_prepare_reads(void);
+
 #endif

@@ -43,8 +43,10 @@ __attribute__((constructor)) static void on_load(void)
     swvi_agent_interpose();
     const char *inspect = getenv(INSPECT_VARIABLE), *invitation = getenv(INVITATION_VARIABLE);
     const char *catch_options = secure_getenv(CATCH_VARIABLE);
-    if (inspect)
+    if (inspect) {
+        swv_fault_recovery_install();
         swvi_agent_inspect_and_exit((int)strtol(inspect, NULL, 10));
+    }
     if (catch_options)
         swvi_environment_remember(CATCH_VARIABLE "=", catch_options);
     int error = stackweave_agent_start(invitation, catch_options);

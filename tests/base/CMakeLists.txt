@@ -9,6 +9,13 @@ target_link_libraries(faulting_host PRIVATE stackweave-core-static)
 swv_test(base_recovery SOURCES recovery.c)
 add_dependencies(test_base_recovery faulting_host stackweave-cli)
 
+add_executable(sandbox sandbox.c)
+swv_test(base_sandboxes SOURCES sandboxes.c)
+target_compile_definitions(test_base_sandboxes PRIVATE EXAMPLE="$<TARGET_FILE:example_lua_backtrace>"
+                           MODULE="$<TARGET_FILE:stackweave-lua5.4>")
+add_dependencies(test_base_sandboxes sandbox plain_host example_lua_backtrace stackweave-cli
+                 stackweave-lua5.4)
+
 swv_test(base_runtimes SOURCES runtimes.c LABELS extra)
 add_dependencies(test_base_runtimes stackweave-cli)
 

@@ -83,12 +83,15 @@ static void expect_same_death(void (*crash)(void), int number)
     if (child == 0)
         run_child(crash);
     struct delivery first = {0}, last = {0};
-    int status, deliveries = 0;
+    int status, deliveries = 0, loads_before = 0;
     for (bool crashing = false; waitpid(child, &status, 0) == child && WIFSTOPPED(status);) {
         crashing |= WSTOPSIG(status) == ABOUT_TO_CRASH;
         if (crashing && WSTOPSIG(status) == number) {
             last = delivery_to(child);
-            first = deliveries++ ? first : last;
+            if (!deliveries++) {
+                first = last;
+                loads_before = *loads_of_all;
+            }
         }
         /* The faults of a sample could not be told from the crash. */
         long passed = crashing && WSTOPSIG(status) == SIGURG ? 0 : WSTOPSIG(status);
@@ -97,6 +100,8 @@ static void expect_same_death(void (*crash)(void), int number)
     CHECK(WIFSIGNALED(status) && WTERMSIG(status) == number && deliveries);
     CHECK(first.info.si_code == last.info.si_code && first.info.si_addr == last.info.si_addr);
     CHECK(memcmp(&first.regs, &last.regs, sizeof first.regs) == 0);
+    /* Under catch, the report's capture has recovered from faults of its own in between. */
+    CHECK(sampled || *loads_of_all > loads_before);
 }
 
 void crash_in_every_way(void)

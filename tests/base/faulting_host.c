@@ -17,8 +17,10 @@
 #define STACK_BYTES ((size_t)128 << 10)
 
 static uint8_t *hole, *bus_error;
-static bool embedded, sampled;
-static __thread volatile int captures, loads, wrong;
+static bool embedded;
+bool sampled;
+static __thread volatile int captures, loads, wrong, to_send;
+_Atomic int *loads_of_all;
 
 static int read_around_hole(swv_walk *walk, void *user)
 {
@@ -28,6 +30,10 @@ static int read_around_hole(swv_walk *walk, void *user)
     wrong += (loaded && byte != 255) || swv_walk_read_wild(walk, &byte, (uintptr_t)hole, 1) ||
              swv_walk_read(walk, &byte, (uintptr_t)bus_error, 1);
     loads += loaded;
+    *loads_of_all += loaded;
+    if (to_send)
+        wrong += raise(to_send) != 0;
+    to_send = 0;
     captures++;
     return 0;
 }
@@ -127,6 +133,10 @@ static void *block_faults(void *everything)
     CHECK(raise(SIGSEGV) == 0);
     samples_load();
     CHECK(sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGSEGV);
+    /* So must one that comes in the middle of a sample. */
+    to_send = sampled ? SIGBUS : 0;
+    samples_load();
+    CHECK(!sampled || sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGBUS);
 
     CHECK(pthread_sigmask(SIG_UNBLOCK, &set, &after) == 0);
     CHECK(sigismember(&after, SIGSEGV) && sigismember(&after, SIGBUS));
@@ -185,6 +195,23 @@ static void with_handler_replaced(void)
     fault_on_purpose();
 }
 
+static void *sleep_for_ever(void *unused)
+{
+    while (pause())
+        continue;
+    return unused;
+}
+
+static void with_thread_dump(void)
+{
+    pthread_t thread;
+    start();
+    CHECK(pthread_create(&thread, NULL, sleep_for_ever, NULL) == 0);
+    int before = *loads_of_all, own_before = loads;
+    CHECK(swv_crash_dump_threads(memfd_create("dump", MFD_CLOEXEC)) == 0);
+    CHECK(loads > own_before && *loads_of_all - before > loads - own_before && !wrong);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -193,10 +220,12 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"no-handler", with_no_handler},     {"own-handler", with_own_handler},
         {"blocked", with_faults_blocked},    {"alternate-stack", with_own_alternate_stack},
-        {"replaced", with_handler_replaced}, {"crashes", crash_in_every_way}};
+        {"replaced", with_handler_replaced}, {"dump", with_thread_dump},
+        {"crashes", crash_in_every_way}};
     CHECK(argc == 3);
     embedded = strcmp(argv[2], "embedded") == 0;
     sampled = strcmp(argv[2], "catch") != 0;
+    loads_of_all = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     hole = make_hole();
     guarded = make_hole();
     bus_error = make_bus_error();

@@ -6,6 +6,12 @@
 #include "base/util.h"
 #include "tests/base/hazards.h"
 
+/* False under catch. */
+extern bool sampled;
+
+/* The captures that have read by loads, in all threads and children. */
+extern _Atomic int *loads_of_all;
+
 /* Turns on recovery and sampling unless the agent has, and forbids process_vm_readv. */
 void start(void);
 

@@ -31,6 +31,7 @@ int main(void)
         HOST(recovers_in_threads_that_block_faults, "blocked"),
         HOST(recovers_beside_the_hosts_alternate_stack, "alternate-stack"),
         HOST(notices_that_the_handler_was_replaced, "replaced"),
+        HOST(recovers_in_thread_dumps, "dump"),
         HOST(a_real_crash_leaves_the_same_core, "crashes"),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);

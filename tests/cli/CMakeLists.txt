@@ -18,7 +18,7 @@ target_compile_definitions(test_cli_vms PRIVATE C_COMPILER="${CMAKE_C_COMPILER}"
 add_executable(vm_loader vm_loader.c)
 add_dependencies(test_cli_vms vm_loader plain_host stackweave-cli)
 
-# A sanitized agent for `catch` does not load into the stock programs that these tests run.
+# What these test is in the agent, which is never sanitized.
 if(NOT STACKWEAVE_SANITIZE)
   add_executable(launcher launcher.c)
   swv_test(cli_unloadable SOURCES unloadable.c scripts.c)

@@ -54,6 +54,7 @@ static const struct swvi_signals_service signals = {
     .before_kill = swvi_signals_before_kill,
     .before_exec = swvi_signals_before_exec,
     .after_exec = swvi_signals_after_exec,
+    .send_sigurg = swvi_sigurg_send,
 };
 
 const struct swvi_signals_service *swvi_signals_owner = &signals;

@@ -67,7 +67,8 @@ enum {
     SWV_TROUBLE_SWITCHING = 1 << 6, /* a thread was switched so often that only ticks sampled it */
     SWV_TROUBLE_CORRUPT = 1 << 7,   /* part of the ring was overwritten, and was passed over */
     SWV_TROUBLE_BEHIND = 1 << 8,    /* the ring was over half full, so captures were spaced out */
-    SWV_TROUBLE_NO_MEMORY = 1 << 9  /* a thread was left out, to spare the host's address space */
+    SWV_TROUBLE_NO_MEMORY = 1 << 9, /* a thread was left out, to spare the host's address space */
+    SWV_TROUBLE_MEMORY_LOCK = 1 << 10 /* `record` stopped, so that mlockall could succeed */
 };
 
 typedef struct swv_sampler_stats {

@@ -281,6 +281,17 @@ void swvi_agent_stop_recording(void)
     own_ring = NULL;
 }
 
+bool swvi_agent_make_room_to_lock(void)
+{
+    static atomic_flag is_busy;
+    if (!own_ring || !swvi_agent_in_own_process() || atomic_flag_test_and_set(&is_busy))
+        return false;
+    own_ring->troubles |= SWV_TROUBLE_MEMORY_LOCK;
+    swvi_agent_stop_recording();
+    atomic_flag_clear(&is_busy);
+    return true;
+}
+
 /* Handlers and vfork children could not safely look these up. */
 __attribute__((constructor)) static void find_next(void)
 {

@@ -30,6 +30,8 @@ __attribute__((visibility("default"))) void stackweave_agent_stop(void);
 /* agent.c */
 int swvi_agent_start_recording(const char *invitation_text);
 void swvi_agent_stop_recording(void);
+/* Ends the recording, and has the summary say why. False if there was none. */
+bool swvi_agent_make_room_to_lock(void);
 _Noreturn void swvi_agent_inspect_and_exit(int fd);
 
 /* False in a child made by vfork, which shares our memory and not our handlers. */

@@ -2,7 +2,6 @@
 #include <alloca.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,7 +9,7 @@
 #include "runtime/agent/environment.h"
 #include "runtime/agent/launch.h"
 #include "runtime/agent/next.h"
-#include "runtime/signals/service.h"
+#include "runtime/signals/hooks.h"
 #include "runtime/signals/system.h"
 
 #define MAX_STACK_BYTES (16U * 1024)
@@ -141,48 +140,9 @@ int execvp(const char *file, char *const arguments[])
     return execvpe(file, arguments, environ);
 }
 
-static int exec_list(__typeof__(&execve) exec, const char *file, const char *first, va_list rest,
-                     bool ends_with_environment)
-{
-    size_t count = 1;
-    va_list counted;
-    va_copy(counted, rest);
-    for (const char *word = first; word; word = va_arg(counted, const char *))
-        count++;
-    va_end(counted);
-    char **arguments = alloca(count * sizeof *arguments);
-    arguments[0] = (char *)first;
-    for (size_t i = 1; i < count; i++)
-        arguments[i] = va_arg(rest, char *);
-    return exec(file, arguments, ends_with_environment ? va_arg(rest, char **) : environ);
-}
-
-int execl(const char *path, const char *first, ...)
-{
-    va_list rest;
-    va_start(rest, first);
-    int result = exec_list(execve, path, first, rest, false);
-    va_end(rest);
-    return result;
-}
-
-int execle(const char *path, const char *first, ...)
-{
-    va_list rest;
-    va_start(rest, first);
-    int result = exec_list(execve, path, first, rest, true);
-    va_end(rest);
-    return result;
-}
-
-int execlp(const char *file, const char *first, ...)
-{
-    va_list rest;
-    va_start(rest, first);
-    int result = exec_list(execvpe, file, first, rest, false);
-    va_end(rest);
-    return result;
-}
+SWVI_DEFINE_EXEC_LIST(execl, execve, false)
+SWVI_DEFINE_EXEC_LIST(execle, execve, true)
+SWVI_DEFINE_EXEC_LIST(execlp, execvpe, false)
 
 int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                 const posix_spawnattr_t *attributes, char *const arguments[],

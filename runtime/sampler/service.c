@@ -196,6 +196,14 @@ static void scan(const struct swvi_ring *ring)
     swvi_threads_unlock();
 }
 
+/* The thread's new alternate stack needs the hooks, to keep the host's handlers off it. */
+static int add_thread(uintptr_t routine)
+{
+    if (!swvi_current_run)
+        swvi_signals_hook_objects();
+    return swvi_threads_add_caller(routine);
+}
+
 /* The next three are called only by the agent of release 1.0. */
 static void give_up_thread(uint32_t trouble)
 {
@@ -225,7 +233,7 @@ const struct swvi_sampler_service swvi_our_sampler = {.size = sizeof swvi_our_sa
                                                       .begin = begin,
                                                       .end = end,
                                                       .scan = scan,
-                                                      .add_thread = swvi_threads_add_caller,
+                                                      .add_thread = add_thread,
                                                       .give_up_thread = give_up_thread,
                                                       .swap_host_action = swap_host_action,
                                                       .lend_stack = lend_stack,

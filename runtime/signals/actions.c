@@ -147,6 +147,22 @@ void swvi_action_adopt(int number)
         step_in_front(number);
 }
 
+/*
+ * For handlers that were set before the hooks reached their object. One that is behind us already is
+ * left alone: whoever has replaced ours may put ours back, and mean the handler that it stood for.
+ */
+void swvi_actions_adopt_others(void)
+{
+    FOR_EACH_SIGNAL(number, ~swvi_signals.taken) {
+        struct sigaction found;
+        if (needs_our_handler(number, swvi_host_action(number)) ||
+            __sigaction(number, NULL, &found) < 0 || is_ours(&found))
+            continue;
+        if (needs_our_handler(number, from_libc(number, &found)))
+            swvi_action_adopt(number);
+    }
+}
+
 void swvi_action_release(int number)
 {
     if (!needs_our_handler(number, swvi_host_action(number)) && swvi_signal_comes_to_us(number))
@@ -228,7 +244,7 @@ void swvi_actions_show_ignored(bool show)
 
 static bool is_kept(int number)
 {
-    return swvi_signals.taken && number > 0 && number < NSIG;
+    return (swvi_signals.taken || swvi_signals.lends_stacks) && number > 0 && number < NSIG;
 }
 
 /*

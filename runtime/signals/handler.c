@@ -12,6 +12,8 @@
 #include ARCH_HEADER(runtime/signals, frame.h)
 /* clang-format on */
 
+#define LARGE_STACK ((size_t)128 << 10)
+
 struct swvi_signals swvi_signals;
 
 static SIGNAL_SAFE_TLS bool wait_was_ended;
@@ -63,11 +65,16 @@ bool swvi_wait_was_ended(void)
 static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
 {
     swvi_visit_answer(context);
-    if (!swvi_sigurg_is_ours(info))
-        return swvi_mask_give_back(SIGURG, info, context);
     struct swvi_thread_entry *self = swvi_thread_self();
-    if (self)
+    if (!swvi_sigurg_is_ours(info)) {
+        if (self)
+            swvi_sigurg_forget(self);
+        return swvi_mask_give_back(SIGURG, info, context);
+    }
+    if (self) {
         swvi_stack_offer(self, context, false);
+        swvi_sigurg_after_ours(self);
+    }
     if (!swvi_visit_sent(info))
         swvi_signals.clients[CLIENT_SAMPLER]->take(SIGURG, info, context);
     /*
@@ -118,18 +125,31 @@ static bool is_crash_handler(int number, const struct swvi_action *host)
 }
 
 /*
- * Does what the kernel does before it runs a handler, and returns the mask as it was. On an
- * alternate stack the handler is not sampled: the host sized that stack for one signal frame.
+ * The host has sized an alternate stack for its handler and one signal frame, so a sample might
+ * overrun it. But a handler with SA_NODEFER allows for more frames, and is apt to leave by a jump
+ * that keeps the mask. So that one is sampled if the stack is a large one.
  */
+static bool has_no_room_for_samples(const ucontext_t *context, const struct swvi_action *host)
+{
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    return swvi_stack_holds(&context->uc_stack, sp) &&
+           !((host->flags & SA_NODEFER) && sp - (uintptr_t)context->uc_stack.ss_sp > LARGE_STACK);
+}
+
+/* Does what the kernel does before it runs a handler, and returns the mask as it was. */
 static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_action *host)
 {
     uint64_t mask = context->uc_sigmask.__val[0] | host->mask;
     if (!(host->flags & SA_NODEFER))
         mask |= SIGNAL_BIT(number);
-    if (swvi_signals.clients[CLIENT_SAMPLER] &&
-        (swvi_stack_holds(&context->uc_stack, (uintptr_t)__builtin_frame_address(0)) ||
-         is_crash_handler(number, host)))
-        mask |= SIGNAL_BIT(SIGURG);
+    if (swvi_signals.clients[CLIENT_SAMPLER] && !(mask & SIGNAL_BIT(SIGURG))) {
+        if (is_crash_handler(number, host)) {
+            mask |= SIGNAL_BIT(SIGURG);
+        } else if (has_no_room_for_samples(context, host)) {
+            mask |= SIGNAL_BIT(SIGURG);
+            swvi_closed_for_stack = true;
+        }
+    }
     if (host->flags & SA_RESETHAND)
         swvi_action_reset(number);
     context->uc_link = context;
@@ -139,10 +159,12 @@ static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_ac
 void swvi_call_host(int number, siginfo_t *info, ucontext_t *context,
                     const struct swvi_action *host)
 {
+    bool was_closed = swvi_closed_for_stack;
     uint64_t mask = enter_host(number, context, host);
     /* The kernel passes all three to any handler, and some rely on it. */
     ((void (*)(int, siginfo_t *, void *))(uintptr_t)host->handler)(number, info, context);
     swvi_set_mask(mask);
+    swvi_closed_for_stack = was_closed;
 }
 
 /* The kernel takes a sender's details only from a thread that names itself as the receiver. */
@@ -173,6 +195,13 @@ static bool takes_default_action(int number, const siginfo_t *info, struct swvi_
     return number != SIGURG;
 }
 
+/* A host with a handler for SIGURG would notice if swvi_closed_for_stack outlived its cause. */
+static bool must_see_return(const ucontext_t *context, uintptr_t sp)
+{
+    return swvi_stack_holds(&context->uc_stack, sp) && swvi_has_handler(swvi_host_action(SIGURG));
+}
+
+/* The host's handler is called, not jumped to, if another handler has called ours. */
 sighandler_t swvi_signal_hand_over(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp)
 {
     struct swvi_action host = action_for(number, context);
@@ -182,8 +211,8 @@ sighandler_t swvi_signal_hand_over(int number, siginfo_t *info, ucontext_t *cont
     } else if (!swvi_has_handler(host)) {
         if (takes_default_action(number, info, host))
             swvi_default_on_return(number, info, context);
-    } else if (!swvi_frame_is_at(sp, info, context)) {
-        swvi_call_host(number, info, context, &host); /* another handler has called ours */
+    } else if (!swvi_frame_is_at(sp, info, context) || must_see_return(context, sp)) {
+        swvi_call_host(number, info, context, &host);
     } else {
         enter_host(number, context, &host);
         return host.handler;

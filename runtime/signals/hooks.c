@@ -2,14 +2,15 @@
 #include "runtime/signals/hooks.h"
 
 #include <errno.h>
+#include <time.h>
 
 #include "runtime/crash/service.h"
 
 #define DESCRIBE(result, name, parameters, arguments) \
     {#name, (void (*)(void))swvi_hook_##name, NULL},
-struct swvi_hook swvi_hooks[HOOK_COUNT] = {SWVI_HOOKS(DESCRIBE)};
+struct swvi_hook swvi_hooks[HOOK_COUNT] = {SWVI_ALL_HOOKS(DESCRIBE)};
 
-#define NEXT(name) ((__typeof__(swvi_hook_##name) *)swvi_hooks[HOOK_##name].next)
+#define NEXT(name) SWVI_NEXT_OF(name)
 
 int swvi_hook_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                              void *(*start)(void *), void *user)
@@ -37,6 +38,29 @@ sighandler_t swvi_hook___sysv_signal(int number, sighandler_t handler)
 {
     return swvi_signals_owner->set_handler(NEXT(__sysv_signal), number, handler,
                                            SA_RESETHAND | SA_NODEFER);
+}
+
+sighandler_t swvi_hook_bsd_signal(int number, sighandler_t handler)
+{
+    return swvi_hook_signal(number, handler);
+}
+
+sighandler_t swvi_hook_sysv_signal(int number, sighandler_t handler)
+{
+    return swvi_hook___sysv_signal(number, handler);
+}
+
+/* As System V has it: SIG_HOLD blocks the signal, and anything else sets it and unblocks it. */
+sighandler_t swvi_hook_sigset(int number, sighandler_t handler)
+{
+    struct sigaction action = {.sa_handler = handler}, old;
+    sigset_t one, mask;
+    sigemptyset(&one);
+    if (sigaddset(&one, number) ||
+        swvi_hook_sigaction(number, handler == SIG_HOLD ? NULL : &action, &old) ||
+        swvi_hook_sigprocmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &mask))
+        return SIG_ERR;
+    return sigismember(&mask, number) ? SIG_HOLD : old.sa_handler;
 }
 
 int swvi_hook_sigaltstack(const stack_t *stack, stack_t *old)
@@ -100,6 +124,32 @@ int swvi_hook_sigwait(const sigset_t *set, int *number)
         }                                                                             \
     }
 SWVI_MASKED_WAITS(RESTART_IF_ENDED_BY_US)
+
+static int send_by_handle(void *thread)
+{
+    return NEXT(pthread_kill)(*(pthread_t *)thread, SIGURG);
+}
+
+int swvi_hook_pthread_kill(pthread_t thread, int number)
+{
+    /* The id of a thread's CPU clock holds the thread's own id, inverted, above three bits. */
+    clockid_t clock;
+    if (number != SIGURG || pthread_getcpuclockid(thread, &clock))
+        return NEXT(pthread_kill)(thread, number);
+    return swvi_signals_owner->send_sigurg(~(clock >> 3), send_by_handle, &thread);
+}
+
+static int send_by_ids(void *ids)
+{
+    return NEXT(tgkill)(((pid_t *)ids)[0], ((pid_t *)ids)[1], SIGURG);
+}
+
+int swvi_hook_tgkill(pid_t pid, pid_t tid, int number)
+{
+    if (number != SIGURG)
+        return NEXT(tgkill)(pid, tid, number);
+    return swvi_signals_owner->send_sigurg(tid, send_by_ids, (pid_t[]){pid, tid});
+}
 
 int swvi_hook_kill(pid_t pid, int number)
 {

@@ -6,6 +6,9 @@
 #define SWV_RUNTIME_SIGNALS_HOOKS_H
 
 #include <poll.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 
@@ -21,6 +24,9 @@
     X(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old),         \
       (number, action, old))                                                                       \
     X(sighandler_t, signal, (int number, sighandler_t handler), (number, handler))                 \
+    X(sighandler_t, bsd_signal, (int number, sighandler_t handler), (number, handler))             \
+    X(sighandler_t, sysv_signal, (int number, sighandler_t handler), (number, handler))            \
+    X(sighandler_t, sigset, (int number, sighandler_t handler), (number, handler))                 \
     X(sighandler_t, __sysv_signal, (int number, sighandler_t handler), (number, handler))          \
     X(int, sigaltstack, (const stack_t *stack, stack_t *old), (stack, old))                        \
     X(int, sigprocmask, (int how, const sigset_t *set, sigset_t *old), (how, set, old))            \
@@ -31,6 +37,8 @@
     X(int, sigtimedwait, (const sigset_t *set, siginfo_t *info, const struct timespec *timeout),   \
       (set, info, timeout))                                                                        \
     SWVI_MASKED_WAITS(X)                                                                           \
+    X(int, pthread_kill, (pthread_t thread, int number), (thread, number))                         \
+    X(int, tgkill, (pid_t pid, pid_t tid, int number), (pid, tid, number))                         \
     X(int, kill, (pid_t pid, int number), (pid, number))                                           \
     SWVI_CONFINEMENTS(X)                                                                           \
     SWVI_EXITS(X)
@@ -70,10 +78,35 @@
     X(void, exit, (int status), (status))  \
     X(void, _exit, (int status), (status)) \
     X(void, _Exit, (int status), (status))
+
+/* The agent has its own definitions of the rest, so these are only for import tables. */
+#define SWVI_ALL_HOOKS(X)                                                                          \
+    SWVI_HOOKS(X)                                                                                  \
+    SWVI_EXECS(X)                                                                                  \
+    X(int, execl, (const char *path, const char *first, ...), ())                                  \
+    X(int, execle, (const char *path, const char *first, ...), ())                                 \
+    X(int, execlp, (const char *path, const char *first, ...), ())
+
+#define SWVI_SPAWN_PARAMETERS                                                                      \
+    (pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,                      \
+     const posix_spawnattr_t *attributes, char *const *words, char *const *env)
+
+#define SWVI_EXECS(X)                                                                              \
+    X(int, execv, (const char *path, char *const *words), (path, words))                           \
+    X(int, execvp, (const char *path, char *const *words), (path, words))                          \
+    X(int, execve, (const char *path, char *const *words, char *const *env), (path, words, env))   \
+    X(int, execvpe, (const char *path, char *const *words, char *const *env), (path, words, env))  \
+    X(int, fexecve, (int fd, char *const *words, char *const *env), (fd, words, env))              \
+    X(int, execveat, (int fd, const char *path, char *const *words, char *const *env, int flags),  \
+      (fd, path, words, env, flags))                                                               \
+    X(int, posix_spawn, SWVI_SPAWN_PARAMETERS, (pid, path, actions, attributes, words, env))       \
+    X(int, posix_spawnp, SWVI_SPAWN_PARAMETERS, (pid, path, actions, attributes, words, env))      \
+    X(int, system, (const char *command), (command))                                               \
+    X(FILE *, popen, (const char *command, const char *mode), (command, mode))
 /* clang-format on */
 
 #define SWVI_DECLARE_HOOK(result, name, parameters, arguments) result swvi_hook_##name parameters;
-SWVI_HOOKS(SWVI_DECLARE_HOOK)
+SWVI_ALL_HOOKS(SWVI_DECLARE_HOOK)
 
 struct swvi_hook {
     const char *name;
@@ -83,10 +116,27 @@ struct swvi_hook {
 
 #define SWVI_NUMBER_HOOK(result, name, parameters, arguments) HOOK_##name,
 enum {
-    SWVI_HOOKS(SWVI_NUMBER_HOOK) HOOK_COUNT
+    SWVI_ALL_HOOKS(SWVI_NUMBER_HOOK) HOOK_COUNT
 };
 
 extern struct swvi_hook swvi_hooks[HOOK_COUNT];
+
+#define SWVI_NEXT_OF(name) ((__typeof__(swvi_hook_##name) *)swvi_hooks[HOOK_##name].next)
+
+/* Makes execl, execle or execlp from a function that takes the arguments as an array. */
+typedef int swvi_execve_fn(const char *path, char *const *arguments, char *const *environment);
+int swvi_exec_list(swvi_execve_fn *exec, const char *file, const char *first, va_list rest,
+                   bool ends_with_environment);
+
+#define SWVI_DEFINE_EXEC_LIST(name, exec, ends_with_environment)                     \
+    int name(const char *path, const char *first, ...)                               \
+    {                                                                                \
+        va_list rest;                                                                \
+        va_start(rest, first);                                                       \
+        int result = swvi_exec_list(exec, path, first, rest, ends_with_environment); \
+        va_end(rest);                                                                \
+        return result;                                                               \
+    }
 
 /* Looks up what each hook passes its call to: by `find`, or as the program's own imports are. */
 void swvi_hooks_point_at(void *(*find)(const char *name));

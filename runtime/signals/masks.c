@@ -21,6 +21,8 @@ static _Atomic uint64_t awaited, awaited_by_name;
 /* What was held open when the thread last blocked everything. */
 static SIGNAL_SAFE_TLS uint64_t last_held;
 
+SIGNAL_SAFE_TLS bool swvi_closed_for_stack;
+
 static bool is_everything(uint64_t set)
 {
     return (set & OBSCURE_SIGNALS) == OBSCURE_SIGNALS;
@@ -54,6 +56,7 @@ static uint64_t may_be_held_open(void)
 /* Go opens its signals by raw system calls, so clocks that were paused would never resume. */
 static int note_sigurg_blocked(void)
 {
+    swvi_closed_for_stack = false;
     return swvi_thread_note_mask(!swvi_action_seems_go(swvi_host_action(SIGURG)));
 }
 
@@ -88,10 +91,6 @@ static uint64_t prepare_change(uint64_t real, uint64_t wanted)
     /* Before the kernel blocks it, so that one that is on its way still arrives. */
     if (mask & ~real & SIGURG_BIT)
         note_sigurg_blocked();
-    /* A handler that opens all signals leaves no more room for a sample on its alternate stack. */
-    if ((real & ~mask & SIGURG_BIT) && swvi_signals.clients[CLIENT_SAMPLER] &&
-        !swvi_has_handler(swvi_host_action(SIGURG)) && swvi_on_alternate_stack())
-        mask |= SIGURG_BIT;
     return mask;
 }
 
@@ -106,8 +105,25 @@ static bool may_concern_us(int how, const sigset_t *set)
 {
     if (!set || !swvi_signals.taken)
         return false;
-    return how == SIG_SETMASK || ((how == SIG_BLOCK || how == SIG_UNBLOCK) &&
-                                  (set->__val[0] & (swvi_signals.taken | OBSCURE_SIGNALS)));
+    return how == SIG_SETMASK ||
+           ((how == SIG_BLOCK || how == SIG_UNBLOCK) &&
+            (swvi_closed_for_stack || (set->__val[0] & (swvi_signals.taken | OBSCURE_SIGNALS))));
+}
+
+/* The mask as the host believes it to be. */
+static uint64_t as_seen(uint64_t real)
+{
+    bool hides_sigurg = swvi_closed_for_stack && !(real & PASSING_MASK);
+    return (real & ~(hides_sigurg ? SIGURG_BIT : 0)) | held_open(real);
+}
+
+static uint64_t reopen_after_handler(uint64_t real, uint64_t seen)
+{
+    swvi_closed_for_stack = false;
+    uint64_t left_blocked = real & ~seen;
+    if (left_blocked)
+        swvi_change_mask(SIG_UNBLOCK, left_blocked);
+    return real & ~left_blocked;
 }
 
 int swvi_mask_set(swvi_sigmask_fn *next, int how, const sigset_t *set, sigset_t *old)
@@ -115,17 +131,22 @@ int swvi_mask_set(swvi_sigmask_fn *next, int how, const sigset_t *set, sigset_t 
     if (!may_concern_us(how, set)) {
         int result = next(how, set, old);
         if (result == 0 && old)
-            old->__val[0] |= held_open(old->__val[0]);
+            old->__val[0] = as_seen(old->__val[0]);
         return result;
     }
-    uint64_t real = swvi_change_mask(SIG_BLOCK, 0), seen = real | held_open(real);
+    uint64_t real = swvi_change_mask(SIG_BLOCK, 0), seen = as_seen(real);
     sigset_t mask = *set;
     if (how != SIG_SETMASK)
         mask.__val[0] = how == SIG_BLOCK ? seen | set->__val[0] : seen & ~set->__val[0];
+    /* For as long as that handler is on its stack, it cannot open SIGURG. */
+    if (swvi_closed_for_stack && (real & ~seen & SIGURG_BIT) && swvi_on_alternate_stack())
+        mask.__val[0] |= SIGURG_BIT;
+    else if (swvi_closed_for_stack)
+        real = reopen_after_handler(real, seen);
     mask.__val[0] = prepare_change(real, mask.__val[0]);
     int result = next(SIG_SETMASK, &mask, old);
     if (result == 0 && old)
-        old->__val[0] |= seen;
+        old->__val[0] = seen;
     finish_change(real, mask.__val[0]);
     return result;
 }

@@ -43,6 +43,7 @@ void swvi_signal_send_again(int number, siginfo_t *info, bool to_thread);
 
 /* actions.c. Adopting takes the kernel's action as the host's, and steps in front if need be. */
 void swvi_action_adopt(int number);
+void swvi_actions_adopt_others(void);
 void swvi_action_release(int number);
 void swvi_action_reset(int number);
 void swvi_action_borrow_sigurg(void);
@@ -64,8 +65,16 @@ void swvi_mask_review(void);
 /* Blocks all that the calling thread holds open, for a child to inherit; and undoes that. */
 uint64_t swvi_mask_close(void);
 void swvi_mask_reopen(uint64_t closed);
+/* A handler of the host's on an alternate stack has had SIGURG blocked for our sake. It may have left
+ * by longjmp since, and then the thread's next change of its mask opens the signal again. */
+extern SIGNAL_SAFE_TLS bool swvi_closed_for_stack;
 /* If the host has blocked this signal, blocks it in earnest, queues it again and gives true. */
 bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context);
+
+/* sigurg.c */
+int swvi_sigurg_send(pid_t tid, int (*send)(void *call), void *call);
+void swvi_sigurg_after_ours(struct swvi_thread_entry *self);
+void swvi_sigurg_forget(struct swvi_thread_entry *entry);
 
 /* waits.c */
 int swvi_wait_for_signal(swvi_sigtimedwait_fn *next, const sigset_t *set, siginfo_t *info,
@@ -84,13 +93,14 @@ static inline bool swvi_stack_holds(const stack_t *stack, uintptr_t address)
     return address - (uintptr_t)stack->ss_sp < stack->ss_size;
 }
 
-/* threads.c. All but the last two need the lock. */
+/* threads.c. All but the last three need the lock. */
 extern SIGNAL_SAFE_TLS struct swvi_thread_entry *swvi_own_entry; /* NULL until it has been found */
 struct swvi_thread_entry *swvi_entry_reserve(void);
 struct swvi_thread_entry *swvi_entry_assign(struct swvi_thread_entry *reserved, pid_t tid);
 int swvi_entry_announce(struct swvi_thread_entry *entry);
 void swvi_entry_end(struct swvi_thread_entry *entry);
 void swvi_entry_release(struct swvi_thread_entry *entry);
+struct swvi_thread_entry *swvi_entry_of(pid_t tid);
 void swvi_threads_after_fork(void);
 int swvi_thread_note_mask(bool blocks_sigurg);
 

@@ -19,8 +19,7 @@ void swvi_signals_after_fork(void)
 void swvi_signals_lend_stacks(void)
 {
     if (!atomic_exchange(&swvi_signals.lends_stacks, true))
-        FOR_EACH_SIGNAL(number, UINT64_MAX)
-            swvi_action_adopt(number);
+        swvi_actions_adopt_others();
 }
 
 static void add_up_clients(void)
@@ -84,8 +83,12 @@ void swvi_signals_note_interposed(void *(*find_next)(const char *name))
 
 bool swvi_signals_hook_objects(void)
 {
-    if (!swvi_signals.interposed && swvi_hooks_rebind())
+    if (swvi_signals.interposed)
+        return true;
+    if (swvi_hooks_rebind())
         swvi_signals.hooked = true;
+    if (swvi_signals.lends_stacks && swvi_signals_in_own_process())
+        swvi_actions_adopt_others();
     return swvi_signals.hooked;
 }
 

@@ -53,6 +53,8 @@ struct swvi_signals_service {
     /* Around starting a program, which must inherit the host's true mask and ignored signals. */
     uint64_t (*before_exec)(void);
     void (*after_exec)(uint64_t from_before);
+    /* Sends the host's SIGURG to a thread, by `send`, so that none of ours can swallow it. */
+    int (*send_sigurg)(pid_t tid, int (*send)(void *call), void *call);
 };
 
 /* This copy's own until its constructor has run. */

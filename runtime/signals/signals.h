@@ -9,6 +9,7 @@
  *   handler.c  That handler offers a signal to the clients, and then hands it to the host.
  *   masks.c    Where the host blocks all signals, the clients' signals stay open.
  *   waits.c    No wait of the host's returns one of our signals, or is ended by one.
+ *   sigurg.c   None of our signals swallows one of the host's.
  *   stacks.c   Every thread has an alternate stack, which the host's handlers do not run on.
  *   threads.c  The list of threads; births.c follows their starts, ends and forks.
  *   visit.c    Runs a function on another thread; tasks.c reads /proc for it.
@@ -34,6 +35,9 @@
 /* All but those that an instruction raises, which kill a thread that blocks them. Unlike the set
  * of sigfillset, it has the C library's own signals, for cancellation and setuid. */
 #define ASYNC_SIGNALS (~(FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS)))
+
+/* glibc lets no host block this one, so a mask with it is glibc's own or our handler's, and passes. */
+#define PASSING_MASK SIGNAL_BIT(33)
 
 /* A loop in which `number` is each signal of a set in turn. */
 #define FOR_EACH_SIGNAL(number, set)                                                  \

@@ -4,13 +4,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "runtime/signals/threads.h"
-
-/*
- * glibc lets no host block this signal, so a mask with it is glibc's own or our handler's, and will
- * pass. But not in a thread that sleeps with it, as io_uring's workers do.
- */
-#define PASSING_MASK SIGNAL_BIT(33)
 
 static uint64_t parse_number(const char *text, unsigned base)
 {
@@ -58,6 +53,21 @@ void swvi_thread_name(pid_t tid, char name[16])
     name[strcspn(name, "\n")] = '\0';
 }
 
+/* The file holds the call's number and eight words such as " 0x1f"; or "running", or "-1 ...". */
+int swvi_thread_call(pid_t tid, struct swvi_call *call)
+{
+    char text[256];
+    read_task_file(tid, "/syscall", text, sizeof text);
+    if (text[0] < '0' || text[0] > '9')
+        return text[0] ? -EAGAIN : -ENOENT;
+    uintptr_t words[9] = {parse_number(text, 10)};
+    const char *at = text;
+    for (size_t i = 1; i < ARRAY_LENGTH(words) && (at = strchr(at, 'x')); i++)
+        words[i] = parse_number(++at, 16);
+    memcpy(call, words, sizeof *call);
+    return 0;
+}
+
 static const char *find_field(const char *status, const char *name)
 {
     const char *field = memmem(status, strlen(status), name, strlen(name));
@@ -71,9 +81,10 @@ int swvi_thread_check_reachable(pid_t tid, char text[static TASK_TEXT_BYTES])
     if (!state || *state == 'Z' || *state == 'X')
         return -ESRCH;
     uint64_t mask = blocked ? parse_number(blocked, 16) : 0;
+    /* A mask does not pass in a thread that sleeps with it, as io_uring's workers do. */
     if (mask & SIGNAL_BIT(SIGURG))
         return (mask & PASSING_MASK) && *state != 'S' ? -ETIMEDOUT : -EPERM;
     /* In sigwait the mask looks open, but the host would be handed our signal. */
-    read_task_file(tid, "/syscall", text, 32);
-    return text[0] && parse_number(text, 10) == SYS_rt_sigtimedwait ? -EPERM : 0;
+    struct swvi_call call;
+    return swvi_thread_call(tid, &call) == 0 && call.number == SYS_rt_sigtimedwait ? -EPERM : 0;
 }

@@ -37,15 +37,20 @@ void swvi_threads_unlock(void)
     swvi_set_mask(mask);
 }
 
+struct swvi_thread_entry *swvi_entry_of(pid_t tid)
+{
+    struct swvi_thread_entry *entry = tid > 0 ? swvi_thread_entries : NULL;
+    while (entry && entry->tid != tid)
+        entry = entry->next;
+    return entry;
+}
+
 /* An adopted thread learns of its entry here, and asks to be called when it ends. */
 struct swvi_thread_entry *swvi_thread_self(void)
 {
-    struct swvi_thread_entry *entry = swvi_thread_entries;
-    if (swvi_own_entry || !entry)
+    if (swvi_own_entry || !swvi_thread_entries)
         return swvi_own_entry;
-    pid_t tid = (pid_t)SYSTEM(gettid);
-    while (entry && entry->tid != tid)
-        entry = entry->next;
+    struct swvi_thread_entry *entry = swvi_entry_of((pid_t)SYSTEM(gettid));
     if (entry && swvi_signals.end_key < KEYS_IN_PLACE)
         pthread_setspecific(swvi_signals.end_key, (void *)1);
     return swvi_own_entry = entry;
@@ -66,6 +71,7 @@ static struct swvi_thread_entry *find(pid_t tid)
 
 static void insert(struct swvi_thread_entry *entry, pid_t tid)
 {
+    swvi_sigurg_forget(entry);
     entry->tid = tid;
     entry->link = *bucket_of(tid);
     *bucket_of(tid) = entry;

@@ -15,6 +15,7 @@ struct swvi_thread_entry {
     bool blocks_sigurg;             /* in the kernel's mask, so none of ours may be sent */
     bool was_signalled;             /* by us, at least once */
     atomic_bool was_lent_stack;     /* or was seen to have its own */
+    _Atomic int hosts_sigurg; /* whether one is on its way: see sigurg.c */
     uintptr_t routine;              /* that the thread was started on, or 0 */
     void *argument;                 /* of the routine */
     stack_t stack;                  /* our alternate stack, which lies just under this entry */
@@ -65,6 +66,14 @@ void swvi_call_on_our_stack(struct swvi_thread_entry *self, void (*function)(voi
 /* Calls `each` for every thread that the kernel lists. Returns 0 or open's error. */
 int swvi_each_tid(void (*each)(pid_t tid, void *user), void *user);
 
+/* A system call that a thread sleeps in. */
+struct swvi_call {
+    uintptr_t number, arguments[6], sp, pc;
+};
+
+/* Returns 0, -EAGAIN (the thread runs, or sleeps outside any call) or -ENOENT (/proc does not tell). */
+int swvi_thread_call(pid_t tid, struct swvi_call *call);
+
 void swvi_thread_name(pid_t tid, char name[16]);
 
 /*
@@ -88,7 +97,8 @@ void swvi_visits_end(void);
  */
 int swvi_visit(pid_t tid, void (*function)(ucontext_t *context, void *user), void *user);
 
-/* Gives every other thread an alternate stack now, by a visit to each that may lack one. */
+/* Gives every other thread an alternate stack now, by a visit to each that may lack one. Unlike
+ * swvi_visit, it ends no sleep with EINTR. */
 void swvi_threads_equip_all(void);
 
 #endif

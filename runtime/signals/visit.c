@@ -3,6 +3,10 @@
 
 #include "runtime/signals/owner.h"
 
+/* clang-format off */
+#include ARCH_HEADER(runtime/signals, frame.h)
+/* clang-format on */
+
 #define ANSWER_MS 1000
 
 /* A thread may block signals for a moment, as in a handler. */
@@ -23,7 +27,7 @@ static struct {
 
 bool swvi_visit_sent(const siginfo_t *info)
 {
-    return info->si_code == SI_QUEUE && info->si_ptr == &request;
+    return (info->si_code == SI_QUEUE || info->si_code == SI_TIMER) && info->si_ptr == &request;
 }
 
 /* Any SIGURG will do, since the kernel drops ours if another is pending. */
@@ -68,7 +72,15 @@ static int await_reachable(pid_t tid)
     }
 }
 
-int swvi_visit(pid_t tid, void (*function)(ucontext_t *context, void *user), void *user)
+static void send_signal(pid_t tid)
+{
+    siginfo_t info = {.si_signo = SIGURG, .si_code = SI_QUEUE};
+    info.si_pid = (pid_t)SYSTEM(getpid);
+    info.si_ptr = &request;
+    SYSTEM(rt_tgsigqueueinfo, info.si_pid, tid, SIGURG, &info);
+}
+
+static int ask(pid_t tid, void (*function)(ucontext_t *context, void *user), void *user)
 {
     int error = await_reachable(tid);
     if (error)
@@ -76,10 +88,15 @@ int swvi_visit(pid_t tid, void (*function)(ucontext_t *context, void *user), voi
     request.function = function;
     request.user = user;
     request.wanted = tid;
-    siginfo_t info = {.si_signo = SIGURG, .si_code = SI_QUEUE};
-    info.si_pid = (pid_t)SYSTEM(getpid);
-    info.si_ptr = &request;
-    SYSTEM(rt_tgsigqueueinfo, info.si_pid, tid, SIGURG, &info);
+    return 0;
+}
+
+int swvi_visit(pid_t tid, void (*function)(ucontext_t *context, void *user), void *user)
+{
+    int error = ask(tid, function, user);
+    if (error)
+        return error;
+    send_signal(tid);
     return await_answer(tid);
 }
 
@@ -104,12 +121,49 @@ void swvi_visits_after_fork(void)
         swvi_visits_end();
 }
 
-static void take_stack(ucontext_t *context, void *user)
+static void take_stack(ucontext_t *context, void *interrupted_call)
 {
-    (void)user;
     struct swvi_thread_entry *self = swvi_thread_self();
     if (self)
         swvi_stack_offer(self, context, true);
+    swvi_frame_restart_call(context, interrupted_call);
+}
+
+/* It fires once, at the next tick that finds the thread running. Returns its id, or -1. */
+static int start_cpu_timer(pid_t tid)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = SIGURG,
+                             .sigev_value.sival_ptr = &request,
+                             ._sigev_un._tid = tid};
+    int timer = -1;
+    if (SYSTEM(timer_create, (clockid_t)(~(unsigned)tid << 3 | 6U), &event, &timer) == 0)
+        SYSTEM(timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = 200000}, NULL);
+    return timer;
+}
+
+/*
+ * A thread that sleeps gets a signal, and its system call is started again. One that runs might
+ * enter a call just as the signal came, so it gets the signal of a CPU timer, which cannot do that.
+ */
+static void equip(pid_t tid)
+{
+    struct swvi_call call = {0};
+    if (ask(tid, take_stack, &call))
+        return;
+    int timer = -1;
+    uint64_t limit = swvi_now_ms() + ANSWER_MS;
+    while (request.wanted == tid && swvi_now_ms() < limit &&
+           swvi_thread_call(tid, &call) == -EAGAIN) {
+        if (timer < 0 && (timer = start_cpu_timer(tid)) < 0)
+            break;
+        swvi_nap_us(100);
+    }
+    if (request.wanted == tid)
+        send_signal(tid);
+    if (timer >= 0)
+        SYSTEM(timer_delete, timer);
+    await_answer(tid);
 }
 
 void swvi_threads_equip_all(void)
@@ -122,7 +176,7 @@ void swvi_threads_equip_all(void)
     for (struct swvi_thread_entry *entry = swvi_thread_entries; entry; entry = entry->next) {
         pid_t tid = entry->tid;
         if (tid && !entry->was_lent_stack)
-            swvi_visit(tid, take_stack, NULL);
+            equip(tid);
     }
     swvi_visits_end();
 }

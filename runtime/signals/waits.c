@@ -27,6 +27,8 @@ int swvi_wait_for_signal(swvi_sigtimedwait_fn *next, const sigset_t *set, siginf
         struct timespec left = timeout ? time_left(start_ns, timeout) : (struct timespec){0};
         number = next(set, &got, timeout ? &left : NULL);
     }
+    if (number == SIGURG && swvi_own_entry)
+        swvi_sigurg_forget(swvi_own_entry);
     if (number > 0 && info)
         *info = got;
     return number;

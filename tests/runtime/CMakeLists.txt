@@ -1,2 +1,3 @@
 add_subdirectory(sampler)
+add_subdirectory(signals)
 add_subdirectory(crash)

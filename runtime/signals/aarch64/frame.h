@@ -2,10 +2,9 @@
 #ifndef SWV_RUNTIME_SIGNALS_AARCH64_FRAME_H
 #define SWV_RUNTIME_SIGNALS_AARCH64_FRAME_H
 
-#include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <ucontext.h>
+#include <errno.h>
+
+#include "runtime/signals/threads.h"
 
 #define ARCH_FRAME_ALIGNMENT 16
 
@@ -30,6 +29,17 @@ __attribute__((no_sanitize_address)) static inline void swvi_frame_was_moved(uco
             break;
         at += record->head.size;
     }
+}
+
+/* If the context is that of this very call failing with EINTR, makes the call start again. */
+static inline void swvi_frame_restart_call(ucontext_t *context, const struct swvi_call *call)
+{
+    mcontext_t *machine = &context->uc_mcontext;
+    if ((long)machine->regs[0] != -EINTR || machine->pc != call->pc || machine->sp != call->sp ||
+        machine->regs[8] != call->number || machine->regs[1] != call->arguments[1])
+        return;
+    machine->regs[0] = call->arguments[0];
+    machine->pc -= 4;
 }
 
 #endif

@@ -3,10 +3,9 @@
 #ifndef SWV_RUNTIME_SIGNALS_X86_64_FRAME_H
 #define SWV_RUNTIME_SIGNALS_X86_64_FRAME_H
 
-#include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <ucontext.h>
+#include <errno.h>
+
+#include "runtime/signals/threads.h"
 
 /* That of the saved vector registers. */
 #define ARCH_FRAME_ALIGNMENT 64
@@ -27,6 +26,19 @@ __attribute__((no_sanitize_address)) static inline void swvi_frame_was_moved(uco
 {
     if (copy->uc_mcontext.fpregs)
         copy->uc_mcontext.fpregs = (fpregset_t)((uintptr_t)copy->uc_mcontext.fpregs + distance);
+}
+
+/* If the context is that of this very call failing with EINTR, makes the call start again. */
+static inline void swvi_frame_restart_call(ucontext_t *context, const struct swvi_call *call)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    if (registers[REG_RAX] != -EINTR || (uintptr_t)registers[REG_RIP] != call->pc ||
+        (uintptr_t)registers[REG_RSP] != call->sp ||
+        (uintptr_t)registers[REG_RDI] != call->arguments[0] ||
+        (uintptr_t)registers[REG_RSI] != call->arguments[1])
+        return;
+    registers[REG_RAX] = (greg_t)call->number;
+    registers[REG_RIP] -= 2;
 }
 
 #endif

@@ -32,7 +32,7 @@ struct scenario {
 
 /* Each list ends with a NULL name. */
 extern const struct scenario loading_scenarios[], process_scenarios[], signal_scenarios[],
-    sharing_scenarios[], thread_scenarios[], embedding_scenarios[];
+    sharing_scenarios[], thread_scenarios[], embedding_scenarios[], stack_scenarios[], mask_scenarios[], agent_scenarios[];
 
 double cpu_ms(clockid_t clock);
 
@@ -48,6 +48,10 @@ void run_threads(int count, void *(*routine)(void *));
 void wait_for_success(pid_t child);
 void throw_and_catch(void);
 long count_lines(const char *path, const char *part);
+long status_kb(const char *field);
+
+/* With a page under it that faults. */
+stack_t guarded_stack(size_t size);
 
 /* Past every interposer. */
 void mask_sigurg(int how);

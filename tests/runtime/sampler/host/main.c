@@ -1,6 +1,8 @@
 /* Usage: HOST SCENARIO. Prints the CPU time that the scenario took, in milliseconds. */
 #include "tests/runtime/sampler/host/host.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -68,6 +70,23 @@ long count_lines(const char *path, const char *part)
     return count;
 }
 
+stack_t guarded_stack(size_t size)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *memory = mmap(NULL, page + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED && mprotect(memory + page, size, PROT_READ | PROT_WRITE) == 0);
+    return (stack_t){.ss_sp = memory + page, .ss_size = size};
+}
+
+long status_kb(const char *field)
+{
+    char text[4096] = "";
+    int fd = open("/proc/self/status", O_RDONLY);
+    CHECK(read(fd, text, sizeof text - 1) > 0 && strstr(text, field));
+    close(fd);
+    return strtol(strstr(text, field) + strlen(field), NULL, 10);
+}
+
 void mask_sigurg(int how)
 {
     uint64_t set = 1U << (SIGURG - 1);
@@ -110,7 +129,7 @@ void wait_for_success(pid_t child)
 static const struct scenario *find_scenario(const char *name)
 {
     const struct scenario *lists[] = {loading_scenarios, process_scenarios, signal_scenarios,
-                                      sharing_scenarios, thread_scenarios,  embedding_scenarios};
+                                      sharing_scenarios, thread_scenarios,  embedding_scenarios, stack_scenarios, mask_scenarios, agent_scenarios};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         for (const struct scenario *scenario = lists[i]; scenario->name; scenario++)
             if (strcmp(scenario->name, name) == 0)

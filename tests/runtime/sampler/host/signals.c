@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <ucontext.h>
 
 /* Its unwind data points far past the stack, so every walk has a read that fails. */
@@ -56,15 +55,6 @@ static REAL_FRAME void sleeps(void)
         CHECK(errno == EINTR);
 }
 
-/* With a page under it that faults. */
-static stack_t guarded_stack(size_t size)
-{
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    char *memory = mmap(NULL, page + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(memory != MAP_FAILED && mprotect(memory + page, size, PROT_READ | PROT_WRITE) == 0);
-    return (stack_t){.ss_sp = memory + page, .ss_size = size};
-}
-
 static REAL_FRAME void in_fiber(void)
 {
     burn(80);
@@ -86,7 +76,7 @@ static void small_fiber_after_own_alternate_stack(void)
     stack_t own = guarded_stack(64 * 1024);
     CHECK(sigaltstack(&own, NULL) == 0);
     CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
-    CHECK(EMBEDDED || (sigaltstack(NULL, &own) == 0 && own.ss_flags == SS_DISABLE));
+    CHECK(sigaltstack(NULL, &own) == 0 && own.ss_flags == SS_DISABLE);
     if (EMBEDDED)
         burn(30); /* it takes a tick to notice */
     small_fiber();
@@ -125,7 +115,8 @@ static REAL_FRAME void *on_tiny_alternate_stack(void *unused)
 {
     stack_t tiny = guarded_stack(2048);
     if (sigaltstack(&tiny, NULL) == 0) {
-        profile_this_thread(); /* an embedded sampler cannot see the change */
+        stack_t seen;
+        CHECK(sigaltstack(NULL, &seen) == 0 && seen.ss_sp == tiny.ss_sp);
         pid_t child = fork();
         burn(40);
         if (child == 0)

@@ -197,15 +197,6 @@ static void start_idle_threads(int count)
     usleep(100000); /* for an embedded profiler to find them */
 }
 
-static long status_kb(const char *field)
-{
-    char text[4096] = "";
-    int fd = open("/proc/self/status", O_RDONLY);
-    CHECK(read(fd, text, sizeof text - 1) > 0 && strstr(text, field));
-    close(fd);
-    return strtol(strstr(text, field) + strlen(field), NULL, 10);
-}
-
 /* Neither a malloc arena for each thread, nor locked pages that nobody has touched. */
 static void watches_its_memory(void)
 {

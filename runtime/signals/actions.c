@@ -148,8 +148,9 @@ void swvi_action_adopt(int number)
 }
 
 /*
- * For handlers that were set before the hooks reached their object. One that is behind us already is
- * left alone: whoever has replaced ours may put ours back, and mean the handler that it stood for.
+ * For handlers that were set before the hooks reached their object. One that is behind us already
+ * is left alone: whoever has replaced ours may put ours back, and mean the handler that it stood
+ * for.
  */
 void swvi_actions_adopt_others(void)
 {

@@ -1,19 +1,20 @@
 /*
- * A program that the host starts must inherit the host's true mask, and the signals that it ignores.
- * These hooks see to that for embedders. The agent stands in front of the same calls itself.
+ * A program that the host starts must inherit the host's true mask, and the signals that it
+ * ignores. These hooks see to that for embedders. The agent stands in front of the same calls
+ * itself.
  */
 #include <alloca.h>
 #include <unistd.h>
 
 #include "runtime/signals/hooks.h"
 
-#define AROUND_EXEC(type, name, parameters, arguments)           \
-    type swvi_hook_##name parameters                             \
-    {                                                            \
-        uint64_t signals = swvi_signals_owner->before_exec();    \
-        type result = SWVI_NEXT_OF(name) arguments;              \
-        swvi_signals_owner->after_exec(signals);                 \
-        return result;                                           \
+#define AROUND_EXEC(type, name, parameters, arguments)        \
+    type swvi_hook_##name parameters                          \
+    {                                                         \
+        uint64_t signals = swvi_signals_owner->before_exec(); \
+        type result = SWVI_NEXT_OF(name) arguments;           \
+        swvi_signals_owner->after_exec(signals);              \
+        return result;                                        \
     }
 SWVI_EXECS(AROUND_EXEC)
 

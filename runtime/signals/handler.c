@@ -77,6 +77,9 @@ static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
     }
     if (!swvi_visit_sent(info))
         swvi_signals.clients[CLIENT_SAMPLER]->take(SIGURG, info, context);
+    /* The kernel keeps a deleted timer's signal just long enough to end epoll_pwait unexplained. */
+    if (wait_was_ended && (context->uc_sigmask.__val[0] & SIGNAL_BIT(SIGURG)))
+        swvi_mask_discard_our_sigurgs();
     /*
      * Go preempts a thread by SIGURG, and sends no other until that one has come. One that is sent
      * while ours is pending merges with ours, and the program would hang. Go allows for needless

@@ -64,7 +64,7 @@ static int note_sigurg_blocked(void)
  * With SIGURG blocked and the clocks paused: drops those of ours that are pending. The kernel has a
  * queue for the thread and one for the process, so two of the host's may be pending too.
  */
-static NOINLINE void discard_our_sigurgs(void)
+NOINLINE void swvi_mask_discard_our_sigurgs(void)
 {
     siginfo_t hosts[2];
     size_t count = 0;
@@ -162,7 +162,7 @@ int swvi_mask_adopt(void)
     bool blocks_sigurg = real & ~held & SIGURG_BIT;
     int error = blocks_sigurg ? note_sigurg_blocked() : swvi_thread_note_mask(false);
     if (blocks_sigurg && swvi_signals.clients[CLIENT_SAMPLER])
-        discard_our_sigurgs();
+        swvi_mask_discard_our_sigurgs();
     /* Last, since a signal that is pending for the host is given back as soon as it is open. */
     if (held)
         swvi_change_mask(SIG_UNBLOCK, held);
@@ -216,7 +216,7 @@ bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context)
     context->uc_sigmask.__val[0] |= bit;
     if (number == SIGURG && swvi_signals_in_own_process()) {
         note_sigurg_blocked();
-        discard_our_sigurgs();
+        swvi_mask_discard_our_sigurgs();
     }
     swvi_signal_send_again(number, info, info->si_code == SI_TKILL);
     return true;

@@ -65,9 +65,10 @@ void swvi_mask_review(void);
 /* Blocks all that the calling thread holds open, for a child to inherit; and undoes that. */
 uint64_t swvi_mask_close(void);
 void swvi_mask_reopen(uint64_t closed);
-/* A handler of the host's on an alternate stack has had SIGURG blocked for our sake. It may have left
- * by longjmp since, and then the thread's next change of its mask opens the signal again. */
+/* A handler of the host's on an alternate stack has had SIGURG blocked for our sake. It may have
+ * left by longjmp since, and then the thread's next change of its mask opens the signal again. */
 extern SIGNAL_SAFE_TLS bool swvi_closed_for_stack;
+void swvi_mask_discard_our_sigurgs(void);
 /* If the host has blocked this signal, blocks it in earnest, queues it again and gives true. */
 bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context);
 

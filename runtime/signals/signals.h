@@ -36,7 +36,8 @@
  * of sigfillset, it has the C library's own signals, for cancellation and setuid. */
 #define ASYNC_SIGNALS (~(FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS)))
 
-/* glibc lets no host block this one, so a mask with it is glibc's own or our handler's, and passes. */
+/* glibc lets no host block this one, so a mask with it is glibc's own or our handler's, and passes.
+ */
 #define PASSING_MASK SIGNAL_BIT(33)
 
 /* A loop in which `number` is each signal of a set in turn. */

@@ -15,7 +15,7 @@ struct swvi_thread_entry {
     bool blocks_sigurg;             /* in the kernel's mask, so none of ours may be sent */
     bool was_signalled;             /* by us, at least once */
     atomic_bool was_lent_stack;     /* or was seen to have its own */
-    _Atomic int hosts_sigurg; /* whether one is on its way: see sigurg.c */
+    _Atomic int hosts_sigurg;       /* whether one is on its way: see sigurg.c */
     uintptr_t routine;              /* that the thread was started on, or 0 */
     void *argument;                 /* of the routine */
     stack_t stack;                  /* our alternate stack, which lies just under this entry */
@@ -71,7 +71,8 @@ struct swvi_call {
     uintptr_t number, arguments[6], sp, pc;
 };
 
-/* Returns 0, -EAGAIN (the thread runs, or sleeps outside any call) or -ENOENT (/proc does not tell). */
+/* Returns 0, -EAGAIN (the thread runs, or sleeps outside any call) or -ENOENT (/proc does not
+ * tell). */
 int swvi_thread_call(pid_t tid, struct swvi_call *call);
 
 void swvi_thread_name(pid_t tid, char name[16]);

@@ -96,6 +96,20 @@ static void leaves_the_reads_to_the_agent(void **state)
                 "", 0);
 }
 
+/* There the old copy claims the sampler and crash reports before the agent can. */
+static void comes_to_no_harm_in_a_library(void **state)
+{
+    (void)state;
+    run_program(RECORD PROGRAM "-in-library", "work", 0);
+    assert_woven_once(last.out);
+    assert_contains(last.err, "could not be sampled: it holds another version of stackweave");
+    run_program(CATCH PROGRAM "-in-library", "sample", 0);
+    assert_contains(last.out, "toy_function at a.toy:8");
+    run_program("env COMMAND=" STACKWEAVE_COMMAND " " CATCH PROGRAM "-in-library", "crash",
+                128 + SIGSEGV);
+    assert_named_report();
+}
+
 int main(int argc, char **argv)
 {
     prepare_scenes(argc, argv);
@@ -103,6 +117,7 @@ int main(int argc, char **argv)
                                        cmocka_unit_test(gets_names_for_its_own_crash_report),
                                        cmocka_unit_test(shares_one_crash_report_with_catch),
                                        cmocka_unit_test(samples_itself_under_catch),
+                                       cmocka_unit_test(comes_to_no_harm_in_a_library),
                                        cmocka_unit_test(leaves_the_reads_to_the_agent)};
     return cmocka_run_group_tests(tests, build_program, leave_scratch_folder);
 }

@@ -1,6 +1,6 @@
 /*
- * The host's stacks and signals, in each form that we can take. The host checks that it is unharmed.
- * It also runs alone, which shows that what it expects is what the kernel does.
+ * The host's stacks and signals, in each form that we can take. The host checks that it is
+ * unharmed. It also runs alone, which shows that what it expects is what the kernel does.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -170,13 +170,13 @@ static void the_agent_makes_room_for_mlockall(void **state)
     needs_the_kernel();
     if (SANITIZED)
         skip_because("a sanitizer turns mlockall off");
-    struct run run = run_command(WATCHDOG_SECONDS, RECORD "-- " PLAIN_HOST "locks-memory");
+    struct run run = run_command(WATCHDOG_SECONDS, RECORD "-- " TEST_BIN_DIR "/locker");
     int status = run.status;
     run_free(&run);
     if (status == 77)
-        skip_because("this user may not raise the limit on locked memory that far");
+        skip_because("this user may not lock 7 MB, or root cannot become another");
     assert_int_equal(status, 0);
-    assert_at_least(weight_of("within_its_limit"), 20);
+    assert_at_least(weight_of(";main"), 20);
     assert_true(report_holds("", "could lock its memory"));
 }
 

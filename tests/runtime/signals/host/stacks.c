@@ -84,7 +84,7 @@ static void edits_its_context(int number, siginfo_t *info, void *context)
     CHECK(number == SIGALRM && info->si_code == SI_KERNEL);
     volatile double noise = 1.5;
     FOR_CPU_MS(3)
-        noise = noise * 1.000001 + 3;
+    noise = noise * 1.000001 + 3;
     sigaddset(&((ucontext_t *)context)->uc_sigmask, SIGTERM);
     handled++;
 }
@@ -113,7 +113,11 @@ static void returns_from_a_moved_frame(void)
 
 static stack_t small_stack;
 static sigjmp_buf way_out;
-static enum { RETURNS, OPENS_SIGNALS, JUMPS } manner;
+static enum {
+    RETURNS,
+    OPENS_SIGNALS,
+    JUMPS
+} manner;
 
 /* It has room for one signal frame, this handler and its calls, but not for a second frame. */
 static void set_small_stack(void)
@@ -217,17 +221,6 @@ static void fills_a_narrow_limit(void)
     fill_address_space(700, (size_t)20 << 20);
 }
 
-/* The limit holds all that is mapped, but for half of the ring. */
-static void locks_its_memory(void)
-{
-    within_its_limit();
-    rlim_t limit = (rlim_t)(status_kb("VmSize:") - 4096) * 1024;
-    if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit, limit}))
-        exit(77);
-    CHECK(geteuid() != 0 || setuid(65534) == 0);
-    CHECK(mlockall(MCL_CURRENT) == 0);
-}
-
 const struct scenario stack_scenarios[] = {
     {"onstack-early", runs_onstack_handlers, set_onstack_handler},
     {"onstack-late", sets_onstack_handler_late, NULL},
@@ -237,5 +230,4 @@ const struct scenario stack_scenarios[] = {
     {"unused-alternate-stack", keeps_handlers_off_its_small_stack, NULL},
     {"wide-limit", fills_a_wide_limit, NULL},
     {"narrow-limit", fills_a_narrow_limit, NULL},
-    {"locks-memory", locks_its_memory, NULL},
     {0}};

@@ -25,12 +25,11 @@ static bool filter_may_kill(const struct swvi_kernel_copier *copier)
 /* For qemu-user, which has no process_vm_readv. A write from unreadable memory fails. */
 static bool copy_through_pipe(char *to, uintptr_t from, size_t length)
 {
-    int ends[2];
+    int ends[2] = {-1, -1};
     if (swvi_counted_call(SYS_pipe2, (long)ends, O_CLOEXEC | O_NONBLOCK, 0, 0, 0) < 0)
         return false;
     for (long piece; length; to += piece, from += piece, length -= piece) {
         piece = length < PIPE_BUF ? (long)length : PIPE_BUF;
-        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the kernel has set both ends */
         if (swvi_counted_call(SYS_write, ends[1], (long)from, piece, 0, 0) != piece ||
             swvi_counted_call(SYS_read, ends[0], (long)to, piece, 0, 0) != piece)
             break;

@@ -150,6 +150,15 @@ static void loads_only_while_a_fault_would_reach_us(void)
     }
 }
 
+static void installs_in_front_of_the_hosts_handler(void)
+{
+    handle_faults(SA_SIGINFO);
+    CHECK(swv_fault_recovery_install() == 0 && swvi_recovery_is_ready());
+    check_every_span(swvi_read_wild);
+    CHECK(!recovered && !not_recovered);
+    CHECK(*(volatile uint8_t *)hole == 0 && not_recovered == 1);
+}
+
 static char *map_stack(void)
 {
     char *stack =
@@ -358,6 +367,7 @@ int main(void)
         TEST(leaves_other_signals_alone, false),
         TEST(declares_only_handlers_that_can_recover, false),
         TEST(loads_only_while_a_fault_would_reach_us, false),
+        TEST(installs_in_front_of_the_hosts_handler, false),
         TEST(loads_only_where_a_fault_has_room, false),
         TEST(fails_a_read_that_the_kernel_refuses, true),
         TEST(asks_a_new_sandbox_for_no_copy, true),

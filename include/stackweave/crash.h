@@ -30,9 +30,9 @@ typedef struct swv_crash_options {
  * The host's own handler runs first, and if it recovers nothing is written.
  *
  * So that a stack overflow can be reported, every thread gets an alternate stack unless it has
- * one. Running threads get it by one SIGURG, which may end a sleep with EINTR. The calls that
- * loaded objects make to start threads, to handle, await or send signals, and to exit are
- * redirected through this library; objects loaded later need another call.
+ * one. Running threads get it by one SIGURG; a sleep that it interrupts starts again. The calls
+ * that loaded objects make to start threads and programs, to handle, block, await or send signals,
+ * and to exit are redirected through this library; objects loaded later need another call.
  *
  * options may be NULL. They are copied, and replace those of an earlier call; under `stackweave
  * catch` they add to the command's. Returns 0, -EINVAL (dump_signal is no signal, cannot be caught,

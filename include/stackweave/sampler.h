@@ -3,8 +3,10 @@
  * from them in three calls; this is the part beneath it, which needs libc alone.
  *
  * Samples are taken by a handler of SIGURG, which is ignored by default and so cannot end the
- * process. The handler stays installed, and passes every SIGURG that is not its own to the handler
- * that it replaced. A child made by fork is not sampled, and may start a sampler of its own.
+ * process. The handler stays installed, and passes every SIGURG that is not its own to the program.
+ * To that end, and to sample threads from their start, the calls that loaded objects make on
+ * signals and threads are redirected through this library. A child made by fork is not sampled, and
+ * may start a sampler of its own.
  */
 #ifndef STACKWEAVE_SAMPLER_H
 #define STACKWEAVE_SAMPLER_H
@@ -62,7 +64,7 @@ enum {
     SWV_TROUBLE_NO_TIMER = 1 << 1,     /* a thread got no timer: see RLIMIT_SIGPENDING */
     SWV_TROUBLE_BLOCKED = 1 << 2,      /* a thread kept SIGURG blocked */
     SWV_TROUBLE_SIGNAL_TAKEN = 1 << 3, /* the host replaced the handler, so sampling ended */
-    SWV_TROUBLE_SMALL_STACK = 1 << 4,  /* a thread's alternate stack cannot hold a signal frame */
+    SWV_TROUBLE_SMALL_STACK = 1 << 4,  /* raised by release 1.0 only */
     SWV_TROUBLE_SLOW = 1 << 5,         /* captures were spaced out to leave the host its time */
     SWV_TROUBLE_SWITCHING = 1 << 6, /* a thread was switched so often that only ticks sampled it */
     SWV_TROUBLE_CORRUPT = 1 << 7,   /* part of the ring was overwritten, and was passed over */

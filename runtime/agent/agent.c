@@ -29,7 +29,7 @@ static struct swvi_inbox inbox;
 static struct swvi_ring *own_ring;
 static pid_t own_pid;
 static bool follows_forks;
-static _Atomic bool moved; /* from hello.directory; a forked child's ring must say so too */
+static _Atomic bool moved; /* the process has left hello.directory; a child's ring says so too */
 
 /* own_ring, in a page that any fork wipes. In a new pid namespace a child may have our very pid. */
 static _Atomic(struct swvi_ring *) *mapped_ring;
@@ -77,7 +77,7 @@ int fchdir(int fd)
     return note_move(NEXT(fchdir)(fd));
 }
 
-/* Its own call of chdir does not come through ours. */
+/* libc's daemon calls chdir directly, past our definition. */
 int daemon(int stay, int keep_descriptors)
 {
     int result = NEXT(daemon)(stay, keep_descriptors);
@@ -91,7 +91,7 @@ static void watch_moves(void)
         void *page =
             mmap(NULL, sizeof(void *), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (page == MAP_FAILED) {
-            own_ring->moved = 1; /* for all that we will know */
+            own_ring->moved = 1; /* since no later move could be noted */
             return;
         }
         madvise(page, sizeof(void *), MADV_WIPEONFORK);

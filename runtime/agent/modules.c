@@ -42,7 +42,7 @@ static int add_module(struct dl_phdr_info *object, size_t size, void *list)
     }
     swv_module module;
     swvi_object_describe(&module, object->dlpi_phdr, object->dlpi_phnum, object->dlpi_addr, path);
-    /* No import is bound to the vDSO. */
+    /* The list serves to follow imports, and none is bound to the vDSO. */
     return module.start != getauxval(AT_SYSINFO_EHDR) && !append(list, &module);
 }
 

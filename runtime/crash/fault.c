@@ -14,11 +14,14 @@
 #include "runtime/crash/report.h"
 #include "runtime/signals/work_stack.h"
 
-/* How deep in its handler the host may give up, and how deep abort may raise its signal. */
+/*
+ * How many frames are searched: for the host's handler, from a call by which the host gives up; and
+ * for abort, from the place where SIGABRT was raised.
+ */
 #define HANDLER_DEPTH 64
 #define ABORT_DEPTH 8
 
-/* What the reporting thread gets to die in, before another does it instead. */
+/* How long other threads wait after a report for its thread to end the process. */
 #define GRACE_MS 1000
 
 struct fault {
@@ -131,7 +134,8 @@ static void report(const struct fault *fault, bool final)
     swvi_set_mask(mask);
 }
 
-/* It has restored the default and sent the signal again, or has returned into abort. */
+/* Whether the host's handler has restored the default and sent the signal, or returns into abort.
+ */
 static bool host_gave_up(const struct fault *fault)
 {
     swvi_action_notice_reset(fault->number);

@@ -16,7 +16,7 @@
 
 #define KNOWN_FLAGS (SWV_CRASH_RAW_ONLY | SWV_CRASH_REPORT_FIRST | SWV_CRASH_NO_HOOKS)
 
-/* One outline, with the longest names and paths. */
+/* Room for all the frames that one report prints, each with the longest name and path. */
 #define CRASH_WIRE_ROOM (2 << 20)
 
 void __asan_init(void) __attribute__((weak));
@@ -75,7 +75,10 @@ static char *find_command(void)
     return command;
 }
 
-/* Linked into the program, a sanitizer can be told from the host only before the host has run. */
+/*
+ * AddressSanitizer's handler of SIGSEGV, or 0. It is known by the object that holds it. If that is
+ * the program itself, the handler could as well be the host's, unless the host has yet to run.
+ */
 static uintptr_t find_sanitizer_handler(bool before_main)
 {
     struct sigaction action;
@@ -108,7 +111,7 @@ int swvi_crash_prepare_file(const char *path, char absolute[PATH_MAX])
     return fd < 0 || close(fd) < 0 ? -errno : 0;
 }
 
-/* `catch` has prepared its file, and a program that may not write there is still to be covered. */
+/* `catch` has created its file already. A program that cannot open it must still get reports. */
 static int keep_path(const char *path, bool prepared, struct swvi_crash_settings *settings)
 {
     char absolute[PATH_MAX];

@@ -1,4 +1,5 @@
 /* The host's signal actions, which are kept here while the kernel has our handler instead. */
+#include <string.h>
 #include <sys/single_threaded.h>
 
 #include "base/notes.h"
@@ -46,24 +47,32 @@ static void keep(int number, struct swvi_action action)
     actions[number].current = next;
 }
 
-static NOINLINE bool is_in_go_object(uintptr_t address)
+/* Go's linker can be told to leave its note out, but never this mark, which lies among the data. */
+static bool has_go_build_info(const struct swvi_module *module)
 {
-    struct swvi_module scratch;
-    const struct swvi_module *module = swvi_module_find(address, &scratch);
-    size_t length;
-    return module && swvi_note_find(module->headers, module->header_count, module->info.bias, "Go",
-                                    GO_BUILD_ID_NOTE, &length);
+    static const char mark[] = "\xff Go buildinf:";
+    for (size_t i = 0; i < module->header_count; i++) {
+        const Elf64_Phdr *header = &module->headers[i];
+        if (header->p_type == PT_LOAD && (header->p_flags & PF_W) &&
+            memmem((void *)(module->info.bias + header->p_vaddr), header->p_filesz, mark,
+                   sizeof mark - 1))
+            return true;
+    }
+    return false;
 }
 
-/* Go's linker can be told to leave its note out. Go has one handler for all, which blocks all. */
-bool swvi_action_seems_go(struct swvi_action action)
+/* The data is searched only for an action that is set up as Go's are. */
+static NOINLINE bool is_go(const struct swvi_action *action)
 {
-    uint64_t telling = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(NSIG - 1);
-    unsigned flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-    return action.is_go || (swvi_has_handler(action) && (action.flags & flags) == flags &&
-                            (action.mask & telling) == telling &&
-                            action.handler == swvi_host_action(SIGURG).handler &&
-                            action.handler == swvi_host_action(SIGSEGV).handler);
+    const unsigned flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    const uint64_t mask = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(NSIG - 1);
+    struct swvi_module scratch;
+    const struct swvi_module *module = swvi_module_find((uintptr_t)action->handler, &scratch);
+    size_t length;
+    return module && (swvi_note_find(module->headers, module->header_count, module->info.bias, "Go",
+                                     GO_BUILD_ID_NOTE, &length) ||
+                      ((action->flags & flags) == flags && (action->mask & mask) == mask &&
+                       has_go_build_info(module)));
 }
 
 static struct swvi_action from_libc(int number, const struct sigaction *given)
@@ -72,7 +81,7 @@ static struct swvi_action from_libc(int number, const struct sigaction *given)
                                  (unsigned)given->sa_flags, false};
     action.mask &= ~(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP));
     if (swvi_has_handler(action) && (number == SIGURG || (action.flags & SA_ONSTACK)))
-        action.is_go = is_in_go_object((uintptr_t)action.handler);
+        action.is_go = is_go(&action);
     return action;
 }
 

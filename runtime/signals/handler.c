@@ -5,6 +5,7 @@
  */
 #include <stackweave/faults.h>
 
+#include "base/recovery.h"
 #include "runtime/signals/owner.h"
 #include "runtime/signals/work_stack.h"
 
@@ -198,6 +199,17 @@ static bool takes_default_action(int number, const siginfo_t *info, struct swvi_
     return number != SIGURG;
 }
 
+/* A sandbox might kill for queueing a signal, so there a bad access is just left to repeat. */
+static NOINLINE void take_default_action(int number, siginfo_t *info, ucontext_t *context)
+{
+    bool repeats = number == SIGSEGV ? info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR
+                                     : number == SIGBUS && info->si_code == BUS_ADRERR;
+    if (repeats && swvi_thread_is_filtered())
+        __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    else
+        swvi_default_on_return(number, info, context);
+}
+
 /* A host with a handler for SIGURG would notice if swvi_closed_for_stack outlived its cause. */
 static bool must_see_return(const ucontext_t *context, uintptr_t sp)
 {
@@ -213,7 +225,7 @@ sighandler_t swvi_signal_hand_over(int number, siginfo_t *info, ucontext_t *cont
         crash->deliver(number, info, context, &host);
     } else if (!swvi_has_handler(host)) {
         if (takes_default_action(number, info, host))
-            swvi_default_on_return(number, info, context);
+            take_default_action(number, info, context);
     } else if (!swvi_frame_is_at(sp, info, context) || must_see_return(context, sp)) {
         swvi_call_host(number, info, context, &host);
     } else {

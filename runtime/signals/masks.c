@@ -57,7 +57,7 @@ static uint64_t may_be_held_open(void)
 static int note_sigurg_blocked(void)
 {
     swvi_closed_for_stack = false;
-    return swvi_thread_note_mask(!swvi_action_seems_go(swvi_host_action(SIGURG)));
+    return swvi_thread_note_mask(!swvi_host_action(SIGURG).is_go);
 }
 
 /*

@@ -49,7 +49,6 @@ void swvi_action_reset(int number);
 void swvi_action_borrow_sigurg(void);
 void swvi_action_return_sigurg(void);
 void swvi_actions_show_ignored(bool show);
-bool swvi_action_seems_go(struct swvi_action action);
 int swvi_action_set(swvi_sigaction_fn *next, int number, const struct sigaction *action,
                     struct sigaction *old);
 sighandler_t swvi_action_set_handler(swvi_signal_fn *next, int number, sighandler_t handler,

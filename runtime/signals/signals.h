@@ -11,8 +11,10 @@
  *   waits.c    No wait of the host's returns one of our signals, or is ended by one.
  *   sigurg.c   None of our signals swallows one of the host's.
  *   stacks.c   Every thread has an alternate stack, which the host's handlers do not run on.
+ *              work_stack.c runs our own work where its loads may fault.
  *   threads.c  The list of threads; births.c follows their starts, ends and forks.
  *   visit.c    Runs a function on another thread; tasks.c reads /proc for it.
+ *   service.c  Takes the clients on and off; clients.h and threads.h are what they see.
  *   hooks.c    The calls of libc by which the host asks; rebind.c redirects them for embedders.
  *
  * All the signals that we send are SIGURG. It is ignored by default, so one that outlives an exec,

@@ -205,7 +205,7 @@ intptr_t swvi_stack_move_frame(ucontext_t *context, uintptr_t sp, const struct s
     /* Go asks the kernel for a thread's alternate stack, and takes ours for its own. */
     bool on_ours = is_ours(arrival);
     if ((host->flags & SA_ONSTACK) &&
-        (!on_ours || swvi_own_entry->tiny_stack.ss_size || swvi_action_seems_go(*host)))
+        (!on_ours || swvi_own_entry->tiny_stack.ss_size || host->is_go))
         return 0;
     uintptr_t top = (uintptr_t)arrival->ss_sp + arrival->ss_size;
     uintptr_t new_top = interrupted - ARCH_RED_ZONE;

@@ -47,6 +47,10 @@ static void a_cgo_program_runs_as_it_does_alone(void **unused)
     (void)unused;
     build("CGO_ENABLED=1 GOCACHE=" BUILD_DIR "/go-cache go build -o faults " PROGRAMS "faults.go");
     expect_output("./faults", "10000 panics\n");
+    /* Reproducible builds leave out the note by which Go is most easily known. */
+    build("CGO_ENABLED=1 GOCACHE=" BUILD_DIR
+          "/go-cache go build -ldflags=-buildid= -o faults " PROGRAMS "faults.go");
+    expect_output("./faults", "10000 panics\n");
 }
 
 int main(void)

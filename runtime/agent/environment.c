@@ -22,6 +22,7 @@ struct variable {
     const char *prefix, *item;
     const char *separators; /* NULL if it is all ours: then any value will do, an inner run's too */
     const char *ending;     /* by which our item is known, whichever installation it is from */
+    const char *intact;     /* its longer ending, unless a shell or make has expanded the token */
     bool stays;             /* it may be the user's own, and harms no program */
 };
 
@@ -50,18 +51,18 @@ __attribute__((constructor)) static void describe_lists(void)
         return;
     agent_path = self.dli_fname;
     const char *file = basename(agent_path);
-    snprintf(folder, sizeof folder, "%.*s/%s", (int)private_folder_length(agent_path), agent_path,
-             PLATFORM_FOLDER);
+    int length = (int)private_folder_length(agent_path);
+    snprintf(folder, sizeof folder, "%.*s/%s", length, agent_path, PLATFORM_FOLDER);
     snprintf(entry, sizeof entry, "%s/%s", folder, file);
     /* A space ends an entry of LD_PRELOAD, but not one of LD_LIBRARY_PATH. */
     bool has_space = strchr(folder, ' ');
-    variables[variable_count++] =
-        (struct variable){"LD_PRELOAD=", has_space ? file : entry, ": ", file, false};
+    const char *item = has_space ? file : entry, *intact = has_space ? file : entry + length;
+    variables[variable_count++] = (struct variable){"LD_PRELOAD=", item, ": ", file, intact, false};
     if (has_space)
         variables[variable_count++] =
-            (struct variable){"LD_LIBRARY_PATH=", folder, ":;", folder, false};
+            (struct variable){"LD_LIBRARY_PATH=", folder, ":;", folder, folder, false};
     variables[variable_count++] =
-        (struct variable){"ASAN_OPTIONS=", ASAN_OPTION, ":, ", ASAN_OPTION, true};
+        (struct variable){"ASAN_OPTIONS=", ASAN_OPTION, ":, ", ASAN_OPTION, ASAN_OPTION, true};
 }
 
 void swvi_environment_remember(const char *prefix, const char *value)
@@ -103,32 +104,32 @@ static const char *value_of(const struct variable *variable, char *const *enviro
     return value;
 }
 
-static bool is_our_item(const struct variable *variable, const char *item, size_t length)
+static bool ends_with(const char *item, size_t length, const char *ending)
 {
-    size_t tail = strlen(variable->ending);
-    return length >= tail && memcmp(item + length - tail, variable->ending, tail) == 0;
+    size_t tail = strlen(ending);
+    return length >= tail && memcmp(item + length - tail, ending, tail) == 0;
 }
 
-static bool holds_our_item(const struct variable *variable, const char *value)
+static size_t count_items(const struct variable *variable, const char *value, const char *ending)
 {
     if (!variable->separators)
-        return *value;
-    for (;; value++) {
+        return *value != '\0';
+    for (size_t count = 0;; value++) {
         size_t length = strcspn(value, variable->separators);
-        if (is_our_item(variable, value, length))
-            return true;
+        count += ends_with(value, length, ending);
         value += length;
         if (!*value)
-            return false;
+            return count;
     }
 }
 
 /* With no command to serve, as when the recorder has ended, nothing is put back. */
 static bool must_change(const struct variable *variable, const char *value, bool with_agent)
 {
-    if (with_agent)
-        return command_count && !holds_our_item(variable, value);
-    return !variable->stays && holds_our_item(variable, value);
+    size_t ours = count_items(variable, value, variable->ending);
+    if (!with_agent)
+        return ours && !variable->stays;
+    return ours ? ours != count_items(variable, value, variable->intact) : command_count > 0;
 }
 
 static size_t pointer_count(char *const *environment)
@@ -155,18 +156,13 @@ static char *put(char *end, const char *text)
     return mempcpy(end, text, strlen(text));
 }
 
-static char *put_with_our_item(char *end, const struct variable *variable, const char *value)
-{
-    return put(put(put(end, value), *value ? ":" : ""), variable->item);
-}
-
 static char *put_without_our_item(char *end, const struct variable *variable, const char *value)
 {
     if (!variable->separators)
         return end;
     for (bool is_first = true;; value++) {
         size_t length = strcspn(value, variable->separators);
-        if (!is_our_item(variable, value, length)) {
+        if (!ends_with(value, length, variable->ending)) {
             end = is_first ? mempcpy(end, value, length) : mempcpy(end, value - 1, length + 1);
             is_first = false;
         }
@@ -194,8 +190,9 @@ char **swvi_environment_copy(char *const *environment, bool with_agent, void *ro
             continue;
         const char *value = value_of(&variables[i], environment);
         char *entry = text, *start = put(text, variables[i].prefix);
-        text = with_agent ? put_with_our_item(start, &variables[i], value)
-                          : put_without_our_item(start, &variables[i], value);
+        text = put_without_our_item(start, &variables[i], value);
+        if (with_agent)
+            text = put(put(text, text > start ? ":" : ""), variables[i].item);
         if (text > start)
             *end++ = entry;
         *text++ = '\0';

@@ -1,4 +1,4 @@
-# LD_PRELOAD names the agent as stackweave/$PLATFORM/FILE, so that it harms no program even where
+# LD_PRELOAD names the agent as stackweave/${PLATFORM}/FILE, so that it harms no program even where
 # we cannot take it out of the environment first. glibc's loader puts the processor's name in the
 # place of that token, and finds a link to the agent or, for 32-bit x86, a library with nothing in
 # it. musl's loader takes the token as it stands, finds no file, and says nothing.

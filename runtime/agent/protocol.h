@@ -15,7 +15,7 @@
 #define AGENT_FILE "stackweave-agent.so"
 
 /* The agent is preloaded through this folder, which the loader expands: see platforms.cmake. */
-#define PLATFORM_FOLDER "$PLATFORM"
+#define PLATFORM_FOLDER "${PLATFORM}"
 
 /* A struct swvi_invitation, in hexadecimal. */
 #define INVITATION_VARIABLE "STACKWEAVE_RECORDER"

@@ -175,6 +175,15 @@ static void a_shell_is_followed_from_threads_with_no_environment(void **state)
                 "  noted spins; done");
 }
 
+/* Makefiles and `eval` expand what looks like a variable, and PLATFORM is a common name. */
+static void an_entry_that_a_script_has_expanded_is_mended(void **state)
+{
+    (void)state;
+    expect_script(HELPERS
+                  "same '' $record sh -c \"PLATFORM=linux; eval LD_PRELOAD=\\$LD_PRELOAD $spin\"\n"
+                  "noted spins");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +195,7 @@ int main(void)
         cmocka_unit_test(a_program_with_more_rights_runs),
         cmocka_unit_test(a_user_who_cannot_read_the_agent_hears_nothing),
         cmocka_unit_test(another_root_folder_hears_nothing),
+        cmocka_unit_test(an_entry_that_a_script_has_expanded_is_mended),
         cmocka_unit_test(a_sandbox_meets_no_call_of_ours_at_exec),
         cmocka_unit_test(a_shell_is_followed_from_threads_with_no_environment),
     };

@@ -8,6 +8,7 @@
 
 #include "runtime/signals/hooks.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */
 #define AROUND_EXEC(type, name, parameters, arguments)        \
     type swvi_hook_##name parameters                          \
     {                                                         \
@@ -16,6 +17,7 @@
         swvi_signals_owner->after_exec(signals);              \
         return result;                                        \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 SWVI_EXECS(AROUND_EXEC)
 
 int swvi_exec_list(swvi_execve_fn *exec, const char *file, const char *first, va_list rest,

@@ -111,6 +111,7 @@ int swvi_hook_sigwait(const sigset_t *set, int *number)
 }
 
 /* A signal of ours that ends such a wait was pending before it began, so no time has passed. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */
 #define RESTART_IF_ENDED_BY_US(type, name, parameters, arguments)                     \
     type swvi_hook_##name parameters                                                  \
     {                                                                                 \
@@ -123,6 +124,7 @@ int swvi_hook_sigwait(const sigset_t *set, int *number)
                 return result;                                                        \
         }                                                                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 SWVI_MASKED_WAITS(RESTART_IF_ENDED_BY_US)
 
 static int send_by_handle(void *thread)
@@ -187,10 +189,12 @@ int swvi_hook_setresuid(uid_t real, uid_t effective, uid_t saved)
     return NEXT(setresuid)(real, effective, saved);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */
 #define ANNOUNCE_EXIT(type, name, parameters, arguments) \
     type swvi_hook_##name parameters                     \
     {                                                    \
         swvi_signals_owner->before_exit();               \
         NEXT(name) arguments;                            \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 SWVI_EXITS(ANNOUNCE_EXIT)

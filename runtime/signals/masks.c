@@ -66,7 +66,7 @@ static int note_sigurg_blocked(void)
  */
 NOINLINE void swvi_mask_discard_our_sigurgs(void)
 {
-    siginfo_t hosts[2];
+    siginfo_t hosts[2] = {0};
     size_t count = 0;
     while (count < ARRAY_LENGTH(hosts) &&
            SYSTEM(rt_sigtimedwait, &(uint64_t){SIGURG_BIT}, &hosts[count], &(struct timespec){0},

@@ -104,7 +104,8 @@ struct swvi_thread_entry *swvi_entry_reserve(void)
         swvi_entry_announce(NULL);
         return NULL;
     }
-    entry->listed = entry->blocks_sigurg = entry->was_signalled = entry->was_lent_stack = false;
+    entry->listed = entry->blocks_sigurg = entry->was_signalled = false;
+    entry->was_lent_stack = false;
     entry->routine = 0;
     entry->tiny_stack.ss_size = 0;
     return entry;

@@ -148,7 +148,8 @@ static int start_cpu_timer(pid_t tid)
  */
 static void equip(pid_t tid)
 {
-    struct swvi_call call = {0};
+    static struct swvi_call call;
+    call = (struct swvi_call){0};
     if (ask(tid, take_stack, &call))
         return;
     int timer = -1;

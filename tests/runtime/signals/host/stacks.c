@@ -19,18 +19,20 @@ static bool is_blocked(int number)
     return sigismember(&mask, number);
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler): its signals are raised, not asynchronous */
 static REAL_FRAME void needs_own_stack(int number)
 {
     volatile char room[MUCH_STACK];
     for (size_t i = sizeof room; i > 0; i -= 1024)
         room[i - 1] = 1;
     stack_t alternate;
-    CHECK((size_t)(raisers_frame - (char *)__builtin_frame_address(0)) < 64 * 1024);
+    CHECK((uintptr_t)raisers_frame - (uintptr_t)&room[MUCH_STACK] < 64 * 1024);
     CHECK(sigaltstack(NULL, &alternate) == 0 && !(alternate.ss_flags & SS_ONSTACK));
     CHECK(is_blocked(number) && !is_blocked(SIGTERM));
     burn(20);
     handled++;
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 static void set_onstack_handler(void)
 {

@@ -309,6 +309,7 @@ int main(int argc, char **argv)
 {
     prepare_scenes(argc, argv);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    closefrom(STDERR_FILENO + 1); /* ctest leaves its log open, on the lowest descriptor */
     umask(0);
     const struct CMUnitTest tests[] = {
         TEST(falls_back_from_a_full_disk),

@@ -52,7 +52,7 @@ static bool set_descriptors(const struct swvi_report *report)
 /* The supervisor shares our memory, so the mapping is ours too, and outlives it. */
 static void map_reply(struct job *job)
 {
-    struct stat status;
+    struct stat status = {0};
     if (SYSTEM(fstat, STDIN_FILENO, &status) < 0)
         return;
     long reply = SYSTEM(mmap, 0, status.st_size, PROT_READ, MAP_PRIVATE, STDIN_FILENO, 0);

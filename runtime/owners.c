@@ -49,6 +49,7 @@ static const struct swvi_signals_service signals = {
     .set_mask = swvi_mask_set,
     .before_wait = swvi_mask_before_wait,
     .wait = swvi_wait_for_signal,
+    .before_masked_wait = swvi_wait_note_mask,
     .ended_a_wait = swvi_wait_was_ended,
     .before_exit = swvi_signals_before_exit,
     .before_kill = swvi_signals_before_kill,

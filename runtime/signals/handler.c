@@ -17,6 +17,8 @@
 
 struct swvi_signals swvi_signals;
 
+/* Of the thread's last wait that had a mask of its own. */
+static SIGNAL_SAFE_TLS uint64_t wait_mask = UINT64_MAX;
 static SIGNAL_SAFE_TLS bool wait_was_ended;
 
 bool swvi_signals_in_own_process(void)
@@ -53,6 +55,19 @@ bool swvi_signal_ended_a_wait(const ucontext_t *context)
     if (ended && !swvi_host_action(SIGURG).is_go)
         wait_was_ended = true;
     return ended;
+}
+
+void swvi_wait_note_mask(const sigset_t *mask)
+{
+    wait_mask = mask->__val[0];
+    wait_was_ended = false;
+}
+
+/* A signal that the context's mask blocks can only have come through the mask of a wait. */
+static uint64_t interrupted_mask(int number, const ucontext_t *context)
+{
+    uint64_t mask = context->uc_sigmask.__val[0];
+    return mask & ~wait_mask & SIGNAL_BIT(number) ? wait_mask : mask;
 }
 
 bool swvi_wait_was_ended(void)
@@ -143,7 +158,7 @@ static bool has_no_room_for_samples(const ucontext_t *context, const struct swvi
 /* Does what the kernel does before it runs a handler, and returns the mask as it was. */
 static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_action *host)
 {
-    uint64_t mask = context->uc_sigmask.__val[0] | host->mask;
+    uint64_t mask = interrupted_mask(number, context) | host->mask;
     if (!(host->flags & SA_NODEFER))
         mask |= SIGNAL_BIT(number);
     if (swvi_signals.clients[CLIENT_SAMPLER] && !(mask & SIGNAL_BIT(SIGURG))) {

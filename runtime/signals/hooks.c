@@ -117,7 +117,7 @@ int swvi_hook_sigwait(const sigset_t *set, int *number)
     {                                                                                 \
         if (!mask)                                                                    \
             return NEXT(name) arguments;                                              \
-        swvi_signals_owner->ended_a_wait();                                           \
+        swvi_signals_owner->before_masked_wait(mask);                                 \
         for (int saved_errno = errno;; errno = saved_errno) {                         \
             int result = NEXT(name) arguments;                                        \
             if (result >= 0 || errno != EINTR || !swvi_signals_owner->ended_a_wait()) \

@@ -36,6 +36,7 @@ void swvi_signal_entry(int number, siginfo_t *info, void *context);
 intptr_t swvi_signal_arrive(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp);
 sighandler_t swvi_signal_hand_over(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp);
 bool swvi_sigurg_is_ours(const siginfo_t *info);
+void swvi_wait_note_mask(const sigset_t *mask);
 bool swvi_wait_was_ended(void);
 
 /* Queues a signal again with its sender's details, to the calling thread or to the process. */

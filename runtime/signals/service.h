@@ -46,7 +46,8 @@ struct swvi_signals_service {
     void (*before_wait)(const sigset_t *set);
     int (*wait)(swvi_sigtimedwait_fn *next, const sigset_t *set, siginfo_t *info,
                 const struct timespec *timeout);
-    /* Whether a signal of ours has ended a wait of the calling thread since this was last asked. */
+    /* Around ppoll and the like. The second tells whether a signal of ours has ended the wait. */
+    void (*before_masked_wait)(const sigset_t *mask);
     bool (*ended_a_wait)(void);
     void (*before_exit)(void);
     void (*before_kill)(pid_t pid, int number);

@@ -148,7 +148,7 @@ static void assert_restarts(const char *scenario)
     run_expecting(0, "AGENT=" AGENT " " RECORD "-- " PLAIN_HOST "%s", scenario);
     /* Three rounds of 30 ms in each of three places. */
     assert_at_least(weight_of("main;.*while_started"), 140);
-    assert_at_least(weight_of("start_thread;while_started"), 70);
+    assert_at_least(weight_of("start_thread;.*while_started"), 70);
     assert_int_equal(weight_of("while_stopped"), 0);
 }
 
@@ -185,6 +185,10 @@ int main(int argc, char **argv)
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* The scenarios set up their own alternate stacks and handlers of faults. */
+    if (SANITIZED)
+        setenv("ASAN_OPTIONS", "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0",
+               1);
     const struct CMUnitTest in_each_form[] = {
         cmocka_unit_test(runs_handlers_on_the_stack_that_they_are_due),
         cmocka_unit_test(leaves_a_small_alternate_stack_to_the_host),

@@ -63,6 +63,13 @@ static void sets_onstack_handler_late(void)
     runs_onstack_handlers();
 }
 
+static void raise_three(void)
+{
+    raise(SIGUSR1);
+    raise(SIGUSR2);
+    raise(SIGURG);
+}
+
 /* The kernel builds the second signal's frame on top of the first's, before either handler runs. */
 static void takes_signals_together(void)
 {
@@ -73,12 +80,12 @@ static void takes_signals_together(void)
     signal(SIGURG, needs_own_stack);
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    raises((void *)SIGUSR1);
-    raises((void *)SIGUSR2);
-    raises((void *)SIGURG);
+    raise_three();
     raisers_frame = __builtin_frame_address(0);
+    CHECK(sigsuspend(&before) < 0 && handled == 3);
+    raise_three();
     sigprocmask(SIG_SETMASK, &before, NULL);
-    CHECK(handled == 3);
+    CHECK(handled == 6);
 }
 
 static void edits_its_context(int number, siginfo_t *info, void *context)

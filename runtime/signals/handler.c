@@ -166,7 +166,7 @@ static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_ac
             mask |= SIGNAL_BIT(SIGURG);
         } else if (has_no_room_for_samples(context, host)) {
             mask |= SIGNAL_BIT(SIGURG);
-            swvi_closed_for_stack = true;
+            swvi_unsampled_stack = context->uc_stack;
         }
     }
     if (host->flags & SA_RESETHAND)
@@ -178,12 +178,12 @@ static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_ac
 void swvi_call_host(int number, siginfo_t *info, ucontext_t *context,
                     const struct swvi_action *host)
 {
-    bool was_closed = swvi_closed_for_stack;
+    stack_t outer = swvi_unsampled_stack;
     uint64_t mask = enter_host(number, context, host);
     /* The kernel passes all three to any handler, and some rely on it. */
     ((void (*)(int, siginfo_t *, void *))(uintptr_t)host->handler)(number, info, context);
     swvi_set_mask(mask);
-    swvi_closed_for_stack = was_closed;
+    swvi_unsampled_stack = outer;
 }
 
 /* The kernel takes a sender's details only from a thread that names itself as the receiver. */
@@ -225,7 +225,7 @@ static NOINLINE void take_default_action(int number, siginfo_t *info, ucontext_t
         swvi_default_on_return(number, info, context);
 }
 
-/* A host with a handler for SIGURG would notice if swvi_closed_for_stack outlived its cause. */
+/* A host with a handler for SIGURG would notice if swvi_unsampled_stack outlived its cause. */
 static bool must_see_return(const ucontext_t *context, uintptr_t sp)
 {
     return swvi_stack_holds(&context->uc_stack, sp) && swvi_has_handler(swvi_host_action(SIGURG));

@@ -21,7 +21,7 @@ static _Atomic uint64_t awaited, awaited_by_name;
 /* What was held open when the thread last blocked everything. */
 static SIGNAL_SAFE_TLS uint64_t last_held;
 
-SIGNAL_SAFE_TLS bool swvi_closed_for_stack;
+SIGNAL_SAFE_TLS stack_t swvi_unsampled_stack;
 
 static bool is_everything(uint64_t set)
 {
@@ -56,7 +56,7 @@ static uint64_t may_be_held_open(void)
 /* Go opens its signals by raw system calls, so clocks that were paused would never resume. */
 static int note_sigurg_blocked(void)
 {
-    swvi_closed_for_stack = false;
+    swvi_unsampled_stack.ss_size = 0;
     return swvi_thread_note_mask(!swvi_host_action(SIGURG).is_go);
 }
 
@@ -105,21 +105,21 @@ static bool may_concern_us(int how, const sigset_t *set)
 {
     if (!set || !swvi_signals.taken)
         return false;
-    return how == SIG_SETMASK ||
-           ((how == SIG_BLOCK || how == SIG_UNBLOCK) &&
-            (swvi_closed_for_stack || (set->__val[0] & (swvi_signals.taken | OBSCURE_SIGNALS))));
+    return how == SIG_SETMASK || ((how == SIG_BLOCK || how == SIG_UNBLOCK) &&
+                                  (swvi_unsampled_stack.ss_size ||
+                                   (set->__val[0] & (swvi_signals.taken | OBSCURE_SIGNALS))));
 }
 
 /* The mask as the host believes it to be. */
 static uint64_t as_seen(uint64_t real)
 {
-    bool hides_sigurg = swvi_closed_for_stack && !(real & PASSING_MASK);
+    bool hides_sigurg = swvi_unsampled_stack.ss_size && !(real & PASSING_MASK);
     return (real & ~(hides_sigurg ? SIGURG_BIT : 0)) | held_open(real);
 }
 
 static uint64_t reopen_after_handler(uint64_t real, uint64_t seen)
 {
-    swvi_closed_for_stack = false;
+    swvi_unsampled_stack.ss_size = 0;
     uint64_t left_blocked = real & ~seen;
     if (left_blocked)
         swvi_change_mask(SIG_UNBLOCK, left_blocked);
@@ -139,9 +139,10 @@ int swvi_mask_set(swvi_sigmask_fn *next, int how, const sigset_t *set, sigset_t 
     if (how != SIG_SETMASK)
         mask.__val[0] = how == SIG_BLOCK ? seen | set->__val[0] : seen & ~set->__val[0];
     /* For as long as that handler is on its stack, it cannot open SIGURG. */
-    if (swvi_closed_for_stack && (real & ~seen & SIGURG_BIT) && swvi_on_alternate_stack())
+    if ((real & ~seen & SIGURG_BIT) &&
+        swvi_stack_holds(&swvi_unsampled_stack, (uintptr_t)__builtin_frame_address(0)))
         mask.__val[0] |= SIGURG_BIT;
-    else if (swvi_closed_for_stack)
+    else if (swvi_unsampled_stack.ss_size)
         real = reopen_after_handler(real, seen);
     mask.__val[0] = prepare_change(real, mask.__val[0]);
     int result = next(SIG_SETMASK, &mask, old);

@@ -65,9 +65,12 @@ void swvi_mask_review(void);
 /* Blocks all that the calling thread holds open, for a child to inherit; and undoes that. */
 uint64_t swvi_mask_close(void);
 void swvi_mask_reopen(uint64_t closed);
-/* A handler of the host's on an alternate stack has had SIGURG blocked for our sake. It may have
- * left by longjmp since, and then the thread's next change of its mask opens the signal again. */
-extern SIGNAL_SAFE_TLS bool swvi_closed_for_stack;
+/*
+ * The alternate stack on which a handler of the host's has had SIGURG blocked for our sake; or no
+ * stack. The handler may have left by longjmp since. The thread's next change of its mask, if it is
+ * made on another stack, opens the signal again.
+ */
+extern SIGNAL_SAFE_TLS stack_t swvi_unsampled_stack;
 void swvi_mask_discard_our_sigurgs(void);
 /* If the host has blocked this signal, blocks it in earnest, queues it again and gives true. */
 bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context);
@@ -85,7 +88,6 @@ int swvi_wait_for_signal(swvi_sigtimedwait_fn *next, const sigset_t *set, siginf
 struct swvi_thread_entry *swvi_stack_create(void);
 void swvi_stack_offer(struct swvi_thread_entry *self, ucontext_t *context, bool at_once);
 bool swvi_stack_take_back(const struct swvi_thread_entry *self);
-bool swvi_on_alternate_stack(void);
 intptr_t swvi_stack_move_frame(ucontext_t *context, uintptr_t sp, const struct swvi_action *host);
 int swvi_stack_set(swvi_sigaltstack_fn *next, const stack_t *stack, stack_t *old);
 

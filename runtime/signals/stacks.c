@@ -92,11 +92,6 @@ static stack_t kernels_stack(void)
     return stack;
 }
 
-bool swvi_on_alternate_stack(void)
-{
-    return kernels_stack().ss_flags & SS_ONSTACK;
-}
-
 static bool is_ours(const stack_t *stack)
 {
     return swvi_own_entry && stack->ss_sp == swvi_own_entry->stack.ss_sp;

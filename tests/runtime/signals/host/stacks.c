@@ -119,6 +119,7 @@ static void returns_from_a_moved_frame(void)
 }
 
 #define HANDLER_USE 3000
+#define AUTODISARM INT32_MIN /* SS_AUTODISARM, which glibc does not define */
 
 static stack_t small_stack;
 static sigjmp_buf way_out;
@@ -168,6 +169,12 @@ static void computes_on_a_small_stack(void)
     sigprocmask(SIG_UNBLOCK, &(sigset_t){{1U << (SIGUSR1 - 1)}}, NULL);
     CHECK(handled == 3 && !is_blocked(SIGURG));
     after_small_stack();
+    /* The kernel then has no alternate stack while the handler runs. An emulator lacks this flag.
+     */
+    small_stack.ss_flags = AUTODISARM;
+    manner = OPENS_SIGNALS;
+    if (sigaltstack(&small_stack, NULL) == 0)
+        CHECK(raise(SIGUSR1) == 0 && handled == 4);
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
 

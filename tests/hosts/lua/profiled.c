@@ -18,6 +18,7 @@
 #include <stackweave/lua.h>
 #include <stackweave/profiler.h>
 
+#include "tests/support/budget.h"
 #include "tests/support/test.h"
 
 /* burn(seconds) goes by the CPU time of the whole process. */
@@ -139,6 +140,10 @@ static void a_closing_state_shows_its_finalizers(void **unused)
     assert_sampled("close_slowly.*\\(script:3\\);burn ");
 }
 
+/* Under the sanitizers a state's life takes over ten times as long, and so yields more samples. */
+#define LIVES_DIVISOR (SANITIZED ? 10 : 1)
+#define ROUNDS (SANITIZED ? 4 : 10)
+
 static atomic_bool stopping;
 static atomic_int lives;
 
@@ -152,16 +157,20 @@ static REAL_FRAME void *live_and_die(void *unused)
     return unused;
 }
 
+/* It rests between its turns, which leaves the processor to other tests. */
 static REAL_FRAME void *stay_in_c(void *unused)
 {
-    while (!stopping)
+    while (!stopping) {
+        FOR_CPU_MS(12)
         continue;
+        usleep(40000);
+    }
     return unused;
 }
 
 static void let_live(int count)
 {
-    for (int end = lives + count; lives < end;)
+    for (int end = lives + 1 + count / LIVES_DIVISOR; lives < end;)
         usleep(1000);
 }
 
@@ -183,9 +192,9 @@ static void states_open_and_close_while_sampling_starts_and_stops(void **unused)
 {
     (void)unused;
     pthread_t in_lua = begin_thread(live_and_die, NULL), in_c = begin_thread(stay_in_c, NULL);
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < ROUNDS; round++) {
         start();
-        let_live(round < 9 ? 20 : 1500);
+        let_live(round < ROUNDS - 1 ? 20 : 1500);
         stop_and_save();
     }
     end_thread(in_lua);
@@ -202,7 +211,7 @@ static void closing_the_state_that_samples_ends_the_sampling(void **unused)
 {
     (void)unused;
     pthread_t thread = begin_thread(live_and_die, NULL);
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < ROUNDS; round++) {
         start();
         let_live(50);
         lua_close(owner);

@@ -90,7 +90,10 @@ static bool load(uint32_t host, const char *path, pid_t owner, struct swvi_binar
         return false;
     }
     swvi_binary_open_file(binary);
-    return true;
+    if (swvi_recognise(binary, runs_vm) >= 0)
+        return true;
+    answer_for_now(host, path, -ENOEXEC, "its symbols could not be found once it was loaded");
+    return false;
 }
 
 static void examine(const char *path, pid_t owner)

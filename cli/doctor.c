@@ -1,4 +1,5 @@
 /* stackweave doctor: what works here and for one program, and what to do about the rest. */
+#include <argz.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -170,15 +171,62 @@ static void advise_on_symbols(void)
             "or give record --debug-dir DIR, or --debuginfod. Scripts' frames need none of these.");
 }
 
-static void check_modules(swv_resolver *resolver, const char *program, FILE *paths)
+struct libraries {
+    char *paths;
+    size_t size;
+};
+
+/* Returns how many VMs it reported, or 1 if it could not look. */
+static size_t report_vms_in(const char *path)
+{
+    struct swvi_calibrator calibrator;
+    int error = swvi_calibrator_start(&calibrator, path, 0);
+    swvi_calibrator_wait(&calibrator);
+    size_t count = calibrator.count;
+    for (size_t i = 0; i < count; i++)
+        report_vm(&calibrator.vms[i].finding);
+    swvi_calibrator_release(&calibrator);
+    if (error)
+        finding(BAD, "cannot look for a VM in %s: %s", path, strerror(-error));
+    return error ? 1 : count;
+}
+
+/* The agent has looked only at what libraries export, so the others' files are examined here. */
+static void report_vms(const struct swvi_first_vms *vms, struct libraries libraries)
+{
+    size_t count = vms->count;
+    puts("VM");
+    for (size_t i = 0; i < vms->count; i++)
+        report_vm(&vms->found[i]);
+    for (char *path = NULL; (path = argz_next(libraries.paths, libraries.size, path));) {
+        bool reported = false;
+        for (size_t i = 0; i < vms->count; i++)
+            reported |=
+                strncmp(basename(path), vms->found[i].file, sizeof vms->found[i].file - 1) == 0;
+        count += reported ? 0 : report_vms_in(path);
+    }
+    if (!count)
+        report_no_vm();
+}
+
+/* The paths that follow the hello, less those of the agent and the vDSO, as an argz vector. */
+static struct libraries read_libraries(FILE *paths)
+{
+    struct libraries libraries = {0};
+    char *path = NULL;
+    for (size_t size = 0; getdelim(&path, &size, 0, paths) > 0;)
+        if (strchr(path, '/') && strcmp(basename(path), AGENT_FILE) != 0)
+            argz_add(&libraries.paths, &libraries.size, path);
+    free(path);
+    return libraries;
+}
+
+static void check_modules(swv_resolver *resolver, const char *program, struct libraries libraries)
 {
     puts("Symbols");
     bool lacking = check_module(resolver, program);
-    char *path = NULL;
-    for (size_t size = 0; paths && getdelim(&path, &size, 0, paths) > 0;)
-        if (strchr(path, '/') && strcmp(basename(path), AGENT_FILE) != 0)
-            lacking |= check_module(resolver, path);
-    free(path);
+    for (char *path = NULL; (path = argz_next(libraries.paths, libraries.size, path));)
+        lacking |= check_module(resolver, path);
     if (lacking)
         advise_on_symbols();
 }
@@ -213,12 +261,10 @@ static void check_program(swv_resolver *resolver, const char *program)
     if (answer && fread(&hello, sizeof hello, 1, answer) == 1 &&
         hello.version == PROTOCOL_VERSION) {
         swvi_hello_tidy(&hello);
-        puts("VM");
-        for (size_t i = 0; i < hello.vms.count; i++)
-            report_vm(&hello.vms.found[i]);
-        if (!hello.vms.count)
-            report_no_vm();
-        check_modules(resolver, program, answer);
+        struct libraries libraries = read_libraries(answer);
+        report_vms(&hello.vms, libraries);
+        check_modules(resolver, program, libraries);
+        free(libraries.paths);
     } else {
         finding(BAD, "%s ended before the agent was loaded; see whether it runs by itself",
                 program);
@@ -230,18 +276,10 @@ static void check_program(swv_resolver *resolver, const char *program)
 
 static void check_library(swv_resolver *resolver, const char *path)
 {
-    struct swvi_calibrator calibrator;
-    int error = swvi_calibrator_start(&calibrator, path, 0);
-    swvi_calibrator_wait(&calibrator);
     puts("VM");
-    for (size_t i = 0; i < calibrator.count; i++)
-        report_vm(&calibrator.vms[i].finding);
-    if (error)
-        finding(BAD, "cannot look for one: %s", strerror(-error));
-    else if (!calibrator.count)
+    if (!report_vms_in(path))
         finding(LIMITED, "it holds no VM that we know");
-    swvi_calibrator_release(&calibrator);
-    check_modules(resolver, path, NULL);
+    check_modules(resolver, path, (struct libraries){0});
 }
 
 static bool names_library(const char *name, char path[PATH_MAX])

@@ -75,17 +75,27 @@ static void unmap_file(struct swvi_binary_file *file)
     *file = (struct swvi_binary_file){0};
 }
 
-static bool has_same_build_id(const struct swvi_binary *binary)
+/* Whether the file holds the bytes that are loaded at this address. */
+static bool file_has(const struct swvi_binary *binary, const void *loaded, size_t length)
 {
-    const swv_module *module = &binary->module;
-    uintptr_t address = (uintptr_t)module->build_id - module->bias;
-    const Elf64_Phdr *segment = swvi_segment_find(
-        binary->dynamic.headers, binary->dynamic.header_count, address, module->build_id_size);
-    const void *in_file = segment
-                              ? part(&binary->file, address - segment->p_vaddr + segment->p_offset,
-                                     module->build_id_size)
-                              : NULL;
-    return in_file && memcmp(in_file, module->build_id, module->build_id_size) == 0;
+    uintptr_t address = (uintptr_t)loaded - binary->module.bias;
+    const Elf64_Phdr *segment =
+        swvi_segment_find(binary->dynamic.headers, binary->dynamic.header_count, address, length);
+    const void *in_file =
+        segment ? part(&binary->file, address - segment->p_vaddr + segment->p_offset, length)
+                : NULL;
+    return in_file && memcmp(in_file, loaded, length) == 0;
+}
+
+static bool file_has_same_code(const struct swvi_binary *binary)
+{
+    for (size_t i = 0; i < binary->dynamic.header_count; i++) {
+        const Elf64_Phdr *header = &binary->dynamic.headers[i];
+        if (header->p_type == PT_LOAD && (header->p_flags & PF_X) &&
+            !file_has(binary, (void *)(binary->module.bias + header->p_vaddr), header->p_filesz))
+            return false;
+    }
+    return true;
 }
 
 /*
@@ -99,7 +109,10 @@ static bool is_same_build(const struct swvi_binary *binary)
     if (!headers || count != binary->dynamic.header_count ||
         memcmp(headers, binary->dynamic.headers, count * sizeof *headers) != 0)
         return false;
-    return binary->module.build_id_size ? has_same_build_id(binary) : !*binary->module.path;
+    const swv_module *module = &binary->module;
+    if (module->build_id_size)
+        return file_has(binary, module->build_id, module->build_id_size);
+    return !*module->path || file_has_same_code(binary);
 }
 
 void swvi_binary_open_file(struct swvi_binary *binary)

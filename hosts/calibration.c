@@ -116,6 +116,7 @@ void swvi_examine(const struct swvi_binary *binary, swvi_host_filter *wanted,
             continue;
         struct swvi_calibration *calibration = NULL;
         struct swvi_finding finding = calibrate(row, binary, &calibration);
+        finding.bias = binary->module.bias;
         each(&finding, calibration, binary, user);
         free(calibration);
     }

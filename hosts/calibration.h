@@ -35,6 +35,7 @@ static inline size_t swvi_calibration_size(const struct swvi_calibration *calibr
 struct swvi_finding {
     int32_t result; /* 0 if it is read, -ENOSYS if we have no host for it; else it was refused */
     uint32_t host;  /* its row in the table */
+    uint64_t bias;  /* of the binary, in the process that examined it */
     char name[SWVI_VM_NAME_BYTES];
     char file[64]; /* the last part of the binary's path; "" for the executable */
     char reason[SWVI_REASON_BYTES];

@@ -14,6 +14,9 @@
 #include "base/util.h"
 #include "runtime/sampler/reader.h"
 
+/* The longest that a ring's samples are left for a later round: two ordinary rounds. */
+#define MOST_PUT_OFF_NS (50 * NS_PER_MS)
+
 struct swvi_image {
     struct swvi_image *next;
     struct swvi_images *all;
@@ -22,6 +25,7 @@ struct swvi_image {
     struct swvi_ring *ring;
     struct swvi_reader *reader;
     struct swvi_feed feed;
+    uint64_t put_off_ns; /* since when its samples have been left in the ring, or 0 */
     struct swvi_hello hello;
     swv_module *first_modules; /* they point into the hello */
 };
@@ -39,12 +43,16 @@ void swvi_images_note(struct swvi_images *images, const char *format, ...)
     free(text);
 }
 
+/*
+ * The agent looks only at the exported symbols of libraries, since it starts in every process. So
+ * those in which it found nothing are examined here too, once for all processes.
+ */
 static bool was_searched(const struct swvi_image *image, const swv_module *module)
 {
-    for (size_t i = 0; i < image->hello.vms.searched_count; i++)
-        if (image->hello.vms.searched[i] == module->bias)
+    for (size_t i = 0; i < image->hello.vms.count; i++)
+        if (image->hello.vms.found[i].bias == module->bias)
             return true;
-    return false;
+    return module->bias == image->hello.vms.executable_bias;
 }
 
 /* A relative path is tried from the process's present folder, and then from its first one. */
@@ -62,13 +70,14 @@ static void locate(const struct swvi_image *image, const char *name, char *path,
 static void on_module(const swv_module *module, void *user)
 {
     struct swvi_image *image = user;
-    if (image->all->native_only || was_searched(image, module))
+    bool has_file = strchr(module->path, '/'); /* the vDSO has none */
+    if (image->all->native_only || !has_file || was_searched(image, module))
         return;
     char path[2 * PATH_MAX];
     locate(image, module->path, path, sizeof path);
     struct swvi_vm_owner owner = {.pid = image->pid, .mailbox = &image->ring->mailbox};
     memcpy(owner.name, image->hello.name, sizeof owner.name);
-    swvi_vms_add_module(&image->all->vms, &owner, module, path);
+    swvi_vms_add_module(&image->all->vms, image->all->writer, &owner, module, path);
 }
 
 /* Returns their number, or 0 if the list is damaged. */
@@ -190,18 +199,37 @@ static void drop(struct swvi_image **place)
     free(image);
 }
 
+/*
+ * Naming the first samples in a module can take a second, and a calibration that ended meanwhile
+ * would wait all that time to be handed in. So its process's samples stay in the ring for a moment.
+ */
+static bool is_put_off(struct swvi_image *image)
+{
+    uint64_t now_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+    if (!image->put_off_ns)
+        image->put_off_ns = now_ns;
+    int error = swvi_reader_read_modules(image->reader, image);
+    swvi_vms_poll(&image->all->vms, image->all->writer);
+    if (!error && swvi_vms_is_calibrating(&image->all->vms, &image->ring->mailbox) &&
+        now_ns - image->put_off_ns < MOST_PUT_OFF_NS)
+        return true;
+    image->put_off_ns = 0;
+    return false;
+}
+
 void swvi_images_drain(struct swvi_images *images)
 {
+    swvi_vms_poll(&images->vms, images->writer); /* also for processes that are gone */
     for (struct swvi_image **place = &images->live; *place;) {
         /* Asked first, so that the drain is sure to find its last sample. */
         bool gone = (*place)->replaced || (kill((*place)->pid, 0) && errno == ESRCH);
-        drain(*place);
+        if (gone || !is_put_off(*place))
+            drain(*place);
         if (gone)
             drop(place);
         else
             place = &(*place)->next;
     }
-    swvi_vms_poll(&images->vms, images->writer);
 }
 
 swv_sampler_stats swvi_images_stats(const struct swvi_images *images)

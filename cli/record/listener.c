@@ -48,8 +48,6 @@ void swvi_hello_tidy(struct swvi_hello *hello)
         vms->count = 0;
     for (size_t i = 0; i < vms->count; i++)
         swvi_finding_tidy(&vms->found[i]);
-    if (vms->searched_count > ARRAY_LENGTH(vms->searched))
-        vms->searched_count = 0;
     if (hello->sampler_error > 0 || hello->sampler_error < -4095)
         hello->sampler_error = -EPROTO;
 }

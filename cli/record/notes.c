@@ -13,6 +13,16 @@ bool swvi_notes_hold(const struct swvi_notes *notes, const char *text)
     return false;
 }
 
+size_t swvi_notes_ending(const struct swvi_notes *notes, const char *ending)
+{
+    size_t count = 0, length = strlen(ending);
+    for (size_t i = 0; i < notes->count; i++) {
+        size_t whole = strlen(notes->said[i]);
+        count += whole >= length && strcmp(notes->said[i] + whole - length, ending) == 0;
+    }
+    return count;
+}
+
 void swvi_notes_add(struct swvi_notes *notes, struct swvi_writer *writer, const char *text)
 {
     if (notes->count == ARRAY_LENGTH(notes->said) || swvi_notes_hold(notes, text))

@@ -6,7 +6,7 @@
 
 /* Zero it to begin. */
 struct swvi_notes {
-    char *said[64];
+    char *said[128];
     size_t count;
 };
 
@@ -14,6 +14,9 @@ struct swvi_notes {
 void swvi_notes_add(struct swvi_notes *notes, struct swvi_writer *writer, const char *text);
 
 bool swvi_notes_hold(const struct swvi_notes *notes, const char *text);
+
+/* How many of the notes end with this text. */
+size_t swvi_notes_ending(const struct swvi_notes *notes, const char *ending);
 
 void swvi_notes_clear(struct swvi_notes *notes);
 

@@ -28,32 +28,58 @@ struct swvi_late_module {
     char path[];
 };
 
+/* A build may run hundreds of Perl scripts, which must not crowd out the line that matters. */
+#define MOST_NAMES_AN_OUTCOME 8
+
 struct line {
     char text[512];
 };
 
-static struct line describe(const char *process, const struct swvi_finding *finding)
+static struct line outcome_of(const struct swvi_finding *finding)
 {
     struct line line;
     const char *in = *finding->file ? " in " : "";
     if (finding->result == 0)
-        snprintf(line.text, sizeof line.text, NOTE_OF_VM "%s: %s was read", process, finding->name);
+        snprintf(line.text, sizeof line.text, ": %s was read", finding->name);
     else if (finding->result == -ENOSYS)
         snprintf(line.text, sizeof line.text,
-                 NOTE_OF_VM "%s: %s is not supported, so only its native frames show", process,
-                 finding->name);
+                 ": %s is not supported, so only its native frames show", finding->name);
+    else if (finding->result == -ESRCH)
+        snprintf(line.text, sizeof line.text,
+                 ": %s%s%s was found too late, so its frames show only if the program attached it",
+                 finding->name, in, finding->file);
     else
         snprintf(line.text, sizeof line.text,
-                 NOTE_OF_VM "%s: %s%s%s was %s, so only its native frames show: %s", process,
-                 finding->name, in, finding->file,
-                 finding->result == -ESRCH ? "not read" : "refused", finding->reason);
+                 ": %s%s%s was refused, so only its native frames show: %s", finding->name, in,
+                 finding->file, finding->reason);
     return line;
+}
+
+static struct line describe(const struct swvi_vms *vms, const char *process,
+                            const struct swvi_finding *finding)
+{
+    struct line outcome = outcome_of(finding), line;
+    snprintf(line.text, sizeof line.text, NOTE_OF_VM "%.20s%.450s", process, outcome.text);
+    if (!swvi_notes_hold(&vms->notes, line.text) &&
+        swvi_notes_ending(&vms->notes, outcome.text) >= MOST_NAMES_AN_OUTCOME)
+        snprintf(line.text, sizeof line.text, NOTE_OF_VM "other programs%.450s", outcome.text);
+    return line;
+}
+
+static void say_unsearched(struct swvi_vms *vms, struct swvi_writer *writer, const char *path,
+                           int error)
+{
+    struct line line;
+    snprintf(line.text, sizeof line.text, "%.300s could not be searched for a VM: %s.",
+             basename(path), strerror(-error));
+    if (swvi_notes_ending(&vms->notes, strrchr(line.text, ':')) < MOST_NAMES_AN_OUTCOME)
+        swvi_notes_add(&vms->notes, writer, line.text);
 }
 
 static void say(struct swvi_vms *vms, struct swvi_writer *writer, const char *process,
                 const struct swvi_finding *finding)
 {
-    swvi_notes_add(&vms->notes, writer, describe(process, finding).text);
+    swvi_notes_add(&vms->notes, writer, describe(vms, process, finding).text);
 }
 
 void swvi_vms_greet(struct swvi_vms *vms, struct swvi_writer *writer,
@@ -70,10 +96,11 @@ static void start(struct swvi_late_file *file, const char *path, pid_t owner)
     file->error = swvi_calibrator_start(&file->calibrator, path, owner);
 }
 
+/* NULL, with errno set, if it cannot be had. */
 static struct swvi_late_file *file_at(struct swvi_vms *vms, const char *path, pid_t owner)
 {
     struct stat status;
-    if (stat(path, &status) || !S_ISREG(status.st_mode))
+    if (stat(path, &status))
         return NULL;
     struct swvi_late_file *file = vms->files;
     for (; file; file = file->next)
@@ -89,14 +116,17 @@ static struct swvi_late_file *file_at(struct swvi_vms *vms, const char *path, pi
     return file;
 }
 
-void swvi_vms_add_module(struct swvi_vms *vms, const struct swvi_vm_owner *owner,
-                         const swv_module *module, const char *path)
+void swvi_vms_add_module(struct swvi_vms *vms, struct swvi_writer *writer,
+                         const struct swvi_vm_owner *owner, const swv_module *module,
+                         const char *path)
 {
     size_t path_size = strlen(path) + 1, most = sizeof vms->modules->build_id.bytes;
     struct swvi_late_file *file = file_at(vms, path, owner->pid);
     struct swvi_late_module *late = file ? malloc(sizeof *late + path_size) : NULL;
-    if (!late)
+    if (!late) {
+        say_unsearched(vms, writer, path, -errno);
         return;
+    }
     *late = (struct swvi_late_module){.file = file, .owner = *owner, .bias = module->bias};
     memcpy(late->path, path, path_size);
     late->build_id.length = module->build_id_size < most ? module->build_id_size : most;
@@ -106,6 +136,14 @@ void swvi_vms_add_module(struct swvi_vms *vms, const struct swvi_vm_owner *owner
     while (*last)
         last = &(*last)->next;
     *last = late;
+}
+
+bool swvi_vms_is_calibrating(const struct swvi_vms *vms, const struct swvi_mailbox *mailbox)
+{
+    for (const struct swvi_late_module *late = vms->modules; late; late = late->next)
+        if (late->owner.mailbox == mailbox && late->file->calibrator.child)
+            return true;
+    return false;
 }
 
 bool swvi_vms_child_ended(struct swvi_vms *vms, pid_t child)
@@ -165,8 +203,8 @@ static bool deliver(const struct swvi_vms *vms, struct swvi_late_module *late,
         return fail(finding, -ESTALE, "its file has been replaced since it was loaded");
     /* A forked worker has its parent's VMs already, and may end before it can say so. */
     if (!late->owner.mailbox)
-        return swvi_notes_hold(&vms->notes, describe(late->owner.name, finding).text) ||
-               fail(finding, -ESRCH, "no sample was taken after it was calibrated");
+        return swvi_notes_hold(&vms->notes, describe(vms, late->owner.name, finding).text) ||
+               fail(finding, -ESRCH, "the process ended first");
     if (!late->outbox.calibration && mailbox_is_in_use(vms, late))
         return false;
     late->outbox.calibration = calibration;
@@ -183,12 +221,8 @@ static bool advance(struct swvi_vms *vms, struct swvi_writer *writer, struct swv
 {
     if (awaits_calibrator(late))
         return false;
-    if (late->file->error) {
-        struct line line;
-        snprintf(line.text, sizeof line.text, "%.300s could not be searched for a VM: %s.",
-                 late->path, strerror(-late->file->error));
-        swvi_notes_add(&vms->notes, writer, line.text);
-    }
+    if (late->file->error)
+        say_unsearched(vms, writer, late->path, late->file->error);
     const struct swvi_calibrator *calibrator = &late->file->calibrator;
     for (; late->vm < calibrator->count; late->vm++) {
         const struct swvi_calibrated *vm = &calibrator->vms[late->vm];

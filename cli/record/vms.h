@@ -26,9 +26,13 @@ struct swvi_vm_owner {
 void swvi_vms_greet(struct swvi_vms *vms, struct swvi_writer *writer,
                     const struct swvi_hello *hello);
 
-/* Begins to look for VMs in a module that was loaded late, whose file is at `path`. */
-void swvi_vms_add_module(struct swvi_vms *vms, const struct swvi_vm_owner *owner,
-                         const swv_module *module, const char *path);
+/* Begins to look for VMs in a module where the agent found none, whose file is at `path`. */
+void swvi_vms_add_module(struct swvi_vms *vms, struct swvi_writer *writer,
+                         const struct swvi_vm_owner *owner, const swv_module *module,
+                         const char *path);
+
+/* Whether a file is being examined on behalf of the image that has this mailbox. */
+bool swvi_vms_is_calibrating(const struct swvi_vms *vms, const struct swvi_mailbox *mailbox);
 
 /* For every child that the recorder has waited for. Returns whether it was a calibrator. */
 bool swvi_vms_child_ended(struct swvi_vms *vms, pid_t child);

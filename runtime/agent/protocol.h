@@ -50,9 +50,9 @@ struct swvi_first_modules {
 
 /* The VMs that the program began with. */
 struct swvi_first_vms {
-    uint32_t count, searched_count;
+    uint32_t count;
+    uint64_t executable_bias;
     struct swvi_finding found[SWV_MAX_VMS];
-    uintptr_t searched[256]; /* the biases of the modules in which the agent has looked */
 };
 
 /* Change it with the hello, the invitation or the mailbox. */

@@ -13,20 +13,20 @@ static void list_finding(const struct swvi_finding *finding, void *user)
         vms->found[vms->count++] = *finding;
 }
 
-static int list_searched(struct dl_phdr_info *object, size_t size, void *user)
+/* The loader lists the executable first. */
+static int note_executable(struct dl_phdr_info *object, size_t size, void *user)
 {
     (void)size;
     struct swvi_first_vms *vms = user;
-    if (vms->searched_count < ARRAY_LENGTH(vms->searched))
-        vms->searched[vms->searched_count++] = object->dlpi_addr;
-    return 0;
+    vms->executable_bias = object->dlpi_addr;
+    return 1;
 }
 
 void swvi_agent_attach_vms(struct swvi_first_vms *vms)
 {
-    vms->count = vms->searched_count = 0;
+    vms->count = 0;
     swvi_attach_all(list_finding, vms);
-    dl_iterate_phdr(list_searched, vms);
+    dl_iterate_phdr(note_executable, vms);
 }
 
 /* A runtime that we do not support at all is passed over, or every Perl script would print a line.

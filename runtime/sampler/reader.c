@@ -266,6 +266,19 @@ static int read_record(struct swvi_reader *reader, const struct found *found, sw
     return each(&sample, user);
 }
 
+int swvi_reader_read_modules(struct swvi_reader *reader, void *user)
+{
+    reader->found_count = 0;
+    for (size_t chunk = 0; chunk < RING_CHUNKS; chunk++)
+        if (find_records(reader, chunk, committed(reader, chunk), RECORD_MODULE))
+            return -ENOMEM;
+    /* A damaged record is left for the drain to report. */
+    for (size_t i = 0; i < reader->found_count; i++)
+        if (read_definition(reader, &reader->found[i], user) == -ENOMEM)
+            return -ENOMEM;
+    return 0;
+}
+
 static void begin_epoch(struct swvi_reader *reader)
 {
     swvi_definitions_clear(&reader->previous);

@@ -14,6 +14,9 @@ struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
                                        swvi_module_fn *on_module);
 void swvi_reader_free(struct swvi_reader *reader);
 
+/* Tells on_module of the new modules, and leaves all else in the ring. Returns 0 or -ENOMEM. */
+int swvi_reader_read_modules(struct swvi_reader *reader, void *user);
+
 /* As swv_sampler_drain. */
 int swvi_reader_drain(struct swvi_reader *reader, swv_sample_fn *each, void *user);
 

@@ -73,7 +73,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "outlast") == 0)
         return outlast_calibrator(spin, ring);
     /* The recording is written as the run goes, into a file in this folder. */
-    while (system("grep -qsr 'VM: vm_loader:' ."))
+    while (system("grep -qsr -e 'VM: vm_loader:' -e 'searched for a VM' ."))
         spin_for_drains(spin, ring, 2);
     return 0;
 }

@@ -55,6 +55,45 @@ static void each_process_has_its_line(void **state)
     expect_from_doctor(0, "perl", "Perl" NOT_SUPPORTED);
 }
 
+static void many_programs_do_not_crowd_out_a_refusal(void **state)
+{
+    (void)state;
+    make_library("old.so", "void lua_newstate(void) {} void lua_pcallk(void) {}");
+    make_library("perl.so", "void perl_run(void) {}");
+    run_expecting(0, "for i in $(seq 130); do ln -sf /bin/true t$i; done");
+    run_expecting(0,
+                  RECORD "-- sh -c 'for i in $(seq 130); do LD_PRELOAD=\"$LD_PRELOAD ./perl.so\" "
+                         "./t$i; done; LD_PRELOAD=\"$LD_PRELOAD ./old.so\" ./t1'");
+    assert_true(report_holds("", "VM:       t8: Perl" NOT_SUPPORTED
+                                 "VM:       other programs: Perl" NOT_SUPPORTED
+                                 "VM:       t1: Lua 5.2 in old.so was refused"));
+}
+
+/* The library has no build ID either, and the program is linked with it. */
+static void a_vm_that_only_a_symbol_table_names_is_found(void **state)
+{
+    (void)state;
+    make_library("hidden.so -Wl,--build-id=none", "#pragma GCC visibility push(hidden)\n"
+                                                  "void lua_newstate(void) {}\n"
+                                                  "void lua_pcallk(void) {}");
+    run_expecting(0, "echo 'int main(void) {}' | " C_COMPILER
+                     " -o linked -x c - -x none -Wl,--no-as-needed ./hidden.so");
+    expect_from_doctor(1, "./linked", "Lua 5.2 in hidden.so is refused: this version");
+    run_expecting(0, RECORD "-- sh -c 'LD_PRELOAD=\"$LD_PRELOAD ./hidden.so\" exec " LOADER
+                            "spin ./hidden.so'");
+    assert_true(report_holds("", "vm_loader: Lua 5.2 in hidden.so was refused"));
+}
+
+static void a_library_whose_file_is_gone_is_said_to_be_unsearched(void **state)
+{
+    (void)state;
+    make_library("gone.so", "__attribute__((constructor)) static void start(void) {\n"
+                            "    unlink(\"gone.so\");\n"
+                            "}");
+    run_expecting(0, RECORD "-- " LOADER "spin ./gone.so");
+    assert_true(report_holds("", "gone.so could not be searched for a VM: No such file"));
+}
+
 static void no_vm_is_mentioned_where_none_is_asked(void **state)
 {
     (void)state;
@@ -121,6 +160,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_process_has_its_line),
+        cmocka_unit_test(many_programs_do_not_crowd_out_a_refusal),
+        cmocka_unit_test(a_vm_that_only_a_symbol_table_names_is_found),
+        cmocka_unit_test(a_library_whose_file_is_gone_is_said_to_be_unsearched),
         cmocka_unit_test(no_vm_is_mentioned_where_none_is_asked),
         cmocka_unit_test(a_late_vm_is_read),
         cmocka_unit_test(a_late_runtime_that_is_not_supported_is_named_and_never_run),

@@ -27,11 +27,15 @@ static void a_folder_includes_only_from_those_before_it(void **state)
 static void only_hosts_and_bindings_name_a_vm(void **state)
 {
     (void)state;
-    static const char *const naming[] = {
-        "int swvi_report_attach_lua(void);\n", "#define WIRE_MAX_LUAS 4\n",
-        "/* \" */ int luaL_thing; /* \" */\n", "char c = '\"'; int lj_walk; char d = '\"';\n",
-        "struct PyObject *object;\n",          "bool is_v8;\n",
-        "#include <stackweave/lua.h>\n",       "#include \"hosts/any/thing.h\"\n"};
+    static const char *const naming[] = {"int swvi_report_attach_lua(void);\n",
+                                         "#define WIRE_MAX_LUAS 4\n",
+                                         "/* \" */ int luaL_thing; /* \" */\n",
+                                         "char c = '\"'; int lj_walk; char d = '\"';\n",
+                                         "struct PyObject *object;\n",
+                                         "bool is_v8;\n",
+                                         "bool isLua;\n",
+                                         "#include <stackweave/lua.h>\n",
+                                         "#include \"hosts/any/thing.h\"\n"};
     for (size_t i = 0; i < ARRAY_LENGTH(naming); i++) {
         expect("cli", naming[i], "cli/source.c:1:");
         expect("bindings", naming[i], NULL);

@@ -10,10 +10,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/recovery.h"
 #include "cli/calibrator.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
 #include "cli/program.h"
+#include "cli/rare_calls.h"
 #include "cli/record/listener.h"
 #include "hosts/table.h"
 #include "profile/text.h"
@@ -92,20 +94,29 @@ static void check_timer(clockid_t clock, const char *name, const char *use)
                                     : "Allow timer_create in the sandbox's filter.");
 }
 
-static void check_perf(long tick_hz)
+/* Returns 0, an errno value, or EPERM if a seccomp filter would kill for the call. */
+static int try_perf(void)
 {
     struct perf_event_attr event = swvi_perf_event(NS_PER_MS);
+    if (!swvi_survives_call(SYS_perf_event_open))
+        return EPERM;
     long fd = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd >= 0) {
-        close((int)fd);
-        finding(GOOD, "perf events: up to %d Hz", SWV_MAX_HZ);
+    return fd < 0 ? errno : close((int)fd);
+}
+
+static void check_perf(long tick_hz)
+{
+    int error = try_perf();
+    if (!error) {
+        finding(GOOD, "perf events: up to %d Hz%s", SWV_MAX_HZ,
+                swvi_thread_is_filtered() ? " for record; none embedded, under this seccomp filter"
+                                          : "");
         return;
     }
-    int error = errno;
     finding(LIMITED, "perf events: %s; above %ld Hz, samples weigh more but come no oftener",
             strerror(error), tick_hz);
-    finding(ADVICE, error == EACCES
-                        ? "As root: sysctl kernel.perf_event_paranoid=2"
+    finding(ADVICE, error == EACCES   ? "As root: sysctl kernel.perf_event_paranoid=2"
+                    : error == EINVAL ? "They need Linux 5.13 or later."
                         : "Allow perf_event_open; in a container, add the capability PERFMON.");
 }
 

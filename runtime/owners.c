@@ -56,6 +56,7 @@ static const struct swvi_signals_service signals = {
     .before_exec = swvi_signals_before_exec,
     .after_exec = swvi_signals_after_exec,
     .send_sigurg = swvi_sigurg_send,
+    .before_filter = swvi_signals_before_filter,
 };
 
 const struct swvi_signals_service *swvi_signals_owner = &signals;

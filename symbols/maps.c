@@ -3,11 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/proc_open.h"
+
 FILE *swvi_maps_open(pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    return fopen(path, "re");
+    return swvi_proc_open(path);
 }
 
 /* A line is "START-END rwxp OFFSET DEVICE INODE PATH". */

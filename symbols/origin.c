@@ -100,7 +100,7 @@ static const char *read_shell_directory(struct pool *pool, pid_t pid)
 {
     char path[32], *entry = NULL;
     snprintf(path, sizeof path, "/proc/%d/environ", pid);
-    FILE *file = fopen(path, "re");
+    FILE *file = swvi_proc_open(path);
     if (!file)
         return NULL;
     const char *found = NULL;

@@ -22,6 +22,8 @@
 /* The bytes under sp that a function may use, and a signal leaves alone. */
 #define ARCH_RED_ZONE 0
 
+#define ARCH_AUDIT_ID AUDIT_ARCH_AARCH64
+
 static inline const uintptr_t *swvi_context_pc(const ucontext_t *context)
 {
     return (const uintptr_t *)&context->uc_mcontext.pc;

@@ -22,6 +22,9 @@
 /* The bytes under sp that a function may use, and a signal leaves alone. */
 #define ARCH_RED_ZONE 128
 
+/* As a seccomp filter sees it; from <linux/audit.h>. */
+#define ARCH_AUDIT_ID AUDIT_ARCH_X86_64
+
 static inline const uintptr_t *swvi_context_pc(const ucontext_t *context)
 {
     return (const uintptr_t *)&context->uc_mcontext.gregs[REG_RIP];

@@ -1,2 +1,2 @@
-target_sources(stackweave-cli PRIVATE bystander.c descriptors.c images.c listener.c notes.c outputs.c record.c
-               relay.c session.c vms.c)
+target_sources(stackweave-cli PRIVATE bystander.c descriptors.c events.c images.c keeper.c
+               listener.c notes.c outputs.c record.c relay.c session.c strangers.c vms.c)

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/proc_stat.h"
 #include "base/util.h"
+#include "runtime/agent/filter.h"
 #include "runtime/sampler/reader.h"
 
 /* The longest that a ring's samples are left for a later round: two ordinary rounds. */
@@ -141,6 +142,10 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
     for (; *last; last = &(*last)->next)
         (*last)->replaced |= (*last)->pid == pid;
     *last = image;
+    if (!images->keeper)
+        images->keeper = swvi_keeper_start();
+    if (!swvi_keeper_add(images->keeper, pid, ring))
+        ring->troubles |= SWV_TROUBLE_NO_PERF;
     return true;
 }
 
@@ -185,10 +190,25 @@ static void drain(struct swvi_image *image)
         image->all->error = error;
 }
 
+static void note_filter(const struct swvi_image *image)
+{
+    static const char *const left_out[] = {
+        [WORK_SAMPLING] = "it was not sampled from then on",
+        [WORK_THREADS] = "any threads and processes that it started afterwards were not sampled",
+        [WORK_PROCESSES] = "any processes that it started afterwards were not sampled"};
+    uint32_t forbidden = image->ring->forbidden;
+    if (forbidden && forbidden < ARRAY_LENGTH(left_out))
+        swvi_images_note(image->all,
+                         "%s installed a seccomp filter that kills for system calls of ours, so %s.",
+                         image->hello.name, left_out[forbidden]);
+}
+
 static void drop(struct swvi_image **place)
 {
     struct swvi_image *image = *place;
     *place = image->next;
+    swvi_keeper_remove(image->all->keeper, image->ring);
+    note_filter(image);
     add_stats(&image->all->ended, image);
     swvi_vms_poll(&image->all->vms, image->all->writer); /* for an answer in its last moments */
     swvi_vms_forget(&image->all->vms, &image->ring->mailbox);
@@ -265,6 +285,8 @@ void swvi_images_close(struct swvi_images *images)
         drain(images->live);
         drop(&images->live);
     }
+    swvi_keeper_stop(images->keeper);
+    images->keeper = NULL;
     swvi_vms_close(&images->vms, images->writer);
     swvi_notes_clear(&images->notes);
 }

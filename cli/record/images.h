@@ -2,6 +2,7 @@
 #ifndef SWV_CLI_RECORD_IMAGES_H
 #define SWV_CLI_RECORD_IMAGES_H
 
+#include "cli/record/keeper.h"
 #include "cli/record/listener.h"
 #include "cli/record/vms.h"
 #include "profile/live/feed.h"
@@ -12,6 +13,7 @@ struct swvi_images {
     swv_resolver *resolver;
     struct swvi_image *live;
     bool native_only; /* no VM is asked for frames, so none is sought or mentioned */
+    struct swvi_keeper *keeper; /* of perf events; NULL until the first image comes */
     struct swvi_vms vms;
     struct swvi_notes notes;
     uint64_t greeted;

@@ -167,9 +167,11 @@ static void on_signal(struct swvi_session *session, const struct signalfd_siginf
 
 static void wait_for_signals(struct swvi_session *session, int timeout_ms)
 {
-    struct pollfd ready = {.fd = session->signals, .events = POLLIN};
+    /* A new process has no perf events until it has been greeted. */
+    struct pollfd ready[] = {{.fd = session->signals, .events = POLLIN},
+                             {.fd = session->listener.socket, .events = POLLIN}};
     struct signalfd_siginfo info;
-    if (poll(&ready, 1, swvi_relay_timeout(&session->relay, timeout_ms)) > 0)
+    if (poll(ready, ARRAY_LENGTH(ready), swvi_relay_timeout(&session->relay, timeout_ms)) > 0)
         while (read(session->signals, &info, sizeof info) == sizeof info)
             on_signal(session, &info);
     swvi_relay_pass_on(&session->relay);
@@ -200,8 +202,8 @@ static void explain_unseen(struct swvi_session *session, const swv_sampler_stats
              unseen_ns > 30 * NS_PER_MS + 2 * session->run.period_ns)
         swvi_writer_note(writer,
                          "Time goes unseen while processes start and end, in programs that could "
-                         "not be followed (static, setuid or sandboxed ones), and in threads that "
-                         "pthread_create did not start.");
+                         "not be followed (static, setuid or sandboxed ones), and in brief threads "
+                         "that were started past our hooks.");
 }
 
 static void finish(struct swvi_session *session)
@@ -234,7 +236,8 @@ void swvi_session_record(struct swvi_session *session, uint64_t duration_ns)
     uint64_t greeted_ns = now_ns(), flushed_ns = greeted_ns;
     unsigned flushes_since_command = 0;
     for (;;) {
-        wait_for_signals(session, now_ns() - greeted_ns < YOUNG_NS ? EARLY_DRAIN_MS : DRAIN_MS);
+        bool is_early = session->listener.waiting_count || now_ns() - greeted_ns < YOUNG_NS;
+        wait_for_signals(session, is_early ? EARLY_DRAIN_MS : DRAIN_MS);
         if (is_over(session, duration_ns))
             break;
         uint64_t greeted = session->images.greeted;

@@ -13,8 +13,8 @@ SWV_BEGIN_DECLS
 typedef struct swv_profiler swv_profiler;
 
 /*
- * Starts sampling every thread, and one thread of its own that names the samples. That thread does
- * not keep the process alive: it ends once the host's last thread has ended. options may be NULL.
+ * Starts sampling every thread, and two threads of its own, to name the samples. Those do not keep
+ * the process alive: they end once the host's last thread has ended. options may be NULL.
  * Returns 0, -EINVAL (which includes SWV_SAMPLER_SKIP_CALLER), an error of swv_sampler_start
  * (-EBUSY: the process is being sampled already), or pthread_create's.
  */

@@ -1,4 +1,13 @@
-/* The embedder's profiler: a sampler, and a thread that drains it into a recording in memory. */
+/*
+ * The embedder's profiler: a sampler, and a thread that drains it into a recording in memory.
+ *
+ * That thread, the drainer, opens files to name frames. It has a descriptor table of its own, so
+ * that it neither takes a number that the host counts on nor loses a file that the host closes. The
+ * resolver keeps files open, and so no other thread may use it.
+ *
+ * A second thread, the anchor, only waits for the drainer. If the host's threads all end, the anchor
+ * still has the host's descriptors, and the C library runs the exit handlers on it.
+ */
 #include <stackweave/profiler.h>
 
 #include <errno.h>
@@ -9,6 +18,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/proc_stat.h"
 #include "base/util.h"
 #include "profile/command_line.h"
@@ -19,17 +29,20 @@
 enum phase {
     STARTING,
     RUNNING,
-    STOPPING
+    STOPPING,
+    ENDED
 };
 
 struct swv_profiler {
     pid_t pid;
     swv_sampler_options options;
-    pthread_t thread;
+    pthread_t anchor;
     sigset_t host_mask;    /* of the thread that started the profiler */
     pthread_mutex_t mutex; /* guards the fields below */
-    pthread_cond_t changed;
+    pthread_cond_t changed, ended; /* the anchor waits on the second, so that it never wakes */
     enum phase phase;
+    bool wants_update; /* of the recording, by the drainer */
+    bool host_has_ended;
     int error;
     swv_sampler *sampler;
     swv_resolver *resolver;
@@ -63,55 +76,7 @@ static bool is_last_thread(pid_t pid)
     char target;
     uint64_t fields[STAT_FIELDS];
     return readlink("/proc/self/cwd", &target, 1) < 0 && swvi_proc_stat(pid, fields) &&
-           fields[STAT_STATE] == 'Z' && fields[STAT_THREADS] == 2;
-}
-
-static void *run_drainer(void *argument)
-{
-    swv_profiler *profiler = argument;
-    pthread_setname_np(pthread_self(), "stackweave");
-    pthread_mutex_lock(&profiler->mutex);
-    profiler->error = swv_sampler_start(&profiler->options, &profiler->sampler);
-    profiler->phase = RUNNING;
-    pthread_cond_broadcast(&profiler->changed);
-    bool is_last = false;
-    while (profiler->sampler && profiler->phase == RUNNING && !is_last) {
-        wait_for_interval(profiler);
-        if (profiler->phase == RUNNING)
-            drain(profiler);
-        is_last = is_last_thread(profiler->pid);
-    }
-    swv_sampler_stop(profiler->sampler);
-    pthread_mutex_unlock(&profiler->mutex);
-    /* libc is about to run the host's exit handlers on this thread, so give it the host's mask. */
-    if (is_last)
-        pthread_sigmask(SIG_SETMASK, &profiler->host_mask, NULL);
-    return NULL;
-}
-
-/* The thread starts with all signals blocked, so that it receives none of the host's. */
-static int start_drainer(swv_profiler *profiler)
-{
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, NULL, &profiler->host_mask);
-    pthread_attr_init(&attributes);
-    int error = pthread_attr_setsigmask_np(&attributes, &all);
-    if (!error)
-        error = pthread_create(&profiler->thread, &attributes, run_drainer, profiler);
-    pthread_attr_destroy(&attributes);
-    if (error)
-        return -error;
-
-    pthread_mutex_lock(&profiler->mutex);
-    while (profiler->phase == STARTING)
-        pthread_cond_wait(&profiler->changed, &profiler->mutex);
-    error = profiler->sampler ? 0 : profiler->error;
-    pthread_mutex_unlock(&profiler->mutex);
-    if (error)
-        pthread_join(profiler->thread, NULL);
-    return error;
+           fields[STAT_STATE] == 'Z' && fields[STAT_THREADS] == 3;
 }
 
 static int open_recording(swv_profiler *profiler)
@@ -132,13 +97,119 @@ static int open_recording(swv_profiler *profiler)
     return swvi_writer_open(NULL, &profiler->run, &profiler->feed.writer, NULL);
 }
 
+/* Brings the recording up to date, with its totals and notes. */
+static void update(swv_profiler *profiler)
+{
+    swv_sampler_stats stats = {.size = sizeof stats};
+    swv_sampler_stats_get(profiler->sampler, &stats);
+    uint64_t cpu_ns = stats.cpu_ns; /* read now, since the host runs on while samples are named */
+    drain(profiler);
+    swv_sampler_stats_get(profiler->sampler, &stats);
+    stats.cpu_ns = cpu_ns;
+    swvi_run_update(&profiler->run, &stats);
+    swvi_writer_set_run(profiler->feed.writer, &profiler->run);
+    swvi_note_troubles(profiler->feed.writer, stats.troubles & ~profiler->noted_troubles);
+    profiler->noted_troubles = stats.troubles;
+    profiler->wants_update = false;
+    pthread_cond_broadcast(&profiler->changed);
+}
+
+static void drain_until_stopped(swv_profiler *profiler)
+{
+    profiler->phase = RUNNING;
+    pthread_cond_broadcast(&profiler->changed);
+    while (profiler->phase == RUNNING && !profiler->host_has_ended) {
+        wait_for_interval(profiler);
+        if (profiler->phase == RUNNING && profiler->wants_update)
+            update(profiler);
+        else if (profiler->phase == RUNNING)
+            drain(profiler);
+        profiler->host_has_ended = is_last_thread(profiler->pid);
+    }
+    swv_sampler_stop(profiler->sampler);
+    if (profiler->wants_update || profiler->host_has_ended)
+        update(profiler);
+}
+
+static void announce_end(swv_profiler *profiler)
+{
+    profiler->phase = ENDED;
+    pthread_cond_broadcast(&profiler->changed);
+    pthread_cond_signal(&profiler->ended);
+}
+
+static void *run_drainer(void *argument)
+{
+    swv_profiler *profiler = argument;
+    swvi_descriptors_leave();
+    pthread_mutex_lock(&profiler->mutex);
+    profiler->error = open_recording(profiler);
+    if (!profiler->error)
+        profiler->error = swv_sampler_start(&profiler->options, &profiler->sampler);
+    if (profiler->sampler)
+        drain_until_stopped(profiler);
+    swvi_feed_release(&profiler->feed);
+    swv_resolver_destroy(profiler->resolver);
+    announce_end(profiler);
+    pthread_mutex_unlock(&profiler->mutex);
+    return NULL;
+}
+
+static void *run_anchor(void *argument)
+{
+    swv_profiler *profiler = argument;
+    pthread_setname_np(pthread_self(), "stackweave");
+    /* Past our own hooks, which keep the sampler's signal open in a thread that blocks all. */
+    uint64_t urgent = UINT64_C(1) << (SIGURG - 1);
+    swvi_syscall(SYS_rt_sigprocmask, SIG_BLOCK, (long)&urgent, 0, sizeof urgent, 0, 0);
+    pthread_t drainer;
+    pthread_mutex_lock(&profiler->mutex);
+    int error = pthread_create(&drainer, NULL, run_drainer, profiler);
+    if (error) {
+        profiler->error = -error;
+        announce_end(profiler);
+    }
+    while (profiler->phase != ENDED)
+        pthread_cond_wait(&profiler->ended, &profiler->mutex);
+    pthread_mutex_unlock(&profiler->mutex);
+    if (!error)
+        pthread_join(drainer, NULL);
+    /* libc is about to run the host's exit handlers on this thread, so give it the host's mask. */
+    if (profiler->host_has_ended)
+        pthread_sigmask(SIG_SETMASK, &profiler->host_mask, NULL);
+    return NULL;
+}
+
+/* The threads start with all signals blocked, so that they receive none of the host's. */
+static int start_threads(swv_profiler *profiler)
+{
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, NULL, &profiler->host_mask);
+    pthread_attr_init(&attributes);
+    int error = pthread_attr_setsigmask_np(&attributes, &all);
+    if (!error)
+        error = pthread_create(&profiler->anchor, &attributes, run_anchor, profiler);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        return -error;
+
+    pthread_mutex_lock(&profiler->mutex);
+    while (profiler->phase == STARTING)
+        pthread_cond_wait(&profiler->changed, &profiler->mutex);
+    error = profiler->sampler ? 0 : profiler->error;
+    pthread_mutex_unlock(&profiler->mutex);
+    if (error)
+        pthread_join(profiler->anchor, NULL);
+    return error;
+}
+
 static void destroy(swv_profiler *profiler)
 {
     swv_sampler_destroy(profiler->sampler);
     if (profiler->feed.writer)
         swvi_writer_free(profiler->feed.writer);
-    swvi_feed_release(&profiler->feed);
-    swv_resolver_destroy(profiler->resolver);
     free(profiler->program);
     free(profiler);
 }
@@ -161,12 +232,11 @@ int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
     *profiler = (swv_profiler){.pid = getpid(),
                                .options = options,
                                .mutex = PTHREAD_MUTEX_INITIALIZER,
-                               .changed = PTHREAD_COND_INITIALIZER};
+                               .changed = PTHREAD_COND_INITIALIZER,
+ .ended = PTHREAD_COND_INITIALIZER};
     error = swv_sampler_thread_attach();
     if (!error)
-        error = open_recording(profiler);
-    if (!error)
-        error = start_drainer(profiler);
+        error = start_threads(profiler);
     if (error) {
         destroy(profiler);
         return error;
@@ -178,19 +248,8 @@ int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
 
 static int take_profile(swv_profiler *profiler, swv_profile **out)
 {
-    swv_sampler_stats stats = {.size = sizeof stats};
-    swv_sampler_stats_get(profiler->sampler, &stats);
-    uint64_t cpu_ns = stats.cpu_ns; /* read now, to leave out the time of naming the last samples */
-    drain(profiler);
-    if (profiler->error == -ENOMEM)
-        return profiler->error;
-    swv_sampler_stats_get(profiler->sampler, &stats);
-    stats.cpu_ns = cpu_ns;
-    swvi_run_update(&profiler->run, &stats);
-    swvi_writer_set_run(profiler->feed.writer, &profiler->run);
-    swvi_note_troubles(profiler->feed.writer, stats.troubles & ~profiler->noted_troubles);
-    profiler->noted_troubles = stats.troubles;
-    return swvi_writer_snapshot(profiler->feed.writer, out, NULL);
+    return profiler->error == -ENOMEM ? -ENOMEM
+                                      : swvi_writer_snapshot(profiler->feed.writer, out, NULL);
 }
 
 int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out)
@@ -200,6 +259,10 @@ int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out)
     if (profiler->pid != getpid())
         return -ECHILD;
     pthread_mutex_lock(&profiler->mutex);
+    profiler->wants_update = true;
+    pthread_cond_broadcast(&profiler->changed);
+    while (profiler->wants_update && profiler->phase != ENDED)
+        pthread_cond_wait(&profiler->changed, &profiler->mutex);
     int error = take_profile(profiler, out);
     pthread_mutex_unlock(&profiler->mutex);
     return error;
@@ -213,12 +276,14 @@ int swv_profiler_stop(swv_profiler *profiler, swv_profile **out)
     if (profiler->pid != getpid())
         return -ECHILD;
     pthread_mutex_lock(&profiler->mutex);
-    profiler->phase = STOPPING;
+    if (profiler->phase == RUNNING)
+        profiler->phase = STOPPING;
+    profiler->wants_update = out != NULL;
     pthread_cond_broadcast(&profiler->changed);
     pthread_mutex_unlock(&profiler->mutex);
-    /* An exit handler of the host may be calling us on the drainer's own thread. */
-    if (!pthread_equal(profiler->thread, pthread_self()))
-        pthread_join(profiler->thread, NULL);
+    /* An exit handler of the host may be calling us on the anchor. */
+    if (!pthread_equal(profiler->anchor, pthread_self()))
+        pthread_join(profiler->anchor, NULL);
     int error = out ? take_profile(profiler, out) : 0;
     destroy(profiler);
     return error;

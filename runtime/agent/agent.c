@@ -20,6 +20,7 @@
 #include "runtime/agent/modules.h"
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/vms.h"
+#include "runtime/signals/service.h"
 #include "runtime/sampler/service.h"
 #include "runtime/signals/system.h"
 
@@ -207,7 +208,8 @@ static void after_fork_in_child(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (mapped_ring)
         *mapped_ring = NULL; /* an emulator may not have wiped it */
-    own_pid = getpid();
+    if (follows_forks)
+        own_pid = getpid();
     own_ring = NULL;
     ring_users = 0;
     int connection = follows_forks ? connect_to_recorder() : -1;
@@ -273,6 +275,7 @@ void swvi_agent_stop_recording(void)
     if (!own_ring || !swvi_agent_in_own_process())
         return;
     swvi_sampler_service()->end(own_ring);
+    swvi_perf_await_all(own_ring);
     if (mapped_ring)
         *mapped_ring = NULL;
     while (ring_users)
@@ -290,6 +293,23 @@ bool swvi_agent_make_room_to_lock(void)
     swvi_agent_stop_recording();
     atomic_flag_clear(&is_busy);
     return true;
+}
+
+bool swvi_agent_before_filter(enum swvi_work allowed)
+{
+    if (allowed == WORK_PROCESSES)
+        return true;
+    if (own_ring && swvi_agent_in_own_process()) {
+        follows_forks = false;
+        if (!own_ring->forbidden || own_ring->forbidden > allowed)
+            own_ring->forbidden = allowed + 1;
+        if (allowed < WORK_SAMPLING)
+            swvi_agent_stop_recording();
+    }
+    if (allowed < WORK_THREADS)
+        swvi_signals_owner->before_filter(allowed < WORK_SAMPLING);
+    /* Crash reports alone start up with little more than what a new thread takes. */
+    return allowed == WORK_THREADS && !own_pid;
 }
 
 /* Handlers and vfork children could not safely look these up. */

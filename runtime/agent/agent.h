@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
+#include "runtime/agent/filter.h"
 #include "runtime/agent/next.h"
 
 /*
@@ -32,6 +33,8 @@ int swvi_agent_start_recording(const char *invitation_text);
 void swvi_agent_stop_recording(void);
 /* Ends the recording, and has the summary say why. False if there was none. */
 bool swvi_agent_make_room_to_lock(void);
+/* Gives up the work that a seccomp filter rules out. Returns whether new programs can have us. */
+bool swvi_agent_before_filter(enum swvi_work allowed);
 _Noreturn void swvi_agent_inspect_and_exit(int fd);
 
 /* False in a child made by vfork, which shares our memory and not our handlers. */
@@ -42,5 +45,8 @@ int swvi_agent_start_catching(const char *text);
 
 /* exports.c: if the agent was preloaded, tells the owner of signals that the hooks are in place. */
 void swvi_agent_interpose(void);
+
+/* plugins.c: from now on, the hooks also reach plugins that are loaded with RTLD_DEEPBIND. */
+void swvi_agent_watch_plugins(void);
 
 #endif

@@ -54,4 +54,5 @@ void swvi_agent_interpose(void)
         return;
     find_all_next();
     swvi_signals_owner->note_interposed(find_next);
+    swvi_agent_watch_plugins();
 }

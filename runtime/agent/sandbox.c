@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 #include "base/arch.h"
+#include "base/probe.h"
+#include "runtime/agent/agent.h"
 #include "runtime/agent/environment.h"
 #include "runtime/agent/next.h"
 
-static _Atomic bool is_entered, reaches_agent;
+static _Atomic bool is_entered, reaches_agent, forbids_all;
 
 DECLARE_NEXT(prctl);
 DECLARE_NEXT(syscall);
@@ -49,11 +51,35 @@ static bool installs_filter(long number, long operation)
            (number == SYS_seccomp && (unsigned)operation <= SECCOMP_SET_MODE_FILTER);
 }
 
+static bool is_readable(const void *start, size_t size)
+{
+    return size && swvi_probe((uintptr_t)start) && swvi_probe((uintptr_t)start + size - 1);
+}
+
+/* A call that is bound to fail rules nothing out. */
+static enum swvi_work work_allowed_after(long number, long a, long b, const struct sock_fprog *filter)
+{
+    bool is_strict =
+        number == SYS_prctl ? b == SECCOMP_MODE_STRICT : (unsigned)a == SECCOMP_SET_MODE_STRICT;
+    if (is_strict)
+        return number == SYS_seccomp && (unsigned)b ? WORK_PROCESSES : WORK_NONE;
+    return filter && is_readable(filter, sizeof *filter) &&
+                   is_readable(filter->filter, filter->len * sizeof *filter->filter)
+               ? swvi_filter_allows(filter)
+               : WORK_PROCESSES;
+}
+
 /* Libraries also make these calls with bad arguments, to learn what the kernel can do. */
 static long install_filter(long number, long a, long b, long c, long d, long e)
 {
     if (!is_entered)
         reaches_agent = swvi_environment_reaches_agent();
+    if (!forbids_all) {
+        enum swvi_work allowed = work_allowed_after(number, a, b, (const struct sock_fprog *)c);
+        forbids_all = allowed == WORK_NONE;
+        if (!swvi_agent_before_filter(allowed))
+            reaches_agent = false;
+    }
     long result = call_kernel(number, a, b, c, d, e, 0);
     if (result >= 0)
         is_entered = true;

@@ -7,7 +7,7 @@
 /* Neither makes a system call. A filter that this image inherited does not count. */
 bool swvi_sandbox_is_entered(void);
 
-/* What swvi_environment_reaches_agent said just before the first filter was installed. */
+/* What swvi_environment_reaches_agent said before the first filter; false if one would kill us. */
 bool swvi_sandbox_reaches_agent(void);
 
 #endif

@@ -16,9 +16,6 @@
 /* The first tick must raise a signal, but the call that arms the timer must not. */
 #define FIRST_EXPIRY_NS 20000
 
-/* A perf event is slow to open, so a thread that keeps pausing its clocks does without one. */
-#define TICKS_AFTER_PAUSE 8
-
 /*
  * Perf signals can come faster than periods fall due: the event's period may be a little short, and
  * the event runs on while a hypervisor has taken the CPU away, which the CPU clock does not.
@@ -149,7 +146,6 @@ void swvi_clocks_pause(struct swvi_thread *self)
         return;
     swvi_timer_arm(self, 0, 0);
     swvi_perf_stop(self);
-    meter->perf.resting_ticks = TICKS_AFTER_PAUSE;
     meter->paused = true;
     meter->paused_at_ns = swvi_cpu_clock_ns(self, CPU_EXACT);
 }
@@ -207,6 +203,13 @@ static void check_perf_lead(const struct swvi_run_state *run, struct swvi_thread
 
 uint64_t swvi_clocks_weigh_perf(const struct swvi_run_state *run, struct swvi_thread *self)
 {
+    /* The recorder's event begins and ends a little late. Outside it, signals weigh as ticks do. */
+    if (!self->meter.perf.is_on) {
+        uint64_t owed = periods_owed(run, self, 0);
+        self->meter.perf.is_on = self->meter.perf.is_wanted;
+        self->meter.charged += owed;
+        return owed;
+    }
     if (self->meter.charged < PERIODS_CHECKED_SINGLY && !periods_owed(run, self, 1))
         return 0;
     if (self->meter.perf.ahead) {
@@ -225,7 +228,7 @@ uint64_t swvi_clocks_weigh_perf(const struct swvi_run_state *run, struct swvi_th
 uint64_t swvi_clocks_weigh_capture(const struct swvi_run_state *run, struct swvi_thread *self,
                                    uint64_t cost_ns)
 {
-    if (!self->meter.perf.page || cost_ns < 2 * run->period_ns)
+    if (!self->meter.perf.is_on || cost_ns < 2 * run->period_ns)
         return 0;
     uint64_t owed = smaller(periods_owed(run, self, 0), cost_ns / run->period_ns);
     uint64_t merged = owed ? owed - 1 : 0; /* the signal that is pending weighs the last one */
@@ -270,7 +273,7 @@ uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self,
         return 0;
     }
     uint64_t weight = 0;
-    if (!meter->perf.page)
+    if (!meter->perf.is_on)
         weight = periods_owed(run, self, expiries);
     else if (added.system_ns)
         weight = system_periods(run, self, added.system_ns);

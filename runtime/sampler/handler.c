@@ -1,6 +1,7 @@
 /* In the signal handler: tells the sampler's signals from others, and takes a sample for each. */
 #include <errno.h>
 
+#include "runtime/sampler/perf_event.h"
 #include "runtime/sampler/state.h"
 #include "runtime/signals/work_stack.h"
 
@@ -9,6 +10,8 @@
 
 /* With no beat for this long, the recorder has been killed or stopped. */
 #define MAX_QUIET_TICKS 100
+
+#define TICKS_BETWEEN_SWEEPS 256
 
 SIGNAL_SAFE_TLS struct swvi_sampler_tls swvi_sampler_tls;
 _Atomic(struct swvi_run_state *) swvi_current_run;
@@ -101,6 +104,7 @@ static void on_signal(struct swvi_run_state *run, const struct event *event)
     if (event->ended_a_wait) {
         self->meter.given_up = true;
         swvi_trouble(run, SWV_TROUBLE_BLOCKED);
+        swvi_perf_silence(run, self);
     }
     if (self->meter.given_up || atomic_load_explicit(&ring->closed, memory_order_relaxed)) {
         swvi_clocks_stop(run, self);
@@ -122,6 +126,14 @@ static void on_signal(struct swvi_run_state *run, const struct event *event)
         swvi_perf_on_tick(run, self, 1 + (uint64_t)event->info->si_overrun);
 }
 
+/* Whether the recorder has listed threads to adopt, or it is time to look for dead adopted ones. */
+static bool has_strangers(const struct swvi_run_state *run, const struct event *event)
+{
+    return run->desc.has_recorder && event->info->si_code == SI_TIMER &&
+           (run->desc.ring->events.strangers[0] ||
+            (run->has_adopted && event->self->meter.signals % TICKS_BETWEEN_SWEEPS == 0));
+}
+
 static void take_event(void *argument)
 {
     struct event *event = argument;
@@ -135,7 +147,10 @@ static void take_event(void *argument)
         event->ended_a_wait = swvi_signal_ended_a_wait(event->context);
     if (run && event->self->meter.has_timer && !event->self->meter.paused)
         on_signal(run, event);
+    bool adopts = run && has_strangers(run, event);
     atomic_store_explicit(&event->self->in_handler, false, memory_order_release);
+    if (adopts) /* only now, since the end of a run holds the lock while it waits for handlers */
+        swvi_adopt_strangers(0);
     errno = saved_errno;
 }
 
@@ -159,27 +174,23 @@ static bool is_our_timer(const void *value)
     return entry != NULL;
 }
 
-/* Another thread may have started the event, and then only the entry has its tag. */
-static bool is_our_event(int tag)
-{
-    struct swvi_thread_entry *self = swvi_thread_self();
-    if (tag && self && swvi_thread_of(self)->perf_tag == tag)
-        swvi_sampler_tls.perf_tag = tag;
-    return tag && tag == swvi_sampler_tls.perf_tag;
-}
-
 bool swvi_sample_was_sent(const siginfo_t *info)
 {
     if (info->si_code == SI_TIMER)
         return is_our_timer(info->si_value.sival_ptr);
-    return info->si_code == POLL_IN && is_our_event(info->si_fd + 1);
+    return swvi_perf_sent(info);
 }
 
 bool swvi_sample_take(int number, siginfo_t *info, ucontext_t *context)
 {
     (void)number;
+    if (info->si_code == POLL_HUP) { /* the recorder has found this thread: see event_table.h */
+        swvi_adopt_strangers((pid_t)SYSTEM(gettid));
+        return true;
+    }
     struct swvi_thread_entry *entry = swvi_thread_self();
-    if (!entry)
+    /* A timer that is not the entry's is a dead thread's, or a raw clone's that shares the entry. */
+    if (!entry || (info->si_code == SI_TIMER && info->si_value.sival_ptr != swvi_thread_of(entry)))
         return true;
     struct event event = {swvi_thread_of(entry), info, context, false};
     swvi_sampler_tls.thread = event.self;

@@ -1,14 +1,13 @@
-/* A thread's perf event, which raises samples faster than the kernel's tick. */
+/*
+ * When a thread has a perf event, which raises samples faster than the kernel's tick. A recorded
+ * thread asks the recorder for it (event_table.h). With no recorder, the process opens it itself.
+ */
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
+#include <linux/futex.h>
 
-#include "base/arch.h"
+#include "base/descriptors.h"
 #include "runtime/sampler/perf_event.h"
 #include "runtime/sampler/state.h"
-
-#define MAPPING_BYTES 4096 /* the kernel rounds it up to the one page that we want */
 
 /*
  * The kernel sets the event's timer anew whenever its thread is switched in, which in a virtual
@@ -17,99 +16,170 @@
 #define MAX_SWITCHES_A_PERIOD 2
 #define RESTING_TICKS 250
 
-/* A fork while an event's descriptor is open would leave it in the child, and keep the event on. */
-static _Atomic unsigned openings, forks;
+/* A thread that keeps blocking our signal rests twice as long each time, from this many ticks. */
+#define FIRST_REST_AFTER_BLOCKING 8
 
-/* A thread that was killed while it opened one never finishes. */
-#define MAX_NAPS 2000
+/* A recorder that takes longer to close an event has been stopped or killed. */
+#define ANSWER_MS 500
 
-void swvi_perf_before_fork(bool may_wait)
+static void ring_bell(struct swvi_event_table *table)
 {
-    forks++;
-    for (int naps = 0; may_wait && openings && naps < MAX_NAPS; naps++)
-        swvi_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = 50000}, 0, 0, 0, 0, 0);
+    table->bell++;
+    SYSTEM(futex, &table->bell, FUTEX_WAKE, 1);
 }
 
-void swvi_perf_after_fork(bool in_child)
+void swvi_perf_begin_run(const struct swvi_run_state *run)
 {
-    if (in_child)
-        openings = forks = 0;
-    else
-        forks--;
+    if (!run->desc.has_recorder)
+        return;
+    struct swvi_event_table *table = &run->desc.ring->events;
+    table->period_ns = run->perf_period_ns;
+    table->ring_address = (uintptr_t)run->desc.ring;
+    table->pid = run->pid;
+    table->clock = run->desc.sampling.clock;
 }
 
-static bool signal_on_overflow(long fd, pid_t tid)
+void swvi_perf_take_slot(const struct swvi_run_state *run, struct swvi_thread *thread)
 {
-    struct f_owner_ex owner = {F_OWNER_TID, tid};
-    return !swvi_syscall(SYS_fcntl, fd, F_SETOWN_EX, (long)&owner, 0, 0, 0) &&
-           !swvi_syscall(SYS_fcntl, fd, F_SETSIG, SAMPLE_SIGNAL, 0, 0, 0) &&
-           !swvi_syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC, 0, 0, 0);
+    struct swvi_event_table *table = &run->desc.ring->events;
+    for (uint32_t i = 0; run->desc.has_recorder && !thread->slot && i < EVENT_SLOTS; i++) {
+        if (table->slots[i].word)
+            continue;
+        table->slots[i].word = SLOT_WORD(thread->tid, SLOT_IDLE);
+        if (table->slot_count <= i)
+            table->slot_count = i + 1;
+        thread->table = table;
+        thread->slot = &table->slots[i];
+    }
 }
 
-/*
- * A mapping holds the event and its descriptor is closed at once: the host can neither close it
- * nor run out of numbers, a fork does not copy it, and exec ends it. Returns it, or an error.
- */
-static long map_event(const struct swvi_run_state *run, struct swvi_thread *thread)
+/* A slot whose event is still being closed becomes free when the recorder has done that. */
+void swvi_perf_leave_slot(struct swvi_thread *thread)
 {
-    struct perf_event_attr event = swvi_perf_event(run->perf_period_ns);
-    long fd = swvi_syscall(SYS_perf_event_open, (long)&event, thread->tid, -1, -1,
-                           PERF_FLAG_FD_CLOEXEC, 0);
-    if (fd < 0)
-        return fd;
-    thread->perf_tag = (int)fd + 1;
-    if (thread == swvi_sampler_tls.thread)
-        swvi_sampler_tls.perf_tag = thread->perf_tag;
-    long page = signal_on_overflow(fd, thread->tid)
-                    ? swvi_syscall(SYS_mmap, 0, MAPPING_BYTES, PROT_READ, MAP_SHARED, fd, 0)
-                    : -ESRCH;
-    /* Mapping can sleep, and meanwhile the host may have closed the number and reused it. */
-    uint64_t id;
-    long foreign = swvi_syscall(SYS_ioctl, fd, (long)PERF_EVENT_IOC_ID, (long)&id, 0, 0, 0);
-    if (foreign != -ENOTTY && foreign != -EBADF)
-        swvi_syscall(SYS_close, fd, 0, 0, 0, 0, 0);
-    return page;
+    if (thread->slot)
+        atomic_fetch_and(&thread->slot->word, SLOT_STATE_MASK);
+    thread->slot = NULL;
 }
 
-/* The kernel brings the page up to date at every switch, and adds 2 to its sequence lock. */
-static uint32_t switches_so_far(const struct swvi_perf *perf)
+static bool change_slot(const struct swvi_thread *thread, uint32_t from, uint32_t to)
 {
-    return ((const volatile struct perf_event_mmap_page *)perf->page)->lock / 2;
+    return atomic_compare_exchange_strong(
+        &thread->slot->word, &(uint32_t){SLOT_WORD(thread->tid, from)}, SLOT_WORD(thread->tid, to));
+}
+
+struct opening {
+    pid_t tid;
+    uint64_t period_ns;
+    int error;
+    struct perf_event_mmap_page *page;
+};
+
+static void open_event(void *argument)
+{
+    struct opening *opening = argument;
+    opening->error = swvi_perf_prepare(opening->tid, opening->period_ns);
+    if (!opening->error)
+        opening->page = swvi_perf_enable(false);
+}
+
+static void open_own_event(struct swvi_run_state *run, struct swvi_thread *thread)
+{
+    struct swvi_perf *perf = &thread->meter.perf;
+    struct opening opening = {.tid = thread->tid, .period_ns = run->perf_period_ns};
+    bool is_alone = swvi_may_make_rare_calls() && swvi_thread_count() == 1;
+    if (is_alone)
+        open_event(&opening);
+    if (!is_alone || opening.error == -EMFILE) /* the host may be using PERF_DESCRIPTOR */
+        swvi_call_with_own_descriptors(open_event, &opening);
+    perf->page = opening.page;
+    perf->is_wanted = perf->is_on = opening.page != NULL;
+    perf->refused = !opening.page;
+    if (perf->refused && opening.error != -ESRCH) /* ESRCH: the thread has just ended */
+        swvi_trouble(run, SWV_TROUBLE_NO_PERF);
 }
 
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread)
 {
     struct swvi_perf *perf = &thread->meter.perf;
-    if (!run->perf_period_ns || perf->page || perf->refused)
+    if (!run->perf_period_ns || perf->is_wanted || perf->refused)
         return;
-    openings++;
-    long page = forks ? 0 : map_event(run, thread);
-    openings--;
-    if (!page)
-        return; /* until the next tick */
-    if (page > 0) {
-        *perf = (struct swvi_perf){.page = (void *)page};
-        return;
+    *perf = (struct swvi_perf){.rest_after_blocking = perf->rest_after_blocking};
+    if (!run->desc.has_recorder) {
+        open_own_event(run, thread);
+    } else if (thread->slot && change_slot(thread, SLOT_IDLE, SLOT_WANTED)) {
+        perf->is_wanted = true;
+        ring_bell(thread->table);
     }
-    perf->refused = true;
-    if (page != -ESRCH || thread == swvi_sampler_tls.thread) /* else it has just ended */
-        swvi_trouble(run, SWV_TROUBLE_NO_PERF);
 }
 
 void swvi_perf_stop(struct swvi_thread *thread)
 {
-    if (thread->meter.perf.page)
-        swvi_syscall(SYS_munmap, (long)thread->meter.perf.page, MAPPING_BYTES, 0, 0, 0, 0);
-    thread->meter.perf.page = NULL;
+    struct swvi_perf *perf = &thread->meter.perf;
+    if (perf->page) {
+        swvi_perf_close(perf->page);
+    } else if (perf->is_wanted && thread->slot && !change_slot(thread, SLOT_WANTED, SLOT_IDLE)) {
+        if (change_slot(thread, SLOT_SERVED, SLOT_UNWANTED))
+            ring_bell(thread->table);
+        else
+            perf->refused = change_slot(thread, SLOT_REFUSED, SLOT_IDLE);
+    }
+    perf->page = NULL;
+    perf->is_wanted = perf->is_on = false;
 }
 
-/* Twice running, since a thread may do little but wait while its program starts. */
-static bool switches_often(struct swvi_perf *perf, uint64_t periods)
+/* A recorder that has once failed to answer is not waited for again until it shows signs of life. */
+static void await_closing(const struct swvi_ring *ring, struct swvi_event_slot *slot)
 {
-    uint32_t switches = switches_so_far(perf);
-    bool now = switches - perf->switches > MAX_SWITCHES_A_PERIOD * periods;
+    static _Atomic uint64_t silent_at_beat = UINT64_MAX;
+    uint64_t limit_ms = 0;
+    for (uint32_t word;
+         SLOT_STATE(word = slot->word) == SLOT_UNWANTED && ring->beats != silent_at_beat;) {
+        uint64_t now_ms = swvi_now_ms();
+        if (!limit_ms)
+            limit_ms = now_ms + ANSWER_MS;
+        if (now_ms >= limit_ms) {
+            silent_at_beat = ring->beats;
+            return;
+        }
+        struct timespec left = swvi_from_ns((limit_ms - now_ms) * NS_PER_MS);
+        SYSTEM(futex, &slot->word, FUTEX_WAIT, word, &left);
+    }
+}
+
+void swvi_perf_silence(const struct swvi_run_state *run, struct swvi_thread *thread)
+{
+    struct swvi_perf *perf = &thread->meter.perf;
+    if (perf->is_wanted && perf->rest_after_blocking < RESTING_TICKS)
+        perf->rest_after_blocking =
+            perf->rest_after_blocking ? 2 * perf->rest_after_blocking : FIRST_REST_AFTER_BLOCKING;
+    if (perf->is_wanted)
+        perf->resting_ticks = perf->rest_after_blocking;
+    swvi_perf_stop(thread);
+    if (thread->slot)
+        await_closing(run->desc.ring, thread->slot);
+}
+
+void swvi_perf_await_all(struct swvi_ring *ring)
+{
+    for (uint32_t i = 0; i < ring->events.slot_count && i < EVENT_SLOTS; i++)
+        await_closing(ring, &ring->events.slots[i]);
+}
+
+/*
+ * The recorder reports the count only now and then, so periods add up until it changes. It must be
+ * too high twice running, since a thread may do little but wait while its program starts.
+ */
+static bool switches_often(struct swvi_thread *self, uint64_t periods)
+{
+    struct swvi_perf *perf = &self->meter.perf;
+    uint32_t switches = perf->page ? swvi_perf_switches(perf->page) : self->slot->switches;
+    perf->periods += periods;
+    if (switches == perf->switches && !perf->page)
+        return false;
+    bool now = switches - perf->switches > MAX_SWITCHES_A_PERIOD * perf->periods;
     bool twice = now && perf->switched_often;
     perf->switches = switches;
+    perf->periods = 0;
     perf->switched_often = now;
     return twice;
 }
@@ -119,9 +189,9 @@ void swvi_perf_on_tick(struct swvi_run_state *run, struct swvi_thread *self, uin
     struct swvi_perf *perf = &self->meter.perf;
     if (perf->resting_ticks) {
         perf->resting_ticks--;
-    } else if (!perf->page) {
+    } else if (!perf->is_wanted) {
         swvi_perf_start(run, self);
-    } else if (switches_often(perf, periods)) {
+    } else if (switches_often(self, periods)) {
         swvi_perf_stop(self);
         perf->resting_ticks = RESTING_TICKS;
         swvi_trouble(run, SWV_TROUBLE_SWITCHING);

@@ -10,6 +10,8 @@
 
 #include <stackweave/sampler.h>
 
+#include "runtime/sampler/event_table.h"
+
 #include "weave/wire_frame.h"
 
 #define RING_MAGIC 0x33676e6972767773U /* "swvring3": change it with the layout */
@@ -43,6 +45,7 @@ struct swvi_ring {
     _Atomic uint16_t epoch; /* set by the reader: part of the id of every frame and set of labels */
     _Atomic uint32_t closed; /* set by the reader: threads turn their clocks off */
     _Atomic uint32_t moved;  /* set by the agent: the process has changed folder */
+    _Atomic uint32_t forbidden; /* set by the agent: the first swvi_work that a filter rules out */
 
     /*
      * The bytes of each chunk that hold whole records, and RING_CHUNK_HELD. A writer's release
@@ -51,6 +54,7 @@ struct swvi_ring {
     _Atomic uint32_t used[RING_CHUNKS];
 
     struct swvi_mailbox mailbox;
+    struct swvi_event_table events; /* only with a recorder */
 
     _Alignas(4096) unsigned char chunks[RING_CHUNKS][RING_CHUNK_BYTES];
 };

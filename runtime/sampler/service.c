@@ -48,20 +48,13 @@ static SIGNAL_SAFE_TLS bool blocked_for_fork;
  */
 static void before_fork(void)
 {
-    blocked_for_fork = !(swvi_change_mask(SIG_BLOCK, SAMPLE_BIT) & SAMPLE_BIT);
-    swvi_perf_before_fork(running());
+    blocked_for_fork = swvi_current_run && !(swvi_change_mask(SIG_BLOCK, SAMPLE_BIT) & SAMPLE_BIT);
 }
 
-static void after_fork(bool in_child)
+static void after_fork(void)
 {
-    swvi_perf_after_fork(in_child);
     if (blocked_for_fork)
         swvi_change_mask(SIG_UNBLOCK, SAMPLE_BIT);
-}
-
-static void after_fork_in_parent(void)
-{
-    after_fork(false);
 }
 
 static void after_fork_in_child(void)
@@ -70,14 +63,15 @@ static void after_fork_in_child(void)
     for (struct swvi_thread_entry *entry = swvi_thread_entries; entry; entry = entry->next) {
         swvi_thread_of(entry)->meter = (struct swvi_meter){0};
         swvi_thread_of(entry)->in_handler = false;
+        swvi_thread_of(entry)->slot = NULL;
     }
     swvi_buffers_after_fork();
-    after_fork(true);
+    after_fork();
 }
 
 static void set_up(void)
 {
-    set_up_error = -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    set_up_error = -pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 /* With the list of threads locked. */
@@ -130,6 +124,8 @@ static int begin_run(const struct swvi_run_desc *desc)
     state.perf_period_ns = use_perf ? swvi_perf_period(state.period_ns, state.tick_ns) : 0;
     state.pid = getpid();
     signal_seen_ns = swvi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    state.has_adopted = false;
+    swvi_perf_begin_run(&state);
     swvi_current_run = &state;
     return 0;
 }
@@ -159,7 +155,6 @@ static int begin(const struct swvi_run_desc *desc)
     swvi_threads_unlock();
     if (error)
         return error;
-    /* Perf events now: the first tick may come after the host has entered a sandbox. */
     error = desc->skipped_tid == gettid() ? 0 : swvi_threads_add_caller(0);
     if (error) {
         end(desc->ring);

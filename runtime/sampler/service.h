@@ -40,6 +40,9 @@ struct swvi_sampler_service {
 
 const struct swvi_sampler_service *swvi_sampler_service(void);
 
+/* After a run into the ring has ended: waits until the recorder has closed its perf events. */
+void swvi_perf_await_all(struct swvi_ring *ring);
+
 /* Valid after that call. Such an owner has a handler of its own, which the hooks do not serve. */
 extern bool swvi_sampler_owner_is_1_0;
 

@@ -14,6 +14,7 @@ struct swvi_run_state {
     pid_t pid;
     uint64_t salt; /* differs in every run, so that ids sent to an earlier ring count as unsent */
     _Atomic uint64_t timer_count;
+    atomic_bool has_adopted; /* a thread that the recorder found */
 };
 
 /* A thread's CPU time as the kernel's tick has sampled it. */
@@ -22,9 +23,12 @@ struct swvi_tick_times {
 };
 
 struct swvi_perf {
-    void *page; /* keeps the event alive in place of a descriptor; or NULL */
+    struct perf_event_mmap_page *page; /* of an event that the process has opened; or NULL */
+    bool is_wanted;                    /* the event is open, or the recorder has been asked */
+    bool is_on;                        /* and it is known to signal, so ticks leave user time to it */
     bool refused, switched_often;
-    uint32_t switches, resting_ticks;
+    uint32_t switches, resting_ticks, rest_after_blocking;
+    uint64_t periods; /* since `switches` was noted */
     uint64_t ahead; /* signals to pass over, since more came than were due */
 };
 
@@ -55,7 +59,8 @@ struct swvi_thread {
     /* Set before the handler loads swvi_current_run, which the end of a run clears before it loads
      * this. */
     atomic_bool in_handler;
-    _Atomic int perf_tag; /* 1 + the number that its event's descriptor had, which signals carry */
+    struct swvi_event_table *table;
+    struct swvi_event_slot *slot; /* in that table; NULL if there is no recorder */
     uintptr_t routine;
     struct swvi_meter meter;
     struct swvi_sample_record *sample; /* the last one */
@@ -83,7 +88,6 @@ struct swvi_labels {
 struct swvi_sampler_tls {
     struct swvi_thread *thread;
     _Atomic(const struct swvi_labels *) labels; /* switched whole, so the handler sees no half */
-    int perf_tag; /* as the thread's, and kept for a signal that comes after that has gone */
 };
 
 extern SIGNAL_SAFE_TLS struct swvi_sampler_tls swvi_sampler_tls;
@@ -123,9 +127,14 @@ bool swvi_thread_is_likely_short(const struct swvi_thread *thread);
 
 /* perf.c: signal-safe. Another thread may start the event only before the timer. */
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread);
+/* The recorder's event may signal for a moment longer. */
 void swvi_perf_stop(struct swvi_thread *thread);
-void swvi_perf_before_fork(bool may_wait);
-void swvi_perf_after_fork(bool in_child);
+/* For a thread that is about to block our signal: stops the event, and waits until it is closed. */
+void swvi_perf_silence(const struct swvi_run_state *run, struct swvi_thread *thread);
+/* These three need the list of threads locked. A slot tells the recorder that we know the thread. */
+void swvi_perf_begin_run(const struct swvi_run_state *run);
+void swvi_perf_take_slot(const struct swvi_run_state *run, struct swvi_thread *thread);
+void swvi_perf_leave_slot(struct swvi_thread *thread);
 /* Starts the event, or stops it if it costs too much. `periods` have passed since the last tick. */
 void swvi_perf_on_tick(struct swvi_run_state *run, struct swvi_thread *self, uint64_t periods);
 
@@ -140,6 +149,11 @@ bool swvi_sample_was_sent(const siginfo_t *info);
 bool swvi_sample_take(int number, siginfo_t *info, ucontext_t *context);
 int swvi_thread_changed(struct swvi_thread_entry *entry);
 void swvi_thread_ended(struct swvi_thread_entry *entry);
+/*
+ * Without the lock: adopts the threads that the recorder has found and listed, and `tid` unless it
+ * is 0. Forgets adopted threads that have ended.
+ */
+void swvi_adopt_strangers(pid_t tid);
 /* Charges what a thread still owes, and stops its clocks. `suspect` is as for swvi_clocks_settle.
  */
 void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, uint32_t suspect);

@@ -7,6 +7,9 @@
 #include "runtime/sampler/kernel_clock.h"
 #include "runtime/sampler/state.h"
 
+/* While a thread is being adopted: its id, if the recorder has seen that it can be signalled. */
+static pid_t found_by_recorder;
+
 /* The time since its last sample goes to that sample's stack, as a timer's overruns do. */
 void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, uint32_t suspect)
 {
@@ -16,6 +19,7 @@ void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, 
     if (weight && !swvi_sample_repeat(run, thread, weight))
         run->desc.ring->lost += weight;
     swvi_clocks_stop(run, thread);
+    swvi_perf_leave_slot(thread);
     thread->meter = (struct swvi_meter){0};
 }
 
@@ -52,8 +56,8 @@ static int start(struct swvi_run_state *run, struct swvi_thread *thread)
 }
 
 /*
- * A thread that a scan has found may have blocked our signal before the hooks were there. /proc
- * tells, and is asked again whenever the thread has run for a period. One that sleeps is no
+ * A thread that a scan has found may have blocked our signal past the hooks, or be a raw clone.
+ * /proc tells, and is asked again whenever the thread has run for a period. One that sleeps is no
  * trouble.
  */
 static bool seems_out_of_reach(const struct swvi_run_state *run, struct swvi_thread_entry *entry)
@@ -64,10 +68,11 @@ static bool seems_out_of_reach(const struct swvi_run_state *run, struct swvi_thr
     bool asked_before = meter->seen_blocked_ns != 0;
     if (asked_before && now_ns < meter->seen_blocked_ns + run->period_ns)
         return true;
-    if (swvi_thread_check_reachable(entry->tid, text) != -EPERM)
-        return false;
+    int error = swvi_thread_check_reachable(entry->tid, text);
+    if (error != -EPERM && error != -ENOTSUP)
+        return error == -ETIMEDOUT;
     if (asked_before)
-        swvi_trouble(run, SWV_TROUBLE_BLOCKED);
+        swvi_trouble(run, error == -EPERM ? SWV_TROUBLE_BLOCKED : SWV_TROUBLE_RAW_THREAD);
     meter->seen_blocked_ns = now_ns + 1;
     return true;
 }
@@ -88,15 +93,20 @@ int swvi_thread_changed(struct swvi_thread_entry *entry)
         return 0;
     thread->tid = entry->tid;
     thread->routine = entry->routine;
+    swvi_perf_take_slot(run, thread);
     if (is_caller)
         swvi_sampler_tls.thread = thread;
     if (entry->blocks_sigurg) {
         swvi_trouble(run, SWV_TROUBLE_BLOCKED);
+        swvi_perf_silence(run, thread);
         swvi_clocks_pause(thread);
     } else if (thread->meter.has_timer) {
         swvi_clocks_resume(run, thread);
-    } else if (is_caller || !seems_out_of_reach(run, entry)) {
+    } else if (!swvi_threads_are_barred &&
+               (is_caller || entry->tid == found_by_recorder || !seems_out_of_reach(run, entry))) {
         return start(run, thread);
+    } else {
+        swvi_perf_leave_slot(thread); /* so that the recorder keeps an eye on it */
     }
     return 0;
 }
@@ -107,7 +117,29 @@ void swvi_thread_ended(struct swvi_thread_entry *entry)
     if (swvi_current_run)
         swvi_thread_finish(swvi_current_run, thread, 0);
     thread->in_handler = false;
-    thread->perf_tag = 0;
     if (swvi_sampler_tls.thread == thread)
         swvi_sampler_tls.thread = NULL;
+}
+
+static void adopt_stranger(pid_t tid)
+{
+    found_by_recorder = tid;
+    if (tid > 0)
+        swvi_threads_adopt(tid);
+    found_by_recorder = 0;
+}
+
+/* The end of a thread that another C library started is not announced to ours. */
+void swvi_adopt_strangers(pid_t tid)
+{
+    swvi_threads_lock();
+    struct swvi_run_state *run = swvi_current_run;
+    if (run && run->desc.has_recorder && !swvi_threads_are_barred) {
+        run->has_adopted = true;
+        swvi_threads_forget_dead(false);
+        adopt_stranger(tid);
+        for (size_t i = 0; i < EVENT_STRANGERS; i++)
+            adopt_stranger(atomic_exchange(&run->desc.ring->events.strangers[i], 0));
+    }
+    swvi_threads_unlock();
 }

@@ -30,10 +30,27 @@ static void at_thread_end(void *value)
     swvi_threads_unlock();
 }
 
+/*
+ * A C library that dlmopen has loaded gives out keys from 0 again, and all the libraries keep their
+ * values in the same place in a thread. So ours is the last of the keys that are kept in place.
+ */
+static int create_last_key(pthread_key_t *key)
+{
+    pthread_key_t taken[KEYS_IN_PLACE];
+    size_t count = 0;
+    int error;
+    while (!(error = pthread_key_create(key, at_thread_end)) && *key < KEYS_IN_PLACE - 1 &&
+           count < KEYS_IN_PLACE)
+        taken[count++] = *key;
+    while (count)
+        pthread_key_delete(taken[--count]);
+    return error;
+}
+
 static void prepare(void)
 {
     swvi_signals.pid = (pid_t)SYSTEM(getpid);
-    prepare_error = -pthread_key_create(&swvi_signals.end_key, at_thread_end);
+    prepare_error = -create_last_key(&swvi_signals.end_key);
     if (!prepare_error)
         prepare_error = -pthread_atfork(NULL, NULL, swvi_signals_after_fork);
 }
@@ -74,7 +91,8 @@ static NOINLINE void *begin_thread(struct swvi_thread_entry *reserved)
 {
     int saved_errno = errno;
     void *argument = reserved->argument;
-    attach(reserved, reserved->routine);
+    if (!swvi_signals.keeps_still)
+        attach(reserved, reserved->routine);
     errno = saved_errno;
     return argument;
 }

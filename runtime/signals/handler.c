@@ -23,7 +23,7 @@ static SIGNAL_SAFE_TLS bool wait_was_ended;
 
 bool swvi_signals_in_own_process(void)
 {
-    return swvi_signals.pid == SYSTEM(getpid);
+    return !swvi_signals.keeps_still && swvi_signals.pid == SYSTEM(getpid);
 }
 
 /*
@@ -87,7 +87,8 @@ static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
             swvi_sigurg_forget(self);
         return swvi_mask_give_back(SIGURG, info, context);
     }
-    if (self) {
+    /* A raw clone that shares its creator's thread-local data finds its creator's entry. */
+    if (self && (context->uc_stack.ss_size || self->tid == SYSTEM(gettid))) {
         swvi_stack_offer(self, context, false);
         swvi_sigurg_after_ours(self);
     }

@@ -18,6 +18,7 @@ struct swvi_signals {
     atomic_bool lends_stacks; /* it has followed threads, so some may still have a stack of ours */
     atomic_bool hooked;       /* the host's calls come through the hooks */
     atomic_bool interposed;   /* and that is by the agent's exports */
+    atomic_bool keeps_still;  /* a seccomp filter may kill for any call: act as in a vfork child */
     _Atomic pid_t pid;
     pthread_key_t end_key; /* its destructor tells us that a thread is ending */
 };
@@ -128,5 +129,6 @@ void swvi_signals_before_kill(pid_t pid, int number);
 uint64_t swvi_signals_before_exec(void);
 void swvi_signals_after_exec(uint64_t closed);
 void swvi_signals_after_fork(void);
+void swvi_signals_before_filter(bool keep_still);
 
 #endif

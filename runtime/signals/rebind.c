@@ -26,6 +26,9 @@ struct object {
     uintptr_t start, end;
     uintptr_t sealed_start, sealed_end; /* what the loader made read-only after relocating */
     struct swvi_dynamic dynamic;
+    const struct swvi_hook *hooks;
+    size_t hook_count;
+    bool spares_others; /* an import that is bound to anything but `next` stays */
 };
 
 static void write_slot(const struct object *object, uintptr_t slot, void (*hook)(void))
@@ -47,13 +50,21 @@ static void write_slot(const struct object *object, uintptr_t slot, void (*hook)
 
 static const struct swvi_hook *find_hook(const struct object *object, const char *name)
 {
-    for (const struct swvi_hook *hook = swvi_hooks; hook < swvi_hooks + HOOK_COUNT; hook++) {
+    for (const struct swvi_hook *hook = object->hooks; hook < object->hooks + object->hook_count; hook++) {
         uintptr_t next = (uintptr_t)hook->next;
         /* In the object that holds `next`, the slot may be how that gets its work done. */
         if (next && strcmp(name, hook->name) == 0 && (next < object->start || next >= object->end))
             return hook;
     }
     return NULL;
+}
+
+/* Until its first call, a lazy import points into the object itself. */
+static bool is_bound_elsewhere(const struct object *object, uintptr_t slot,
+                               const struct swvi_hook *hook)
+{
+    uintptr_t target = *(const uintptr_t *)slot;
+    return target != (uintptr_t)hook->next && (target < object->start || target >= object->end);
 }
 
 static void rebind_table(const struct object *object, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
@@ -71,21 +82,16 @@ static void rebind_table(const struct object *object, Elf64_Sxword table_tag, El
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         const struct swvi_hook *hook =
             symbol->st_shndx == SHN_UNDEF ? find_hook(object, names + symbol->st_name) : NULL;
-        if (hook)
-            write_slot(object, object->info->dlpi_addr + table[i].r_offset, hook->hook);
+        uintptr_t slot = object->info->dlpi_addr + table[i].r_offset;
+        if (hook && !(object->spares_others && is_bound_elsewhere(object, slot, hook)))
+            write_slot(object, slot, hook->hook);
     }
 }
 
-static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
+static struct object describe(const struct dl_phdr_info *info, const struct swvi_hook *hooks, size_t hook_count)
 {
-    (void)size;
-    unsigned long long *loads = user;
-    if (info->dlpi_adds == loads_seen)
-        return 1;
-    if (*loads == FIRST_OBJECT)
-        *loads = info->dlpi_adds;
     struct object object = {
-        .info = info,
+        .info = info, .hooks = hooks, .hook_count = hook_count,
         .dynamic = swvi_dynamic_of(info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr)};
     uintptr_t page_mask = -(uintptr_t)getpagesize();
     for (int i = 0; i < info->dlpi_phnum; i++) {
@@ -100,6 +106,18 @@ static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
         if (header->p_type == PT_LOAD)
             object.end = address + header->p_memsz;
     }
+    return object;
+}
+
+static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size;
+    unsigned long long *loads = user;
+    if (info->dlpi_adds == loads_seen)
+        return 1;
+    if (*loads == FIRST_OBJECT)
+        *loads = info->dlpi_adds;
+    struct object object = describe(info, swvi_hooks, HOOK_COUNT);
     /* An object that another thread is still relocating cannot be found yet. */
     struct dl_find_object found;
     if (object.dynamic.entries && _dl_find_object((void *)object.dynamic.entries, &found) == 0) {
@@ -139,4 +157,28 @@ bool swvi_hooks_rebind(void)
     if (dl_iterate_phdr(rebind_object, &loads) == 0)
         loads_seen = loads;
     return true;
+}
+
+struct one_object {
+    uintptr_t address;
+    const struct swvi_hook *hooks;
+    size_t hook_count;
+};
+
+static int rebind_if_it_holds(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size;
+    const struct one_object *one = user;
+    if (!swvi_segment_find(info->dlpi_phdr, info->dlpi_phnum, one->address - info->dlpi_addr, 1))
+        return 0;
+    struct object object = describe(info, one->hooks, one->hook_count);
+    object.spares_others = true;
+    rebind_table(&object, DT_JMPREL, DT_PLTRELSZ);
+    rebind_table(&object, DT_RELA, DT_RELASZ);
+    return 1;
+}
+
+void swvi_hooks_rebind_one(uintptr_t address, const struct swvi_hook *hooks, size_t count)
+{
+    dl_iterate_phdr(rebind_if_it_holds, &(struct one_object){address, hooks, count});
 }

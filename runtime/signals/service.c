@@ -7,8 +7,20 @@ static pthread_mutex_t clients_lock = PTHREAD_MUTEX_INITIALIZER;
 /* A thread may hold one of these open long after its client has gone, so it stays taken. */
 static uint64_t ever_kept_open;
 
+void swvi_signals_before_filter(bool keep_still)
+{
+    if (!swvi_signals_in_own_process())
+        return;
+    swvi_threads_lock();
+    swvi_threads_are_barred = true;
+    swvi_signals.keeps_still = keep_still;
+    swvi_threads_unlock();
+}
+
 void swvi_signals_after_fork(void)
 {
+    if (swvi_signals.keeps_still)
+        return;
     swvi_signals.pid = (pid_t)SYSTEM(getpid);
     clients_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     swvi_threads_after_fork();

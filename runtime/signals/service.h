@@ -56,6 +56,11 @@ struct swvi_signals_service {
     void (*after_exec)(uint64_t from_before);
     /* Sends the host's SIGURG to a thread, by `send`, so that none of ours can swallow it. */
     int (*send_sigurg)(pid_t tid, int (*send)(void *call), void *call);
+    /*
+     * The host is about to install a seccomp filter that would kill it for taking on a thread; with
+     * `keep_still`, also for the calls that the hooks make. It holds for the rest of the process.
+     */
+    void (*before_filter)(bool keep_still);
 };
 
 /* This copy's own until its constructor has run. */

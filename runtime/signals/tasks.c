@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/descriptors.h"
 #include "base/util.h"
 #include "runtime/signals/threads.h"
 
@@ -15,21 +16,69 @@ static uint64_t parse_number(const char *text, unsigned base)
     return number;
 }
 
-int swvi_each_tid(void (*each)(pid_t tid, void *user), void *user)
+/* A part of the list of threads. The folder is opened anew for each. */
+struct listing {
+    off_t offset;
+    int error;
+    bool is_complete;
+    pid_t lister; /* the thread that read it, which may have lived for that alone */
+    size_t count;
+    pid_t tids[256];
+};
+
+static void list_some(void *argument)
 {
+    struct listing *listing = argument;
     long folder = SYSTEM(openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    listing->error = folder < 0 ? (int)folder : 0;
+    listing->is_complete = folder < 0;
+    listing->count = 0;
     if (folder < 0)
-        return (int)folder;
-    alignas(struct dirent64) char entries[1024] = {0};
-    for (long size; (size = SYSTEM(getdents64, folder, entries, sizeof entries)) > 0;) {
+        return;
+    if (listing->offset)
+        SYSTEM(lseek, folder, listing->offset, SEEK_SET);
+    alignas(struct dirent64) char entries[512] = {0};
+    const size_t most_at_once = sizeof entries / offsetof(struct dirent64, d_name);
+    while (!listing->is_complete && listing->count + most_at_once <= ARRAY_LENGTH(listing->tids)) {
+        long size = SYSTEM(getdents64, folder, entries, sizeof entries);
+        listing->is_complete = size <= 0;
         for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-            pid_t tid = (pid_t)parse_number(entries + at + offsetof(struct dirent64, d_name), 10);
-            if (tid)
-                each(tid, user);
+            listing->offset = ((struct dirent64 *)(entries + at))->d_off;
+            listing->tids[listing->count++] =
+                (pid_t)parse_number(entries + at + offsetof(struct dirent64, d_name), 10);
         }
     }
     SYSTEM(close, folder);
-    return 0;
+    listing->lister = (pid_t)SYSTEM(gettid);
+}
+
+int swvi_each_tid(void (*each)(pid_t tid, void *user), void *user)
+{
+    struct listing listing = {0};
+    while (!listing.is_complete) {
+        swvi_call_sparing_descriptors(list_some, &listing);
+        pid_t helper = listing.lister == SYSTEM(gettid) ? 0 : listing.lister;
+        for (size_t i = 0; i < listing.count; i++)
+            if (listing.tids[i] && listing.tids[i] != helper)
+                each(listing.tids[i], user);
+    }
+    return listing.error;
+}
+
+struct reading {
+    const char *path;
+    char *text;
+    size_t size;
+};
+
+static void read_start(void *argument)
+{
+    const struct reading *reading = argument;
+    long fd = SYSTEM(openat, AT_FDCWD, reading->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    SYSTEM(read, fd, reading->text, reading->size);
+    SYSTEM(close, fd);
 }
 
 /* Reads the start of /proc/self/task/TID/FILE as text; empty if the thread has ended. */
@@ -40,11 +89,7 @@ static void read_task_file(pid_t tid, const char *file, char *text, size_t size)
         *--first = (char)('0' + tid % 10);
     stpcpy(stpcpy(stpcpy(path, "/proc/self/task/"), first), file);
     memset(text, 0, size);
-    long fd = SYSTEM(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    SYSTEM(read, fd, text, size - 1);
-    SYSTEM(close, fd);
+    swvi_call_sparing_descriptors(read_start, &(struct reading){path, text, size - 1});
 }
 
 void swvi_thread_name(pid_t tid, char name[16])
@@ -84,6 +129,8 @@ int swvi_thread_check_reachable(pid_t tid, char text[static TASK_TEXT_BYTES])
     /* A mask does not pass in a thread that sleeps with it, as io_uring's workers do. */
     if (mask & SIGNAL_BIT(SIGURG))
         return (mask & PASSING_MASK) && *state != 'S' ? -ETIMEDOUT : -EPERM;
+    if (swvi_may_make_rare_calls() && swvi_check_libc_thread(tid) == -ENOTSUP)
+        return -ENOTSUP;
     /* In sigwait the mask looks open, but the host would be handed our signal. */
     struct swvi_call call;
     return swvi_thread_call(tid, &call) == 0 && call.number == SYS_rt_sigtimedwait ? -EPERM : 0;

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <string.h>
 
+#include "base/descriptors.h"
 #include "runtime/signals/owner.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
 
 _Atomic(struct swvi_thread_entry *) swvi_thread_entries;
 SIGNAL_SAFE_TLS struct swvi_thread_entry *swvi_own_entry;
+atomic_bool swvi_threads_are_barred;
 
 static struct swvi_thread_entry *buckets[256], *spare;
 
@@ -94,6 +96,8 @@ void swvi_entry_end(struct swvi_thread_entry *entry)
 /* An entry that belongs to no thread yet, or NULL. */
 struct swvi_thread_entry *swvi_entry_reserve(void)
 {
+    if (swvi_threads_are_barred)
+        return NULL;
     struct swvi_thread_entry *entry = spare;
     if (entry) {
         spare = entry->link;
@@ -104,7 +108,7 @@ struct swvi_thread_entry *swvi_entry_reserve(void)
         swvi_entry_announce(NULL);
         return NULL;
     }
-    entry->listed = entry->blocks_sigurg = entry->was_signalled = false;
+    entry->blocks_sigurg = entry->was_signalled = false;
     entry->was_lent_stack = false;
     entry->routine = 0;
     entry->tiny_stack.ss_size = 0;
@@ -144,26 +148,42 @@ struct swvi_thread_entry *swvi_threads_adopt(pid_t tid)
     return entry;
 }
 
-static void on_listed(pid_t tid, void *user)
+void swvi_threads_forget_dead(bool even_announced)
 {
-    (void)user;
-    struct swvi_thread_entry *entry = swvi_threads_adopt(tid);
-    if (entry)
-        entry->listed = true;
-}
-
-void swvi_threads_scan(void)
-{
-    swvi_each_tid(on_listed, NULL);
     for (struct swvi_thread_entry *entry = swvi_thread_entries; entry; entry = entry->next) {
-        /* A listing can skip a live thread while others end. */
-        if (entry->tid && !entry->listed &&
+        if (entry->tid && (even_announced || !entry->routine) &&
             SYSTEM(tgkill, swvi_signals.pid, entry->tid, 0) == -ESRCH) {
             swvi_entry_end(entry);
             swvi_entry_release(entry);
         }
-        entry->listed = false;
     }
+}
+
+static void on_listed(pid_t tid, void *user)
+{
+    (void)user;
+    swvi_entry_assign(NULL, tid);
+}
+
+static size_t count_entries(void)
+{
+    size_t count = 0;
+    for (struct swvi_thread_entry *entry = swvi_thread_entries; entry; entry = entry->next)
+        count += entry->tid != 0;
+    return count;
+}
+
+/* The list is opened only if a thread is missing, since that takes a descriptor. */
+void swvi_threads_scan(void)
+{
+    if (swvi_threads_are_barred)
+        return;
+    swvi_threads_forget_dead(true);
+    if (count_entries() != swvi_thread_count())
+        swvi_each_tid(on_listed, NULL);
+    for (struct swvi_thread_entry *entry = swvi_thread_entries; entry; entry = entry->next)
+        if (entry->tid)
+            swvi_entry_announce(entry);
 }
 
 /* The fork may have caught another thread half way through a change. */

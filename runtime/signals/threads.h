@@ -2,6 +2,7 @@
 #ifndef SWV_RUNTIME_SIGNALS_THREADS_H
 #define SWV_RUNTIME_SIGNALS_THREADS_H
 
+#include <errno.h>
 #include <stdalign.h>
 
 #include "runtime/signals/clients.h"
@@ -11,7 +12,6 @@ struct swvi_thread_entry {
     struct swvi_thread_entry *next; /* in swvi_thread_entries */
     struct swvi_thread_entry *link; /* in its bucket, or among the spare ones */
     _Atomic pid_t tid;              /* 0 if it is spare, or its thread has yet to run */
-    bool listed;                    /* by the scan that is under way */
     bool blocks_sigurg;             /* in the kernel's mask, so none of ours may be sent */
     bool was_signalled;             /* by us, at least once */
     atomic_bool was_lent_stack;     /* or was seen to have its own */
@@ -25,6 +25,9 @@ struct swvi_thread_entry {
 
 /* It only ever grows, at its head, so it can be walked without the lock. */
 extern _Atomic(struct swvi_thread_entry *) swvi_thread_entries;
+
+/* A seccomp filter would kill the host for the calls that take on a thread. Set under the lock. */
+extern atomic_bool swvi_threads_are_barred;
 
 /* The calling thread's entry, or NULL. */
 struct swvi_thread_entry *swvi_thread_self(void);
@@ -51,6 +54,23 @@ struct swvi_thread_entry *swvi_threads_adopt(pid_t tid);
 
 /* With the lock held: adopts all that the kernel lists, and forgets those that have ended. */
 void swvi_threads_scan(void);
+
+/* With the lock held. Threads that the hooks started normally say when they end, and cost no call. */
+void swvi_threads_forget_dead(bool even_announced);
+
+/*
+ * Returns 0 if a C library started the thread, which may be of any process; -ENOTSUP if a raw clone
+ * did; or why the kernel does not tell. A raw clone may share its creator's thread-local data or
+ * have none, so our handler must not run on it. The mark of a C library's thread is its list of
+ * robust mutexes, which the thread registers as its first act.
+ */
+static inline int swvi_check_libc_thread(pid_t tid)
+{
+    void *list = NULL;
+    size_t size;
+    long error = SYSTEM(get_robust_list, tid, &list, &size);
+    return error || list ? (int)error : -ENOTSUP;
+}
 
 /*
  * With the lock held: zeroed memory for the sake of threads, or NULL. Where the host has a limit on
@@ -79,7 +99,8 @@ void swvi_thread_name(pid_t tid, char name[16]);
 
 /*
  * Whether a SIGURG would reach our handler in the thread now. Returns 0, -ESRCH (it has ended),
- * -EPERM (it blocks the signal, or is in sigwait) or -ETIMEDOUT (it blocks it for a moment only).
+ * -EPERM (it blocks the signal, or is in sigwait), -ETIMEDOUT (it blocks it for a moment only) or
+ * -ENOTSUP (it is a raw clone).
  * `text` is room to read in; the thread's list of groups may be long.
  */
 #define TASK_TEXT_BYTES 16384

@@ -1,5 +1,5 @@
 set(host_sources host/main.c host/loading.c host/processes.c host/sharing.c host/signals.c
-                 host/threads.c host/throw.cpp)
+                 host/surroundings.c host/threads.c host/throw.cpp)
 pkg_check_modules(SAMPLER_LUA REQUIRED lua5.4)
 
 # The same scenarios in a program that knows nothing of us, and in one that embeds the profiler.
@@ -10,7 +10,7 @@ foreach(host plain_host embedding_host)
     PLUGIN_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
   target_include_directories(${host} SYSTEM PRIVATE ${SAMPLER_LUA_INCLUDE_DIRS})
   target_link_options(${host} PRIVATE LINKER:-z,now)
-  add_dependencies(${host} sampler_alpha sampler_omega sampler_go_like)
+  add_dependencies(${host} sampler_alpha sampler_omega sampler_go_like sampler_starter)
 endforeach()
 target_sources(embedding_host PRIVATE host/embedding.c)
 target_link_libraries(embedding_host PRIVATE stackweave)
@@ -20,11 +20,18 @@ foreach(name alpha omega)
   target_compile_definitions(sampler_${name} PRIVATE SPIN=spin_in_${name})
 endforeach()
 
+add_library(sampler_starter MODULE host/starter.c)
+# A sanitizer refuses RTLD_DEEPBIND, and cannot be loaded twice.
+target_compile_options(sampler_starter PRIVATE -fno-sanitize=all)
+target_link_options(sampler_starter PRIVATE -fno-sanitize=all)
 add_library(sampler_go_like MODULE host/go_like.c)
 
 set(profiles ${PROJECT_SOURCE_DIR}/tests/support/profiles.c)
 swv_test(sampler_hazards SOURCES hazards.c ${profiles})
 add_dependencies(test_sampler_hazards plain_host embedding_host stackweave-cli)
+swv_test(sampler_surroundings SOURCES surroundings.c ${profiles}
+         ${PROJECT_SOURCE_DIR}/tests/cli/scripts.c)
+add_dependencies(test_sampler_surroundings plain_host embedding_host stackweave-cli)
 swv_test(sampler_ring SOURCES ring.c)
 swv_test(sampler_period SOURCES period.c)
 swv_test(sampler_clocks SOURCES clocks.c clock_model.c LABELS emulated)

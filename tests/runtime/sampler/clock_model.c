@@ -50,12 +50,13 @@ void swvi_timer_delete(struct swvi_run_state *run, const struct swvi_thread *thr
 
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread)
 {
-    thread->meter.perf.page = run->perf_period_ns ? &kernel : NULL;
+    thread->meter.perf.is_wanted = run->perf_period_ns != 0;
+    thread->meter.perf.is_on = thread->meter.perf.is_wanted && !model.event_is_late;
 }
 
 void swvi_perf_stop(struct swvi_thread *thread)
 {
-    thread->meter.perf.page = NULL;
+    thread->meter.perf.is_wanted = thread->meter.perf.is_on = false;
 }
 
 void begin_run(uint64_t period_ns, uint64_t perf_period_ns, uint64_t salt)
@@ -105,7 +106,7 @@ static void deliver_signals(enum place place)
 static void step_perf_event(enum activity activity)
 {
     kernel.perf_count_ns += STEP_NS;
-    if (!model.thread.meter.perf.page || kernel.perf_count_ns < model.run.perf_period_ns)
+    if (!model.thread.meter.perf.is_wanted || model.event_is_late || kernel.perf_count_ns < model.run.perf_period_ns)
         return;
     kernel.perf_count_ns -= model.run.perf_period_ns;
     kernel.perf_pending |= activity != IN_KERNEL;
@@ -141,6 +142,6 @@ uint64_t end_thread(uint32_t suspect)
     model.weight[last_sampled] += weight;
     swvi_clocks_stop(&model.run, &model.thread);
     assert_int_equal(model.run.timer_count, 0);
-    assert_null(model.thread.meter.perf.page);
+    assert_false(model.thread.meter.perf.is_on);
     return weight;
 }

@@ -29,6 +29,7 @@ struct model {
     struct swvi_thread thread;
     /* A test may set these at any time. */
     bool signal_blocked, ticks_miss, clocks_refused;
+    bool event_is_late; /* the recorder has yet to open it */
     /* The samples that the handler has taken of the thread. */
     uint64_t weight[PLACE_COUNT], samples;
     uint64_t first_expiry_ns; /* as the timer was armed */

@@ -46,6 +46,24 @@ static void a_tick_alone_weighs_all_that_is_owed(void **state)
     }
 }
 
+static void an_event_that_opens_late_loses_no_period(void **state)
+{
+    (void)state;
+    for (uint64_t salt = 0; salt < 40; salt++) {
+        begin_run(PERIOD_NS, PERIOD_NS, salt);
+        model.event_is_late = true;
+        begin_thread(0);
+        spend(IN_USER, 22, FIRST);
+        assert_int_equal(model.samples, 5);
+        model.event_is_late = false;
+        spend(IN_USER, 10, FIRST);
+        assert_int_equal(model.weight[FIRST], 32);
+        spend(IN_USER, 20, SECOND);
+        end_thread(0);
+        assert_weights(32, 20, 0);
+    }
+}
+
 static void a_period_may_be_longer_than_a_tick(void **state)
 {
     (void)state;
@@ -394,6 +412,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tick_alone_weighs_all_that_is_owed),
+        cmocka_unit_test(an_event_that_opens_late_loses_no_period),
         cmocka_unit_test(a_period_may_be_longer_than_a_tick),
         cmocka_unit_test(a_late_tick_takes_what_the_others_missed),
         cmocka_unit_test(overruns_count_if_the_clock_is_refused),

@@ -236,7 +236,8 @@ static void falls_back_when_calls_are_refused(void **state)
     (void)state;
     sample("refusals", 2000);
     assert_at_least(weight_of("sandboxed;burn"), 120);
-    assert_true(report_holds("", "perf events were refused"));
+    if (embedded) /* the recorder is outside the filter */
+        assert_true(report_holds("", "perf events were refused"));
 }
 
 static void makes_only_the_documented_calls(void **state)

@@ -32,7 +32,7 @@ struct scenario {
 
 /* Each list ends with a NULL name. */
 extern const struct scenario loading_scenarios[], process_scenarios[], signal_scenarios[],
-    sharing_scenarios[], thread_scenarios[], embedding_scenarios[], stack_scenarios[],
+    sharing_scenarios[], thread_scenarios[], surroundings_scenarios[], embedding_scenarios[], stack_scenarios[],
     mask_scenarios[], agent_scenarios[];
 
 double cpu_ms(clockid_t clock);
@@ -48,6 +48,8 @@ pthread_t start_thread(void *(*routine)(void *), void *argument);
 void run_threads(int count, void *(*routine)(void *));
 void wait_for_success(pid_t child);
 void throw_and_catch(void);
+/* Installs a seccomp filter for the calling thread. The last two are its SECCOMP_RET_* results. */
+void filter_calls(const int *numbers, size_t count, uint32_t listed, uint32_t others);
 long count_lines(const char *path, const char *part);
 long status_kb(const char *field);
 

@@ -79,7 +79,7 @@ static void reuses_descriptors(void)
     }
 }
 
-static void filter_calls(const int *numbers, size_t count, uint32_t listed, uint32_t others)
+void filter_calls(const int *numbers, size_t count, uint32_t listed, uint32_t others)
 {
     struct sock_filter code[128] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)}, *next = code + 1;
     for (size_t i = 0; i < count; i++) {
@@ -111,21 +111,17 @@ static void in_new_thread(void)
 }
 
 /* The rows of the table in docs/safety.md. */
-#define HANDLER_CALLS                                                                           \
+#define HANDLER_CALLS \
     SYS_rt_sigreturn, SYS_clock_gettime, SYS_prctl, SYS_gettid, SYS_getpid, SYS_rt_sigprocmask, \
-        SYS_rt_sigaction, SYS_rt_sigpending, SYS_sigaltstack, SYS_timer_delete
-#define PERF_CALLS SYS_perf_event_open, SYS_fcntl, SYS_mmap, SYS_ioctl, SYS_close, SYS_munmap
-#define THREAD_CALLS                                                                            \
-    SYS_prlimit64, SYS_timer_create, SYS_timer_settime, SYS_sigaltstack, SYS_sched_getaffinity, \
-        SYS_munlock, SYS_mprotect, SYS_futex, SYS_brk, SYS_getrandom
-#define RUN_CALLS SYS_rt_sigaction, SYS_madvise, SYS_clock_getres, SYS_nanosleep
-#define FORK_CALLS                                                                      \
+    SYS_rt_sigaction, SYS_sigaltstack, SYS_futex, SYS_timer_settime, SYS_timer_delete, SYS_mmap, SYS_munmap
+#define THREAD_CALLS SYS_prlimit64, SYS_timer_create, SYS_munlock, SYS_mprotect, SYS_tgkill
+#define FORK_CALLS \
     SYS_socket, SYS_connect, SYS_getsockopt, SYS_sendmsg, SYS_memfd_create, SYS_fchmod, \
-        SYS_ftruncate
+    SYS_ftruncate, SYS_fcntl, SYS_madvise, SYS_close, SYS_getcwd, SYS_sched_getaffinity
 
 static REAL_FRAME void *under_kill_filter(void *unused)
 {
-    static const int allowed[] = {HANDLER_CALLS, PERF_CALLS, SYS_exit};
+    static const int allowed[] = {HANDLER_CALLS, SYS_exit};
     profile_this_thread();
     filter_calls(allowed, ARRAY_LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     burn(100);
@@ -142,9 +138,9 @@ static REAL_FRAME void *born_under_kill_filter(void *unused)
 
 static void *breeds_under_kill_filter(void *unused)
 {
-    static const int allowed[] = {HANDLER_CALLS, PERF_CALLS, THREAD_CALLS, RUN_CALLS, FORK_CALLS,
+    static const int allowed[] = {HANDLER_CALLS, THREAD_CALLS, FORK_CALLS,
                                   /* The host's own. */
-                                  SYS_clone, SYS_clone3, SYS_set_robust_list, SYS_rseq, SYS_wait4,
+                                  SYS_brk, SYS_getrandom, SYS_clone, SYS_clone3, SYS_set_robust_list, SYS_rseq, SYS_wait4,
                                   SYS_exit, SYS_exit_group};
     filter_calls(allowed, ARRAY_LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     run_threads(1, born_under_kill_filter);
@@ -157,8 +153,8 @@ static void *breeds_under_kill_filter(void *unused)
 
 static void kill_filter(void)
 {
-    run_threads(1, under_kill_filter);
     run_threads(1, breeds_under_kill_filter);
+    run_threads(1, under_kill_filter); /* last, since the agent then takes on no more threads */
 }
 
 static REAL_FRAME void as_daemon(void)

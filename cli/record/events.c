@@ -1,0 +1,123 @@
+#include "cli/record/events.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/signals/system.h"
+
+bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *ring)
+{
+    const struct swvi_event_table *table = &ring->events;
+    bool shares_our_ids = table->pid == pid;
+    *events = (struct swvi_events){
+        .pid = pid,
+        .ring = ring,
+        .period_ns = table->period_ns,
+        .ring_address = table->ring_address,
+        .shares_our_ids = shares_our_ids,
+        .may_open = shares_our_ids && table->clock != SWV_CLOCK_TIMER,
+        .may_inspect = true,
+        .pages = calloc(EVENT_SLOTS, sizeof(struct perf_event_mmap_page *))};
+    return events->pages != NULL;
+}
+
+/*
+ * Whether the thread belongs to the process, and the process still has its ring. An event ends at
+ * exec, but one that is opened just after exec would signal the new program.
+ */
+static int check_image(const struct swvi_events *events, pid_t tid)
+{
+    char thread[64], ring[96];
+    uint64_t page_mask = (uint64_t)getpagesize() - 1;
+    uint64_t end = (events->ring_address + sizeof *events->ring + page_mask) & ~page_mask;
+    snprintf(thread, sizeof thread, "/proc/%d/task/%d", events->pid, tid);
+    /* By the thread's id, since a first thread that has ended shows no mappings. */
+    snprintf(ring, sizeof ring, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+             events->ring_address, end);
+    struct stat status;
+    if (lstat(thread, &status) == 0 && lstat(ring, &status) == 0)
+        return 0;
+    return errno == ENOENT ? -ESRCH : -errno;
+}
+
+int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns,
+                     bool signal_once, struct perf_event_mmap_page **page)
+{
+    int error = events->may_open && tid > 0 ? swvi_perf_prepare(tid, period_ns) : -EPERM;
+    if (error)
+        return error;
+    error = check_image(events, tid);
+    if (error) {
+        close(PERF_DESCRIPTOR);
+        return error;
+    }
+    *page = swvi_perf_enable(signal_once);
+    return *page ? 0 : -ENOMEM;
+}
+
+static void close_event(struct swvi_events *events, uint32_t index)
+{
+    if (events->pages[index])
+        swvi_perf_close(events->pages[index]);
+    events->pages[index] = NULL;
+}
+
+/* The thread may end meanwhile, and clear its id. */
+static void make_idle(struct swvi_event_slot *slot)
+{
+    atomic_fetch_and(&slot->word, ~SLOT_STATE_MASK);
+    SYSTEM(futex, &slot->word, FUTEX_WAKE, INT_MAX);
+}
+
+static void open_event(struct swvi_events *events, uint32_t index, uint32_t wanted)
+{
+    struct swvi_event_slot *slot = &events->ring->events.slots[index];
+    pid_t tid = SLOT_TID(wanted);
+    uint32_t served = SLOT_WORD(tid, SLOT_SERVED);
+    slot->switches = 0;
+    if (!atomic_compare_exchange_strong(&slot->word, &wanted, served))
+        return;
+    int error = swvi_events_open(events, tid, events->period_ns, false, &events->pages[index]);
+    if (error)
+        atomic_compare_exchange_strong(&slot->word, &served, SLOT_WORD(tid, SLOT_REFUSED));
+    if (error && error != -ESRCH)
+        events->ring->troubles |= SWV_TROUBLE_NO_PERF;
+}
+
+void swvi_events_serve(struct swvi_events *events)
+{
+    struct swvi_event_table *table = &events->ring->events;
+    uint32_t count = table->slot_count;
+    if (count > events->slot_count && count <= EVENT_SLOTS)
+        events->slot_count = count;
+    for (uint32_t i = 0; i < events->slot_count; i++) {
+        uint32_t word = table->slots[i].word;
+        if (SLOT_STATE(word) != SLOT_SERVED)
+            close_event(events, i);
+        else if (events->pages[i])
+            table->slots[i].switches = swvi_perf_switches(events->pages[i]);
+        if (SLOT_STATE(word) == SLOT_UNWANTED)
+            make_idle(&table->slots[i]);
+        else if (SLOT_STATE(word) == SLOT_WANTED)
+            open_event(events, i, word);
+    }
+}
+
+void swvi_events_free(struct swvi_events *events)
+{
+    for (uint32_t i = 0; i < events->slot_count; i++) {
+        struct swvi_event_slot *slot = &events->ring->events.slots[i];
+        close_event(events, i);
+        if (SLOT_STATE(slot->word) != SLOT_IDLE)
+            make_idle(slot);
+    }
+    while (events->knock_count)
+        swvi_perf_close(events->knocks[--events->knock_count]);
+    free(events->pages);
+}

@@ -1,0 +1,43 @@
+/*
+ * The perf events of one process image, which the recorder opens and closes as the image's threads
+ * ask: see runtime/sampler/event_table.h. Only the keeper's thread calls these (keeper.h).
+ */
+#ifndef SWV_CLI_RECORD_EVENTS_H
+#define SWV_CLI_RECORD_EVENTS_H
+
+#include <sys/types.h>
+
+#include "runtime/sampler/perf_event.h"
+#include "runtime/sampler/ring.h"
+
+struct swvi_events {
+    pid_t pid;
+    struct swvi_ring *ring;
+    /* Copied from the table at the start, since the process may write over it. */
+    uint64_t period_ns, ring_address;
+    bool shares_our_ids; /* it is in our pid namespace */
+    bool may_open;
+    bool may_inspect; /* by get_robust_list */
+    uint32_t slot_count;                 /* of `pages` that may be in use */
+    struct perf_event_mmap_page **pages; /* for each slot, its event or NULL */
+    size_t knock_count;
+    struct perf_event_mmap_page *knocks[EVENT_STRANGERS]; /* see strangers.c */
+};
+
+/* Returns false if there is no memory. The caller may then clear `may_open` and `may_inspect`. */
+bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *ring);
+
+/* Closes every event, and lets any thread go on that waits for that. */
+void swvi_events_free(struct swvi_events *events);
+
+/* Opens and closes what the slots ask for, and tells each how often its thread has been switched. */
+void swvi_events_serve(struct swvi_events *events);
+
+/* Returns 0, -ESRCH if the thread or the image has ended, or why the event was refused. */
+int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns,
+                     bool signal_once, struct perf_event_mmap_page **page);
+
+/* strangers.c: looks once for threads that the sampler does not know, and makes them known. */
+void swvi_events_seek_strangers(struct swvi_events *events);
+
+#endif

@@ -1,0 +1,180 @@
+#include "cli/record/keeper.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/rare_calls.h"
+#include "cli/record/events.h"
+#include "runtime/signals/system.h"
+
+/* How often every image is served, whether or not it rings its bell. */
+#define ROUND_NS (20 * NS_PER_MS)
+
+/* Listing thousands of threads is slow. It gets one part in this many of the keeper's time. */
+#define SEEKING_SHARE 50
+
+/* From Linux 5.16, futex_waitv waits on this many words. Before that, the bells are polled. */
+#define MAX_BELLS 128
+#define POLL_US 2000
+#define FUTEX_WAITV_CALL 449
+#define FUTEX_OF_32_BITS 2
+
+struct awaited_bell {
+    uint64_t value, address;
+    uint32_t flags, reserved;
+};
+
+struct kept {
+    struct kept *next;
+    uint32_t bell; /* its value when the image was last served */
+    struct swvi_events events;
+};
+
+struct swvi_keeper {
+    pthread_t thread;
+    pthread_mutex_t mutex; /* guards the fields below */
+    _Atomic uint32_t bell; /* of the recorder's first thread */
+    struct kept *images;   /* those that rang last come first, and their bells are waited on */
+    bool stopping;
+    bool may_open, may_inspect, may_wait_for_many; /* as far as a seccomp filter goes */
+    uint64_t next_round_ns, next_seeking_ns;
+};
+
+static void serve_all(struct swvi_keeper *keeper, bool even_silent)
+{
+    for (struct kept **place = &keeper->images, *image; (image = *place);) {
+        uint32_t bell = image->events.ring->events.bell;
+        bool rang = bell != image->bell;
+        image->bell = bell;
+        image->events.may_open &= keeper->may_open;
+        image->events.may_inspect = keeper->may_inspect;
+        if (rang || even_silent)
+            swvi_events_serve(&image->events);
+        if (rang && image != keeper->images) {
+            *place = image->next;
+            image->next = keeper->images;
+            keeper->images = image;
+        } else {
+            place = &image->next;
+        }
+    }
+}
+
+static void work(struct swvi_keeper *keeper)
+{
+    uint64_t now_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+    bool round_is_due = now_ns >= keeper->next_round_ns;
+    serve_all(keeper, round_is_due);
+    if (round_is_due)
+        keeper->next_round_ns = now_ns + ROUND_NS;
+    if (!round_is_due || now_ns < keeper->next_seeking_ns)
+        return;
+    uint64_t cpu_ns = swvi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (struct kept *image = keeper->images; image; image = image->next)
+        swvi_events_seek_strangers(&image->events);
+    keeper->next_seeking_ns =
+        now_ns + SEEKING_SHARE * (swvi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+}
+
+static struct awaited_bell awaited(const _Atomic uint32_t *bell, uint32_t value)
+{
+    return (struct awaited_bell){value, (uintptr_t)bell, FUTEX_OF_32_BITS, 0};
+}
+
+/* Lets go of the mutex meanwhile. A ring that is unmapped by then just ends the wait. */
+static void wait_for_bells(struct swvi_keeper *keeper)
+{
+    struct awaited_bell bells[MAX_BELLS] = {awaited(&keeper->bell, keeper->bell)};
+    long count = 1;
+    for (const struct kept *image = keeper->images; image && count < MAX_BELLS; image = image->next)
+        bells[count++] = awaited(&image->events.ring->events.bell, image->bell);
+    struct timespec deadline = swvi_from_ns(keeper->next_round_ns);
+    pthread_mutex_unlock(&keeper->mutex);
+    long result = keeper->may_wait_for_many ?
+        swvi_syscall(FUTEX_WAITV_CALL, (long)bells, count, 0, (long)&deadline, CLOCK_MONOTONIC, 0) : -ENOSYS;
+    if (result < 0 && result != -EAGAIN && result != -ETIMEDOUT)
+        swvi_nap_us(keeper->may_open ? POLL_US : ROUND_NS / 1000);
+    pthread_mutex_lock(&keeper->mutex);
+}
+
+static void *run(void *argument)
+{
+    struct swvi_keeper *keeper = argument;
+    /* PERF_DESCRIPTOR is then always free, and no child of the recorder inherits an event. */
+    keeper->may_open = keeper->may_open && close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
+    pthread_mutex_lock(&keeper->mutex);
+    while (!keeper->stopping) {
+        work(keeper);
+        wait_for_bells(keeper);
+    }
+    pthread_mutex_unlock(&keeper->mutex);
+    return NULL;
+}
+
+struct swvi_keeper *swvi_keeper_start(void)
+{
+    struct swvi_keeper *keeper = malloc(sizeof *keeper);
+    if (!keeper)
+        return NULL;
+    *keeper = (struct swvi_keeper){.mutex = PTHREAD_MUTEX_INITIALIZER,
+ .may_open = swvi_survives_call(SYS_perf_event_open) && swvi_survives_call(SYS_close_range),
+ .may_inspect = swvi_survives_call(SYS_get_robust_list),
+ .may_wait_for_many = swvi_survives_call(FUTEX_WAITV_CALL)};
+    /* The thread inherits the mask that leaves signals to the recorder's signalfd. */
+    if (pthread_create(&keeper->thread, NULL, run, keeper) == 0)
+        return keeper;
+    free(keeper);
+    return NULL;
+}
+
+static void unlock_and_wake(struct swvi_keeper *keeper)
+{
+    keeper->bell++;
+    pthread_mutex_unlock(&keeper->mutex);
+    SYSTEM(futex, &keeper->bell, FUTEX_WAKE, 1);
+}
+
+void swvi_keeper_stop(struct swvi_keeper *keeper)
+{
+    if (!keeper)
+        return;
+    pthread_mutex_lock(&keeper->mutex);
+    keeper->stopping = true;
+    unlock_and_wake(keeper);
+    pthread_join(keeper->thread, NULL);
+    free(keeper);
+}
+
+bool swvi_keeper_add(struct swvi_keeper *keeper, pid_t pid, struct swvi_ring *ring)
+{
+    struct kept *image = keeper ? calloc(1, sizeof *image) : NULL;
+    if (!image || !swvi_events_init(&image->events, pid, ring)) {
+        free(image);
+        return false;
+    }
+    pthread_mutex_lock(&keeper->mutex);
+    image->next = keeper->images;
+    keeper->images = image;
+    unlock_and_wake(keeper);
+    return true;
+}
+
+void swvi_keeper_remove(struct swvi_keeper *keeper, const struct swvi_ring *ring)
+{
+    if (!keeper)
+        return;
+    pthread_mutex_lock(&keeper->mutex);
+    struct kept **place = &keeper->images;
+    while (*place && (*place)->events.ring != ring)
+        place = &(*place)->next;
+    struct kept *image = *place;
+    if (image)
+        *place = image->next;
+    pthread_mutex_unlock(&keeper->mutex);
+    if (image)
+        swvi_events_free(&image->events);
+    free(image);
+}

@@ -115,8 +115,9 @@ static void check_perf(long tick_hz)
     }
     finding(LIMITED, "perf events: %s; above %ld Hz, samples weigh more but come no oftener",
             strerror(error), tick_hz);
-    finding(ADVICE, error == EACCES   ? "As root: sysctl kernel.perf_event_paranoid=2"
-                    : error == EINVAL ? "They need Linux 5.13 or later."
+    finding(ADVICE, error == EACCES ? "As root: sysctl kernel.perf_event_paranoid=2"
+                    : error == EINVAL
+                        ? "They need Linux 5.13 or later."
                         : "Allow perf_event_open; in a container, add the capability PERFMON.");
 }
 

@@ -15,15 +15,15 @@ bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *r
 {
     const struct swvi_event_table *table = &ring->events;
     bool shares_our_ids = table->pid == pid;
-    *events = (struct swvi_events){
-        .pid = pid,
-        .ring = ring,
-        .period_ns = table->period_ns,
-        .ring_address = table->ring_address,
-        .shares_our_ids = shares_our_ids,
-        .may_open = shares_our_ids && table->clock != SWV_CLOCK_TIMER,
-        .may_inspect = true,
-        .pages = calloc(EVENT_SLOTS, sizeof(struct perf_event_mmap_page *))};
+    *events =
+        (struct swvi_events){.pid = pid,
+                             .ring = ring,
+                             .period_ns = table->period_ns,
+                             .ring_address = table->ring_address,
+                             .shares_our_ids = shares_our_ids,
+                             .may_open = shares_our_ids && table->clock != SWV_CLOCK_TIMER,
+                             .may_inspect = true,
+                             .pages = calloc(EVENT_SLOTS, sizeof(struct perf_event_mmap_page *))};
     return events->pages != NULL;
 }
 

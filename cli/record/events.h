@@ -17,7 +17,7 @@ struct swvi_events {
     uint64_t period_ns, ring_address;
     bool shares_our_ids; /* it is in our pid namespace */
     bool may_open;
-    bool may_inspect; /* by get_robust_list */
+    bool may_inspect;                    /* by get_robust_list */
     uint32_t slot_count;                 /* of `pages` that may be in use */
     struct perf_event_mmap_page **pages; /* for each slot, its event or NULL */
     size_t knock_count;
@@ -30,7 +30,8 @@ bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *r
 /* Closes every event, and lets any thread go on that waits for that. */
 void swvi_events_free(struct swvi_events *events);
 
-/* Opens and closes what the slots ask for, and tells each how often its thread has been switched. */
+/* Opens and closes what the slots ask for, and tells each how often its thread has been switched.
+ */
 void swvi_events_serve(struct swvi_events *events);
 
 /* Returns 0, -ESRCH if the thread or the image has ended, or why the event was refused. */

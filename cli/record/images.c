@@ -198,9 +198,9 @@ static void note_filter(const struct swvi_image *image)
         [WORK_PROCESSES] = "any processes that it started afterwards were not sampled"};
     uint32_t forbidden = image->ring->forbidden;
     if (forbidden && forbidden < ARRAY_LENGTH(left_out))
-        swvi_images_note(image->all,
-                         "%s installed a seccomp filter that kills for system calls of ours, so %s.",
-                         image->hello.name, left_out[forbidden]);
+        swvi_images_note(
+            image->all, "%s installed a seccomp filter that kills for system calls of ours, so %s.",
+            image->hello.name, left_out[forbidden]);
 }
 
 static void drop(struct swvi_image **place)

@@ -12,7 +12,7 @@ struct swvi_images {
     struct swvi_writer *writer;
     swv_resolver *resolver;
     struct swvi_image *live;
-    bool native_only; /* no VM is asked for frames, so none is sought or mentioned */
+    bool native_only;           /* no VM is asked for frames, so none is sought or mentioned */
     struct swvi_keeper *keeper; /* of perf events; NULL until the first image comes */
     struct swvi_vms vms;
     struct swvi_notes notes;

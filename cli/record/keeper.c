@@ -93,8 +93,9 @@ static void wait_for_bells(struct swvi_keeper *keeper)
         bells[count++] = awaited(&image->events.ring->events.bell, image->bell);
     struct timespec deadline = swvi_from_ns(keeper->next_round_ns);
     pthread_mutex_unlock(&keeper->mutex);
-    long result = keeper->may_wait_for_many ?
-        swvi_syscall(FUTEX_WAITV_CALL, (long)bells, count, 0, (long)&deadline, CLOCK_MONOTONIC, 0) : -ENOSYS;
+    long result = keeper->may_wait_for_many ? swvi_syscall(FUTEX_WAITV_CALL, (long)bells, count, 0,
+                                                           (long)&deadline, CLOCK_MONOTONIC, 0)
+                                            : -ENOSYS;
     if (result < 0 && result != -EAGAIN && result != -ETIMEDOUT)
         swvi_nap_us(keeper->may_open ? POLL_US : ROUND_NS / 1000);
     pthread_mutex_lock(&keeper->mutex);
@@ -120,9 +121,10 @@ struct swvi_keeper *swvi_keeper_start(void)
     if (!keeper)
         return NULL;
     *keeper = (struct swvi_keeper){.mutex = PTHREAD_MUTEX_INITIALIZER,
- .may_open = swvi_survives_call(SYS_perf_event_open) && swvi_survives_call(SYS_close_range),
- .may_inspect = swvi_survives_call(SYS_get_robust_list),
- .may_wait_for_many = swvi_survives_call(FUTEX_WAITV_CALL)};
+                                   .may_open = swvi_survives_call(SYS_perf_event_open) &&
+                                               swvi_survives_call(SYS_close_range),
+                                   .may_inspect = swvi_survives_call(SYS_get_robust_list),
+                                   .may_wait_for_many = swvi_survives_call(FUTEX_WAITV_CALL)};
     /* The thread inherits the mask that leaves signals to the recorder's signalfd. */
     if (pthread_create(&keeper->thread, NULL, run, keeper) == 0)
         return keeper;

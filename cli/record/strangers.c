@@ -78,7 +78,7 @@ void swvi_events_seek_strangers(struct swvi_events *events)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", events->pid);
     bool takes_more = !(ring->troubles & SWV_TROUBLE_NO_MEMORY) &&
- (!ring->forbidden || ring->forbidden > WORK_THREADS);
+                      (!ring->forbidden || ring->forbidden > WORK_THREADS);
     DIR *folder = events->shares_our_ids && takes_more && has_threads(path) ? opendir(path) : NULL;
     if (!folder)
         return;

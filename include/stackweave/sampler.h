@@ -71,8 +71,8 @@ enum {
     SWV_TROUBLE_BEHIND = 1 << 8,    /* the ring was over half full, so captures were spaced out */
     SWV_TROUBLE_NO_MEMORY = 1 << 9, /* a thread was left out, to spare the host's address space */
     SWV_TROUBLE_MEMORY_LOCK = 1 << 10, /* `record` stopped, so that mlockall could succeed */
-    SWV_TROUBLE_RAW_THREAD = 1 << 11, /* a thread was left out, since a raw clone made it */
-    SWV_TROUBLE_UNREACHED = 1 << 12 /* the recorder found a thread, but could not signal it */
+    SWV_TROUBLE_RAW_THREAD = 1 << 11,  /* a thread was left out, since a raw clone made it */
+    SWV_TROUBLE_UNREACHED = 1 << 12    /* the recorder found a thread, but could not signal it */
 };
 
 typedef struct swv_sampler_stats {
@@ -89,9 +89,9 @@ typedef struct swv_sampler swv_sampler;
 
 /*
  * Starts sampling all threads. It keeps no thread of its own, though in a process with several it
- * starts one for a moment whenever it needs a descriptor. options may be NULL. Returns 0, -EINVAL, -EBUSY
- * (the process is being sampled, perhaps by `stackweave record`), -ENOMEM, timer_create's error,
- * or swv_unwinder_load's.
+ * starts one for a moment whenever it needs a descriptor. options may be NULL. Returns 0, -EINVAL,
+ * -EBUSY (the process is being sampled, perhaps by `stackweave record`), -ENOMEM, timer_create's
+ * error, or swv_unwinder_load's.
  */
 SWV_API int swv_sampler_start(const swv_sampler_options *options, swv_sampler **out);
 

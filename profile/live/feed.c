@@ -84,12 +84,14 @@ void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles)
     } notes[] = {
         {SWV_TROUBLE_NO_PERF, "perf events were refused, so samples came once a kernel tick and "
                               "weigh more. They are refused for a process that is another user's, "
- "is not dumpable or is in another pid namespace, and to an embedded "
- "sampler under seccomp; `stackweave doctor` checks the rest."},
-        {SWV_TROUBLE_UNREACHED, "Some threads were sampled late or not at all: they were started past our "
- "hooks, and could not be reached without a perf event."},
-        {SWV_TROUBLE_RAW_THREAD, "Some threads were not sampled: a raw clone made them, so a signal "
- "handler cannot safely run on them."},
+                              "is not dumpable or is in another pid namespace, and to an embedded "
+                              "sampler under seccomp; `stackweave doctor` checks the rest."},
+        {SWV_TROUBLE_UNREACHED,
+         "Some threads were sampled late or not at all: they were started past our "
+         "hooks, and could not be reached without a perf event."},
+        {SWV_TROUBLE_RAW_THREAD,
+         "Some threads were not sampled: a raw clone made them, so a signal "
+         "handler cannot safely run on them."},
         {SWV_TROUBLE_NO_TIMER, "Some threads were not sampled: they could get no timer. Raise "
                                "`ulimit -i`, or allow timer_create."},
         {SWV_TROUBLE_BLOCKED, "Some threads were not sampled while they kept SIGURG blocked."},

@@ -5,8 +5,8 @@
  * that it neither takes a number that the host counts on nor loses a file that the host closes. The
  * resolver keeps files open, and so no other thread may use it.
  *
- * A second thread, the anchor, only waits for the drainer. If the host's threads all end, the anchor
- * still has the host's descriptors, and the C library runs the exit handlers on it.
+ * A second thread, the anchor, only waits for the drainer. If the host's threads all end, the
+ * anchor still has the host's descriptors, and the C library runs the exit handlers on it.
  */
 #include <stackweave/profiler.h>
 
@@ -37,8 +37,8 @@ struct swv_profiler {
     pid_t pid;
     swv_sampler_options options;
     pthread_t anchor;
-    sigset_t host_mask;    /* of the thread that started the profiler */
-    pthread_mutex_t mutex; /* guards the fields below */
+    sigset_t host_mask;            /* of the thread that started the profiler */
+    pthread_mutex_t mutex;         /* guards the fields below */
     pthread_cond_t changed, ended; /* the anchor waits on the second, so that it never wakes */
     enum phase phase;
     bool wants_update; /* of the recording, by the drainer */
@@ -233,7 +233,7 @@ int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
                                .options = options,
                                .mutex = PTHREAD_MUTEX_INITIALIZER,
                                .changed = PTHREAD_COND_INITIALIZER,
- .ended = PTHREAD_COND_INITIALIZER};
+                               .ended = PTHREAD_COND_INITIALIZER};
     error = swv_sampler_thread_attach();
     if (!error)
         error = start_threads(profiler);

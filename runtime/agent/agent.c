@@ -20,8 +20,8 @@
 #include "runtime/agent/modules.h"
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/vms.h"
-#include "runtime/signals/service.h"
 #include "runtime/sampler/service.h"
+#include "runtime/signals/service.h"
 #include "runtime/signals/system.h"
 
 static struct swvi_invitation invitation;

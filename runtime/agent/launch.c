@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/descriptors.h"
 #include "base/util.h"
 #include "runtime/agent/environment.h"
 #include "runtime/agent/sandbox.h"
@@ -131,10 +132,8 @@ static int folder_after(const posix_spawn_file_actions_t *actions)
     return folder;
 }
 
-bool swvi_launch_allows_agent(const struct swvi_launch *launch)
+static bool judge_launch(const struct swvi_launch *launch)
 {
-    if (swvi_sandbox_is_entered())
-        return swvi_sandbox_reaches_agent();
     if (!launch->path)
         return judge_descriptor(launch->folder);
     int folder = launch->actions ? folder_after(launch->actions) : launch->folder;
@@ -144,4 +143,36 @@ bool swvi_launch_allows_agent(const struct swvi_launch *launch)
     if (launch->actions && folder >= 0)
         SYSTEM(close, folder);
     return allows;
+}
+
+static bool needs_hosts_descriptors(const struct swvi_launch *launch)
+{
+    const struct spawn_action *list =
+        launch->actions ? (const void *)launch->actions->__actions : NULL;
+    for (int i = 0; list && i < launch->actions->__used; i++)
+        if (list[i].kind == ACTION_FCHDIR)
+            return true;
+    return launch->folder != AT_FDCWD;
+}
+
+struct verdict {
+    const struct swvi_launch *launch;
+    bool allows_agent;
+};
+
+static void reach_verdict(void *argument)
+{
+    struct verdict *verdict = argument;
+    verdict->allows_agent = judge_launch(verdict->launch);
+}
+
+bool swvi_launch_allows_agent(const struct swvi_launch *launch)
+{
+    if (swvi_sandbox_is_entered())
+        return swvi_sandbox_reaches_agent();
+    if (needs_hosts_descriptors(launch))
+        return judge_launch(launch);
+    struct verdict verdict = {launch, false};
+    swvi_call_sparing_descriptors(reach_verdict, &verdict);
+    return verdict.allows_agent;
 }

@@ -18,10 +18,11 @@
  * its own `exit`, `kill` or `sigaction`, and mean to call that; so those are left alone.
  */
 #define LIST_WAIT(result, name, parameters, arguments) HOOK_##name,
-static const int redirected[] = {HOOK_pthread_create, HOOK_thrd_create,     HOOK_sigaltstack,
-                                 HOOK_sigprocmask,    HOOK_pthread_sigmask, HOOK_signalfd,
-                                 HOOK_sigwait,        HOOK_sigwaitinfo,     HOOK_sigtimedwait,
-                                 SWVI_MASKED_WAITS(LIST_WAIT)};
+static const int redirected[] = {HOOK_pthread_create,  HOOK_thrd_create,
+                                 HOOK_sigaltstack,     HOOK_sigprocmask,
+                                 HOOK_pthread_sigmask, HOOK_signalfd,
+                                 HOOK_sigwait,         HOOK_sigwaitinfo,
+                                 HOOK_sigtimedwait,    SWVI_MASKED_WAITS(LIST_WAIT)};
 
 /* With the exported functions, which an ordinary plugin's imports would be bound to anyway. */
 static struct swvi_hook hooks[ARRAY_LENGTH(redirected)];

@@ -57,7 +57,8 @@ static bool is_readable(const void *start, size_t size)
 }
 
 /* A call that is bound to fail rules nothing out. */
-static enum swvi_work work_allowed_after(long number, long a, long b, const struct sock_fprog *filter)
+static enum swvi_work work_allowed_after(long number, long a, long b,
+                                         const struct sock_fprog *filter)
 {
     bool is_strict =
         number == SYS_prctl ? b == SECCOMP_MODE_STRICT : (unsigned)a == SECCOMP_SET_MODE_STRICT;

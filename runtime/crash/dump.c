@@ -41,8 +41,8 @@ static void print_thread(struct swvi_report *report, pid_t tid, const char *name
     swvi_report_add_thread(report, tid, name);
     swvi_line_add(&report->line, error == -EPERM ? ": no stack: it blocks SIGURG, or is in sigwait"
                                  : error == -ENOTSUP ? ": no stack: a raw clone made it"
- : error         ? ": no stack: it did not answer"
-                                                 : ":");
+                                 : error             ? ": no stack: it did not answer"
+                                                     : ":");
     swvi_report_note(report);
     if (!error)
         swvi_report_print(report);

@@ -3,7 +3,8 @@
  * the process takes no descriptor for one, and makes no call that its sandbox may kill it for.
  *
  * Each thread that the sampler knows has a slot, in which it says whether it wants an event. A
- * thread with no slot is a *stranger*: it was started past our hooks, and the recorder seeks it out.
+ * thread with no slot is a *stranger*: it was started past our hooks, and the recorder seeks it
+ * out.
  */
 #ifndef SWV_RUNTIME_SAMPLER_EVENT_TABLE_H
 #define SWV_RUNTIME_SAMPLER_EVENT_TABLE_H
@@ -30,7 +31,7 @@ enum swvi_slot_state {
 #define SLOT_STATE(word) ((word)&SLOT_STATE_MASK)
 
 struct swvi_event_slot {
-    _Atomic uint32_t word; /* a futex, which the recorder wakes when it has closed the event */
+    _Atomic uint32_t word;     /* a futex, which the recorder wakes when it has closed the event */
     _Atomic uint32_t switches; /* set by the recorder now and then: see swvi_perf_switches */
 };
 

@@ -189,7 +189,8 @@ bool swvi_sample_take(int number, siginfo_t *info, ucontext_t *context)
         return true;
     }
     struct swvi_thread_entry *entry = swvi_thread_self();
-    /* A timer that is not the entry's is a dead thread's, or a raw clone's that shares the entry. */
+    /* A timer that is not the entry's is a dead thread's, or a raw clone's that shares the entry.
+     */
     if (!entry || (info->si_code == SI_TIMER && info->si_value.sival_ptr != swvi_thread_of(entry)))
         return true;
     struct event event = {swvi_thread_of(entry), info, context, false};

@@ -43,8 +43,8 @@ struct swvi_ring {
     _Atomic uint32_t troubles; /* SWV_TROUBLE_* */
     _Atomic uint32_t beats;    /* a recorder counts it up while it lives and runs */
     _Atomic uint16_t epoch; /* set by the reader: part of the id of every frame and set of labels */
-    _Atomic uint32_t closed; /* set by the reader: threads turn their clocks off */
-    _Atomic uint32_t moved;  /* set by the agent: the process has changed folder */
+    _Atomic uint32_t closed;    /* set by the reader: threads turn their clocks off */
+    _Atomic uint32_t moved;     /* set by the agent: the process has changed folder */
     _Atomic uint32_t forbidden; /* set by the agent: the first swvi_work that a filter rules out */
 
     /*

@@ -25,11 +25,11 @@ struct swvi_tick_times {
 struct swvi_perf {
     struct perf_event_mmap_page *page; /* of an event that the process has opened; or NULL */
     bool is_wanted;                    /* the event is open, or the recorder has been asked */
-    bool is_on;                        /* and it is known to signal, so ticks leave user time to it */
+    bool is_on; /* and it is known to signal, so ticks leave user time to it */
     bool refused, switched_often;
     uint32_t switches, resting_ticks, rest_after_blocking;
     uint64_t periods; /* since `switches` was noted */
-    uint64_t ahead; /* signals to pass over, since more came than were due */
+    uint64_t ahead;   /* signals to pass over, since more came than were due */
 };
 
 /* What one run knows of a thread. The handler owns it while the run lasts. */
@@ -131,7 +131,8 @@ void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread);
 void swvi_perf_stop(struct swvi_thread *thread);
 /* For a thread that is about to block our signal: stops the event, and waits until it is closed. */
 void swvi_perf_silence(const struct swvi_run_state *run, struct swvi_thread *thread);
-/* These three need the list of threads locked. A slot tells the recorder that we know the thread. */
+/* These three need the list of threads locked. A slot tells the recorder that we know the thread.
+ */
 void swvi_perf_begin_run(const struct swvi_run_state *run);
 void swvi_perf_take_slot(const struct swvi_run_state *run, struct swvi_thread *thread);
 void swvi_perf_leave_slot(struct swvi_thread *thread);

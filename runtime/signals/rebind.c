@@ -50,7 +50,8 @@ static void write_slot(const struct object *object, uintptr_t slot, void (*hook)
 
 static const struct swvi_hook *find_hook(const struct object *object, const char *name)
 {
-    for (const struct swvi_hook *hook = object->hooks; hook < object->hooks + object->hook_count; hook++) {
+    for (const struct swvi_hook *hook = object->hooks; hook < object->hooks + object->hook_count;
+         hook++) {
         uintptr_t next = (uintptr_t)hook->next;
         /* In the object that holds `next`, the slot may be how that gets its work done. */
         if (next && strcmp(name, hook->name) == 0 && (next < object->start || next >= object->end))
@@ -88,10 +89,13 @@ static void rebind_table(const struct object *object, Elf64_Sxword table_tag, El
     }
 }
 
-static struct object describe(const struct dl_phdr_info *info, const struct swvi_hook *hooks, size_t hook_count)
+static struct object describe(const struct dl_phdr_info *info, const struct swvi_hook *hooks,
+                              size_t hook_count)
 {
     struct object object = {
-        .info = info, .hooks = hooks, .hook_count = hook_count,
+        .info = info,
+        .hooks = hooks,
+        .hook_count = hook_count,
         .dynamic = swvi_dynamic_of(info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr)};
     uintptr_t page_mask = -(uintptr_t)getpagesize();
     for (int i = 0; i < info->dlpi_phnum; i++) {

@@ -55,7 +55,8 @@ struct swvi_thread_entry *swvi_threads_adopt(pid_t tid);
 /* With the lock held: adopts all that the kernel lists, and forgets those that have ended. */
 void swvi_threads_scan(void);
 
-/* With the lock held. Threads that the hooks started normally say when they end, and cost no call. */
+/* With the lock held. Threads that the hooks started normally say when they end, and cost no call.
+ */
 void swvi_threads_forget_dead(bool even_announced);
 
 /*

@@ -66,7 +66,8 @@ static int await_reachable(pid_t tid)
     for (int waited = 0, refused = 0;; waited++) {
         int error = swvi_thread_check_reachable(tid, text);
         refused += error == -EPERM;
-        if (!error || error == -ESRCH || error == -ENOTSUP || refused > UNBLOCK_MS || waited > ANSWER_MS)
+        if (!error || error == -ESRCH || error == -ENOTSUP || refused > UNBLOCK_MS ||
+            waited > ANSWER_MS)
             return error;
         swvi_nap_us(1000);
     }

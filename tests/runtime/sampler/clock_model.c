@@ -106,7 +106,8 @@ static void deliver_signals(enum place place)
 static void step_perf_event(enum activity activity)
 {
     kernel.perf_count_ns += STEP_NS;
-    if (!model.thread.meter.perf.is_wanted || model.event_is_late || kernel.perf_count_ns < model.run.perf_period_ns)
+    if (!model.thread.meter.perf.is_wanted || model.event_is_late ||
+        kernel.perf_count_ns < model.run.perf_period_ns)
         return;
     kernel.perf_count_ns -= model.run.perf_period_ns;
     kernel.perf_pending |= activity != IN_KERNEL;

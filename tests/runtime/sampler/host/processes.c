@@ -111,13 +111,14 @@ static void in_new_thread(void)
 }
 
 /* The rows of the table in docs/safety.md. */
-#define HANDLER_CALLS \
+#define HANDLER_CALLS                                                                           \
     SYS_rt_sigreturn, SYS_clock_gettime, SYS_prctl, SYS_gettid, SYS_getpid, SYS_rt_sigprocmask, \
-    SYS_rt_sigaction, SYS_sigaltstack, SYS_futex, SYS_timer_settime, SYS_timer_delete, SYS_mmap, SYS_munmap
+        SYS_rt_sigaction, SYS_rt_sigpending, SYS_sigaltstack, SYS_futex, SYS_timer_settime,     \
+        SYS_timer_delete, SYS_mmap, SYS_munmap
 #define THREAD_CALLS SYS_prlimit64, SYS_timer_create, SYS_munlock, SYS_mprotect, SYS_tgkill
-#define FORK_CALLS \
+#define FORK_CALLS                                                                      \
     SYS_socket, SYS_connect, SYS_getsockopt, SYS_sendmsg, SYS_memfd_create, SYS_fchmod, \
-    SYS_ftruncate, SYS_fcntl, SYS_madvise, SYS_close, SYS_getcwd, SYS_sched_getaffinity
+        SYS_ftruncate, SYS_fcntl, SYS_madvise, SYS_close, SYS_getcwd, SYS_sched_getaffinity
 
 static REAL_FRAME void *under_kill_filter(void *unused)
 {
@@ -140,8 +141,9 @@ static void *breeds_under_kill_filter(void *unused)
 {
     static const int allowed[] = {HANDLER_CALLS, THREAD_CALLS, FORK_CALLS,
                                   /* The host's own. */
-                                  SYS_brk, SYS_getrandom, SYS_clone, SYS_clone3, SYS_set_robust_list, SYS_rseq, SYS_wait4,
-                                  SYS_exit, SYS_exit_group};
+                                  SYS_brk, SYS_getrandom, SYS_clone, SYS_clone3,
+                                  SYS_set_robust_list, SYS_rseq, SYS_wait4, SYS_exit,
+                                  SYS_exit_group};
     filter_calls(allowed, ARRAY_LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     run_threads(1, born_under_kill_filter);
     pid_t child = fork();

@@ -124,11 +124,11 @@ static void samples_at_ticks_where_the_recorder_may_not_open_events(void **state
     skip_without_perf();
     skip_if_sanitized();
     run_expecting(0, "cp " PLAIN_HOST "bin/; chmod a+rx bin/plain_host");
-    expect_script_as_user("record='stackweave record -F 4000 -o out.swv --'\n"
+    expect_script_as_user("record='stackweave record -F 4000 -o out.folded --'\n"
                           "$record plain_host one-thread 2>summary\n"
-                          "grep -q works_in_sandbox summary; lacks '" REFUSED "' summary\n"
+                          "grep -q works_in_sandbox out.folded; lacks '" REFUSED "' summary\n"
                           "$record plain_host undumpable 2>summary\n"
-                          "grep -q works_in_sandbox summary; grep -q '" REFUSED "' summary");
+                          "grep -q works_in_sandbox out.folded; grep -q '" REFUSED "' summary");
     skip_unless("unshare -pf true", "no pid namespace can be made");
     run_expecting(0, RECORD "-F 4000 -- unshare -pf " PLAIN_HOST "one-thread");
     assert_at_least(weight_of("works_in_sandbox"), 600);
@@ -165,7 +165,8 @@ static void finds_threads_that_no_hook_sees(void **state)
         assert_at_least(weight_of("is_notified"), 200);
     }
     run_expecting(0, "cp " PLAIN_HOST "bin/; chmod a+rx bin/plain_host");
-    expect_script_as_user("says 0 is_notified stackweave record -o out.swv -- plain_host notified");
+    expect_script_as_user("stackweave record -o out.folded -- plain_host notified\n"
+                          "grep -q is_notified out.folded");
 }
 
 static void leaves_raw_clones_alone(void **state)

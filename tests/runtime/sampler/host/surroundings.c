@@ -96,7 +96,7 @@ static void kills_for_sockets(void)
     wait_for_success(child);
 }
 
-static void kills_for_new_timers(void)
+static REAL_FRAME void kills_for_new_timers(void)
 {
     kill_for(SYS_timer_create);
     kill_for(SYS_munlock);

@@ -109,6 +109,13 @@ static void leaves_nothing_pending_in_a_thread_that_blocks(void **state)
     }
 }
 
+static void ends_the_event_at_exec(void **state)
+{
+    (void)state;
+    for (int embedded = 0; embedded < 2; embedded++)
+        assert_at_least(sample_scenario(embedded, "exec-event", FAST_HZ), 15);
+}
+
 static void needs_no_descriptor_for_each_thread(void **state)
 {
     (void)state;
@@ -208,6 +215,7 @@ int main(void)
         cmocka_unit_test(survives_a_filter_that_the_recorder_inherits),
         cmocka_unit_test(gives_up_only_what_a_filter_kills_for),
         cmocka_unit_test(leaves_nothing_pending_in_a_thread_that_blocks),
+        cmocka_unit_test(ends_the_event_at_exec),
         cmocka_unit_test(needs_no_descriptor_for_each_thread),
         cmocka_unit_test(samples_at_ticks_where_the_recorder_may_not_open_events),
         cmocka_unit_test(samples_the_threads_of_deeply_bound_plugins),

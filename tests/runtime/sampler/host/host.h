@@ -51,6 +51,7 @@ void throw_and_catch(void);
 /* Installs a seccomp filter for the calling thread. The last two are its SECCOMP_RET_* results. */
 void filter_calls(const int *numbers, size_t count, uint32_t listed, uint32_t others);
 long count_lines(const char *path, const char *part);
+long count_perf_events(void); /* ours, and those of our parent, which may be the recorder */
 long status_kb(const char *field);
 
 /* With a page under it that faults. */

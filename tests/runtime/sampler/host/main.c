@@ -87,6 +87,13 @@ long status_kb(const char *field)
     return strtol(strstr(text, field) + strlen(field), NULL, 10);
 }
 
+long count_perf_events(void)
+{
+    char parents[32];
+    snprintf(parents, sizeof parents, "/proc/%d/maps", getppid());
+    return count_lines("/proc/self/maps", "perf_event") + count_lines(parents, "perf_event");
+}
+
 void mask_sigurg(int how)
 {
     uint64_t set = 1U << (SIGURG - 1);

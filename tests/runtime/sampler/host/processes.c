@@ -51,6 +51,36 @@ static void exec_with_signal_pending(void)
     CHECK(!"exec failed");
 }
 
+/* Past every hook, so that our clocks run on. */
+static bool gets_perf_signal(void)
+{
+    uint64_t urgent = 1U << (SIGURG - 1);
+    bool got = false;
+    mask_sigurg(SIG_BLOCK);
+    for (int i = 0; i < 10; i++) {
+        burn(2);
+        siginfo_t info;
+        while (syscall(SYS_rt_sigtimedwait, &urgent, &info, &(struct timespec){0}, sizeof urgent) >
+               0)
+            got |= info.si_code == POLL_IN;
+    }
+    mask_sigurg(SIG_UNBLOCK);
+    return got;
+}
+
+static void exec_with_perf_event(void)
+{
+    for (int i = 0; i < 50 && !gets_perf_signal(); i++)
+        continue;
+    syscall(SYS_execve, "/proc/self/exe", (char *[]){"host", "no-event", NULL}, (char *[]){NULL});
+    CHECK(!"exec failed");
+}
+
+static void has_no_perf_event(void)
+{
+    CHECK(!gets_perf_signal());
+}
+
 static void unblock(void)
 {
     mask_sigurg(SIG_UNBLOCK);
@@ -281,9 +311,9 @@ static void kills_recorder(void)
     if (child == 0)
         in_child(20);
     wait_for_success(child);
-    for (int i = 0; i < 30 && count_lines("/proc/self/maps", "perf_event"); i++)
+    for (int i = 0; i < 30 && gets_perf_signal(); i++)
         burn(100);
-    CHECK(count_lines("/proc/self/maps", "perf_event") == 0); /* what could slow it is off */
+    CHECK(!gets_perf_signal()); /* what could slow it is off */
     CHECK(mkdir("survived", 0700) == 0);
 }
 
@@ -355,6 +385,8 @@ const struct scenario process_scenarios[] = {{"burn", just_burns, NULL},
                                              {"fork", forks_large_heap, NULL},
                                              {"exec", exec_with_signal_pending, NULL},
                                              {"unblock", unblock, NULL},
+                                             {"exec-event", exec_with_perf_event, NULL},
+                                             {"no-event", has_no_perf_event, NULL},
                                              {"reuses-descriptors", reuses_descriptors, NULL},
                                              {"refusals", in_new_thread, refuse_probes_and_perf},
                                              {"kill-filter", kill_filter, NULL},

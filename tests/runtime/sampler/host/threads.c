@@ -88,7 +88,7 @@ static void run_short_threads(int count)
     note_cpu("short_life", (double)short_lives_us / 1000);
     /* An embedded profiler may have found a few again while they were ending. */
     CHECK(count_lines("/proc/self/timers", "ID:") < 40);
-    CHECK(count_lines("/proc/self/maps", "perf_event") < 40);
+    CHECK(count_perf_events() < 40);
     CHECK(count_lines("/proc/self/maps", "") < 1000);
 }
 
@@ -165,8 +165,7 @@ static REAL_FRAME void *rallies(void *side)
     FOR_CPU_MS(200)
     if (write(theirs[1], &ball, 1) != 1 || read(ours[0], &ball, 1) != 1)
         break;
-    CHECK(count_lines("/proc/self/maps", "perf_event") <=
-          2); /* the first thread's, and one other */
+    CHECK(count_perf_events() <= 2); /* the first thread's, and one other */
     close(theirs[1]);
     return NULL;
 }

@@ -61,19 +61,19 @@ static const struct swvi_signals_service signals = {
 
 const struct swvi_signals_service *swvi_signals_owner = &signals;
 const struct swvi_crash_service *swvi_crash_owner = &crash;
-bool swvi_crash_owner_is_1_0, swvi_sampler_owner_is_1_0;
+bool swvi_crash_owner_is_1_0;
+static const struct swvi_sampler_service *sampler_owner = &swvi_our_sampler;
 
-/* Claimed at first use, so that a program of release 1.0 keeps its own sampler under `catch`. */
+/* A sampler of release 1.0 has a ring of another layout, so it serves only the copies of 1.0. */
 const struct swvi_sampler_service *swvi_sampler_service(void)
 {
-    static struct swvi_sampler_service fallbacks = {.size = sizeof fallbacks};
-    static _Atomic(const struct swvi_sampler_service *) owner;
-    if (!owner) {
-        const void *table = swvi_copies_claim(SWVI_SERVICE_SAMPLER, swvi_signals_owner->sampler);
-        swvi_sampler_owner_is_1_0 = table != swvi_signals_owner->sampler;
-        owner = swvi_copies_overlay(&fallbacks, table);
-    }
-    return owner;
+    return sampler_owner;
+}
+
+bool swvi_sampler_offer_to_1_0(void)
+{
+    const void *ours = swvi_signals_owner->sampler;
+    return swvi_copies_claim(SWVI_SERVICE_SAMPLER, ours) == ours;
 }
 
 static void uninstall_instead(void)
@@ -98,6 +98,8 @@ __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void claim(void)
                                                         .before_chroot = ignore_chroot,
                                                         .before_setuid = ignore_setuid};
     swvi_signals_owner = swvi_copies_join(SWVI_SERVICE_SIGNALS, &signals, &signals_fallbacks);
+    static struct swvi_sampler_service sampler_fallbacks = {.size = sizeof sampler_fallbacks};
+    sampler_owner = swvi_copies_overlay(&sampler_fallbacks, swvi_signals_owner->sampler);
     const void *table = swvi_copies_claim(SWVI_SERVICE_CRASH, swvi_signals_owner->crash);
     swvi_crash_owner_is_1_0 = table != swvi_signals_owner->crash;
     swvi_crash_owner = swvi_copies_overlay(&crash_fallbacks, table);

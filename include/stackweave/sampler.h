@@ -72,7 +72,8 @@ enum {
     SWV_TROUBLE_NO_MEMORY = 1 << 9, /* a thread was left out, to spare the host's address space */
     SWV_TROUBLE_MEMORY_LOCK = 1 << 10, /* `record` stopped, so that mlockall could succeed */
     SWV_TROUBLE_RAW_THREAD = 1 << 11,  /* a thread was left out, since a raw clone made it */
-    SWV_TROUBLE_UNREACHED = 1 << 12    /* the recorder found a thread, but could not signal it */
+    SWV_TROUBLE_UNREACHED = 1 << 12,   /* the recorder found a thread, but could not signal it */
+    SWV_TROUBLE_OLD_LABELS = 1 << 13   /* a copy of release 1.0 keeps its labels to itself */
 };
 
 typedef struct swv_sampler_stats {

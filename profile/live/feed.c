@@ -104,6 +104,8 @@ void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles)
          "(`ulimit -v` or `-d`), or over 4096 threads."},
         {SWV_TROUBLE_MEMORY_LOCK, "Sampling ended early, so that the program could lock its memory "
                                   "within `ulimit -l`."},
+        {SWV_TROUBLE_OLD_LABELS, "A library of the program holds release 1.0 of stackweave. Labels "
+                                 "that are set through it are missing."},
         {SWV_TROUBLE_SLOW, "Some stacks took too long to capture at this rate, so their samples "
                            "are fewer and weigh more."},
         {SWV_TROUBLE_SWITCHING, "Some threads wait and wake so often that a perf event would slow "

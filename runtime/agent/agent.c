@@ -192,10 +192,9 @@ static void begin_sampling(int connection, bool just_forked)
                                 .has_recorder = true,
                                 .just_forked = just_forked,
                                 .before_capture = adopt_late_vms};
-    const struct swvi_sampler_service *sampler = swvi_sampler_service();
-    hello.sampler_error = ring_fd < 0                 ? ring_fd
-                          : swvi_sampler_owner_is_1_0 ? -EPROTO
-                                                      : sampler->begin(&run);
+    if (ring_fd >= 0 && !swvi_sampler_offer_to_1_0())
+        own_ring->troubles |= SWV_TROUBLE_OLD_LABELS;
+    hello.sampler_error = ring_fd < 0 ? ring_fd : swvi_sampler_service()->begin(&run);
     send_hello(connection, ring_fd);
     if (ring_fd >= 0)
         close(ring_fd);

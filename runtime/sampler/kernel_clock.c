@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/arch.h"
+#include "base/recovery.h"
 #include "runtime/sampler/state.h"
 
 /* A clock's id holds the inverted id of its owner, a bit that says "a thread", and the kind. */
@@ -22,12 +23,22 @@ uint64_t swvi_cpu_clock_ns(const struct swvi_thread *thread, enum swvi_cpu_clock
     return swvi_to_ns(now);
 }
 
-/* Timers count against a limit that the host needs for its own timers and queued signals. */
+/*
+ * Timers count against a limit that the host needs for its own timers and queued signals, and that
+ * all of its user's processes share. Only /proc tells their sum. That is slow to ask, so it is
+ * asked each time that this process has taken another 256th of the limit. The list of threads is
+ * locked.
+ */
 static bool may_take_timer(const struct swvi_run_state *run)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     swvi_syscall(SYS_prlimit64, 0, RLIMIT_SIGPENDING, 0, (long)&limit, 0, 0);
-    return run->timer_count <= limit.rlim_cur / 4;
+    if (run->timer_count > limit.rlim_cur / 4)
+        return false;
+    static char text[TASK_TEXT_BYTES];
+    bool is_time_to_ask = (run->timer_count + 1) % (limit.rlim_cur / 256 + 1) == 0;
+    return !is_time_to_ask || swvi_thread_is_filtered() ||
+           swvi_users_queued_signals(text) <= limit.rlim_cur / 2;
 }
 
 int swvi_timer_create(struct swvi_run_state *run, struct swvi_thread *thread)

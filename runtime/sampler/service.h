@@ -43,8 +43,11 @@ const struct swvi_sampler_service *swvi_sampler_service(void);
 /* After a run into the ring has ended: waits until the recorder has closed its perf events. */
 void swvi_perf_await_all(struct swvi_ring *ring);
 
-/* Valid after that call. Such an owner has a handler of its own, which the hooks do not serve. */
-extern bool swvi_sampler_owner_is_1_0;
+/*
+ * For the agent as it records: has copies of release 1.0 forward to that sampler, so that their
+ * labels reach it and they start no other. False if one of them has claimed the service first.
+ */
+bool swvi_sampler_offer_to_1_0(void);
 
 /* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error.
  */

@@ -135,3 +135,10 @@ int swvi_thread_check_reachable(pid_t tid, char text[static TASK_TEXT_BYTES])
     struct swvi_call call;
     return swvi_thread_call(tid, &call) == 0 && call.number == SYS_rt_sigtimedwait ? -EPERM : 0;
 }
+
+uint64_t swvi_users_queued_signals(char text[static TASK_TEXT_BYTES])
+{
+    read_task_file((pid_t)SYSTEM(gettid), "/status", text, TASK_TEXT_BYTES);
+    const char *queued = find_field(text, "\nSigQ:\t");
+    return queued ? parse_number(queued, 10) : 0;
+}

@@ -7,6 +7,9 @@
 
 #include "runtime/signals/clients.h"
 
+/* The room that some calls take to read a thread's status in. Its list of groups may be long. */
+#define TASK_TEXT_BYTES 16384
+
 /* Never unmapped, so a late signal can always look at one. It serves another thread later. */
 struct swvi_thread_entry {
     struct swvi_thread_entry *next; /* in swvi_thread_entries */
@@ -96,15 +99,17 @@ struct swvi_call {
  * tell). */
 int swvi_thread_call(pid_t tid, struct swvi_call *call);
 
+/* The signals and timers that count against the user's `ulimit -i` now; 0 if /proc does not tell.
+ */
+uint64_t swvi_users_queued_signals(char text[static TASK_TEXT_BYTES]);
+
 void swvi_thread_name(pid_t tid, char name[16]);
 
 /*
  * Whether a SIGURG would reach our handler in the thread now. Returns 0, -ESRCH (it has ended),
  * -EPERM (it blocks the signal, or is in sigwait), -ETIMEDOUT (it blocks it for a moment only) or
  * -ENOTSUP (it is a raw clone).
- * `text` is room to read in; the thread's list of groups may be long.
  */
-#define TASK_TEXT_BYTES 16384
 int swvi_thread_check_reachable(pid_t tid, char text[static TASK_TEXT_BYTES]);
 
 /*

@@ -3,6 +3,9 @@ if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   swv_test(compat_1_0 SOURCES release_1_0.c ../support/profiles.c LIBRARIES crash_scenes
            LABELS extra)
   add_dependencies(test_compat_1_0 faulting_host)
+  add_executable(two_samplers two_samplers.c)
+  target_link_libraries(two_samplers PRIVATE stackweave-core-static)
+  add_dependencies(test_compat_1_0 two_samplers)
 endif()
 
 # The same source must compile against today's headers too.

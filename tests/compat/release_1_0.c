@@ -102,12 +102,25 @@ static void comes_to_no_harm_in_a_library(void **state)
     (void)state;
     run_program(RECORD PROGRAM "-in-library", "work", 0);
     assert_woven_once(last.out);
-    assert_contains(last.err, "could not be sampled: it holds another version of stackweave");
+    assert_at_least(weight_of("toy_trace_\\[j\\];work;burn"), 100);
+    assert_contains(last.err, "Labels that are set through it are missing");
+    run_program(RECORD PROGRAM "-in-library", "sample", 0);
+    assert_contains(last.out, "toy_function at a.toy:8");
     run_program(CATCH PROGRAM "-in-library", "sample", 0);
     assert_contains(last.out, "toy_function at a.toy:8");
     run_program("env COMMAND=" STACKWEAVE_COMMAND " " CATCH PROGRAM "-in-library", "crash",
                 128 + SIGSEGV);
     assert_named_report();
+}
+
+static void takes_turns_with_todays_sampler(void **state)
+{
+    (void)state;
+    run_program(TEST_BIN_DIR "/two_samplers", FOLDER "/libprogram.so", 0);
+    assert_contains(last.out, "toy_function at a.toy:8");
+    run_program("env LD_PRELOAD=" FOLDER "/libprogram.so " TEST_BIN_DIR "/two_samplers",
+                FOLDER "/libprogram.so", 0);
+    assert_contains(last.out, "toy_function at a.toy:8");
 }
 
 int main(int argc, char **argv)
@@ -118,6 +131,7 @@ int main(int argc, char **argv)
                                        cmocka_unit_test(shares_one_crash_report_with_catch),
                                        cmocka_unit_test(samples_itself_under_catch),
                                        cmocka_unit_test(comes_to_no_harm_in_a_library),
+                                       cmocka_unit_test(takes_turns_with_todays_sampler),
                                        cmocka_unit_test(leaves_the_reads_to_the_agent)};
     return cmocka_run_group_tests(tests, build_program, leave_scratch_folder);
 }

@@ -141,6 +141,10 @@ static void takes_the_perf_event_from_threads_that_switch_often(void **state)
 static void leaves_the_host_its_memory_and_timers(void **state)
 {
     (void)state;
+    if (!embedded) { /* which samples no children */
+        sample("shared-timers", 1000);
+        assert_true(report_holds("", "could get no timer"));
+    }
     sample("own-timer", 1000);
     assert_true(report_holds("", "could get no timer"));
     if (SANITIZED)

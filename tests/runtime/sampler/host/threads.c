@@ -218,6 +218,31 @@ static void needs_a_timer_too(void)
     CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
 }
 
+/* Six children each have threads enough for a quarter of the limit. Root becomes a user of its own.
+ */
+static void shares_timers_with_children(void)
+{
+    CHECK(geteuid() != 0 || setuid(50000 + (uid_t)getpid() % 10000) == 0);
+    rlim_t limit = 2 * (rlim_t)status_kb("SigQ:") + 100;
+    CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){limit, limit}) == 0);
+    int ready[2], hold[2];
+    char byte = 0;
+    CHECK(pipe(ready) == 0 && pipe(hold) == 0);
+    for (int i = 0; i < 6; i++) {
+        if (fork() == 0) {
+            close(hold[1]);
+            start_idle_threads((int)limit / 4);
+            _exit(write(ready[1], &byte, 1) != 1 || read(hold[0], &byte, 1) != 0);
+        }
+        CHECK(read(ready[0], &byte, 1) == 1);
+    }
+    timer_t timer;
+    CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
+    close(hold[1]);
+    while (wait(NULL) > 0)
+        continue;
+}
+
 static void *burn_for_ever(void *unused)
 {
     profile_this_thread();
@@ -327,6 +352,7 @@ const struct scenario thread_scenarios[] = {{"fork-joins", fork_joins_threads, N
                                             {"switches", switches_often, NULL},
                                             {"memory", watches_its_memory, NULL},
                                             {"own-timer", needs_a_timer_too, NULL},
+                                            {"shared-timers", shares_timers_with_children, NULL},
                                             {"no-more-timers", no_more_timers, NULL},
                                             {"exit", exits_while_sampling, NULL},
                                             {0}};

@@ -19,8 +19,9 @@ add_dependencies(test_base_sandboxes sandbox plain_host example_lua_backtrace st
 swv_test(base_runtimes SOURCES runtimes.c LABELS extra)
 add_dependencies(test_base_runtimes stackweave-cli)
 
-# Valgrind runs neither sanitized programs nor another architecture's.
-if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+# Valgrind runs neither sanitized programs nor another architecture's, and Debian 12's cannot read
+# clang's DWARF 5.
+if(NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   swv_test(base_valgrind SOURCES valgrind.c LABELS extra)
   set_source_files_properties(bare.c PROPERTIES COMPILE_OPTIONS
     "-O2;-g0;-fomit-frame-pointer;-fno-asynchronous-unwind-tables;-fno-unwind-tables")

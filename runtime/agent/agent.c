@@ -56,7 +56,7 @@ bool swvi_agent_in_own_process(void)
 /* From now on, a script's relative path may mean a file in any folder. */
 static int note_move(int result)
 {
-    if (result == 0 && swvi_agent_in_own_process()) {
+    if (result == 0 && own_ring && swvi_agent_in_own_process()) {
         moved = true;
         ring_users++;
         struct swvi_ring *ring = mapped_ring ? *mapped_ring : NULL;

@@ -173,7 +173,8 @@ static void call_plugin(void *plugin)
 {
     CHECK(plugin);
     start_thread(never_wakes, NULL);
-    CHECK(((bool (*)(void))dlsym(plugin, getenv("PLUGIN_CALL")))());
+    const char *name = getenv("PLUGIN_CALL");
+    CHECK(name && ((bool (*)(void))dlsym(plugin, name))());
 }
 
 static void binds_deeply(void)

@@ -72,3 +72,22 @@ const Elf64_Sym *swvi_dynamic_symbol(const struct swvi_dynamic *dynamic, const c
             return &symbols[index];
     return NULL;
 }
+
+const char *swvi_dynamic_needed_version(const struct swvi_dynamic *dynamic, size_t symbol)
+{
+    const Elf64_Half *versions = swvi_dynamic_table(dynamic, DT_VERSYM);
+    const char *names = swvi_dynamic_table(dynamic, DT_STRTAB);
+    const char *library = versions && names ? swvi_dynamic_table(dynamic, DT_VERNEED) : NULL;
+    for (uint64_t left = swvi_dynamic_value(dynamic, DT_VERNEEDNUM); library && left; left--) {
+        const Elf64_Verneed *needs = (const void *)library;
+        const char *version = library + needs->vn_aux;
+        for (size_t i = 0; i < needs->vn_cnt; i++) {
+            const Elf64_Vernaux *need = (const void *)version;
+            if (need->vna_other == versions[symbol])
+                return names + need->vna_name;
+            version += need->vna_next;
+        }
+        library += needs->vn_next;
+    }
+    return NULL;
+}

@@ -28,4 +28,7 @@ const void *swvi_dynamic_table(const struct swvi_dynamic *dynamic, Elf64_Sxword 
 /* The dynamic symbol of this name, or NULL. It may be an undefined one that has an address. */
 const Elf64_Sym *swvi_dynamic_symbol(const struct swvi_dynamic *dynamic, const char *name);
 
+/* The version that the symbol with this index is imported in, such as "GLIBC_2.34"; or NULL. */
+const char *swvi_dynamic_needed_version(const struct swvi_dynamic *dynamic, size_t symbol);
+
 #endif

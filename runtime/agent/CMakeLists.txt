@@ -17,7 +17,7 @@ if(STACKWEAVE_SANITIZE)
 else()
   target_link_libraries(stackweave-agent PRIVATE stackweave-core-static)
 endif()
-set(map ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set(map ${CMAKE_CURRENT_SOURCE_DIR}/${SWV_ARCH}/exports.map)
 set_target_properties(stackweave-agent PROPERTIES PREFIX "" LINK_DEPENDS ${map}
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stackweave)
 target_link_options(stackweave-agent PRIVATE ${SWV_COPY_LINK_OPTIONS} LINKER:--version-script=${map}

@@ -7,6 +7,7 @@
 
 #include "base/recovery.h"
 #include "runtime/signals/owner.h"
+#include "runtime/signals/restart.h"
 #include "runtime/signals/work_stack.h"
 
 /* clang-format off */
@@ -94,6 +95,8 @@ static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
     }
     if (!swvi_visit_sent(info))
         swvi_signals.clients[CLIENT_SAMPLER]->take(SIGURG, info, context);
+    if (info->si_code == SI_TIMER)
+        swvi_restart_as_host_would(context);
     /* The kernel keeps a deleted timer's signal just long enough to end epoll_pwait unexplained. */
     if (wait_was_ended && (context->uc_sigmask.__val[0] & SIGNAL_BIT(SIGURG)))
         swvi_mask_discard_our_sigurgs();

@@ -7,6 +7,7 @@
 #include "base/arch.h"
 #include "base/dynamic.h"
 #include "base/notes.h"
+#include "base/util.h"
 #include "runtime/signals/hooks.h"
 
 /* clang-format off */
@@ -68,6 +69,16 @@ static bool is_bound_elsewhere(const struct object *object, uintptr_t slot,
     return target != (uintptr_t)hook->next && (target < object->start || target >= object->end);
 }
 
+static bool wants_old_behaviour(const struct object *object, size_t symbol, const char *name)
+{
+    static const char *const changed[] = {ARCH_CHANGED_SINCE_OLDEST};
+    const char *version = swvi_dynamic_needed_version(&object->dynamic, symbol);
+    for (size_t i = 0; version && i < ARRAY_LENGTH(changed); i++)
+        if (strcmp(name, changed[i]) == 0 && strcmp(version, ARCH_OLDEST_VERSION) == 0)
+            return true;
+    return false;
+}
+
 static void rebind_table(const struct object *object, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
 {
     const Elf64_Rela *table = swvi_dynamic_table(&object->dynamic, table_tag);
@@ -84,7 +95,8 @@ static void rebind_table(const struct object *object, Elf64_Sxword table_tag, El
         const struct swvi_hook *hook =
             symbol->st_shndx == SHN_UNDEF ? find_hook(object, names + symbol->st_name) : NULL;
         uintptr_t slot = object->info->dlpi_addr + table[i].r_offset;
-        if (hook && !(object->spares_others && is_bound_elsewhere(object, slot, hook)))
+        if (hook && !wants_old_behaviour(object, ELF64_R_SYM(table[i].r_info), hook->name) &&
+            !(object->spares_others && is_bound_elsewhere(object, slot, hook)))
             write_slot(object, slot, hook->hook);
     }
 }

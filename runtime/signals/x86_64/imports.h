@@ -5,4 +5,8 @@
 #define ARCH_IMPORT_CALL R_X86_64_JUMP_SLOT
 #define ARCH_IMPORT_ADDRESS R_X86_64_GLOB_DAT
 
+/* In this oldest version of the C library, these behave otherwise than a hook could. */
+#define ARCH_OLDEST_VERSION "GLIBC_2.2.5"
+#define ARCH_CHANGED_SINCE_OLDEST "pthread_kill", "posix_spawn", "posix_spawnp"
+
 #endif

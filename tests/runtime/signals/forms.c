@@ -83,6 +83,12 @@ static void keeps_to_a_share_of_the_address_space(void **state)
     assert_true(!form->samples || report_holds("", "its address space"));
 }
 
+static void leaves_old_binaries_the_calls_that_they_ask_for(void **state)
+{
+    (void)state;
+    run_host("old-versions");
+}
+
 static void gives_a_signalfd_none_of_ours(void **state)
 {
     (void)state;
@@ -193,6 +199,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(runs_handlers_on_the_stack_that_they_are_due),
         cmocka_unit_test(leaves_a_small_alternate_stack_to_the_host),
         cmocka_unit_test(keeps_to_a_share_of_the_address_space),
+        cmocka_unit_test(leaves_old_binaries_the_calls_that_they_ask_for),
         cmocka_unit_test(gives_a_signalfd_none_of_ours),
         cmocka_unit_test(keeps_a_sigurg_for_the_host_that_waits),
         cmocka_unit_test(ends_no_wait_that_opens_signals),

@@ -49,6 +49,10 @@ static void takes_no_descriptor(void **state)
         assert_at_least(weight_of("works_briefly"), 400);
     }
     run_expecting(0, CATCH PLAIN_HOST "lowest-descriptor");
+    run_expecting(0, "cp " EMBEDDING_HOST BUILD_DIR
+                     "/lib*/libstackweave*.so.? bin/; chmod a+rx bin/*");
+    expect_script_as_user("LD_LIBRARY_PATH=$prefix/bin HZ=4000 embedding_host lowest-descriptor\n"
+                          "grep -q works_briefly out.folded");
 }
 
 static void makes_no_rare_call_under_a_filter(void **state)
@@ -167,6 +171,9 @@ static void finds_threads_that_no_hook_sees(void **state)
     assert_at_least(weight_of("works_in_plugin"), 200);
     run_expecting(0, "PLUGIN_CALL=plugin_works " RECORD "--no-perf -- " PLAIN_HOST "namespace");
     assert_true(report_holds("", "started past our hooks, and could not be reached"));
+    run_expecting(0,
+                  "PLUGIN_CALL=plugin_works " RECORD "--no-perf -- " PLAIN_HOST "namespace-busy");
+    assert_at_least(weight_of("works_in_plugin"), 200);
     for (int embedded = 0; embedded < 2; embedded++) {
         sample_scenario(embedded, "notified", 1000);
         assert_at_least(weight_of("is_notified"), 200);

@@ -192,6 +192,20 @@ static void opens_namespace(void)
     call_plugin(dlmopen(LM_ID_NEWLM, PLUGIN_DIR "/libsampler_starter.so", RTLD_NOW));
 }
 
+static void *works_until_finished(void *unused)
+{
+    while (!finished)
+        spin(100000);
+    return unused;
+}
+
+static void opens_namespace_while_busy(void)
+{
+    start_thread(works_until_finished, NULL);
+    opens_namespace();
+    finished = true;
+}
+
 /* The C library starts this thread, with all signals blocked. */
 static REAL_FRAME void is_notified(union sigval done)
 {
@@ -253,6 +267,7 @@ const struct scenario surroundings_scenarios[] = {
     {"deepbind", binds_deeply, NULL},
     {"deepbind-now", binds_deeply_at_once, NULL},
     {"namespace", opens_namespace, NULL},
+    {"namespace-busy", opens_namespace_while_busy, NULL},
     {"notified", notifies_by_thread, NULL},
     {"raw-clone", clones_raw, NULL},
     {0}};

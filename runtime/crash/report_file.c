@@ -1,5 +1,7 @@
 #include "runtime/crash/report_file.h"
 
+#include <limits.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -28,6 +30,31 @@ static bool is_ours(int fd)
 int swvi_report_file_open(const char *path)
 {
     return (int)SYSTEM(openat, AT_FDCWD, path, REPORT_FILE_FLAGS, REPORT_FILE_MODE);
+}
+
+static bool others_may_write_to(long folder)
+{
+    struct stat status = {0};
+    return SYSTEM(fstat, folder, &status) < 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) ||
+           (status.st_uid != 0 && status.st_uid != SYSTEM(geteuid));
+}
+
+int swvi_report_file_open_to_share(const char *path)
+{
+    long fd = SYSTEM(openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
+    for (size_t length; fd >= 0 && *path; path += length ? length : 1) {
+        char name[NAME_MAX + 1] = "";
+        length = strcspn(path, "/");
+        if (!length)
+            continue;
+        memcpy(name, path, length <= NAME_MAX ? length : 0);
+        long folder = fd;
+        int flags = (path[length] ? O_PATH | O_DIRECTORY | O_CLOEXEC : REPORT_FILE_FLAGS) |
+                    (others_may_write_to(folder) ? O_NOFOLLOW : 0);
+        fd = SYSTEM(openat, folder, name, flags, REPORT_FILE_MODE);
+        SYSTEM(close, folder);
+    }
+    return (int)fd;
 }
 
 static int find_inherited(void)
@@ -61,7 +88,7 @@ static int replace(int held, int opened)
 
 void swvi_report_file_hold(const char *path, bool inheritable)
 {
-    int held = spare, opened = swvi_report_file_open(path);
+    int held = spare, opened = swvi_report_file_open_to_share(path);
     if (!is_ours(held))
         held = opened < 0 ? find_inherited() : -1;
     if (opened >= 0) {

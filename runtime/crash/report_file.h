@@ -16,6 +16,14 @@
 int swvi_report_file_open(const char *path);
 
 /*
+ * The same, for a descriptor that may end up serving a process with fewer rights. That process may
+ * own the folder for logs, and could put a link there to a file that only we may write. So no link
+ * is followed in a folder that a user other than root or ourselves can change. The path is
+ * absolute.
+ */
+int swvi_report_file_open_to_share(const char *path);
+
+/*
  * Makes the spare descriptor that of the file which is now at `path`. If that cannot be opened, the
  * spare stays as it is. With no spare either, one that this program inherited is looked for.
  * With `inheritable`, the programs that this process runs from now on inherit the spare.

@@ -40,8 +40,11 @@ static bool prepare_descriptors(struct swvi_job *job)
     const char *path = job->report->settings->path;
     if (!make_mailbox())
         return false;
-    if (path && swvi_report_file_open(path) == JOB_REPORT_FILE_FD)
-        SYSTEM(fcntl, JOB_REPORT_FILE_FD, F_SETFD, 0);
+    int fd = path ? swvi_report_file_open_to_share(path) : -1;
+    if (fd == JOB_REPORT_FILE_FD)
+        SYSTEM(fcntl, fd, F_SETFD, 0);
+    else if (fd >= 0)
+        SYSTEM(dup3, fd, JOB_REPORT_FILE_FD, 0);
     return true;
 }
 

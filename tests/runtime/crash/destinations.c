@@ -202,6 +202,26 @@ static void a_worker_of_another_user_writes_to_the_file(void **state)
     assert_int_equal(count_of(last.err, " main at "), 4);
 }
 
+/* Only root may write to `data`, which run_steps finds empty. The new user owns the folder. */
+static void gives_another_user_no_file_that_its_link_leads_to(void **state)
+{
+    (void)state;
+    need_setuid();
+    assert_int_equal(chown(".", 65534, 65534), 0);
+    furnish = "chmod 600 data";
+    run_steps("log", "rotate_log link_log_to_data change_user", CRASHED);
+    assert_logged("log.1", 1);
+    run_steps("log", "rotate_log link_log_to_data change_user close_all", CRASHED);
+    assert_reports(last.err, 1);
+
+    /* A link in root's own folder is root's choice. */
+    assert_int_equal(chown(".", 0, 0), 0);
+    furnish = "ln -s log.1 log";
+    run_steps("log", "change_user", CRASHED);
+    assert_logged("log.1", 1);
+    assert_int_equal(unlink("log"), 0);
+}
+
 static void falls_back_if_it_cannot_make_a_deleted_file_again(void **state)
 {
     (void)state;
@@ -319,6 +339,7 @@ int main(int argc, char **argv)
         TEST(never_writes_to_a_reused_descriptor),
         TEST(finds_the_first_stderr_again),
         TEST(a_worker_of_another_user_writes_to_the_file),
+        TEST(gives_another_user_no_file_that_its_link_leads_to),
         TEST(falls_back_if_it_cannot_make_a_deleted_file_again),
         TEST(a_program_run_as_another_user_writes_to_the_file),
         TEST(has_names_after_chroot),

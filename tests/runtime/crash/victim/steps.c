@@ -61,6 +61,11 @@ static void rotate_log(void)
     CHECK(rename("log", "log.1") == 0);
 }
 
+static void link_log_to_data(void)
+{
+    CHECK(symlink("data", "log") == 0);
+}
+
 static void limit_files(rlim_t size)
 {
     CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){size, size}) == 0);
@@ -186,7 +191,8 @@ static const struct scene known[] = {
     NAMED(change_root),       NAMED(run_again),           NAMED(fork_workers),
     NAMED(leave_parent),      NAMED(adopt_orphans),       NAMED(have_no_child),
     NAMED(new_pid_namespace), NAMED(start_init),          NAMED(forbid_clone),
-    NAMED(crash_in_plugin),   NAMED(ask_for_dump),        NAMED(leave)};
+    NAMED(crash_in_plugin),   NAMED(ask_for_dump),        NAMED(leave),
+    NAMED(link_log_to_data)};
 
 /* It crashes after the last step. */
 REAL_FRAME static void steps(void)

@@ -1,16 +1,25 @@
 #include "cli/record/outputs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "profile/output.h"
 #include "profile/output_path.h"
 #include "profile/report/summary.h"
 
 #define HOTTEST 8
-#define SMALL_FILE_BYTES 65536 /* more than a recording without samples takes */
+
+/*
+ * A false start is a run that records nothing, or whose command fails almost at once. What it
+ * writes must not push a good profile out of FILE.old at the next run, so the file is marked. Not
+ * every format has room for a mark, so this is the fraction of a second in the file's time of
+ * modification. Whatever writes to the file afterwards thereby removes the mark.
+ */
+#define FALSE_START_MARK_NS 100
 
 /* To write one file twice would put the new profile in the place of FILE.old as well. */
 static bool is_repeat(const struct swvi_list *earlier, const char *path, int format)
@@ -45,19 +54,26 @@ int swvi_outputs_check(struct swvi_outputs *outputs)
     return 0;
 }
 
-static bool holds_no_samples(const char *file)
+static bool is_false_start(const struct swvi_session *session)
 {
-    struct stat status;
-    swv_profile *profile = NULL;
-    if (stat(file, &status) < 0 || status.st_size > SMALL_FILE_BYTES)
-        return false;
-    bool is_empty = !status.st_size || (swv_profile_open(file, &profile, NULL) >= 0 &&
-                                        !swv_profile_sample_count(profile));
-    swv_profile_destroy(profile);
-    return is_empty;
+    uint64_t sampled_ns = swvi_writer_sample_count(session->images.writer) * session->run.period_ns;
+    bool has_failed = session->status && !session->interruptions;
+    return !sampled_ns || (has_failed && sampled_ns < NS_PER_SECOND);
 }
 
-/* What one mistyped command left must not push the good profile out of FILE.old at the next. */
+static void mark_as_false_start(const char *path)
+{
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {time(NULL), FALSE_START_MARK_NS}};
+    utimensat(AT_FDCWD, path, times, 0);
+}
+
+static bool holds_good_run(const char *file)
+{
+    struct stat status;
+    return stat(file, &status) == 0 && status.st_size &&
+           status.st_mtim.tv_nsec != FALSE_START_MARK_NS;
+}
+
 static bool is_worth_keeping(const char *path)
 {
     struct output_path followed;
@@ -65,7 +81,7 @@ static bool is_worth_keeping(const char *path)
         return false;
     char old[PATH_MAX + sizeof ".old"];
     snprintf(old, sizeof old, "%s.old", followed.file);
-    return access(old, F_OK) < 0 || !holds_no_samples(followed.file);
+    return holds_good_run(followed.file) || !holds_good_run(old);
 }
 
 static bool is_beside(const char *kept)
@@ -133,7 +149,9 @@ static bool save_to_stream(const struct swvi_outputs *outputs, const swv_profile
 bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_session *session)
 {
     struct swvi_writer *writer = session->images.writer;
-    bool saved = finish_recording(outputs, writer);
+    bool saved = finish_recording(outputs, writer), must_mark = is_false_start(session);
+    if (saved && must_mark && outputs->recording)
+        mark_as_false_start(outputs->recording);
     swv_profile *profile;
     swv_profile_error error = {.size = sizeof error};
     if (swvi_writer_snapshot(writer, &profile, &error) < 0) {
@@ -141,9 +159,14 @@ bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_session *
         return false;
     }
     /* A pipe may keep us waiting for ever, so the files come first. */
-    for (const char *const *path = outputs->paths.items; *path; path++)
-        if (*path != outputs->recording && !swvi_output_is_stream(*path))
-            saved &= save_export(outputs, profile, *path);
+    for (const char *const *path = outputs->paths.items; *path; path++) {
+        if (*path == outputs->recording || swvi_output_is_stream(*path))
+            continue;
+        if (!save_export(outputs, profile, *path))
+            saved = false;
+        else if (must_mark)
+            mark_as_false_start(*path);
+    }
     for (const char *const *path = outputs->paths.items; *path; path++)
         if (swvi_output_is_stream(*path))
             saved &= save_to_stream(outputs, profile, *path, session);

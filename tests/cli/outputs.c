@@ -116,6 +116,30 @@ static void an_older_file_keeps_its_owner_and_mode(void **state)
                           "done");
 }
 
+/* A list may let in a user whom the mode does not show, or keep one out. */
+static void an_older_file_keeps_its_access_list(void **state)
+{
+    (void)state;
+    skip_unless("touch listed && setfacl -m u:1:r listed", "access lists cannot be set here");
+    expect_of_root_and_user(
+        WRITERS "mkdir shared; echo older > shared/b.folded; setfacl -d -m u:1:rw shared\n"
+                "echo older > a.folded; setfacl -m u:1:-,u:2:rw a.folded\n"
+                "for write in $writers; do for name in a.folded shared/b.folded; do\n"
+                "  list=$(getfacl $name); echo older > $name; $write $name\n"
+                "  grep -q spins $name; same \"$list\" getfacl $name\n"
+                "done; done\n"
+                "same 600 stat -c %a a.folded.old; same 600 stat -c %a shared/b.folded.old");
+}
+
+static void a_limit_on_file_size_kills_no_writer(void **state)
+{
+    (void)state;
+    expect_script(WRITERS "limited() { ulimit -f 1; \"$@\"; }\n"
+                          "for write in ${writers/by_record}; do echo older > a.html\n"
+                          "  says 1 'File too large' limited $write a.html; same older cat a.html\n"
+                          "done; same '' find . -name '*.part'");
+}
+
 static void permissions_decide_as_for_any_program(void **state)
 {
     (void)state;
@@ -176,9 +200,20 @@ static void a_failed_run_loses_no_output(void **state)
         "for name in $all; do cmp $name good/$name; done\n"
         "says 1 'the older one is now p.swv.old' record -o ./p.swv -o ./p.html false\n"
         "for name in $all; do cmp $name.old good/$name; done\n"
-        /* What a second mistake replaces is not worth the place of the good recording. */
-        "stackweave export good/p.swv --from 1h -o p.swv -o p.folded\n"
-        "says 1 '' record false; cmp p.swv.old good/p.swv; cmp p.folded.old good/p.folded\n"
+        /* These fail with and without samples, or succeed and record nothing. */
+        "printf '#!/missing\\n' > unstartable; chmod +x unstartable\n"
+        "echo \"dofile '$prefix/spin.lua' error 'typo'\" > faulty.lua\n"
+        "says 1 typo record lua5.4 faulty.lua; says 127 interpreter record ./unstartable\n"
+        "record -q -F 1 /sbin/ldconfig -V > version; says 1 '' record false\n"
+        "record -q --full-command $spin again; says 0 again stackweave report p.swv\n"
+        "for name in $all; do cmp $name.old good/$name; done\n"
+        /* The run that has succeeded is the one to keep from now on. */
+        "cp $all good; says 1 '' record false; says 1 '' record false\n"
+        "for name in $all; do cmp $name.old good/$name; done\n"
+        /* A command that always fails still has its last run but one kept. */
+        "for word in one two three; do\n"
+        "  says 1 '' stackweave record --full-command -o q.swv false $word; done\n"
+        "says 0 'false two' stackweave report q.swv.old; record -q $spin\n"
         "echo other > other; ln -sf other p.html.old; record -q true; same other cat other");
 }
 
@@ -257,6 +292,8 @@ int main(void)
         cmocka_unit_test(links_stay_links),
         cmocka_unit_test(pipes_and_devices_stay),
         cmocka_unit_test(an_older_file_keeps_its_owner_and_mode),
+        cmocka_unit_test(an_older_file_keeps_its_access_list),
+        cmocka_unit_test(a_limit_on_file_size_kills_no_writer),
         cmocka_unit_test(permissions_decide_as_for_any_program),
         cmocka_unit_test(a_full_disk_leaves_the_older_file),
         cmocka_unit_test(the_input_is_never_an_output),

@@ -12,11 +12,11 @@ int install_in_scratch_folder(void **state);
 
 /*
  * Runs lines of bash in a new folder, and fails the test at the first that fails. They may use:
- *   same TEXT COMMAND...    the command succeeds and prints just that, on stdout and stderr
- * together says STATUS TEXT COMMAND...    it exits with that status, and the text is in what it
- * prints lacks TEXT FILE...      none of the files holds the text $spin                   a command
- * that is sampled for a tenth of a second in `spins` $nobody                 put before a command,
- * has root run it as an ordinary user
+ * - same TEXT COMMAND...: it succeeds and prints just that, on stdout and stderr together.
+ * - says STATUS TEXT COMMAND...: it exits with that status, and the text is in what it prints.
+ * - lacks TEXT FILE...: none of the files holds the text.
+ * - $spin: a command that is sampled for a tenth of a second in `spins`.
+ * - $nobody: put before a command, has root run it as an ordinary user.
  */
 void expect_script(const char *script);
 

@@ -57,6 +57,7 @@ static const struct swvi_signals_service signals = {
     .after_exec = swvi_signals_after_exec,
     .send_sigurg = swvi_sigurg_send,
     .before_filter = swvi_signals_before_filter,
+    .before_jump = swvi_mask_before_jump,
 };
 
 const struct swvi_signals_service *swvi_signals_owner = &signals;

@@ -12,6 +12,7 @@
 #include "runtime/agent/agent.h"
 #include "runtime/agent/environment.h"
 #include "runtime/agent/next.h"
+#include "runtime/signals/service.h"
 
 static _Atomic bool is_entered, reaches_agent, forbids_all;
 
@@ -87,6 +88,14 @@ static long install_filter(long number, long a, long b, long c, long d, long e)
     return result;
 }
 
+static long run_program(long number, long a, long b, long c, long d, long e)
+{
+    uint64_t signals = swvi_signals_owner->before_exec();
+    long result = call_kernel(number, a, b, c, d, e, 0);
+    swvi_signals_owner->after_exec(signals);
+    return result;
+}
+
 #pragma GCC visibility push(default)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 int prctl(int option, ...)
@@ -111,6 +120,8 @@ long syscall(long number, ...)
     va_end(rest);
     if (installs_filter(number, a))
         return install_filter(number, a, b, c, d, e);
+    if (number == SYS_execve || number == SYS_execveat)
+        return run_program(number, a, b, c, d, e);
     return call_kernel(number, a, b, c, d, e, f);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

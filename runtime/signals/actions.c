@@ -20,6 +20,12 @@ static struct {
     struct swvi_action versions[VERSIONS];
 } actions[NSIG];
 
+#define IGNORED_BY_DEFAULT \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
+
+/* The signals that the host has at some time ignored, and those that it has had a handler for. */
+static _Atomic uint64_t ever_ignored, ever_handled;
+
 /* The handlers that a vfork child has reset, and its parent has not. */
 static SIGNAL_SAFE_TLS struct child_resets {
     pid_t pid;
@@ -110,6 +116,22 @@ static bool needs_our_handler(int number, struct swvi_action host)
             (swvi_signals.hooked && FATAL_SIGNALS & SIGNAL_BIT(number)));
 }
 
+static bool ignores(int number, sighandler_t handler)
+{
+    return handler == SIG_IGN || (handler == SIG_DFL && (IGNORED_BY_DEFAULT & SIGNAL_BIT(number)));
+}
+
+/*
+ * The kernel discards an ignored signal only if the thread that it is addressed to has it open.
+ * Otherwise it wakes another thread, whose epoll_wait fails with EINTR. So a sample leaves such
+ * signals open. No handler is to run inside a sample, so a signal that has had one stays blocked.
+ */
+static uint64_t sample_mask(void)
+{
+    uint64_t open = swvi_signals.hooked ? ever_ignored & ~ever_handled : 0;
+    return ASYNC_SIGNALS & ~(open & ~swvi_signals.taken & ~SIGNAL_BIT(SIGURG));
+}
+
 /* Whether calls restart is the host's choice: the CPU clocks raise no signal inside a call. */
 static struct sigaction in_front_of(int number, struct swvi_action host)
 {
@@ -123,7 +145,7 @@ static struct sigaction in_front_of(int number, struct swvi_action host)
         flags |= SA_ONSTACK;
     struct sigaction ours = {.sa_sigaction = swvi_signal_entry,
                              .sa_flags = (int)(flags | SA_SIGINFO)};
-    ours.sa_mask.__val[0] = ASYNC_SIGNALS;
+    ours.sa_mask.__val[0] = number == SIGURG ? sample_mask() : ASYNC_SIGNALS;
     return ours;
 }
 
@@ -144,6 +166,31 @@ bool swvi_signal_comes_to_us(int number)
 {
     struct sigaction found;
     return __sigaction(number, NULL, &found) == 0 && is_ours(&found);
+}
+
+/* Goes round again if another thread has made a change meanwhile, which this may have undone. */
+void swvi_actions_update_sample_mask(void)
+{
+    while ((swvi_signals.taken & SIGNAL_BIT(SIGURG)) && swvi_signal_comes_to_us(SIGURG)) {
+        uint64_t mask = sample_mask();
+        unsigned version = actions[SIGURG].current;
+        step_in_front(SIGURG);
+        if (mask == sample_mask() && version == actions[SIGURG].current)
+            return;
+    }
+}
+
+/* Comes before the kernel gets the handler, so that later samples block its signal. */
+static void note_disposition(int number, sighandler_t handler)
+{
+    _Atomic uint64_t *set = ignores(number, handler) ? &ever_ignored : &ever_handled;
+    if ((set == &ever_handled && handler == SIG_DFL) || (*set & SIGNAL_BIT(number)) ||
+        !swvi_signals_in_own_process())
+        return;
+    uint64_t before = sample_mask();
+    *set |= SIGNAL_BIT(number);
+    if (sample_mask() != before)
+        swvi_actions_update_sample_mask();
 }
 
 void swvi_action_adopt(int number)
@@ -168,6 +215,7 @@ void swvi_actions_adopt_others(void)
         if (needs_our_handler(number, swvi_host_action(number)) ||
             __sigaction(number, NULL, &found) < 0 || is_ours(&found))
             continue;
+        note_disposition(number, found.sa_handler);
         if (needs_our_handler(number, from_libc(number, &found)))
             swvi_action_adopt(number);
     }
@@ -232,11 +280,23 @@ void swvi_action_return_sigurg(void)
     loan.borrowed = false;
 }
 
+static bool others_are_sampled(void)
+{
+    if (!swvi_signals.clients[CLIENT_SAMPLER] || !swvi_signals_in_own_process())
+        return false;
+    const struct swvi_thread_entry *entry = swvi_thread_entries;
+    while (entry && (!entry->tid || entry == swvi_own_entry))
+        entry = entry->next;
+    return entry != NULL;
+}
+
 /* exec resets a handler to the default, but leaves an ignored signal ignored. */
 void swvi_actions_show_ignored(bool show)
 {
-    /* SIGURG is ignored by default too, and the other threads are still being sampled. */
-    uint64_t signals = swvi_signals.taken & ~SIGNAL_BIT(SIGURG);
+    uint64_t signals = swvi_signals.taken;
+    /* SIGURG is ignored by default too, which is not worth the samples of other threads. */
+    if (show && swvi_host_action(SIGURG).handler == SIG_IGN && others_are_sampled())
+        signals &= ~SIGNAL_BIT(SIGURG);
     /* A capture on another thread may be about to fault, and counts on our handler. */
     if (swvi_signals.clients[CLIENT_RECOVERY] && !__libc_single_threaded &&
         swvi_signals_in_own_process())
@@ -250,6 +310,18 @@ void swvi_actions_show_ignored(bool show)
         else if (!show && found.sa_handler == SIG_IGN)
             step_in_front(number);
     }
+}
+
+/* The kernel does this for a signal that becomes ignored, but it has our handler instead. */
+static void discard_pending(int number)
+{
+    uint64_t pending = 0, set = SIGNAL_BIT(number);
+    if (number == SIGURG && swvi_own_entry)
+        swvi_sigurg_forget(swvi_own_entry);
+    SYSTEM(rt_sigpending, &pending, sizeof pending);
+    while ((pending & set) &&
+           SYSTEM(rt_sigtimedwait, &set, NULL, &(struct timespec){0}, sizeof set) == number)
+        continue;
 }
 
 static bool is_kept(int number)
@@ -270,7 +342,9 @@ int swvi_action_set(swvi_sigaction_fn *next, int number, const struct sigaction 
     struct swvi_action before = swvi_host_action(number);
     struct sigaction ours;
     bool changes = action && !is_ours(action) && swvi_signals_in_own_process();
+    bool discards = changes && taken && ignores(number, action->sa_handler);
     if (changes) {
+        note_disposition(number, action->sa_handler);
         struct swvi_action host = from_libc(number, action);
         host.flags |= ARCH_FLAGS_ADDED_BY_LIBC;
         keep(number, host);
@@ -282,6 +356,8 @@ int swvi_action_set(swvi_sigaction_fn *next, int number, const struct sigaction 
         return -1;
     if (old && is_ours(old))
         to_libc(before, old);
+    if (discards)
+        discard_pending(number);
     if (changes && taken)
         swvi_mask_review();
     return 0;
@@ -293,6 +369,7 @@ sighandler_t swvi_action_set_handler(swvi_signal_fn *next, int number, sighandle
     if (!is_kept(number) || handler == SIG_ERR)
         return next(number, handler);
     if (!needs_our_handler(number, (struct swvi_action){.handler = handler})) {
+        note_disposition(number, handler);
         sighandler_t before = swvi_host_action(number).handler;
         struct sigaction old = {.sa_handler = next(number, handler)};
         return is_ours(&old) ? before : old.sa_handler;

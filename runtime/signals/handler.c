@@ -37,10 +37,11 @@ static bool was_handed_over(const ucontext_t *context)
     return context->uc_link == context;
 }
 
-static struct swvi_action action_for(int number, const ucontext_t *context)
+static struct swvi_action action_for(int number, const siginfo_t *info, const ucontext_t *context)
 {
-    return was_handed_over(context) ? (struct swvi_action){.handler = SIG_DFL}
-                                    : swvi_host_action(number);
+    return was_handed_over(context) || swvi_mask_blocks_fault(number, info, context)
+               ? (struct swvi_action){.handler = SIG_DFL}
+               : swvi_host_action(number);
 }
 
 bool swvi_sigurg_is_ours(const siginfo_t *info)
@@ -84,9 +85,10 @@ static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
     swvi_visit_answer(context);
     struct swvi_thread_entry *self = swvi_thread_self();
     if (!swvi_sigurg_is_ours(info)) {
+        bool given_back = swvi_mask_give_back(SIGURG, info, context);
         if (self)
             swvi_sigurg_forget(self);
-        return swvi_mask_give_back(SIGURG, info, context);
+        return given_back;
     }
     /* A raw clone that shares its creator's thread-local data finds its creator's entry. */
     if (self && (context->uc_stack.ss_size || self->tid == SYSTEM(gettid))) {
@@ -238,7 +240,7 @@ static bool must_see_return(const ucontext_t *context, uintptr_t sp)
 /* The host's handler is called, not jumped to, if another handler has called ours. */
 sighandler_t swvi_signal_hand_over(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp)
 {
-    struct swvi_action host = action_for(number, context);
+    struct swvi_action host = action_for(number, info, context);
     const struct swvi_signal_client *crash = swvi_signals.clients[CLIENT_CRASH];
     if (crash && (FATAL_SIGNALS & SIGNAL_BIT(number))) {
         crash->deliver(number, info, context, &host);

@@ -127,6 +127,24 @@ int swvi_hook_sigwait(const sigset_t *set, int *number)
 /* NOLINTEND(bugprone-macro-parentheses) */
 SWVI_MASKED_WAITS(RESTART_IF_ENDED_BY_US)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */
+#define ANNOUNCE_JUMP(type, name, parameters, arguments)            \
+    type swvi_hook_##name parameters                                \
+    {                                                               \
+        if (target->__mask_was_saved)                               \
+            swvi_signals_owner->before_jump(&target->__saved_mask); \
+        NEXT(name) arguments;                                       \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+SWVI_JUMPS(ANNOUNCE_JUMP)
+
+/* The id of a thread's CPU clock holds the thread's own id, inverted, above three bits. */
+static pid_t id_of(pthread_t thread)
+{
+    clockid_t clock;
+    return pthread_getcpuclockid(thread, &clock) ? 0 : ~(clock >> 3);
+}
+
 static int send_by_handle(void *thread)
 {
     return NEXT(pthread_kill)(*(pthread_t *)thread, SIGURG);
@@ -134,11 +152,28 @@ static int send_by_handle(void *thread)
 
 int swvi_hook_pthread_kill(pthread_t thread, int number)
 {
-    /* The id of a thread's CPU clock holds the thread's own id, inverted, above three bits. */
-    clockid_t clock;
-    if (number != SIGURG || pthread_getcpuclockid(thread, &clock))
+    if (number != SIGURG)
         return NEXT(pthread_kill)(thread, number);
-    return swvi_signals_owner->send_sigurg(~(clock >> 3), send_by_handle, &thread);
+    return swvi_signals_owner->send_sigurg(id_of(thread), NULL, send_by_handle, &thread);
+}
+
+struct queueing {
+    pthread_t thread;
+    union sigval value;
+};
+
+static int send_with_value(void *call)
+{
+    const struct queueing *queueing = call;
+    return NEXT(pthread_sigqueue)(queueing->thread, SIGURG, queueing->value);
+}
+
+int swvi_hook_pthread_sigqueue(pthread_t thread, int number, const union sigval value)
+{
+    if (number != SIGURG)
+        return NEXT(pthread_sigqueue)(thread, number, value);
+    return swvi_signals_owner->send_sigurg(id_of(thread), &value, send_with_value,
+                                           &(struct queueing){thread, value});
 }
 
 static int send_by_ids(void *ids)
@@ -150,7 +185,7 @@ int swvi_hook_tgkill(pid_t pid, pid_t tid, int number)
 {
     if (number != SIGURG)
         return NEXT(tgkill)(pid, tid, number);
-    return swvi_signals_owner->send_sigurg(tid, send_by_ids, (pid_t[]){pid, tid});
+    return swvi_signals_owner->send_sigurg(tid, NULL, send_by_ids, (pid_t[]){pid, tid});
 }
 
 int swvi_hook_kill(pid_t pid, int number)

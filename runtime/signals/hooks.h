@@ -6,6 +6,7 @@
 #define SWV_RUNTIME_SIGNALS_HOOKS_H
 
 #include <poll.h>
+#include <setjmp.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -38,8 +39,11 @@
       (set, info, timeout))                                                                        \
     SWVI_MASKED_WAITS(X)                                                                           \
     X(int, pthread_kill, (pthread_t thread, int number), (thread, number))                         \
+    X(int, pthread_sigqueue, (pthread_t thread, int number, const union sigval value),             \
+      (thread, number, value))                                                                     \
     X(int, tgkill, (pid_t pid, pid_t tid, int number), (pid, tid, number))                         \
     X(int, kill, (pid_t pid, int number), (pid, number))                                           \
+    SWVI_JUMPS(X)                                                                                  \
     SWVI_CONFINEMENTS(X)                                                                           \
     SWVI_EXITS(X)
 
@@ -64,6 +68,11 @@
       (int fd, struct epoll_event *events, int count, const struct timespec *timeout,              \
        const sigset_t *mask),                                                                      \
       (fd, events, count, timeout, mask))
+
+/* The second is what a fortified program calls for the first. */
+#define SWVI_JUMPS(X)                                                                              \
+    X(void, siglongjmp, (sigjmp_buf target, int value), (target, value))                           \
+    X(void, __longjmp_chk, (sigjmp_buf target, int value), (target, value))
 
 /* The calls by which a host gives up what a crash report needs. */
 #define SWVI_CONFINEMENTS(X)                                                                       \

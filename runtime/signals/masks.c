@@ -12,13 +12,16 @@
 
 #define SIGURG_BIT SIGNAL_BIT(SIGURG)
 
+/* A flag in the result of swvi_mask_close. No mask has this bit. */
+#define OPENED_SIGURG SIGNAL_BIT(SIGKILL)
+
 /* Nobody blocks all of these by name. */
 #define OBSCURE_SIGNALS (SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGPWR) | SIGNAL_BIT(SIGSTKFLT))
 
 /* What the host has ever read by a signalfd or by sigwait; and what of that it chose by name. */
 static _Atomic uint64_t awaited, awaited_by_name;
 
-/* What was held open when the thread last blocked everything. */
+/* What was held open when the thread blocked everything; 0 once it is seen to leave that mask. */
 static SIGNAL_SAFE_TLS uint64_t last_held;
 
 SIGNAL_SAFE_TLS stack_t swvi_unsampled_stack;
@@ -73,7 +76,7 @@ NOINLINE void swvi_mask_discard_our_sigurgs(void)
                   sizeof(uint64_t)) == SIGURG)
         count += !swvi_sigurg_is_ours(&hosts[count]);
     for (size_t i = 0; i < count; i++)
-        swvi_signal_send_again(SIGURG, &hosts[i], hosts[i].si_code == SI_TKILL);
+        swvi_signal_send_again(SIGURG, &hosts[i], swvi_signal_is_for_thread(&hosts[i]));
 }
 
 /* The mask that the kernel is to have, now that the host wants `wanted` and the kernel has `real`.
@@ -84,9 +87,10 @@ static uint64_t prepare_change(uint64_t real, uint64_t wanted)
     uint64_t held = is_everything(wanted) ? wanted & ~real & may_be_held_open() : 0;
     uint64_t mask = wanted & ~held;
     bool matters = is_everything(wanted) || ((real ^ mask) & SIGURG_BIT);
-    if (!matters || !swvi_signals_in_own_process())
+    bool ends_holding = held_open(real);
+    if (!(matters || ends_holding) || !swvi_signals_in_own_process())
         return wanted;
-    if (is_everything(wanted))
+    if (is_everything(wanted) || ends_holding)
         last_held = held;
     /* Before the kernel blocks it, so that one that is on its way still arrives. */
     if (mask & ~real & SIGURG_BIT)
@@ -155,6 +159,7 @@ int swvi_mask_set(swvi_sigmask_fn *next, int how, const sigset_t *set, sigset_t 
 int swvi_mask_adopt(void)
 {
     uint64_t real = swvi_change_mask(SIG_BLOCK, 0), held = 0;
+    real &= as_seen(real); /* a handler may have forked while we had SIGURG blocked for it */
     /* Without the hooks, the host's next change of its mask would go by what is held open. */
     if (is_everything(real) && swvi_signals.hooked) {
         held = real & may_be_held_open();
@@ -193,25 +198,84 @@ void swvi_mask_before_wait(const sigset_t *set)
     swvi_mask_review();
 }
 
+/* A handler on a small stack has no room for a sample, so the clocks pause while SIGURG is open. */
+static uint64_t open_hidden_sigurg(uint64_t real)
+{
+    if (swvi_signals_in_own_process()) {
+        if (!swvi_stack_holds(&swvi_unsampled_stack, (uintptr_t)__builtin_frame_address(0))) {
+            reopen_after_handler(real, real & ~SIGURG_BIT);
+            return 0;
+        }
+        swvi_thread_note_mask(true);
+        swvi_mask_discard_our_sigurgs();
+    }
+    swvi_change_mask(SIG_UNBLOCK, SIGURG_BIT);
+    return OPENED_SIGURG;
+}
+
 uint64_t swvi_mask_close(void)
 {
-    uint64_t held = last_held ? held_open(swvi_change_mask(SIG_BLOCK, 0)) : 0;
+    if (!last_held && !swvi_unsampled_stack.ss_size)
+        return 0;
+    uint64_t real = swvi_change_mask(SIG_BLOCK, 0), held = held_open(real);
+    uint64_t opened = real & ~as_seen(real) ? open_hidden_sigurg(real) : 0;
     if (held)
         swvi_change_mask(SIG_BLOCK, held);
-    return held;
+    return held | opened;
 }
 
 void swvi_mask_reopen(uint64_t closed)
 {
-    if (closed)
+    if (closed & OPENED_SIGURG) {
+        swvi_change_mask(SIG_BLOCK, SIGURG_BIT);
+        if (swvi_signals_in_own_process())
+            swvi_thread_note_mask(false);
+    }
+    if (closed & ~OPENED_SIGURG)
         swvi_change_mask(SIG_UNBLOCK, closed);
+}
+
+/* The mask is the one that was saved with the jump's target, so it is as the kernel had it. */
+void swvi_mask_before_jump(const sigset_t *saved)
+{
+    uint64_t mask = saved->__val[0];
+    bool is_paused = swvi_own_entry && swvi_own_entry->blocks_sigurg;
+    bool ends_holding = last_held && !is_everything(mask);
+    /* The return from a handler may end this blocking unseen, so pause only for a reader's sake. */
+    bool pauses = !is_paused && (mask & awaited & SIGURG_BIT);
+    bool resumes = is_paused && !(mask & SIGURG_BIT);
+    if (!(ends_holding || pauses || resumes) || !swvi_signals_in_own_process())
+        return;
+    if (ends_holding)
+        last_held = 0;
+    if (pauses) {
+        note_sigurg_blocked();
+        swvi_change_mask(SIG_BLOCK, SIGURG_BIT);
+        swvi_mask_discard_our_sigurgs();
+    } else if (resumes) {
+        swvi_thread_note_mask(false);
+    }
+}
+
+/* A warning of bad memory has a code of the kernel's too, but no instruction has raised it. */
+static bool is_fault(int number, const siginfo_t *info)
+{
+    return (SIGNAL_BIT(number) & FAULT_SIGNALS) && info->si_code > 0 &&
+           !(number == SIGBUS && info->si_code == BUS_MCEERR_AO);
+}
+
+/* A mask that blocks some of what was held open may be a handler's own, and is not doubted. */
+bool swvi_mask_blocks_fault(int number, const siginfo_t *info, const ucontext_t *context)
+{
+    uint64_t held = held_open(context->uc_sigmask.__val[0]);
+    return (held & SIGNAL_BIT(number)) && held == last_held && is_fault(number, info);
 }
 
 bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context)
 {
     uint64_t bit = SIGNAL_BIT(number);
-    bool is_fault = (bit & FAULT_SIGNALS) && info->si_code > 0;
-    if (is_fault || !(bit & held_open(context->uc_sigmask.__val[0])) || is_only_for_dumps(number))
+    if (is_fault(number, info) || !(bit & held_open(context->uc_sigmask.__val[0])) ||
+        is_only_for_dumps(number))
         return false;
     swvi_change_mask(SIG_BLOCK, bit);
     context->uc_sigmask.__val[0] |= bit;
@@ -219,6 +283,6 @@ bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context)
         note_sigurg_blocked();
         swvi_mask_discard_our_sigurgs();
     }
-    swvi_signal_send_again(number, info, info->si_code == SI_TKILL);
+    swvi_signal_send_again(number, info, swvi_signal_is_for_thread(info));
     return true;
 }

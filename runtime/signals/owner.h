@@ -46,6 +46,7 @@ void swvi_signal_send_again(int number, siginfo_t *info, bool to_thread);
 /* actions.c. Adopting takes the kernel's action as the host's, and steps in front if need be. */
 void swvi_action_adopt(int number);
 void swvi_actions_adopt_others(void);
+void swvi_actions_update_sample_mask(void);
 void swvi_action_release(int number);
 void swvi_action_reset(int number);
 void swvi_action_borrow_sigurg(void);
@@ -63,7 +64,7 @@ void swvi_mask_before_wait(const sigset_t *set);
 int swvi_mask_adopt(void);
 /* Blocks what the calling thread holds open and the host has just found a use for. */
 void swvi_mask_review(void);
-/* Blocks all that the calling thread holds open, for a child to inherit; and undoes that. */
+/* Gives the kernel the mask that the host believes in, for a child to inherit; and undoes that. */
 uint64_t swvi_mask_close(void);
 void swvi_mask_reopen(uint64_t closed);
 /*
@@ -73,11 +74,15 @@ void swvi_mask_reopen(uint64_t closed);
  */
 extern SIGNAL_SAFE_TLS stack_t swvi_unsampled_stack;
 void swvi_mask_discard_our_sigurgs(void);
+void swvi_mask_before_jump(const sigset_t *saved);
+/* Whether this is a fault whose signal the host has blocked, for which the kernel would kill it. */
+bool swvi_mask_blocks_fault(int number, const siginfo_t *info, const ucontext_t *context);
 /* If the host has blocked this signal, blocks it in earnest, queues it again and gives true. */
 bool swvi_mask_give_back(int number, siginfo_t *info, ucontext_t *context);
 
 /* sigurg.c */
-int swvi_sigurg_send(pid_t tid, int (*send)(void *call), void *call);
+bool swvi_signal_is_for_thread(const siginfo_t *info);
+int swvi_sigurg_send(pid_t tid, const union sigval *value, int (*send)(void *call), void *call);
 void swvi_sigurg_after_ours(struct swvi_thread_entry *self);
 void swvi_sigurg_forget(struct swvi_thread_entry *entry);
 

@@ -72,6 +72,7 @@ int swvi_signals_serve(enum swvi_client_role role, const struct swvi_signal_clie
         swvi_action_adopt(number);
     FOR_EACH_SIGNAL(number, taken_before & ~swvi_signals.taken)
         swvi_action_release(number);
+    swvi_actions_update_sample_mask();
     pthread_mutex_unlock(&clients_lock);
     return 0;
 }

@@ -54,13 +54,16 @@ struct swvi_signals_service {
     /* Around starting a program, which must inherit the host's true mask and ignored signals. */
     uint64_t (*before_exec)(void);
     void (*after_exec)(uint64_t from_before);
-    /* Sends the host's SIGURG to a thread, by `send`, so that none of ours can swallow it. */
-    int (*send_sigurg)(pid_t tid, int (*send)(void *call), void *call);
+    /* Sends the host's SIGURG to a thread, by `send`, so that none of ours can swallow it.
+     * `value` is NULL, or what pthread_sigqueue sends with it. */
+    int (*send_sigurg)(pid_t tid, const union sigval *value, int (*send)(void *call), void *call);
     /*
      * The host is about to install a seccomp filter that would kill it for taking on a thread; with
      * `keep_still`, also for the calls that the hooks make. It holds for the rest of the process.
      */
     void (*before_filter)(bool keep_still);
+    /* siglongjmp is about to put this mask back. */
+    void (*before_jump)(const sigset_t *mask);
 };
 
 /* This copy's own until its constructor has run. */

@@ -19,10 +19,12 @@ struct swvi_thread_entry {
     bool was_signalled;             /* by us, at least once */
     atomic_bool was_lent_stack;     /* or was seen to have its own */
     _Atomic int hosts_sigurg;       /* whether one is on its way: see sigurg.c */
-    uintptr_t routine;              /* that the thread was started on, or 0 */
-    void *argument;                 /* of the routine */
-    stack_t stack;                  /* our alternate stack, which lies just under this entry */
-    stack_t tiny_stack;             /* the host's, if it is too small to be used: see stacks.c */
+    bool sigurg_has_value;          /* it comes from pthread_sigqueue */
+    union sigval sigurg_value;
+    uintptr_t routine;  /* that the thread was started on, or 0 */
+    void *argument;     /* of the routine */
+    stack_t stack;      /* our alternate stack, which lies just under this entry */
+    stack_t tiny_stack; /* the host's, if it is too small to be used: see stacks.c */
     alignas(16) unsigned char sampler_data[384];
 };
 

@@ -107,6 +107,7 @@ static void keeps_a_sigurg_for_the_host_that_waits(void **state)
     assert_sampled("works;spin");
     assert_sampled("after_waiting");
     run_host("awaits-raw");
+    run_host("queues-to-thread");
 }
 
 static void ends_no_wait_that_opens_signals(void **state)
@@ -137,6 +138,32 @@ static void lets_programs_inherit_the_hosts_signals(void **state)
     (void)state;
     needs_the_kernel();
     run_host("bequeaths");
+    assert_sampled("after_waiting");
+    run_host("bequeaths-open");
+    assert_sampled("after_waiting");
+}
+
+static void lets_a_blocked_fault_kill_and_no_other(void **state)
+{
+    (void)state;
+    needs_the_kernel();
+    run_host("blocked-faults");
+}
+
+static void lets_ignored_signals_vanish(void **state)
+{
+    (void)state;
+    needs_the_kernel();
+    run_host("ignores");
+    assert_sampled("after_waiting");
+    run_host("discards");
+}
+
+static void follows_the_mask_through_siglongjmp(void **state)
+{
+    (void)state;
+    needs_the_kernel();
+    run_host("jumps-between-masks");
     assert_sampled("after_waiting");
 }
 
@@ -206,6 +233,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(swallows_no_sigurg_sent_to_a_thread),
         cmocka_unit_test(shares_its_signal_through_old_calls),
         cmocka_unit_test(lets_programs_inherit_the_hosts_signals),
+        cmocka_unit_test(lets_a_blocked_fault_kill_and_no_other),
+        cmocka_unit_test(lets_ignored_signals_vanish),
+        cmocka_unit_test(follows_the_mask_through_siglongjmp),
         cmocka_unit_test(starts_without_waking_a_thread),
     };
     const struct CMUnitTest agent[] = {

@@ -3,11 +3,15 @@
 
 #include <poll.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 static const struct timespec no_time;
 
@@ -190,7 +194,9 @@ static sem_t answered;
 static void answers(int number, siginfo_t *info, void *context)
 {
     (void)context;
-    CHECK(number == SIGURG && info->si_code == SI_TKILL && info->si_pid == getpid());
+    CHECK(number == SIGURG && info->si_pid == getpid());
+    CHECK(handled % 2 ? info->si_code == SI_QUEUE && info->si_int == handled
+                      : info->si_code == SI_TKILL);
     handled++;
     sem_post(&answered);
 }
@@ -219,7 +225,9 @@ static void signals_a_thread(void)
     sigaction(SIGURG, &(struct sigaction){.sa_sigaction = answers, .sa_flags = SA_SIGINFO}, NULL);
     pthread_t thread = start_thread(blocks_unseen_for_a_while, &may_send);
     for (int i = 0; i < 5; i++) {
-        CHECK(sem_wait(&may_send) == 0 && pthread_kill(thread, SIGURG) == 0);
+        CHECK(sem_wait(&may_send) == 0);
+        CHECK((i % 2 ? pthread_sigqueue(thread, SIGURG, (union sigval){.sival_int = i})
+                     : pthread_kill(thread, SIGURG)) == 0);
         finished = true;
         CHECK(sem_timedwait(&answered, &(struct timespec){.tv_sec = time(NULL) + 20}) == 0);
     }
@@ -250,19 +258,223 @@ static void checks_its_inheritance(void)
     _exit(0);
 }
 
+static void checks_that_sigurg_is_ignored(void)
+{
+    CHECK(signal(SIGURG, SIG_DFL) == SIG_IGN);
+    checks_its_inheritance();
+}
+
 static void bequeaths_its_signals(void)
 {
-    char *const arguments[] = {"host", "inherits", NULL};
+    /* The embedded profiler has a thread, for whose sake a spawn keeps our SIGURG handler. */
+    char *const arguments[] = {"host", EMBEDDED ? "inherits" : "inherits-ignored", NULL};
     burn(30);
     signal(SIGFPE, SIG_IGN);
+    signal(SIGURG, SIG_IGN);
     block(everything());
     pid_t child;
     CHECK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ) == 0);
     wait_for_success(child);
     if ((child = fork()) == 0)
-        _exit(execl("/proc/self/exe", "host", "inherits", (char *)NULL));
+        _exit(execl("/proc/self/exe", "host", "inherits-ignored", (char *)NULL));
     wait_for_success(child);
+    /* Only the agent stands in front of `syscall`. */
+    if (!EMBEDDED) {
+        if ((child = fork()) == 0)
+            _exit((int)syscall(SYS_execve, "/proc/self/exe", arguments, environ));
+        wait_for_success(child);
+    }
     after_waiting();
+}
+
+static sigjmp_buf target;
+
+static void jumps(int number)
+{
+    siglongjmp(target, number);
+}
+
+static void *finds_sigurg_open(void *unused)
+{
+    sigset_t mask = block(only(SIGTERM));
+    CHECK(!sigismember(&mask, SIGURG));
+    return unused;
+}
+
+static void checks_that_sigurg_is_open(void)
+{
+    finds_sigurg_open(NULL);
+    _exit(0);
+}
+
+static void starts_children(int number)
+{
+    (void)number;
+    char *const arguments[] = {"host", "inherits-open", NULL};
+    pid_t child;
+    CHECK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ) == 0);
+    wait_for_success(child);
+    if ((child = fork()) == 0)
+        _exit(execv("/proc/self/exe", arguments));
+    wait_for_success(child);
+    run_threads(1, finds_sigurg_open);
+}
+
+/* We block SIGURG for as long as these handlers are on the host's alternate stack. */
+static void bequeaths_from_a_handler(void)
+{
+    stack_t stack = guarded_stack(100 << 10);
+    struct sigaction action = {.sa_handler = starts_children, .sa_flags = SA_ONSTACK | SA_NODEFER};
+    CHECK(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+    CHECK(raise(SIGUSR1) == 0);
+    action.sa_handler = jumps;
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
+    if (!sigsetjmp(target, 0))
+        raise(SIGUSR1);
+    starts_children(0);
+    after_waiting();
+}
+
+static volatile char *forbidden;
+
+static void allows_the_access(int number)
+{
+    (void)number;
+    CHECK(mprotect((void *)forbidden, 1, PROT_READ | PROT_WRITE) == 0);
+}
+
+static void faults(int number)
+{
+    (void)number;
+    sigset_t mask = block(only(SIGTERM));
+    CHECK(!sigismember(&mask, SIGSEGV) && !sigismember(&mask, SIGBUS));
+    CHECK(mprotect((void *)forbidden, 1, PROT_NONE) == 0);
+    *forbidden = 1;
+}
+
+static void faults_behind_masks(void)
+{
+    forbidden = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    signal(SIGSEGV, allows_the_access);
+    int status;
+    pid_t child = fork();
+    if (child == 0) {
+        block(everything());
+        *forbidden = 1;
+        _exit(0);
+    }
+    CHECK(waitpid(child, &status, 0) == child);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+
+    /* This handler's mask looks like one in which we hold signals open. */
+    struct sigaction action = {.sa_handler = faults, .sa_mask = everything()};
+    const int open[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGURG, SIGQUIT};
+    for (size_t i = 0; i < sizeof open / sizeof *open; i++)
+        sigdelset(&action.sa_mask, open[i]);
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
+    sigset_t before = block(everything());
+    CHECK(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0 && raise(SIGUSR1) == 0);
+    if (!sigsetjmp(target, 1)) {
+        block(everything());
+        jumps(1);
+    }
+    CHECK(raise(SIGUSR1) == 0);
+}
+
+static void jumps_between_masks(void)
+{
+    sigset_t sigurg = only(SIGURG);
+    block(sigurg);
+    int fd = signalfd(-1, &sigurg, SFD_NONBLOCK);
+    if (!sigsetjmp(target, 1)) {
+        pthread_sigmask(SIG_UNBLOCK, &sigurg, NULL);
+        burn(15);
+        jumps(1);
+    }
+    reads_nothing(&fd);
+    pthread_sigmask(SIG_UNBLOCK, &sigurg, NULL);
+    if (!sigsetjmp(target, 1)) {
+        block(sigurg);
+        jumps(1);
+    }
+    after_waiting();
+}
+
+static void discards_by_ignoring(void)
+{
+    block(only(SIGURG));
+    CHECK(raise(SIGURG) == 0 && kill(getpid(), SIGURG) == 0 && sigurg_is_pending());
+    CHECK(signal(SIGURG, SIG_IGN) == SIG_DFL && !sigurg_is_pending());
+    CHECK(raise(SIGURG) == 0 && sigurg_is_pending());
+    CHECK(signal(SIGURG, SIG_DFL) == SIG_IGN && !sigurg_is_pending());
+}
+
+static void *keeps_its_sigurg(void *step)
+{
+    sigset_t all = everything();
+    siginfo_t info;
+    pthread_barrier_wait(step);
+    while (!sigurg_is_pending())
+        spin(1000);
+    pthread_barrier_wait(step);
+    pthread_barrier_wait(step);
+    CHECK(sigtimedwait(&all, &info, &no_time) == SIGURG && info.si_int == 7);
+    return NULL;
+}
+
+static void queues_to_a_thread(void)
+{
+    pthread_barrier_t step;
+    pthread_barrier_init(&step, NULL, 2);
+    block(everything());
+    pthread_t thread = start_thread(keeps_its_sigurg, &step);
+    pthread_barrier_wait(&step);
+    CHECK(pthread_sigqueue(thread, SIGURG, (union sigval){.sival_int = 7}) == 0);
+    pthread_barrier_wait(&step);
+    after_waiting();
+    CHECK(!sigurg_is_pending());
+    pthread_barrier_wait(&step);
+    CHECK(pthread_join(thread, NULL) == 0);
+}
+
+static void *waits_undisturbed(void *fd)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    int epoll = epoll_create1(0);
+    CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, *(int *)fd, &event) == 0);
+    CHECK(epoll_wait(epoll, &event, 1, -1) == 1);
+    return NULL;
+}
+
+/* The signals come from another process, so that some find the main thread in a sample. */
+static void ignores_signals(void)
+{
+    int fds[2];
+    pid_t parent = getpid();
+    signal(SIGHUP, SIG_IGN);
+    CHECK(pipe(fds) == 0);
+    pthread_t waiter = start_thread(waits_undisturbed, fds);
+    burn(30);
+    pid_t sender = _Fork();
+    if (sender == 0) {
+        usleep(10000); /* until the fork has returned */
+        while (getppid() == parent && kill(parent, SIGWINCH) == 0)
+            kill(parent, SIGHUP);
+        _exit(0);
+    }
+    after_waiting();
+    after_waiting();
+    CHECK(sender > 0 && kill(sender, SIGKILL) == 0 && waitpid(sender, NULL, 0) == sender);
+    CHECK(write(fds[1], "", 1) == 1 && pthread_join(waiter, NULL) == 0);
+
+    /* A handler must not break into a sample, whose mask the kernel holds as that of SIGURG. */
+    struct {
+        uintptr_t handler, flags, restorer;
+        uint64_t mask;
+    } action;
+    signal(SIGWINCH, count_signal);
+    CHECK(syscall(SYS_rt_sigaction, SIGURG, NULL, &action, sizeof action.mask) == 0);
+    CHECK(!action.handler || (action.mask & 1U << (SIGWINCH - 1)));
 }
 
 static pthread_t sleepers[4];
@@ -313,5 +525,13 @@ const struct scenario mask_scenarios[] = {{"signalfd-sigurg", reads_sigurg, NULL
                                           {"old-calls", uses_old_calls, NULL},
                                           {"bequeaths", bequeaths_its_signals, NULL},
                                           {"inherits", checks_its_inheritance, NULL},
+                                          {"bequeaths-open", bequeaths_from_a_handler, NULL},
+                                          {"inherits-ignored", checks_that_sigurg_is_ignored, NULL},
+                                          {"inherits-open", checks_that_sigurg_is_open, NULL},
+                                          {"blocked-faults", faults_behind_masks, NULL},
+                                          {"jumps-between-masks", jumps_between_masks, NULL},
+                                          {"discards", discards_by_ignoring, NULL},
+                                          {"queues-to-thread", queues_to_a_thread, NULL},
+                                          {"ignores", ignores_signals, NULL},
                                           {"sleepers", wakes_sleepers, start_sleepers},
                                           {0}};

@@ -34,8 +34,10 @@ int swvi_sigurg_send(pid_t tid, const union sigval *value, int (*send)(void *cal
         return send(call);
     uint64_t mask = swvi_change_mask(SIG_BLOCK, ASYNC_SIGNALS);
     target->sigurg_has_value = value != NULL;
-    if (value)
+    if (value) {
         target->sigurg_value = *value;
+        target->sigurg_sender = (uid_t)SYSTEM(getuid); /* pthread_sigqueue makes this call too */
+    }
     target->hosts_sigurg = SENDING;
     int result = send(call);
     atomic_compare_exchange_strong(&target->hosts_sigurg, &(int){SENDING}, result ? NONE : SENT);
@@ -47,7 +49,7 @@ static NOINLINE void queue_again(const struct swvi_thread_entry *self)
 {
     siginfo_t info = {.si_signo = SIGURG, .si_code = SI_QUEUE};
     info.si_pid = swvi_signals.pid;
-    info.si_uid = (uid_t)SYSTEM(getuid);
+    info.si_uid = self->sigurg_sender;
     info.si_value = self->sigurg_value;
     swvi_signal_send_again(SIGURG, &info, true);
 }

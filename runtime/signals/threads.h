@@ -20,6 +20,7 @@ struct swvi_thread_entry {
     atomic_bool was_lent_stack;     /* or was seen to have its own */
     _Atomic int hosts_sigurg;       /* whether one is on its way: see sigurg.c */
     bool sigurg_has_value;          /* it comes from pthread_sigqueue */
+    uid_t sigurg_sender;
     union sigval sigurg_value;
     uintptr_t routine;  /* that the thread was started on, or 0 */
     void *argument;     /* of the routine */

@@ -355,7 +355,7 @@ static void faults(int number)
 static void faults_behind_masks(void)
 {
     forbidden = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    signal(SIGSEGV, allows_the_access);
+    CHECK(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = allows_the_access}, NULL) == 0);
     int status;
     pid_t child = fork();
     if (child == 0) {

@@ -11,10 +11,17 @@
 
 #include "runtime/signals/system.h"
 
+/* Whether /proc is mounted, and shows our own pid namespace. */
+static bool proc_shares_our_ids(void)
+{
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
 bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *ring)
 {
     const struct swvi_event_table *table = &ring->events;
-    bool shares_our_ids = table->pid == pid;
+    bool shares_our_ids = table->pid == pid && proc_shares_our_ids();
     *events =
         (struct swvi_events){.pid = pid,
                              .ring = ring,
@@ -27,11 +34,7 @@ bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *r
     return events->pages != NULL;
 }
 
-/*
- * Whether the thread belongs to the process, and the process still has its ring. An event ends at
- * exec, but one that is opened just after exec would signal the new program.
- */
-static int check_image(const struct swvi_events *events, pid_t tid)
+int swvi_events_check_thread(const struct swvi_events *events, pid_t tid)
 {
     char thread[64], ring[96];
     uint64_t page_mask = (uint64_t)getpagesize() - 1;
@@ -46,13 +49,19 @@ static int check_image(const struct swvi_events *events, pid_t tid)
     return errno == ENOENT ? -ESRCH : -errno;
 }
 
+/*
+ * The id comes from the ring, so it is checked before we use our rights on it. It is checked again
+ * afterwards: an event ends at exec, but one opened just after exec would signal the new program.
+ */
 int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns,
                      bool signal_once, struct perf_event_mmap_page **page)
 {
-    int error = events->may_open && tid > 0 ? swvi_perf_prepare(tid, period_ns) : -EPERM;
+    int error = events->may_open && tid > 0 ? swvi_events_check_thread(events, tid) : -EPERM;
+    if (!error)
+        error = swvi_perf_prepare(tid, period_ns);
     if (error)
         return error;
-    error = check_image(events, tid);
+    error = swvi_events_check_thread(events, tid);
     if (error) {
         close(PERF_DESCRIPTOR);
         return error;

@@ -10,18 +10,27 @@
 #include "runtime/sampler/perf_event.h"
 #include "runtime/sampler/ring.h"
 
+/* A stranger that has been seen running, and its CPU time when it was first seen. */
+struct swvi_sighting {
+    pid_t tid;
+    uint32_t last_search;
+    uint64_t cpu_ticks;
+};
+
 struct swvi_events {
     pid_t pid;
     struct swvi_ring *ring;
     /* Copied from the table at the start, since the process may write over it. */
     uint64_t period_ns, ring_address;
-    bool shares_our_ids; /* it is in our pid namespace */
+    bool shares_our_ids; /* it is in our pid namespace, and so is /proc */
     bool may_open;
     bool may_inspect;                    /* by get_robust_list */
     uint32_t slot_count;                 /* of `pages` that may be in use */
     struct perf_event_mmap_page **pages; /* for each slot, its event or NULL */
     size_t knock_count;
     struct perf_event_mmap_page *knocks[EVENT_STRANGERS]; /* see strangers.c */
+    uint32_t searches;
+    struct swvi_sighting sightings[EVENT_STRANGERS];
 };
 
 /* Returns false if there is no memory. The caller may then clear `may_open` and `may_inspect`. */
@@ -30,9 +39,11 @@ bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *r
 /* Closes every event, and lets any thread go on that waits for that. */
 void swvi_events_free(struct swvi_events *events);
 
-/* Opens and closes what the slots ask for, and tells each how often its thread has been switched.
- */
+/* Opens and closes what the slots ask for, and tells each how often its thread was switched. */
 void swvi_events_serve(struct swvi_events *events);
+
+/* Returns -ESRCH unless the thread is the process's, and the process still has this ring. */
+int swvi_events_check_thread(const struct swvi_events *events, pid_t tid);
 
 /* Returns 0, -ESRCH if the thread or the image has ended, or why the event was refused. */
 int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns,

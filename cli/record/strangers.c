@@ -16,7 +16,10 @@
 
 #define KNOCK_AFTER_NS 50000
 
-/* Threads are strangers for a moment as they start and end. The summary ignores such ones. */
+/*
+ * Every thread is a stranger for a moment as it starts and ends. The summary tells only of those
+ * that run for this long as strangers.
+ */
 #define NOTABLE_CPU_TICKS 3
 
 static int compare_ids(const void *a, const void *b)
@@ -30,6 +33,28 @@ static size_t list_known(const struct swvi_events *events, pid_t known[static EV
         known[i] = SLOT_TID(events->ring->events.slots[i].word);
     qsort(known, events->slot_count, sizeof *known, compare_ids);
     return events->slot_count;
+}
+
+static bool has_slot(const struct swvi_events *events, pid_t tid)
+{
+    const struct swvi_event_table *table = &events->ring->events;
+    for (uint32_t i = 0; i < table->slot_count && i < EVENT_SLOTS; i++)
+        if (SLOT_TID(table->slots[i].word) == tid)
+            return true;
+    return false;
+}
+
+/* Of the strangers that share a sighting, the first keeps it while each search sees it running. */
+static uint64_t ticks_as_stranger(struct swvi_events *events, pid_t tid, uint64_t cpu_ticks)
+{
+    struct swvi_sighting *sighting = &events->sightings[tid % EVENT_STRANGERS];
+    if (sighting->tid != tid) {
+        if (!sighting->tid || events->searches - sighting->last_search > 1)
+            *sighting = (struct swvi_sighting){tid, events->searches, cpu_ticks};
+        return 0;
+    }
+    sighting->last_search = events->searches;
+    return cpu_ticks - sighting->cpu_ticks;
 }
 
 /* Without perf events, the stranger waits for a thread that is being sampled to adopt it. */
@@ -49,11 +74,18 @@ static void consider(struct swvi_events *events, pid_t tid, size_t *listed)
     uint64_t fields[STAT_FIELDS];
     if (!swvi_proc_thread_stat(events->pid, tid, fields) || fields[STAT_STATE] != 'R')
         return;
+    /*
+     * A thread that is only starting may be about to take a slot and block the signal, and a knock
+     * would then stay pending. After exec, the threads are those of another program.
+     */
+    uint64_t cpu_ticks = fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME];
+    if (!cpu_ticks || has_slot(events, tid) || swvi_events_check_thread(events, tid) == -ESRCH)
+        return;
     int kind = events->may_inspect ? swvi_check_libc_thread(tid) : -EPERM;
     bool blocks = fields[STAT_BLOCKED] & SIGNAL_BIT(SAMPLE_SIGNAL);
     if (!kind && !blocks)
         approach(events, tid, listed);
-    if (fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME] < NOTABLE_CPU_TICKS || kind == -ESRCH)
+    if (ticks_as_stranger(events, tid, cpu_ticks) < NOTABLE_CPU_TICKS || kind == -ESRCH)
         return;
     if (kind == -ENOTSUP)
         events->ring->troubles |= SWV_TROUBLE_RAW_THREAD;
@@ -82,6 +114,7 @@ void swvi_events_seek_strangers(struct swvi_events *events)
     DIR *folder = events->shares_our_ids && takes_more && has_threads(path) ? opendir(path) : NULL;
     if (!folder)
         return;
+    events->searches++;
     pid_t known[EVENT_SLOTS];
     size_t count = list_known(events, known), listed = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {

@@ -26,5 +26,6 @@ if(NOT STACKWEAVE_SANITIZE)
   add_dependencies(test_cli_unloadable launcher stackweave-cli)
 endif()
 
+swv_test(cli_events SOURCES events.c ../../cli/record/events.c ../../cli/record/strangers.c)
 swv_test(cli_relay SOURCES relay.c ../../cli/record/relay.c ../../cli/record/bystander.c)
 add_dependencies(test_cli_relay stackweave-cli)

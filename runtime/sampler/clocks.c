@@ -16,6 +16,9 @@
 /* The first tick must raise a signal, but the call that arms the timer must not. */
 #define FIRST_EXPIRY_NS 20000
 
+/* A host may open our signal for only microseconds at a time. Any tick in such a span must fire. */
+#define RESUMED_EXPIRY_NS 1
+
 /*
  * Perf signals can come faster than periods fall due: the event's period may be a little short, and
  * the event runs on while a hypervisor has taken the CPU away, which the CPU clock does not.
@@ -159,7 +162,7 @@ void swvi_clocks_resume(const struct swvi_run_state *run, struct swvi_thread *se
     meter->origin_ns += swvi_cpu_clock_ns(self, CPU_EXACT) - meter->paused_at_ns;
     new_ticks(self);
     bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
-    swvi_timer_arm(self, wall ? run->period_ns : FIRST_EXPIRY_NS, run->period_ns);
+    swvi_timer_arm(self, wall ? run->period_ns : RESUMED_EXPIRY_NS, run->period_ns);
 }
 
 static uint64_t owed_since(const struct swvi_run_state *run, const struct swvi_thread *thread,

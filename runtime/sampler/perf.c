@@ -127,8 +127,7 @@ void swvi_perf_stop(struct swvi_thread *thread)
     perf->is_wanted = perf->is_on = false;
 }
 
-/* A recorder that has once failed to answer is not waited for again until it shows signs of life.
- */
+/* A recorder that has failed to answer is not waited for again until it shows signs of life. */
 static void await_closing(const struct swvi_ring *ring, struct swvi_event_slot *slot)
 {
     static _Atomic uint64_t silent_at_beat = UINT64_MAX;

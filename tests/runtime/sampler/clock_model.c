@@ -122,7 +122,7 @@ static void step_cpu_clocks(enum activity activity)
     kernel.clocks_ns[CPU_TICKS_ALL] += TICK_NS;
     if (activity == IN_USER)
         kernel.clocks_ns[CPU_TICKS_USER] += TICK_NS;
-    for (; kernel.expiry_ns <= now_ns; kernel.expiry_ns += kernel.interval_ns)
+    for (; kernel.interval_ns && kernel.expiry_ns <= now_ns; kernel.expiry_ns += kernel.interval_ns)
         kernel.expiries++;
 }
 

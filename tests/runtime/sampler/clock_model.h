@@ -44,7 +44,7 @@ void begin_run(uint64_t period_ns, uint64_t perf_period_ns, uint64_t salt);
 /* A new thread takes the place of the last. Its first tick comes a whole tick after its start. */
 void begin_thread(uintptr_t routine);
 
-/* The time is a multiple of 0.1 ms. Pending signals arrive first, unless they are blocked. */
+/* The time is a multiple of 0.01 ms. Pending signals arrive first, unless they are blocked. */
 void spend(enum activity activity, double ms, enum place place);
 
 /* Gives the thread's last sample what swvi_clocks_settle returns, and returns that too. */

@@ -375,6 +375,20 @@ static void threads_shorter_than_a_period_weigh_right_on_average(void **state)
     assert_in_range(weight, 4000 - 3 * 49, 4000 + 3 * 49);
 }
 
+/* The signal is open for 10 microseconds at a time, and blocked for no time at all. */
+static void a_thread_that_keeps_blocking_the_signal_is_sampled_between(void **state)
+{
+    (void)state;
+    begin_both(PERIOD_NS, NO_PERF, 0);
+    for (int i = 0; i < 4000; i++) {
+        swvi_clocks_pause(&model.thread);
+        swvi_clocks_resume(&model.run, &model.thread);
+        spend(IN_USER, 0.01, FIRST);
+    }
+    assert_int_equal(model.samples, 10);
+    assert_weights(40, 0, 0);
+}
+
 static void a_new_run_forgets_unsampled_threads(void **state)
 {
     (void)state;
@@ -435,6 +449,7 @@ int main(void)
         cmocka_unit_test(the_next_sampled_thread_stands_for_unsampled_ones),
         cmocka_unit_test(one_thread_stands_for_a_bounded_number),
         cmocka_unit_test(threads_shorter_than_a_period_weigh_right_on_average),
+        cmocka_unit_test(a_thread_that_keeps_blocking_the_signal_is_sampled_between),
         cmocka_unit_test(a_new_run_forgets_unsampled_threads),
         cmocka_unit_test(a_thread_is_expected_to_last_as_long_as_the_one_before),
         cmocka_unit_test(no_thread_stands_for_those_of_another_routine),

@@ -18,8 +18,8 @@
 
 #define SOME_POINTER 0x10000
 #define SOME_DESCRIPTOR 3
-#define THREAD_CPU_CLOCK (-10) /* such ids are negative, and filters often allow only the others \
-                                */
+/* Such ids are negative, and filters often allow only the others. */
+#define THREAD_CPU_CLOCK (-10)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 /* The calls of docs/safety.md, with the arguments that filters are known to look at. */
@@ -32,6 +32,9 @@ static const struct call {
     {WORK_SAMPLING, SYS_rt_sigprocmask, {SIG_BLOCK, SOME_POINTER, SOME_POINTER, 8}},
     {WORK_SAMPLING, SYS_rt_sigaction, {SIGSEGV, 0, SOME_POINTER, 8}},
     {WORK_SAMPLING, SYS_rt_sigpending, {SOME_POINTER, 8}},
+    {WORK_SAMPLING, SYS_rt_sigtimedwait, {SOME_POINTER, SOME_POINTER, SOME_POINTER, 8}},
+    {WORK_SAMPLING, SYS_rt_sigqueueinfo, {0, SIGURG, SOME_POINTER}},
+    {WORK_SAMPLING, SYS_rt_tgsigqueueinfo, {0, 0, SIGURG, SOME_POINTER}},
     {WORK_SAMPLING, SYS_sigaltstack, {0, SOME_POINTER}},
     {WORK_SAMPLING, SYS_clock_gettime, {THREAD_CPU_CLOCK, SOME_POINTER}},
     {WORK_SAMPLING, SYS_prctl, {PR_GET_NAME, SOME_POINTER}},

@@ -61,12 +61,18 @@ static const struct swvi_hook *find_hook(const struct object *object, const char
     return NULL;
 }
 
-/* Until its first call, a lazy import points into the object itself. */
-static bool is_bound_elsewhere(const struct object *object, uintptr_t slot,
+/*
+ * Until its first call, a lazy import points into the object itself. Its version then tells whether
+ * the object was linked against the C library's function, or against one of its own libraries.
+ */
+static bool is_bound_elsewhere(const struct object *object, size_t symbol, uintptr_t slot,
                                const struct swvi_hook *hook)
 {
     uintptr_t target = *(const uintptr_t *)slot;
-    return target != (uintptr_t)hook->next && (target < object->start || target >= object->end);
+    if (target < object->start || target >= object->end)
+        return target != (uintptr_t)hook->next;
+    const char *version = swvi_dynamic_needed_version(&object->dynamic, symbol);
+    return !version || strncmp(version, "GLIBC_", strlen("GLIBC_")) != 0;
 }
 
 static bool wants_old_behaviour(const struct object *object, size_t symbol, const char *name)
@@ -96,7 +102,8 @@ static void rebind_table(const struct object *object, Elf64_Sxword table_tag, El
             symbol->st_shndx == SHN_UNDEF ? find_hook(object, names + symbol->st_name) : NULL;
         uintptr_t slot = object->info->dlpi_addr + table[i].r_offset;
         if (hook && !wants_old_behaviour(object, ELF64_R_SYM(table[i].r_info), hook->name) &&
-            !(object->spares_others && is_bound_elsewhere(object, slot, hook)))
+            !(object->spares_others &&
+              is_bound_elsewhere(object, ELF64_R_SYM(table[i].r_info), slot, hook)))
             write_slot(object, slot, hook->hook);
     }
 }

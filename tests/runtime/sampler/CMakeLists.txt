@@ -21,9 +21,14 @@ foreach(name alpha omega)
 endforeach()
 
 add_library(sampler_starter MODULE host/starter.c)
+add_library(sampler_bundled SHARED host/bundled.c)
+target_link_libraries(sampler_starter PRIVATE sampler_bundled)
 # A sanitizer refuses RTLD_DEEPBIND, and cannot be loaded twice.
-target_compile_options(sampler_starter PRIVATE -fno-sanitize=all)
-target_link_options(sampler_starter PRIVATE -fno-sanitize=all)
+foreach(plugin sampler_starter sampler_bundled)
+  target_compile_options(${plugin} PRIVATE -fno-sanitize=all)
+  target_link_options(${plugin} PRIVATE -fno-sanitize=all)
+endforeach()
+target_link_options(sampler_starter PRIVATE LINKER:-z,lazy)
 add_library(sampler_go_like MODULE host/go_like.c)
 
 set(profiles ${PROJECT_SOURCE_DIR}/tests/support/profiles.c)

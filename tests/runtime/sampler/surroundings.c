@@ -95,6 +95,7 @@ static void gives_up_only_what_a_filter_kills_for(void **state)
         const char *scenario, *sampled, *note;
     } cases[] = {{"filter-sockets", "works_in_sandbox", "so any processes that it started"},
                  {"filter-timers", "kills_for_new_timers", "so any threads and processes"},
+                 {"filter-queueing", "before_sandbox", "not sampled from then on"},
                  {"filter-all", "before_sandbox", "not sampled from then on"}};
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         run_expecting(0, CATCH PLAIN_HOST "%s", cases[i].scenario);
@@ -144,6 +145,9 @@ static void samples_at_ticks_where_the_recorder_may_not_open_events(void **state
     run_expecting(0, RECORD "-F 4000 -- unshare -pf " PLAIN_HOST "one-thread");
     assert_at_least(weight_of("works_in_sandbox"), 600);
     assert_true(report_holds("", REFUSED));
+    /* Here /proc shows other ids than the recorder's. */
+    run_expecting(0, "unshare -pf " RECORD "-F 4000 -- " PLAIN_HOST "one-thread");
+    assert_true(report_holds("", REFUSED));
 }
 
 static void samples_the_threads_of_deeply_bound_plugins(void **state)
@@ -155,6 +159,8 @@ static void samples_the_threads_of_deeply_bound_plugins(void **state)
         run_expecting(0, "PLUGIN_CALL=plugin_works " RECORD "--no-perf -- " PLAIN_HOST "%s",
                       scenarios[i]);
         assert_at_least(weight_of("works_in_plugin"), 300);
+        run_expecting(0, "PLUGIN_CALL=plugin_calls_its_own " RECORD "-- " PLAIN_HOST "%s",
+                      scenarios[i]);
     }
     run_expecting(0, "PLUGIN_CALL=plugin_works HZ=1000 " EMBEDDING_HOST "deepbind");
     assert_at_least(weight_of("works_in_plugin"), 200);

@@ -140,10 +140,18 @@ static void in_new_thread(void)
     run_threads(1, sandboxed);
 }
 
+/* The agent samples only if a filter would also let it queue a signal of the host's again. */
+#if EMBEDDED
+#define QUEUEING_CALLS SYS_rt_sigpending
+#else
+#define QUEUEING_CALLS \
+    SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo
+#endif
+
 /* The rows of the table in docs/safety.md. */
 #define HANDLER_CALLS                                                                           \
     SYS_rt_sigreturn, SYS_clock_gettime, SYS_prctl, SYS_gettid, SYS_getpid, SYS_rt_sigprocmask, \
-        SYS_rt_sigaction, SYS_rt_sigpending, SYS_sigaltstack, SYS_futex, SYS_timer_settime,     \
+        SYS_rt_sigaction, QUEUEING_CALLS, SYS_sigaltstack, SYS_futex, SYS_timer_settime,        \
         SYS_timer_delete, SYS_mmap, SYS_munmap
 #define THREAD_CALLS SYS_prlimit64, SYS_timer_create, SYS_munlock, SYS_mprotect, SYS_tgkill
 #define FORK_CALLS                                                                      \

@@ -3,10 +3,11 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/signalfd.h>
 
 #include "tests/support/budget.h"
 
-bool plugin_works(void), plugin_faults(void), plugin_overflows(void);
+bool plugin_works(void), plugin_faults(void), plugin_overflows(void), plugin_calls_its_own(void);
 
 static pthread_key_t key;
 static volatile bool key_is_unset = true;
@@ -47,6 +48,12 @@ bool plugin_works(void)
 {
     return pthread_key_create(&key, NULL) == 0 && !pthread_getspecific(key) &&
            run(works_in_plugin) && key_is_unset;
+}
+
+/* This signalfd is that of bundled.c. */
+bool plugin_calls_its_own(void)
+{
+    return signalfd(1000, &(sigset_t){0}, 234) == 1234;
 }
 
 bool plugin_faults(void)

@@ -118,6 +118,16 @@ static void allows_only_exit(void)
     _exit(0);
 }
 
+/* A thread that holds SIGURG open would have to queue the host's own again. */
+static void kills_for_queueing(void)
+{
+    sigset_t all;
+    before_sandbox();
+    kill_for(SYS_rt_sigqueueinfo);
+    sigfillset(&all);
+    CHECK(sigprocmask(SIG_BLOCK, &all, NULL) == 0 && kill(getpid(), SIGURG) == 0);
+}
+
 static void becomes_undumpable(void)
 {
     CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
@@ -259,6 +269,7 @@ const struct scenario surroundings_scenarios[] = {
     {"filter-then-run", filters_then_runs, NULL},
     {"filter-sockets", kills_for_sockets, NULL},
     {"filter-timers", kills_for_new_timers, NULL},
+    {"filter-queueing", kills_for_queueing, NULL},
     {"filter-all", allows_only_exit, NULL},
     {"one-thread", starts_thread, NULL},
     {"undumpable", becomes_undumpable, NULL},

@@ -36,6 +36,7 @@ static const struct call {
     {WORK_SAMPLING, SYS_rt_sigqueueinfo, {0, SIGURG, SOME_POINTER}},
     {WORK_SAMPLING, SYS_rt_tgsigqueueinfo, {0, 0, SIGURG, SOME_POINTER}},
     {WORK_SAMPLING, SYS_sigaltstack, {0, SOME_POINTER}},
+    {WORK_SAMPLING, SYS_sigaltstack, {SOME_POINTER, 0}},
     {WORK_SAMPLING, SYS_clock_gettime, {THREAD_CPU_CLOCK, SOME_POINTER}},
     {WORK_SAMPLING, SYS_prctl, {PR_GET_NAME, SOME_POINTER}},
     {WORK_SAMPLING, SYS_prctl, {PR_GET_SECCOMP}},

@@ -12,6 +12,7 @@
 #include "runtime/crash/crash.h"
 #include "runtime/crash/destination.h"
 #include "runtime/crash/report.h"
+#include "runtime/signals/threads.h"
 #include "runtime/signals/work_stack.h"
 
 /*
@@ -58,18 +59,56 @@ static NOINLINE const struct fault *fault_being_handled(const void *context)
     return NULL;
 }
 
-/* abort goes on to kill the process if the handler returns. */
-static NOINLINE bool raised_by_abort(const struct fault *fault)
+/* A walk takes kilobytes, which the host's alternate stack may not have left. */
+static void call_with_room(void (*walk)(void *), void *argument)
 {
+    struct swvi_thread_entry *self = swvi_thread_self();
+    uint64_t mask = swvi_change_mask(SIG_BLOCK, ASYNC_SIGNALS);
+    if (self)
+        swvi_call_on_our_stack(self, walk, argument);
+    else
+        walk(argument);
+    swvi_set_mask(mask);
+}
+
+static NOINLINE void find_callers_fault(void *found)
+{
+    *(const struct fault **)found = fault_being_handled(NULL);
+}
+
+/* The fault whose handler the caller is inside, or NULL. */
+static const struct fault *callers_fault(void)
+{
+    const struct fault *fault = NULL;
+    if (handling)
+        call_with_room(find_callers_fault, (void *)&fault);
+    return fault;
+}
+
+struct abort_search {
+    const ucontext_t *context;
+    bool found;
+};
+
+static NOINLINE void find_abort(void *argument)
+{
+    struct abort_search *search = argument;
     swv_native_frame frames[ABORT_DEPTH];
     uintptr_t start;
     size_t length;
-    if (fault->number != SIGABRT || swv_function_range((uintptr_t)abort, &start, &length) < 0)
-        return false;
-    for (int i = 0, count = swv_unwind(fault->context, frames, ABORT_DEPTH); i < count; i++)
-        if (frames[i].pc - 1 - start < length)
-            return true;
-    return false;
+    if (swv_function_range((uintptr_t)abort, &start, &length) < 0)
+        return;
+    for (int i = 0, count = swv_unwind(search->context, frames, ABORT_DEPTH); i < count; i++)
+        search->found |= frames[i].pc - 1 - start < length;
+}
+
+/* abort goes on to kill the process if the handler returns. */
+static NOINLINE bool raised_by_abort(const struct fault *fault)
+{
+    struct abort_search search = {fault->context, false};
+    if (fault->number == SIGABRT)
+        call_with_room(find_abort, &search);
+    return search.found;
 }
 
 /* Holds a thread back while another reports, so that the first crash decides how we die. */
@@ -181,7 +220,7 @@ void swvi_fault_before_exit(void)
 {
     if (!swvi_crash.settings->signals)
         return;
-    const struct fault *fault = handling ? fault_being_handled(NULL) : NULL;
+    const struct fault *fault = callers_fault();
     if (fault)
         report(fault, true);
     else if (swvi_crash_owns_memory())
@@ -196,7 +235,7 @@ void swvi_fault_before_kill(pid_t pid, int number)
         return;
     if (number == SIGKILL ||
         ((FATAL_SIGNALS & SIGNAL_BIT(number)) && swvi_host_action(number).handler == SIG_DFL)) {
-        const struct fault *fault = fault_being_handled(NULL);
+        const struct fault *fault = callers_fault();
         if (fault)
             report(fault, true);
     }

@@ -13,13 +13,14 @@ static bool ask_for_round(uintptr_t round)
 
 /*
  * The key's value is the number of this round of destructors. The host's destructors take time and
- * may overflow too, so the thread keeps its entry until the last round.
+ * may overflow too, so the thread keeps its entry for all rounds but the last. In the last,
+ * a sanitizer's destructor unmaps whatever alternate stack the kernel has, which must not be ours.
  */
 static void at_thread_end(void *value)
 {
     uintptr_t round = (uintptr_t)value;
     struct swvi_thread_entry *self = swvi_own_entry;
-    if (!self || (round < PTHREAD_DESTRUCTOR_ITERATIONS && ask_for_round(round + 1)) ||
+    if (!self || (round < PTHREAD_DESTRUCTOR_ITERATIONS - 1 && ask_for_round(round + 1)) ||
         !swvi_signals_in_own_process())
         return;
     swvi_threads_lock();

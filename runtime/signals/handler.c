@@ -18,8 +18,12 @@
 
 struct swvi_signals swvi_signals;
 
-/* Of the thread's last wait that had a mask of its own. */
+/* The frames of a wait's hook and of the C library lie within this distance of each other. */
+#define WAIT_FRAME_BYTES ((uintptr_t)1024)
+
+/* Of the wait with a mask of its own that the thread is in: that mask, and an sp of its hook. */
 static SIGNAL_SAFE_TLS uint64_t wait_mask = UINT64_MAX;
+static SIGNAL_SAFE_TLS uintptr_t wait_sp;
 static SIGNAL_SAFE_TLS bool wait_was_ended;
 
 bool swvi_signals_in_own_process(void)
@@ -62,19 +66,31 @@ bool swvi_signal_ended_a_wait(const ucontext_t *context)
 void swvi_wait_note_mask(const sigset_t *mask)
 {
     wait_mask = mask->__val[0];
+    wait_sp = (uintptr_t)__builtin_frame_address(0);
     wait_was_ended = false;
 }
 
-/* A signal that the context's mask blocks can only have come through the mask of a wait. */
-static uint64_t interrupted_mask(int number, const ucontext_t *context)
+/*
+ * The kernel's mask as the signal came, which is not the context's if the signal has ended a wait.
+ * A handler that we do not see may have jumped out of the last wait, so the context must match.
+ */
+static uint64_t take_interrupted_mask(int number, ucontext_t *context)
 {
     uint64_t mask = context->uc_sigmask.__val[0];
-    return mask & ~wait_mask & SIGNAL_BIT(number) ? wait_mask : mask;
+    uintptr_t sp = *swvi_context_reg(context, ARCH_SP);
+    bool is_in_wait =
+        swvi_frame_has_eintr(context) && sp - wait_sp + WAIT_FRAME_BYTES < 2 * WAIT_FRAME_BYTES;
+    if ((wait_mask & SIGNAL_BIT(number)) || !(is_in_wait || (mask & SIGNAL_BIT(number))))
+        return mask;
+    mask = wait_mask;
+    wait_mask = UINT64_MAX;
+    return mask;
 }
 
 bool swvi_wait_was_ended(void)
 {
     bool ended = wait_was_ended;
+    wait_mask = UINT64_MAX;
     wait_was_ended = false;
     return ended;
 }
@@ -93,6 +109,8 @@ static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
     /* A raw clone that shares its creator's thread-local data finds its creator's entry. */
     if (self && (context->uc_stack.ss_size || self->tid == SYSTEM(gettid))) {
         swvi_stack_offer(self, context, false);
+        if (!swvi_host_action(SIGURG).is_go) /* Go's handler runs next, and asks the kernel */
+            swvi_stack_reclaim(self, context);
         swvi_sigurg_after_ours(self);
     }
     if (!swvi_visit_sent(info))
@@ -124,10 +142,11 @@ static bool offer_other(int number, siginfo_t *info, ucontext_t *context)
     return false;
 }
 
-static NOINLINE intptr_t move_to_hosts_stack(int number, ucontext_t *context, uintptr_t sp)
+static NOINLINE intptr_t move_to_hosts_stack(int number, const siginfo_t *info, ucontext_t *context,
+                                             uintptr_t sp)
 {
     struct swvi_action host = swvi_host_action(number);
-    return swvi_has_handler(host) ? swvi_stack_move_frame(context, sp, &host) : 0;
+    return swvi_has_handler(host) ? swvi_stack_move_frame(info, context, sp, &host) : 0;
 }
 
 intptr_t swvi_signal_arrive(int number, siginfo_t *info, ucontext_t *context, uintptr_t sp)
@@ -136,7 +155,7 @@ intptr_t swvi_signal_arrive(int number, siginfo_t *info, ucontext_t *context, ui
         return 0;
     if (number == SIGURG ? offer_sigurg(info, context) : offer_other(number, info, context))
         return SIGNAL_DONE;
-    return swvi_frame_is_at(sp, info, context) ? move_to_hosts_stack(number, context, sp) : 0;
+    return swvi_frame_is_at(sp, info, context) ? move_to_hosts_stack(number, info, context, sp) : 0;
 }
 
 /*
@@ -157,14 +176,15 @@ static bool is_crash_handler(int number, const struct swvi_action *host)
 static bool has_no_room_for_samples(const ucontext_t *context, const struct swvi_action *host)
 {
     uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
-    return swvi_stack_holds(&context->uc_stack, sp) &&
-           !((host->flags & SA_NODEFER) && sp - (uintptr_t)context->uc_stack.ss_sp > LARGE_STACK);
+    const stack_t *stack = swvi_stack_during_handler(context);
+    return swvi_stack_holds(stack, sp) &&
+           !((host->flags & SA_NODEFER) && sp - (uintptr_t)stack->ss_sp > LARGE_STACK);
 }
 
 /* Does what the kernel does before it runs a handler, and returns the mask as it was. */
 static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_action *host)
 {
-    uint64_t mask = interrupted_mask(number, context) | host->mask;
+    uint64_t mask = take_interrupted_mask(number, context) | host->mask;
     if (!(host->flags & SA_NODEFER))
         mask |= SIGNAL_BIT(number);
     if (swvi_signals.clients[CLIENT_SAMPLER] && !(mask & SIGNAL_BIT(SIGURG))) {
@@ -172,7 +192,7 @@ static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_ac
             mask |= SIGNAL_BIT(SIGURG);
         } else if (has_no_room_for_samples(context, host)) {
             mask |= SIGNAL_BIT(SIGURG);
-            swvi_unsampled_stack = context->uc_stack;
+            swvi_unsampled_stack = *swvi_stack_during_handler(context);
         }
     }
     if (host->flags & SA_RESETHAND)
@@ -202,10 +222,17 @@ void swvi_signal_send_again(int number, siginfo_t *info, bool to_thread)
         SYSTEM(kill, pid, number);
 }
 
+/* Not by the C library, whose copies of an action may not fit what is left of the host's stack. */
+static void restore_default(int number)
+{
+    static const uint64_t default_action[4];
+    SYSTEM(rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+}
+
 NOINLINE void swvi_default_on_return(int number, siginfo_t *info, ucontext_t *context)
 {
     swvi_set_mask(UINT64_MAX);
-    __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    restore_default(number);
     swvi_signal_send_again(number, info, true);
     /* No other handler is to run between now and a crash. */
     if (FATAL_SIGNALS & SIGNAL_BIT(number))
@@ -226,7 +253,7 @@ static NOINLINE void take_default_action(int number, siginfo_t *info, ucontext_t
     bool repeats = number == SIGSEGV ? info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR
                                      : number == SIGBUS && info->si_code == BUS_ADRERR;
     if (repeats && swvi_thread_is_filtered())
-        __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        restore_default(number);
     else
         swvi_default_on_return(number, info, context);
 }
@@ -234,7 +261,8 @@ static NOINLINE void take_default_action(int number, siginfo_t *info, ucontext_t
 /* A host with a handler for SIGURG would notice if swvi_unsampled_stack outlived its cause. */
 static bool must_see_return(const ucontext_t *context, uintptr_t sp)
 {
-    return swvi_stack_holds(&context->uc_stack, sp) && swvi_has_handler(swvi_host_action(SIGURG));
+    return swvi_stack_holds(swvi_stack_during_handler(context), sp) &&
+           swvi_has_handler(swvi_host_action(SIGURG));
 }
 
 /* The host's handler is called, not jumped to, if another handler has called ours. */
@@ -242,6 +270,8 @@ sighandler_t swvi_signal_hand_over(int number, siginfo_t *info, ucontext_t *cont
 {
     struct swvi_action host = action_for(number, info, context);
     const struct swvi_signal_client *crash = swvi_signals.clients[CLIENT_CRASH];
+    if (swvi_frame_is_at(sp, info, context))
+        swvi_stack_enter(context, sp);
     if (crash && (FATAL_SIGNALS & SIGNAL_BIT(number))) {
         crash->deliver(number, info, context, &host);
     } else if (!swvi_has_handler(host)) {

@@ -117,10 +117,10 @@ int swvi_hook_sigwait(const sigset_t *set, int *number)
     {                                                                                 \
         if (!mask)                                                                    \
             return NEXT(name) arguments;                                              \
-        swvi_signals_owner->before_masked_wait(mask);                                 \
         for (int saved_errno = errno;; errno = saved_errno) {                         \
+            swvi_signals_owner->before_masked_wait(mask);                             \
             int result = NEXT(name) arguments;                                        \
-            if (result >= 0 || errno != EINTR || !swvi_signals_owner->ended_a_wait()) \
+            if (!swvi_signals_owner->ended_a_wait() || result >= 0 || errno != EINTR) \
                 return result;                                                        \
         }                                                                             \
     }

@@ -94,7 +94,12 @@ int swvi_wait_for_signal(swvi_sigtimedwait_fn *next, const sigset_t *set, siginf
 struct swvi_thread_entry *swvi_stack_create(void);
 void swvi_stack_offer(struct swvi_thread_entry *self, ucontext_t *context, bool at_once);
 bool swvi_stack_take_back(const struct swvi_thread_entry *self);
-intptr_t swvi_stack_move_frame(ucontext_t *context, uintptr_t sp, const struct swvi_action *host);
+void swvi_stack_reclaim(struct swvi_thread_entry *self, ucontext_t *context);
+intptr_t swvi_stack_move_frame(const siginfo_t *info, ucontext_t *context, uintptr_t sp,
+                               const struct swvi_action *host);
+void swvi_stack_enter(const ucontext_t *context, uintptr_t sp);
+/* The alternate stack that the kernel has while the host handles the signal of this context. */
+const stack_t *swvi_stack_during_handler(const ucontext_t *context);
 int swvi_stack_set(swvi_sigaltstack_fn *next, const stack_t *stack, stack_t *old);
 
 static inline bool swvi_stack_holds(const stack_t *stack, uintptr_t address)

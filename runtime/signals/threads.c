@@ -111,7 +111,6 @@ struct swvi_thread_entry *swvi_entry_reserve(void)
     entry->blocks_sigurg = entry->was_signalled = false;
     entry->was_lent_stack = false;
     entry->routine = 0;
-    entry->tiny_stack.ss_size = 0;
     return entry;
 }
 

@@ -22,10 +22,9 @@ struct swvi_thread_entry {
     bool sigurg_has_value;          /* it comes from pthread_sigqueue */
     uid_t sigurg_sender;
     union sigval sigurg_value;
-    uintptr_t routine;  /* that the thread was started on, or 0 */
-    void *argument;     /* of the routine */
-    stack_t stack;      /* our alternate stack, which lies just under this entry */
-    stack_t tiny_stack; /* the host's, if it is too small to be used: see stacks.c */
+    uintptr_t routine; /* that the thread was started on, or 0 */
+    void *argument;    /* of the routine */
+    stack_t stack;     /* our alternate stack, which lies just under this entry */
     alignas(16) unsigned char sampler_data[384];
 };
 

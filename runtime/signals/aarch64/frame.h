@@ -31,6 +31,12 @@ __attribute__((no_sanitize_address)) static inline void swvi_frame_was_moved(uco
     }
 }
 
+/* Whether the register for a system call's result holds EINTR. */
+static inline bool swvi_frame_has_eintr(const ucontext_t *context)
+{
+    return (long)context->uc_mcontext.regs[0] == -EINTR;
+}
+
 /* If the context is that of this very call failing with EINTR, makes the call start again. */
 static inline void swvi_frame_restart_call(ucontext_t *context, const struct swvi_call *call)
 {

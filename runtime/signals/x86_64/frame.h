@@ -28,6 +28,12 @@ __attribute__((no_sanitize_address)) static inline void swvi_frame_was_moved(uco
         copy->uc_mcontext.fpregs = (fpregset_t)((uintptr_t)copy->uc_mcontext.fpregs + distance);
 }
 
+/* Whether the register for a system call's result holds EINTR. */
+static inline bool swvi_frame_has_eintr(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RAX] == -EINTR;
+}
+
 /* If the context is that of this very call failing with EINTR, makes the call start again. */
 static inline void swvi_frame_restart_call(ucontext_t *context, const struct swvi_call *call)
 {

@@ -69,6 +69,45 @@ static void leaves_a_small_alternate_stack_to_the_host(void **state)
     assert_sampled("after_small_stack;burn");
 }
 
+static void writes_no_sample_on_the_hosts_alternate_stack(void **state)
+{
+    (void)state;
+    run_host("idle-alternate-stack");
+    assert_sampled("keeps_data_in_its_stack;burn");
+    run_host("checked-jump");
+    assert_sampled("keeps_data_in_its_stack;burn");
+}
+
+static void lets_a_handler_give_up_on_a_full_stack(void **state)
+{
+    (void)state;
+    needs_the_kernel();
+    if (SANITIZED)
+        skip_because("a sanitizer's frames do not fit a small stack");
+    run_host("gives-up-on-full-stack");
+}
+
+static void gives_a_handler_the_mask_of_its_wait(void **state)
+{
+    (void)state;
+    run_host("mask-of-wait");
+}
+
+static void lets_handlers_switch_fibers(void **state)
+{
+    (void)state;
+    run_host("preempted-fiber");
+    run_host("migrates-onstack");
+    if (form->samples)
+        run_host("migrates-plain");
+}
+
+static void takes_its_stack_back_before_a_runtime_frees_it(void **state)
+{
+    (void)state;
+    run_host("frees-stacks");
+}
+
 static void keeps_to_a_share_of_the_address_space(void **state)
 {
     (void)state;
@@ -225,6 +264,11 @@ int main(int argc, char **argv)
     const struct CMUnitTest in_each_form[] = {
         cmocka_unit_test(runs_handlers_on_the_stack_that_they_are_due),
         cmocka_unit_test(leaves_a_small_alternate_stack_to_the_host),
+        cmocka_unit_test(writes_no_sample_on_the_hosts_alternate_stack),
+        cmocka_unit_test(lets_a_handler_give_up_on_a_full_stack),
+        cmocka_unit_test(gives_a_handler_the_mask_of_its_wait),
+        cmocka_unit_test(lets_handlers_switch_fibers),
+        cmocka_unit_test(takes_its_stack_back_before_a_runtime_frees_it),
         cmocka_unit_test(keeps_to_a_share_of_the_address_space),
         cmocka_unit_test(leaves_old_binaries_the_calls_that_they_ask_for),
         cmocka_unit_test(gives_a_signalfd_none_of_ours),

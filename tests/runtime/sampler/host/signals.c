@@ -154,6 +154,8 @@ static REAL_FRAME void outer_handler(int number)
 
 static REAL_FRAME void nested_handlers(void)
 {
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE},
+                NULL); /* a sanitizer's, where none is sampled */
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = outer_handler}, NULL);
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = inner_handler, .sa_flags = SA_ONSTACK},
               NULL);

@@ -1,10 +1,15 @@
 /* Scenarios in which the host counts on the size of its stacks, or of its address space. */
 #include "tests/runtime/sampler/host/host.h"
 
+#include <limits.h>
 #include <setjmp.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <ucontext.h>
 
 /* More than any alternate stack of ours holds. */
 #define MUCH_STACK (400 * 1024)
@@ -191,6 +196,267 @@ static void keeps_handlers_off_its_small_stack(void)
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
 
+#define SMALL_BYTES (SANITIZED ? 64 * 1024 : 12 * 1024)
+#define LARGE_BYTES (96 * 1024)
+
+static stack_t own_stack;
+
+static void set_own_stack(stack_t stack)
+{
+    own_stack = stack;
+    CHECK(sigaltstack(&stack, NULL) == 0);
+}
+
+static void disable_own_stack(void)
+{
+    CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+}
+
+static void on_stack(int number, sighandler_t handler)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+    CHECK(sigaction(number, &action, NULL) == 0);
+}
+
+__attribute__((no_sanitize_address)) static REAL_FRAME void keeps_data_in_its_stack(void)
+{
+    volatile char *data = own_stack.ss_sp;
+    for (size_t i = 0; i < own_stack.ss_size; i++)
+        data[i] = 7;
+    burn(20);
+    for (size_t i = 0; i < own_stack.ss_size; i++)
+        CHECK(data[i] == 7);
+}
+
+static REAL_FRAME void checks_its_stack(int number)
+{
+    stack_t seen;
+    CHECK((size_t)((char *)__builtin_frame_address(0) - (char *)own_stack.ss_sp) <
+          own_stack.ss_size);
+    CHECK(sigaltstack(NULL, &seen) == 0 && seen.ss_flags == SS_ONSTACK);
+    CHECK(seen.ss_sp == own_stack.ss_sp && seen.ss_size == own_stack.ss_size);
+    CHECK(sigaltstack(&own_stack, NULL) < 0 && errno == EPERM);
+    if (number == SIGUSR1)
+        raise(SIGUSR2);
+    handled++;
+}
+
+/* Without a profiler, only a handler with SA_ONSTACK writes on an alternate stack. */
+static void uses_its_stack_between_signals(void)
+{
+    on_stack(SIGUSR1, checks_its_stack);
+    on_stack(SIGUSR2, checks_its_stack);
+    const size_t sizes[] = {SMALL_BYTES + 6 * 1024, LARGE_BYTES};
+    for (int i = 0; i < 2; i++) {
+        set_own_stack(guarded_stack(sizes[i]));
+        keeps_data_in_its_stack();
+        raise(SIGUSR1);
+        keeps_data_in_its_stack();
+    }
+    CHECK(handled == 4);
+    disable_own_stack();
+}
+
+/* What _FORTIFY_SOURCE makes of siglongjmp. */
+_Noreturn void __longjmp_chk(sigjmp_buf place, int value);
+
+static char *volatile handlers_frame;
+
+static REAL_FRAME void jumps_with_checks(int number)
+{
+    CHECK(!handlers_frame || handlers_frame == __builtin_frame_address(0));
+    handlers_frame = __builtin_frame_address(0);
+    __longjmp_chk(way_out, number);
+}
+
+static REAL_FRAME void jumps_out_of(stack_t stack)
+{
+    set_own_stack(stack);
+    handlers_frame = NULL;
+    for (volatile int round = 0; round < 3; round++)
+        if (!sigsetjmp(way_out, 1))
+            CHECK(raise(SIGUSR1) < 0);
+    burn(30); /* one sample may still arrive on it */
+    keeps_data_in_its_stack();
+    disable_own_stack();
+}
+
+/* The jump is refused unless the kernel knows that the handler is on an alternate stack. */
+__attribute__((no_sanitize_address)) static void jumps_down_from_its_stack(void)
+{
+    char memory[LARGE_BYTES];
+    on_stack(SIGUSR1, jumps_with_checks);
+    jumps_out_of((stack_t){.ss_sp = memory, .ss_size = SMALL_BYTES});
+    jumps_out_of((stack_t){.ss_sp = memory, .ss_size = LARGE_BYTES});
+}
+
+/* It leaves 1.5 KiB: enough for abort, but not for a signal's frame or for a walk. */
+static REAL_FRAME void gives_up_at_the_bottom(int number)
+{
+    size_t room = (size_t)((char *)__builtin_frame_address(0) - (char *)own_stack.ss_sp);
+    volatile char *used = __builtin_alloca(room - 1536);
+    used[0] = (char)number;
+    if (used[0] == SIGSEGV)
+        abort();
+    _exit(3);
+}
+
+static int status_after(int number)
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0) {
+        set_own_stack(guarded_stack(12 * 1024));
+        on_stack(number, gives_up_at_the_bottom);
+        _exit(raise(number));
+    }
+    CHECK(waitpid(child, &status, 0) == child);
+    return status;
+}
+
+static void gives_up_on_a_full_stack(void)
+{
+    int status = status_after(SIGSEGV);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+    status = status_after(SIGBUS);
+    CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 3);
+}
+
+static volatile sig_atomic_t had_sigterm_blocked;
+
+static void notes_its_mask(int number)
+{
+    (void)number;
+    handled++;
+    had_sigterm_blocked = is_blocked(SIGTERM); /* NOLINT(bugprone-signal-handler): it is safe */
+}
+
+/* It waits again if a second signal has come outside the wait. */
+static bool blocks_sigterm_in_handler(const sigset_t *mask)
+{
+    bool blocked;
+    do {
+        handled = 0;
+        CHECK((mask ? sigsuspend(mask) : pause()) < 0);
+        blocked = had_sigterm_blocked;
+    } while (handled != 1);
+    return blocked;
+}
+
+/* A handler has the mask of the wait that it ends, and of no earlier wait. */
+static void ends_a_masked_wait(void)
+{
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGTERM);
+    on_stack(SIGALRM, notes_its_mask);
+    ualarm(5000, 5000);
+    CHECK(blocks_sigterm_in_handler(&mask));
+    CHECK(!blocks_sigterm_in_handler(NULL));
+    ualarm(0, 0);
+}
+
+static ucontext_t fiber, scheduler;
+
+static void yields(int number)
+{
+    volatile int kept = number;
+    CHECK(swapcontext(&fiber, &scheduler) == 0); /* NOLINT(bugprone-signal-handler): raised */
+    handled += kept == number;
+}
+
+static void is_preempted(void)
+{
+    raise(SIGUSR1);
+    setcontext(&scheduler);
+}
+
+static void start_fiber(void)
+{
+    CHECK(getcontext(&fiber) == 0);
+    fiber.uc_stack = guarded_stack(SMALL_BYTES);
+    makecontext(&fiber, is_preempted, 0);
+    CHECK(swapcontext(&scheduler, &fiber) == 0);
+}
+
+static void preempts_a_small_fiber(void)
+{
+    on_stack(SIGUSR1, yields);
+    burn(30);
+    start_fiber();
+    burn(20);
+    CHECK(swapcontext(&scheduler, &fiber) == 0 && handled == 1);
+}
+
+static void *kernels_stack(void)
+{
+    stack_t stack;
+    CHECK(syscall(SYS_sigaltstack, NULL, &stack) == 0);
+    return stack.ss_sp;
+}
+
+static void *resumes_fiber(void *cpu_ms_after)
+{
+    void *before = kernels_stack();
+    CHECK(swapcontext(&scheduler, &fiber) == 0 && handled == 1);
+    if (cpu_ms_after)
+        burn((int)(intptr_t)cpu_ms_after);
+    CHECK(kernels_stack() == before);
+    return NULL;
+}
+
+static void migrate_fiber(void *cpu_ms_after)
+{
+    burn(30);
+    start_fiber();
+    CHECK(pthread_join(start_thread(resumes_fiber, cpu_ms_after), NULL) == 0);
+}
+
+static void migrates_in_onstack_handler(void)
+{
+    on_stack(SIGUSR1, yields);
+    migrate_fiber(NULL);
+}
+
+/* We do not see this handler, so it takes a sample to put the thread's own stack back. */
+static void migrates_in_plain_handler(void)
+{
+    signal(SIGUSR1, yields);
+    migrate_fiber((void *)30);
+}
+
+static pthread_key_t last_key;
+
+/* As AddressSanitizer does: in the last round of destructors, and past the hooks. */
+static void unmaps_kernels_stack(void *value)
+{
+    uintptr_t round = (uintptr_t)value;
+    stack_t old;
+    if (round < PTHREAD_DESTRUCTOR_ITERATIONS) {
+        pthread_setspecific(last_key, (void *)(round + 1));
+        return;
+    }
+    CHECK(syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, &old) == 0);
+    if (old.ss_size)
+        munmap(old.ss_sp, old.ss_size);
+    handled++;
+}
+
+static void *has_destructor(void *unused)
+{
+    pthread_setspecific(last_key, (void *)1);
+    burn(5);
+    return unused;
+}
+
+static void frees_stacks_as_threads_end(void)
+{
+    CHECK(pthread_key_create(&last_key, unmaps_kernels_stack) == 0);
+    for (int i = 0; i < 3; i++)
+        CHECK(pthread_join(start_thread(has_destructor, NULL), NULL) == 0);
+    CHECK(handled == 3);
+}
+
 static pthread_barrier_t all_started;
 
 static void *idles(void *unused)
@@ -244,6 +510,14 @@ const struct scenario stack_scenarios[] = {
     {"moved-frame", returns_from_a_moved_frame, NULL},
     {"full-alternate-stack", computes_on_a_small_stack, NULL},
     {"unused-alternate-stack", keeps_handlers_off_its_small_stack, NULL},
+    {"idle-alternate-stack", uses_its_stack_between_signals, NULL},
+    {"checked-jump", jumps_down_from_its_stack, NULL},
+    {"gives-up-on-full-stack", gives_up_on_a_full_stack, NULL},
+    {"mask-of-wait", ends_a_masked_wait, NULL},
+    {"preempted-fiber", preempts_a_small_fiber, NULL},
+    {"migrates-onstack", migrates_in_onstack_handler, NULL},
+    {"migrates-plain", migrates_in_plain_handler, NULL},
+    {"frees-stacks", frees_stacks_as_threads_end, NULL},
     {"wide-limit", fills_a_wide_limit, NULL},
     {"narrow-limit", fills_a_narrow_limit, NULL},
     {0}};

@@ -56,8 +56,11 @@ static int check_sample(const swv_sample *sample, void *user)
         int depth = sample->tid == worker->tid ? depth_in(sample->stack, chain, 4) : 0;
         if (!depth)
             continue;
-        if (depth < 0 || sample->stack->end != SWV_END_ROOT || sample->label_count != 1 ||
-            strcmp(sample->labels[0].value, worker->name) != 0) {
+        /* A thread is sampled from its birth, so also before it has set its label. */
+        bool has_right_label = sample->label_count == 1
+                                   ? strcmp(sample->labels[0].value, worker->name) == 0
+                                   : sample->label_count == 0 && depth == 1;
+        if (depth < 0 || sample->stack->end != SWV_END_ROOT || !has_right_label) {
             swv_stack_print(sample->stack, STDERR_FILENO);
             wrong++;
         }

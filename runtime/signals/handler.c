@@ -70,16 +70,34 @@ void swvi_wait_note_mask(const sigset_t *mask)
     wait_was_ended = false;
 }
 
+/* A handler that we do not see may have jumped out of the last wait, so the context must match. */
+static bool is_leaving_wait(const ucontext_t *context)
+{
+    uintptr_t sp = *swvi_context_reg(context, ARCH_SP);
+    return swvi_frame_has_eintr(context) && sp - wait_sp + WAIT_FRAME_BYTES < 2 * WAIT_FRAME_BYTES;
+}
+
 /*
- * The kernel's mask as the signal came, which is not the context's if the signal has ended a wait.
- * A handler that we do not see may have jumped out of the last wait, so the context must match.
+ * A tick that comes as a thread enters a wait is delivered when a signal of the host's ends the
+ * wait, and ahead of that signal. Our return then puts back the mask from before the wait. If that
+ * blocks the host's signal, the wait would fail with no handler run, so it must start again.
+ */
+static void repeat_wait_for_host(const ucontext_t *context)
+{
+    uint64_t pending = 0;
+    if (wait_mask == UINT64_MAX || !is_leaving_wait(context))
+        return;
+    SYSTEM(rt_sigpending, &pending, sizeof pending);
+    if (pending & ~wait_mask & context->uc_sigmask.__val[0])
+        wait_was_ended = true;
+}
+
+/* The kernel's mask as the signal came, which is not the context's if the signal has ended a wait.
  */
 static uint64_t take_interrupted_mask(int number, ucontext_t *context)
 {
     uint64_t mask = context->uc_sigmask.__val[0];
-    uintptr_t sp = *swvi_context_reg(context, ARCH_SP);
-    bool is_in_wait =
-        swvi_frame_has_eintr(context) && sp - wait_sp + WAIT_FRAME_BYTES < 2 * WAIT_FRAME_BYTES;
+    bool is_in_wait = is_leaving_wait(context);
     if ((wait_mask & SIGNAL_BIT(number)) || !(is_in_wait || (mask & SIGNAL_BIT(number))))
         return mask;
     mask = wait_mask;
@@ -117,6 +135,7 @@ static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
         swvi_signals.clients[CLIENT_SAMPLER]->take(SIGURG, info, context);
     if (info->si_code == SI_TIMER)
         swvi_restart_as_host_would(context);
+    repeat_wait_for_host(context);
     /* The kernel keeps a deleted timer's signal just long enough to end epoll_pwait unexplained. */
     if (wait_was_ended && (context->uc_sigmask.__val[0] & SIGNAL_BIT(SIGURG)))
         swvi_mask_discard_our_sigurgs();

@@ -165,6 +165,21 @@ static void wait_in_every_way(sigset_t blocked)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+/* Nearly all of this is system time, so many ticks come as the thread enters its wait. */
+static void waits_for_one_alarm_after_another(void)
+{
+    sigset_t before = block(only(SIGALRM));
+    FOR_CPU_MS(100)
+    {
+        for (int i = 0; i < 100; i++) {
+            sig_atomic_t count = handled;
+            CHECK(kill(getpid(), SIGALRM) == 0);
+            CHECK(sigsuspend(&before) < 0 && errno == EINTR && handled == count + 1);
+        }
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 static void *waits_past_the_hooks(void *call)
 {
     sigset_t open = only(SIGTERM);
@@ -180,6 +195,7 @@ static void opens_signals_only_to_wait(void)
     signal(SIGALRM, count_signal);
     burn(30);
     wait_in_every_way(everything());
+    waits_for_one_alarm_after_another();
     wait_in_every_way(only(SIGURG));
     signal(SIGURG, count_signal);
     wait_in_every_way(everything());

@@ -112,6 +112,9 @@ static void resolve_reported(struct job *job, const swv_frame *frame, struct mod
     out.source = swvi_intern(job->pool, frame->source);
     out.line = frame->line;
     out.first_line = frame->first_line;
+    out.line_end = frame->line_end;
+    out.definition = frame->definition;
+    out.instance = frame->instance;
     if (frame->kind != SWV_KIND_NATIVE || (frame->name && !frame->vm)) {
         out.name = swvi_intern(job->pool, frame->name);
     } else if (frame->name) {

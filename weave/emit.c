@@ -93,6 +93,9 @@ static int describe(const swv_walk *walk, const swv_vm_frame *given, bool truste
     frame->vm = weave->vm_name;
     frame->line = given->line;
     frame->first_line = given->first_line;
+    frame->line_end = given->line_end;
+    frame->definition = given->definition;
+    frame->instance = given->instance;
     frame->flags |= given->flags;
     frame->kind = (uint8_t)given->kind;
     frame->tier = (uint8_t)given->tier;

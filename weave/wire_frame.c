@@ -2,11 +2,16 @@
 
 #include <string.h>
 
+#include "base/util.h"
+
 /* A longer one is left out, so that one odd module cannot make a record too large to send. */
 #define MAX_BUILD_ID 64
 
 /* The bits above these are for frames that have been given names: see symbols.h. */
 #define CAPTURED_FLAGS 0xffff
+
+#define TAIL_OFFSET offsetof(swv_frame, definition)
+#define TAIL_SIZE (sizeof(swv_frame) - TAIL_OFFSET)
 
 _Static_assert(sizeof(struct swvi_wire_frame) == 88, "release 1.0 sends this layout");
 
@@ -43,7 +48,11 @@ size_t swvi_wire_frame_write(const swv_frame *frame, bool module_texts,
     if (module_texts && module->build_id_size && module->build_id_size <= MAX_BUILD_ID)
         texts[WIRE_BUILD_ID] = (struct swvi_piece){module->build_id, module->build_id_size};
 
-    size_t size = sizeof *fixed;
+    const char *tail = (const char *)frame + TAIL_OFFSET;
+    fixed->tail_size = swvi_is_zero(tail, TAIL_SIZE) ? 0 : TAIL_SIZE;
+    pieces[1 + WIRE_TEXTS] = (struct swvi_piece){tail, fixed->tail_size};
+
+    size_t size = sizeof *fixed + fixed->tail_size;
     for (int i = 0; i < WIRE_TEXTS; i++) {
         fixed->sizes[i] = (uint32_t)texts[i].size;
         size += texts[i].size;
@@ -74,7 +83,8 @@ size_t swvi_wire_frame_read(const void *bytes, size_t size, swv_frame *frame, sw
         return 0;
     memcpy(&fixed, bytes, sizeof fixed);
     size_t taken = find_texts(&fixed, bytes, size, texts);
-    if (!taken || fixed.kind > SWV_KIND_JIT || fixed.trust > SWV_TRUST_VM)
+    if (!taken || fixed.tail_size > size - taken || fixed.kind > SWV_KIND_JIT ||
+        fixed.trust > SWV_TRUST_VM)
         return 0;
     *module = (swv_module){.id = fixed.module_id,
                            .start = fixed.module_start,
@@ -95,5 +105,7 @@ size_t swvi_wire_frame_read(const void *bytes, size_t size, swv_frame *frame, sw
                          .kind = fixed.kind,
                          .trust = fixed.trust,
                          .tier = fixed.tier};
-    return taken;
+    memcpy((char *)frame + TAIL_OFFSET, (const char *)bytes + taken,
+           fixed.tail_size < TAIL_SIZE ? fixed.tail_size : TAIL_SIZE);
+    return taken + fixed.tail_size;
 }

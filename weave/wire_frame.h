@@ -3,7 +3,7 @@
  * crash reports both use. Signal-safe.
  *
  * A program that is linked with release 1.0 sends this layout to the command that names its crash
- * reports, so the layout cannot change.
+ * reports, so the fixed part cannot change.
  */
 #ifndef SWV_WEAVE_WIRE_FRAME_H
 #define SWV_WEAVE_WIRE_FRAME_H
@@ -19,7 +19,10 @@ enum swvi_wire_text {
     WIRE_TEXTS
 };
 
-/* Its texts follow, in order and unpadded. Each has its NUL, except for the build ID. */
+/*
+ * Its texts follow, in order and unpadded. Each has its NUL, except for the build ID. Last come the
+ * numbers at the end of swv_frame, from `definition` on. A reader takes as many as it knows.
+ */
 struct swvi_wire_frame {
     uint64_t pc, function_start;
     uint64_t module_id, module_start, module_end, module_bias; /* id 0 if it has no module */
@@ -27,7 +30,7 @@ struct swvi_wire_frame {
     uint32_t flags;
     uint8_t kind, trust, tier, unused;
     uint32_t sizes[WIRE_TEXTS]; /* 0 for a text that is absent */
-    uint32_t padding;
+    uint32_t tail_size;         /* 0 if those numbers are all 0 */
 };
 
 /* Bytes that are to be sent. */
@@ -36,7 +39,7 @@ struct swvi_piece {
     size_t size;
 };
 
-#define WIRE_FRAME_PIECES (1 + WIRE_TEXTS)
+#define WIRE_FRAME_PIECES (1 + WIRE_TEXTS + 1)
 
 /*
  * Fills *fixed, and lists it and the frame's texts as the pieces to send. Returns their total size.

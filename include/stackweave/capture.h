@@ -52,6 +52,11 @@ typedef struct swv_frame {
     uint8_t kind;             /* enum swv_kind */
     uint8_t trust;            /* enum swv_trust */
     uint8_t tier;             /* the host's own number for JIT code */
+    uint8_t reserved;
+    /* These are as the VM gave them in swv_vm_frame. */
+    uint64_t definition;
+    uint32_t instance;
+    int32_t line_end;
 } swv_frame;
 
 /* What the thread was doing. */

@@ -27,7 +27,11 @@ typedef struct swv_source_frame {
     uint8_t kind;   /* enum swv_kind */
     uint8_t trust;  /* enum swv_trust */
     uint8_t tier;
-    uint8_t reserved[17];
+    uint8_t reserved;
+    /* As in swv_frame. */
+    uint64_t definition;
+    uint32_t instance;
+    int32_t line_end;
 } swv_source_frame;
 
 /* Holds open files, and what has been learnt from them. Threads may share one. */

@@ -125,6 +125,14 @@ typedef struct swv_vm_frame {
     uint32_t flags; /* SWV_FRAME_INLINED, APPROXIMATE, TAIL_CALLED, NAME_HINT, SOURCE_FILE */
     uint16_t kind;  /* enum swv_kind; left at 0, an inserted frame with a source is interpreted */
     uint16_t tier;  /* up to 255 */
+    /*
+     * Tells apart functions whose source and first line read the same: a digest of what defines
+     * this one, which is equal wherever and however often that definition is loaded. 0 if unknown.
+     */
+    uint64_t definition;
+    /* Tells apart live functions with one digest, within a process and its forks; 0 if unknown. */
+    uint32_t instance;
+    int32_t line_end; /* if not 0, the line that is running is one of those from `line` to this */
 } swv_vm_frame;
 
 /* As an index for swv_walk_emit: the frame's place among physical frames is not known. */

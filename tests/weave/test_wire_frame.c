@@ -67,6 +67,23 @@ static void reads_back_what_was_written(void **state)
     assert_memory_equal(again, expected, EXPECTED_SIZE);
 }
 
+static void carries_the_definition_and_the_span(void **state)
+{
+    (void)state;
+    swv_frame given = frame, read;
+    given.definition = UINT64_C(0x1122334455667788);
+    given.instance = 11;
+    given.line_end = 12;
+    char bytes[256];
+    swv_module read_module;
+    size_t size = write_frame(&given, true, bytes);
+    assert_int_equal(swvi_wire_frame_read(bytes, size - 1, &read, &read_module), 0);
+    assert_int_equal(swvi_wire_frame_read(bytes, size, &read, &read_module), size);
+    assert_int_equal(read.definition, given.definition);
+    assert_int_equal(read.instance, 11);
+    assert_int_equal(read.line_end, 12);
+}
+
 static void refuses_damage(void **state)
 {
     (void)state;
@@ -93,6 +110,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(has_the_layout_of_release_1_0),
                                        cmocka_unit_test(reads_back_what_was_written),
+                                       cmocka_unit_test(carries_the_definition_and_the_span),
                                        cmocka_unit_test(refuses_damage)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,6 +18,16 @@ static void put_text(FILE *file, const char *text)
     }
 }
 
+/*
+ * A function without a symbol is named by its start, as profiles need. A raw stack shows where its
+ * pc is instead. Both are written, so that the frame can be found in either.
+ */
+static void put_pc_offset(FILE *file, const swv_source_frame *frame)
+{
+    put_text(file, basename(frame->module->path));
+    fprintf(file, "+0x%" PRIxPTR " in function ", frame->pc - frame->module->bias);
+}
+
 static void put_name(FILE *file, const swv_source_frame *frame)
 {
     bool has_symbol = frame->name && !(frame->flags & SWV_FRAME_NO_SYMBOL);
@@ -27,6 +37,9 @@ static void put_name(FILE *file, const swv_source_frame *frame)
         put_text(file, frame->vm_name);
         putc(')', file);
     } else if (frame->vm_name || frame->name) {
+        if (!frame->vm_name && !has_symbol && frame->module &&
+            frame->flags & (SWV_FRAME_PHYSICAL | SWV_FRAME_RESTORED))
+            put_pc_offset(file, frame);
         put_text(file, frame->vm_name ? frame->vm_name : frame->name);
     } else {
         putc('?', file);
@@ -59,7 +72,7 @@ void swvi_source_frame_print(FILE *file, const swv_source_frame *frame)
     put_name(file, frame);
     int32_t line = frame->line ? frame->line : frame->first_line;
     if (frame->source) {
-        fputs(" at ", file);
+        fputs(line == frame->line ? " at " : " defined at ", file);
         put_text(file, frame->source);
         if (line)
             fprintf(file, ":%" PRId32, line);

@@ -17,6 +17,7 @@ struct job {
     uint32_t options;
     uint64_t taken_ns;
     struct swvi_source_stack *out;
+    bool has_physical_frames; /* the capture has left none out */
 };
 
 static void emit(struct job *job, const swv_source_frame *frame)
@@ -26,6 +27,30 @@ static void emit(struct job *job, const swv_source_frame *frame)
         out->frames[out->count++] = *frame;
 }
 
+static void describe(swv_source_frame *frame, const struct level *level)
+{
+    frame->source = level->source;
+    frame->line = level->line;
+    frame->first_line = level->first_line;
+    if (level->name)
+        frame->name = level->name;
+    else
+        frame->flags |= SWV_FRAME_NO_SYMBOL;
+}
+
+/* Emits calls that were compiled into the function that `frame` describes. */
+static void emit_inlined(struct job *job, swv_source_frame frame, const struct level *levels,
+                         size_t count)
+{
+    frame.vm_name = frame.vm = NULL;
+    frame.flags &= INHERITED_FLAGS | SWV_FRAME_EXACT_PC | SWV_FRAME_RESTORED;
+    frame.flags |= SWV_FRAME_INLINED;
+    for (size_t i = 0; i < count && !(job->options & SWV_RESOLVE_NO_INLINED); i++) {
+        describe(&frame, &levels[i]);
+        emit(job, &frame);
+    }
+}
+
 /*
  * Emits the inlined calls at an address, and then the function that they were compiled into.
  * `frame` describes that function, and keeps its own name if the debug information gives none.
@@ -33,25 +58,8 @@ static void emit(struct job *job, const swv_source_frame *frame)
 static void emit_levels(struct job *job, swv_source_frame frame, const struct level *levels,
                         size_t count)
 {
-    const struct level *last = &levels[count - 1];
-    swv_source_frame inlined = frame;
-    inlined.vm_name = inlined.vm = NULL;
-    inlined.flags &= INHERITED_FLAGS | SWV_FRAME_EXACT_PC | SWV_FRAME_RESTORED;
-    inlined.flags |= SWV_FRAME_INLINED;
-    for (; levels < last && !(job->options & SWV_RESOLVE_NO_INLINED); levels++) {
-        inlined.name = levels->name;
-        inlined.source = levels->source;
-        inlined.line = levels->line;
-        inlined.first_line = levels->first_line;
-        emit(job, &inlined);
-    }
-    if (last->name)
-        frame.name = last->name;
-    else
-        frame.flags |= SWV_FRAME_NO_SYMBOL;
-    frame.source = last->source;
-    frame.line = last->line;
-    frame.first_line = last->first_line;
+    emit_inlined(job, frame, levels, count - 1);
+    describe(&frame, &levels[count - 1]);
     emit(job, &frame);
 }
 
@@ -81,14 +89,28 @@ static uintptr_t lookup_address(const swv_frame *frame)
     return frame->flags & SWV_FRAME_EXACT_PC ? frame->pc : frame->pc - 1;
 }
 
-/* A native frame with code in a module. A built-in function with no frame is known by its start. */
-static void resolve_native(struct job *job, const swv_frame *frame, struct module *module)
+static struct module *module_of(struct job *job, const swv_frame *frame)
+{
+    return frame->module ? swvi_process_module(job->process, frame->module) : NULL;
+}
+
+static const struct location *locate(struct module *module, uintptr_t address)
+{
+    struct file *file = swvi_module_file(module);
+    return file ? swvi_file_lookup(file, address - module->public.bias) : NULL;
+}
+
+/*
+ * A native frame with code in a module, less its `shown` innermost levels of inlining. A built-in
+ * function with no frame is known by its start.
+ */
+static void resolve_native(struct job *job, const swv_frame *frame, struct module *module,
+                           size_t shown)
 {
     bool is_physical = frame->flags & SWV_FRAME_PHYSICAL;
     uintptr_t bias = module->public.bias;
-    uintptr_t address = is_physical ? lookup_address(frame) : frame->function_start;
-    struct file *file = swvi_module_file(module);
-    const struct location *location = file ? swvi_file_lookup(file, address - bias) : NULL;
+    const struct location *location =
+        locate(module, is_physical ? lookup_address(frame) : frame->function_start);
     struct level outermost =
         location ? location->levels[location->level_count - 1] : (struct level){0};
 
@@ -98,7 +120,7 @@ static void resolve_native(struct job *job, const swv_frame *frame, struct modul
         out.name = swvi_module_label(
             module, (frame->function_start ? frame->function_start : frame->pc) - bias);
     if (location && is_physical) {
-        emit_levels(job, out, location->levels, location->level_count);
+        emit_levels(job, out, location->levels + shown, location->level_count - shown);
     } else {
         outermost.line = 0;
         emit_levels(job, out, &outermost, 1);
@@ -170,8 +192,7 @@ static void restore_tail_callers(struct job *job, const swv_frame *callee, struc
                                  const swv_frame *first, const swv_frame *end)
 {
     const swv_frame *caller = caller_of(callee, end);
-    struct module *caller_module =
-        caller ? swvi_process_module(job->process, caller->module) : NULL;
+    struct module *caller_module = caller ? module_of(job, caller) : NULL;
     if (!caller_module)
         return;
     const struct link *link = swvi_tail_chain(
@@ -195,16 +216,105 @@ static void restore_tail_callers(struct job *job, const swv_frame *callee, struc
     }
 }
 
+/*
+ * A physical frame and the VM frames that it runs, which come before it. From the outside in, the
+ * source shows the interpreter, the script's functions, and then the helpers that the interpreter
+ * calls on their behalf. So helpers that were inlined are parted from their physical frame.
+ */
+struct run {
+    const swv_frame *last;   /* the physical frame, if there is one */
+    const swv_frame *script; /* the innermost function of a script; NULL if nothing is parted */
+    const swv_frame *interpreter; /* the VM's frame for an interpreter that is inlined; or NULL */
+    struct module *module;
+    const struct level *levels;
+    size_t helpers; /* how many of the levels stand inside `script` */
+};
+
+/* Whether a VM's frame names this inlined function. It need not give C++'s parameters. */
+static bool names_level(const swv_frame *frame, const struct level *level)
+{
+    if (frame->kind != SWV_KIND_NATIVE || !(frame->flags & SWV_FRAME_INLINED) || !frame->name)
+        return false;
+    size_t length = strlen(frame->name);
+    return strncmp(level->name, frame->name, length) == 0 &&
+           (!level->name[length] || level->name[length] == '(');
+}
+
+/* With SWV_CAPTURE_VM_ONLY, every physical frame that is kept has a name or is JIT code. */
+static bool keeps_physical_frames(const swv_frame *frames, size_t count)
+{
+    for (const swv_frame *frame = frames; frame < frames + count; frame++)
+        if (frame->flags & SWV_FRAME_PHYSICAL && frame->kind == SWV_KIND_NATIVE && !frame->name)
+            return true;
+    return false;
+}
+
+/*
+ * Whether a VM's frame runs in the same physical frame as the next one. It has that frame's pc,
+ * except in a sample, where only its place tells.
+ */
+static bool goes_with_next(const struct job *job, const swv_frame *frame)
+{
+    if ((frame[0].flags | frame[1].flags) & SWV_FRAME_UNPLACED)
+        return false;
+    return frame[0].pc && frame[1].pc ? frame[0].pc == frame[1].pc : job->has_physical_frames;
+}
+
+/* The run that begins at `first`. Its physical frame may be absent. */
+static struct run find_run(struct job *job, const swv_frame *first, const swv_frame *end)
+{
+    struct run run = {.last = first};
+    const swv_frame *script = NULL;
+    for (; !(run.last->flags & SWV_FRAME_PHYSICAL); run.last++) {
+        if (run.last + 1 == end || !goes_with_next(job, run.last))
+            return run;
+        /* A built-in function inside all of the script's was called by the innermost helper. */
+        if (!script && run.last->kind != SWV_KIND_NATIVE)
+            script = run.last;
+    }
+    if (script && run.last->kind == SWV_KIND_NATIVE)
+        run.module = module_of(job, run.last);
+    const struct location *location =
+        run.module ? locate(run.module, lookup_address(run.last)) : NULL;
+    if (!location)
+        return run;
+    run.script = script;
+    run.levels = location->levels;
+    run.helpers = location->level_count - 1;
+    for (size_t i = run.helpers; i-- > 0 && !run.interpreter;)
+        if (names_level(run.last - 1, &run.levels[i])) {
+            run.interpreter = run.last - 1;
+            run.helpers = i;
+        }
+    return run;
+}
+
+static void resolve_frame(struct job *job, const swv_frame *frame, struct module *module,
+                          const struct run *run)
+{
+    if (frame == run->script)
+        emit_inlined(job, begin_frame(job, run->last, run->module), run->levels, run->helpers);
+    if (frame == run->interpreter) {
+        swv_source_frame out = begin_frame(job, frame, run->module);
+        out.flags |= run->last->flags & (INHERITED_FLAGS | SWV_FRAME_EXACT_PC);
+        emit_levels(job, out, &run->levels[run->helpers], 1);
+    } else if (module && frame->kind == SWV_KIND_NATIVE &&
+               ((frame->flags & SWV_FRAME_PHYSICAL) || frame->function_start)) {
+        resolve_native(job, frame, module, run->helpers + (run->interpreter != NULL));
+    } else {
+        resolve_reported(job, frame, module);
+    }
+}
+
 static void resolve_frames(struct job *job, const swv_frame *frames, size_t count)
 {
+    struct run run = {0};
+    job->has_physical_frames = keeps_physical_frames(frames, count);
     for (const swv_frame *frame = frames; frame < frames + count; frame++) {
-        struct module *module =
-            frame->module ? swvi_process_module(job->process, frame->module) : NULL;
-        bool has_code = (frame->flags & SWV_FRAME_PHYSICAL) || frame->function_start;
-        if (module && frame->kind == SWV_KIND_NATIVE && has_code)
-            resolve_native(job, frame, module);
-        else
-            resolve_reported(job, frame, module);
+        if (frame == frames || frame > run.last)
+            run = find_run(job, frame, frames + count);
+        struct module *module = module_of(job, frame);
+        resolve_frame(job, frame, module, &run);
         if (job->options & SWV_RESOLVE_NO_TAIL_CALLS)
             continue;
         if (module && (frame->flags & SWV_FRAME_PHYSICAL))
@@ -238,7 +348,7 @@ int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, si
 {
     swv_resolver *resolver = process->resolver;
     struct request request = {
-        {process, &resolver->pool, resolver->options.flags, taken_ns, out}, frames, count};
+        {process, &resolver->pool, resolver->options.flags, taken_ns, out, false}, frames, count};
     int error = 0;
     out->count = 0;
     swvi_resolver_enter(resolver);

@@ -1,4 +1,5 @@
 /* The process that adds names to a report. Its input comes from a crashed one, so it is checked. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,28 +12,58 @@
 /* Consecutive frames: tail calls are restored from a frame and its caller. */
 struct run {
     size_t count;
-    uint32_t first_index;
     swv_frame frames[MAX_RUN];
     swv_module modules[MAX_RUN];
+    uint32_t numbers[MAX_RUN];
+    const char *notes[MAX_RUN]; /* a line that follows the frame, or NULL */
 };
 
-/* Frames keep the numbers that they had in the raw stack, and restored ones get none. */
+/* Whether the resolver has added the frame. A VM reports the functions that it inlines itself. */
+static bool is_added(const swv_source_frame *frame)
+{
+    return frame->flags & (SWV_FRAME_RESTORED | SWV_FRAME_TAIL_GAP) ||
+           (frame->flags & SWV_FRAME_INLINED && frame->trust != SWV_TRUST_VM);
+}
+
+/* Frames keep the numbers that they had in the raw stack, and added ones get none. */
 static bool print_run(FILE *out, struct swvi_process *process, struct run *run)
 {
     struct swvi_source_stack stack = {0};
     int error = swvi_resolve(process, run->frames, run->count, &stack);
+    const char *note = NULL;
     for (size_t i = 0, captured = 0; !error && i < stack.count; i++) {
-        uint32_t added = SWV_FRAME_RESTORED | SWV_FRAME_TAIL_GAP | SWV_FRAME_INLINED;
-        if (captured < run->count &&
-            !(stack.frames[i].flags & added & ~run->frames[captured].flags))
-            fprintf(out, "  #%-3zu ", run->first_index + captured++);
-        else
+        if (captured < run->count && !is_added(&stack.frames[i])) {
+            note = run->notes[captured];
+            fprintf(out, "  #%-3" PRIu32 " ", run->numbers[captured++]);
+        } else {
             fprintf(out, "%7s", "");
+        }
         swvi_source_frame_print(out, &stack.frames[i]);
+        if (note && (i + 1 == stack.count || !(stack.frames[i + 1].flags & SWV_FRAME_TAIL_GAP))) {
+            fprintf(out, "%s\n", note);
+            note = NULL;
+        }
     }
     free(stack.frames);
     run->count = 0;
     return !error;
+}
+
+/*
+ * A line of text ends a run, unless it parts a VM's frames from the physical frame that runs them,
+ * as the count of a recursion does. That frame's inlined helpers belong inside them all.
+ */
+static bool add_note(FILE *out, struct swvi_process *process, struct run *run, const char *note)
+{
+    size_t last = run->count - 1;
+    if (run->count && !run->notes[last] && !(run->frames[last].flags & SWV_FRAME_PHYSICAL)) {
+        run->notes[last] = note;
+        return true;
+    }
+    if (!print_run(out, process, run))
+        return false;
+    fprintf(out, "%s\n", note);
+    return true;
 }
 
 static bool print_records(FILE *out, struct swvi_process *process, const char *bytes, size_t size,
@@ -52,13 +83,12 @@ static bool print_records(FILE *out, struct swvi_process *process, const char *b
             return false;
         if (filter)
             filter(frame, &run.modules[run.count]);
-        if (!run.count)
-            run.first_index = record.index;
+        run.numbers[run.count] = record.index;
+        run.notes[run.count] = NULL;
         if (record.type == WIRE_FRAME)
             run.count++;
-        else if (record.type == WIRE_LINE && frame->name && print_run(out, process, &run))
-            fprintf(out, "%s\n", frame->name);
-        else
+        else if (record.type != WIRE_LINE || !frame->name ||
+                 !add_note(out, process, &run, frame->name))
             return false;
     }
     return print_run(out, process, &run);

@@ -18,7 +18,7 @@ enum swv_kind {
 /* Flags of woven frames, beside those in unwind.h. */
 enum {
     SWV_FRAME_PHYSICAL = 1 << 4,    /* has a native frame of its own, at pc and cfa */
-    SWV_FRAME_INLINED = 1 << 5,     /* compiled into the next frame */
+    SWV_FRAME_INLINED = 1 << 5,     /* compiled into a frame further out */
     SWV_FRAME_UNPLACED = 1 << 6,    /* in order within its VM, but not among physical frames */
     SWV_FRAME_APPROXIMATE = 1 << 7, /* the VM knows this function or line only roughly */
     SWV_FRAME_TAIL_CALLED = 1 << 8, /* took the place of callers that the VM no longer knows */

@@ -107,6 +107,41 @@ static void a_symbol_names_only_what_it_covers(void **state)
     assert_string_equal(run_library("t", 1)->text, expected);
 }
 
+static void a_printed_frame_with_no_symbol_has_the_offset_of_the_raw_one(void **state)
+{
+    (void)state;
+    write_source("t.c", "REAL static int hidden(int x) { return AFTER(probe(x)); }\n"
+                        "int entry(int x) { return AFTER(hidden(x)); }\n");
+    build("t", "gcc -O1");
+    uint64_t start = number_from("nm t.so | grep ' hidden$'");
+    uint64_t pc = number_from("objdump -d t.so | grep -A1 '<probe@plt>$' | tail -1");
+    shell("strip t.so");
+    void *library = load("t");
+    const swv_stack *stack = capture_in(library, 0);
+    FILE *file = fopen("printed", "w");
+    assert_int_equal(swv_stack_print(stack, fileno(file)), 0);
+    swvi_source_frame_print(file, &resolve_captured(stack, NULL)->frames[0]);
+    assert_int_equal(fclose(file), 0);
+    char *text = read_file("printed", NULL), expected[128];
+    snprintf(expected, sizeof expected, " t.so+0x%" PRIx64 "\n", pc);
+    assert_contains(text, expected);
+    snprintf(expected, sizeof expected, " t.so+0x%" PRIx64 " in function t.so+0x%" PRIx64 "\n", pc,
+             start);
+    assert_contains(text, expected);
+    free(text);
+    unload(library);
+}
+
+static void a_first_line_is_not_printed_as_the_running_one(void **state)
+{
+    (void)state;
+    char text[64] = "";
+    FILE *file = fmemopen(text, sizeof text, "w");
+    swvi_source_frame_print(file, &(swv_source_frame){"f", .source = "t.c", .first_line = 3});
+    assert_int_equal(fclose(file), 0);
+    assert_contains(text, " f defined at t.c:3\n");
+}
+
 static void names_are_those_in_the_source(void **state)
 {
     (void)state;
@@ -252,6 +287,8 @@ int main(void)
         fixture_test(a_function_inlined_into_itself_shows_so),
         fixture_test(a_call_that_does_not_return_belongs_to_its_caller),
         fixture_test(a_symbol_names_only_what_it_covers),
+        fixture_test(a_printed_frame_with_no_symbol_has_the_offset_of_the_raw_one),
+        cmocka_unit_test(a_first_line_is_not_printed_as_the_running_one),
         fixture_test(names_are_those_in_the_source),
         fixture_test(the_public_alias_is_preferred_and_is_not_inlined),
         fixture_test(plt_stubs_are_named),

@@ -23,7 +23,7 @@ function(crash_victim name)
 endfunction()
 
 crash_victim(crash_victim SCENES children waits resources lua steps)
-crash_victim(crash_victim_embedded SCENES children waits resources lua steps calls
+crash_victim(crash_victim_embedded SCENES children waits resources lua steps calls scripts
              DEFINITIONS EMBEDDED LIBRARIES stackweave-core)
 crash_victim(crash_victim_embedded_profiled DEFINITIONS EMBEDDED PROFILED LIBRARIES stackweave)
 if(NOT STACKWEAVE_SANITIZE)

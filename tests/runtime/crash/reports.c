@@ -274,6 +274,19 @@ static void reports_jit_code(void **state)
                     " compiled\\x0a\\xc2\\x9b\\xffstore [jit]\n", " in_jit_code at ");
 }
 
+/* Those of the second scene are parted from the interpreter by the count of a recursion. */
+static void shows_inlined_helpers_inside_the_script(void **state)
+{
+    (void)state;
+    run_scene("in_a_script", 128 + SIGSEGV);
+    assert_in_order(named_part(), "#0 ", " segv at ", "\n       0x", " call_builtin at ", "\n  #",
+                    " inner at toy:1 [inlined]\n  #", " outer at toy:2\n  #", " interpret at ");
+    run_scene("in_a_deep_script", 128 + SIGSEGV);
+    assert_in_order(named_part(), " call_builtin at ", " inner at ", " outer at ",
+                    " repeated 39 more times\n  #", " interpret at ");
+    assert_int_equal(count_of(named_part(), " call_builtin at "), 1);
+}
+
 static void marks_guessed_frames(void **state)
 {
     (void)state;
@@ -496,6 +509,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(dumps_by_call),
         cmocka_unit_test(shows_the_outer_end_however_deep),
         cmocka_unit_test(reports_jit_code),
+        cmocka_unit_test(shows_inlined_helpers_inside_the_script),
         cmocka_unit_test(marks_guessed_frames),
         cmocka_unit_test(keeps_the_marks_of_the_longest_frame),
         cmocka_unit_test(outlives_a_fault_of_its_own),

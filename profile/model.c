@@ -13,6 +13,7 @@ swv_profile *swvi_profile_create(void)
     swv_profile *profile = calloc(1, sizeof *profile);
     if (!profile)
         return NULL;
+    profile->minor_version = MINOR_VERSION;
     swvi_texts_init(&profile->tables[STRINGS], &profile->error);
     for (int table = STRINGS + 1; table < TABLE_COUNT; table++)
         swvi_rows_init(&profile->tables[table], item_sizes[table], &profile->error);
@@ -79,8 +80,23 @@ static void merge_threads(swv_profile *profile, struct rows *ids, uint32_t *late
     }
 }
 
+/* Until a VM is read, its interpreter, its JIT code and its collector all pass for plain C. */
+static void mark_unknown_activities(swv_profile *profile)
+{
+    uint8_t flags = 0;
+    for (uint32_t i = 1; i < count_of(profile, STACKS); i++)
+        flags |= stack_at(profile, i)->flags;
+    for (uint32_t i = 1; flags & SWV_STACK_VM_UNREAD && i < count_of(profile, SAMPLES); i++) {
+        struct sample *sample = ROW_AT(&profile->tables[SAMPLES], struct sample, i);
+        if (sample->activity == SWV_ACTIVITY_NATIVE &&
+            stack_at(profile, sample->stack)->flags & SWV_STACK_VM_UNREAD)
+            sample->activity = ACTIVITY_UNKNOWN;
+    }
+}
+
 int swvi_profile_finalize(swv_profile *profile)
 {
+    mark_unknown_activities(profile);
     sort_by_time(ROW_AT(&profile->tables[SAMPLES], struct sample, 1),
                  swv_profile_sample_count(profile));
     if (!profile->run.start_ns && swv_profile_sample_count(profile))

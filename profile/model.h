@@ -26,11 +26,14 @@ enum table_name {
 };
 
 enum {
+    MINOR_VERSION = 1, /* of the format that these tables follow */
     MAX_DEPTH = 32768,
     MAX_STRING = 16384,
     MAX_LABELS = 256, /* of one sample */
     MAX_THREADS = 1 << 24,
-    ACTIVITY_COUNT = SWV_ACTIVITY_COMPILER + 1
+    /* Not in files: swvi_profile_finalize gives it to samples in a VM that was not yet read. */
+    ACTIVITY_UNKNOWN = SWV_ACTIVITY_COMPILER + 1,
+    ACTIVITY_COUNT
 };
 
 struct module {
@@ -45,12 +48,16 @@ struct module {
 
 struct function {
     uint32_t name, source, first_line, module, flags, vm_name;
+    uint64_t definition; /* a digest, or 0 */
+    uint32_t instance;   /* see recording/instances.h */
+    uint32_t unused;
 };
 
 struct frame {
     uint64_t pc;
     uint32_t function, line, flags;
-    uint8_t kind, trust, tier, unused;
+    uint32_t line_end; /* if above `line`, the running line is one of that span */
+    uint8_t kind, trust, tier, unused[5];
 };
 
 /* A node of the tree of all stacks. A root has no parent and no frame: it is the empty stack. */
@@ -92,6 +99,7 @@ struct run_facts {
 struct swv_profile {
     struct rows tables[TABLE_COUNT]; /* once finalized, the samples are in order of time */
     struct run_facts run;
+    uint8_t minor_version; /* of the file that it was read from; a copy keeps it */
     int error; /* the first error of any table */
 };
 
@@ -129,7 +137,10 @@ static inline uint64_t time_since_start(const swv_profile *profile, const struct
 /* An empty profile, or NULL. */
 swv_profile *swvi_profile_create(void);
 
-/* Orders the samples, and gives threads and processes their last names. Returns 0 or -ENOMEM. */
+/*
+ * Orders the samples, gives threads and processes their last names, and sets ACTIVITY_UNKNOWN.
+ * Returns 0 or -ENOMEM.
+ */
 int swvi_profile_finalize(swv_profile *profile);
 
 /*

@@ -72,8 +72,8 @@ uint32_t swvi_names_marker(struct names *names, uint32_t title, bool hides_scrip
 
 const char *swvi_activity_name(unsigned activity)
 {
-    static const char *const words[ACTIVITY_COUNT] = {"native", "interpreter", "JIT", "GC",
-                                                      "JIT compiler"};
+    static const char *const words[ACTIVITY_COUNT] = {"native", "interpreter",  "JIT",
+                                                      "GC",     "JIT compiler", "unknown"};
     return words[activity];
 }
 

@@ -5,6 +5,7 @@
 
 enum marker {
     VM_LOST,
+    VM_UNREAD,
     VM_TRIMMED,
     UNPLACED_BEGIN,
     UNPLACED_END,
@@ -15,6 +16,7 @@ enum marker {
 
 static const char *const marker_titles[MARKER_COUNT] = {
     [VM_LOST] = "[VM frames lost]",
+    [VM_UNREAD] = "[VM not yet read]",
     [VM_TRIMMED] = "[innermost VM frames missing]",
     [UNPLACED_BEGIN] = "[unplaced VM frames]",
     [UNPLACED_END] = "[native stack, order unknown]",
@@ -82,6 +84,7 @@ static uint32_t make_place(struct builder *builder, const struct frame *frame)
         flags |= SWV_FRAME_APPROXIMATE;
         place.source = swvi_names_text(&view->names, function->source);
         place.line = frame->line;
+        place.line_end = frame->line && frame->line_end > frame->line ? frame->line_end : 0;
     }
     if (builder->detail >= BY_ADDRESS) {
         flags |= SWV_FRAME_EXACT_PC;
@@ -102,13 +105,17 @@ static uint32_t begin(struct builder *builder, const struct stack *root)
     if (end > SWV_END_UNKNOWN)
         end = SWV_END_UNKNOWN;
 
+    /* The unwind data of JIT code comes from its VM, so one cause gets one marker. */
+    bool is_unread = root->flags & SWV_STACK_VM_UNREAD;
     uint32_t node = 0;
-    if (end != SWV_END_ROOT) {
+    if (end != SWV_END_ROOT && !(is_unread && end == SWV_END_NO_UNWIND_DATA)) {
         if (!builder->truncations[end])
             builder->truncations[end] = marker_place(
                 view, swvi_names_format(&view->names, "[truncated: %s]", swv_end_name(end)), false);
         node = child(view, node, builder->truncations[end]);
     }
+    if (is_unread)
+        node = mark(builder, node, VM_UNREAD);
     return root->flags & SWV_STACK_VM_LOST ? mark(builder, node, VM_LOST) : node;
 }
 
@@ -198,8 +205,10 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
     builder.path = swvi_zeroed(MAX_DEPTH + 1, sizeof(uint32_t), error);
     if (!*error)
         build(&builder);
-    if (!*error)
+    if (!*error) {
         view->vm_lost = place_at(view, builder.markers[VM_LOST])->routine;
+        view->vm_unread = place_at(view, builder.markers[VM_UNREAD])->routine;
+    }
     swvi_tree_seal(&view->nodes);
     free(builder.place_of);
     free(builder.need);

@@ -24,9 +24,10 @@ struct place {
     uint64_t pc;
     uint32_t routine;
     uint32_t source, line; /* source is a text */
+    uint32_t line_end;     /* the last line of a span, or 0 */
     uint32_t module;
     uint32_t flags; /* SWV_FRAME_* */
-    uint32_t kind;
+    uint32_t kind, unused;
 };
 
 struct view {
@@ -35,7 +36,8 @@ struct view {
     struct rows places;
     struct tree nodes;
     uint32_t *node_of; /* by stack; never 0 for a stack that a sample has */
-    uint32_t vm_lost;  /* the routine of the marker of lost VM frames, or 0 */
+    /* The routines of the markers at the root that stand for VM frames anywhere, or 0. */
+    uint32_t vm_lost, vm_unread;
     int error;
 };
 

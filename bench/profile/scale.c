@@ -104,7 +104,7 @@ static int write_recording(const char *path, struct shape shape)
         struct sample sample = {.time_ns = i * UINT64_C(250000) + below(1000), .weight = 1};
         if (!i || below(100) < shape.percent_new) {
             sample.stack = add_stack(profile);
-            sample.activity = below(ACTIVITY_COUNT);
+            sample.activity = below(ACTIVITY_UNKNOWN);
             sample.thread = 1 + below(THREAD_COUNT);
         } else {
             const struct sample *older = sample_at(profile, 1 + below(i));

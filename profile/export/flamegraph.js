@@ -12,6 +12,7 @@
  * @property {string} source
  * @property {number} firstLine
  * @property {number} line
+ * @property {number} lineEnd The last line, if only a span is known; else 0.
  *
  * @typedef {object} Box
  * @property {Place | null} place null for the root
@@ -25,12 +26,14 @@
  */
 
 const ROW_PX = 19, MIN_BOX_PX = 1, MIN_TEXT_PX = 22;
-/** In the order of enum swv_activity, then markers. */
+/**
+ * In the order of enum swv_activity. Markers share the last with time whose activity is unknown.
+ */
 const KINDS = new Map([
   ['native', 'Native'], ['interpreter', 'Interpreter'], ['jit', 'JIT code'], ['gc', 'GC'],
   ['compiler', 'JIT compiler'], ['marker', 'Missing or unknown frames'],
 ]);
-const ACTIVITIES = [...KINDS.keys()].slice(0, -1);
+const ACTIVITIES = [...KINDS.keys() ];
 
 /** @type {(id: string) => any} */
 const byId = id => document.getElementById(id);
@@ -38,10 +41,18 @@ const data = JSON.parse(byId('data').textContent);
 
 /** @type {Place[]} */
 const places = data.places.map(
-  ([routine, title, kind, inlined, approximate, module, source, firstLine, line]) => ({
-    key: [routine, kind, inlined, title].join(), title, kind, inlined, approximate, module, source,
-    firstLine, line,
-  }));
+    ([ routine, title, kind, inlined, approximate, module, source, firstLine, line, lineEnd ]) => ({
+        key : [ routine, kind, inlined, title ].join(),
+        title,
+        kind,
+        inlined,
+        approximate,
+        module,
+        source,
+        firstLine,
+        line,
+        lineEnd,
+    }));
 
 const nodeCount = data.nodes.length / 2 + 1;
 const [parentOf, placeOf, firstChild, nextSibling] =
@@ -243,10 +254,11 @@ function rebuild() {
 function hottestLines(box) {
   const weights = state.inverted ? state.self : state.total, byLine = new Map();
   box.nodes.forEach((node, i) => {
-    const {source, line, approximate} = places[placeOf[node]];
-    const text = `${source.split('/').pop()}:${line}${approximate ? ' (approximate)' : ''}`;
-    if (line)
-      byLine.set(text, (byLine.get(text) ?? 0) + weightOf(weights, box.origins[i]));
+      const {source, line, lineEnd, approximate} = places[placeOf[node]];
+      const lines = lineEnd ? `${line}-${lineEnd}` : line;
+      const text = `${source.split('/').pop()}:${lines}${approximate ? ' (approximate)' : ''}`;
+      if (line)
+          byLine.set(text, (byLine.get(text) ?? 0) + weightOf(weights, box.origins[i]));
   });
   return [...byLine].sort((a, b) => b[1] - a[1]).slice(0, 5)
     .map(([text, weight]) => `${percent(weight)} at ${text}`);

@@ -25,7 +25,8 @@ enum {
 
 struct gecko_frame {
     uint32_t location, line; /* location is one of the thread's strings */
-    uint16_t category, subcategory;
+    uint8_t category, subcategory;
+    uint16_t is_marker;
 };
 
 /* A number in the tables of one thread. It is out of date if another thread is being written. */
@@ -68,12 +69,13 @@ static uint32_t make_location(struct view *view, uint32_t place)
 
 static void categorize(struct gecko_frame *frame, unsigned activity)
 {
-    static const uint16_t categories[ACTIVITY_COUNT][2] = {
+    static const uint8_t categories[ACTIVITY_COUNT][2] = {
         [SWV_ACTIVITY_NATIVE] = {NATIVE},
         [SWV_ACTIVITY_INTERPRETER] = {SCRIPT, SUBCATEGORY_INTERPRETER},
         [SWV_ACTIVITY_JIT] = {SCRIPT, SUBCATEGORY_JIT},
         [SWV_ACTIVITY_GC] = {GC},
         [SWV_ACTIVITY_COMPILER] = {COMPILER},
+        [ACTIVITY_UNKNOWN] = {OTHER},
     };
     frame->category = categories[activity][0];
     frame->subcategory = categories[activity][1];
@@ -92,6 +94,7 @@ static uint32_t add_frame(struct exporter *exporter, uint32_t place, unsigned ac
         categorize(&frame, activity);
     else if (!routine_of(view, place)->is_marker)
         categorize(&frame, activities[place_at(view, place)->kind]);
+    frame.is_marker = routine_of(view, place)->is_marker;
     return swvi_rows_intern(&exporter->frames, &frame);
 }
 
@@ -207,7 +210,7 @@ static void write_frames(struct exporter *exporter)
         swvi_json_array(json, NULL);
         swvi_json_count(json, NULL, frame->location - 1);
         /* Markers stay when the viewer is asked for scripts only. */
-        swvi_json_bool(json, NULL, frame->category == OTHER);
+        swvi_json_bool(json, NULL, frame->is_marker);
         swvi_json_count(json, NULL, 0);
         swvi_json_null(json, NULL);
         swvi_json_null(json, NULL);

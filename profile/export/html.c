@@ -47,6 +47,7 @@ static void write_places(struct view *view, struct json *json)
         swvi_json_text(json, NULL, name_at(names, place->source));
         swvi_json_count(json, NULL, routine->first_line);
         swvi_json_count(json, NULL, place->line);
+        swvi_json_count(json, NULL, place->line_end);
         swvi_json_end_array(json);
     }
     swvi_json_end_array(json);

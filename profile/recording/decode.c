@@ -156,7 +156,7 @@ static void read_sample(struct decoder *decoder, struct cursor *body)
     uint64_t zigzag = take_field(decoder, body, UINT64_MAX);
     sample.time_ns = decoder->time_ns += zigzag >> 1 ^ -(zigzag & 1);
     uint64_t activity = take_field(decoder, body, UINT64_MAX);
-    sample.activity = activity < ACTIVITY_COUNT ? activity : SWV_ACTIVITY_NATIVE;
+    sample.activity = activity < ACTIVITY_UNKNOWN ? activity : SWV_ACTIVITY_NATIVE;
     sample.weight = (uint32_t)take_field(decoder, body, UINT32_MAX - 1) + 1;
     sample.labels = take_reference(decoder, body, LABELS, false);
     if (!decoder->profile->run.period_ns)
@@ -300,6 +300,8 @@ int swvi_recording_parse(const uint8_t *bytes, size_t size, const char *name, sw
     if (!decoder.profile->run.period_ns)
         /* The file was cut short before the facts of the run, so it has no sample. */
         decoder.profile->run.period_ns = 1000000;
+    if (bytes[MAGIC_SIZE + 1] < MINOR_VERSION)
+        decoder.profile->minor_version = bytes[MAGIC_SIZE + 1];
     *out = decoder.profile;
     if (decoder.ended)
         return 0;

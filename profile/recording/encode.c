@@ -22,12 +22,14 @@ const struct layout swvi_layouts[TAG_COUNT] = {
     [TAG_MODULE] = {MODULES, 5, {
         STRING(module, path), STRING(module, build_id), NUMBER(module, start), NUMBER(module, end),
         NUMBER(module, bias)}},
-    [TAG_FUNCTION] = {FUNCTIONS, 6, {
+    [TAG_FUNCTION] = {FUNCTIONS, 8, {
         STRING(function, name), STRING(function, source), NUMBER(function, first_line),
-        REFERENCE(function, module, MODULES), FLAGS(function), STRING(function, vm_name)}},
-    [TAG_FRAME] = {FRAMES, 7, {
+        REFERENCE(function, module, MODULES), FLAGS(function), STRING(function, vm_name),
+        NUMBER(function, definition), NUMBER(function, instance)}},
+    [TAG_FRAME] = {FRAMES, 8, {
         REFERENCE(frame, function, FUNCTIONS), NUMBER(frame, line), FLAGS(frame),
-        NUMBER(frame, kind), NUMBER(frame, trust), NUMBER(frame, pc), NUMBER(frame, tier)}},
+        NUMBER(frame, kind), NUMBER(frame, trust), NUMBER(frame, pc), NUMBER(frame, tier),
+        NUMBER(frame, line_end)}},
     [TAG_ROOT] = {STACKS, 2, {NUMBER(stack, end), FLAGS(stack)}},
     [TAG_THREAD] = {THREADS, 4, {
         NUMBER(thread, pid), NUMBER(thread, tid), STRING(thread, name),
@@ -121,13 +123,13 @@ static void put_new_stacks(struct encoder *encoder, const swv_profile *profile)
     encoder->written[STACKS] = count - 1;
 }
 
-void swvi_encode_header(struct encoder *encoder)
+void swvi_encode_header(struct encoder *encoder, const swv_profile *profile)
 {
     if (!reserve(encoder, HEADER_SIZE))
         return;
     uint8_t *version = mempcpy(encoder->bytes, RECORDING_MAGIC, MAGIC_SIZE);
     version[0] = RECORDING_MAJOR;
-    version[1] = RECORDING_MINOR;
+    version[1] = profile->minor_version;
     encoder->size = HEADER_SIZE;
 }
 
@@ -154,8 +156,11 @@ void swvi_encode_run(struct encoder *encoder, const struct run_facts *run)
 void swvi_encode_sample(struct encoder *encoder, const struct sample *sample)
 {
     uint64_t step = sample->time_ns - encoder->time_ns, zigzag = step << 1 ^ -(step >> 63);
-    uint64_t values[] = {sample->thread,   sample->stack,      zigzag,
-                         sample->activity, sample->weight - 1, sample->labels};
+    unsigned activity = sample->activity;
+    if (activity == ACTIVITY_UNKNOWN)
+        activity = SWV_ACTIVITY_NATIVE;
+    uint64_t values[] = {sample->thread, sample->stack,      zigzag,
+                         activity,       sample->weight - 1, sample->labels};
     put_fields(encoder, TAG_SAMPLE, values, sizeof values / sizeof *values);
     encoder->time_ns = sample->time_ns;
 }
@@ -200,7 +205,7 @@ int swvi_write_recording(const swv_profile *profile, uint32_t show, struct sink 
 {
     (void)show;
     struct encoder encoder = {0};
-    swvi_encode_header(&encoder);
+    swvi_encode_header(&encoder, profile);
     swvi_encode_definitions(&encoder, profile);
     swvi_encode_run(&encoder, &profile->run);
     for (uint32_t i = 1; i < count_of(profile, SAMPLES) && !sink->error; i++) {

@@ -10,7 +10,6 @@
 
 enum {
     RECORDING_MAJOR = 1,
-    RECORDING_MINOR = 0,
     MAGIC_SIZE = sizeof RECORDING_MAGIC - 1,
     TRAILER_SIZE = sizeof RECORDING_TRAILER - 1,
     HEADER_SIZE = MAGIC_SIZE + 2,
@@ -59,7 +58,7 @@ struct encoder {
     int error;                     /* once set, nothing more is appended */
 };
 
-void swvi_encode_header(struct encoder *encoder);
+void swvi_encode_header(struct encoder *encoder, const swv_profile *profile);
 
 /* Defines all that was added to the profile since the last call, other than samples. */
 void swvi_encode_definitions(struct encoder *encoder, const swv_profile *profile);

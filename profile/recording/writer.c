@@ -83,10 +83,12 @@ static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame 
     function.name = intern_string(writer, frame->name);
     function.source = intern_string(writer, frame->source);
     function.vm_name = intern_string(writer, frame->vm_name);
+    bool has_span = frame->line > 0 && frame->line_end > frame->line;
     struct frame item = {.pc = pc,
                          .function = intern(writer, FUNCTIONS, &function),
                          .line = frame->line > 0 ? frame->line : 0,
                          .flags = frame->flags & ~FUNCTION_FLAGS,
+                         .line_end = has_span ? frame->line_end : 0,
                          .kind = frame->kind,
                          .trust = frame->trust,
                          .tier = frame->tier};
@@ -376,7 +378,7 @@ int swvi_writer_open(const char *path, const struct swvi_run *run, struct swvi_w
         writer->defined = swvi_profile_create();
     }
     if (writer && writer->defined) {
-        swvi_encode_header(&writer->encoder);
+        swvi_encode_header(&writer->encoder, writer->defined);
         swvi_writer_set_run(writer, run);
         swvi_encode_check(&writer->encoder);
         result = define(writer);

@@ -55,6 +55,8 @@ void swvi_print_place(const struct view *view, const struct place *place,
             colored ? "\033[m" : "", swvi_place_marks(place->flags));
     if (place->line)
         fprintf(stream, " at %s:%u", swvi_names_short_source(names, place->source), place->line);
+    if (place->line_end)
+        fprintf(stream, "-%u", place->line_end);
     if (place->flags & SWV_FRAME_APPROXIMATE)
         fputs(" (approximate)", stream);
     if (routine->module && !strstr(name_at(names, routine->name), "+0x"))

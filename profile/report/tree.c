@@ -279,10 +279,13 @@ static void invert(struct callers *callers, const struct report_options *options
 static uint32_t nearest_script(const struct view *view, uint32_t node)
 {
     uint32_t nearest = 0;
-    while ((!nearest || view->vm_lost) && (node = node_at(&view->nodes, node)->parent)) {
+    bool to_the_root = view->vm_lost || view->vm_unread;
+    while ((!nearest || to_the_root) && (node = node_at(&view->nodes, node)->parent)) {
         uint32_t place = node_at(&view->nodes, node)->place;
-        /* The marker of lost VM frames is at the root, but the lost frames may be the innermost. */
-        if (view->vm_lost && place_at(view, place)->routine == view->vm_lost)
+        /* These markers are at the root, but the frames that they stand for may be the innermost.
+         */
+        uint32_t number = place_at(view, place)->routine;
+        if (number == view->vm_lost || number == view->vm_unread)
             return node;
         const struct routine *routine = routine_of(view, place);
         if (!nearest && (routine->is_script || routine->hides_scripts))

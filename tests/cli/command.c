@@ -63,6 +63,40 @@ static void time_is_split_by_activity(void **state)
                     "parse (app.lua:12)\n... and 11 more");
 }
 
+static void time_in_an_unread_vm_is_not_called_c(void **state)
+{
+    (void)state;
+    struct swvi_writer *writer = open_writer("unread.swv");
+    swv_source_frame f = script("f", "a.lua", 1, 2, 0), leaf = native("leaf", 0);
+    ADD(writer, SAMPLE(.weight = 3, .stack_flags = SWV_STACK_VM_UNREAD), f, leaf);
+    ADD(writer, SAMPLE(.weight = 1), f, leaf);
+    assert_int_equal(swvi_writer_finish(writer, NULL), 0);
+    swvi_writer_free(writer);
+    stackweave(0, "export unread.swv -o copy.swv");
+    const char *out = stackweave(0, "report copy.swv");
+    assert_contains(out, "Activity: 75.0% unknown, 25.0% C\n");
+    assert_contains(out, "100.0% 4.0 ms - - - 25.0 100.0% - - - 25.0 leaf [lua]\n");
+    assert_contains(stackweave(0, "report copy.swv --callers leaf"),
+                    "75.0% [VM not yet read]\n25.0% f (a.lua:1) at a.lua:2\n");
+}
+
+static void a_span_of_lines_is_shown_as_one(void **state)
+{
+    (void)state;
+    struct swvi_writer *writer = open_writer("span.swv");
+    swv_source_frame f = script("f", "app.lua", 1, 3, 0);
+    for (f.line_end = 2; f.line_end <= 5; f.line_end++)
+        ADD(writer, SAMPLE(.weight = (uint32_t)f.line_end - 1), f);
+    assert_int_equal(swvi_writer_finish(writer, NULL), 0);
+    swvi_writer_free(writer);
+    assert_contains(stackweave(0, "report span.swv --tree --lines"),
+                    "40.0% 40.0% f (app.lua:1) at app.lua:3-5\n"
+                    "30.0% 30.0% f (app.lua:1) at app.lua:3\n"
+                    "30.0% 30.0% f (app.lua:1) at app.lua:3-4\n");
+    assert_contains(stackweave(0, "export span.swv --format html"), "\"app.lua\",1,3,5]");
+    assert_string_equal(stackweave(0, "export span.swv --format folded"), "f (app.lua:1) 10\n");
+}
+
 static void recursion_counts_once(void **state)
 {
     (void)state;
@@ -342,6 +376,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_header_gives_rate_losses_and_completeness),
         cmocka_unit_test(time_is_split_by_activity),
+        cmocka_unit_test(time_in_an_unread_vm_is_not_called_c),
+        cmocka_unit_test(a_span_of_lines_is_shown_as_one),
         cmocka_unit_test(recursion_counts_once),
         cmocka_unit_test(lines_merge_interpreted_and_compiled_time),
         cmocka_unit_test(a_rough_line_is_one_row_and_says_so),

@@ -113,6 +113,18 @@ static void missing_vm_frames_are_marked(void **state)
                   "main;f (a.lua:1);[innermost VM frames missing];realloc 1\n");
 }
 
+static void a_vm_that_was_not_read_is_marked(void **state)
+{
+    const uint32_t unread = SWV_STACK_VM_UNREAD;
+    ADD(*state, SAMPLE(.stack_flags = unread), native("main", 0), native("leaf", 0));
+    ADD(*state, SAMPLE(.stack_flags = unread, .end = SWV_END_NO_UNWIND_DATA), native("leaf", 0));
+    ADD(*state, SAMPLE(.stack_flags = unread, .end = SWV_END_DEPTH), native("leaf", 0));
+    assert_folded(snapshot(*state), 0,
+                  "[VM not yet read];main;leaf 1\n"
+                  "[VM not yet read];leaf 1\n"
+                  "[truncated: too deep];[VM not yet read];leaf 1\n");
+}
+
 static void an_empty_stack_keeps_its_time(void **state)
 {
     add_stack(*state, SAMPLE(.weight = 2), NULL, 0);
@@ -173,6 +185,7 @@ int main(void)
         TEST(scanned_frames_stay_out_unless_asked_for),
         TEST(unplaced_frames_are_fenced_off),
         TEST(missing_vm_frames_are_marked),
+        TEST(a_vm_that_was_not_read_is_marked),
         TEST(an_empty_stack_keeps_its_time),
         TEST(a_stack_past_the_limit_keeps_its_innermost_frames),
         cmocka_unit_test(only_valid_and_harmless_utf8_passes),

@@ -71,7 +71,7 @@ static void add_everything(struct swvi_writer *writer)
                             .label_count = 1, .frames = frames, .frame_count = 1));
     for (int end = SWV_END_NO_UNWIND_DATA; end <= SWV_END_UNKNOWN; end++)
         swvi_writer_add(writer, &SAMPLE(200, 200, .time_ns = 9000 + end, .end = end,
-                                        .activity = end % ACTIVITY_COUNT));
+                                        .activity = end % ACTIVITY_UNKNOWN));
     swvi_writer_note(writer, "A note.");
     swvi_writer_set_run(writer, &(struct swvi_run){.command = "lua a.lua",
                                                    .clock = "wall time",

@@ -206,15 +206,15 @@ static void what_a_later_minor_version_adds_is_skipped(void **state)
     (void)state;
     static const char file[] =
         RECORDING_MAGIC "\x01\x07"
-                        "\x0a\x01\x64"                             /* run */
-                        "\x01\x01\x66"                             /* "f" */
-                        "\x80\x01\x03xyz"                          /* tag 128 */
-                        "\x03\x08\x01\x00\x00\x00\x00\x00\x55\x66" /* function, and more */
-                        "\x04\x04\x01\x00\x00\x09"                 /* frame of kind 9 */
-                        "\x05\x01\x01"                             /* root */
-                        "\x06\x04\x01\x01\x01\x77"                 /* calls, and more */
-                        "\x07\x00"                                 /* thread */
-                        "\x0b\x07\x01\x02\x00\x2a\x04\x00\x11";    /* sample, and more */
+                        "\x0a\x01\x64"                          /* run */
+                        "\x01\x01\x66"                          /* "f" */
+                        "\x80\x01\x03xyz"                       /* tag 128 */
+                        "\x03\x09\x01\0\0\0\0\0\0\0\x55"        /* function, and more */
+                        "\x04\x04\x01\x00\x00\x09"              /* frame of kind 9 */
+                        "\x05\x01\x01"                          /* root */
+                        "\x06\x04\x01\x01\x01\x77"              /* calls, and more */
+                        "\x07\x00"                              /* thread */
+                        "\x0b\x07\x01\x02\x00\x2a\x04\x00\x11"; /* sample, and more */
     write_file("later.swv", file, sizeof file - 1);
     assert_folded(open_profile("later.swv", 1), 0, "f 5\n");
 }

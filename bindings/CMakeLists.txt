@@ -33,7 +33,8 @@ function(swv_lua_module folder)
 
   message(STATUS "Lua module: for ${version}, from ${folder}")
   set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
-  add_library(${target} MODULE ${here}/lua/module.c ${here}/lua/sampling.c ${here}/lua/stacks.c)
+  add_library(${target} MODULE ${here}/lua/labels.c ${here}/lua/module.c ${here}/lua/sampling.c
+              ${here}/lua/stacks.c)
   target_include_directories(${target} SYSTEM PRIVATE ${folder})
   target_link_libraries(${target} PRIVATE stackweave-static)
   # The module exports none of the stackweave that it links in, and gets Lua from the host.

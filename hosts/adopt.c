@@ -26,6 +26,7 @@ static struct slot {
     size_t data_size;
     swv_walk_fn *walk;
     swv_layout_fn *layout;
+    swv_labels_fn *labels;
     swv_vm *vm;
 } slots[SWV_MAX_VMS];
 
@@ -65,6 +66,13 @@ static int walk_if_loaded(swv_walk *walk, void *user)
     return is_loaded_during(slot, walk) ? slot->walk(walk, slot->instance) : 0;
 }
 
+static void labels_if_loaded(swv_walk *walk, void *user)
+{
+    const struct slot *slot = user;
+    if (is_loaded_during(slot, walk))
+        slot->labels(walk, slot->instance);
+}
+
 /* The host is asked first, since most frames are not its own, and the check may cost a read. */
 static bool layout_if_loaded(swv_walk *walk, int index, swv_layout_row *row, void *user)
 {
@@ -90,10 +98,16 @@ static int register_vm(struct slot *slot)
         return -EINVAL;
     slot->walk = desc.walk;
     slot->layout = desc.layout;
+    slot->labels = desc.labels;
     desc.walk = desc.walk ? walk_if_loaded : NULL;
     desc.layout = desc.layout ? layout_if_loaded : NULL;
+    desc.labels = desc.labels ? labels_if_loaded : NULL;
     desc.identity = identity(slot, ranges[0].start);
     desc.user = slot;
+    int error = swv_vm_register(&desc, &slot->vm);
+    if (error != -E2BIG)
+        return error;
+    desc.labels = NULL; /* the registry is of release 1.0 */
     return swv_vm_register(&desc, &slot->vm);
 }
 

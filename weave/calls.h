@@ -26,7 +26,9 @@
     X(void, walk_fold, (swv_walk *walk, int index), (walk, index), ) \
     X(void, walk_mark, (swv_walk *walk, uint32_t stack_flags), (walk, stack_flags), ) \
     X(void, walk_set_activity, (swv_walk *walk, int index, int activity), \
-      (walk, index, activity), )
+      (walk, index, activity), ) \
+    X(int, walk_labels, (swv_walk *walk, const char *text, size_t size), (walk, text, size), \
+      -ENOSYS)
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

@@ -60,7 +60,7 @@ static void skip_inner_frames(struct weave *weave, const swv_capture_options *op
     weave->header->stack.skipped = (uint32_t)cursor->index;
 }
 
-static bool may_have_frames(const struct weave *weave, const swv_vm *vm)
+bool swvi_weave_may_have_frames(const struct weave *weave, const swv_vm *vm)
 {
     if (!vm->desc.range_count || weave->header->stack.end != SWV_END_ROOT ||
         (vm->desc.layout && weave->cursor.answered))
@@ -98,7 +98,7 @@ static void call_hosts(struct weave *weave, const swv_capture_options *options)
     swvi_cursor_find_stack(&weave->cursor, true);
     swvi_cursor_enter_guard(&weave->cursor);
     for (const swv_vm *vm; (vm = swvi_vm_next(&position));)
-        if (vm->desc.walk && may_have_frames(weave, vm))
+        if (vm->desc.walk && swvi_weave_may_have_frames(weave, vm))
             call_host(weave, vm, vm->desc.walk, vm->desc.user);
     if (options->walk)
         call_host(weave, NULL, options->walk, options->user);
@@ -163,7 +163,7 @@ static void link_frames(struct weave *weave, uint32_t flags)
         stack->end = SWV_END_DEPTH;
 }
 
-static void begin_weave(struct weave *weave, void *buffer, size_t size)
+void swvi_weave_begin(struct weave *weave, void *buffer, size_t size)
 {
     weave->header = (struct header *)(((uintptr_t)buffer + 7) & ~(uintptr_t)7);
     *weave->header = (struct header){0};
@@ -175,11 +175,13 @@ static void begin_weave(struct weave *weave, void *buffer, size_t size)
     weave->lacks_cfas = false;
     weave->unplaced = (struct node_list){0};
     weave->module_count = 0;
+    weave->labels = NULL;
     weave->vm_name = weave->source = NULL;
 }
 
-int swvi_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
-                 size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller)
+static int capture(const void *ucontext, const swv_capture_options *options, void *buffer,
+                   size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller,
+                   struct swvi_task_labels *labels)
 {
     swv_capture_options ours;
     int error = swvi_copy_sized(&ours, sizeof ours, options);
@@ -192,7 +194,7 @@ int swvi_capture(const void *ucontext, const swv_capture_options *options, void 
 
     struct weave weave;
     bool woven = !(ours.flags & SWV_CAPTURE_NATIVE_ONLY);
-    begin_weave(&weave, buffer, buffer_size);
+    swvi_weave_begin(&weave, buffer, buffer_size);
     begin_cursor(&weave.cursor, &ours, ucontext, caller);
     if (ours.flags & SWV_CAPTURE_OUTERMOST)
         skip_inner_frames(&weave, &ours, ucontext, caller);
@@ -200,6 +202,8 @@ int swvi_capture(const void *ucontext, const swv_capture_options *options, void 
         swvi_weave_pcs(&weave, swvi_glibc_backtrace);
     else
         swvi_weave_physical(&weave, woven);
+    if (labels && weave.depth)
+        swvi_weave_labels(&weave, labels);
     if (woven && weave.depth)
         call_hosts(&weave, &ours);
     swvi_cursor_end(&weave.cursor);
@@ -208,6 +212,20 @@ int swvi_capture(const void *ucontext, const swv_capture_options *options, void 
     link_frames(&weave, ours.flags);
     *stack = &weave.header->stack;
     return (int)(*stack)->frame_count;
+}
+
+int swvi_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
+                 size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller)
+{
+    return capture(ucontext, options, buffer, buffer_size, stack, caller, NULL);
+}
+
+int swvi_capture_labelled(const void *ucontext, const swv_capture_options *options, void *buffer,
+                          size_t buffer_size, const swv_stack **stack,
+                          struct swvi_task_labels *labels)
+{
+    return ucontext ? capture(ucontext, options, buffer, buffer_size, stack, NULL, labels)
+                    : -EINVAL;
 }
 
 const swv_frame *swvi_stack_next(const swv_stack *stack, const swv_frame *frame)

@@ -17,7 +17,8 @@ static const struct swvi_native_table native = {.size = sizeof native,
 static const struct swvi_weave_table weave = {
     .size = sizeof weave, .capture = swvi_capture, SWVI_WEAVE_CALLS(OWN)};
 
-struct swvi_tables swvi_owner = {sizeof swvi_owner, &registry, &native, &weave};
+struct swvi_tables swvi_owner = {sizeof swvi_owner, &registry, &native, &weave,
+                                 swvi_capture_labelled};
 
 /* What a call answers when the owner is too old to have it. */
 #pragma GCC diagnostic push
@@ -61,6 +62,7 @@ static void forward_to(const struct swvi_tables *owners)
     swvi_owner.registry = swvi_copies_overlay(&their_registry, theirs.registry);
     swvi_owner.native = swvi_copies_overlay(&their_native, theirs.native);
     swvi_owner.weave = swvi_copies_overlay(&their_weave, theirs.weave);
+    swvi_owner.capture_labelled = theirs.capture_labelled;
 }
 
 __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void join(void)

@@ -9,6 +9,7 @@
 
 #include "native/cursor.h"
 #include "weave/calls.h"
+#include "weave/labels.h"
 #include "weave/links.h"
 
 #define COPIED_MODULES 8
@@ -39,8 +40,18 @@ struct weave {
     size_t module_count;
     const char *vm_name; /* the current VM's name, once it has been copied into the buffer */
     const char *source;  /* the source name most recently copied into the buffer */
+    struct swvi_task_labels *labels; /* during a labels callback; else NULL */
     struct swvi_cursor cursor;
 };
+
+/* Makes an empty weave in the buffer, and leaves its cursor alone. */
+void swvi_weave_begin(struct weave *weave, void *buffer, size_t size);
+
+/* Whether the VM's callbacks are worth calling for these physical frames. */
+bool swvi_weave_may_have_frames(const struct weave *weave, const swv_vm *vm);
+
+/* Call it straight after the native walk, while the cursor is still where that ended. */
+void swvi_weave_labels(struct weave *weave, struct swvi_task_labels *labels);
 
 /* Space from the end of the buffer, or NULL. */
 static inline void *swvi_weave_take(struct weave *weave, size_t size)

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/util.h"
 #include "bindings/lua/fields.h"
+#include "bindings/lua/labels.h"
 
 void swvi_module_prepare_reads(void)
 {
@@ -142,12 +143,13 @@ static int label(lua_State *L)
 {
     const char *key = check_text(L, 1);
     luaL_argcheck(L, key[0], 1, "the key is empty");
-    int error = swv_label_set(key, lua_isnoneornil(L, 2) ? NULL : check_text(L, 2));
+    int error = swvi_module_set_label(L, key, lua_isnoneornil(L, 2) ? NULL : check_text(L, 2));
     if (error == -ENAMETOOLONG)
         return luaL_error(L, "label too long: a key may have %d bytes, and a value %d",
                           SWV_MAX_LABEL_KEY, SWV_MAX_LABEL_VALUE);
     if (error == -ENOSPC)
-        return luaL_error(L, "too many labels: a thread may have %d", SWV_MAX_LABELS);
+        return luaL_error(L, "too many labels: a thread or a coroutine may have %d",
+                          SWV_MAX_LABELS);
     return error ? luaL_error(L, "cannot set the label: %s", strerror(-error)) : 0;
 }
 

@@ -123,7 +123,8 @@ SWV_API void swv_sampler_destroy(swv_sampler *sampler);
  */
 SWV_API int swv_sampler_thread_attach(void);
 
-#define SWV_MAX_LABELS 8
+#define SWV_MAX_LABELS 8         /* of a thread, or of a task */
+#define SWV_MAX_SAMPLE_LABELS 32 /* of a sample, from its thread and its tasks together */
 #define SWV_MAX_LABEL_KEY 63
 #define SWV_MAX_LABEL_VALUE 255
 
@@ -133,6 +134,13 @@ SWV_API int swv_sampler_thread_attach(void);
  * -ENAMETOOLONG, -ENOSPC (the thread has SWV_MAX_LABELS others) or -ENOMEM.
  */
 SWV_API int swv_label_set(const char *key, const char *value);
+
+/*
+ * From now on, whichever sampler takes a sample also asks VMs for the labels of the tasks that the
+ * thread is running: see `labels` in swv_vm_desc. Call it when a task first gets a label, since the
+ * question costs time. There is nothing to undo.
+ */
+SWV_API void swv_task_labels_enable(void);
 
 SWV_END_DECLS
 

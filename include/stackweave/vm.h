@@ -33,6 +33,12 @@ enum {
     SWV_VM_NO_WAIT = 1 << 0 /* give -EAGAIN rather than wait for another writer */
 };
 
+/*
+ * Reports the labels of the VM's tasks, such as coroutines, that these physical frames are running:
+ * see swv_walk_labels. It may read as a walk callback does, but reports no frames.
+ */
+typedef void swv_labels_fn(swv_walk *walk, void *user);
+
 typedef struct swv_vm_desc {
     size_t size;
     const char *name;     /* up to 31 bytes are kept */
@@ -49,6 +55,12 @@ typedef struct swv_vm_desc {
     /* Called for frames in SWV_RANGE_OVERRIDE ranges, and in code that nothing else describes. */
     swv_layout_fn *layout;
     void *user;
+    /*
+     * Called as `walk` is, but only for samples, once swv_task_labels_enable (sampler.h) has been
+     * called; then also with SWV_CAPTURE_NATIVE_ONLY. If the walk ended with SWV_END_DEPTH, it is
+     * called again with the next frames outward, for up to 65,536 more.
+     */
+    swv_labels_fn *labels;
 } swv_vm_desc;
 
 typedef struct swv_vm swv_vm;
@@ -163,6 +175,14 @@ SWV_API void swv_walk_mark(swv_walk *walk, uint32_t stack_flags);
  * stack's, unless a frame known to a VM lies further in: then that frame's kind decides.
  */
 SWV_API void swv_walk_set_activity(swv_walk *walk, int index, int activity);
+
+/*
+ * In a labels callback: gives the sample one task's labels. The text holds a key and then a value,
+ * each with its NUL, for every label, within the limits of swv_label_set; it is read with checks.
+ * A key keeps the first value that it gets, so report the innermost task first. The thread's own
+ * labels come last. Returns 0, -EINVAL, -EFAULT or -ENOBUFS (SWV_MAX_SAMPLE_LABELS).
+ */
+SWV_API int swv_walk_labels(swv_walk *walk, const char *text, size_t size);
 
 /*
  * For finding a VM's ranges: the extent of the function that holds address, by its module's

@@ -28,7 +28,7 @@ int swvi_feed_sample(const swv_sample *sample, void *user)
                                    sample->time_ns, &feed->resolved);
     if (error)
         return error;
-    struct swvi_label labels[SWV_MAX_LABELS];
+    struct swvi_label labels[SWV_MAX_SAMPLE_LABELS];
     for (size_t i = 0; i < sample->label_count; i++)
         labels[i] = (struct swvi_label){sample->labels[i].key, sample->labels[i].value};
     struct swvi_sample resolved = {.pid = sample->pid,

@@ -82,15 +82,37 @@ static uint64_t frame_id(const struct swvi_run_state *run, uint16_t epoch, const
     return define_frame(run, id, (struct swvi_record){.type = RECORD_FRAME, .id = id}, &sent_frame);
 }
 
-static uint64_t labels_id(const struct swvi_run_state *run, uint16_t epoch,
-                          const struct swvi_labels *labels)
+static uint64_t labels_id(const struct swvi_run_state *run, uint64_t hash, uint32_t count,
+                          struct swvi_piece text)
 {
-    uint64_t id = make_id(run, RECORD_LABELS, labels->hash + epoch);
+    uint64_t id = make_id(run, RECORD_LABELS, hash);
     if (was_sent(id))
         return id;
-    struct swvi_labels_record record = {{.type = RECORD_LABELS, .id = id}, labels->count};
-    struct swvi_piece pieces[] = {{&record, sizeof record}, {labels->text, labels->size}};
+    struct swvi_labels_record record = {{.type = RECORD_LABELS, .id = id}, count};
+    struct swvi_piece pieces[] = {{&record, sizeof record}, text};
     return define(run, id, pieces, ARRAY_LENGTH(pieces));
+}
+
+/* Returns false if the ring is full. */
+static bool set_labels(const struct swvi_run_state *run, struct swvi_sample_record *sample,
+                       struct swvi_sample_labels *tasks)
+{
+    const struct swvi_labels *own =
+        atomic_load_explicit(&swvi_sampler_tls.labels, memory_order_acquire);
+    sample->labels = 0;
+    if (tasks && tasks->count) {
+        if (own)
+            swvi_labels_add_missing(tasks, own->text, own->size);
+        sample->labels =
+            labels_id(run, swvi_hash_bytes(0, tasks->text, tasks->size) + sample->epoch,
+                      tasks->count, (struct swvi_piece){tasks->text, tasks->size});
+    } else if (own && own->count) {
+        sample->labels = labels_id(run, own->hash + sample->epoch, own->count,
+                                   (struct swvi_piece){own->text, own->size});
+    } else {
+        return true;
+    }
+    return sample->labels != 0;
 }
 
 static bool append_sample(const struct swvi_run_state *run, struct swvi_thread *thread,
@@ -103,7 +125,8 @@ static bool append_sample(const struct swvi_run_state *run, struct swvi_thread *
 }
 
 bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self,
-                      const swv_stack *stack, uint64_t time_ns, uint64_t weight)
+                      const swv_stack *stack, struct swvi_sample_labels *tasks, uint64_t time_ns,
+                      uint64_t weight)
 {
     struct swvi_sample_record *sample = self->sample;
     self->meter.sample_size = 0;
@@ -112,11 +135,7 @@ bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self
         self->meter.named_ns = time_ns;
         swvi_syscall(SYS_prctl, PR_GET_NAME, (long)sample->thread_name, 0, 0, 0, 0);
     }
-    const struct swvi_labels *labels =
-        atomic_load_explicit(&swvi_sampler_tls.labels, memory_order_acquire);
-    bool labelled = labels && labels->count;
-    sample->labels = labelled ? labels_id(run, sample->epoch, labels) : 0;
-    if (labelled && !sample->labels)
+    if (!set_labels(run, sample, tasks))
         return false;
 
     size_t count = 0, limit = 2 * (size_t)run->desc.sampling.max_depth;

@@ -4,6 +4,7 @@
 #include "runtime/sampler/perf_event.h"
 #include "runtime/sampler/state.h"
 #include "runtime/signals/work_stack.h"
+#include "weave/owner.h"
 
 /* After a capture, the host runs for at least this many times as long. */
 #define HOST_SHARE 2
@@ -16,6 +17,7 @@
 SIGNAL_SAFE_TLS struct swvi_sampler_tls swvi_sampler_tls;
 _Atomic(struct swvi_run_state *) swvi_current_run;
 atomic_bool swvi_signal_seen;
+atomic_bool swvi_tasks_have_labels;
 
 struct event {
     struct swvi_thread *self;
@@ -35,9 +37,15 @@ static bool capture(struct swvi_run_state *run, const struct event *event, void 
                                    .unwinder = sampling->unwinder,
                                    .max_scan = sampling->max_scan};
     const swv_stack *stack;
-    return swv_capture(event->context, &options, buffer, SWV_CAPTURE_BYTES(sampling->max_depth),
-                       &stack) >= 0 &&
-           swvi_sample_send(run, event->self, stack, now_ns, weight);
+    size_t size = SWV_CAPTURE_BYTES(sampling->max_depth);
+    if (!atomic_load_explicit(&swvi_tasks_have_labels, memory_order_relaxed))
+        return swv_capture(event->context, &options, buffer, size, &stack) >= 0 &&
+               swvi_sample_send(run, event->self, stack, NULL, now_ns, weight);
+    struct swvi_task_labels *tasks = (void *)((char *)buffer + size);
+    tasks->found.count = tasks->found.size = 0;
+    return swvi_owner.capture_labelled(event->context, &options, buffer, size, &stack, tasks) >=
+               0 &&
+           swvi_sample_send(run, event->self, stack, &tasks->found, now_ns, weight);
 }
 
 /* Whether the periods in hand wait for a later signal, to spare the host or the reader. */

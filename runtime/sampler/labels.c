@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "runtime/sampler/state.h"
+#include "weave/owner.h"
 
 static pthread_key_t versions_key;
 static int key_error;
@@ -37,42 +37,26 @@ static struct swvi_labels *own_versions(void)
     return NULL;
 }
 
-static void append(struct swvi_labels *labels, const char *key, const char *value)
-{
-    char *end = stpcpy(stpcpy(labels->text + labels->size, key) + 1, value) + 1;
-    labels->size = (uint32_t)(end - labels->text);
-    labels->count++;
-}
-
-static void copy_others(struct swvi_labels *to, const struct swvi_labels *from, const char *key)
-{
-    to->count = to->size = 0;
-    const char *next = from->text;
-    for (uint32_t i = 0; i < from->count; i++) {
-        const char *value = next + strlen(next) + 1;
-        if (strcmp(next, key) != 0)
-            append(to, next, value);
-        next = value + strlen(value) + 1;
-    }
-}
-
 int swvi_label_set(const char *key, const char *value)
 {
-    if (!key || !*key)
-        return -EINVAL;
-    if (strlen(key) > SWV_MAX_LABEL_KEY || (value && strlen(value) > SWV_MAX_LABEL_VALUE))
-        return -ENAMETOOLONG;
     struct swvi_labels *versions = own_versions();
     if (!versions)
         return -ENOMEM;
     size_t current = swvi_sampler_tls.labels == &versions[1];
     struct swvi_labels *next = &versions[!current];
-    copy_others(next, &versions[current], key);
-    if (value && next->count == SWV_MAX_LABELS)
-        return -ENOSPC;
-    if (value)
-        append(next, key, value);
+    int size =
+        swvi_labels_change(next->text, versions[current].text, versions[current].size, key, value);
+    if (size < 0)
+        return size;
+    next->size = (uint32_t)size;
+    next->count = (uint32_t)swvi_labels_count(next->text, next->size);
     next->hash = swvi_hash_bytes(0, next->text, next->size);
     atomic_store_explicit(&swvi_sampler_tls.labels, next, memory_order_release);
     return 0;
+}
+
+void swvi_enable_task_labels(void)
+{
+    if (swvi_owner.capture_labelled)
+        swvi_tasks_have_labels = true;
 }

@@ -105,7 +105,7 @@ static bool parse_labels(struct definition *definition)
 {
     const struct swvi_labels_record *record = (const void *)definition->record;
     size_t offset = sizeof *record;
-    if (definition->record->size < offset || record->count > SWV_MAX_LABELS)
+    if (definition->record->size < offset || record->count > SWV_MAX_SAMPLE_LABELS)
         return false;
     swv_sample_label *list = (void *)((char *)definition->record + definition->record->size);
     definition->labels.count = (uint32_t)record->count;
@@ -125,7 +125,7 @@ static int read_definition(struct swvi_reader *reader, const struct found *found
     struct swvi_definitions *table = type == RECORD_MODULE ? &reader->modules : &reader->current;
     if (swvi_definitions_find(table, found->head.id))
         return 0;
-    size_t extra = type == RECORD_LABELS ? SWV_MAX_LABELS * sizeof(swv_sample_label) : 0;
+    size_t extra = type == RECORD_LABELS ? SWV_MAX_SAMPLE_LABELS * sizeof(swv_sample_label) : 0;
     struct definition *definition = malloc(sizeof *definition + found->head.size + extra);
     if (!definition)
         return -ENOMEM;

@@ -166,3 +166,8 @@ int swv_label_set(const char *key, const char *value)
 {
     return swvi_sampler_service()->label_set(key, value);
 }
+
+void swv_task_labels_enable(void)
+{
+    swvi_sampler_service()->enable_task_labels();
+}

@@ -232,4 +232,6 @@ const struct swvi_sampler_service swvi_our_sampler = {.size = sizeof swvi_our_sa
                                                       .give_up_thread = give_up_thread,
                                                       .swap_host_action = swap_host_action,
                                                       .lend_stack = lend_stack,
-                                                      .label_set = swvi_label_set};
+                                                      .label_set = swvi_label_set,
+                                                      .enable_task_labels =
+                                                          swvi_enable_task_labels};

@@ -36,6 +36,7 @@ struct swvi_sampler_service {
      */
     size_t (*lend_stack)(void);
     int (*label_set)(const char *key, const char *value);
+    void (*enable_task_labels)(void);
 };
 
 const struct swvi_sampler_service *swvi_sampler_service(void);

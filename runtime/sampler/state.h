@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "runtime/sampler/service.h"
 #include "runtime/signals/threads.h"
+#include "weave/labels.h"
 
 struct swvi_run_state {
     struct swvi_run_desc desc;
@@ -73,6 +74,9 @@ static inline struct swvi_thread *swvi_thread_of(struct swvi_thread_entry *entry
     return (struct swvi_thread *)entry->sampler_data;
 }
 
+/* The labels come last, on pages that stay untouched unless tasks have some. */
+#define BUFFER_BYTES(depth) (SWV_CAPTURE_BYTES(depth) + sizeof(struct swvi_task_labels))
+
 struct swvi_buffer {
     void *memory;
     atomic_bool taken;
@@ -82,7 +86,7 @@ struct swvi_buffer {
 struct swvi_labels {
     uint64_t hash;
     uint32_t count, size;
-    char text[SWV_MAX_LABELS * (SWV_MAX_LABEL_KEY + SWV_MAX_LABEL_VALUE + 2)];
+    char text[LABELS_BYTES(SWV_MAX_LABELS)];
 };
 
 struct swvi_sampler_tls {
@@ -93,6 +97,7 @@ struct swvi_sampler_tls {
 extern SIGNAL_SAFE_TLS struct swvi_sampler_tls swvi_sampler_tls;
 extern _Atomic(struct swvi_run_state *) swvi_current_run;
 extern atomic_bool swvi_signal_seen;
+extern atomic_bool swvi_tasks_have_labels;
 extern const struct swvi_sampler_service swvi_our_sampler;
 
 static inline void swvi_trouble(const struct swvi_run_state *run, uint32_t trouble)
@@ -140,8 +145,10 @@ void swvi_perf_leave_slot(struct swvi_thread *thread);
 void swvi_perf_on_tick(struct swvi_run_state *run, struct swvi_thread *self, uint64_t periods);
 
 /* encode.c: signal-safe. Both return false if the ring is full. */
+/* `tasks` may be NULL; if it holds any labels, the thread's are added to it. */
 bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self,
-                      const swv_stack *stack, uint64_t time_ns, uint64_t weight);
+                      const swv_stack *stack, struct swvi_sample_labels *tasks, uint64_t time_ns,
+                      uint64_t weight);
 bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *thread,
                         uint64_t weight);
 
@@ -167,5 +174,6 @@ struct swvi_buffer *swvi_buffer_take(void);
 
 /* labels.c */
 int swvi_label_set(const char *key, const char *value);
+void swvi_enable_task_labels(void);
 
 #endif

@@ -33,7 +33,7 @@ static bool provide_memory(const struct swvi_run_state *run, struct swvi_thread 
         thread->sample = swvi_threads_map(bytes, 0);
         thread->sample_room = thread->sample ? bytes : 0;
     }
-    return thread->sample && swvi_buffers_provide(run->timer_count + 1, SWV_CAPTURE_BYTES(depth));
+    return thread->sample && swvi_buffers_provide(run->timer_count + 1, BUFFER_BYTES(depth));
 }
 
 /* A perf event takes long to open, so a thread that may soon be gone waits for its first tick. */

@@ -1,6 +1,7 @@
 #include "hosts/lua/jit/describe.h"
 
 #include "base/util.h"
+#include "hosts/lua/jit/labels.h"
 #include "hosts/lua/jit/machine.h"
 #include "hosts/lua/jit/walk.h"
 
@@ -42,5 +43,6 @@ bool swvi_lj_describe_vm(const struct swvi_instance *instance, size_t size, swv_
     desc->name = "LuaJIT";
     desc->walk = swvi_lj_walk;
     desc->layout = swvi_lj_layout;
+    desc->labels = swvi_lj_report_labels;
     return true;
 }

@@ -1,19 +1,33 @@
 #include "hosts/lua/puc/describe.h"
 
 #include "hosts/lua/puc/frames.h"
+#include "hosts/lua/puc/labels.h"
 #include "hosts/lua/puc/weave.h"
+
+static void begin_reader(struct reader *reader, swv_walk *walk,
+                         const struct swvi_instance *instance)
+{
+    const struct build *build = (const void *)instance->data;
+    *reader = (struct reader){.walk = walk,
+                              .layout = &swvi_puc_layouts[build->layout],
+                              .build = build,
+                              .bias = instance->bias};
+    swvi_puc_classify_frames(reader);
+}
 
 static int walk_vm(swv_walk *walk, void *user)
 {
-    const struct swvi_instance *instance = user;
-    const struct build *build = (const void *)instance->data;
-    struct reader reader = {.walk = walk,
-                            .layout = &swvi_puc_layouts[build->layout],
-                            .build = build,
-                            .bias = instance->bias};
-    swvi_puc_classify_frames(&reader);
+    struct reader reader;
+    begin_reader(&reader, walk, user);
     swvi_puc_weave(&reader);
     return 0;
+}
+
+static void report_labels(swv_walk *walk, void *user)
+{
+    struct reader reader;
+    begin_reader(&reader, walk, user);
+    swvi_puc_report_labels(&reader);
 }
 
 static bool is_valid(const struct build *build, size_t size)
@@ -38,5 +52,6 @@ bool swvi_puc_describe_vm(const struct swvi_instance *instance, size_t size, swv
     desc->range_count = 1;
     desc->name = names[swvi_puc_layouts[build->layout].version - 501];
     desc->walk = walk_vm;
+    desc->labels = report_labels;
     return true;
 }

@@ -14,7 +14,7 @@
               .code = 24, .code_count = 80, .constants = 16, .constant_count = 76,                 \
               .lines = 40, .line_count = 84, .locals = 48, .local_count = 92,                      \
               .upvalues = 56, .upvalue_count = 72, .upvalue_size = 8},                             \
-    .node = {.size = 40, .key = 16, .key_tag = 24},                                                \
+    .node = {.size = 40, .key = 16, .key_tag = 24, .next = 32},                                    \
     .bytecode = {SIX_BIT_OPCODES, .get_upvalue = 4, .get_global = 5,                               \
                  .get_upvalue_field = NO_OPCODE, .get_field = 6, .self = 11, .jump = 22,           \
                  .first_flagged = 23, .last_flagged = 25, .call = 28, .tail_call = 29,             \
@@ -37,7 +37,7 @@
               .lines = 72, .line_count = 28, .locals = 80, .local_count = 36,                      \
               .upvalues = 88, .upvalue_count = 16, .upvalue_size = 16},                            \
     .string = {.short_length = 11},                                                                \
-    .node = {.size = 32, .key = 16, .key_tag = 24},                                                \
+    .node = {.size = 32, .key = 16, .key_tag = 24, .next = 28},                                    \
     .bytecode = {SIX_BIT_OPCODES, .get_upvalue = 5, .get_global = NO_OPCODE,                       \
                  .get_upvalue_field = 6, .get_field = 7, .self = 12, .jump = 30,                   \
                  .first_flagged = 31, .last_flagged = 33, .call = 36, .tail_call = 37,             \
@@ -60,7 +60,7 @@
               .locals = 104, .local_count = 36,                                                    \
               .upvalues = 80, .upvalue_count = 16, .upvalue_size = 16},                            \
     .string = {.short_length = 11, .long_is_indirect = (indirect)},                                \
-    .node = {.size = 24, .key = 16, .key_tag = 9},                                                 \
+    .node = {.size = 24, .key = 16, .key_tag = 9, .next = 12},                                     \
     .bytecode = {.opcode_bits = 7, .b_shift = 16, .c_shift = 24, .operand_bits = 8,                \
                  .jump_shift = 7, .self_constant_bit = (self_bit), .move = 0, .get_upvalue = 9,    \
                  .get_global = NO_OPCODE, .get_upvalue_field = 11, .get_field = 14, .self = 20,    \

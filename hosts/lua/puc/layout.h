@@ -75,6 +75,7 @@ struct layout {
     } string;
     struct {
         uint8_t size, key, key_tag;
+        uint8_t next; /* in its chain: an address in 5.1, and later a distance in nodes */
     } node;
     struct bytecode bytecode;
 };

@@ -44,6 +44,40 @@ static void works_under_record(void **state)
     run_free(&run);
 }
 
+/* The weight of the stacks in server.swv that hold the function, among those that are selected. */
+static long weight_in(const char *function, const char *selection)
+{
+    struct run run =
+        run_command(60,
+                    STACKWEAVE_COMMAND " export server.swv %s -o s.folded && "
+                                       "awk '/;%s / { n += $NF } END { print n + 0 }' s.folded",
+                    selection, function);
+    assert_int_equal(run.status, 0);
+    long weight = strtol(run.out, NULL, 10);
+    run_free(&run);
+    return weight;
+}
+
+static void assert_all_is_labelled(const char *function, const char *selection)
+{
+    long weight = weight_in(function, "");
+    assert_int_not_equal(weight, 0);
+    assert_int_equal(weight_in(function, selection), weight);
+}
+
+static void labels_follow_coroutines(void **state)
+{
+    (void)state;
+    for (int recorded = 0; recorded < 2; recorded++) {
+        expect_ok(recorded ? STACKWEAVE_COMMAND " record -o server.swv --" : "", MODULE_DIR,
+                  recorded ? "server" : "profiled_server");
+        assert_all_is_labelled("heavy_work", "--label route=heavy");
+        assert_all_is_labelled("light_work", "--label route=light");
+        assert_all_is_labelled("main_work", "--label route=none");
+        assert_all_is_labelled("heavy_work", "--label host=web");
+    }
+}
+
 static void luarocks_builds_it(void **state)
 {
     (void)state;
@@ -64,7 +98,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(backtrace_works),    cmocka_unit_test(traceback_works),
         cmocka_unit_test(overflow_works),     cmocka_unit_test(profile_works),
         cmocka_unit_test(misuse_works),       cmocka_unit_test(close_works),
-        cmocka_unit_test(works_under_record),
+        cmocka_unit_test(works_under_record), cmocka_unit_test(labels_follow_coroutines),
     };
     const struct CMUnitTest rock[] = {cmocka_unit_test(luarocks_builds_it)};
     if (argc < 3) {

@@ -145,5 +145,35 @@ function tests.recorded()
   burn(0.2)
 end
 
+-- Requests take turns, and each works in a function of its own, in a coroutine that it resumes.
+function tests.server()
+  local function spin()
+    local deadline = os.clock() + 0.02
+    repeat for _ = 1, 1e5 do end until os.clock() > deadline
+  end
+  local function heavy_work() spin() end
+  local function light_work() spin() end
+  local function main_work() spin() end
+  local function request(route, work)
+    sw.label("route", route)
+    while true do
+      coroutine.yield()
+      coroutine.wrap(work)()
+    end
+  end
+  sw.label("route", "none")
+  sw.label("host", "web")
+  local heavy, light = coroutine.wrap(request), coroutine.wrap(request)
+  heavy("heavy", heavy_work)
+  light("light", light_work)
+  for _ = 1, 3 do heavy(); light(); main_work() end
+end
+
+function tests.profiled_server()
+  sw.start()
+  tests.server()
+  sw.stop():save "server.swv"
+end
+
 tests[arg[1]]()
 print "ok"

@@ -20,6 +20,11 @@ function(tests_for_vm name package version)
     target_compile_definitions(test_${test} PRIVATE BY_MODULE
                                MODULE_PATH="$<TARGET_FILE:stackweave-lua${version}>")
     add_dependencies(test_${test} stackweave-lua${version})
+
+    swv_test(lua_labels_${name} SOURCES labels.c LIBRARIES PkgConfig::VM_${name})
+    target_compile_definitions(test_lua_labels_${name} PRIVATE
+                               MODULE_PATH="$<TARGET_FILE:stackweave-lua${version}>")
+    add_dependencies(test_lua_labels_${name} stackweave-lua${version})
   endif()
 endfunction()
 

@@ -38,6 +38,7 @@ swv_test(sampler_surroundings SOURCES surroundings.c ${profiles}
          ${PROJECT_SOURCE_DIR}/tests/cli/scripts.c)
 add_dependencies(test_sampler_surroundings plain_host embedding_host stackweave-cli)
 swv_test(sampler_ring SOURCES ring.c)
+swv_test(sampler_task_labels SOURCES task_labels.c LABELS emulated)
 swv_test(sampler_period SOURCES period.c)
 swv_test(sampler_clocks SOURCES clocks.c clock_model.c LABELS emulated)
 swv_emulate_in_blocks(test_sampler_clocks)

@@ -1,0 +1,13 @@
+/* The labels of coroutines. */
+#ifndef SWV_BINDINGS_LUA_LABELS_H
+#define SWV_BINDINGS_LUA_LABELS_H
+
+#include <lua.h>
+
+/*
+ * As swv_label_set, for the coroutine L. A state's main thread is no coroutine, and its labels are
+ * the OS thread's. Raises an error if Lua runs out of memory.
+ */
+int swvi_module_set_label(lua_State *L, const char *key, const char *value);
+
+#endif

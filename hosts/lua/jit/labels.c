@@ -1,0 +1,77 @@
+#include "hosts/lua/jit/labels.h"
+
+#include "hosts/lua/jit/machine.h"
+
+#define MAX_COLLISIONS 256
+
+static uint32_t rotate(uint32_t bits, unsigned count)
+{
+    return bits << count | bits >> (32 - count);
+}
+
+/* How LuaJIT on x86-64 hashes a key that is an object other than a string. */
+static uint32_t hash_object(uint64_t value)
+{
+    uint32_t high = (uint32_t)(value >> 32);
+    uint32_t low = ((uint32_t)value ^ high) - rotate(high, 14);
+    return (rotate(high, 19) ^ low) - rotate(low, 13);
+}
+
+/* table[key], or 0. The registry may be in the middle of growing, so the reader must be unsure. */
+static uint64_t look_up(const struct lj_reader *reader, uint64_t value, uint64_t key)
+{
+    uintptr_t at = lj_object(value, LJ_TABLE);
+    struct lj_table table;
+    if (!at || !lj_read(reader, &table, at, sizeof table) || table.type != LJ_TABLE)
+        return 0;
+    struct lj_node node = {.next =
+                               table.nodes + (hash_object(key) & table.node_mask) * sizeof node};
+    for (int i = 0;
+         i < MAX_COLLISIONS && node.next && lj_read(reader, &node, node.next, sizeof node); i++)
+        if (node.key == key)
+            return node.value;
+    return 0;
+}
+
+static void report_thread(const struct lj_reader *reader, const struct lj_cursor *cursor)
+{
+    uint64_t registry = lj_word(reader, cursor->global + reader->vm->build.registry);
+    uint64_t table = look_up(reader, registry, registry);
+    uintptr_t labels =
+        lj_object(look_up(reader, table, lj_tagged(cursor->thread, LJ_THREAD)), LJ_STRING);
+    struct lj_string string;
+    if (labels && lj_read(reader, &string, labels, sizeof string) && string.type == LJ_STRING)
+        swv_walk_labels(reader->walk, (const char *)(labels + sizeof string), string.length);
+}
+
+/* Whether the frame is the interpreter's or a trace's, and has a whole C frame. */
+static bool has_cframe(const struct lj_reader *reader, int index)
+{
+    const swv_frame *frame = swv_walk_frame(reader->walk, index);
+    struct lj_compiled compiled;
+    if (!frame->cfa)
+        return false;
+    if (swv_walk_role(reader->walk, index) != LJ_ROLE_INTERPRETER)
+        return !frame->function_start && swvi_lj_is_compiled(reader, index, &compiled);
+    enum lj_span_kind span = swvi_lj_span_at(reader->vm, lj_code_address(frame))->kind;
+    return span != LJ_SPAN_PARTIAL && span != LJ_SPAN_LEAF;
+}
+
+void swvi_lj_report_labels(swv_walk *walk, void *user)
+{
+    const struct lj_reader reader = {.walk = walk, .vm = user}, unsure = lj_unsure(&reader);
+    uintptr_t reported = 0;
+    for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
+        if (!has_cframe(&reader, index))
+            continue;
+        uintptr_t cframe = swv_walk_frame(walk, index)->cfa - LJ_CFRAME_SIZE;
+        uintptr_t thread = lj_word(&reader, cframe + offsetof(struct lj_cframe, thread));
+        /* Until a C frame is on its thread's list, its fields are left from some dead frame. */
+        struct lj_cursor cursor;
+        if (thread != reported && swvi_lj_open(&unsure, thread, &cursor) &&
+            swvi_lj_will_reach(&reader, &cursor, cframe)) {
+            report_thread(&unsure, &cursor);
+            reported = thread;
+        }
+    }
+}

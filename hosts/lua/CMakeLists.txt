@@ -1,4 +1,4 @@
-swv_sources(signal chunk.c name_cache.c ranking.c resizers.c)
+swv_sources(signal chunk.c identity.c name_cache.c ranking.c resizers.c)
 swv_sources(core attach.c recognise.c)
 swv_sources(full definitions.c naming.c)
 

@@ -273,14 +273,14 @@ static bool trace_matches(struct calibration *c, const struct lj_reader *reader)
 static int walk_frames(swv_walk *walk, void *user)
 {
     struct calibration *c = user;
-    c->missing = prove_frames(c, &(struct lj_reader){walk, &c->vm, true, NULL});
+    c->missing = prove_frames(c, &(struct lj_reader){walk, &c->vm, true, NULL, NULL});
     return 0;
 }
 
 static int walk_trace(swv_walk *walk, void *user)
 {
     struct calibration *c = user;
-    if (!c->missing && !trace_matches(c, &(struct lj_reader){walk, &c->vm, true, NULL}))
+    if (!c->missing && !trace_matches(c, &(struct lj_reader){walk, &c->vm, true, NULL, NULL}))
         c->missing = "traces that agree with jit.util";
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "hosts/lua/jit/call_site.h"
+#include "hosts/lua/jit/identity.h"
 #include "hosts/lua/jit/modules.h"
 #include "hosts/lua/name_cache.h"
 
@@ -122,10 +123,11 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
         out.kind = SWV_KIND_INTERPRETED;
         out.first_line = proto->first_line;
         out.line = swvi_lj_line(reader, function, frame->pc);
-        in_modules = set_source(reader, proto, &out, texts->source) != SWVI_CHUNK_FILE;
-        /* Stripped functions all begin at line 0, so only their names tell them apart. */
-        if (proto->lines)
-            out.flags |= SWV_FRAME_NAME_HINT;
+        enum swvi_chunk_kind kind = set_source(reader, proto, &out, texts->source);
+        in_modules = kind != SWVI_CHUNK_FILE;
+        if (reader->digests)
+            swvi_lj_identify(reader, global, function, kind, &out);
+        out.flags |= SWV_FRAME_NAME_HINT;
         if (proto->lines && proto->first_line == 0)
             out.name = "main chunk";
     }

@@ -8,6 +8,7 @@
 #ifndef SWV_HOSTS_LUA_JIT_OBJECTS_H
 #define SWV_HOSTS_LUA_JIT_OBJECTS_H
 
+#include "hosts/lua/identity.h"
 #include "hosts/lua/jit/build.h"
 
 enum lj_type {
@@ -40,10 +41,11 @@ struct lj_closure {
 /* A C function's address follows, or a Lua function's upvalues. */
 
 struct lj_proto {
-    uint8_t header[9], type, unused1[2];
+    uint8_t header[9], type, parameter_count, unused1;
     uint32_t code_length;
-    uintptr_t unused2[2], constants, unused3;
-    uint32_t constant_count, unused4[3];
+    uintptr_t unused2[2], constants, upvalue_list;
+    uint32_t constant_count, number_count, size;
+    uint8_t upvalue_count, flags, unused3[2];
     uintptr_t chunk_name;
     int32_t first_line; /* -1 in the built-in functions that are bytecode */
     uint32_t line_count;
@@ -57,10 +59,11 @@ struct lj_string {
 };
 
 struct lj_table {
-    uint8_t header[9], type, unused1[22];
+    uint8_t header[9], type, unused1[6];
+    uintptr_t array, unused2;
     uintptr_t metatable; /* a userdata's metatable is at the same offset */
     uintptr_t nodes;
-    uint32_t unused2, node_mask;
+    uint32_t array_size, node_mask;
 };
 
 struct lj_node {
@@ -114,8 +117,9 @@ static inline uintptr_t lj_object(uint64_t value, enum lj_type type)
 struct lj_reader {
     swv_walk *walk;
     const struct lj_vm *vm;
-    bool unsure;                /* addresses may be garbage */
-    struct swvi_window *moving; /* NULL unless a Lua stack may have been freed */
+    bool unsure;                  /* addresses may be garbage */
+    struct swvi_window *moving;   /* NULL unless a Lua stack may have been freed */
+    struct swvi_digests *digests; /* NULL unless the walk reports frames */
 };
 
 static inline bool lj_read(const struct lj_reader *reader, void *to, uintptr_t from, size_t length)
@@ -126,7 +130,7 @@ static inline bool lj_read(const struct lj_reader *reader, void *to, uintptr_t f
 
 static inline struct lj_reader lj_unsure(const struct lj_reader *reader)
 {
-    return (struct lj_reader){reader->walk, reader->vm, true, reader->moving};
+    return (struct lj_reader){reader->walk, reader->vm, true, reader->moving, reader->digests};
 }
 
 /* For what lies on a Lua stack. */

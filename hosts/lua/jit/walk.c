@@ -111,7 +111,7 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
     struct lj_texts texts;
     struct lj_frame caller;
     /* The function was read without error, so the objects that it points to are live. */
-    struct lj_reader sure = {walk, reader->vm, false, reader->moving};
+    struct lj_reader sure = {walk, reader->vm, false, reader->moving, reader->digests};
     swv_vm_frame out =
         swvi_lj_describe(&sure, cursor->global, frame,
                          peek_caller(reader, cursor, &caller) ? &caller : NULL, &texts);
@@ -282,12 +282,13 @@ static int weave_frame(struct weaver *weaver, int index)
 
 int swvi_lj_walk(swv_walk *walk, void *user)
 {
-    struct weaver weaver = {.reader = {.walk = walk, .vm = user}};
+    struct swvi_digests digests = {0};
+    struct weaver weaver = {.reader = {.walk = walk, .vm = user, .digests = &digests}};
     const struct lj_vm *vm = user;
     struct swvi_window window;
     window.at = 0;
     if (swvi_resizers_running(&vm->build.resizers, vm->bias, walk))
-        weaver.reader = (struct lj_reader){walk, vm, true, &window};
+        weaver.reader = (struct lj_reader){walk, vm, true, &window, &digests};
     int result = 0;
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
         int error = weave_frame(&weaver, index);

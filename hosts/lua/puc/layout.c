@@ -12,6 +12,7 @@
     .closure = {.is_c = 10, .upvalue_count = 11, .body = 32, .upvalues = 40, .upvalue_value = 16}, \
     .proto = {.tag = 9, .parameter_count = 113, .source = 64, .first_line = 96,                    \
               .code = 24, .code_count = 80, .constants = 16, .constant_count = 76,                 \
+              .last_line = 100, .children = 32, .child_count = 88,                                 \
               .lines = 40, .line_count = 84, .locals = 48, .local_count = 92,                      \
               .upvalues = 56, .upvalue_count = 72, .upvalue_size = 8},                             \
     .node = {.size = 40, .key = 16, .key_tag = 24, .next = 32},                                    \
@@ -34,6 +35,7 @@
     .closure = {.upvalue_count = 10, .body = 24, .upvalues = 32, .upvalue_value = 0},              \
     .proto = {.tag = 9, .parameter_count = 10, .source = 104, .first_line = 40,                    \
               .code = 56, .code_count = 24, .constants = 48, .constant_count = 20,                 \
+              .last_line = 44, .children = 64, .child_count = 32,                                  \
               .lines = 72, .line_count = 28, .locals = 80, .local_count = 36,                      \
               .upvalues = 88, .upvalue_count = 16, .upvalue_size = 16},                            \
     .string = {.short_length = 11},                                                                \
@@ -56,6 +58,7 @@
     .closure = {.upvalue_count = 10, .body = 24, .upvalues = 32, .upvalue_value = 16},             \
     .proto = {.tag = 10, .parameter_count = 10, .source = 112, .first_line = 44,                   \
               .code = 64, .code_count = 24, .constants = 56, .constant_count = 20,                 \
+              .last_line = 48, .children = 72, .child_count = 32,                                  \
               .lines = 88, .line_count = 28, .absolute_lines = 96, .absolute_count = 40,           \
               .locals = 104, .local_count = 36,                                                    \
               .upvalues = 80, .upvalue_count = 16, .upvalue_size = 16},                            \

@@ -68,6 +68,7 @@ struct layout {
         uint8_t lines, line_count;
         uint8_t absolute_lines, absolute_count; /* from 5.4, in which `lines` are deltas */
         uint8_t locals, local_count, upvalues, upvalue_count, upvalue_size;
+        uint8_t last_line, children, child_count;
     } proto;
     struct {
         uint8_t short_length; /* 0 in 5.1, where short strings have no length field of their own */

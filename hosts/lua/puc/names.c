@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "hosts/lua/chunk.h"
 #include "hosts/lua/name_cache.h"
+#include "hosts/lua/puc/identity.h"
 #include "hosts/lua/puc/tables.h"
 #include "hosts/lua/puc/text.h"
 #include "hosts/lua/puc/variables.h"
@@ -71,6 +72,7 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
         chunk = (struct string){0};
     enum swvi_chunk_kind kind = set_source(reader, chunk, texts, frame);
     int line = frame->first_line = (int32_t)int_at(proto->bytes, reader->layout->proto.first_line);
+    swvi_puc_identify(reader, proto, chunk, kind, frame);
     frame->flags |= SWV_FRAME_NAME_HINT;
     struct swvi_name *name = &texts->name;
     name->text[0] = '\0';

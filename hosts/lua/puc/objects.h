@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+#include "hosts/lua/identity.h"
 #include "hosts/lua/name.h"
 #include "hosts/lua/puc/build.h"
 #include "hosts/lua/puc/layout.h"
@@ -26,6 +27,7 @@ struct reader {
     struct moving {
         struct swvi_window slots, calls;
     } * moving; /* NULL unless a thread's stack or call records may have been freed */
+    struct swvi_digests *digests; /* NULL unless the walk reports frames */
     /* The role of each of the innermost physical frames, and 1 + the index of its site, or 0. */
     int classified;
     struct {

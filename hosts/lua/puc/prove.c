@@ -38,12 +38,14 @@ char *swvi_puc_proof_script(void)
 
 static const struct expected {
     const char *name; /* as its caller spells it */
-    int first_line, line, parameters;
+    int first_line, line, last_line, parameters, children;
     bool begins_run, tail_called;
 } expected_calls[] = {
-    {"inner", 2, GAP + 3, 2, false, false}, {"M.middle", GAP + 5, GAP + 6, 0, false, false},
-    {"", GAP + 8, GAP + 9, 0, true, true},  {"outer", GAP + 14, GAP + 15, 0, false, false},
-    {"", 0, GAP + 17, 0, true, false},
+    {"inner", 2, GAP + 3, GAP + 4, 2, 0, false, false},
+    {"M.middle", GAP + 5, GAP + 6, GAP + 7, 0, 0, false, false},
+    {"", GAP + 8, GAP + 9, GAP + 10, 0, 0, true, true},
+    {"outer", GAP + 14, GAP + 15, GAP + 16, 0, 0, false, false},
+    {"", 0, GAP + 17, 0, 0, 5, true, false},
 };
 
 static bool has_chunk_name(const struct reader *reader, const struct proto *proto)
@@ -52,6 +54,17 @@ static bool has_chunk_name(const struct reader *reader, const struct proto *prot
     return swvi_puc_append_string(reader, &source,
                                   word_at(proto->bytes, reader->layout->proto.source)) &&
            strcmp(source.text, PROOF_CHUNK) == 0;
+}
+
+static bool has_children(const struct reader *reader, const struct proto *proto, int count)
+{
+    const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
+    uint8_t tag;
+    if ((int)int_at(proto->bytes, fields->child_count) != count)
+        return false;
+    uintptr_t children = word_at(proto->bytes, fields->children);
+    return !count ||
+           (peek(reader, &tag, peek_word(reader, children) + TAG_OFFSET, 1) && tag == fields->tag);
 }
 
 static bool prove_call(const struct reader *reader, const struct thread *thread,
@@ -72,6 +85,8 @@ static bool prove_call(const struct reader *reader, const struct thread *thread,
     return has_chunk_name(reader, &proto) && strcmp(name.text, expected->name) == 0 &&
            proto.code_count == int_at(proto.bytes, layout->proto.line_count) &&
            (int)int_at(proto.bytes, layout->proto.first_line) == expected->first_line &&
+           (int)int_at(proto.bytes, layout->proto.last_line) == expected->last_line &&
+           has_children(reader, &proto, expected->children) &&
            proto.bytes[layout->proto.parameter_count] == expected->parameters &&
            swvi_puc_line(reader, &proto, swvi_puc_index(&proto, call->saved_pc)) ==
                expected->line &&

@@ -256,6 +256,8 @@ static void report_unplaced(struct weaver *weaver, bool whole)
 void swvi_puc_weave(struct reader *reader)
 {
     struct weaver weaver = {.reader = reader};
+    struct swvi_digests digests = {0};
+    reader->digests = &digests;
     struct moving moving;
     moving.slots.at = moving.calls.at = 0;
     if (swvi_resizers_running(&reader->build->resizers, reader->bias, reader->walk))
@@ -281,4 +283,5 @@ void swvi_puc_weave(struct reader *reader)
         reader->moving = &moving;
     report_unplaced(&weaver, swv_walk_end_reason(reader->walk) == SWV_END_ROOT && last && last->sp);
     reader->moving = NULL;
+    reader->digests = NULL;
 }

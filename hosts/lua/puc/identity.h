@@ -1,0 +1,12 @@
+/* Says which function a frame runs: see hosts/lua/identity.h. Signal-safe. */
+#ifndef SWV_HOSTS_LUA_PUC_IDENTITY_H
+#define SWV_HOSTS_LUA_PUC_IDENTITY_H
+
+#include "hosts/lua/chunk.h"
+#include "hosts/lua/puc/objects.h"
+
+/* Sets the definition and the instance of a frame that has its source and first line. */
+void swvi_puc_identify(const struct reader *reader, const struct proto *proto, struct string chunk,
+                       enum swvi_chunk_kind kind, swv_vm_frame *frame);
+
+#endif

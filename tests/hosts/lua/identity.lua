@@ -1,0 +1,223 @@
+-- The cases of identity.c, which provides look, last, bind and elsewhere.
+local cases = {}
+local load_text = loadstring or load
+
+local function expect(found, expected, what)
+  if found ~= expected then
+    error(("%s: expected %s, found %s"):format(what or "", tostring(expected), tostring(found)), 2)
+  end
+end
+
+-- Runs a chunk, and returns what the last call of look in it saw.
+local function run(text, name)
+  assert(load_text(text, name))()
+  return last()
+end
+
+-- A chunk with a function that looks and then leaves, so that the body need only compile.
+local function around(body, gap)
+  return "local u, v local function f(a, b) " .. (gap or "") .. "if not look() then return end " ..
+    body .. " end f()"
+end
+
+local function expect_all_differ(list, definition_of)
+  local known = {}
+  for i, item in ipairs(list) do
+    local definition = definition_of(item)
+    expect(known[definition], nil, ("the twin of item %d, %.60s"):format(i, item))
+    known[definition] = i
+  end
+end
+
+local LONG = ("x"):rep(300)
+
+-- Neighbours differ in as little as can be.
+local BODIES = {
+  "return a", "return b", "return u", "return v", "return a + b", "return a - b",
+  "return 1", "return 2", "return 0.25", "return 0.75", "return 1e100", "return 1e101",
+  "return a == true", "return a == false", "return a == nil",
+  "return 'GET'", "return 'SET'", "return a.left", "return a.lift",
+  "return '" .. LONG .. "a" .. LONG .. "'", "return '" .. LONG .. "b" .. LONG .. "'",
+  "return {'GET', a}", "return {'SET', a}", "return {key = 1}", "return {key = 2}", "return {kay = 1}",
+  "return {x = 1, y = 2}", "return {x = 2, y = 1}", "return {x = a, y = 'one', z = true, w = 4.5}",
+  "for i = 1, 2 do a() end", "for i = 1, 2 do b() end", "for k in pairs(a) do b() end",
+}
+if jit then
+  for _, number in ipairs { "1LL", "2LL", "1ULL", "1i", "2i" } do
+    BODIES[#BODIES + 1] = "return " .. number
+  end
+end
+
+-- Where a path and lines do not say which function it is, more of the function counts.
+local SUBTLE_BODIES = {
+  "local one", "local two",
+  "return function() return 'one' end", "return function() return 'two' end",
+  "return function() return function() return 1 end end",
+  "return function() return function() return 2 end end",
+}
+
+function cases.tells_bodies_apart()
+  for _, name in ipairs { "=label", "@user_script", "@app.lua", "a name" } do
+    for _, gap in ipairs { "", "\n" } do
+      local function definition_of(body) return run(around(body, gap), name).definition end
+      expect_all_differ(BODIES, definition_of)
+      if name ~= "@app.lua" or gap == "" then expect_all_differ(SUBTLE_BODIES, definition_of) end
+    end
+  end
+  expect_all_differ({ "\n\nlook() a = 1\n", "\nlook()\n a = 1\n", "\nlook() a = 1\n\n" },
+    function(body) return run("local function f()" .. body .. "end f()", "@app.lua").definition end)
+end
+
+function cases.tells_chunks_apart()
+  local start, huge = ("x"):rep(2000), ("x"):rep(100000)
+  expect_all_differ({
+    "=one", "=two", "=" .. start .. "a", "=" .. start .. "b", "@" .. start .. "/a.lua",
+    "@" .. start .. "/b.lua", "same\na", "same\nb", start .. "a" .. start, start .. "b" .. start,
+    huge .. "a", huge .. "b", huge .. "aa", "a" .. huge, "b" .. huge,
+  }, function(name) return run("look()", name).definition end)
+  expect(run("look()", "@./app.lua").definition, run("look()", "@app.lua").definition)
+end
+
+function cases.tells_huge_functions_apart()
+  local lines = {}
+  for i = 1, 5000 do lines[i] = ("a.field%d = b"):format(i) end
+  local middle = table.concat(lines, "\n")
+  expect_all_differ({ "a(a) ", "a(b) " }, function(call)
+    return run(around(call .. middle), "=huge").definition
+  end)
+  expect_all_differ({ " a(a)", " a(b)", " a(b) a(b)" }, function(call)
+    return run(around(middle .. call), "=huge").definition
+  end)
+end
+
+local function stripped(text)
+  return assert(load_text(string.dump(assert(load_text(text)), true), "=stripped"))
+end
+
+function cases.tells_stripped_twins_apart_by_instance()
+  if _VERSION == "Lua 5.1" and not jit then return end -- its dump cannot strip
+  local one = stripped "return {cheap = function() look() end}"()
+  local two = stripped "return {costly = function() look() end}"()
+  one.cheap()
+  local cheap = last()
+  two.costly()
+  local costly = last()
+  expect(cheap.definition, costly.definition)
+  assert(cheap.instance ~= costly.instance and cheap.instance ~= 0 and costly.instance ~= 0)
+  expect(cheap.name:match "%a+$", "cheap")
+  expect(costly.name:match "%a+$", "costly")
+  one.cheap()
+  expect(last().instance, cheap.instance)
+end
+
+local RUN = "assert((loadstring or load)(...))() return last().definition"
+
+function cases.is_equal_when_loaded_again()
+  for _, list in ipairs { BODIES, SUBTLE_BODIES } do
+    for _, body in ipairs(list) do
+      local text = around(body)
+      local definition = run(text, "=label").definition
+      expect(run(text, "=label").definition, definition, body)
+      expect(run(string.dump(load_text(text, "=label"))).definition, definition, "a dump of " .. body)
+      expect(elsewhere(RUN, text, "=label"), definition, "another state's " .. body)
+    end
+  end
+end
+
+function cases.some_definitions()
+  local all = {}
+  for i, body in ipairs(BODIES) do all[i] = run(around(body)).definition end
+  return table.concat(all, " ")
+end
+
+-- Each state is made in the same memory, so its function has the last one's address and pointers.
+function cases.is_not_misled_by_reused_addresses()
+  for _, name in ipairs { "=label", "@app.lua" } do
+    local instance
+    for _, word in ipairs { "qqqa", "qqqb", "qqqc" } do
+      local text = around("return '" .. word .. "'", "\n")
+      local definition, address = elsewhere(RUN .. " .. ' ' .. last().instance", text, name)
+        :match "(%S+) (%S+)"
+      expect(address, instance or address, "the address")
+      instance = address
+      expect(definition, run(text, name).definition, word)
+    end
+  end
+end
+
+-- How many of a function's instructions have one of these opcodes.
+local function count_opcodes(f, wanted)
+  local names = "ITERC ITERN VARG ISNEXT RETM RET RET0 RET1 FORI JFORI FORL IFORL JFORL ITERL " ..
+    "IITERL JITERL LOOP ILOOP JLOOP"
+  local opcode, count = 69, 0
+  for name in names:gmatch "%S+" do
+    if name == wanted then break end
+    opcode = opcode + 1
+  end
+  for position = 1, math.huge do
+    local instruction = require "jit.util".funcbc(f, position)
+    if not instruction then return count end
+    if instruction % 256 == opcode then count = count + 1 end
+  end
+end
+
+function cases.is_equal_however_bytecode_is_patched()
+  local list = {}
+  for i = 1, 500 do list[i] = i end
+  local function check(opcode, body, work)
+    local f = assert(load_text("local function f(n, list) if not n then look() return end " ..
+      body .. " end return f"))()
+    f()
+    local definition, before = last().definition, count_opcodes(f, opcode)
+    work(f)
+    assert(count_opcodes(f, opcode) > before, "nothing became " .. opcode .. " in " .. body)
+    f()
+    expect(last().definition, definition, body)
+    jit.flush()
+    f()
+    expect(last().definition, definition, "after a flush, " .. body)
+  end
+  local function once(f) f(500, list) end
+  local function without_compiler(f)
+    jit.off(f)
+    once(f)
+  end
+  for body, opcodes in pairs {
+    ["for i = 1, n do n = n + i end"] = { "JFORL", "IFORL" },
+    ["for _, v in ipairs(list) do n = n + v end"] = { "JITERL", "IITERL" },
+    ["while n > 0 do n = n - 1 end"] = { "JLOOP", "ILOOP" },
+  } do
+    check(opcodes[1], body, once)
+    check(opcodes[2], body, without_compiler)
+  end
+  check("JLOOP", "for _, v in pairs(list) do n = n + v end", once)
+  check("ITERC", "local next = list for _ in next, {} do end", function(f) f(1, function() end) end)
+  -- A trace that follows a recursion back down begins at a return.
+  check("JLOOP", "if n < 2 then return 1 end return f(n - 1) + f(n - 2)", function(f) f(24) end)
+end
+
+function cases.is_equal_in_every_tier()
+  local look_from_trace = require "ffi".cast("int (*)(void)", LOOK_FROM_TRACE)
+  local function leaf()
+    if look_from_trace() == 0 then return 0 end
+    return 1
+  end
+  local function loop(count)
+    for _ = 1, count do look_from_trace() end
+  end
+  local function caller(count)
+    for _ = 1, count do leaf() end
+  end
+  for f, inlined in pairs { [loop] = false, [caller] = true } do
+    f(1)
+    local interpreted = last()
+    f(200)
+    local compiled = last()
+    assert(not interpreted.compiled and compiled.compiled)
+    expect(compiled.inlined, inlined)
+    expect(compiled.definition, interpreted.definition)
+    expect(compiled.instance, interpreted.instance)
+  end
+end
+
+return cases

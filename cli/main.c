@@ -1,6 +1,7 @@
 /* The stackweave command: picks a subcommand. */
 #include "base/util.h"
 #include "cli/cli.h"
+#include "cli/watchdog.h"
 
 #include <stackweave/common.h>
 
@@ -69,6 +70,7 @@ static void survive_file_size_limit(void)
 int main(int argc, char **argv)
 {
     survive_file_size_limit();
+    swvi_watchdog_install();
     if (argc < 2) {
         print_help(stderr);
         return SWVI_EXIT_USAGE;

@@ -23,8 +23,8 @@ swv_install_library(stackweave-core)
 if(NOT STACKWEAVE_CORE_ONLY)
   # Only a static link needs our dependencies. They are therefore given as link flags, and not as
   # packages that every consumer would have to find.
-  set(libs ${SWV_DEPS_LDFLAGS} -lstdc++)
-  set(pc_static_libs ${SWV_DEPS_STATIC_LDFLAGS} -lstdc++)
+  set(libs ${SWV_DEPS_LDFLAGS})
+  set(pc_static_libs ${SWV_DEPS_STATIC_LDFLAGS})
   foreach(dir ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
     list(REMOVE_ITEM libs -L${dir})
     list(REMOVE_ITEM pc_static_libs -L${dir})

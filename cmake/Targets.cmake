@@ -79,12 +79,13 @@ target_link_options(stackweave-core-static INTERFACE ${SWV_CONSUMER_LINK_OPTIONS
 
 if(NOT STACKWEAVE_CORE_ONLY)
   add_library(swv_full_deps INTERFACE)
-  target_include_directories(swv_full_deps SYSTEM INTERFACE ${SWV_DEPS_INCLUDE_DIRS})
-  # libstdc++ is here for __cxa_demangle alone.
-  target_link_libraries(swv_full_deps INTERFACE ${SWV_DEPS_LINK_LIBRARIES} stdc++)
+  target_include_directories(swv_full_deps SYSTEM INTERFACE ${SWV_DEPS_INCLUDE_DIRS}
+                             ${SWV_IBERTY_INCLUDE_DIR})
+  target_link_libraries(swv_full_deps INTERFACE ${SWV_DEPS_LINK_LIBRARIES})
   swv_object_library(swv_full)
   target_link_libraries(swv_full PRIVATE swv_full_deps)
   swv_library(stackweave stackweave swv_full)
+  include(cmake/Demanglers.cmake)
   # The shared core does not export what these files define, so this library needs its own copies.
   target_sources(stackweave PRIVATE base/hash_table.c base/notes.c base/util.c)
   set_target_properties(stackweave PROPERTIES C_VISIBILITY_PRESET hidden)

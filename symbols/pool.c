@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "symbols/large_stack.h"
 
 enum {
     BLOCK_BYTES = 64 * 1024
@@ -70,6 +71,7 @@ const char *swvi_intern(struct pool *pool, const char *text)
 
 void swvi_pool_free(struct pool *pool)
 {
+    swvi_large_stack_free(pool->demangler_stack);
     for (struct pool_block *block = pool->blocks, *next; block; block = next) {
         next = block->next;
         free(block);

@@ -12,7 +12,8 @@ struct pool {
     char *next;
     size_t left;
     struct table strings;
-    bool exhausted; /* an allocation failed, so results may lack something */
+    struct large_stack *demangler_stack; /* made on first use */
+    bool exhausted;                      /* an allocation failed, so results may lack something */
 };
 
 /* Zeroed memory. These all return NULL, and set `exhausted`, when memory runs out. */

@@ -140,8 +140,12 @@ const char *swvi_symbol_name(struct pool *pool, struct symbol *symbol)
 
 static const char *cold_suffix(const struct symbol *symbol)
 {
-    const char *suffix = strstr(symbol->linker_name, ".cold");
-    return suffix && (!suffix[5] || suffix[5] == '.') ? suffix : NULL;
+    const char *name = symbol->linker_name;
+    /* In Rust's older symbols, "..cold.." is a module. */
+    for (const char *at = name; *at && (at = strstr(at + 1, ".cold"));)
+        if (at[-1] != '.' && (!at[5] || at[5] == '.'))
+            return at;
+    return NULL;
 }
 
 bool swvi_symbol_is_cold(const struct symbol *symbol)

@@ -76,6 +76,8 @@ void swvi_source_frame_print(FILE *file, const swv_source_frame *frame)
         put_text(file, frame->source);
         if (line)
             fprintf(file, ":%" PRId32, line);
+        if (frame->line && frame->line_end > line)
+            fprintf(file, "-%" PRId32, frame->line_end);
     } else if (frame->module && (frame->vm_name || !(frame->flags & SWV_FRAME_NO_SYMBOL))) {
         fputs(" in ", file);
         put_text(file, basename(frame->module->path));

@@ -29,6 +29,10 @@ static void add_function(struct swvi_line *line, const swv_frame *frame)
         swvi_line_add(line, ":");
         swvi_line_decimal(line, (uint64_t)frame->line);
     }
+    if (frame->line > 0 && frame->line_end > frame->line) {
+        swvi_line_add(line, "-");
+        swvi_line_decimal(line, (uint64_t)frame->line_end);
+    }
 }
 
 static void add_mark(struct swvi_line *line, bool applies, const char *mark)

@@ -139,6 +139,11 @@ static void set_flag(lua_State *L, const char *key, bool value)
     lua_setfield(L, -2, key);
 }
 
+static bool has_span(const swv_source_frame *frame)
+{
+    return frame->line && frame->line_end > frame->line;
+}
+
 static void push_frame(lua_State *L, const swv_source_frame *frame)
 {
     static const char *const kinds[] = {[SWV_KIND_NATIVE] = "native",
@@ -152,6 +157,8 @@ static void push_frame(lua_State *L, const swv_source_frame *frame)
     set_string(L, "module", frame->module ? frame->module->path : NULL);
     if (frame->line)
         set_integer(L, "line", frame->line);
+    if (has_span(frame))
+        set_integer(L, "line_end", frame->line_end);
     if (frame->source)
         set_integer(L, "first_line", frame->first_line);
     if (frame->kind == SWV_KIND_NATIVE && frame->pc)
@@ -186,8 +193,11 @@ static int backtrace(lua_State *L)
 static void add_place(luaL_Buffer *text, const swv_source_frame *frame)
 {
     if (frame->source) {
-        char line[16];
-        snprintf(line, sizeof line, ":%d", frame->line);
+        char line[32];
+        if (has_span(frame))
+            snprintf(line, sizeof line, ":%d-%d", frame->line, frame->line_end);
+        else
+            snprintf(line, sizeof line, ":%d", frame->line);
         luaL_addstring(text, frame->source);
         luaL_addstring(text, frame->line ? line : "");
     } else if (frame->module && frame->module->path[0]) {

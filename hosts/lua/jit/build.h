@@ -42,6 +42,7 @@ struct lj_build {
 
     /* Offsets from the global state. `traces` is 0 in a build with no JIT compiler. */
     uint32_t dispatch, vmstate, registry, current_thread, jit_base, traces;
+    bool has_usual_ir; /* the compiler numbers its operations as stretch.c expects */
 
     struct lj_span spans[LJ_MAX_SPANS];
 

@@ -12,6 +12,7 @@
 #include "hosts/lua/jit/describe.h"
 #include "hosts/lua/jit/machine.h"
 #include "hosts/lua/jit/names.h"
+#include "hosts/lua/jit/stretch.h"
 #include "hosts/lua/recognise.h"
 #include "hosts/table.h"
 
@@ -57,7 +58,7 @@ static const char script[] =
     "    return i\n"
     "  end\n"
     "  local sum = 0\n"
-    "  for i = 1, 300 do sum = sum + inlined(i % 7) end\n"
+    "  for i = 1, 300 do sum = sum + inlined(i % 7) + #('' .. i .. i) end\n"
     "  local code, address = util.tracemc(1)\n"
     "  if code then check_trace(address, #code, util.funcinfo(inlined).linedefined) end\n"
     "  jit.off()\n"
@@ -257,6 +258,7 @@ static bool trace_matches(struct calibration *c, const struct lj_reader *reader)
     if (!swvi_lj_find_trace(reader, c->global, address, &trace) || trace.code != address ||
         trace.code_size != (uint32_t)c->api.lua_tonumber(c->state, 2))
         return false;
+    c->vm.build.has_usual_ir = swvi_lj_has_usual_ir(reader, &trace);
     for (uint32_t offset = 0; offset < trace.code_size; offset++) {
         struct lj_snapshot snapshot;
         struct lj_frame frame;

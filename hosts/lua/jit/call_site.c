@@ -222,3 +222,14 @@ uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_fr
     return swvi_lj_index(&unsure, slot_value(reader, caller, last.a + 2U),
                          constant(reader, &caller->function.proto, last.c));
 }
+
+uint64_t swvi_lj_callee(const struct lj_reader *reader, const struct lj_frame *caller,
+                        unsigned slot)
+{
+    uintptr_t done = (caller->pc - caller->function.code) / LJ_INSTRUCTION;
+    struct lj_load load = {.position = (uint32_t)done - 1};
+    if (!step_to_load(reader, caller, slot, &load))
+        return 0;
+    load.from_table = load.instruction.opcode >= OP_GET_GLOBAL;
+    return swvi_lj_loaded_value(reader, caller, load);
+}

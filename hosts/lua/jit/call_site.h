@@ -26,4 +26,8 @@ bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *ca
 uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_frame *caller,
                               struct lj_load load);
 
+/* What the variable or field holds now from which the call at caller->pc took its function. */
+uint64_t swvi_lj_callee(const struct lj_reader *reader, const struct lj_frame *caller,
+                        unsigned slot);
+
 #endif

@@ -22,6 +22,9 @@ struct lj_compiled {
 
 bool swvi_lj_is_compiled(const struct lj_reader *reader, int index, struct lj_compiled *compiled);
 
+/* Whether the call in a trace that returns to this address is the one to the collector. */
+bool swvi_lj_calls_collector(const struct lj_reader *reader, uintptr_t return_address);
+
 swv_layout_fn swvi_lj_layout;
 
 /*

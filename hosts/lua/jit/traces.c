@@ -3,11 +3,17 @@
 #include "base/util.h"
 
 #define MAX_TRACES 65536U
-#define FIRST_INSTRUCTION 0x8000U /* lower references into the IR are constants */
+
+/* The opcodes of constants. KGC to KKPTR, KNUM and KINT64 have 64 bits. */
+enum {
+    IR_KGC = 24,
+    IR_KNULL = 27,
+    IR_KINT64 = 29
+};
 
 struct snapshot_record {
     uint32_t first_entry;
-    uint16_t unused1, code_offset;
+    uint16_t first_ir, code_offset;
     uint8_t unused2[2], entry_count, unused3;
 };
 
@@ -16,19 +22,40 @@ struct snapshot_entry {
     uint8_t flags, slot;
 };
 
-/* A 64-bit constant takes two entries of the IR: one with its type, and one with its value. */
-struct constant {
-    uint32_t unused1;
-    uint8_t type, unused2[3];
-    uint64_t value;
+struct trace_list {
+    uintptr_t at;
+    uint32_t unused, length;
 };
+
+static bool read_list(const struct lj_reader *reader, uintptr_t global, struct trace_list *list)
+{
+    uint32_t offset = reader->vm->build.traces;
+    return offset && lj_read(reader, list, global + offset, sizeof *list) &&
+           list->length <= MAX_TRACES;
+}
+
+static bool read_trace(const struct lj_reader *reader, uintptr_t list, uint32_t number,
+                       struct lj_trace *trace)
+{
+    uintptr_t at = lj_word(reader, list + number * sizeof at);
+    return at && lj_read(reader, trace, at, sizeof *trace) && trace->type == LJ_TRACE;
+}
 
 static bool trace_holds(const struct lj_reader *reader, uintptr_t list, uint32_t number,
                         uintptr_t address, struct lj_trace *trace)
 {
-    uintptr_t at = lj_word(reader, list + number * sizeof at);
-    return at && lj_read(reader, trace, at, sizeof *trace) && trace->type == LJ_TRACE &&
-           address - trace->code < trace->code_size;
+    return read_trace(reader, list, number, trace) && address - trace->code < trace->code_size;
+}
+
+uint32_t swvi_lj_replaced_instruction(const struct lj_reader *reader, uintptr_t global,
+                                      uint32_t trace_number)
+{
+    struct trace_list list;
+    struct lj_trace trace;
+    if (!read_list(reader, global, &list) || trace_number >= list.length ||
+        !read_trace(reader, list.at, trace_number, &trace))
+        return 0;
+    return trace.start_instruction;
 }
 
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
@@ -37,15 +64,10 @@ bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintpt
     /* The numbers of traces that were found before, by address. Each is checked before use. */
     static uint16_t hints[1024];
 
-    const struct lj_build *build = &reader->vm->build;
-    struct {
-        uintptr_t at;
-        uint32_t unused, length;
-    } list;
+    struct trace_list list;
     uint32_t running;
-    if (!build->traces || !lj_read(reader, &list, global + build->traces, sizeof list) ||
-        !lj_read(reader, &running, global + build->vmstate, sizeof running) ||
-        list.length > MAX_TRACES)
+    if (!read_list(reader, global, &list) ||
+        !lj_read(reader, &running, global + reader->vm->build.vmstate, sizeof running))
         return false;
     if (running < list.length && trace_holds(reader, list.at, running, address, trace))
         return true;
@@ -101,24 +123,37 @@ bool swvi_lj_open_snapshot(const struct lj_reader *reader, const struct lj_trace
     *snapshot = (struct lj_snapshot){.trace = trace,
                                      .entries = entries,
                                      .entry_count = record.entry_count,
+                                     .first_ir = record.first_ir,
                                      .base = (unsigned)(pc_and_base & 0xff) + 2,
                                      .pc = (pc_and_base >> 8) + LJ_INSTRUCTION};
     return pc_and_base != 0;
 }
 
-static bool read_constant(const struct lj_reader *reader, const struct lj_trace *trace,
-                          uint32_t reference, struct constant *constant)
+bool swvi_lj_read_constant(const struct lj_reader *reader, const struct lj_trace *trace,
+                           uint32_t reference, struct lj_constant *constant)
 {
-    if (reference < trace->lowest_constant || reference >= FIRST_INSTRUCTION - 1 ||
+    if (reference < trace->lowest_constant || reference >= LJ_FIRST_IR - 1 ||
         !lj_read(reader, constant, trace->ir + reference * sizeof(uint64_t), sizeof *constant))
         return false;
-    constant->type &= 31;
+    constant->ir.type &= LJ_IR_TYPE;
     return true;
+}
+
+bool swvi_lj_next_object(const struct lj_reader *reader, const struct lj_trace *trace,
+                         uint32_t *reference, struct lj_constant *constant)
+{
+    while (swvi_lj_read_constant(reader, trace, *reference, constant)) {
+        unsigned opcode = constant->ir.opcode;
+        *reference += opcode >= IR_KGC && opcode <= IR_KINT64 && opcode != IR_KNULL ? 2 : 1;
+        if (opcode == IR_KGC)
+            return true;
+    }
+    return false;
 }
 
 /* False if the slot's value is known only at run time. */
 static bool slot_constant(const struct lj_reader *reader, const struct lj_snapshot *snapshot,
-                          unsigned slot, struct constant *constant)
+                          unsigned slot, struct lj_constant *constant)
 {
     for (unsigned i = 0; i < snapshot->entry_count; i++) {
         struct snapshot_entry entry;
@@ -126,7 +161,7 @@ static bool slot_constant(const struct lj_reader *reader, const struct lj_snapsh
             entry.slot > slot)
             break;
         if (entry.slot == slot)
-            return read_constant(reader, snapshot->trace, entry.reference, constant);
+            return swvi_lj_read_constant(reader, snapshot->trace, entry.reference, constant);
     }
     return false;
 }
@@ -135,11 +170,11 @@ static bool slot_constant(const struct lj_reader *reader, const struct lj_snapsh
 static bool find_proto(const struct lj_reader *reader, const struct lj_trace *trace, uintptr_t pc,
                        struct lj_function *function)
 {
-    struct lj_reader unsure = lj_unsure(reader);
-    struct constant constant;
-    for (uint32_t at = trace->lowest_constant; read_constant(reader, trace, at, &constant); at++) {
-        if (constant.type == LJ_PROTO && constant.value < pc &&
-            swvi_lj_read_proto(&unsure, constant.value, function) && lj_has_pc(function, pc))
+    struct lj_constant constant;
+    for (uint32_t at = trace->lowest_constant;
+         swvi_lj_next_object(reader, trace, &at, &constant);) {
+        if (constant.ir.type == LJ_PROTO && constant.value < pc &&
+            swvi_lj_read_proto(reader, constant.value, function) && lj_has_pc(function, pc))
             return true;
     }
     return swvi_lj_read_proto(reader, trace->start_proto, function) && lj_has_pc(function, pc);
@@ -148,9 +183,9 @@ static bool find_proto(const struct lj_reader *reader, const struct lj_trace *tr
 static bool find_function(const struct lj_reader *reader, const struct lj_snapshot *snapshot,
                           struct lj_function *function)
 {
-    struct constant constant;
+    struct lj_constant constant;
     if (slot_constant(reader, snapshot, snapshot->base - 2, &constant) &&
-        constant.type == LJ_FUNCTION)
+        constant.ir.type == LJ_FUNCTION)
         return swvi_lj_read_closure(reader, constant.value, function) &&
                (function->id != LJ_ID_LUA || lj_has_pc(function, snapshot->pc));
     return find_proto(reader, snapshot->trace, snapshot->pc, function);
@@ -159,7 +194,7 @@ static bool find_function(const struct lj_reader *reader, const struct lj_snapsh
 enum lj_step swvi_lj_step_inlined(const struct lj_reader *reader, struct lj_snapshot *snapshot,
                                   struct lj_frame *frame)
 {
-    struct constant link, resumed;
+    struct lj_constant link, resumed;
     if (!slot_constant(reader, snapshot, snapshot->base - 1, &link))
         return LJ_STEP_BROKEN;
     uintptr_t distance = swvi_lj_link_distance(reader, link.value) / LJ_SLOT;

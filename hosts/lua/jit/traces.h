@@ -11,13 +11,45 @@
 struct lj_trace {
     uint8_t header[9], type;
     uint16_t snapshot_count;
-    uint32_t unused1[5];
+    uint32_t ir_end, unused1[4];
     uintptr_t ir;
     uint32_t lowest_constant, unused2;
     uintptr_t snapshots, snapshot_entries, start_proto, unused3;
-    uint32_t unused4, code_size;
+    uint32_t start_instruction, code_size;
     uintptr_t code;
+    uint32_t loop_offset, unused4; /* loop_offset is 0 unless the code loops within itself */
 };
+
+/*
+ * The compiler's intermediate representation (IR) stays with the trace. A "reference" is an index
+ * into it. Those below LJ_FIRST_IR are constants.
+ */
+#define LJ_FIRST_IR 0x8000U
+
+struct lj_ir {
+    uint16_t left, right;
+    uint8_t type, opcode, reg, spill;
+};
+
+#define LJ_IR_TYPE 31    /* of `type`: an enum lj_type, or a kind of number */
+#define LJ_IR_GUARD 0x80 /* of `type`: the trace can exit here */
+
+/* A 64-bit constant takes two entries of the IR. Here `ir.type` has no flags. */
+struct lj_constant {
+    struct lj_ir ir;
+    uint64_t value;
+};
+
+bool swvi_lj_read_constant(const struct lj_reader *reader, const struct lj_trace *trace,
+                           uint32_t reference, struct lj_constant *constant);
+
+/* Finds the next constant that is an object. Begin with *reference at trace->lowest_constant. */
+bool swvi_lj_next_object(const struct lj_reader *reader, const struct lj_trace *trace,
+                         uint32_t *reference, struct lj_constant *constant);
+
+/* The bytecode instruction that the VM replaced with a jump to a trace; or 0. */
+uint32_t swvi_lj_replaced_instruction(const struct lj_reader *reader, uintptr_t global,
+                                      uint32_t trace_number);
 
 /* Addresses are reused after a flush of traces, so the answer holds for this capture only. */
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
@@ -32,7 +64,8 @@ struct lj_snapshot {
     const struct lj_trace *trace;
     uintptr_t entries;
     unsigned entry_count;
-    unsigned base; /* in slots, from the function of the frame that the trace runs in */
+    unsigned first_ir; /* the first instruction that was recorded after it */
+    unsigned base;     /* in slots, from the function of the frame that the trace runs in */
     uintptr_t pc;
 };
 

@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "hosts/lua/jit/machine.h"
 #include "hosts/lua/jit/names.h"
+#include "hosts/lua/jit/position.h"
 
 #define MAX_FRAMES 65536 /* more than a Lua stack holds */
 
@@ -38,6 +39,11 @@ struct entry {
     const struct lj_compiled *compiled; /* NULL in the interpreter */
 };
 
+static int32_t vm_state(const struct lj_reader *reader, uintptr_t global)
+{
+    return (int32_t)lj_word(reader, global + reader->vm->build.vmstate);
+}
+
 static bool peek_caller(const struct lj_reader *reader, const struct lj_cursor *cursor,
                         struct lj_frame *caller)
 {
@@ -46,66 +52,74 @@ static bool peek_caller(const struct lj_reader *reader, const struct lj_cursor *
     return cursor->pc && swvi_lj_function_at(reader, cursor->base, &caller->function);
 }
 
-/* Emits the frames inlined at the snapshot, or only checks that they can be read. */
-static int pass_inlined(const struct lj_reader *reader, const struct entry *entry,
-                        struct lj_snapshot snapshot, struct lj_frame *root, bool emit)
+static enum lj_wait wait_of(const struct lj_reader *reader, const struct entry *entry)
 {
-    struct lj_frame frames[2];
-    struct lj_frame *callee = NULL;
-    for (bool more = true; more;) {
-        struct lj_frame *frame = callee == frames ? frames + 1 : frames;
-        more = lj_is_inlined(&snapshot);
-        if (more) {
-            enum lj_step step = swvi_lj_step_inlined(reader, &snapshot, frame);
-            if (step == LJ_STEP_BROKEN)
-                return -EINVAL;
-            if (step == LJ_STEP_NOTHING)
-                continue;
-        } else if (!swvi_lj_finish_snapshot(reader, &snapshot, frame = root)) {
-            return -EINVAL;
-        }
-        if (callee && emit) {
-            struct lj_texts texts;
-            swv_vm_frame out =
-                swvi_lj_describe(reader, entry->compiled->global, callee, frame, &texts);
-            out.flags |= SWV_FRAME_INLINED | SWV_FRAME_APPROXIMATE;
-            if (out.kind == SWV_KIND_INTERPRETED)
-                out.kind = SWV_KIND_JIT;
-            int error = swv_walk_emit(reader->walk, entry->index, &out);
-            if (error)
-                return error;
-        }
-        callee = frame;
-    }
-    return 0;
+    const struct lj_vm *vm = reader->vm;
+    const swv_frame *frame = swv_walk_frame(reader->walk, entry->index);
+    if (frame->flags & SWV_FRAME_INTERRUPTED)
+        return LJ_WAITS_FOR_NOTHING;
+    if (swvi_lj_calls_collector(reader, frame->pc))
+        return LJ_WAITS_FOR_COLLECTOR;
+    const swv_frame *callee = swv_walk_frame(reader->walk, entry->index - 1);
+    return callee && !lj_within(vm, vm->build.module, callee->pc) && callee->function_start
+               ? LJ_WAITS_FOR_LIBRARY
+               : LJ_WAITS_FOR_HELPER;
+}
+
+static void set_level(swv_vm_frame *out, const struct lj_level *level)
+{
+    out->line = level->line;
+    out->line_end = level->line_end;
+    if (level->is_doubtful)
+        out->flags |= SWV_FRAME_APPROXIMATE;
+}
+
+static NOINLINE int emit_level(const struct lj_reader *reader, const struct entry *entry,
+                               const struct lj_level *level, uintptr_t caller_base)
+{
+    struct lj_frame frame = {0}, caller = {.base = caller_base, .pc = level[-1].pc};
+    struct lj_texts texts;
+    if (!swvi_lj_level_function(reader, level, &frame.function) ||
+        !swvi_lj_level_function(reader, level - 1, &caller.function))
+        return -EINVAL;
+    swv_vm_frame out = swvi_lj_describe(reader, entry->compiled->global, &frame, &caller, &texts);
+    set_level(&out, level);
+    out.flags |= SWV_FRAME_INLINED;
+    if (out.kind == SWV_KIND_INTERPRETED)
+        out.kind = SWV_KIND_JIT;
+    return swv_walk_emit(reader->walk, entry->index, &out);
 }
 
 /*
- * Snapshots exist only where a trace can exit. For a frame that is waiting on a call, the next
- * snapshot is tried first: a call's effects cannot be undone, so a snapshot follows it closely.
+ * Emits the frames that are inlined into `root`, the frame that a trace runs in, and gives that
+ * frame's own level. A tail call in the trace may have replaced its function.
  */
 static NOINLINE int emit_inlined(const struct lj_reader *reader, const struct entry *entry,
-                                 struct lj_frame *root)
+                                 struct lj_frame *root, struct lj_level *own)
 {
-    if (!entry->compiled->in_trace)
+    const struct lj_compiled *compiled = entry->compiled;
+    struct lj_position position;
+    if (!compiled->in_trace)
         return 0;
-    const struct lj_trace *trace = &entry->compiled->trace;
-    const swv_frame *frame = swv_walk_frame(reader->walk, entry->index);
-    int current = (int)swvi_lj_snapshot_at(reader, trace, lj_code_address(frame));
-    int first = frame->flags & SWV_FRAME_INTERRUPTED ? current : current + 1;
-    for (int number = first; number >= current; number--) {
-        struct lj_snapshot snapshot;
-        if (swvi_lj_open_snapshot(reader, trace, (unsigned)number, &snapshot) &&
-            pass_inlined(reader, entry, snapshot, root, false) == 0)
-            return pass_inlined(reader, entry, snapshot, root, true);
-    }
-    return 0;
+    swvi_lj_find_position(reader, compiled->global, &compiled->trace,
+                          lj_code_address(swv_walk_frame(reader->walk, entry->index)),
+                          wait_of(reader, entry), root, &position);
+    *own = position.levels[0];
+    if (own->code != root->function.code && !swvi_lj_level_function(reader, own, &root->function))
+        return -EINVAL;
+    int error = 0;
+    for (int i = position.count - 1; i > 0 && !error; i--)
+        error = emit_level(reader, entry, &position.levels[i], i == 1 ? root->base : 0);
+    return error;
 }
 
-/* Reports the frame that the cursor has just passed. `is_top` says it is its entry's innermost. */
+/*
+ * Reports the frame that the cursor has just passed. `is_top` says it is its entry's innermost, and
+ * then `level` is its place in the trace, if any.
+ */
 static NOINLINE int report(const struct lj_reader *reader, const struct entry *entry,
                            const struct lj_cursor *cursor, const struct lj_frame *frame,
-                           bool is_top)
+                           bool is_top, const struct lj_level *level)
 {
     swv_walk *walk = reader->walk;
     struct lj_texts texts;
@@ -118,14 +132,16 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
 
     if (entry->compiled && is_top) {
         out.kind = SWV_KIND_JIT;
-        out.flags |= SWV_FRAME_APPROXIMATE;
+        set_level(&out, level);
         return swv_walk_set_name(walk, entry->index, &out);
     }
     if (entry->compiled) {
         bool has_caller = entry->index + 1 < swv_walk_depth(walk);
         return swv_walk_emit(walk, has_caller ? entry->index + 1 : SWV_WALK_UNPLACED, &out);
     }
-    if (is_top && entry->span == LJ_SPAN_EXIT)
+    /* Until an exit has restored its snapshot, the pc is the last that the interpreter saved. */
+    if (is_top && entry->span == LJ_SPAN_EXIT && out.line &&
+        ~vm_state(reader, cursor->global) == STATE_EXIT)
         out.flags |= SWV_FRAME_APPROXIMATE;
     const swv_frame *callee = is_top ? swv_walk_frame(walk, entry->index - 1) : NULL;
     if (callee && frame->function.c_function &&
@@ -158,11 +174,12 @@ static int report_frames(const struct lj_reader *reader, const struct entry *ent
         }
 
         int error = 0;
+        struct lj_level level = {0};
         if (is_top && entry->compiled)
-            error = emit_inlined(reader, entry, &frame);
+            error = emit_inlined(reader, entry, &frame, &level);
         else if (is_top && !frame.pc)
             frame.pc = swvi_lj_pc_at_call(reader, entry->index, &frame.function);
-        if (error || (error = report(reader, entry, cursor, &frame, is_top)))
+        if (error || (error = report(reader, entry, cursor, &frame, is_top, &level)))
             return error;
         is_top = false;
     }
@@ -188,10 +205,7 @@ static int activity_of(const struct lj_reader *reader, const struct entry *entry
 static void claim_activity(const struct lj_reader *reader, const struct entry *entry,
                            uintptr_t global)
 {
-    int32_t state;
-    if (!lj_read(reader, &state, global + reader->vm->build.vmstate, sizeof state))
-        return;
-    int activity = activity_of(reader, entry, state);
+    int activity = activity_of(reader, entry, vm_state(reader, global));
     /*
      * The collector and the compiler run inside whichever built-in function set them off, so they
      * are claimed at the innermost frame, which overrides that function's activity.

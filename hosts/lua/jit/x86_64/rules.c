@@ -108,6 +108,23 @@ bool swvi_lj_is_compiled(const struct lj_reader *reader, int index, struct lj_co
     return compiled->in_trace;
 }
 
+/* The call is "lea rdi, [r14 - dispatch]; call; test eax, eax", and its "call" has several forms.
+ */
+bool swvi_lj_calls_collector(const struct lj_reader *reader, uintptr_t return_address)
+{
+    uint8_t code[24], argument[7] = {0x49, 0x8d, 0xbe};
+    uint32_t displacement = -reader->vm->build.dispatch;
+    size_t before = sizeof code - 2;
+    memcpy(argument + 3, &displacement, sizeof displacement);
+    if (!lj_read(reader, code, return_address - before, sizeof code) ||
+        memcmp(code + before, "\x85\xc0", 2) != 0)
+        return false;
+    for (size_t at = 0; at + sizeof argument < before; at++)
+        if (memcmp(code + at, argument, sizeof argument) == 0)
+            return true;
+    return false;
+}
+
 /*
  * A trace runs on the C frame of the interpreter that entered it. The distance from sp to that
  * frame varies in the trace's head, tail and exits, so the frame is found through the thread.

@@ -8,6 +8,10 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   target_compile_definitions(test_luajit_stacks PRIVATE
                              LOADS_PATH="${CMAKE_CURRENT_SOURCE_DIR}/loads.lua")
 
+  swv_test(luajit_lines SOURCES lines.c family.c LIBRARIES PkgConfig::LUAJIT)
+  target_compile_definitions(test_luajit_lines PRIVATE
+                             FAMILY_PATH="${CMAKE_CURRENT_SOURCE_DIR}/family.lua")
+
   find_library(LUAJIT_ARCHIVE libluajit-5.1.a)
   if(LUAJIT_ARCHIVE)
     swv_test(luajit_hidden SOURCES hidden.c LIBRARIES ${LUAJIT_ARCHIVE} m)
@@ -16,8 +20,10 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   endif()
 
   function(test_other_library name folder)
-    add_run(luajit_stacks_${name} test_luajit_stacks extra ${folder})
-    set_tests_properties(luajit_stacks_${name} PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${folder})
+    foreach(test luajit_stacks luajit_lines)
+      add_run(${test}_${name} test_${test} extra ${folder})
+      set_tests_properties(${test}_${name} PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${folder})
+    endforeach()
   endfunction()
   test_other_library(openresty ${extras}/luajit2/usr/lib/x86_64-linux-gnu)
   test_other_library(current ${extras}/luajit-current/lib)

@@ -103,10 +103,15 @@ static bool is_exact(const swv_frame *frame)
     return frame->line && !(frame->flags & SWV_FRAME_APPROXIMATE);
 }
 
+static int last_line(const swv_frame *frame)
+{
+    return frame->line_end ? frame->line_end : frame->line;
+}
+
 static bool mentions(const swv_frame *caller, const char *name)
 {
     int first = is_exact(caller) ? caller->line : caller->first_line + 1;
-    int last = is_exact(caller) ? caller->line : functions[caller->first_line].last_line;
+    int last = is_exact(caller) ? last_line(caller) : functions[caller->first_line].last_line;
     for (int n = first; n <= last; n++) {
         if (strstr(lines[n], name))
             return true;
@@ -120,7 +125,8 @@ static bool may_call(const swv_frame *caller, const char *callee, bool through_c
     if (strcmp(callee, "finalize") == 0 || strcmp(callee, "handle") == 0)
         return true;
     bool needs_c = mentions(caller, "via_c(");
-    return mentions(caller, callee) && (through_c ? needs_c : !needs_c || !is_exact(caller));
+    return mentions(caller, callee) &&
+           (through_c ? needs_c : !needs_c || !is_exact(caller) || caller->line_end);
 }
 
 static bool is_possible(const swv_stack *stack, const char *load)
@@ -134,7 +140,8 @@ static bool is_possible(const swv_stack *stack, const char *load)
         if (strcmp(frame->source, LOADS_PATH) != 0 || frame->first_line >= MAX_LINES)
             return false;
         const struct function *function = &functions[frame->first_line];
-        if (frame->line && (frame->line < frame->first_line || frame->line > function->last_line))
+        if (frame->line &&
+            (frame->line < frame->first_line || last_line(frame) > function->last_line))
             return false;
         if (callee && !lost && !may_call(frame, callee, through_c))
             return false;

@@ -1,0 +1,43 @@
+/*
+ * Says which functions and lines an address in a trace belongs to. The trace keeps no such table.
+ * But the code of a stretch was recorded from the bytecode that ran between its two snapshots, so
+ * its lines are among those on the routes from the one to the other. Signal-safe.
+ */
+#ifndef SWV_HOSTS_LUA_JIT_POSITION_H
+#define SWV_HOSTS_LUA_JIT_POSITION_H
+
+#include "hosts/lua/jit/traces.h"
+
+/* What a trace is waiting for, which tells what bytecode can be running. */
+enum lj_wait {
+    LJ_WAITS_FOR_NOTHING,
+    LJ_WAITS_FOR_HELPER,  /* a function in the VM's module */
+    LJ_WAITS_FOR_LIBRARY, /* a function in another */
+    LJ_WAITS_FOR_COLLECTOR
+};
+
+/* One of the frames that a trace is running. */
+struct lj_level {
+    uintptr_t closure, code; /* as in struct lj_function */
+    uintptr_t pc;            /* of its call to the next level, or else 0 */
+    int32_t line, line_end;  /* as in swv_vm_frame */
+    bool is_doubtful;        /* another function may be the one that is running */
+};
+
+#define LJ_MAX_LEVELS 16
+
+/* The first level is the frame that the trace runs in, and each of the rest is inlined. */
+struct lj_position {
+    int count;
+    struct lj_level levels[LJ_MAX_LEVELS];
+};
+
+/* `root` is the innermost frame on the Lua stack. There is always at least one level. */
+void swvi_lj_find_position(const struct lj_reader *reader, uintptr_t global,
+                           const struct lj_trace *trace, uintptr_t address, enum lj_wait wait,
+                           const struct lj_frame *root, struct lj_position *position);
+
+bool swvi_lj_level_function(const struct lj_reader *reader, const struct lj_level *level,
+                            struct lj_function *function);
+
+#endif

@@ -1,4 +1,5 @@
-swv_sources(full command_line.c filter.c model.c names.c output.c output_path.c rows.c text.c tree.c view.c)
+swv_sources(full command_line.c filter.c hints.c model.c names.c output.c output_path.c
+            routines.c rows.c text.c titles.c tree.c view.c)
 
 foreach(folder recording report export live)
   add_subdirectory(${folder})

@@ -1,6 +1,8 @@
 #include "profile/names.h"
 
+#include "profile/routines.h"
 #include "profile/text.h"
+#include "profile/titles.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -36,11 +38,15 @@ uint32_t swvi_names_format(struct names *names, const char *format, ...)
     return keep(names, length < 0 ? NULL : text);
 }
 
+uint32_t swvi_names_script_source(const struct names *names, uint32_t source)
+{
+    return source < names->short_count ? names->short_of[source] : 0;
+}
+
 const char *swvi_names_short_source(const struct names *names, uint32_t source)
 {
-    if (source < names->short_count && names->short_of[source])
-        return name_at(names, names->short_of[source]);
-    return basename(name_at(names, source));
+    uint32_t text = swvi_names_script_source(names, source);
+    return text ? name_at(names, text) : basename(name_at(names, source));
 }
 
 uint32_t swvi_names_thread(struct names *names, uint32_t thread)
@@ -154,90 +160,21 @@ static void shorten_sources(struct names *names, const bool *is_script)
     free(paths);
 }
 
-static struct routine describe(struct names *names, const struct function *function, bool is_script)
-{
-    struct routine routine = {.first_line = function->first_line, .is_script = is_script};
-    routine.name = swvi_names_text(names, function->name);
-    routine.vm_name = swvi_names_text(names, function->vm_name);
-    routine.source = swvi_names_text(names, function->source);
-    if (!is_script)
-        routine.module = swvi_names_text(names, module_at(names->profile, function->module)->path);
-    if (routine.vm_name && (!routine.name || function->flags & SWV_FRAME_NO_SYMBOL))
-        routine.name = routine.vm_name;
-    if (function->flags & SWV_FRAME_TAIL_GAP)
-        routine =
-            (struct routine){.name = swvi_names_format(names, "[tail calls]"), .is_marker = true};
-    return routine;
-}
-
-/*
- * A hinted name is what one caller calls a function, and varies with the caller, so such a function
- * is identified by its source position. A name that was read from the function's definition stays
- * part of its identity, because the script at one position may change during a run.
- */
-static bool goes_by_position(const struct function *function)
-{
-    return (function->flags & (SWV_FRAME_NAME_HINT | SWV_FRAME_NAME_DEFINED)) ==
-           SWV_FRAME_NAME_HINT;
-}
-
-static void merge_functions(struct names *names, const bool *is_script, struct rows *identities)
-{
-    for (uint32_t i = 0; i < count_of(names->profile, FUNCTIONS) && !*names->error; i++) {
-        const struct function *function = function_at(names->profile, i);
-        struct routine routine = describe(names, function, is_script[i]);
-        bool by_position = routine.is_script && goes_by_position(function);
-        /*
-         * Static functions may share a name, so the first line is part of the identity. A native
-         * function's source is not: it varies from line to line, as in macros.
-         */
-        uint32_t identity[] = {by_position ? 0 : routine.name, routine.vm_name,
-                               routine.is_script ? routine.source : 0, routine.first_line,
-                               routine.module};
-        uint32_t number = swvi_rows_intern(identities, identity);
-        if (number == names->routines.count)
-            swvi_rows_append(&names->routines, &routine);
-        else if (routine.name && !routine_at(names, number)->name)
-            *ROW_AT(&names->routines, struct routine, number) = routine;
-        names->routine_of[i] = number;
-    }
-}
-
-static void give_title(struct names *names, struct routine *routine)
-{
-    if (!routine->name)
-        routine->name = swvi_names_format(names, routine->is_script ? "?" : "[unknown]");
-    const char *name = name_at(names, routine->name);
-    if (routine->is_script)
-        routine->title =
-            swvi_names_format(names, "%s (%s:%u)", name,
-                              swvi_names_short_source(names, routine->source), routine->first_line);
-    else if (routine->vm_name && routine->vm_name != routine->name)
-        routine->title =
-            swvi_names_format(names, "%s (%s)", name, name_at(names, routine->vm_name));
-    else
-        routine->title = routine->name;
-}
-
 void swvi_names_init(struct names *names, const swv_profile *profile, int *error)
 {
     *names = (struct names){.profile = profile, .error = error};
     size_t count = count_of(profile, FUNCTIONS);
-    struct rows identities;
     swvi_texts_init(&names->texts, error);
     swvi_rows_init(&names->routines, sizeof(struct routine), error);
-    swvi_rows_init(&identities, 5 * sizeof(uint32_t), error);
     names->routine_of = swvi_zeroed(count, sizeof(uint32_t), error);
     names->text_of = swvi_zeroed(count_of(profile, STRINGS), sizeof(uint32_t), error);
     bool *is_script = swvi_zeroed(count, sizeof *is_script, error);
     if (!*error) {
         find_scripts(profile, is_script);
         shorten_sources(names, is_script);
-        merge_functions(names, is_script, &identities);
+        swvi_find_routines(names, is_script);
+        swvi_give_titles(names);
     }
-    for (uint32_t i = 1; i < names->routines.count && !*error; i++)
-        give_title(names, ROW_AT(&names->routines, struct routine, i));
-    swvi_rows_free(&identities);
     free(is_script);
 }
 

@@ -10,16 +10,22 @@
 
 #include "profile/model.h"
 
+#define UNKNOWN_NAME "[unknown]"
+
 /*
  * A function as people see it. It may stand for several of the recording's function records. Its
  * names and paths are texts.
  */
 struct routine {
-    uint32_t title;   /* "parse (app.lua:12)", "str_gsub (string.gsub)", "qsort" */
+    uint64_t digest;   /* of its definition, or 0 */
+    uint64_t spelling; /* a hash of those of its strings that had to be escaped, or 0 */
+    uint32_t title;    /* "parse (app.lua:12)", "str_gsub (string.gsub)", "step [a.c]" */
+    uint32_t suffix;   /* the end of the title, if that tells it from another: " [a.c]" */
     uint32_t name;    /* "parse", "str_gsub" */
-    uint32_t vm_name; /* "string.gsub" */
+    uint32_t vm_name; /* "string.gsub", if it differs from the name */
     uint32_t source, first_line;
     uint32_t module; /* its path */
+    bool shows_module; /* in its suffix */
     bool is_script;
     bool is_marker; /* not a function, but a frame that says what is missing or unknown */
     /* Set on a marker of missing script frames: a script frame above it may not be the nearest. */
@@ -48,6 +54,9 @@ uint32_t swvi_names_format(struct names *names, const char *format, ...)
 
 /* A shortened path: the file's name, with as many folders as tell a script from the others. */
 const char *swvi_names_short_source(const struct names *names, uint32_t source);
+
+/* The same as a text, or 0 if no script has this source. */
+uint32_t swvi_names_script_source(const struct names *names, uint32_t source);
 
 /* "lua: worker (4711)". */
 uint32_t swvi_names_thread(struct names *names, uint32_t thread);

@@ -62,8 +62,10 @@ static uint32_t make_location(struct view *view, uint32_t place)
     }
     /* The viewer shows the name alone, and "?" would be the same for every nameless function. */
     const char *name = name_at(names, routine->name);
-    return swvi_names_format(names, "%s%s (%s:%u)",
-                             strcmp(name, "?") == 0 ? name_at(names, routine->title) : name, marks,
+    bool is_nameless = strcmp(name, "?") == 0;
+    return swvi_names_format(names, "%s%s%s (%s:%u)",
+                             is_nameless ? name_at(names, routine->title) : name,
+                             is_nameless ? "" : name_at(names, routine->suffix), marks,
                              name_at(names, routine->source), routine->first_line);
 }
 

@@ -1,11 +1,13 @@
 #include "profile/recording/writer.h"
 
 #include "profile/output.h"
+#include "profile/recording/instances.h"
 #include "profile/recording/recording.h"
 #include "profile/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,6 +21,7 @@ enum {
 /* The recording is the file's first `flushed` bytes, followed by the encoder's buffer. */
 struct swvi_writer {
     swv_profile *defined; /* all that has a number; it holds no samples */
+    struct instances instances;
     struct encoder encoder;
     uint64_t sample_count;
     bool finished;
@@ -35,13 +38,27 @@ static uint32_t intern(struct swvi_writer *writer, enum table_name table, const 
     return swvi_rows_intern(&writer->defined->tables[table], item);
 }
 
+/* A string that is cut ends in a hash of the whole, so that two which begin alike stay apart. */
+static uint32_t intern_cut(struct rows *strings, const char *text, size_t length)
+{
+    char *cut = swvi_zeroed(MAX_STRING + 1, 1, strings->error);
+    if (!cut)
+        return 0;
+    size_t kept = MAX_STRING - strlen("...#0123456789abcdef");
+    sprintf(mempcpy(cut, text, kept), "...#%016" PRIx64, swvi_hash_bytes(0, text, length));
+    uint32_t number = swvi_texts_intern(strings, cut, MAX_STRING);
+    free(cut);
+    return number;
+}
+
 static uint32_t intern_string(struct swvi_writer *writer, const char *text)
 {
     if (!text)
         return 0;
     size_t length = strlen(text);
-    return swvi_texts_intern(&writer->defined->tables[STRINGS], text,
-                             length < MAX_STRING ? length : MAX_STRING);
+    struct rows *strings = &writer->defined->tables[STRINGS];
+    return length > MAX_STRING ? intern_cut(strings, text, length)
+                               : swvi_texts_intern(strings, text, length);
 }
 
 static uint32_t intern_module(struct swvi_writer *writer, const swv_module *module)
@@ -79,10 +96,14 @@ static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame 
 {
     struct function function = {.first_line = frame->first_line > 0 ? frame->first_line : 0,
                                 .module = module,
-                                .flags = frame->flags & FUNCTION_FLAGS};
+                                .flags = frame->flags & FUNCTION_FLAGS,
+                                .definition = frame->definition};
     function.name = intern_string(writer, frame->name);
     function.source = intern_string(writer, frame->source);
     function.vm_name = intern_string(writer, frame->vm_name);
+    if (frame->flags & SWV_FRAME_NAME_HINT && frame->definition && frame->instance)
+        function.instance = swvi_instances_group(&writer->instances, frame->definition,
+                                                 frame->instance, function.name);
     bool has_span = frame->line > 0 && frame->line_end > frame->line;
     struct frame item = {.pc = pc,
                          .function = intern(writer, FUNCTIONS, &function),
@@ -378,6 +399,7 @@ int swvi_writer_open(const char *path, const struct swvi_run *run, struct swvi_w
         writer->defined = swvi_profile_create();
     }
     if (writer && writer->defined) {
+        swvi_instances_init(&writer->instances, &writer->defined->error);
         swvi_encode_header(&writer->encoder, writer->defined);
         swvi_writer_set_run(writer, run);
         swvi_encode_check(&writer->encoder);
@@ -404,6 +426,7 @@ void swvi_writer_free(struct swvi_writer *writer)
     if (owns_descriptor(writer))
         close(writer->output.fd);
     swvi_output_free(&writer->output, writer->sample_count > 0);
+    swvi_instances_free(&writer->instances);
     swv_profile_destroy(writer->defined);
     free(writer->encoder.bytes);
     free(writer->path);

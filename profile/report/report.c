@@ -59,7 +59,7 @@ void swvi_print_place(const struct view *view, const struct place *place,
         fprintf(stream, "-%u", place->line_end);
     if (place->flags & SWV_FRAME_APPROXIMATE)
         fputs(" (approximate)", stream);
-    if (routine->module && !strstr(name_at(names, routine->name), "+0x"))
+    if (routine->module && !routine->shows_module && !strstr(name_at(names, routine->name), "+0x"))
         fprintf(stream, options->color ? "  \033[2m[%s]\033[m" : "  [%s]",
                 basename(name_at(names, routine->module)));
     fputc('\n', stream);
@@ -75,6 +75,41 @@ struct place swvi_place_key(const struct view *view, uint32_t place)
     if (!key.line)
         key.source = 0;
     return key;
+}
+
+uint64_t *swvi_total_weights(struct view *view)
+{
+    uint64_t *total = swvi_zeroed(view->nodes.rows.count, sizeof *total, &view->error);
+    if (!view->error) {
+        swvi_view_self(view, ANY_ACTIVITY, total);
+        swvi_tree_accumulate(&view->nodes, total);
+    }
+    return total;
+}
+
+bool *swvi_find_doubtful(struct view *view, const uint32_t *keys, uint32_t key_count)
+{
+    bool *doubtful = swvi_zeroed(key_count, sizeof *doubtful, &view->error);
+    uint32_t flags = 0;
+    for (uint32_t i = 1; i < view->places.count; i++)
+        flags |= place_at(view, i)->flags;
+    if (!(flags & SWV_FRAME_APPROXIMATE))
+        return doubtful;
+    uint64_t *total = swvi_total_weights(view);
+    struct {
+        uint64_t all, rough;
+    } *sums = swvi_zeroed(key_count, sizeof *sums, &view->error);
+    for (uint32_t i = 1; i < view->nodes.rows.count && !view->error; i++) {
+        uint32_t place = node_at(&view->nodes, i)->place;
+        sums[keys[place]].all += total[i];
+        sums[keys[place]].rough +=
+            place_at(view, place)->flags & SWV_FRAME_APPROXIMATE ? total[i] : 0;
+    }
+    for (uint32_t key = 0; key < key_count && !view->error; key++)
+        doubtful[key] = sums[key].rough > sums[key].all / 4;
+    free(total);
+    free(sums);
+    return doubtful;
 }
 
 bool *swvi_find_outermost(struct view *view, const uint32_t *keys, uint32_t key_count)

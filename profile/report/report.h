@@ -50,6 +50,15 @@ void swvi_print_place(const struct view *view, const struct place *place,
  */
 struct place swvi_place_key(const struct view *view, uint32_t place);
 
+/* Returns, for each node, the periods in the node and all below it. The caller frees the array. */
+uint64_t *swvi_total_weights(struct view *view);
+
+/*
+ * Returns an array, which the caller frees, that says for each key whether its line is in doubt:
+ * whether the VM knew it only roughly for over a quarter of its time. `keys` is as below.
+ */
+bool *swvi_find_doubtful(struct view *view, const uint32_t *keys, uint32_t key_count);
+
 /*
  * Returns an array, which the caller frees, that says for each node whether none of its ancestors
  * has the same key. `keys` is indexed by place, and each key is below key_count. Summing over those

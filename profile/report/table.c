@@ -6,7 +6,7 @@
 /* self and total hold a weight for each activity, and last the sum of those weights. */
 struct row {
     uint32_t key;
-    bool approximate; /* the line was approximate in some sample */
+    bool approximate;
     uint64_t self[ACTIVITY_COUNT + 1], total[ACTIVITY_COUNT + 1];
 };
 
@@ -47,8 +47,10 @@ static void count_rows(struct tally *tally)
         key_of[i] = swvi_rows_intern(&tally->keys, &key);
     }
     tally->rows = swvi_zeroed(tally->keys.count, sizeof *tally->rows, &view->error);
-    for (uint32_t i = 1; i < view->places.count && !view->error; i++)
-        tally->rows[key_of[i]].approximate |= place_at(view, i)->flags & SWV_FRAME_APPROXIMATE;
+    bool *doubtful = swvi_find_doubtful(view, key_of, tally->keys.count);
+    for (uint32_t i = 1; i < tally->keys.count && !view->error; i++)
+        tally->rows[i].approximate = doubtful[i];
+    free(doubtful);
     bool *outermost = swvi_find_outermost(view, key_of, tally->keys.count);
     uint64_t *weights = swvi_zeroed(view->nodes.rows.count, sizeof *weights, &view->error);
     for (unsigned activity = 0; activity < ACTIVITY_COUNT && !view->error; activity++)

@@ -84,20 +84,9 @@ static void print_tree(const struct printer *printer)
     free(pending);
 }
 
-/* Returns, for each node, the periods in the node and all below it. The caller frees the array. */
-static uint64_t *total_weights(struct view *view)
-{
-    uint64_t *total = swvi_zeroed(view->nodes.rows.count, sizeof *total, &view->error);
-    if (!view->error) {
-        swvi_view_self(view, ANY_ACTIVITY, total);
-        swvi_tree_accumulate(&view->nodes, total);
-    }
-    return total;
-}
-
 /*
- * Merges the view's places that a report does not tell apart. A merged place is approximate if any
- * of its parts is. Returns the new number of each old place, in an array that the caller frees.
+ * Merges the view's places that a report does not tell apart. Returns the new number of each old
+ * place, in an array that the caller frees.
  */
 static uint32_t *merge_places(struct view *view)
 {
@@ -110,9 +99,10 @@ static uint32_t *merge_places(struct view *view)
         keys[i] = swvi_rows_intern(&merged, &key);
     }
     swvi_rows_seal(&merged);
-    for (uint32_t i = 1; i < view->places.count && !view->error; i++)
-        ROW_AT(&merged, struct place, keys[i])->flags |=
-            place_at(view, i)->flags & SWV_FRAME_APPROXIMATE;
+    bool *doubtful = swvi_find_doubtful(view, keys, merged.count);
+    for (uint32_t i = 1; i < merged.count && !view->error; i++)
+        ROW_AT(&merged, struct place, i)->flags |= doubtful[i] ? SWV_FRAME_APPROXIMATE : 0;
+    free(doubtful);
     swvi_rows_free(&view->places);
     view->places = merged;
     return keys;
@@ -151,7 +141,7 @@ int swvi_report_tree(const swv_profile *profile, const struct report_options *op
 {
     struct view view;
     open_view(&view, profile, options->detail, options->show);
-    uint64_t *total = total_weights(&view);
+    uint64_t *total = swvi_total_weights(&view);
     uint64_t *self = swvi_zeroed(view.nodes.rows.count, sizeof *self, &view.error);
     if (!view.error) {
         swvi_view_self(&view, ANY_ACTIVITY, self);
@@ -174,15 +164,17 @@ static bool has_name(const struct view *view, uint32_t place, const char *name, 
 }
 
 /*
- * Returns, for each place, 1 if it matches the name. The caller frees the array. A part of a title
- * counts as a match only if no whole name matches.
+ * Returns, for each place, 0 unless it matches the name. The caller frees the array. A part of a
+ * title counts as a match only if no whole name matches. With `each_apart`, the functions that have
+ * the whole name get their routines' numbers, so one that calls another does not hide it.
  */
-static uint32_t *match_places(struct view *view, const char *name)
+static uint32_t *match_places(struct view *view, const char *name, bool each_apart)
 {
     uint32_t *matches = swvi_zeroed(view->places.count, sizeof *matches, &view->error), found = 0;
     for (int exactly = 1; exactly >= 0 && !found && !view->error; exactly--)
         for (uint32_t i = 1; i < view->places.count; i++)
-            found |= matches[i] = has_name(view, i, name, exactly);
+            if (has_name(view, i, name, exactly))
+                found = matches[i] = exactly && each_apart ? place_at(view, i)->routine : 1;
     if (!found && !view->error)
         view->error = -ENOENT;
     return matches;
@@ -205,7 +197,7 @@ struct callers {
 };
 
 static int find_calls(struct callers *callers, const swv_profile *profile, const char *name,
-                      enum detail detail, uint32_t show)
+                      enum detail detail, uint32_t show, bool each_apart)
 {
     *callers = (struct callers){0};
     struct view *view = &callers->view;
@@ -213,9 +205,9 @@ static int find_calls(struct callers *callers, const swv_profile *profile, const
         return view->error;
     swvi_tree_init(&callers->nodes, &view->error);
     swvi_rows_init(&callers->weights, sizeof(uint64_t), &view->error);
-    uint32_t *matches = match_places(view, name);
-    bool *outermost = swvi_find_outermost(view, matches, 2);
-    uint64_t *total = total_weights(view);
+    uint32_t *matches = match_places(view, name, each_apart);
+    bool *outermost = swvi_find_outermost(view, matches, view->names.routines.count);
+    uint64_t *total = swvi_total_weights(view);
     callers->climbers = swvi_zeroed(view->nodes.rows.count, sizeof(struct climber), &view->error);
     for (uint32_t i = 1; i < view->nodes.rows.count && !view->error; i++)
         if (outermost[i] && matches[node_at(&view->nodes, i)->place])
@@ -298,7 +290,7 @@ static int report_nearest_lines(const swv_profile *profile, const char *name,
                                 const struct report_options *options)
 {
     struct callers callers;
-    find_calls(&callers, profile, name, BY_LINE, options->show);
+    find_calls(&callers, profile, name, BY_LINE, options->show, false);
     for (size_t i = 0; i < callers.count && !callers.view.error; i++) {
         struct climber *climber = &callers.climbers[i];
         climber->node = nearest_script(&callers.view, climber->node);
@@ -319,7 +311,7 @@ int swvi_report_callers(const swv_profile *profile, const char *name,
     int result = text ? report_nearest_lines(profile, text, options) : -ENOMEM;
     if (result == 0) {
         struct callers callers;
-        find_calls(&callers, profile, text, options->detail, options->show);
+        find_calls(&callers, profile, text, options->detail, options->show, true);
         invert(&callers, options);
         print_callers(&callers, options, " Total  Function, then its callers");
         result = free_callers(&callers);

@@ -128,12 +128,17 @@ static void a_rough_line_is_one_row_and_says_so(void **state)
     struct swvi_writer *writer = open_writer("rough.swv");
     ADD(writer, SAMPLE(0), script("f", "a.lua", 1, 2, 0));
     ADD(writer, SAMPLE(0), script("f", "a.lua", 1, 2, SWV_FRAME_APPROXIMATE));
+    /* A quarter is too little to doubt a line. */
+    ADD(writer, SAMPLE(.weight = 6), script("g", "a.lua", 4, 5, 0));
+    ADD(writer, SAMPLE(.weight = 2), script("g", "a.lua", 4, 5, SWV_FRAME_APPROXIMATE));
     assert_int_equal(swvi_writer_finish(writer, NULL), 0);
     swvi_writer_free(writer);
     assert_contains(stackweave(0, "report rough.swv"),
-                    "100.0% f (a.lua:1) at a.lua:2 (approximate)\n");
+                    "80.0% g (a.lua:4) at a.lua:5\n"
+                    "20.0% 2.0 ms 20.0% f (a.lua:1) at a.lua:2 (approximate)\n");
     assert_contains(stackweave(0, "report rough.swv --tree --lines"),
-                    "100.0% 100.0% f (a.lua:1) at a.lua:2 (approximate)\n");
+                    "80.0% 80.0% g (a.lua:4) at a.lua:5\n"
+                    "20.0% 20.0% f (a.lua:1) at a.lua:2 (approximate)\n");
 }
 
 static void the_tree_has_the_heaviest_branch_first(void **state)
@@ -224,8 +229,8 @@ static void static_functions_of_one_name_keep_their_own_files(void **state)
     assert_int_equal(swvi_writer_finish(writer, NULL), 0);
     swvi_writer_free(writer);
     assert_contains(stackweave(0, "export static.swv --format speedscope"),
-                    "{\"name\":\"init\",\"file\":\"a.c\",\"line\":10},"
-                    "{\"name\":\"init\",\"file\":\"b.c\",\"line\":20}");
+                    "{\"name\":\"init [a.c]\",\"file\":\"a.c\",\"line\":10},"
+                    "{\"name\":\"init [b.c]\",\"file\":\"b.c\",\"line\":20}");
 }
 
 /* The losses are those of the whole run, and must not be set against a part of its samples. */

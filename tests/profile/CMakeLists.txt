@@ -1,11 +1,11 @@
 add_library(profile_fixture STATIC fixture.c)
 target_link_libraries(profile_fixture PUBLIC stackweave-static)
 
-foreach(file stacks memory recording/format recording/recording export/json live/last_thread)
+foreach(file stacks identity memory recording/format recording/recording export/json live/last_thread)
   cmake_path(GET file FILENAME name)
   swv_test(profile_${name} SOURCES ${file}.c LIBRARIES profile_fixture stackweave-static)
 endforeach()
-foreach(name stacks format recording json)
+foreach(name stacks identity format recording json)
   set_tests_properties(profile_${name} PROPERTIES LABELS emulated)
   swv_emulate_in_blocks(test_profile_${name})
 endforeach()

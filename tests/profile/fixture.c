@@ -134,6 +134,21 @@ void add_fixture(struct swvi_writer *writer)
     swvi_writer_note(writer, "a note: " HOSTILE);
 }
 
+void add_namesakes(struct swvi_writer *writer)
+{
+    for (uint32_t i = 0; i < 2; i++) {
+        struct swvi_sample sample = {.weight = i ? 9 : 1, .time_ns = i ? 50 : 10};
+        swv_source_frame step = at(native("step", 0), i ? "/src/b.c" : "/src/a.c", 3, 4);
+        swv_source_frame chunk = script("main chunk", "user_script", 0, 2, 0);
+        swv_source_frame twin = script(i ? "costly" : "cheap", "?", 2, 0, 0);
+        step.definition = chunk.definition = 1 + i;
+        step.pc += i;
+        twin.definition = 3;
+        twin.instance = 1 + i;
+        ADD(writer, sample, chunk, twin, step);
+    }
+}
+
 #define PARSE "main;main chunk (app.lua:0);parse (app.lua:12)"
 const char fixture_folded[] =
     PARSE " 20\n"                                                 //

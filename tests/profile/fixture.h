@@ -31,6 +31,10 @@ int add_stack(struct swvi_writer *writer, struct swvi_sample sample, swv_source_
 void add_fixture(struct swvi_writer *writer);
 extern const char fixture_folded[];
 
+/* Pairs of functions that only a path or a tag tells apart; each first has 1 period, each second 9.
+ */
+void add_namesakes(struct swvi_writer *writer);
+
 /* Returns 0 or the writer's error. */
 int write_fixture(const char *path);
 

@@ -76,7 +76,12 @@ static int run_job(int job, char **text, size_t *size)
 static void reading_and_showing(void **state)
 {
     (void)state;
-    assert_int_equal(write_fixture("fixture.swv"), 0);
+    struct swvi_writer *writer = open_writer("fixture.swv");
+    add_fixture(writer);
+    add_namesakes(writer);
+    ADD(writer, SAMPLE(0), script("rough", "a.lua", 1, 2, SWV_FRAME_APPROXIMATE));
+    assert_int_equal(swvi_writer_finish(writer, NULL), 0);
+    swvi_writer_free(writer);
     for (int job = SWV_FORMAT_RECORDING; job < JOB_END; job++) {
         char *expected, *text;
         size_t expected_size, size;
@@ -106,13 +111,14 @@ static void the_writer_keeps_what_came_before(void **state)
         struct swvi_writer *writer = open_writer(NULL);
         countdown = failing;
         add_fixture(writer);
+        add_namesakes(writer);
         reached = countdown < 0;
         countdown = -1;
         swv_profile *profile = snapshot(writer);
         assert_int_equal(swv_profile_sample_count(profile), swvi_writer_sample_count(writer));
         char *text = export_text(profile, SWV_FORMAT_FOLDED, 0);
         assert_null(strstr(text, "[unknown]"));
-        assert_true(reached || strcmp(text, fixture_folded) == 0);
+        assert_true(reached || strncmp(text, fixture_folded, strlen(fixture_folded)) == 0);
         free(text);
         swv_profile_destroy(profile);
         swvi_writer_free(writer);

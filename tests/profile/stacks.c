@@ -65,15 +65,6 @@ static void files_of_one_name_are_told_apart(void **state)
                   "f (uninit.lua:1);f ([string \"a/b\"]:1) 1\n");
 }
 
-static void equal_texts_share_a_line(void **state)
-{
-    swv_source_frame other = native("init", 0);
-    other.module = &library_module;
-    ADD(*state, SAMPLE(0), native("init", 0));
-    ADD(*state, SAMPLE(0), other);
-    assert_folded(snapshot(*state), 0, "init 2\n");
-}
-
 static void vm_internals_show_on_request(void **state)
 {
     ADD(*state, SAMPLE(0), native("main", 0), native("luaV_execute", SWV_FRAME_VM_INTERNAL),
@@ -180,7 +171,6 @@ int main(void)
         TEST(a_script_function_has_one_name),
         TEST(a_defined_name_is_not_lent_to_another_text),
         TEST(files_of_one_name_are_told_apart),
-        TEST(equal_texts_share_a_line),
         TEST(vm_internals_show_on_request),
         TEST(scanned_frames_stay_out_unless_asked_for),
         TEST(unplaced_frames_are_fenced_off),

@@ -242,9 +242,10 @@ static void index_unit(struct debug_info *info, struct unit *unit)
 
 /*
  * libdw joins a file's name to its folder, but does not join a relative folder to the directory in
- * which the compiler ran.
+ * which the compiler ran. `root` is the entry that names that directory.
  */
-static const char *full_path(struct debug_info *info, struct unit *unit, const char *path)
+static const char *path_in_unit(struct debug_info *info, struct unit *unit, Dwarf_Die *root,
+                                const char *path)
 {
     if (!path)
         return NULL;
@@ -252,7 +253,7 @@ static const char *full_path(struct debug_info *info, struct unit *unit, const c
     if (full)
         return full;
     Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    const char *folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute));
     size_t length = folder ? strlen(folder) : 0;
     char *joined = NULL;
     if (*path == '/' || !length || (strncmp(path, folder, length) == 0 && path[length] == '/') ||
@@ -262,6 +263,11 @@ static const char *full_path(struct debug_info *info, struct unit *unit, const c
     free(joined);
     swvi_table_put(info->pool, &unit->paths, (uintptr_t)path, 0, (void *)full);
     return full;
+}
+
+static const char *full_path(struct debug_info *info, struct unit *unit, const char *path)
+{
+    return path_in_unit(info, unit, &unit->die, path);
 }
 
 const char *swvi_scope_name(struct pool *pool, struct scope *scope)
@@ -282,11 +288,29 @@ const char *swvi_scope_name(struct pool *pool, struct scope *scope)
     return scope->name;
 }
 
+/* After LTO or dwz, a function is described in another unit, which has its own list of files. */
+static const char *file_of_definition(struct debug_info *info, struct unit *unit, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0)
+        return NULL;
+    Dwarf_Die root = unit->die;
+    Dwarf_Files *files = unit->files;
+    if (attribute.cu != die->cu &&
+        (!dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL) ||
+         dwarf_getsrcfiles(&root, &files, NULL) != 0))
+        return NULL;
+    return path_in_unit(info, unit, dwarf_hasattr(&root, DW_AT_comp_dir) ? &root : &unit->die,
+                        dwarf_filesrc(files, index, NULL, NULL));
+}
+
 static void describe(struct debug_info *info, struct unit *unit, struct scope *scope)
 {
     if (scope->described)
         return;
     scope->described = true;
+    scope->defined_in = file_of_definition(info, unit, &scope->die);
     Dwarf_Attribute attribute;
     Dwarf_Word value;
     if (dwarf_formudata(dwarf_attr_integrate(&scope->die, DW_AT_decl_line, &attribute), &value) ==
@@ -340,6 +364,7 @@ struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, 
     for (; scope; scope = scope->caller) {
         describe(info, unit, scope);
         level.first_line = scope->first_line;
+        level.defined_in = scope->defined_in;
         if (!scope->caller)
             break;
         level.name = swvi_scope_name(info->pool, scope);

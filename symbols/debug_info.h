@@ -13,6 +13,8 @@
 struct level {
     const char *name, *source; /* interned, or NULL */
     int32_t line, first_line;
+    const char *defined_in; /* the file of first_line; interned, or NULL */
+    uint64_t definition;    /* see digest.h */
 };
 
 typedef VECTOR(struct level) level_list;
@@ -33,7 +35,7 @@ struct scope {
     uint32_t depth;
     bool described; /* the fields below are filled */
     int32_t first_line, call_line;
-    const char *name, *call_source;
+    const char *name, *call_source, *defined_in;
 };
 
 struct debug_info {

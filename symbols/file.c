@@ -10,6 +10,7 @@
 #include "base/arch.h"
 #include "symbols/branch.h"
 #include "symbols/debug_files.h"
+#include "symbols/digest.h"
 
 bool swvi_descriptors_to_spare(const swv_resolver *resolver)
 {
@@ -71,6 +72,7 @@ static void forget_contents(struct file *file)
     file->cfi = NULL;
     swvi_linkage_free(&file->linkage);
     file->symtab.spans.count = file->code.count = file->starts.count = 0;
+    file->symtab.stems.count = 0;
     file->has_symtab = false;
     swvi_image_close(&file->mini_debug);
     swvi_image_close(&file->shared_debug);
@@ -82,6 +84,7 @@ void swvi_file_close(struct file *file)
 {
     forget_contents(file);
     free(file->symtab.spans.items);
+    free(file->symtab.stems.items);
     free(file->code.items);
     free(file->starts.items);
     free(file->scratch.items);
@@ -342,9 +345,9 @@ static struct symbol *symbol_at(struct file *file, uint64_t address)
     return symbol;
 }
 
-static const char *name_function(struct file *file, uint64_t address, struct location *location)
+/* Returns the symbol of the function at the address, or NULL, and fills in what that tells. */
+static struct symbol *find_function(struct file *file, uint64_t address, struct location *location)
 {
-    struct pool *pool = &file->resolver->pool;
     struct symbol *symbol = symbol_at(file, address);
     location->in_plt = swvi_spans_next(&file->linkage.plt, address, NULL) != NULL;
     location->is_cold = symbol && swvi_symbol_is_cold(symbol);
@@ -357,6 +360,12 @@ static const char *name_function(struct file *file, uint64_t address, struct loc
         if (owner && owner->start == location->entry)
             symbol = owner;
     }
+    return symbol;
+}
+
+static const char *name_function(struct pool *pool, const struct location *location,
+                                 struct symbol *symbol)
+{
     if (symbol)
         return swvi_symbol_name(pool, symbol);
     if (location->function)
@@ -384,7 +393,9 @@ const struct location *swvi_file_lookup(struct file *file, uint64_t address)
     location->function = function;
     location->level_count = (uint32_t)levels->count;
     memcpy(location->levels, levels->items, size);
-    location->levels[levels->count - 1].name = name_function(file, address, location);
+    struct symbol *symbol = find_function(file, address, location);
+    location->levels[levels->count - 1].name = name_function(pool, location, symbol);
+    swvi_digest_levels(file, location, symbol);
     swvi_table_put(pool, &file->locations, address, 0, location);
     return location;
 }

@@ -32,6 +32,7 @@ static void describe(swv_source_frame *frame, const struct level *level)
     frame->source = level->source;
     frame->line = level->line;
     frame->first_line = level->first_line;
+    frame->definition = level->definition;
     if (level->name)
         frame->name = level->name;
     else

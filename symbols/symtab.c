@@ -68,17 +68,30 @@ static long read_table(struct pool *pool, struct symtab *symtab, const struct im
     if (header->sh_type == SHT_DYNSYM)
         versions = elf_getdata(swvi_image_section(image, ".gnu.version", &unused), NULL);
     int count = 0;
+    /* A unit's local symbols follow a symbol that names its file. */
+    const char *unit_name = "";
+    uint32_t unit = 0;
     for (GElf_Sym entry; gelf_getsym(data, count, &entry); count++) {
         const char *name = elf_strptr(image->elf, header->sh_link, entry.st_name);
         if (!name)
             return -1;
+        if (GELF_ST_TYPE(entry.st_info) == STT_FILE) {
+            unit_name = name;
+            unit = *name ? (uint32_t)count : 0;
+        }
         if (!*name || !is_function(image->elf, &entry))
             continue;
         GElf_Versym version;
         bool old = gelf_getversym(versions, count, &version) && (version & VERSION_HIDDEN);
-        swvi_symtab_add(pool, symtab,
-                        &(struct symbol){entry.st_value, entry.st_size, name,
-                                         .rank = rank_alias(&entry, name, old)});
+        struct symbol symbol = {entry.st_value, entry.st_size, name,
+                                .rank = rank_alias(&entry, name, old)};
+        /* A hidden function was global until the linker made it local. */
+        bool is_static =
+            symbol.rank & RANK_LOCAL && GELF_ST_VISIBILITY(entry.st_other) == STV_DEFAULT;
+        symbol.is_global = !is_static && !(symbol.rank & RANK_OLD_VERSION);
+        symbol.unit = is_static ? unit : 0;
+        symbol.unit_name = unit_name;
+        swvi_symtab_add(pool, symtab, &symbol);
     }
     return count;
 }

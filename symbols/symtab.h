@@ -10,12 +10,22 @@ struct symbol {
     const char *linker_name;
     const char *name; /* demangled on first use */
     uint64_t entry;   /* for a cold part, the entry of its function; found on first use */
+    /* A static function's translation unit: its file's name, and a number. 0 if it is not known. */
+    const char *unit_name;
+    uint32_t unit;
+    bool is_global;   /* the one function that the linker knows by this name */
     uint16_t rank;    /* among aliases, the lowest rank has the name that people use */
     bool is_stub;
 };
 
+struct stem {
+    uint64_t hash; /* of the symbol's name, less its suffixes */
+    const struct symbol *symbol;
+};
+
 struct symtab {
     span_list spans;
+    VECTOR(struct stem) stems; /* sorted; namesakes.c fills it on first use */
 };
 
 /*

@@ -28,7 +28,7 @@ typedef struct swv_source_frame {
     uint8_t trust;  /* enum swv_trust */
     uint8_t tier;
     uint8_t reserved;
-    /* As in swv_frame. */
+    /* As in swv_frame. A native function has a definition too: with the name, it tells it apart. */
     uint64_t definition;
     uint32_t instance;
     int32_t line_end;

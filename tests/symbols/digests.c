@@ -1,0 +1,156 @@
+/* Which native frames are one function: those with the same name and digest. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/symbols/fixture.h"
+
+/* The digest of the innermost `step` when entry(argument) runs in a library. */
+static uint64_t step_of(const char *library, int argument)
+{
+    const struct seen *seen = run_library(library, argument);
+    for (int i = 0; i < seen->count; i++) {
+        if (strncmp(seen->frames[i].name, "step", 4) == 0) {
+            assert_true(seen->frames[i].definition != 0);
+            return seen->frames[i].definition;
+        }
+    }
+    fail_msg("there is no step in %s", seen->text);
+    return 0;
+}
+
+/* Each unit's step is at the same line. That of t.c is the global one. */
+static void write_units(void)
+{
+    shell("mkdir a b");
+    write_source("a/unit.c", "REAL static int step(int x) { return AFTER(probe(x)); }\n"
+                             "int a(int x) { return AFTER(step(x)); }\n");
+    write_source("b/unit.c", "REAL static int step(int x) { return AFTER(probe(x + 1)); }\n"
+                             "int b(int x) { return AFTER(step(x)); }\n");
+    write_source("t.c",
+                 "REAL __attribute__((visibility(\"hidden\"))) int step(int x) {"
+                 "    return AFTER(probe(x + 2)); }\n"
+                 "int a(int), b(int);\n"
+                 "int entry(int x) { return AFTER(x == 0 ? a(x) : x == 1 ? b(x) : step(x)); }\n");
+}
+
+static void assert_three_steps(void)
+{
+    uint64_t a = step_of("t", 0), b = step_of("t", 1), global = step_of("t", 2);
+    assert_true(a != b && a != global && b != global);
+}
+
+static void functions_of_one_name_differ(void **state)
+{
+    (void)state;
+    write_units();
+    build("t", "gcc -O1 -g a/unit.c b/unit.c");
+    assert_three_steps();
+    shell("objcopy -R '.debug_*' t.so");
+    assert_three_steps();
+    assert_string_equal(run_library("t", 0)->frames[0].source, "unit.c");
+    /* This takes the names of the files out of the symbol table too. */
+    shell("strip --strip-debug t.so");
+    assert_three_steps();
+    assert_null(run_library("t", 0)->frames[0].source);
+}
+
+static void and_after_link_time_optimisation(void **state)
+{
+    (void)state;
+    write_units();
+    build("t", "gcc -O1 -g -flto -flto-partition=max a/unit.c b/unit.c");
+    assert_three_steps();
+    shell("objcopy -R '.debug_*' t.so");
+    assert_three_steps();
+}
+
+static void a_copy_of_a_binary_is_the_same_and_another_build_is_not(void **state)
+{
+    (void)state;
+    write_source("t.c", "REAL static int step(int x) { return AFTER(probe(x + N)); }\n"
+                        "int entry(int x) { return AFTER(step(x)); }\n");
+    shell("cp t.c u.c");
+    build("t", "gcc -O1 -DN=1");
+    build("u", "gcc -O1 -DN=2");
+    shell("cp t.so copy.so");
+    assert_true(step_of("t", 0) == step_of("copy", 0));
+    assert_true(step_of("t", 0) != step_of("u", 0));
+}
+
+/* The header is reached by two paths. One unit inlines its function, and the other does not. */
+static void check_header(const char *compiler)
+{
+    shell("mkdir -p sub && echo 'static inline KIND int step(int x) { return AFTER(probe(x)); }' "
+          ">h.h");
+    write_source("sub/a.c", "#define KIND REAL\n#include \"../h.h\"\n"
+                            "int a(int x) { return AFTER(step(x)); }\n");
+    write_source("t.c", "#define KIND __attribute__((always_inline))\n#include \"h.h\"\n"
+                        "int a(int);\n"
+                        "int entry(int x) { return x ? AFTER(step(x)) : AFTER(a(x)); }\n");
+    build("t", compiler);
+    assert_string_equal(run_library("t", 1)->text, "entry;step_[i]");
+    assert_true(step_of("t", 0) == step_of("t", 1));
+}
+
+static void a_function_from_a_header_is_one_wherever_it_is_compiled(void **state)
+{
+    (void)state;
+    check_header("gcc -O1 -g -flto sub/a.c");
+    uint64_t first = step_of("t", 0);
+    check_header("gcc -O1 -gdwarf-4 -gsplit-dwarf sub/a.c");
+    assert_true(step_of("t", 0) == first);
+}
+
+static void so_it_is_with_clang(void **state)
+{
+    (void)state;
+    need_tool("clang");
+    check_header("clang -O1 -g sub/a.c");
+    check_header("clang -O1 -gline-tables-only sub/a.c");
+}
+
+#define NAMED(c_name, symbol)                               \
+    "static int " c_name "(int) __asm__(\"" symbol "\");\n" \
+    "REAL static int " c_name "(int x) { return AFTER(probe(x + __LINE__)); }\n"
+
+/* The copies have the symbols that gcc would give them. Of b.c's step, only copies are left. */
+static void copies_go_with_the_function_of_their_own_unit(void **state)
+{
+    (void)state;
+    write_source("t.c", "REAL int step(int x) { return AFTER(probe(x)); }\n" //
+                 NAMED("clone", "step.constprop.0")
+                     NAMED("cold", "step.cold") "int a(int), b(int);\n"
+                                                "int entry(int x) {\n"
+                                                "    return AFTER(x > 5 ? b(x) : x > 2 ? a(x) : x "
+                                                "> 1 ? cold(x) : x ? clone(x) : step(x)); }\n");
+    write_source("a.c", NAMED("plain", "step") NAMED("clone", "step.isra.0") NAMED(
+                            "cold", "step.cold") "int a(int x) { return AFTER(x == 3 ? plain(x) : "
+                                                 "x == 4 ? clone(x) : cold(x)); }\n");
+    write_source(
+        "b.c",
+        NAMED("one", "step.constprop.0")
+            NAMED("two",
+                  "step.constprop.1") "int b(int x) { return AFTER(x == 6 ? one(x) : two(x)); }\n");
+    build("t", "gcc -O0 -Wl,-Bsymbolic a.c b.c");
+    static const int unit_of[] = {0, 0, 0, 1, 1, 1, 2, 2};
+    uint64_t digests[ARRAY_LENGTH(unit_of)];
+    for (size_t i = 0; i < ARRAY_LENGTH(unit_of); i++) {
+        digests[i] = step_of("t", (int)i);
+        for (size_t k = 0; k < i; k++)
+            if ((digests[i] == digests[k]) != (unit_of[i] == unit_of[k]))
+                fail_msg("the digests of calls %zu and %zu are wrong", k, i);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        fixture_test(functions_of_one_name_differ),
+        fixture_test(and_after_link_time_optimisation),
+        fixture_test(a_copy_of_a_binary_is_the_same_and_another_build_is_not),
+        fixture_test(a_function_from_a_header_is_one_wherever_it_is_compiled),
+        fixture_test(so_it_is_with_clang),
+        fixture_test(copies_go_with_the_function_of_their_own_unit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -108,6 +108,9 @@ struct swvi_naming {
 
     /* Whether a native function of this name, on the way into the VM, is the VM's own plumbing. */
     bool (*is_plumbing)(const char *function);
+
+    /* Whether the walk gives this name to several C functions, which scripts know as one. */
+    bool (*names_several)(const char *name);
 };
 
 #endif

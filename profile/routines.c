@@ -44,10 +44,6 @@ static struct routine describe(struct names *names, const struct function *funct
     routine.source = swvi_names_text(names, function->source);
     if (!is_script)
         routine.module = swvi_names_text(names, module_at(names->profile, function->module)->path);
-    /* The offset in a made-up name still tells the function apart when a VM's name replaces it. */
-    const char *own_name = name_at(names, routine.name);
-    if (routine.digest && function->flags & SWV_FRAME_NO_SYMBOL)
-        routine.digest = swvi_hash_bytes(routine.digest, own_name, strlen(own_name));
     if (routine.vm_name && (!routine.name || function->flags & SWV_FRAME_NO_SYMBOL))
         routine.name = routine.vm_name;
     if (routine.vm_name == routine.name)

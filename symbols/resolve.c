@@ -101,6 +101,15 @@ static const struct location *locate(struct module *module, uintptr_t address)
     return file ? swvi_file_lookup(file, address - module->public.bias) : NULL;
 }
 
+/* A VM's name replaces the offset of a function with no symbol, so the digest must hold that. */
+static void add_offset_to_digest(swv_source_frame *frame, uintptr_t offset)
+{
+    const struct swvi_naming *naming = swvi_naming_for(frame->vm);
+    if (frame->definition &&
+        !(naming && naming->names_several && naming->names_several(frame->vm_name)))
+        frame->definition = swvi_hash(frame->definition, offset);
+}
+
 /*
  * A native frame with code in a module, less its `shown` innermost levels of inlining. A built-in
  * function with no frame is known by its start.
@@ -117,15 +126,17 @@ static void resolve_native(struct job *job, const swv_frame *frame, struct modul
 
     swv_source_frame out = begin_frame(job, frame, module);
     out.vm_name = swvi_intern(job->pool, frame->name);
+    uintptr_t offset = (frame->function_start ? frame->function_start : frame->pc) - bias;
     if (!outermost.name)
-        out.name = swvi_module_label(
-            module, (frame->function_start ? frame->function_start : frame->pc) - bias);
+        out.name = swvi_module_label(module, offset);
     if (location && is_physical) {
         emit_levels(job, out, location->levels + shown, location->level_count - shown);
     } else {
         outermost.line = 0;
         emit_levels(job, out, &outermost, 1);
     }
+    if (!outermost.name && out.vm_name && frame->function_start && job->out->count)
+        add_offset_to_digest(&job->out->frames[job->out->count - 1], offset);
 }
 
 /* A frame that only a VM or a registration can name, or nothing can. */

@@ -14,5 +14,14 @@ static bool is_plumbing(const char *function)
     return false;
 }
 
-const struct swvi_naming swvi_lua_naming = {
-    .vm_prefix = "Lua", .list_functions = swvi_lua_list_functions, .is_plumbing = is_plumbing};
+/* The functions that these return take their names. */
+static bool names_several(const char *name)
+{
+    return strcmp(name, "coroutine.wrap") == 0 || strcmp(name, "string.gmatch") == 0 ||
+           strcmp(name, "ipairs") == 0;
+}
+
+const struct swvi_naming swvi_lua_naming = {.vm_prefix = "Lua",
+                                            .list_functions = swvi_lua_list_functions,
+                                            .is_plumbing = is_plumbing,
+                                            .names_several = names_several};

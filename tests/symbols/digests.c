@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/symbols/fixture.h"
+#include "tests/symbols/offline.h"
 
 /* The digest of the innermost `step` when entry(argument) runs in a library. */
 static uint64_t step_of(const char *library, int argument)
@@ -142,6 +143,32 @@ static void copies_go_with_the_function_of_their_own_unit(void **state)
     }
 }
 
+static uint64_t digest_under_name(struct offline *file, uint64_t offset, const char *name)
+{
+    swv_frame frame = {.function_start = file->text + offset,
+                       .module = &file->module,
+                       .name = name,
+                       .vm = "Lua 5.4"};
+    assert_int_equal(swvi_resolve(file->process, &frame, 1, &file->stack), 0);
+    assert_true(file->stack.frames[0].flags & SWV_FRAME_NO_SYMBOL);
+    return file->stack.frames[0].definition;
+}
+
+static void a_name_from_a_vm_does_not_merge_functions_without_symbols(void **state)
+{
+    (void)state;
+    write_source("t.c", "int entry(int x) { return AFTER(probe(x)); }\n");
+    build("t", "gcc -O1 -s -fvisibility=hidden");
+    char *path = realpath("t.so", NULL);
+    struct offline file;
+    assert_true(offline_open(&file, path, NULL));
+    assert_true(digest_under_name(&file, 0, "close") != digest_under_name(&file, 16, "close"));
+    /* Scripts know ipairs and its iterator as one. */
+    assert_true(digest_under_name(&file, 0, "ipairs") == digest_under_name(&file, 16, "ipairs"));
+    offline_close(&file);
+    free(path);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -151,6 +178,7 @@ int main(void)
         fixture_test(a_function_from_a_header_is_one_wherever_it_is_compiled),
         fixture_test(so_it_is_with_clang),
         fixture_test(copies_go_with_the_function_of_their_own_unit),
+        fixture_test(a_name_from_a_vm_does_not_merge_functions_without_symbols),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,20 +1,25 @@
 /*
- * A coroutine's labels are one string, packed as swv_walk_labels takes it, in a table whose keys
- * are the coroutines and are weak. The collector drops an entry before it frees the coroutine, so
- * another that gets the same address never finds it. A finalizer would come too late for that.
- *
- * The hosts read that table in the signal handler. They find it at registry[registry], since a key
- * that is hashed by its address takes no search. An insertion may move any entry, so there are two
- * equal tables, and only the spare one is ever changed.
+ * hosts/lua/labels.h says how the labels are kept. An insertion may move any entry of a table, and
+ * a sample may come meanwhile. So there are two equal tables, and only the spare one is changed.
  */
 #include "bindings/lua/labels.h"
 
-#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
 
 #include "base/labels.h"
 #include "bindings/lua/fields.h"
+#include "hosts/lua/labels.h"
 
 static const char spare_key[] = "stackweave.labels";
+
+static atomic_bool has_luajit;
+
+void swvi_module_note_vm(const char *name)
+{
+    if (strstr(name, "LuaJIT"))
+        has_luajit = true;
+}
 
 static void push_shown(lua_State *L)
 {
@@ -53,8 +58,23 @@ static void make_tables(lua_State *L)
     swv_task_labels_enable();
 }
 
-/* Leaves the string, or nil, on the stack. */
-static const char *push_labels(lua_State *L, size_t *size)
+/* The labels in an entry, unless they are void. */
+static const char *labels_in(const char *entry, uintptr_t origin, size_t *size)
+{
+    uintptr_t first_origin;
+    if (entry && *size > ORIGIN_BYTES) {
+        memcpy(&first_origin, entry, ORIGIN_BYTES);
+        *size -= ORIGIN_BYTES;
+        if ((!first_origin || first_origin == origin) &&
+            swvi_labels_count(entry + ORIGIN_BYTES, *size) > 0)
+            return entry + ORIGIN_BYTES;
+    }
+    *size = 0;
+    return "";
+}
+
+/* Pushes the coroutine's entry, or nil. */
+static void push_entry(lua_State *L)
 {
     push_shown(L);
     if (lua_isnil(L, -1)) {
@@ -64,8 +84,6 @@ static const char *push_labels(lua_State *L, size_t *size)
         lua_rawget(L, -2);
         lua_remove(L, -2);
     }
-    *size = 0;
-    return lua_isnil(L, -1) ? "" : lua_tolstring(L, -1, size);
 }
 
 /* Stores the value at that index in the spare table, and has the two tables change places. */
@@ -87,18 +105,20 @@ int swvi_module_set_label(lua_State *L, const char *key, const char *value)
     if (is_main)
         return swv_label_set(key, value);
 
+    struct {
+        uintptr_t origin;
+        char text[LABELS_BYTES(SWV_MAX_LABELS)];
+    } entry;
+    entry.origin = LUA_VERSION_NUM == 501 && has_luajit ? swvi_lj_origin(L) : 0;
     size_t old_size;
-    const char *old = push_labels(L, &old_size);
-    char text[LABELS_BYTES(SWV_MAX_LABELS)];
-    /* A script can reach the registry, and so the table may hold anything. */
-    int size = old && swvi_labels_count(old, old_size) >= 0
-                   ? swvi_labels_change(text, old, old_size, key, value)
-                   : -EINVAL;
+    push_entry(L);
+    const char *old = labels_in(lua_tolstring(L, -1, &old_size), entry.origin, &old_size);
+    int size = swvi_labels_change(entry.text, old, old_size, key, value);
     lua_pop(L, 1);
     if (size < 0)
         return size;
     if (size)
-        lua_pushlstring(L, text, (size_t)size);
+        lua_pushlstring(L, (const char *)&entry, ORIGIN_BYTES + (size_t)size);
     else
         lua_pushnil(L);
     store_and_swap(L, lua_gettop(L));

@@ -4,6 +4,9 @@
 
 #include <lua.h>
 
+/* Takes the name of the VM that was attached. */
+void swvi_module_note_vm(const char *name);
+
 /*
  * As swv_label_set, for the coroutine L. A state's main thread is no coroutine, and its labels are
  * the OS thread's. Raises an error if Lua runs out of memory.

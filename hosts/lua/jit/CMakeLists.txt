@@ -1,3 +1,4 @@
+swv_sources(core origin.c)
 if(SWV_ARCH STREQUAL x86_64)
   swv_sources(signal call_site.c chain.c describe.c modules.c names.c objects.c tables.c traces.c
               walk.c x86_64/rules.c x86_64/top.c)

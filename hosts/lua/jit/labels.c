@@ -1,6 +1,7 @@
 #include "hosts/lua/jit/labels.h"
 
 #include "hosts/lua/jit/machine.h"
+#include "hosts/lua/labels.h"
 
 #define MAX_COLLISIONS 256
 
@@ -33,15 +34,28 @@ static uint64_t look_up(const struct lj_reader *reader, uint64_t value, uint64_t
     return 0;
 }
 
+/* A stack that has just moved is read in freed memory, so only a function counts as evidence. */
+static bool has_begun_anew(const struct lj_reader *reader, const struct lj_cursor *cursor,
+                           uintptr_t origin)
+{
+    uintptr_t bottom = origin ? lj_object(lj_word(reader, cursor->bottom), LJ_FUNCTION) : 0;
+    return bottom && bottom != origin;
+}
+
 static void report_thread(const struct lj_reader *reader, const struct lj_cursor *cursor)
 {
     uint64_t registry = lj_word(reader, cursor->global + reader->vm->build.registry);
     uint64_t table = look_up(reader, registry, registry);
     uintptr_t labels =
         lj_object(look_up(reader, table, lj_tagged(cursor->thread, LJ_THREAD)), LJ_STRING);
-    struct lj_string string;
-    if (labels && lj_read(reader, &string, labels, sizeof string) && string.type == LJ_STRING)
-        swv_walk_labels(reader->walk, (const char *)(labels + sizeof string), string.length);
+    struct {
+        struct lj_string string;
+        uintptr_t origin;
+    } head;
+    if (labels && lj_read(reader, &head, labels, sizeof head) && head.string.type == LJ_STRING &&
+        !has_begun_anew(reader, cursor, head.origin))
+        swv_walk_labels(reader->walk, (const char *)(labels + sizeof head),
+                        head.string.length - ORIGIN_BYTES);
 }
 
 /* Whether the frame is the interpreter's or a trace's, and has a whole C frame. */

@@ -1,4 +1,4 @@
-/* The labels callback of LuaJIT. bindings/lua/labels.c says where they are kept. Signal-safe. */
+/* The labels callback of LuaJIT. hosts/lua/labels.h says where they are kept. Signal-safe. */
 #ifndef SWV_HOSTS_LUA_JIT_LABELS_H
 #define SWV_HOSTS_LUA_JIT_LABELS_H
 

@@ -1,5 +1,6 @@
 #include "hosts/lua/puc/labels.h"
 
+#include "hosts/lua/labels.h"
 #include "hosts/lua/puc/frames.h"
 #include "hosts/lua/puc/search.h"
 
@@ -48,7 +49,8 @@ static void report_thread(const struct reader *reader, const struct thread *thre
     struct value labels = look_up(reader, table.bits, (struct value){thread->at, TAG_THREAD});
     struct string string;
     if (is_string_tag(labels.tag) && swvi_puc_string(reader, labels.bits, true, &string))
-        swv_walk_labels(reader->walk, (const char *)string.text, string.length);
+        swv_walk_labels(reader->walk, (const char *)string.text + ORIGIN_BYTES,
+                        string.length - ORIGIN_BYTES);
 }
 
 void swvi_puc_report_labels(const struct reader *reader)

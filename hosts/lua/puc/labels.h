@@ -1,4 +1,4 @@
-/* The labels callback of PUC Lua. bindings/lua/labels.c says where they are kept. Signal-safe. */
+/* The labels callback of PUC Lua. hosts/lua/labels.h says where they are kept. Signal-safe. */
 #ifndef SWV_HOSTS_LUA_PUC_LABELS_H
 #define SWV_HOSTS_LUA_PUC_LABELS_H
 

@@ -1,6 +1,13 @@
 add_subdirectory(puc)
 add_subdirectory(jit)
 
+function(labels_test name version label library)
+  swv_test(lua_labels_${name} SOURCES labels.c LIBRARIES ${library} LABELS ${label})
+  target_compile_definitions(test_lua_labels_${name} PRIVATE
+                             MODULE_PATH="$<TARGET_FILE:stackweave-lua${version}>")
+  add_dependencies(test_lua_labels_${name} stackweave-lua${version})
+endfunction()
+
 # tests_for_vm(NAME PACKAGE MODULE-VERSION): those that are the same for every VM.
 function(tests_for_vm name package version)
   pkg_check_modules(VM_${name} QUIET IMPORTED_TARGET ${package})
@@ -21,11 +28,7 @@ function(tests_for_vm name package version)
     target_compile_definitions(test_${test} PRIVATE BY_MODULE
                                MODULE_PATH="$<TARGET_FILE:stackweave-lua${version}>")
     add_dependencies(test_${test} stackweave-lua${version})
-
-    swv_test(lua_labels_${name} SOURCES labels.c LIBRARIES PkgConfig::VM_${name})
-    target_compile_definitions(test_lua_labels_${name} PRIVATE
-                               MODULE_PATH="$<TARGET_FILE:stackweave-lua${version}>")
-    add_dependencies(test_lua_labels_${name} stackweave-lua${version})
+    labels_test(${name} ${version} "" PkgConfig::VM_${name})
   endif()
 endfunction()
 
@@ -34,4 +37,9 @@ foreach(minor 1 3 4)
 endforeach()
 if(SWV_ARCH STREQUAL x86_64)
   tests_for_vm(luajit luajit 5.1)
+endif()
+
+if(EXISTS ${extras}/lua-5.5.0/include/lua.h)
+  labels_test(55 5.5 extra ${extras}/lua-5.5.0/lib/liblua.so)
+  target_include_directories(test_lua_labels_55 SYSTEM PRIVATE ${extras}/lua-5.5.0/include)
 endif()

@@ -151,6 +151,7 @@ static void play(const char *scene)
 SCENE(each_coroutine_keeps_its_own)
 SCENE(a_resumer_lends_its_labels)
 SCENE(inner_overrides_outer_until_it_is_removed)
+SCENE(a_tail_call_keeps_them)
 SCENE(each_coroutine_has_its_own_limits)
 SCENE(c_functions_and_finalizers_have_them)
 SCENE(a_reused_address_has_none)
@@ -168,6 +169,18 @@ static void depth_and_options_change_nothing(void **state)
         play("deep_stacks");
     }
 }
+
+#ifndef LUA_JITLIBNAME
+/* glibc's unwinder gives no CFAs, so the coroutines must be searched for on the stack. */
+static void puc_lua_finds_them_beyond_the_native_walk(void **state)
+{
+    (void)state;
+    assert_int_equal(swv_unwinder_load(SWV_UNWINDER_BACKTRACE), 0);
+    options.unwinder = SWV_UNWINDER_BACKTRACE;
+    play("inner_overrides_outer_until_it_is_removed");
+    options.unwinder = SWV_UNWINDER_BUILTIN;
+}
+#endif
 
 /* The coroutine stays on the state's stack, which keeps it alive. */
 static lua_State *begin_request(lua_State *L, const char *route)
@@ -214,6 +227,36 @@ static void a_host_resumes_them_in_any_state_thread_and_process(void **state)
     lua_close(one);
 }
 
+#ifdef LUA_JITLIBNAME
+/* nginx keeps finished coroutines for later requests. */
+static void run_to_the_end(lua_State *coroutine, const char *script)
+{
+    lua_settop(coroutine, 0);
+    check(coroutine, luaL_loadstring(coroutine, script));
+    check(coroutine, resume(coroutine));
+}
+
+static void luajit_notices_that_a_coroutine_has_another_handler(void **state)
+{
+    (void)state;
+    lua_State *L = open_state(), *coroutine = lua_newthread(L);
+    lua_gc(L, LUA_GCSTOP, 0); /* as in nginx, the handlers stay alive */
+    run_to_the_end(coroutine, "label('route', 'a') label('user', 'ann')");
+    run_to_the_end(coroutine, "assert(seen() == '', seen())");
+    run_to_the_end(coroutine, "label('route', 'b') assert(seen() == 'route=b ', seen())");
+    lua_close(L);
+}
+#endif
+
+static void a_thread_for_plain_calls_keeps_its_labels(void **state)
+{
+    (void)state;
+    lua_State *L = open_state(), *worker = lua_newthread(L);
+    check(worker, luaL_dostring(worker, "label('route', 'a')"));
+    check(worker, luaL_dostring(worker, "assert(seen() == 'route=a ', seen())"));
+    lua_close(L);
+}
+
 static void every_instruction_has_the_right_ones(void **state)
 {
     (void)state;
@@ -231,6 +274,7 @@ int main(void)
         cmocka_unit_test(each_coroutine_keeps_its_own),
         cmocka_unit_test(a_resumer_lends_its_labels),
         cmocka_unit_test(inner_overrides_outer_until_it_is_removed),
+        cmocka_unit_test(a_tail_call_keeps_them),
         cmocka_unit_test(each_coroutine_has_its_own_limits),
         cmocka_unit_test(c_functions_and_finalizers_have_them),
         cmocka_unit_test(a_reused_address_has_none),
@@ -238,6 +282,12 @@ int main(void)
         cmocka_unit_test(thousands_are_told_apart),
         cmocka_unit_test(depth_and_options_change_nothing),
         cmocka_unit_test(a_host_resumes_them_in_any_state_thread_and_process),
+#ifdef LUA_JITLIBNAME
+        cmocka_unit_test(luajit_notices_that_a_coroutine_has_another_handler),
+#else
+        cmocka_unit_test(puc_lua_finds_them_beyond_the_native_walk),
+#endif
+        cmocka_unit_test(a_thread_for_plain_calls_keeps_its_labels),
         cmocka_unit_test(every_instruction_has_the_right_ones),
     };
     return swv_lua_attach(NULL) == 1 ? cmocka_run_group_tests(tests, NULL, NULL) : 1;

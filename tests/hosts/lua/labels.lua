@@ -1,5 +1,5 @@
 -- The scenes of labels.c. seen() gives the labels that a sample would get from coroutines.
-local label = require("stackweave").label
+label = require("stackweave").label
 local wrap, yield = coroutine.wrap, coroutine.yield
 
 local function equal(got, wanted)
@@ -58,6 +58,14 @@ function inner_overrides_outer_until_it_is_removed()
     label "route"
     equal(seen(), "user=ann ")
   end)
+end
+
+function a_tail_call_keeps_them()
+  local function handle() label("user", "ann"); return (seen()) end
+  equal(wrap(function() label("route", "a"); return handle() end)(), "route=a user=ann ")
+  equal(wrap(function(...) label("route", "b"); return handle(...) end)(1), "route=b user=ann ")
+  equal(wrap(function(...) label("route", "c"); return (handle(...)) end)(1), "route=c user=ann ")
+  equal(select(2, wrap(function() return pcall(handle) end)()), "user=ann ")
 end
 
 function each_coroutine_has_its_own_limits()

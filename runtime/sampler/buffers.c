@@ -1,5 +1,5 @@
 /*
- * The buffers that captures are made in. One takes 200 KB of address space and is needed for only
+ * The buffers that captures are made in. One takes 230 KB of address space and is needed for only
  * microseconds at a time, so the threads share them.
  */
 #include "runtime/sampler/state.h"

@@ -1,7 +1,14 @@
-/* Writes the fixture's recording, for tests that are not in C and as a seed for the fuzzer. */
+/* Usage: make_profile_fixture FIXTURE NAMESAKES   Writes recordings for tests that are not in C. */
 #include "tests/profile/fixture.h"
 
 int main(int argc, char **argv)
 {
-    return argc != 2 || write_fixture(argv[1]) < 0;
+    struct swvi_writer *writer;
+    if (argc != 3 || write_fixture(argv[1]) < 0 ||
+        swvi_writer_open(argv[2], &fixture_run, &writer, NULL) < 0)
+        return 1;
+    add_namesakes(writer);
+    int result = swvi_writer_finish(writer, NULL);
+    swvi_writer_free(writer);
+    return result < 0;
 }

@@ -38,52 +38,83 @@ test('pprof', () => {
   assert.match(run(process.env.PPROF, '-raw', 'empty.pb.gz'), /Period: 1000000/);
 });
 
+test('pprof keeps namesakes apart', () => {
+    const top = (...args) =>
+        run(process.env.PPROF, '-sample_index=samples', '-top', ...args, 'namesakes.pb.gz');
+    assert.match(top(), /^ +9 .* step \[b.c\]\n +1 .* step \[a.c\]$/m);
+    assert.match(top('-files'), /^ +9 .* \/src\/b.c\n +1 .* \/src\/a.c$/m);
+    assert.equal(new Set(top().match(/main chunk \(user_script:0\) #\w+/g)).size, 2);
+});
+
+/**
+ * Loads a file into the Firefox Profiler. Returns a way to ask about it, and one to list stacks.
+ */
+async function openInFirefoxProfiler(t, file)
+{
+    process.env.PROFILER_CLI_SESSION_DIR = path.resolve('sessions');
+    process.env.PROFILER_CLI_NO_SYMBOLICATE = '1';
+    const cli = path.join(process.env.NODE_PATH, '.bin/profiler-cli'), session = file.split('.')[0];
+    // On a busy machine, load stops waiting for its daemon after half a second; the daemon goes on.
+    const {stderr, status} =
+        spawnSync(cli, [ 'load', file, '--session', session ], {encoding : 'utf8'});
+    t.after(() => run(cli, 'stop', session));
+    assert.ok(status === 0 || stderr.includes('did not become ready'), stderr);
+    for (let tries = 0;
+         tries < 200 && spawnSync(cli, [ 'profile', 'info', '--session', session ]).status; tries++)
+        await sleep(500);
+    const ask = (...args) => JSON.parse(run(cli, ...args, '--session', session, '--json'));
+    const fold = (node, prefix = '') =>
+        node.children
+            .flatMap(
+                child => [...child.selfSamples ? [ `${prefix}${child.name} ${child.selfSamples}` ]
+                                               : [],
+                          ...fold(child, `${prefix}${child.name} > `),
+    ]).sort();
+    const stacks = () => fold(ask('thread', 'samples-top-down').regularCallTree);
+    return {ask, stacks};
+}
+
+test('the Firefox Profiler keeps namesakes apart', async t => {
+    const {stacks} = await openInFirefoxProfiler(t, 'namesakes.gecko.json');
+    assert.deepEqual(
+        stacks().map(stack => stack.replace(/#\w{4}/, '#TAG')).sort(),
+        [ 'main chunk #TAG > cheap > step [a.c] 1', 'main chunk #TAG > costly > step [b.c] 9' ]);
+});
+
 test('Firefox Profiler', async t => {
-  process.env.PROFILER_CLI_SESSION_DIR = path.resolve('sessions');
-  process.env.PROFILER_CLI_NO_SYMBOLICATE = '1';
-  const cli = path.join(process.env.NODE_PATH, '.bin/profiler-cli');
-  // On a busy machine, load stops waiting for its daemon after half a second; the daemon goes on.
-  const {stderr, status} = spawnSync(cli, ['load', 'a.gecko.json', '--session', 'test'], {encoding: 'utf8'});
-  t.after(() => run(cli, 'stop', 'test'));
-  assert.ok(status === 0 || stderr.includes('did not become ready'), stderr);
-  for (let tries = 0; tries < 200 && spawnSync(cli, ['profile', 'info', '--session', 'test']).status; tries++)
-    await sleep(500);
-  const ask = (...args) => JSON.parse(run(cli, ...args, '--session', 'test', '--json'));
-  const fold = (node, prefix = '') => node.children.flatMap(child => [
-    ...child.selfSamples ? [`${prefix}${child.name} ${child.selfSamples}`] : [],
-    ...fold(child, `${prefix}${child.name} > `),
-  ]).sort();
-  const stacks = () => fold(ask('thread', 'samples-top-down').regularCallTree);
+    const {ask, stacks} = await openInFirefoxProfiler(t, 'a.gecko.json');
+    const [process0] = ask('profile', 'info').processes;
+    assert.deepEqual(process0.threads.map(({name, tid}) => [name, tid]),
+                     [ [ 'main', 100 ], [ 'worker', 101 ] ]);
+    assert.deepEqual(stacks(), [
+        'main > main chunk > parse 35',
+        'main > main chunk > parse > luaC_step > sweep 10',
+        'main > main chunk > parse > str_gsub (string.gsub) 40',
+    ]);
+    const {categories} = ask('thread', 'samples').categoryBreakdown;
+    assert.deepEqual(
+        categories.flatMap(c => [c, ...c.subcategories]).map(c => `${c.name} ${c.samples}`),
+        [ 'Native 40', 'Script 35', 'Interpreter 20', 'JIT 15', 'GC 10' ]);
 
-  const [process0] = ask('profile', 'info').processes;
-  assert.deepEqual(process0.threads.map(({name, tid}) => [name, tid]), [['main', 100], ['worker', 101]]);
-  assert.deepEqual(stacks(), [
-    'main > main chunk > parse 35',
-    'main > main chunk > parse > luaC_step > sweep 10',
-    'main > main chunk > parse > str_gsub (string.gsub) 40',
-  ]);
-  const {categories} = ask('thread', 'samples').categoryBreakdown;
-  assert.deepEqual(
-    categories.flatMap(c => [c, ...c.subcategories]).map(c => `${c.name} ${c.samples}`),
-    ['Native 40', 'Script 35', 'Interpreter 20', 'JIT 15', 'GC 10']);
+    const parse = ask('thread', 'functions').functions.find(({name}) => name === 'parse');
+    const {lines} =
+        ask('function', 'annotate', parse.functionHandle, '--symbol-server', 'file:///none')
+            .srcAnnotation;
+    assert.deepEqual(
+        lines.filter(line => line.totalSamples).map(l => [l.lineNumber, l.totalSamples]),
+        [ [ 14, 40 ], [ 15, 35 ], [ 16, 10 ], [ 30, 85 ] ]);
 
-  const parse = ask('thread', 'functions').functions.find(({name}) => name === 'parse');
-  const {lines} = ask('function', 'annotate', parse.functionHandle, '--symbol-server', 'file:///none')
-    .srcAnnotation;
-  assert.deepEqual(lines.filter(line => line.totalSamples).map(l => [l.lineNumber, l.totalSamples]),
-                   [[14, 40], [15, 35], [16, 10], [30, 85]]);
+    ask('thread', 'select', 't-1');
+    assert.deepEqual(stacks(), [
+        '[truncated: no unwind data] > libz.so+0x1a2b0 4',
+        `work > ${HOSTILE} 6`,
+        'work > hop (tail call) > [tail calls] > libz.so+0x1a2b0 5',
+    ]);
 
-  ask('thread', 'select', 't-1');
-  assert.deepEqual(stacks(), [
-    '[truncated: no unwind data] > libz.so+0x1a2b0 4',
-    `work > ${HOSTILE} 6`,
-    'work > hop (tail call) > [tail calls] > libz.so+0x1a2b0 5',
-  ]);
-
-  // The timeline starts at 1 ms, so this is the span from 61 ms to 75 ms.
-  ask('thread', 'select', 't-0');
-  ask('zoom', 'push', '0.0595,0.0745');
-  assert.deepEqual(stacks(), ['main > main chunk > parse 15']);
+    // The timeline starts at 1 ms, so this is the span from 61 ms to 75 ms.
+    ask('thread', 'select', 't-0');
+    ask('zoom', 'push', '0.0595,0.0745');
+    assert.deepEqual(stacks(), [ 'main > main chunk > parse 15' ]);
 });
 
 async function openPage(t, file) {

@@ -1,6 +1,6 @@
 /*
- * The frozen format. data/version-1.0.swv was written by `test_profile_format FILE`, and never
- * changes; a later version adds a file of its own. The numbers here are docs/recording-format.md's.
+ * The frozen format. Each file in data/ was written by `test_profile_format FILE` of its version,
+ * and never changes. The numbers here are docs/recording-format.md's.
  */
 #include "profile/recording/recording.h"
 #include "tests/profile/checks.h"
@@ -9,7 +9,22 @@
 #include <string.h>
 #include <zlib.h>
 
-#define FROZEN SOURCE_DIR "/tests/profile/recording/data/version-1.0.swv"
+#define FROZEN(version) SOURCE_DIR "/tests/profile/recording/data/version-" version ".swv"
+
+static void add_what_1_1_added(struct swvi_writer *writer)
+{
+    static const swv_source_frame frame = {.name = "g",
+                                           .source = "c.lua",
+                                           .line = 21,
+                                           .first_line = 20,
+                                           .flags = SWV_FRAME_NAME_HINT,
+                                           .kind = SWV_KIND_INTERPRETED,
+                                           .definition = 0xfedcba9876543210,
+                                           .instance = 77,
+                                           .line_end = 25};
+    swvi_writer_add(writer, &SAMPLE(200, 200, .time_ns = 9100, .stack_flags = SWV_STACK_VM_UNREAD,
+                                    .end = SWV_END_ROOT, .frames = &frame, .frame_count = 1));
+}
 
 /* Every field has a value that no other has, so two cannot change places unnoticed. */
 static void add_everything(struct swvi_writer *writer)
@@ -72,6 +87,7 @@ static void add_everything(struct swvi_writer *writer)
     for (int end = SWV_END_NO_UNWIND_DATA; end <= SWV_END_UNKNOWN; end++)
         swvi_writer_add(writer, &SAMPLE(200, 200, .time_ns = 9000 + end, .end = end,
                                         .activity = end % ACTIVITY_UNKNOWN));
+    add_what_1_1_added(writer);
     swvi_writer_note(writer, "A note.");
     swvi_writer_set_run(writer, &(struct swvi_run){.command = "lua a.lua",
                                                    .clock = "wall time",
@@ -127,6 +143,12 @@ static const char everything[] =
     "9007 200/200 | weight 1 activity 2 end 7 flags 0\n"
     "9008 200/200 | weight 1 activity 3 end 8 flags 0\n"
     "9009 200/200 | weight 1 activity 4 end 9 flags 0\n";
+
+/* The writer numbers instances anew, and the reader does not take this activity for native. */
+static const char added_in_1_1[] =
+    "9100 200/200 | weight 1 activity 5 end 1 flags 10\n"
+    "  g||c.lua:20 flags 400, line 21 flags 0 kind 1 trust 0 tier 0 pc 0 "
+    "definition fedcba9876543210 instance 1 to line 25\n";
 /* clang-format on */
 
 static void print_frame(FILE *out, const swv_profile *profile, const struct frame *frame)
@@ -137,6 +159,9 @@ static void print_frame(FILE *out, const swv_profile *profile, const struct fram
             string_at(profile, function->name), string_at(profile, function->vm_name),
             string_at(profile, function->source), function->first_line, function->flags,
             frame->line, frame->flags, frame->kind, frame->trust, frame->tier, frame->pc);
+    if (function->definition || function->instance || frame->line_end)
+        fprintf(out, " definition %" PRIx64 " instance %u to line %u", function->definition,
+                function->instance, frame->line_end);
     if (function->module)
         fprintf(out, " in %s %s %" PRIx64 "-%" PRIx64 " bias %" PRIx64,
                 string_at(profile, module->path), string_at(profile, module->build_id),
@@ -160,7 +185,7 @@ static void print_sample(FILE *out, const swv_profile *profile, const struct sam
         print_frame(out, profile, frame_at(profile, stack->frame));
 }
 
-static void assert_holds_everything(const char *path)
+static void assert_holds_everything(const char *path, int minor_version)
 {
     swv_profile *profile;
     assert_int_equal(swv_profile_open(path, &profile, NULL), 0);
@@ -179,27 +204,34 @@ static void assert_holds_everything(const char *path)
     for (uint32_t i = 1; i < count_of(profile, SAMPLES); i++)
         print_sample(out, profile, sample_at(profile, i));
     assert_int_equal(fclose(out), 0);
-    assert_string_equal(text, everything);
+    char expected[sizeof everything + sizeof added_in_1_1];
+    stpcpy(stpcpy(expected, everything), minor_version ? added_in_1_1 : "");
+    assert_string_equal(text, expected);
+    assert_int_equal(profile->minor_version, minor_version);
     free(text);
     swv_profile_destroy(profile);
 }
 
-static void the_frozen_file_gives_all_that_was_put_in(void **state)
+static void the_frozen_files_give_all_that_was_put_in(void **state)
 {
     (void)state;
-    assert_holds_everything(FROZEN);
+    assert_holds_everything(FROZEN("1.0"), 0);
+    assert_holds_everything(FROZEN("1.1"), 1);
 }
 
 static void so_do_a_new_file_and_a_copy(void **state)
 {
     (void)state;
     assert_int_equal(write_everything("new.swv"), 0);
-    assert_holds_everything("new.swv");
-    swv_profile *profile;
-    assert_int_equal(swv_profile_open(FROZEN, &profile, NULL), 0);
-    assert_int_equal(swv_profile_save(profile, "copy.swv", NULL, NULL), 0);
-    assert_holds_everything("copy.swv");
-    swv_profile_destroy(profile);
+    assert_holds_everything("new.swv", 1);
+    for (int minor = 0; minor <= 1; minor++) {
+        swv_profile *profile;
+        assert_int_equal(swv_profile_open(minor ? FROZEN("1.1") : FROZEN("1.0"), &profile, NULL),
+                         0);
+        assert_int_equal(swv_profile_save(profile, "copy.swv", NULL, NULL), 0);
+        assert_holds_everything("copy.swv", minor);
+        swv_profile_destroy(profile);
+    }
 }
 
 static uint64_t leb128(const uint8_t **at)
@@ -221,7 +253,7 @@ static char *list_records(const uint8_t *file, size_t file_size)
     char strings[64][16] = {""}, *text;
     size_t string_count = 1, size;
     FILE *out = open_memstream(&text, &size);
-    assert_memory_equal(file, "\x89\x53\x57\x56\x0d\x0a\x1a\x0a\x01\x00", 10);
+    assert_memory_equal(file, "\x89\x53\x57\x56\x0d\x0a\x1a\x0a\x01", 9);
     for (const uint8_t *at = file + 10, *end; at < file + file_size; at = end) {
         uint64_t crc = crc32_z(0, file, (size_t)(at - file));
         uint64_t tag = leb128(&at), length = leb128(&at);
@@ -264,9 +296,21 @@ static void the_frozen_file_is_as_the_page_says(void **state)
         "\n12:\n13:swv end\n",
     };
     size_t size;
-    char *file = read_file(FROZEN, &size), *text = list_records((uint8_t *)file, size);
+    char *file = read_file(FROZEN("1.0"), &size), *text = list_records((uint8_t *)file, size);
     for (size_t i = 0; i < ARRAY_LENGTH(records); i++)
         assert_contains(text, records[i]);
+    free(text);
+    free(file);
+}
+
+static void so_are_the_additions_of_1_1(void **state)
+{
+    (void)state;
+    size_t size;
+    char *file = read_file(FROZEN("1.1"), &size), *text = list_records((uint8_t *)file, size);
+    assert_int_equal(file[9], 1);
+    assert_contains(text, "\n3: $g $c.lua 20 0 1024 $ 18364758544493064720 1\n");
+    assert_contains(text, " 21 0 1 0 0 0 25\n5: 1 16\n");
     free(text);
     free(file);
 }
@@ -276,9 +320,10 @@ int main(int argc, char **argv)
     if (argc > 1)
         return write_everything(argv[1]);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_frozen_file_gives_all_that_was_put_in),
+        cmocka_unit_test(the_frozen_files_give_all_that_was_put_in),
         cmocka_unit_test(so_do_a_new_file_and_a_copy),
         cmocka_unit_test(the_frozen_file_is_as_the_page_says),
+        cmocka_unit_test(so_are_the_additions_of_1_1),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

@@ -18,7 +18,8 @@
     X(int, vm_register, (const swv_vm_desc *desc, swv_vm **out), (desc, out), -ENOSYS) \
     X(int, vm_unregister, (swv_vm *vm), (vm), -ENOSYS) \
     X(int, fiber_register, (const void *start, size_t length), (start, length), -ENOSYS) \
-    X(int, fiber_unregister, (const void *start), (start), -ENOSYS)
+    X(int, fiber_unregister, (const void *start), (start), -ENOSYS) \
+    X(int, vm_try_unregister, (swv_vm *vm), (vm), -ENOSYS)
 /* clang-format on */
 
 #define SWVI_DECLARE_CALL(result, name, parameters, ...) result swvi_##name parameters;

@@ -80,7 +80,7 @@ bool swvi_writing(void)
 
 int swvi_write_begin(bool may_wait)
 {
-    if (swvi_reading())
+    if (may_wait && swvi_reading())
         return -EDEADLK;
     for (;;) {
         uintptr_t owner = 0;

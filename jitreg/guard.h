@@ -20,7 +20,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether this thread is inside a read, and so must not write. */
+/* Whether this thread is inside a read, and so must not wait for a writer. */
 bool swvi_reading(void);
 
 /* Whether this thread is inside a write. That includes a handler that has interrupted a write. */

@@ -22,6 +22,9 @@ static _Atomic unsigned serials[SWV_MAX_VMS];
 /* A slot stays taken through the grace period after its VM is unlinked. */
 static _Atomic bool taken[SWV_MAX_VMS];
 
+/* What is left of that grace period, if swv_vm_try_unregister began it; else 0. */
+static swvi_grace graces[SWV_MAX_VMS];
+
 static _Atomic unsigned slots_used;
 static unsigned last_serial;
 
@@ -115,13 +118,19 @@ int swvi_vm_register(const swv_vm_desc *theirs, swv_vm **out)
     return slot < 0 ? slot : 0;
 }
 
+static int slot_of(const swv_vm *vm)
+{
+    size_t slot = ((uintptr_t)vm - (uintptr_t)vms) / sizeof *vm;
+    return slot < SWV_MAX_VMS && vm == &vms[slot] ? (int)slot : -EINVAL;
+}
+
 int swvi_vm_unregister(swv_vm *vm)
 {
     if (!vm)
         return 0;
-    size_t slot = ((uintptr_t)vm - (uintptr_t)vms) / sizeof *vm;
-    if (slot >= SWV_MAX_VMS || vm != &vms[slot])
-        return -EINVAL;
+    int slot = slot_of(vm);
+    if (slot < 0)
+        return slot;
     int error = swvi_write_begin(true);
     if (error)
         return error;
@@ -131,6 +140,26 @@ int swvi_vm_unregister(swv_vm *vm)
         return -EINVAL;
     note_overrides(vm);
     swvi_grace_wait();
+    atomic_store(&taken[slot], false);
+    return 0;
+}
+
+/* Other writers need not be excluded: they leave a slot alone for as long as it is taken. */
+int swvi_vm_try_unregister(swv_vm *vm)
+{
+    if (!vm)
+        return 0;
+    int slot = slot_of(vm);
+    if (slot < 0)
+        return slot;
+    if (atomic_exchange(&serials[slot], 0)) {
+        note_overrides(vm);
+        graces[slot] = SWVI_GRACE_BEGIN;
+    }
+    if (!graces[slot])
+        return -EINVAL;
+    if (!swvi_grace_poll(&graces[slot]))
+        return -EAGAIN;
     atomic_store(&taken[slot], false);
     return 0;
 }

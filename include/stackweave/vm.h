@@ -68,12 +68,19 @@ typedef struct swv_vm swv_vm;
 /*
  * Copies desc and its ranges. out may be NULL. Returns 0, -EINVAL, -EEXIST (identity), -ENOSPC
  * (SWV_MAX_VMS or SWV_MAX_VM_RANGES), -EAGAIN, or -EDEADLK (this thread is inside a capture).
- * It does not allocate, and with SWV_VM_NO_WAIT it is signal-safe.
+ * It does not allocate. With SWV_VM_NO_WAIT it is signal-safe, and works inside a capture too.
  */
 SWV_API int swv_vm_register(const swv_vm_desc *desc, swv_vm **out);
 
 /* Waits until none of the VM's callbacks is running. Returns 0, -EINVAL or -EDEADLK. */
 SWV_API int swv_vm_unregister(swv_vm *vm);
+
+/*
+ * The same without waiting, so it is signal-safe. From the first call on, new captures do not ask
+ * the VM. Returns 0, -EINVAL, or -EAGAIN: a callback may still be running, so call this again
+ * later.
+ */
+SWV_API int swv_vm_try_unregister(swv_vm *vm);
 
 /* Reading the physical stack. Index 0 is the innermost frame. */
 

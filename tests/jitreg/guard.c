@@ -212,6 +212,35 @@ static void a_handler_need_not_wait_for_a_writer(void **state)
     finish_other();
 }
 
+static int count_call(swv_walk *walk, void *calls)
+{
+    (void)walk;
+    ++*(int *)calls;
+    return 0;
+}
+
+static void a_vm_comes_and_goes_inside_a_read_if_it_does_not_wait(void **state)
+{
+    (void)state;
+    int calls = 0;
+    swv_vm *vm;
+    swv_vm_desc desc = {
+        .size = sizeof desc, .flags = SWV_VM_NO_WAIT, .walk = count_call, .user = &calls};
+    for (int round = 1; round <= 2 * SWV_MAX_VMS; round++) {
+        struct swvi_read read;
+        swvi_read_begin(&read);
+        assert_int_equal(swv_vm_register(&desc, &vm), 0);
+        capture();
+        assert_int_equal(swv_vm_try_unregister(vm), -EAGAIN);
+        capture();
+        assert_int_equal(calls, round);
+        assert_int_equal(swv_vm_try_unregister(vm), -EAGAIN);
+        swvi_read_end(&read);
+        assert_int_equal(swv_vm_try_unregister(vm), 0);
+        assert_int_equal(swv_vm_try_unregister(vm), -EINVAL);
+    }
+}
+
 /* It can write, its grace periods end, and its memory comes back. */
 static void act_as_child(void)
 {
@@ -279,6 +308,7 @@ int main(void)
         cmocka_unit_test(removal_waits_for_running_callbacks),
         cmocka_unit_test(a_write_inside_a_read_is_refused),
         cmocka_unit_test(a_handler_need_not_wait_for_a_writer),
+        cmocka_unit_test(a_vm_comes_and_goes_inside_a_read_if_it_does_not_wait),
         cmocka_unit_test(a_fork_child_forgets_other_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,6 +23,7 @@
 
 #define TIME_LIMIT_NS (5 * NS_PER_SECOND)
 #define ANSWERS_FD 3
+#define NAP_US 200
 
 /* What the child writes for each VM. A calibration of `size` bytes follows. */
 struct answer {
@@ -143,7 +144,7 @@ int swvi_calibrator_start(struct swvi_calibrator *calibrator, const char *path, 
     return 0;
 }
 
-void swvi_calibrator_enforce_limit(const struct swvi_calibrator *calibrator)
+static void enforce_limit(const struct swvi_calibrator *calibrator)
 {
     if (calibrator->child && swvi_clock_ns(CLOCK_MONOTONIC) > calibrator->deadline_ns)
         kill(calibrator->child, SIGKILL);
@@ -184,15 +185,33 @@ void swvi_calibrator_collect(struct swvi_calibrator *calibrator)
     calibrator->child = 0;
 }
 
+void swvi_calibrator_poll(struct swvi_calibrator *calibrator)
+{
+    if (calibrator->child && waitpid(calibrator->child, NULL, WNOHANG) != 0)
+        swvi_calibrator_collect(calibrator);
+    enforce_limit(calibrator);
+}
+
 void swvi_calibrator_wait(struct swvi_calibrator *calibrator)
 {
-    if (!calibrator->child)
-        return;
-    while (waitpid(calibrator->child, NULL, WNOHANG) == 0) {
-        swvi_calibrator_enforce_limit(calibrator);
-        usleep(200);
+    for (swvi_calibrator_poll(calibrator); calibrator->child; swvi_calibrator_poll(calibrator))
+        usleep(NAP_US);
+}
+
+bool swvi_calibrator_finds_vm(struct swvi_calibrator *calibrator)
+{
+    for (swvi_calibrator_poll(calibrator); calibrator->child; swvi_calibrator_poll(calibrator)) {
+        struct answer first;
+        if (pread(calibrator->answers, &first, sizeof first, 0) == sizeof first) {
+            swvi_finding_tidy(&first.finding);
+            return swvi_hosts[first.finding.host]->calibrate != NULL;
+        }
+        usleep(NAP_US);
     }
-    swvi_calibrator_collect(calibrator);
+    for (size_t i = 0; i < calibrator->count; i++)
+        if (calibrator->vms[i].calibration || calibrator->vms[i].finding.result == -ESRCH)
+            return true;
+    return false;
 }
 
 void swvi_calibrator_release(struct swvi_calibrator *calibrator)

@@ -29,14 +29,20 @@ struct swvi_calibrator {
  */
 int swvi_calibrator_start(struct swvi_calibrator *calibrator, const char *path, pid_t owner);
 
-/* Kills the child if it is past its time limit. The caller must still wait for it. */
-void swvi_calibrator_enforce_limit(const struct swvi_calibrator *calibrator);
+/*
+ * Whether the file holds a VM that is calibrated, or may yet be. This waits until the child has
+ * looked at the file's symbols, which is the first thing that it does.
+ */
+bool swvi_calibrator_finds_vm(struct swvi_calibrator *calibrator);
 
 /* For a caller that has itself waited for the child: reads the results. */
 void swvi_calibrator_collect(struct swvi_calibrator *calibrator);
 
 /* Waits for the child within its time limit, and reads the results. */
 void swvi_calibrator_wait(struct swvi_calibrator *calibrator);
+
+/* The same if the child has ended. Otherwise it only kills a child that is past its limit. */
+void swvi_calibrator_poll(struct swvi_calibrator *calibrator);
 
 /* Frees the results. */
 void swvi_calibrator_release(struct swvi_calibrator *calibrator);

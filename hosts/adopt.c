@@ -14,12 +14,14 @@
 enum state {
     FREE,
     CHANGING, /* only the thread that made it so may touch the slot */
-    REGISTERED
+    REGISTERED,
+    LEAVING /* its module is gone, but a capture may still be in one of its callbacks */
 };
 
 /* The VMs that this copy of the library has attached. */
 static struct slot {
     _Atomic int state;
+    uintptr_t bias; /* as in the instance, which another thread may unmap */
     const struct swvi_host *host;
     struct swvi_fingerprint fingerprint; /* of no length for the executable, which never leaves */
     struct swvi_instance *instance;      /* mapped, since a handler cannot call malloc */
@@ -141,7 +143,7 @@ static int fill(struct slot *slot, const struct swvi_calibration *calibration, u
     slot->fingerprint = is_executable ? (struct swvi_fingerprint){0} : calibration->fingerprint;
     slot->instance = (struct swvi_instance *)memory;
     slot->data_size = calibration->size;
-    slot->instance->bias = bias;
+    slot->instance->bias = slot->bias = bias;
     memcpy(slot->instance->data, calibration->data, calibration->size);
     int result = register_vm(slot);
     if (result < 0)
@@ -155,10 +157,24 @@ int swvi_adopt(const struct swvi_calibration *calibration, size_t size, uintptr_
 {
     if (!is_sound(calibration, size))
         return -EINVAL;
-    for (struct slot *slot = slots; slot < slots + SWV_MAX_VMS; slot++)
-        if (claim(slot, FREE))
-            return fill(slot, calibration, bias);
-    return -ENOSPC;
+    bool all_released = swvi_release_unloaded();
+    int result = -ENOSPC;
+    for (struct slot *slot = slots; slot < slots + SWV_MAX_VMS; slot++) {
+        if (claim(slot, FREE)) {
+            result = fill(slot, calibration, bias);
+            break;
+        }
+    }
+    return result == -ENOSPC && !all_released ? -EAGAIN : result;
+}
+
+bool swvi_is_adopted(const swv_module *module)
+{
+    for (const struct slot *slot = slots; slot < slots + SWV_MAX_VMS; slot++)
+        if (slot->state == REGISTERED && slot->bias == module->bias &&
+            swvi_fingerprint_fits(&slot->fingerprint, module))
+            return true;
+    return false;
 }
 
 const char *swvi_adopt_failure(int error)
@@ -168,36 +184,47 @@ const char *swvi_adopt_failure(int error)
                               : "it cannot be registered";
 }
 
-static bool is_loaded(const struct slot *slot)
+/* Where a sandbox lets us read nothing, a read that fails shows nothing. */
+static bool is_gone(const struct slot *slot)
 {
     const struct swvi_fingerprint *fingerprint = &slot->fingerprint;
     uint8_t bytes[sizeof fingerprint->bytes];
-    return !fingerprint->length ||
-           (swvi_read_wild(&(struct swvi_memory){0}, bytes,
-                           slot->instance->bias + fingerprint->address, fingerprint->length) &&
-            memcmp(bytes, fingerprint->bytes, fingerprint->length) == 0);
+    if (!fingerprint->length)
+        return false;
+    if (!swvi_read_wild(&(struct swvi_memory){0}, bytes, slot->bias + fingerprint->address,
+                        fingerprint->length))
+        return swvi_can_read_wild();
+    return memcmp(bytes, fingerprint->bytes, fingerprint->length) != 0;
 }
 
-/* Returns whether the VM is still registered. */
-static bool unregister_if_gone(struct slot *slot)
+/* Takes a claimed slot as far towards being free as it can go now. Returns its next state. */
+static enum state leave(struct slot *slot)
 {
-    if (is_loaded(slot) || swv_vm_unregister(slot->vm) < 0)
-        return true;
+    int result = swv_vm_try_unregister(slot->vm);
+    if (result < 0)
+        return result == -EAGAIN ? LEAVING : REGISTERED;
+    slot->vm = NULL;
     /* Another thread may just have loaded it there again, and been told that it is attached. */
-    int result = -ENOENT;
-    while (is_loaded(slot) && (result = register_vm(slot)) == -EAGAIN)
-        continue;
-    return result == 0;
+    result = is_gone(slot) ? -ENOENT : register_vm(slot);
+    return result == 0 ? REGISTERED : result == -EAGAIN ? LEAVING : FREE;
 }
 
-void swvi_release_unloaded(void)
+bool swvi_release_unloaded(void)
 {
+    bool is_done = true;
     for (struct slot *slot = slots; slot < slots + SWV_MAX_VMS; slot++) {
-        if (!claim(slot, REGISTERED))
-            continue;
-        if (unregister_if_gone(slot))
-            slot->state = REGISTERED;
+        enum state next;
+        if (claim(slot, LEAVING))
+            next = leave(slot);
+        else if (claim(slot, REGISTERED))
+            next = is_gone(slot) ? leave(slot) : REGISTERED;
         else
+            continue;
+        is_done &= next != LEAVING;
+        if (next == FREE)
             release(slot);
+        else
+            slot->state = next;
     }
+    return is_done;
 }

@@ -10,17 +10,30 @@
 
 #include "base/loader.h"
 
+/* A second in all. What is in the way may be a capture of this very thread, which never ends. */
+#define MOST_NAPS 10000
+#define NAP_NS 100000
+
+static int adopt_patiently(const struct swvi_calibration *calibration, uintptr_t bias)
+{
+    int result = -EAGAIN;
+    for (int naps = 0; naps < MOST_NAPS; naps++) {
+        if (result == -EAGAIN)
+            result = swvi_adopt(calibration, swvi_calibration_size(calibration), bias);
+        if (result != -EAGAIN && swvi_release_unloaded())
+            break;
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    }
+    return result;
+}
+
 static void adopt_and_report(struct swvi_finding *finding,
                              const struct swvi_calibration *calibration,
                              const struct swvi_binary *binary, void *user)
 {
     const struct swvi_attachment *how = user;
     if (calibration) {
-        swvi_release_unloaded();
-        size_t size = swvi_calibration_size(calibration);
-        int result;
-        while ((result = swvi_adopt(calibration, size, binary->module.bias)) == -EAGAIN)
-            nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        int result = adopt_patiently(calibration, binary->module.bias);
         if (result < 0 && result != -EEXIST) {
             finding->result = result;
             snprintf(finding->reason, sizeof finding->reason, "%s", swvi_adopt_failure(result));

@@ -6,6 +6,8 @@
 #ifndef SWV_HOSTS_CALIBRATION_H
 #define SWV_HOSTS_CALIBRATION_H
 
+#include <string.h>
+
 #include "hosts/host.h"
 
 /* Bytes of a module that tell its build from any other: its build ID, or else some of its code. */
@@ -14,6 +16,16 @@ struct swvi_fingerprint {
     uint64_t length;
     uint8_t bytes[32];
 };
+
+/* False if the module's build ID shows that it is another build. */
+static inline bool swvi_fingerprint_fits(const struct swvi_fingerprint *fingerprint,
+                                         const swv_module *module)
+{
+    size_t most = sizeof fingerprint->bytes;
+    size_t length = module->build_id_size < most ? module->build_id_size : most;
+    return !length || (fingerprint->length == length &&
+                       memcmp(fingerprint->bytes, module->build_id, length) == 0);
+}
 
 /* All that is needed to attach one build of a VM. It holds no pointer, so it may be copied. */
 struct swvi_calibration {
@@ -67,16 +79,19 @@ uint64_t swvi_calibration_sum(const struct swvi_calibration *calibration);
 /*
  * Attaches the VM of a calibration that lies within `size` bytes, given the bias of its module
  * here. It yields frames only while that build is at that address. Returns 0, -EINVAL (it is not a
- * calibration by this version), -EEXIST (already attached), -EAGAIN (try later), -ENOMEM, -ENOSPC
- * or -EDEADLK (called from a callback). Signal-safe.
+ * calibration by this version), -EEXIST (already attached), -EAGAIN (try later), -ENOMEM or
+ * -ENOSPC. It begins with swvi_release_unloaded. Signal-safe.
  */
 int swvi_adopt(const struct swvi_calibration *calibration, size_t size, uintptr_t bias);
 
+/* Whether this copy of the library has adopted a VM in the module. Signal-safe. */
+bool swvi_is_adopted(const swv_module *module);
+
 /*
- * Unregisters the VMs whose modules have been unloaded, which frees their places. It waits for
- * their running callbacks, so it is not for a handler.
+ * Unregisters the VMs whose modules have been unloaded, which frees their places. Returns false if
+ * a capture is in the way, and it must be called again. Signal-safe.
  */
-void swvi_release_unloaded(void);
+bool swvi_release_unloaded(void);
 
 /* How to tell users of an error from swvi_adopt. */
 const char *swvi_adopt_failure(int error);

@@ -26,9 +26,10 @@ struct swvi_image {
     struct swvi_ring *ring;
     struct swvi_reader *reader;
     struct swvi_feed feed;
-    uint64_t put_off_ns; /* since when its samples have been left in the ring, or 0 */
+    struct swvi_image_vms *vms; /* NULL if none are sought */
     struct swvi_hello hello;
     swv_module *first_modules; /* they point into the hello */
+    size_t first_module_count;
 };
 
 void swvi_images_note(struct swvi_images *images, const char *format, ...)
@@ -44,48 +45,17 @@ void swvi_images_note(struct swvi_images *images, const char *format, ...)
     free(text);
 }
 
-/*
- * The agent looks only at the exported symbols of libraries, since it starts in every process. So
- * those in which it found nothing are examined here too, once for all processes.
- */
-static bool was_searched(const struct swvi_image *image, const swv_module *module)
-{
-    for (size_t i = 0; i < image->hello.vms.count; i++)
-        if (image->hello.vms.found[i].bias == module->bias)
-            return true;
-    return module->bias == image->hello.vms.executable_bias;
-}
-
-/* A relative path is tried from the process's present folder, and then from its first one. */
-static void locate(const struct swvi_image *image, const char *name, char *path, size_t size)
-{
-    snprintf(path, size, "%s", name);
-    if (*name == '/')
-        return;
-    char through_proc[2 * PATH_MAX];
-    snprintf(through_proc, sizeof through_proc, "/proc/%d/cwd/%s", image->pid, name);
-    if (!realpath(through_proc, path))
-        snprintf(path, size, "%s/%s", image->hello.directory, name);
-}
-
 static void on_module(const swv_module *module, void *user)
 {
     struct swvi_image *image = user;
-    bool has_file = strchr(module->path, '/'); /* the vDSO has none */
-    if (image->all->native_only || !has_file || was_searched(image, module))
-        return;
-    char path[2 * PATH_MAX];
-    locate(image, module->path, path, sizeof path);
-    struct swvi_vm_owner owner = {.pid = image->pid, .mailbox = &image->ring->mailbox};
-    memcpy(owner.name, image->hello.name, sizeof owner.name);
-    swvi_vms_add_module(&image->all->vms, image->all->writer, &owner, module, path);
+    swvi_image_vms_note_sampled(image->vms, module);
 }
 
 /* Returns their number, or 0 if the list is damaged. */
 static size_t unpack_first_modules(struct swvi_image *image)
 {
     struct swvi_first_modules *first = &image->hello.first;
-    if (!first->count || first->count > ARRAY_LENGTH(first->modules) || image->first_modules ||
+    if (!first->count || first->count > ARRAY_LENGTH(first->modules) ||
         !(image->first_modules = calloc(first->count, sizeof *image->first_modules)))
         return 0;
     first->paths[sizeof first->paths - 1] = 0;
@@ -109,15 +79,16 @@ static int on_sample(const swv_sample *sample, void *user)
 {
     struct swvi_image *image = user;
     if (!image->feed.process) {
-        size_t count = unpack_first_modules(image);
         struct swvi_process_desc desc = {.pid = image->replaced ? 0 : image->pid,
                                          .directory = image->hello.directory,
                                          .started = image->hello.started,
                                          .first_modules = image->first_modules,
-                                         .first_module_count = count,
+                                         .first_module_count = image->first_module_count,
                                          .moved = &image->ring->moved};
         image->feed.process = swvi_process_open(image->all->resolver, &desc);
     }
+    image->feed.more_stack_flags =
+        swvi_image_vms_were_unread(image->vms, sample) ? SWV_STACK_VM_UNREAD : 0;
     return image->feed.process ? swvi_feed_sample(sample, &image->feed) : -ENOMEM;
 }
 
@@ -142,6 +113,12 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
     for (; *last; last = &(*last)->next)
         (*last)->replaced |= (*last)->pid == pid;
     *last = image;
+    image->first_module_count = unpack_first_modules(image);
+    if (!images->native_only) {
+        image->vms = swvi_vms_greet(&images->vms, images->writer, hello, pid, ring);
+        for (size_t i = 0; i < image->first_module_count; i++)
+            swvi_image_vms_note_first(image->vms, &image->first_modules[i]);
+    }
     if (!images->keeper)
         images->keeper = swvi_keeper_start();
     if (!swvi_keeper_add(images->keeper, pid, ring))
@@ -155,11 +132,8 @@ void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ri
     struct swvi_images *images = user;
     images->greeted++;
     int error = hello->sampler_error;
-    if (!error && ring && add_image(images, hello, pid, ring)) {
-        if (!images->native_only)
-            swvi_vms_greet(&images->vms, images->writer, hello);
+    if (!error && ring && add_image(images, hello, pid, ring))
         return;
-    }
     const char *why = error == -EFBIG    ? "its limit on file size (ulimit -f) is under 9 MB"
                       : error == -EAGAIN ? "it could get no timer; raise `ulimit -i`"
                       : error == -EBUSY  ? "it runs a sampler of its own"
@@ -185,6 +159,7 @@ static void add_stats(swv_sampler_stats *sum, const struct swvi_image *image)
 static void drain(struct swvi_image *image)
 {
     image->ring->beats++;
+    swvi_image_vms_read_loads(image->vms);
     int error = swvi_reader_drain(image->reader, on_sample, image);
     if (!image->all->error)
         image->all->error = error;
@@ -210,8 +185,7 @@ static void drop(struct swvi_image **place)
     swvi_keeper_remove(image->all->keeper, image->ring);
     note_filter(image);
     add_stats(&image->all->ended, image);
-    swvi_vms_poll(&image->all->vms, image->all->writer); /* for an answer in its last moments */
-    swvi_vms_forget(&image->all->vms, &image->ring->mailbox);
+    swvi_image_vms_end(image->vms);
     swvi_feed_release(&image->feed);
     swvi_reader_free(image->reader);
     munmap(image->ring, sizeof *image->ring);
@@ -221,29 +195,31 @@ static void drop(struct swvi_image **place)
 
 /*
  * Naming the first samples in a module can take a second, and a calibration that ended meanwhile
- * would wait all that time to be handed in. So its process's samples stay in the ring for a moment.
+ * would wait all that time to be handed in. So samples stay in the rings for a moment.
  */
-static bool is_put_off(struct swvi_image *image)
+static bool is_put_off(struct swvi_images *images)
 {
     uint64_t now_ns = swvi_clock_ns(CLOCK_MONOTONIC);
-    if (!image->put_off_ns)
-        image->put_off_ns = now_ns;
-    int error = swvi_reader_read_modules(image->reader, image);
-    swvi_vms_poll(&image->all->vms, image->all->writer);
-    if (!error && swvi_vms_is_calibrating(&image->all->vms, &image->ring->mailbox) &&
-        now_ns - image->put_off_ns < MOST_PUT_OFF_NS)
+    if (!images->put_off_ns)
+        images->put_off_ns = now_ns;
+    if (swvi_vm_files_are_busy(&images->vms.files) && now_ns - images->put_off_ns < MOST_PUT_OFF_NS)
         return true;
-    image->put_off_ns = 0;
+    images->put_off_ns = 0;
     return false;
 }
 
 void swvi_images_drain(struct swvi_images *images)
 {
-    swvi_vms_poll(&images->vms, images->writer); /* also for processes that are gone */
+    for (struct swvi_image *image = images->live; image; image = image->next) {
+        swvi_image_vms_read_loads(image->vms);
+        swvi_reader_read_modules(image->reader, image); /* an error comes again in the drain */
+    }
+    swvi_vms_poll(&images->vms);
+    bool put_off = is_put_off(images);
     for (struct swvi_image **place = &images->live; *place;) {
         /* Asked first, so that the drain is sure to find its last sample. */
         bool gone = (*place)->replaced || (kill((*place)->pid, 0) && errno == ESRCH);
-        if (gone || !is_put_off(*place))
+        if (gone || !put_off)
             drain(*place);
         if (gone)
             drop(place);
@@ -287,6 +263,6 @@ void swvi_images_close(struct swvi_images *images)
     }
     swvi_keeper_stop(images->keeper);
     images->keeper = NULL;
-    swvi_vms_close(&images->vms, images->writer);
+    swvi_vms_close(&images->vms);
     swvi_notes_clear(&images->notes);
 }

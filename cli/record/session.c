@@ -128,7 +128,7 @@ static void reap(struct swvi_session *session)
             session->relay.stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
         if (WIFSTOPPED(status) || WIFCONTINUED(status))
             continue;
-        if (swvi_vms_child_ended(&session->images.vms, child))
+        if (swvi_vm_files_child_ended(&session->images.vms.files, child))
             continue;
         session->ended_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
         if (child != session->command)

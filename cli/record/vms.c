@@ -1,191 +1,202 @@
 #include "cli/record/vms.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "cli/calibrator.h"
+#include "base/hash_table.h"
+#include "cli/record/vm_signs.h"
 #include "runtime/agent/mailbox.h"
 
-struct swvi_late_file {
-    struct swvi_late_file *next;
-    struct stat status;
-    pid_t owner; /* with whose rights it is examined */
-    int error;   /* that kept the calibrator from starting */
-    struct swvi_calibrator calibrator;
-};
-
-struct swvi_late_module {
-    struct swvi_late_module *next;
-    struct swvi_late_file *file;
-    struct swvi_vm_owner owner;
-    uintptr_t bias;
-    struct swvi_fingerprint build_id; /* of no length if it has none */
-    bool retried;
-    size_t vm; /* the one of the file's that is in hand */
-    struct swvi_outbox outbox;
+/* A module of one image that holds a VM which the agent did not attach, or that may hold one. */
+struct late {
+    struct late *next;
+    struct swvi_vm_file *file;
+    swv_module module; /* it points into this struct */
+    uint8_t build_id[32];
+    uint64_t loaded_ns;  /* or 0, if that is not known */
+    uint64_t adopted_ns; /* or 0, until the agent says so */
+    bool was_missed;     /* a sample has lacked the VM's frames */
+    bool was_read;       /* or had them, so the program may have attached the VM itself */
+    bool retried, is_posted;
+    size_t vm;       /* the one of the file's that is in hand */
+    uint32_t ticket; /* of its parcel */
     char path[];
 };
 
-/* A build may run hundreds of Perl scripts, which must not crowd out the line that matters. */
-#define MOST_NAMES_AN_OUTCOME 8
-
-struct line {
-    char text[512];
+struct swvi_image_vms {
+    struct swvi_image_vms *next;
+    struct swvi_vms *all;
+    pid_t pid;
+    char name[RING_NAME_BYTES], *directory;
+    struct swvi_ring *ring; /* NULL once the image is gone */
+    struct swvi_outbox outbox;
+    int hindrance; /* the mailbox's, when the image ended */
+    uint32_t loads_read;
+    size_t searched_count;
+    uintptr_t searched[SWV_MAX_VMS + 1]; /* biases of the modules that the agent has dealt with */
+    struct table known;                  /* the ids of the modules that need no new search */
+    struct late *open, *closed;          /* under way, oldest first; and adopted */
+    uint64_t last_adopted_ns;
+    struct table last_missed; /* for a thread, its last stack's hash if that was unread, or 0 */
 };
 
-static struct line outcome_of(const struct swvi_finding *finding)
+struct swvi_image_vms *swvi_vms_greet(struct swvi_vms *vms, struct swvi_writer *writer,
+                                      const struct swvi_hello *hello, pid_t pid,
+                                      struct swvi_ring *ring)
 {
-    struct line line;
-    const char *in = *finding->file ? " in " : "";
-    if (finding->result == 0)
-        snprintf(line.text, sizeof line.text, ": %s was read", finding->name);
-    else if (finding->result == -ENOSYS)
-        snprintf(line.text, sizeof line.text,
-                 ": %s is not supported, so only its native frames show", finding->name);
-    else if (finding->result == -ESRCH)
-        snprintf(line.text, sizeof line.text,
-                 ": %s%s%s was found too late, so its frames show only if the program attached it",
-                 finding->name, in, finding->file);
-    else
-        snprintf(line.text, sizeof line.text,
-                 ": %s%s%s was refused, so only its native frames show: %s", finding->name, in,
-                 finding->file, finding->reason);
-    return line;
-}
-
-static struct line describe(const struct swvi_vms *vms, const char *process,
-                            const struct swvi_finding *finding)
-{
-    struct line outcome = outcome_of(finding), line;
-    snprintf(line.text, sizeof line.text, NOTE_OF_VM "%.20s%.450s", process, outcome.text);
-    if (!swvi_notes_hold(&vms->notes, line.text) &&
-        swvi_notes_ending(&vms->notes, outcome.text) >= MOST_NAMES_AN_OUTCOME)
-        snprintf(line.text, sizeof line.text, NOTE_OF_VM "other programs%.450s", outcome.text);
-    return line;
-}
-
-static void say_unsearched(struct swvi_vms *vms, struct swvi_writer *writer, const char *path,
-                           int error)
-{
-    struct line line;
-    snprintf(line.text, sizeof line.text, "%.300s could not be searched for a VM: %s.",
-             basename(path), strerror(-error));
-    if (swvi_notes_ending(&vms->notes, strrchr(line.text, ':')) < MOST_NAMES_AN_OUTCOME)
-        swvi_notes_add(&vms->notes, writer, line.text);
-}
-
-static void say(struct swvi_vms *vms, struct swvi_writer *writer, const char *process,
-                const struct swvi_finding *finding)
-{
-    swvi_notes_add(&vms->notes, writer, describe(vms, process, finding).text);
-}
-
-void swvi_vms_greet(struct swvi_vms *vms, struct swvi_writer *writer,
-                    const struct swvi_hello *hello)
-{
+    vms->lines.writer = writer;
     for (size_t i = 0; i < hello->vms.count; i++)
-        say(vms, writer, hello->name, &hello->vms.found[i]);
-}
-
-static void start(struct swvi_late_file *file, const char *path, pid_t owner)
-{
-    swvi_calibrator_release(&file->calibrator);
-    file->owner = owner;
-    file->error = swvi_calibrator_start(&file->calibrator, path, owner);
-}
-
-/* NULL, with errno set, if it cannot be had. */
-static struct swvi_late_file *file_at(struct swvi_vms *vms, const char *path, pid_t owner)
-{
-    struct stat status;
-    if (stat(path, &status))
+        swvi_vm_lines_say(&vms->lines, hello->name, &hello->vms.found[i]);
+    struct swvi_image_vms *image = malloc(sizeof *image);
+    char *directory = strdup(hello->directory);
+    if (!image || !directory) {
+        free(image);
+        free(directory);
         return NULL;
-    struct swvi_late_file *file = vms->files;
-    for (; file; file = file->next)
-        if (file->status.st_dev == status.st_dev && file->status.st_ino == status.st_ino &&
-            memcmp(&file->status.st_ctim, &status.st_ctim, sizeof status.st_ctim) == 0)
-            return file;
-    file = malloc(sizeof *file);
-    if (!file)
-        return NULL;
-    *file = (struct swvi_late_file){.next = vms->files, .status = status};
-    vms->files = file;
-    start(file, path, owner);
-    return file;
+    }
+    *image = (struct swvi_image_vms){
+        .next = vms->images, .all = vms, .pid = pid, .directory = directory, .ring = ring};
+    memcpy(image->name, hello->name, sizeof image->name);
+    image->searched[image->searched_count++] = hello->vms.executable_bias;
+    for (size_t i = 0; i < hello->vms.count; i++)
+        image->searched[image->searched_count++] = hello->vms.found[i].bias;
+    vms->images = image;
+    return image;
 }
 
-void swvi_vms_add_module(struct swvi_vms *vms, struct swvi_writer *writer,
-                         const struct swvi_vm_owner *owner, const swv_module *module,
-                         const char *path)
+/* A relative path is tried from the process's present folder, and then from its first one. */
+static void locate(const struct swvi_image_vms *image, const char *name, char *path, size_t size)
 {
-    size_t path_size = strlen(path) + 1, most = sizeof vms->modules->build_id.bytes;
-    struct swvi_late_file *file = file_at(vms, path, owner->pid);
-    struct swvi_late_module *late = file ? malloc(sizeof *late + path_size) : NULL;
-    if (!late) {
-        say_unsearched(vms, writer, path, -errno);
+    snprintf(path, size, "%s", name);
+    if (*name == '/')
         return;
-    }
-    *late = (struct swvi_late_module){.file = file, .owner = *owner, .bias = module->bias};
-    memcpy(late->path, path, path_size);
-    late->build_id.length = module->build_id_size < most ? module->build_id_size : most;
-    if (late->build_id.length)
-        memcpy(late->build_id.bytes, module->build_id, late->build_id.length);
-    struct swvi_late_module **last = &vms->modules;
-    while (*last)
-        last = &(*last)->next;
-    *last = late;
+    char through_proc[2 * PATH_MAX];
+    snprintf(through_proc, sizeof through_proc, "/proc/%d/cwd/%s", image->pid, name);
+    if (!realpath(through_proc, path))
+        snprintf(path, size, "%s/%s", image->directory, name);
 }
 
-bool swvi_vms_is_calibrating(const struct swvi_vms *vms, const struct swvi_mailbox *mailbox)
+static bool is_known(const struct swvi_image_vms *image, const swv_module *module)
 {
-    for (const struct swvi_late_module *late = vms->modules; late; late = late->next)
-        if (late->owner.mailbox == mailbox && late->file->calibrator.child)
+    for (size_t i = 0; i < image->searched_count; i++)
+        if (image->searched[i] == module->bias)
             return true;
-    return false;
+    return swvi_table_get(&image->known, module->id, 0) != NULL;
 }
 
-bool swvi_vms_child_ended(struct swvi_vms *vms, pid_t child)
+/* If there is no memory, the module is only searched once more. */
+static void make_known(struct swvi_image_vms *image, const swv_module *module)
 {
-    for (struct swvi_late_file *file = vms->files; file; file = file->next) {
-        if (file->calibrator.child == child) {
-            swvi_calibrator_collect(&file->calibrator);
-            return true;
-        }
+    if (!swvi_table_get(&image->known, module->id, 0))
+        swvi_table_add(&image->known, module->id, 0, image);
+}
+
+static struct late *new_late(struct swvi_vm_file *file, const swv_module *module, const char *path)
+{
+    size_t path_size = strlen(path) + 1;
+    struct late *late = malloc(sizeof *late + path_size);
+    if (!late)
+        return NULL;
+    *late = (struct late){.file = file, .module = *module};
+    late->module.path = memcpy(late->path, path, path_size);
+    late->module.build_id = late->build_id;
+    if (module->build_id_size > sizeof late->build_id)
+        late->module.build_id_size = sizeof late->build_id;
+    if (module->build_id_size)
+        memcpy(late->build_id, module->build_id, late->module.build_id_size);
+    return late;
+}
+
+/*
+ * The agent looks only at exported symbols, since it runs in every process. Where it has seen no
+ * VM among those, a file is examined only if it has more. Returns 0 or a negative errno value.
+ */
+static int search(struct swvi_image_vms *image, const swv_module *module, bool may_export_vm,
+                  uint64_t loaded_ns)
+{
+    struct late **last = &image->open;
+    for (; *last; last = &(*last)->next)
+        if ((*last)->module.id == module->id)
+            return 0;
+    char path[2 * PATH_MAX];
+    locate(image, module->path, path, sizeof path);
+    struct swvi_vm_file *file = swvi_vm_file_at(&image->all->files, path);
+    if (!file)
+        return -errno;
+    if (may_export_vm || !file->is_stripped) {
+        *last = new_late(file, module, path);
+        if (!*last)
+            return -ENOMEM;
+        (*last)->loaded_ns = loaded_ns;
+        if (!file->owner)
+            swvi_vm_file_examine(file, path, image->pid);
     }
-    return false;
+    make_known(image, module);
+    return 0;
+}
+
+/* A failure is told only if a sample lands in the module, which has it searched again. */
+void swvi_image_vms_note_first(struct swvi_image_vms *image, const swv_module *module)
+{
+    if (image && !is_known(image, module))
+        search(image, module, false, 0);
+}
+
+/* A VM that comes back to an address may have lost its place meanwhile, so it is sent again. */
+static void note_load(struct swvi_image_vms *image, struct swvi_load *load)
+{
+    load->path[sizeof load->path - 1] = 0;
+    if (load->build_id_size > sizeof load->build_id)
+        return;
+    swv_module module = swvi_module_of_load(load);
+    if (load->is_attached)
+        make_known(image, &module);
+    else if (load->exports_vm || !is_known(image, &module))
+        search(image, &module, load->exports_vm, load->time_ns);
+}
+
+/* A module whose entry was written over before it was read is left for a sample to find. */
+void swvi_image_vms_read_loads(struct swvi_image_vms *image)
+{
+    if (!image)
+        return;
+    const struct swvi_loads *loads = &image->ring->loads;
+    uint32_t count = loads->count;
+    if (count - image->loads_read > RING_LOADS)
+        image->loads_read = count - RING_LOADS;
+    for (; image->loads_read != count; image->loads_read++) {
+        struct swvi_load load = loads->entries[image->loads_read % RING_LOADS];
+        atomic_thread_fence(memory_order_acquire);
+        if (loads->count - image->loads_read < RING_LOADS)
+            note_load(image, &load);
+    }
+}
+
+void swvi_image_vms_note_sampled(struct swvi_image_vms *image, const swv_module *module)
+{
+    if (!image || !strchr(module->path, '/')) /* the vDSO has no file */
+        return;
+    swvi_image_vms_read_loads(image);
+    int error = is_known(image, module) ? 0 : search(image, module, true, 0);
+    if (error)
+        swvi_vm_lines_say_unsearched(&image->all->lines, module->path, error);
 }
 
 /* A file is examined again if that failed for a cause that may not hold for this process. */
-static bool awaits_calibrator(struct swvi_late_module *late)
+static bool awaits_calibrator(const struct swvi_image_vms *image, struct late *late)
 {
-    struct swvi_late_file *file = late->file;
-    const struct swvi_calibrator *calibrator = &file->calibrator;
+    struct swvi_vm_file *file = late->file;
+    struct swvi_calibrator *calibrator = &file->calibrator;
+    swvi_calibrator_poll(calibrator);
     bool owner_was_gone = calibrator->count && calibrator->vms[0].finding.result == -ESRCH &&
-                          file->owner != late->owner.pid;
-    if ((file->error || owner_was_gone) && late->owner.mailbox && !late->retried) {
+                          file->owner != image->pid;
+    if ((file->error || owner_was_gone) && image->ring && !late->retried) {
         late->retried = true;
-        start(file, late->path, late->owner.pid);
+        swvi_vm_file_examine(file, late->path, image->pid);
     }
     return calibrator->child != 0;
-}
-
-static bool mailbox_is_in_use(const struct swvi_vms *vms, const struct swvi_late_module *late)
-{
-    for (const struct swvi_late_module *other = vms->modules; other; other = other->next)
-        if (other != late && other->owner.mailbox == late->owner.mailbox &&
-            other->outbox.calibration)
-            return true;
-    return false;
-}
-
-static bool is_same_build(const struct swvi_late_module *late,
-                          const struct swvi_calibration *calibration)
-{
-    const struct swvi_fingerprint *loaded = &late->build_id, *examined = &calibration->fingerprint;
-    return !loaded->length || (loaded->length == examined->length &&
-                               memcmp(loaded->bytes, examined->bytes, loaded->length) == 0);
 }
 
 static bool fail(struct swvi_finding *finding, int result, const char *reason)
@@ -196,75 +207,194 @@ static bool fail(struct swvi_finding *finding, int result, const char *reason)
 }
 
 /* Returns false while the process has not answered. Otherwise the finding says how it went. */
-static bool deliver(const struct swvi_vms *vms, struct swvi_late_module *late,
+static bool deliver(struct swvi_image_vms *image, struct late *late,
                     const struct swvi_calibration *calibration, struct swvi_finding *finding)
 {
-    if (!is_same_build(late, calibration))
+    if (!swvi_fingerprint_fits(&calibration->fingerprint, &late->module))
         return fail(finding, -ESTALE, "its file has been replaced since it was loaded");
-    /* A forked worker has its parent's VMs already, and may end before it can say so. */
-    if (!late->owner.mailbox)
-        return swvi_notes_hold(&vms->notes, describe(vms, late->owner.name, finding).text) ||
-               fail(finding, -ESRCH, "the process ended first");
-    if (!late->outbox.calibration && mailbox_is_in_use(vms, late))
+    if (!image->ring && (image->hindrance == -ENOSPC || image->hindrance == -ENOMEM))
+        return fail(finding, image->hindrance, swvi_adopt_failure(image->hindrance));
+    if (!image->ring)
+        return fail(finding, -ESRCH, "the process ended first");
+    struct swvi_mailbox *mailbox = &image->ring->mailbox;
+    if (!late->is_posted) {
+        int error = swvi_outbox_post(&image->outbox, mailbox, calibration, late->module.bias,
+                                     &late->ticket);
+        late->is_posted = !error;
+        if (error)
+            return error != -EAGAIN && fail(finding, error, swvi_adopt_failure(error));
+    }
+    struct swvi_answer answer;
+    if (!swvi_outbox_hear(&image->outbox, mailbox, late->ticket, &answer))
         return false;
-    late->outbox.calibration = calibration;
-    late->outbox.bias = late->bias;
-    int answer = swvi_outbox_poll(&late->outbox, late->owner.mailbox);
-    if (answer == MAILBOX_NO_ANSWER)
-        return false;
-    late->outbox = (struct swvi_outbox){0};
-    return answer == 0 || answer == -EEXIST || fail(finding, answer, swvi_adopt_failure(answer));
+    late->is_posted = false;
+    if (answer.result)
+        return fail(finding, -EINVAL, swvi_adopt_failure(-EINVAL));
+    image->last_adopted_ns = late->adopted_ns = answer.time_ns;
+    return true;
+}
+
+/*
+ * A process may end before it adopts a VM. That is worth a line only if samples went without the
+ * VM, and no other process of its name has had it: the samples' marks tell the rest.
+ */
+static void say(const struct swvi_image_vms *image, const struct late *late,
+                const struct swvi_finding *finding)
+{
+    struct swvi_vm_lines *lines = &image->all->lines;
+    struct swvi_finding if_read = *finding;
+    if_read.result = 0;
+    bool ended_first = finding->result == -ESRCH;
+    if (ended_first && late->was_read)
+        swvi_vm_lines_say(lines, image->name, &if_read);
+    else if (!ended_first ||
+             (late->was_missed && !swvi_vm_lines_hold(lines, image->name, &if_read)))
+        swvi_vm_lines_say(lines, image->name, finding);
 }
 
 /* Returns whether all has been said of the module. */
-static bool advance(struct swvi_vms *vms, struct swvi_writer *writer, struct swvi_late_module *late)
+static bool advance(struct swvi_image_vms *image, struct late *late)
 {
-    if (awaits_calibrator(late))
+    if (awaits_calibrator(image, late))
         return false;
     if (late->file->error)
-        say_unsearched(vms, writer, late->path, late->file->error);
+        swvi_vm_lines_say_unsearched(&image->all->lines, late->path, late->file->error);
     const struct swvi_calibrator *calibrator = &late->file->calibrator;
     for (; late->vm < calibrator->count; late->vm++) {
         const struct swvi_calibrated *vm = &calibrator->vms[late->vm];
         struct swvi_finding finding = vm->finding;
-        if (vm->calibration && !deliver(vms, late, vm->calibration, &finding))
+        if (vm->calibration && !deliver(image, late, vm->calibration, &finding))
             return false;
-        say(vms, writer, late->owner.name, &finding);
+        /* What is said then depends on the samples, so it must wait for the last of them. */
+        if (finding.result == -ESRCH && image->ring)
+            return false;
+        say(image, late, &finding);
     }
     return true;
 }
 
-void swvi_vms_poll(struct swvi_vms *vms, struct swvi_writer *writer)
+static void advance_each(struct swvi_image_vms *image)
 {
-    for (struct swvi_late_module **place = &vms->modules; *place;) {
-        struct swvi_late_module *late = *place;
-        swvi_calibrator_enforce_limit(&late->file->calibrator);
-        if (advance(vms, writer, late)) {
-            *place = late->next;
-            free(late);
-        } else {
+    for (struct late **place = &image->open, *late; (late = *place);) {
+        if (!advance(image, late)) {
             place = &late->next;
+            continue;
+        }
+        *place = late->next;
+        if (late->adopted_ns) {
+            late->next = image->closed;
+            image->closed = late;
+        } else {
+            free(late);
         }
     }
 }
 
-void swvi_vms_forget(struct swvi_vms *vms, const struct swvi_mailbox *mailbox)
+/* Answers are heard in the order of their parcels, which need not be that of the modules. */
+static void advance_all(struct swvi_image_vms *image)
 {
-    for (struct swvi_late_module *late = vms->modules; late; late = late->next)
-        if (late->owner.mailbox == mailbox)
-            late->owner.mailbox = NULL;
+    if (image->ring)
+        swvi_outbox_send(&image->outbox, &image->ring->mailbox);
+    uint32_t heard;
+    do {
+        heard = image->outbox.heard;
+        advance_each(image);
+    } while (image->outbox.heard != heard);
 }
 
-void swvi_vms_close(struct swvi_vms *vms, struct swvi_writer *writer)
+static void free_image(struct swvi_image_vms *image)
 {
-    for (struct swvi_late_file *file = vms->files; file; file = file->next)
-        swvi_calibrator_wait(&file->calibrator);
-    swvi_vms_poll(vms, writer);
-    while (vms->files) {
-        struct swvi_late_file *file = vms->files;
-        vms->files = file->next;
-        swvi_calibrator_release(&file->calibrator);
-        free(file);
+    for (struct late *late = image->closed, *next; late; late = next) {
+        next = late->next;
+        free(late);
     }
-    swvi_notes_clear(&vms->notes);
+    swvi_table_free(&image->known);
+    for (size_t i = 0; i < image->last_missed.index.count; i++)
+        free(image->last_missed.entries[i].value);
+    swvi_table_free(&image->last_missed);
+    free(image->directory);
+    free(image);
+}
+
+void swvi_vms_poll(struct swvi_vms *vms)
+{
+    for (struct swvi_image_vms **place = &vms->images, *image; (image = *place);) {
+        advance_all(image);
+        if (image->ring || image->open) {
+            place = &image->next;
+        } else {
+            *place = image->next;
+            free_image(image);
+        }
+    }
+}
+
+static bool lacks_vm(struct late *late, const swv_sample *sample)
+{
+    if ((late->adopted_ns && sample->time_ns >= late->adopted_ns) ||
+        sample->time_ns < late->loaded_ns)
+        return false;
+    enum swvi_vm_sign sign = swvi_vm_sign(sample->stack, &late->module);
+    late->was_read |= sign == VM_SIGN_READ;
+    if (sign != VM_SIGN_UNREAD || !swvi_calibrator_finds_vm(&late->file->calibrator))
+        return false;
+    late->was_missed = true;
+    return true;
+}
+
+static uint64_t hash_stack(const swv_stack *stack)
+{
+    uint64_t hash = 0;
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
+        hash = swvi_hash(hash, frame->pc + (frame->vm != NULL));
+    return hash | 1;
+}
+
+/* A thread that ends sends its last stack again, with the time of its end. */
+static bool repeats_unread(struct swvi_image_vms *image, const swv_sample *sample, bool is_unread)
+{
+    uint64_t *last = swvi_table_get(&image->last_missed, sample->tid, 0);
+    if (!last && is_unread && (last = calloc(1, sizeof *last)) &&
+        !swvi_table_add(&image->last_missed, sample->tid, 0, last)) {
+        free(last);
+        return false;
+    }
+    if (!last || (!*last && !is_unread))
+        return false;
+    uint64_t hash = hash_stack(sample->stack);
+    bool repeats = *last == hash;
+    *last = is_unread || repeats ? hash : 0;
+    return repeats;
+}
+
+bool swvi_image_vms_were_unread(struct swvi_image_vms *image, const swv_sample *sample)
+{
+    if (!image)
+        return false;
+    if (image->open) /* the answer may have come since the last poll, and before this sample */
+        advance_all(image);
+    bool unread = false;
+    for (struct late *late = image->open; late; late = late->next)
+        unread |= lacks_vm(late, sample);
+    if (sample->time_ns < image->last_adopted_ns)
+        for (struct late *late = image->closed; late; late = late->next)
+            unread |= lacks_vm(late, sample);
+    return repeats_unread(image, sample, unread) || unread;
+}
+
+void swvi_image_vms_end(struct swvi_image_vms *image)
+{
+    if (!image)
+        return;
+    advance_all(image); /* for an answer in its last moments */
+    image->hindrance = image->ring->mailbox.hindrance;
+    image->ring = NULL;
+}
+
+void swvi_vms_close(struct swvi_vms *vms)
+{
+    swvi_vm_files_wait(&vms->files);
+    swvi_vms_poll(vms);
+    swvi_vm_files_free(&vms->files);
+    swvi_notes_clear(&vms->lines.notes);
 }

@@ -73,7 +73,7 @@ enum {
     SWV_STACK_VM_LOST = 1 << 1,    /* a VM's records could not be read: any frames may be missing */
     SWV_STACK_UNPLACED = 1 << 2,   /* it holds SWV_FRAME_UNPLACED frames, after all others */
     SWV_STACK_SCANNED = 1 << 3,    /* it holds SWV_FRAME_SCANNED frames */
-    SWV_STACK_VM_UNREAD = 1 << 4   /* in profiles: a VM that was not yet attached had frames here */
+    SWV_STACK_VM_UNREAD = 1 << 4   /* in recordings: it ran in a VM that was not yet attached */
 };
 
 /* A captured stack. It lives in the buffer, and later versions may add fields at the end. */

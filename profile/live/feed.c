@@ -37,7 +37,7 @@ int swvi_feed_sample(const swv_sample *sample, void *user)
                                    .thread_name = sample->thread_name,
                                    .time_ns = sample->time_ns,
                                    .weight = sample->weight,
-                                   .stack_flags = sample->stack->flags,
+                                   .stack_flags = sample->stack->flags | feed->more_stack_flags,
                                    .end = sample->stack->end,
                                    .activity = sample->stack->activity,
                                    .labels = labels,

@@ -12,6 +12,7 @@ struct swvi_feed {
     struct swvi_writer *writer;
     struct swvi_process *process;
     const char *process_name;
+    uint32_t more_stack_flags; /* for the next sample, beside those of its capture */
     swv_frame *frames;
     size_t frame_capacity;
     struct swvi_source_stack resolved;

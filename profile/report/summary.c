@@ -22,8 +22,8 @@ struct summary {
 
 /* Periods by each way in which a stack can fall short. */
 struct shortfalls {
-    uint64_t ends[SWV_END_UNKNOWN + 1];
-    uint64_t scanned, vm_lost, vm_trimmed, unplaced;
+    uint64_t ends[SWV_END_UNKNOWN + 1], ends_in_unread_vm;
+    uint64_t scanned, vm_lost, vm_trimmed, vm_unread, unplaced;
     uint64_t activities[ACTIVITY_COUNT];
 };
 
@@ -34,8 +34,13 @@ static void count_shortfalls(const swv_profile *profile, struct shortfalls *coun
         const struct sample *sample = sample_at(profile, i);
         const struct stack *stack = stack_at(profile, sample->stack);
         int end = stack->end && stack->end < SWV_END_UNKNOWN ? stack->end : SWV_END_UNKNOWN;
-        counts->ends[stack->flags & SWV_STACK_SCANNED ? SWV_END_NO_UNWIND_DATA : end] +=
-            sample->weight;
+        end = stack->flags & SWV_STACK_SCANNED ? SWV_END_NO_UNWIND_DATA : end;
+        bool unread = stack->flags & SWV_STACK_VM_UNREAD;
+        if (unread && end == SWV_END_NO_UNWIND_DATA) /* the VM would have described that code */
+            counts->ends_in_unread_vm += sample->weight;
+        else
+            counts->ends[end] += sample->weight;
+        counts->vm_unread += unread ? sample->weight : 0;
         counts->scanned += stack->flags & SWV_STACK_SCANNED ? sample->weight : 0;
         counts->vm_lost += stack->flags & SWV_STACK_VM_LOST ? sample->weight : 0;
         counts->vm_trimmed += stack->flags & SWV_STACK_VM_TRIMMED ? sample->weight : 0;
@@ -140,8 +145,10 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
     const char *separator = "; the rest ended early: ";
     for (int end = SWV_END_ROOT + 1; end <= SWV_END_UNKNOWN; end++)
         print_share(stream, &separator, counts->ends[end], whole, swv_end_name(end));
+    print_share(stream, &separator, counts->ends_in_unread_vm, whole, "VM not yet read");
 
     separator = "\nMarked:   ";
+    print_share(stream, &separator, counts->vm_unread, whole, "in a VM that was not yet read");
     print_share(stream, &separator, counts->vm_lost, whole, "with VM frames lost");
     print_share(stream, &separator, counts->vm_trimmed, whole, "lack their innermost VM frames");
     print_share(stream, &separator, counts->unplaced, whole, "with VM frames unplaced");

@@ -16,7 +16,7 @@
 
 #include "base/util.h"
 #include "runtime/agent/launch.h"
-#include "runtime/agent/mailbox.h"
+#include "runtime/agent/loads.h"
 #include "runtime/agent/modules.h"
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/vms.h"
@@ -26,7 +26,6 @@
 
 static struct swvi_invitation invitation;
 static struct swvi_hello hello;
-static struct swvi_inbox inbox;
 static struct swvi_ring *own_ring;
 static pid_t own_pid;
 static bool follows_forks;
@@ -177,21 +176,16 @@ static void send_hello(int connection, int ring_fd)
     sendmsg(connection, &message, MSG_NOSIGNAL);
 }
 
-/* In the handler: takes the VMs that the recorder has calibrated since the last sample. */
-static void adopt_late_vms(struct swvi_ring *ring)
-{
-    swvi_inbox_poll(&inbox, &ring->mailbox);
-}
-
 static void begin_sampling(int connection, bool just_forked)
 {
-    inbox = (struct swvi_inbox){0};
     int ring_fd = create_ring();
+    if (ring_fd >= 0 && !(invitation.sampling.capture_flags & SWV_CAPTURE_NATIVE_ONLY))
+        swvi_loads_begin(own_ring);
     struct swvi_run_desc run = {.ring = own_ring,
                                 .sampling = invitation.sampling,
                                 .has_recorder = true,
                                 .just_forked = just_forked,
-                                .before_capture = adopt_late_vms};
+                                .before_capture = swvi_loads_take_mail};
     if (ring_fd >= 0 && !swvi_sampler_offer_to_1_0())
         own_ring->troubles |= SWV_TROUBLE_OLD_LABELS;
     hello.sampler_error = ring_fd < 0 ? ring_fd : swvi_sampler_service()->begin(&run);
@@ -210,6 +204,7 @@ static void after_fork_in_child(void)
     if (follows_forks)
         own_pid = getpid();
     own_ring = NULL;
+    swvi_loads_after_fork();
     ring_users = 0;
     int connection = follows_forks ? connect_to_recorder() : -1;
     if (connection >= 0)
@@ -236,7 +231,7 @@ void swvi_agent_inspect_and_exit(int fd)
 /* After the sampler's own handler, which clears the parent's state. */
 static void register_fork_handler(void)
 {
-    pthread_atfork(NULL, NULL, after_fork_in_child);
+    pthread_atfork(swvi_loads_before_fork, NULL, after_fork_in_child);
 }
 
 int swvi_agent_start_recording(const char *invitation_text)
@@ -279,6 +274,7 @@ void swvi_agent_stop_recording(void)
         *mapped_ring = NULL;
     while (ring_users)
         swvi_nap_us(50);
+    swvi_loads_end();
     munmap(own_ring, sizeof *own_ring);
     own_ring = NULL;
 }

@@ -1,4 +1,6 @@
 /*
+ * What the agent does as the program loads an object. It tells the recorder of it: see loads.h.
+ *
  * A plugin that is loaded with RTLD_DEEPBIND finds the C library's functions before the agent's. So
  * its imports are redirected as it is loaded, and its threads are followed like any others.
  *
@@ -11,6 +13,7 @@
 
 #include "base/util.h"
 #include "runtime/agent/agent.h"
+#include "runtime/agent/loads.h"
 #include "runtime/signals/hooks.h"
 
 /*
@@ -53,7 +56,9 @@ __attribute__((visibility("default"))) void __gmon_start__(void);
 void __gmon_start__(void)
 {
     int saved_errno = errno;
+    uintptr_t caller = (uintptr_t)__builtin_return_address(0);
     if (hook_count)
-        swvi_hooks_rebind_one((uintptr_t)__builtin_return_address(0), hooks, hook_count);
+        swvi_hooks_rebind_one(caller, hooks, hook_count);
+    swvi_loads_note(caller);
     errno = saved_errno;
 }

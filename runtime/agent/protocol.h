@@ -52,6 +52,18 @@ struct swvi_first_modules {
     char paths[8192];
 };
 
+/* The result points into the entry. */
+static inline swv_module swvi_module_of_load(const struct swvi_load *load)
+{
+    return (swv_module){.id = load->id,
+                        .start = load->start,
+                        .end = load->end,
+                        .bias = load->bias,
+                        .path = load->path,
+                        .build_id = load->build_id,
+                        .build_id_size = load->build_id_size};
+}
+
 /* The VMs that the program began with. */
 struct swvi_first_vms {
     uint32_t count;
@@ -60,7 +72,7 @@ struct swvi_first_vms {
 };
 
 /* Change it with the hello, the invitation or the mailbox. */
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 /*
  * One message for each process image, with the descriptor of its ring. An upgrade during a run

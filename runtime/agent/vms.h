@@ -1,4 +1,4 @@
-/* Attaching the VMs that the program begins with. Later ones come through the mailbox. */
+/* Attaching the VMs that the program begins with. For later ones, see loads.h. */
 #ifndef SWV_RUNTIME_AGENT_VMS_H
 #define SWV_RUNTIME_AGENT_VMS_H
 

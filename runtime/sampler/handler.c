@@ -30,8 +30,6 @@ static bool capture(struct swvi_run_state *run, const struct event *event, void 
                     uint64_t now_ns, uint64_t weight)
 {
     const struct swvi_sampling *sampling = &run->desc.sampling;
-    if (run->desc.before_capture)
-        run->desc.before_capture(run->desc.ring);
     swv_capture_options options = {.size = sizeof options,
                                    .flags = sampling->capture_flags,
                                    .unwinder = sampling->unwinder,
@@ -73,6 +71,9 @@ static void sample(struct swvi_run_state *run, const struct event *event, uint64
                    uint32_t least_weight)
 {
     struct swvi_meter *meter = &event->self->meter;
+    /* First, so that a sample's time tells whether a VM had been adopted for it. */
+    if (run->desc.before_capture)
+        run->desc.before_capture(run->desc.ring);
     uint64_t start_ns = swvi_clock_ns(CLOCK_MONOTONIC);
     meter->carried += weight;
     if (is_put_off(run, meter, start_ns, least_weight))

@@ -18,7 +18,9 @@
 #define RING_CHUNKS 128
 #define RING_CHUNK_BYTES (64U * 1024)
 #define RING_CHUNK_HELD 0x80000000U
-#define RING_MAILBOX_BYTES (32U * 1024)
+#define RING_MAILBOX_BYTES (256U * 1024)
+#define RING_ANSWERS 32
+#define RING_LOADS 512
 #define RING_NAME_BYTES 16
 #define RING_PATH_BYTES 4096
 
@@ -33,8 +35,27 @@ struct swvi_sampling {
 /* The way back, from the recorder to its agent: see runtime/agent/mailbox.h. */
 struct swvi_mailbox {
     _Atomic uint32_t sent, taken; /* bytes, counted for ever; each side releases its own count */
-    _Atomic int32_t answer;       /* to the last message, or MAILBOX_NO_ANSWER */
+    _Atomic uint32_t answered;    /* parcels, likewise */
+    _Atomic int32_t hindrance;    /* the error that has kept the next one from being adopted */
+    struct swvi_answer {
+        int64_t result;
+        uint64_t time_ns;
+    } answers[RING_ANSWERS];
     unsigned char bytes[RING_MAILBOX_BYTES];
+};
+
+/* A module that the program has loaded: see runtime/agent/loads.h. */
+struct swvi_load {
+    uint64_t time_ns;
+    uint64_t id, start, end, bias; /* as in swv_module */
+    uint8_t exports_vm, is_attached;
+    uint8_t build_id_size, build_id[32];
+    char path[245];
+};
+
+struct swvi_loads {
+    _Atomic uint32_t count; /* for ever, so the newest entries take the place of the oldest */
+    struct swvi_load entries[RING_LOADS];
 };
 
 struct swvi_ring {
@@ -53,8 +74,10 @@ struct swvi_ring {
      */
     _Atomic uint32_t used[RING_CHUNKS];
 
+    /* Only with a recorder. */
+    struct swvi_event_table events;
     struct swvi_mailbox mailbox;
-    struct swvi_event_table events; /* only with a recorder */
+    struct swvi_loads loads;
 
     _Alignas(4096) unsigned char chunks[RING_CHUNKS][RING_CHUNK_BYTES];
 };

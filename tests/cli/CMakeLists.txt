@@ -18,6 +18,11 @@ target_compile_definitions(test_cli_vms PRIVATE C_COMPILER="${CMAKE_C_COMPILER}"
 add_executable(vm_loader vm_loader.c)
 add_dependencies(test_cli_vms vm_loader plain_host stackweave-cli)
 
+swv_test(cli_late_vms SOURCES late_vms.c ../support/profiles.c)
+add_executable(late_host late_host.c)
+target_link_libraries(late_host PRIVATE stackweave-core)
+add_dependencies(test_cli_late_vms late_host stackweave-cli)
+
 # What these test is in the agent, which is never sanitized.
 if(NOT STACKWEAVE_SANITIZE)
   add_executable(launcher launcher.c)

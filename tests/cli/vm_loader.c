@@ -7,19 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/agent/protocol.h"
-
-/* The agent's ring in this process, or NULL. */
-static const struct swvi_ring *find_ring(void)
-{
-    FILE *maps = fopen("/proc/self/maps", "r");
-    uintptr_t found = 0;
-    for (char line[512]; maps && !found && fgets(line, sizeof line, maps);)
-        if (strstr(line, "memfd:stackweave"))
-            found = strtoul(line, NULL, 16);
-    if (maps)
-        fclose(maps);
-    return (const struct swvi_ring *)found;
-}
+#include "tests/cli/own_ring.h"
 
 static void spin_for_drains(void (*spin)(void), const struct swvi_ring *ring, uint32_t drains)
 {

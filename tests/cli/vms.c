@@ -84,12 +84,13 @@ static void a_vm_that_only_a_symbol_table_names_is_found(void **state)
     assert_true(report_holds("", "vm_loader: Lua 5.2 in hidden.so was refused"));
 }
 
+/* Without the usual start-up code, the agent does not see it come, and a sample must find it. */
 static void a_library_whose_file_is_gone_is_said_to_be_unsearched(void **state)
 {
     (void)state;
-    make_library("gone.so", "__attribute__((constructor)) static void start(void) {\n"
-                            "    unlink(\"gone.so\");\n"
-                            "}");
+    make_library("gone.so -nostartfiles", "__attribute__((constructor)) static void start(void) {\n"
+                                          "    unlink(\"gone.so\");\n"
+                                          "}");
     run_expecting(0, RECORD "-- " LOADER "spin ./gone.so");
     assert_true(report_holds("", "gone.so could not be searched for a VM: No such file"));
 }

@@ -19,7 +19,7 @@
 /* Several times what the mailbox holds, and of an odd size. The walk needs both of its ends. */
 struct __attribute__((packed)) paper_build {
     uint64_t run;
-    char filling[6 * RING_MAILBOX_BYTES + 3];
+    char filling[3 * RING_MAILBOX_BYTES + 3];
     char script[sizeof paper_facts.script];
 };
 
@@ -131,13 +131,16 @@ static int deliver(const struct swvi_calibration *calibration, uintptr_t bias)
     /* The counts are about to wrap around. */
     static struct swvi_mailbox mailbox = {.sent = UINT32_MAX - 4, .taken = UINT32_MAX - 4};
     static struct swvi_inbox inbox = {.taken = UINT32_MAX - 4};
-    struct swvi_outbox outbox = {.calibration = calibration, .bias = bias};
-    int answer = MAILBOX_NO_ANSWER;
-    for (int round = 0; round < 10 && answer == MAILBOX_NO_ANSWER; round++) {
+    static struct swvi_outbox outbox;
+    uint32_t ticket;
+    struct swvi_answer answer = {.result = -ETIMEDOUT};
+    assert_int_equal(swvi_outbox_post(&outbox, &mailbox, calibration, bias, &ticket), 0);
+    for (int round = 0; round < 10 && !swvi_outbox_hear(&outbox, &mailbox, ticket, &answer);
+         round++) {
         swvi_inbox_poll(&inbox, &mailbox);
-        answer = swvi_outbox_poll(&outbox, &mailbox);
+        swvi_outbox_send(&outbox, &mailbox);
     }
-    return answer;
+    return (int)answer.result;
 }
 
 static void a_vm_is_calibrated_from_its_file_and_adopted_by_mail(void **unused)
@@ -161,7 +164,7 @@ static void a_vm_is_calibrated_from_its_file_and_adopted_by_mail(void **unused)
     assert_string_equal(script_running_in(library), "fold.paper");
 
     /* Attaching it in the process finds the same VM, so its frames still stand once. */
-    assert_int_equal(deliver(calibration, bias), -EEXIST);
+    assert_int_equal(deliver(calibration, bias), 0);
     assert_int_equal(swv_hosts_attach(NULL), 1);
     assert_string_equal(script_running_in(library), "fold.paper");
     unload(library);
@@ -221,12 +224,13 @@ static void a_damaged_mailbox_harms_neither_side(void **unused)
         struct swvi_parcel parcel = {next_random(&seed) >> round % 64, next_random(&seed)};
         memcpy(mailbox.bytes, &parcel, sizeof parcel);
         mailbox.sent = (uint32_t)(next_random(&seed) >> (32 + round % 32));
-        mailbox.answer = MAILBOX_NO_ANSWER;
+        mailbox.answered = 0;
         swvi_inbox_poll(&inbox, &mailbox);
-        assert_true(mailbox.answer == MAILBOX_NO_ANSWER || mailbox.answer == -EINVAL);
+        assert_true(!mailbox.answered || mailbox.answers[0].result == -EINVAL);
         mailbox.taken = (uint32_t)next_random(&seed);
-        struct swvi_outbox outbox = {.calibration = &empty};
-        assert_int_equal(swvi_outbox_poll(&outbox, &mailbox), MAILBOX_NO_ANSWER);
+        uint32_t ticket;
+        assert_int_equal(swvi_outbox_post(&(struct swvi_outbox){0}, &mailbox, &empty, 0, &ticket),
+                         0);
     }
 }
 

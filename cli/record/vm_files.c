@@ -1,0 +1,87 @@
+#include "cli/record/vm_files.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The file is read and not mapped, so that one which is being written over cannot crash us. */
+static bool is_stripped(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    bool has_symbols = false;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; !has_symbols && (section = elf_nextscn(elf, section));)
+        has_symbols = gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB;
+    elf_end(elf);
+    close(fd);
+    return !has_symbols;
+}
+
+struct swvi_vm_file *swvi_vm_file_at(struct swvi_vm_files *files, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status))
+        return NULL;
+    struct swvi_vm_file *file = files->first;
+    for (; file; file = file->next)
+        if (file->status.st_dev == status.st_dev && file->status.st_ino == status.st_ino &&
+            memcmp(&file->status.st_ctim, &status.st_ctim, sizeof status.st_ctim) == 0)
+            return file;
+    file = malloc(sizeof *file);
+    if (!file)
+        return NULL;
+    /* Merely opening a device can do something. */
+    *file = (struct swvi_vm_file){.next = files->first,
+                                  .status = status,
+                                  .is_stripped = !S_ISREG(status.st_mode) || is_stripped(path)};
+    files->first = file;
+    return file;
+}
+
+void swvi_vm_file_examine(struct swvi_vm_file *file, const char *path, pid_t owner)
+{
+    swvi_calibrator_release(&file->calibrator);
+    file->owner = owner;
+    file->error = swvi_calibrator_start(&file->calibrator, path, owner);
+}
+
+bool swvi_vm_files_are_busy(const struct swvi_vm_files *files)
+{
+    for (const struct swvi_vm_file *file = files->first; file; file = file->next)
+        if (file->calibrator.child)
+            return true;
+    return false;
+}
+
+bool swvi_vm_files_child_ended(struct swvi_vm_files *files, pid_t child)
+{
+    for (struct swvi_vm_file *file = files->first; file; file = file->next) {
+        if (file->calibrator.child == child) {
+            swvi_calibrator_collect(&file->calibrator);
+            return true;
+        }
+    }
+    return false;
+}
+
+void swvi_vm_files_wait(struct swvi_vm_files *files)
+{
+    for (struct swvi_vm_file *file = files->first; file; file = file->next)
+        swvi_calibrator_wait(&file->calibrator);
+}
+
+void swvi_vm_files_free(struct swvi_vm_files *files)
+{
+    while (files->first) {
+        struct swvi_vm_file *file = files->first;
+        files->first = file->next;
+        swvi_calibrator_release(&file->calibrator);
+        free(file);
+    }
+}

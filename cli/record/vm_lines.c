@@ -1,0 +1,64 @@
+#include "cli/record/vm_lines.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+/* A build may run hundreds of Perl scripts, which must not crowd out the line that matters. */
+#define MOST_NAMES_AN_OUTCOME 8
+
+struct line {
+    char text[512];
+};
+
+static struct line outcome_of(const struct swvi_finding *finding)
+{
+    struct line line;
+    const char *in = *finding->file ? " in " : "";
+    if (finding->result == 0)
+        snprintf(line.text, sizeof line.text, ": %s was read", finding->name);
+    else if (finding->result == -ENOSYS)
+        snprintf(line.text, sizeof line.text,
+                 ": %s is not supported, so only its native frames show", finding->name);
+    else if (finding->result == -ESRCH)
+        snprintf(line.text, sizeof line.text,
+                 ": %s%s%s was found too late, so only its native frames show", finding->name, in,
+                 finding->file);
+    else
+        snprintf(line.text, sizeof line.text,
+                 ": %s%s%s was refused, so only its native frames show: %s", finding->name, in,
+                 finding->file, finding->reason);
+    return line;
+}
+
+static struct line describe(const struct swvi_vm_lines *lines, const char *process,
+                            const struct swvi_finding *finding)
+{
+    struct line outcome = outcome_of(finding), line;
+    snprintf(line.text, sizeof line.text, NOTE_OF_VM "%.20s%.450s", process, outcome.text);
+    if (!swvi_notes_hold(&lines->notes, line.text) &&
+        swvi_notes_ending(&lines->notes, outcome.text) >= MOST_NAMES_AN_OUTCOME)
+        snprintf(line.text, sizeof line.text, NOTE_OF_VM "other programs%.450s", outcome.text);
+    return line;
+}
+
+void swvi_vm_lines_say_unsearched(struct swvi_vm_lines *lines, const char *path, int error)
+{
+    struct line line;
+    snprintf(line.text, sizeof line.text, "%.300s could not be searched for a VM: %s.",
+             basename(path), strerror(-error));
+    if (swvi_notes_ending(&lines->notes, strrchr(line.text, ':')) < MOST_NAMES_AN_OUTCOME)
+        swvi_notes_add(&lines->notes, lines->writer, line.text);
+}
+
+void swvi_vm_lines_say(struct swvi_vm_lines *lines, const char *process,
+                       const struct swvi_finding *finding)
+{
+    swvi_notes_add(&lines->notes, lines->writer, describe(lines, process, finding).text);
+}
+
+bool swvi_vm_lines_hold(const struct swvi_vm_lines *lines, const char *process,
+                        const struct swvi_finding *finding)
+{
+    return swvi_notes_hold(&lines->notes, describe(lines, process, finding).text);
+}

@@ -5,6 +5,12 @@
 
 #define MAX_COLLISIONS 256
 
+/* The table of labels of the state that was last seen. */
+struct state_labels {
+    uintptr_t global;
+    uint64_t table;
+};
+
 static uint32_t rotate(uint32_t bits, unsigned count)
 {
     return bits << count | bits >> (32 - count);
@@ -18,7 +24,7 @@ static uint32_t hash_object(uint64_t value)
     return (rotate(high, 19) ^ low) - rotate(low, 13);
 }
 
-/* table[key], or 0. The registry may be in the middle of growing, so the reader must be unsure. */
+/* table[key], or 0. */
 static uint64_t look_up(const struct lj_reader *reader, uint64_t value, uint64_t key)
 {
     uintptr_t at = lj_object(value, LJ_TABLE);
@@ -38,16 +44,21 @@ static uint64_t look_up(const struct lj_reader *reader, uint64_t value, uint64_t
 static bool has_begun_anew(const struct lj_reader *reader, const struct lj_cursor *cursor,
                            uintptr_t origin)
 {
-    uintptr_t bottom = origin ? lj_object(lj_word(reader, cursor->bottom), LJ_FUNCTION) : 0;
+    struct lj_reader unsure = lj_unsure(reader);
+    uintptr_t bottom = origin ? lj_object(lj_word(&unsure, cursor->bottom), LJ_FUNCTION) : 0;
     return bottom && bottom != origin;
 }
 
-static void report_thread(const struct lj_reader *reader, const struct lj_cursor *cursor)
+static void report_thread(const struct lj_reader *reader, struct state_labels *last,
+                          const struct lj_cursor *cursor)
 {
-    uint64_t registry = lj_word(reader, cursor->global + reader->vm->build.registry);
-    uint64_t table = look_up(reader, registry, registry);
+    if (last->global != cursor->global) {
+        struct lj_reader unsure = lj_unsure(reader); /* the registry may be growing */
+        uint64_t registry = lj_word(reader, cursor->global + reader->vm->build.registry);
+        *last = (struct state_labels){cursor->global, look_up(&unsure, registry, registry)};
+    }
     uintptr_t labels =
-        lj_object(look_up(reader, table, lj_tagged(cursor->thread, LJ_THREAD)), LJ_STRING);
+        lj_object(look_up(reader, last->table, lj_tagged(cursor->thread, LJ_THREAD)), LJ_STRING);
     struct {
         struct lj_string string;
         uintptr_t origin;
@@ -74,6 +85,7 @@ static bool has_cframe(const struct lj_reader *reader, int index)
 void swvi_lj_report_labels(swv_walk *walk, void *user)
 {
     const struct lj_reader reader = {.walk = walk, .vm = user}, unsure = lj_unsure(&reader);
+    struct state_labels last = {0};
     uintptr_t reported = 0;
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
         if (!has_cframe(&reader, index))
@@ -82,9 +94,9 @@ void swvi_lj_report_labels(swv_walk *walk, void *user)
         uintptr_t thread = lj_word(&reader, cframe + offsetof(struct lj_cframe, thread));
         /* Until a C frame is on its thread's list, its fields are left from some dead frame. */
         struct lj_cursor cursor;
-        if (thread != reported && swvi_lj_open(&unsure, thread, &cursor) &&
+        if (thread != reported && swvi_lj_open(reported ? &reader : &unsure, thread, &cursor) &&
             swvi_lj_will_reach(&reader, &cursor, cframe)) {
-            report_thread(&unsure, &cursor);
+            report_thread(&reader, &last, &cursor);
             reported = thread;
         }
     }

@@ -84,10 +84,13 @@ struct swvi_host {
     const char *if_refused, *if_absent;
 };
 
-/* A function as a script's text defines it. */
+/*
+ * A function as a script's text defines it. A frame can be that function only if it has the same
+ * first line, and its evidence holds all of the `required` bits and none but `allowed` ones.
+ */
 struct swvi_script_function {
-    int32_t first_line; /* as the VM reports it in a frame */
-    int32_t last_line;  /* INT32_MAX if the text ends inside the function */
+    int32_t first_line;
+    swv_evidence required, allowed;
     const char *name;   /* not ended by a NUL, and valid only during the call */
     size_t name_length; /* 0 if the function has no name */
 };
@@ -100,9 +103,9 @@ struct swvi_naming {
     const char *vm_prefix;
 
     /*
-     * For a VM whose frames have only a hint of a name (SWV_FRAME_NAME_HINT): passes on the
-     * functions that the text defines, in any order. The text may be any bytes, and a NUL follows
-     * it. Returns 0 or -ENOMEM.
+     * For a VM whose frames have only a hint of a name (SWV_FRAME_NAME_HINT) and carry evidence:
+     * passes on the functions that the text defines, in any order. The text may be any bytes, and a
+     * NUL follows it. Returns 0 or -ENOMEM.
      */
     int (*list_functions)(const char *text, size_t size, swvi_script_function_fn *each, void *user);
 

@@ -1,4 +1,4 @@
-/* When and where a process image began, which decides the files that it can have read. */
+/* When and where a process image began, which tells where to look for its files. */
 #ifndef SWV_SYMBOLS_ORIGIN_H
 #define SWV_SYMBOLS_ORIGIN_H
 

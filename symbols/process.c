@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "symbols/maps.h"
+#include "symbols/script_names.h"
 
 struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_process_desc *desc)
 {
@@ -18,7 +19,6 @@ struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_
     process->pid = desc->pid;
     process->first_modules = desc->first_modules;
     process->first_module_count = desc->first_module_count;
-    process->moved = desc->moved;
     process->origin.started = swvi_to_ns(desc->started);
     if (!process->origin.started)
         process->origin = swvi_origin_find(&resolver->pool, desc->pid);
@@ -43,7 +43,7 @@ void swvi_process_free(struct swvi_process *process)
     *link = process->next;
     forget_chains(process);
     swvi_table_free(&process->modules_by_id);
-    swvi_table_free(&process->scripts);
+    swvi_scripts_free(process);
     swvi_pool_free(&process->pool);
     free(process);
 }

@@ -25,16 +25,16 @@ struct swvi_process {
     swv_resolver *resolver;
     pid_t pid;
     struct origin origin;
-    const swv_module *first_modules; /* these three are copied from swvi_process_desc */
+    const swv_module *first_modules; /* these two are copied from swvi_process_desc */
     size_t first_module_count;
-    const _Atomic uint32_t *moved;
     struct module *modules;
     struct table modules_by_id;
     bool maps_read; /* /proc/PID/maps has been read since the last module was added */
 
-    struct pool pool;     /* for what is freed with the process */
-    struct table scripts; /* script_names.c's */
-    uint64_t scripts_disproved;
+    struct pool pool; /* for what is freed with the process */
+
+    struct table scripts, answers; /* script_names.c's, as is the pool */
+    struct pool answer_pool;
 
     struct pool chain_pool; /* holds the chains of tail_calls.c; emptied when a module is added */
     struct table chains;

@@ -15,7 +15,6 @@ struct job {
     struct swvi_process *process;
     struct pool *pool;
     uint32_t options;
-    uint64_t taken_ns;
     struct swvi_source_stack *out;
     bool has_physical_frames; /* the capture has left none out */
 };
@@ -157,7 +156,7 @@ static void resolve_reported(struct job *job, const swv_frame *frame, struct mod
         out.name = swvi_intern(job->pool, "[unknown]");
         out.flags |= SWV_FRAME_NO_SYMBOL;
     }
-    swvi_name_from_script(job->process, frame, job->taken_ns, &out);
+    swvi_name_from_script(job->process, frame, &out);
     emit(job, &out);
 }
 
@@ -345,22 +344,15 @@ struct request {
 static void serve(void *data)
 {
     struct request *request = data;
-    struct job *job = &request->job;
-    /* An outer frame may disprove the script from which inner ones have just been named. */
-    for (bool again = request->count > 0; again;) {
-        uint64_t disproved = job->process->scripts_disproved;
-        job->out->count = 0;
-        resolve_frames(job, request->frames, request->count);
-        again = job->process->scripts_disproved != disproved;
-    }
+    resolve_frames(&request->job, request->frames, request->count);
 }
 
-int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, size_t count,
-                       uint64_t taken_ns, struct swvi_source_stack *out)
+int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
+                 struct swvi_source_stack *out)
 {
     swv_resolver *resolver = process->resolver;
     struct request request = {
-        {process, &resolver->pool, resolver->options.flags, taken_ns, out, false}, frames, count};
+        {process, &resolver->pool, resolver->options.flags, out, false}, frames, count};
     int error = 0;
     out->count = 0;
     swvi_resolver_enter(resolver);
@@ -371,10 +363,4 @@ int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, si
         serve(&request);
     int result = swvi_resolver_leave(resolver);
     return error ? error : result;
-}
-
-int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
-                 struct swvi_source_stack *out)
-{
-    return swvi_resolve_taken(process, frames, count, swvi_clock_ns(CLOCK_MONOTONIC), out);
 }

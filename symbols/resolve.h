@@ -27,7 +27,6 @@ struct swvi_process_desc {
      */
     const swv_module *first_modules; /* every module loaded at the start, or none */
     size_t first_module_count;
-    const _Atomic uint32_t *moved; /* nonzero once the process has changed directory; or NULL */
 };
 
 /* NULL if memory ran out. Closing is optional, and leaves the frames already given valid. */
@@ -51,13 +50,6 @@ struct swvi_source_stack {
  */
 int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
                  struct swvi_source_stack *out);
-
-/*
- * The same for frames that were taken at a known time of CLOCK_MONOTONIC. Scripts are then checked
- * for changes once for a batch of stacks, not for every stack.
- */
-int swvi_resolve_taken(struct swvi_process *process, const swv_frame *frames, size_t count,
-                       uint64_t taken_ns, struct swvi_source_stack *out);
 
 /* Writes one line, with no number. */
 void swvi_source_frame_print(FILE *file, const swv_source_frame *frame);

@@ -1,23 +1,22 @@
-/*
- * A VM keeps only a script's path. The file there now stands for what the VM loaded only if the
- * path has led to it, unchanged, ever since the process image began.
+/* The files that a script's path may stand for. Nothing here says that the VM loaded any of them.
  */
 #ifndef SWV_SYMBOLS_SCRIPT_FILE_H
 #define SWV_SYMBOLS_SCRIPT_FILE_H
 
+#include <limits.h>
+
 #include "symbols/process.h"
 
+#define SWVI_SCRIPT_PLACES 4
+
+/* Writes the path of one of the places. Returns false if that place does not apply. */
+bool swvi_script_path(const struct swvi_process *process, const char *source, int place,
+                      char path[static PATH_MAX]);
+
 /*
- * Returns the script's text with a NUL, to be freed; or NULL if the file may not be the one that
- * the VM loaded. Sets *status to the file's.
+ * Returns the text with a NUL, to be freed, and sets *status; or NULL if the file cannot be read,
+ * is not a regular one, or is larger than 16 MiB.
  */
-char *swvi_script_read(const struct swvi_process *process, const char *source, struct stat *status);
-
-/* Whether the path still leads to the unchanged file for which swvi_script_read gave *status. */
-bool swvi_script_unchanged(const struct swvi_process *process, const char *source,
-                           const struct stat *status);
-
-/* Sets *status for the file that the process would load now. Returns false if there is none. */
-bool swvi_script_stat(const struct swvi_process *process, const char *source, struct stat *status);
+char *swvi_script_read(const char *path, struct stat *status);
 
 #endif

@@ -6,140 +6,197 @@
 #include "hosts/table.h"
 #include "symbols/script_file.h"
 
+enum {
+    MAX_TEXTS = 8, /* of one path; the oldest is forgotten */
+    MAX_ANSWERS = 1 << 16
+};
+
 struct definition {
     uint64_t first_line;
-    int32_t last_line;
+    swv_evidence required, allowed;
     const char *name; /* interned; NULL if it has none */
 };
 
-struct script {
-    const struct definition *definitions; /* NULL for good once the text is in doubt */
-    size_t count;
-    struct stat status; /* of the first file that was seen at its path, or zero */
-    uint64_t checked_ns;
-    bool varies; /* more than one text has had this path */
+/* A file as it was when it was read. */
+struct text {
+    struct text *older;
+    struct stat status;
+    struct pool *pool;
+    VECTOR(struct definition) definitions; /* by first line */
 };
 
-struct listing {
-    struct pool *pool;
-    VECTOR(struct definition) found;
+/* What the definitions that fit a frame say. */
+struct answer {
+    const char *name; /* NULL if they have none, or disagree */
+    bool fits;
+    bool is_alone; /* no text has two that fit, and the texts agree */
+};
+
+struct script {
+    struct text *newest;
 };
 
 static void add_definition(const struct swvi_script_function *function, void *user)
 {
-    struct listing *listing = user;
-    struct definition definition = {(uint64_t)function->first_line, function->last_line, NULL};
+    struct text *text = user;
+    struct definition definition = {(uint64_t)function->first_line, function->required,
+                                    function->allowed, NULL};
     if (function->name_length)
-        definition.name = swvi_intern_bytes(listing->pool, function->name, function->name_length);
-    (void)PUSH(listing->pool, listing->found, definition);
+        definition.name = swvi_intern_bytes(text->pool, function->name, function->name_length);
+    (void)PUSH(text->pool, text->definitions, definition);
 }
 
-static void read_script(struct swvi_process *process, const struct swvi_naming *naming,
-                        const char *source, struct script *script)
+/* Frees the texts after the first `kept`. */
+static void forget_texts(struct text **link, int kept)
 {
-    char *text = swvi_script_read(process, source, &script->status);
-    struct listing listing = {.pool = &process->resolver->pool};
-    if (text &&
-        naming->list_functions(text, (size_t)script->status.st_size, add_definition, &listing) < 0)
-        listing.pool->exhausted = true;
-    struct definition *found = listing.found.items;
-    script->count = listing.found.count;
-    swvi_sort_by_key(found, script->count, sizeof *found);
-    if (script->count)
-        script->definitions = swvi_pool_copy(&process->pool, found, script->count * sizeof *found);
-    free(found);
-    free(text);
+    for (; *link && kept; kept--)
+        link = &(*link)->older;
+    for (struct text *text; (text = *link); free(text)) {
+        *link = text->older;
+        free(text->definitions.items);
+    }
 }
 
-static bool was_written_after(const struct stat *status, uint64_t taken_ns)
+static void read_text(struct pool *pool, const struct swvi_naming *naming, const char *path,
+                      struct script *script)
 {
-    uint64_t age_ns = swvi_clock_ns(CLOCK_MONOTONIC) - taken_ns;
-    return swvi_to_ns(status->st_ctim) > swvi_clock_ns(CLOCK_REALTIME) - age_ns;
+    struct stat status;
+    char *bytes = swvi_script_read(path, &status);
+    struct text *text = bytes ? malloc(sizeof *text) : NULL;
+    if (text) {
+        *text = (struct text){.older = script->newest, .status = status, .pool = pool};
+        if (naming->list_functions(bytes, (size_t)status.st_size, add_definition, text) < 0)
+            pool->exhausted = true;
+        swvi_sort_by_key(text->definitions.items, text->definitions.count,
+                         sizeof(struct definition));
+        script->newest = text;
+        forget_texts(&script->newest, MAX_TEXTS);
+    }
+    free(bytes);
 }
 
-static void check_script(struct swvi_process *process, const char *source, struct script *script,
-                         uint64_t taken_ns)
+static bool was_read(const struct script *script, const struct stat *status)
 {
-    if (script->definitions && swvi_script_unchanged(process, source, &script->status))
-        return;
-    script->definitions = NULL;
-    struct stat now;
-    if (!swvi_script_stat(process, source, &now))
-        return;
-    if (!script->status.st_mode)
-        script->status = now;
-    script->varies = !swvi_same_file(&now, &script->status) || was_written_after(&now, taken_ns);
+    for (const struct text *text = script->newest; text; text = text->older)
+        if (swvi_same_file(&text->status, status))
+            return true;
+    return false;
 }
 
-/* One look at the file answers for every stack that was taken before it. */
-static struct script *script_at(struct swvi_process *process, const struct swvi_naming *naming,
-                                const char *source, uint64_t taken_ns)
+static NOINLINE void read_new_texts(struct swvi_process *process, const struct swvi_naming *naming,
+                                    const char *source, struct script *script)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    for (int place = 0; place < SWVI_SCRIPT_PLACES; place++)
+        if (swvi_script_path(process, source, place, path) && stat(path, &status) == 0 &&
+            !was_read(script, &status))
+            read_text(&process->resolver->pool, naming, path, script);
+}
+
+static bool fits(const struct definition *definition, const swv_evidence *evidence)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(evidence->bits); i++)
+        if (definition->required.bits[i] & ~evidence->bits[i] ||
+            evidence->bits[i] & ~definition->allowed.bits[i])
+            return false;
+    return true;
+}
+
+static struct answer ask_texts(const struct script *script, const swv_frame *frame)
+{
+    struct answer answer = {0};
+    uint64_t line = (uint64_t)frame->first_line;
+    for (const struct text *text = script->newest; text; text = text->older) {
+        const struct definition *all = text->definitions.items;
+        size_t count = text->definitions.count, found = 0;
+        for (size_t i = swvi_count_below(all, count, sizeof *all, line);
+             i < count && all[i].first_line == line; i++) {
+            if (!fits(&all[i], &frame->evidence))
+                continue;
+            if (!answer.fits)
+                answer = (struct answer){all[i].name, .fits = true, .is_alone = true};
+            else if (all[i].name != answer.name)
+                return (struct answer){.fits = true};
+            answer.is_alone &= ++found == 1;
+        }
+    }
+    return answer;
+}
+
+static struct script *script_at(struct swvi_process *process, const char *source)
 {
     struct script *script = swvi_table_get(&process->scripts, (uintptr_t)source, 0);
-    if (!script) {
-        if (!(script = swvi_pool_alloc(&process->pool, sizeof *script)))
-            return NULL;
+    if (!script && (script = swvi_pool_alloc(&process->pool, sizeof *script)))
         swvi_table_put(&process->pool, &process->scripts, (uintptr_t)source, 0, script);
-        read_script(process, naming, source, script);
-    }
-    if (!script->varies && taken_ns >= script->checked_ns) {
-        script->checked_ns = swvi_clock_ns(CLOCK_MONOTONIC);
-        check_script(process, source, script, taken_ns);
-    }
     return script;
 }
 
-/* The host that can read the frame's script, if the frame needs a name from there. */
-static const struct swvi_naming *reader_of_script(const swv_frame *frame)
+static void forget_answers(struct swvi_process *process)
 {
-    const uint32_t flags = SWV_FRAME_NAME_HINT | SWV_FRAME_SOURCE_FILE;
-    if ((frame->flags & flags) != flags || frame->first_line <= 0)
+    swvi_table_free(&process->answers);
+    swvi_pool_free(&process->answer_pool);
+}
+
+static uint64_t function_key(const char *source, const swv_frame *frame)
+{
+    uint64_t key =
+        swvi_hash(swvi_hash((uintptr_t)source, frame->definition), (uint64_t)frame->first_line);
+    return swvi_hash_bytes(key, &frame->evidence, sizeof frame->evidence);
+}
+
+/*
+ * Each function that the VM has loaded is asked about once. The files are looked at only if no text
+ * fits it, or if it has been loaded anew, perhaps from a text that differs in its name alone.
+ */
+static const struct answer *answer_for(struct swvi_process *process,
+                                       const struct swvi_naming *naming, const char *source,
+                                       const swv_frame *frame)
+{
+    const uint64_t any_instance = UINT64_MAX;
+    uint64_t key = function_key(source, frame);
+    struct answer *answer = swvi_table_get(&process->answers, key, frame->instance);
+    if (answer)
+        return answer;
+    bool is_reloaded = swvi_table_get(&process->answers, key, any_instance);
+    if (process->answers.index.count >= MAX_ANSWERS)
+        forget_answers(process);
+    struct script *script = script_at(process, source);
+    if (!script || !(answer = swvi_pool_alloc(&process->answer_pool, sizeof *answer)))
         return NULL;
-    const struct swvi_naming *naming = swvi_naming_for(frame->vm);
-    return naming && naming->list_functions ? naming : NULL;
-}
-
-static bool can_be_running(const struct definition *definition, const swv_frame *frame)
-{
-    return frame->line <= definition->last_line || frame->flags & SWV_FRAME_APPROXIMATE;
-}
-
-static const char *defined_name(struct swvi_process *process, struct script *script,
-                                const swv_frame *frame)
-{
-    const struct definition *all = script->definitions;
-    uint64_t line = (uint64_t)frame->first_line;
-    size_t first = swvi_count_below(all, script->count, sizeof *all, line), end = first;
-    bool fits = false;
-    for (; end < script->count && all[end].first_line == line; end++)
-        fits |= can_be_running(&all[end], frame);
-    /*
-     * The VM runs another text under this name, such as stale bytecode. But a program may also wrap
-     * a whole script in a function, which then begins on line 1.
-     */
-    if (!fits && line > 1) {
-        script->definitions = NULL;
-        process->scripts_disproved++;
+    if (is_reloaded || !(*answer = ask_texts(script, frame)).fits) {
+        read_new_texts(process, naming, source, script);
+        *answer = ask_texts(script, frame);
     }
-    return fits && end == first + 1 ? all[first].name : NULL;
+    swvi_table_put(&process->answer_pool, &process->answers, key, frame->instance, answer);
+    if (!is_reloaded)
+        swvi_table_put(&process->answer_pool, &process->answers, key, any_instance, answer);
+    return answer;
 }
 
-void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame, uint64_t taken_ns,
+void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
                            swv_source_frame *out)
 {
-    const struct swvi_naming *naming = reader_of_script(frame);
-    if (!out->source || !naming)
+    const uint32_t flags = SWV_FRAME_NAME_HINT | SWV_FRAME_SOURCE_FILE;
+    if ((frame->flags & flags) != flags || !out->source ||
+        swvi_is_zero(&frame->evidence, sizeof frame->evidence))
         return;
-    struct script *script = script_at(process, naming, out->source, taken_ns);
-    const char *name = script && script->definitions ? defined_name(process, script, frame) : NULL;
-    if (name) {
-        out->name = name;
+    const struct swvi_naming *naming = swvi_naming_for(frame->vm);
+    const struct answer *answer =
+        naming && naming->list_functions ? answer_for(process, naming, out->source, frame) : NULL;
+    if (answer && answer->name) {
+        out->name = answer->name;
         out->flags |= SWV_FRAME_NAME_DEFINED;
     }
-    /*
-     * Where a path has had several texts, a source and a line no longer tell which function a frame
-     * is. The flag would let views give it the name of another frame from the same place.
-     */
-    if (script && script->varies)
-        out->flags &= ~(uint32_t)SWV_FRAME_NAME_HINT;
+    /* The text has no twin of this function, so all that look like it are the same one. */
+    if (answer && answer->is_alone)
+        out->instance = 0;
+}
+
+void swvi_scripts_free(struct swvi_process *process)
+{
+    for (size_t i = 0; i < process->scripts.index.count; i++)
+        forget_texts(&((struct script *)process->scripts.entries[i].value)->newest, 0);
+    swvi_table_free(&process->scripts);
+    forget_answers(process);
 }

@@ -1,18 +1,18 @@
 /*
  * Naming a function from the text of its script, for VMs whose frames carry only a hint of a name.
- * The VM's host finds the definitions in the text; this decides whether the text can be trusted.
+ * There is one rule: a definition gives its name only to a frame whose evidence it accounts for. So
+ * it does not matter where a text was found, or when it was written.
  */
 #ifndef SWV_SYMBOLS_SCRIPT_NAMES_H
 #define SWV_SYMBOLS_SCRIPT_NAMES_H
 
 #include "symbols/process.h"
 
-/*
- * Gives `out`, whose source is set, the name in the frame's definition, if the script is the text
- * that the VM held at taken_ns. A frame that disproves a text from which names may have been given
- * adds to process->scripts_disproved.
- */
-void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame, uint64_t taken_ns,
+/* Gives `out`, whose source is set, the name on which all definitions that fit the frame agree. */
+void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
                            swv_source_frame *out);
+
+/* Frees what has been learnt of the process's scripts. */
+void swvi_scripts_free(struct swvi_process *process);
 
 #endif

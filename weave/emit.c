@@ -96,6 +96,7 @@ static int describe(const swv_walk *walk, const swv_vm_frame *given, bool truste
     frame->line_end = given->line_end;
     frame->definition = given->definition;
     frame->instance = given->instance;
+    frame->evidence = given->evidence;
     frame->flags |= given->flags;
     frame->kind = (uint8_t)given->kind;
     frame->tier = (uint8_t)given->tier;

@@ -2,35 +2,12 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "base/array.h"
+#include "hosts/lua/expectation.h"
 
 enum {
     MAX_NAME = 200
-};
-
-/* The whole script is read as tokens, since a line alone may lie in a comment or a string. */
-struct lexer {
-    const char *at, *end;
-    int32_t line;
-};
-
-enum token_kind {
-    TOKEN_END,
-    TOKEN_WORD,
-    TOKEN_STRING,
-    TOKEN_SYMBOL
-};
-
-struct token {
-    enum token_kind kind;
-    const char *text;
-    size_t length;
-    int32_t line;
-};
-
-struct parser {
-    struct token *tokens;
-    size_t count;
 };
 
 struct name {
@@ -38,123 +15,20 @@ struct name {
     size_t length; /* if it exceeds MAX_NAME, the name is dropped rather than cut */
 };
 
-/* A function, another block or a table that is open. */
-struct nest {
-    size_t first; /* the token that opens it */
+/* A function whose `end` is yet to come. The first is the main chunk. */
+struct function {
+    size_t keyword, parameters; /* the tokens `function` and `(` */
     bool in_table;
+    struct expectation expectation;
 };
 
-static bool is_newline(char c)
-{
-    return c == '\n' || c == '\r';
-}
-
-static bool is_word(char c)
-{
-    return (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || (c & 0x80);
-}
-
-/* As in Lua, any of LF, CR, CRLF and LFCR ends one line. */
-static void advance(struct lexer *lexer)
-{
-    if (lexer->at == lexer->end)
-        return;
-    char c = *lexer->at++;
-    if (!is_newline(c))
-        return;
-    lexer->line++;
-    if (is_newline(*lexer->at) && *lexer->at != c)
-        lexer->at++;
-}
-
-static void skip_line(struct lexer *lexer)
-{
-    while (lexer->at < lexer->end && !is_newline(*lexer->at))
-        lexer->at++;
-}
-
-/* Skips [[...]] or [==[...]==], if one begins here. */
-static bool skip_long_bracket(struct lexer *lexer)
-{
-    if (*lexer->at != '[')
-        return false;
-    size_t level = strspn(lexer->at + 1, "=");
-    if (lexer->at[level + 1] != '[')
-        return false;
-    for (; lexer->at < lexer->end; advance(lexer)) {
-        if (*lexer->at == ']' && strspn(lexer->at + 1, "=") == level &&
-            lexer->at[level + 1] == ']') {
-            lexer->at += level + 2;
-            break;
-        }
-    }
-    return true;
-}
-
-static void skip_quoted(struct lexer *lexer)
-{
-    char quote = *lexer->at++;
-    for (; lexer->at < lexer->end && *lexer->at != quote; advance(lexer))
-        if (*lexer->at == '\\')
-            advance(lexer);
-    advance(lexer);
-}
-
-static void skip_blanks(struct lexer *lexer)
-{
-    while (lexer->at < lexer->end) {
-        if (lexer->at[0] == '-' && lexer->at[1] == '-') {
-            lexer->at += 2;
-            if (!skip_long_bracket(lexer))
-                skip_line(lexer);
-        } else if ((unsigned char)*lexer->at <= ' ') {
-            advance(lexer);
-        } else {
-            return;
-        }
-    }
-}
-
-static struct token next_token(struct lexer *lexer)
-{
-    skip_blanks(lexer);
-    struct token token = {TOKEN_SYMBOL, lexer->at, 0, lexer->line};
-    char c = *lexer->at;
-    if (lexer->at == lexer->end) {
-        token.kind = TOKEN_END;
-    } else if (is_word(c)) {
-        token.kind = TOKEN_WORD;
-        while (is_word(*lexer->at))
-            lexer->at++;
-    } else if (c == '"' || c == '\'') {
-        token.kind = TOKEN_STRING;
-        skip_quoted(lexer);
-    } else if (!skip_long_bracket(lexer)) {
-        bool is_pair =
-            (strchr("=~<>", c) && lexer->at[1] == '=') || (strchr(".:", c) && lexer->at[1] == c);
-        lexer->at += is_pair ? 2 : 1;
-    }
-    token.length = (size_t)(lexer->at - token.text);
-    return token;
-}
-
-/* Indexes before the first token wrap around, and so lie past the last. */
-static struct token token_at(const struct parser *parser, size_t i)
-{
-    return i < parser->count ? parser->tokens[i] : (struct token){.text = ""};
-}
-
-static bool is(const struct parser *parser, size_t i, const char *text)
-{
-    struct token token = token_at(parser, i);
-    return token.length == strlen(text) && memcmp(token.text, text, token.length) == 0;
-}
-
-static bool is_identifier(const struct parser *parser, size_t i)
-{
-    struct token token = token_at(parser, i);
-    return token.kind == TOKEN_WORD && (*token.text < '0' || *token.text > '9');
-}
+struct parser {
+    struct tokens tokens;
+    struct constants constants;
+    struct function *functions;
+    size_t function_count, function_capacity;
+    size_t *open, depth; /* the token that opens each function, block or table that is open */
+};
 
 static void append(struct name *name, const char *text, size_t length)
 {
@@ -163,18 +37,18 @@ static void append(struct name *name, const char *text, size_t length)
     name->length += length;
 }
 
-static void append_tokens(const struct parser *parser, size_t first, size_t end, struct name *name)
+static void append_tokens(const struct tokens *tokens, size_t first, size_t end, struct name *name)
 {
     for (size_t i = first; i < end; i++)
-        append(name, token_at(parser, i).text, token_at(parser, i).length);
+        append(name, token_at(tokens, i).text, token_at(tokens, i).length);
 }
 
 /* Whether the tokens that end at i are ["text"], where the text could be a name. */
-static bool is_plain_key(const struct parser *parser, size_t i)
+static bool is_plain_key(const struct tokens *tokens, size_t i)
 {
-    struct token key = token_at(parser, i - 1);
-    if (!is(parser, i, "]") || key.kind != TOKEN_STRING || !is(parser, i - 2, "[") ||
-        key.length < 3)
+    struct token key = token_at(tokens, i - 1);
+    if (!is(tokens, i, "]") || key.kind != TOKEN_STRING || !is(tokens, i - 2, "[") ||
+        key.length < 3 || *key.text == '[')
         return false;
     for (size_t at = 1; at + 1 < key.length; at++)
         if ((unsigned char)key.text[at] < ' ' || key.text[at] == '\\')
@@ -183,104 +57,120 @@ static bool is_plain_key(const struct parser *parser, size_t i)
 }
 
 /* The target of the "=" at i: f, M.f, M["f"] or, in a table, ["f"]. */
-static void read_target(const struct parser *parser, size_t i, bool in_table, struct name *name)
+static void read_target(const struct tokens *tokens, size_t i, bool in_table, struct name *name)
 {
-    bool has_key = is_plain_key(parser, i - 1);
+    bool has_key = is_plain_key(tokens, i - 1);
     size_t end = has_key ? i - 3 : i, first = end;
-    if (is(parser, end - 1, ">") && is(parser, end - 3, "<")) /* local f <const> */
+    if (is(tokens, end - 1, ">") && is(tokens, end - 3, "<")) /* local f <const> */
         first = end -= 3;
     if (!(has_key && in_table)) {
-        if (!is_identifier(parser, --first))
+        if (!is_name(tokens, --first))
             return;
-        while (is(parser, first - 1, ".") && is_identifier(parser, first - 2))
+        while (is(tokens, first - 1, ".") && is_name(tokens, first - 2))
             first -= 2;
         /* In "a, b = function" the function is a's. In "t[1].f" only the field has a name. */
-        if (!in_table && is(parser, first - 1, ","))
+        if (!in_table && is(tokens, first - 1, ","))
             return;
-        append_tokens(parser, first, end, name);
+        append_tokens(tokens, first, end, name);
     }
     if (has_key) {
-        struct token key = token_at(parser, i - 2);
+        struct token key = token_at(tokens, i - 2);
         append(name, ".", name->length ? 1 : 0);
         append(name, key.text + 1, key.length - 2);
     }
 }
 
-/* If the nest that is closing is a function, passes it to `each`. */
-static void close_nest(const struct parser *parser, struct nest nest, int32_t last_line,
-                       swvi_script_function_fn *each, void *user)
+static void read_name(const struct tokens *tokens, const struct function *function,
+                      struct name *name)
 {
-    size_t i = nest.first, end = i + 1;
-    if (!is(parser, i, "function"))
-        return;
+    size_t i = function->keyword;
+    if (function->parameters > i + 1)
+        append_tokens(tokens, i + 1, function->parameters, name);
+    else if (is(tokens, i - 1, "="))
+        read_target(tokens, i - 1, function->in_table, name);
+    if (name->length > sizeof name->text)
+        name->length = 0;
+}
+
+/* Lua gives a function statement its keyword's line, and any other function that of its "(". */
+static int32_t first_line_of(const struct tokens *tokens, const struct function *function)
+{
+    size_t i = function->keyword;
+    bool is_statement =
+        function->parameters > i + 1 && !is(tokens, i - 1, "local") && !is(tokens, i - 1, "global");
+    return token_at(tokens, is_statement ? i : function->parameters).line;
+}
+
+static struct expectation *innermost(struct parser *parser)
+{
+    return &parser->functions[parser->function_count - 1].expectation;
+}
+
+/* Passes the keyword at *i and the function's name, which is code of the function around it. */
+static bool open_function(struct parser *parser, size_t *i)
+{
+    const struct tokens *tokens = &parser->tokens;
+    struct function function = {.keyword = *i,
+                                .in_table = parser->depth &&
+                                            is(tokens, parser->open[parser->depth - 1], "{")};
+    while (is_name(tokens, *i + 1) || is(tokens, *i + 1, ".") || is(tokens, *i + 1, ":"))
+        swvi_expect_token(innermost(parser), tokens, ++*i, &parser->constants);
+    function.parameters = *i + 1;
+    swvi_expect_parameters(&function.expectation, tokens, function.parameters);
+    if (!swvi_array_reserve(&parser->functions, &parser->function_capacity,
+                            parser->function_count + 1, sizeof function))
+        return false;
+    parser->functions[parser->function_count++] = function;
+    parser->open[parser->depth++] = function.keyword;
+    return true;
+}
+
+static void close_function(struct parser *parser, int32_t last_line, swvi_script_function_fn *each,
+                           void *user)
+{
+    struct function *function = &parser->functions[--parser->function_count];
     struct name name = {.length = 0};
-    if (is_identifier(parser, end)) {
-        for (end++;
-             (is(parser, end, ".") || is(parser, end, ":")) && is_identifier(parser, end + 1);)
-            end += 2;
-        append_tokens(parser, i + 1, end, &name);
-    } else if (is(parser, i - 1, "=")) {
-        read_target(parser, i - 1, nest.in_table, &name);
-    }
-    if (name.length > sizeof name.text || !is(parser, end, "("))
-        name.length = 0;
-    /* Lua gives a function statement its keyword's line, and any other function that of its "(". */
-    bool is_statement = end > i + 1 && !is(parser, i - 1, "local");
-    int32_t line = token_at(parser, is_statement ? i : end).line;
-    each(&(struct swvi_script_function){line, last_line, name.text, name.length}, user);
+    read_name(&parser->tokens, function, &name);
+    swvi_expect_end(&function->expectation, last_line, innermost(parser));
+    each(&(struct swvi_script_function){first_line_of(&parser->tokens, function),
+                                        function->expectation.required,
+                                        function->expectation.allowed, name.text, name.length},
+         user);
 }
 
-static bool opens_nest(const struct parser *parser, size_t i)
+static bool read_functions(struct parser *parser, swvi_script_function_fn *each, void *user)
 {
-    return is(parser, i, "{") || is(parser, i, "function") || is(parser, i, "do") ||
-           is(parser, i, "if");
-}
-
-static int read_functions(const struct parser *parser, swvi_script_function_fn *each, void *user)
-{
-    struct nest *open = calloc(parser->count + 1, sizeof *open);
-    size_t depth = 0;
-    if (!open)
-        return -ENOMEM;
-    for (size_t i = 0; i < parser->count; i++) {
-        if (opens_nest(parser, i)) {
-            open[depth] = (struct nest){i, depth && is(parser, open[depth - 1].first, "{")};
-            depth++;
-        } else if (depth && (is(parser, i, "}") || is(parser, i, "end"))) {
-            close_nest(parser, open[--depth], token_at(parser, i).line, each, user);
+    const struct tokens *tokens = &parser->tokens;
+    parser->open = calloc(tokens->count + 1, sizeof *parser->open);
+    parser->functions = calloc(1, sizeof *parser->functions);
+    parser->function_count = parser->function_capacity = 1;
+    if (!parser->open || !parser->functions)
+        return false;
+    for (size_t i = 0; i < tokens->count; i++) {
+        swvi_expect_token(innermost(parser), tokens, i, &parser->constants);
+        if (is(tokens, i, "function")) {
+            if (!open_function(parser, &i))
+                return false;
+        } else if (is(tokens, i, "{") || is(tokens, i, "do") || is(tokens, i, "if")) {
+            parser->open[parser->depth++] = i;
+        } else if (parser->depth && (is(tokens, i, "}") || is(tokens, i, "end")) &&
+                   is(tokens, parser->open[--parser->depth], "function")) {
+            close_function(parser, token_at(tokens, i).line, each, user);
         }
     }
-    while (depth)
-        close_nest(parser, open[--depth], INT32_MAX, each, user);
-    free(open);
-    return 0;
-}
-
-static size_t count_tokens(struct lexer lexer)
-{
-    size_t count = 0;
-    while (next_token(&lexer).kind != TOKEN_END)
-        count++;
-    return count;
+    return true;
 }
 
 int swvi_lua_list_functions(const char *text, size_t size, swvi_script_function_fn *each,
                             void *user)
 {
-    struct lexer lexer = {text, text + size, 1};
-    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
-        lexer.at += 3;
-    if (*lexer.at == '#')
-        skip_line(&lexer);
-    if (memchr(lexer.at, '\033', lexer.end - lexer.at < 3 ? 0 : 3)) /* bytecode */
-        return 0;
-    struct parser parser = {.count = count_tokens(lexer)};
-    parser.tokens = calloc(parser.count + 1, sizeof *parser.tokens);
-    if (!parser.tokens)
-        return -ENOMEM;
-    for (size_t i = 0; i < parser.count; i++)
-        parser.tokens[i] = next_token(&lexer);
-    int result = read_functions(&parser, each, user);
-    free(parser.tokens);
-    return result;
+    struct parser parser = {.depth = 0};
+    bool done = swvi_lua_tokenize(text, size, &parser.tokens) &&
+                swvi_constants_find(&parser.constants, &parser.tokens) &&
+                read_functions(&parser, each, user);
+    swvi_table_free(&parser.constants.names);
+    free(parser.open);
+    free(parser.functions);
+    free(parser.tokens.items);
+    return done ? 0 : -ENOMEM;
 }

@@ -37,6 +37,15 @@ typedef struct swv_module {
     size_t build_id_size; /* 0 if it has none */
 } swv_module;
 
+/*
+ * What a VM's function shows of the text that it was compiled from, as a set of bits. The resolver
+ * takes a name from a script only where the text accounts for these. Their meaning is private to
+ * the code that knows that VM's language, and may change between releases. All 0 if there is none.
+ */
+typedef struct swv_evidence {
+    uint64_t bits[3];
+} swv_evidence;
+
 /* One frame. It belongs to the capture, and later versions may add fields at the end. */
 typedef struct swv_frame {
     /* These belong to the physical frame that this frame is, or runs in; 0 if there is none. */
@@ -57,6 +66,7 @@ typedef struct swv_frame {
     uint64_t definition;
     uint32_t instance;
     int32_t line_end;
+    swv_evidence evidence;
 } swv_frame;
 
 /* What the thread was doing. */

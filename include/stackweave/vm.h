@@ -152,6 +152,7 @@ typedef struct swv_vm_frame {
     /* Tells apart live functions with one digest, within a process and its forks; 0 if unknown. */
     uint32_t instance;
     int32_t line_end; /* if not 0, the line that is running is one of those from `line` to this */
+    swv_evidence evidence; /* leave it 0 unless the resolver can read this VM's scripts */
 } swv_vm_frame;
 
 /* As an index for swv_walk_emit: the frame's place among physical frames is not known. */

@@ -24,8 +24,8 @@ int swvi_feed_sample(const swv_sample *sample, void *user)
     struct swvi_feed *feed = user;
     int error = copy_frames(feed, sample);
     if (!error)
-        error = swvi_resolve_taken(feed->process, feed->frames, sample->stack->frame_count,
-                                   sample->time_ns, &feed->resolved);
+        error =
+            swvi_resolve(feed->process, feed->frames, sample->stack->frame_count, &feed->resolved);
     if (error)
         return error;
     struct swvi_label labels[SWV_MAX_SAMPLE_LABELS];

@@ -29,15 +29,6 @@ static struct swvi_hello hello;
 static struct swvi_ring *own_ring;
 static pid_t own_pid;
 static bool follows_forks;
-static _Atomic bool moved; /* the process has left hello.directory; a child's ring says so too */
-
-/* own_ring, in a page that any fork wipes. In a new pid namespace a child may have our very pid. */
-static _Atomic(struct swvi_ring *) *mapped_ring;
-static _Atomic unsigned ring_users; /* threads that may have read mapped_ring */
-
-DECLARE_NEXT(chdir);
-DECLARE_NEXT(fchdir);
-DECLARE_NEXT(daemon);
 
 const char *__asan_default_options(void);
 
@@ -50,56 +41,6 @@ const char *__asan_default_options(void)
 bool swvi_agent_in_own_process(void)
 {
     return own_pid == getpid();
-}
-
-/* From now on, a script's relative path may mean a file in any folder. */
-static int note_move(int result)
-{
-    if (result == 0 && own_ring && swvi_agent_in_own_process()) {
-        moved = true;
-        ring_users++;
-        struct swvi_ring *ring = mapped_ring ? *mapped_ring : NULL;
-        if (ring)
-            ring->moved = 1;
-        ring_users--;
-    }
-    return result;
-}
-
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
-int chdir(const char *path)
-{
-    return note_move(NEXT(chdir)(path));
-}
-
-int fchdir(int fd)
-{
-    return note_move(NEXT(fchdir)(fd));
-}
-
-/* libc's daemon calls chdir directly, past our definition. */
-int daemon(int stay, int keep_descriptors)
-{
-    int result = NEXT(daemon)(stay, keep_descriptors);
-    return stay ? result : note_move(result);
-}
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
-
-static void watch_moves(void)
-{
-    if (!mapped_ring) {
-        void *page =
-            mmap(NULL, sizeof(void *), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (page == MAP_FAILED) {
-            own_ring->moved = 1; /* since no later move could be noted */
-            return;
-        }
-        madvise(page, sizeof(void *), MADV_WIPEONFORK);
-        mapped_ring = page;
-    }
-    *mapped_ring = own_ring;
-    if (moved)
-        own_ring->moved = 1;
 }
 
 static bool read_invitation(const char *text)
@@ -153,7 +94,6 @@ static int create_ring(void)
     madvise(ring, sizeof *own_ring, MADV_DONTDUMP);
     own_ring = ring;
     own_ring->magic = RING_MAGIC;
-    watch_moves();
     return fd;
 }
 
@@ -199,13 +139,10 @@ static void after_fork_in_child(void)
 {
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (mapped_ring)
-        *mapped_ring = NULL; /* an emulator may not have wiped it */
     if (follows_forks)
         own_pid = getpid();
     own_ring = NULL;
     swvi_loads_after_fork();
-    ring_users = 0;
     int connection = follows_forks ? connect_to_recorder() : -1;
     if (connection >= 0)
         begin_sampling(connection, true);
@@ -243,7 +180,6 @@ int swvi_agent_start_recording(const char *invitation_text)
     if (connection < 0)
         return -ECONNREFUSED;
     own_pid = getpid();
-    moved = false;
     hello.version = PROTOCOL_VERSION;
     swvi_launch_report_to(&invitation);
     clock_gettime(CLOCK_REALTIME, &hello.started);
@@ -270,10 +206,6 @@ void swvi_agent_stop_recording(void)
         return;
     swvi_sampler_service()->end(own_ring);
     swvi_perf_await_all(own_ring);
-    if (mapped_ring)
-        *mapped_ring = NULL;
-    while (ring_users)
-        swvi_nap_us(50);
     swvi_loads_end();
     munmap(own_ring, sizeof *own_ring);
     own_ring = NULL;
@@ -305,12 +237,6 @@ bool swvi_agent_before_filter(enum swvi_work allowed)
         swvi_signals_owner->before_filter(allowed < WORK_SAMPLING);
     /* Crash reports alone start up with little more than what a new thread takes. */
     return allowed == WORK_THREADS && !own_pid;
-}
-
-/* Handlers and vfork children could not safely look these up. */
-__attribute__((constructor)) static void find_next(void)
-{
-    (void)NEXT(chdir), (void)NEXT(fchdir);
 }
 
 __attribute__((destructor)) static void on_process_exit(void)

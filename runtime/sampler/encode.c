@@ -64,6 +64,8 @@ static uint64_t hash_frame(const swv_frame *frame, uintptr_t pc)
     hash = swvi_hash(hash, (uint64_t)(uint32_t)frame->line << 32 | (uint32_t)frame->first_line);
     hash = swvi_hash(hash, (uint64_t)(uint32_t)frame->line_end << 32 | frame->instance);
     hash = swvi_hash(hash, frame->definition);
+    for (size_t i = 0; i < ARRAY_LENGTH(frame->evidence.bits); i++)
+        hash = swvi_hash(hash, frame->evidence.bits[i]);
     return hash_text(hash_text(hash_text(hash, frame->name), frame->source), frame->vm);
 }
 

@@ -14,7 +14,7 @@
 
 #include "weave/wire_frame.h"
 
-#define RING_MAGIC 0x33676e6972767773U /* "swvring3": change it with the layout */
+#define RING_MAGIC 0x34676e6972767773U /* "swvring4": change it with the layout */
 #define RING_CHUNKS 128
 #define RING_CHUNK_BYTES (64U * 1024)
 #define RING_CHUNK_HELD 0x80000000U
@@ -65,7 +65,6 @@ struct swvi_ring {
     _Atomic uint32_t beats;    /* a recorder counts it up while it lives and runs */
     _Atomic uint16_t epoch; /* set by the reader: part of the id of every frame and set of labels */
     _Atomic uint32_t closed;    /* set by the reader: threads turn their clocks off */
-    _Atomic uint32_t moved;     /* set by the agent: the process has changed folder */
     _Atomic uint32_t forbidden; /* set by the agent: the first swvi_work that a filter rules out */
 
     /*

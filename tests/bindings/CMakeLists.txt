@@ -1,6 +1,10 @@
 add_driver(test_lua_module lua/module.c)
-target_compile_definitions(test_lua_module PRIVATE
-                           MODULE_DIR="${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/lua")
+# These test the hosts, but need the module to look at names from inside each interpreter.
+add_driver(test_lua_text ../hosts/lua/text.c)
+foreach(driver test_lua_module test_lua_text)
+  target_compile_definitions(${driver} PRIVATE
+                             MODULE_DIR="${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/lua")
+endforeach()
 if(EXISTS ${extras}/lua-5.5.0/include/lua.h)
   swv_lua_module(${extras}/lua-5.5.0/include NO_INSTALL)
 endif()
@@ -9,6 +13,10 @@ function(test_module name label lua version)
   if(TARGET stackweave-lua${version})
     add_dependencies(test_lua_module stackweave-lua${version})
     add_run(lua_module_${name} test_lua_module "${label}" ${lua} ${version} ${ARGN})
+    if(NOT ARGN)
+      add_dependencies(test_lua_text stackweave-lua${version})
+      add_run(lua_text_${name} test_lua_text "${label}" ${lua} ${version})
+    endif()
   else()
     add_run(lua_module_${name} sh "${label}" -c
             "echo 'skipped: the module was built without headers for Lua ${version}' && exit 77")

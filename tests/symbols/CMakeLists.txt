@@ -4,10 +4,12 @@ function(symbols_test name)
   set_target_properties(test_symbols_${name} PROPERTIES ENABLE_EXPORTS ON)
 endfunction()
 
-foreach(name api branches chains demangling digests files lua_files lua_names names order short_runs tail_calls)
+foreach(name api branches chains demangling digests files lua_files lua_names names order origin
+        short_runs tail_calls)
   symbols_test(${name})
 endforeach()
 add_dependencies(test_symbols_demangling stackweave-cli stackweave-agent)
+target_link_options(test_symbols_lua_files PRIVATE LINKER:--wrap=stat)
 add_dependencies(test_symbols_lua_files stackweave-cli stackweave-agent)
 add_dependencies(test_symbols_short_runs stackweave-cli stackweave-agent)
 symbols_test(reference LABELS extra)

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hosts/lua/definitions.h"
 #include "tests/symbols/fixture.h"
 
 /* With a new resolver, which lasts until the next is made. */
@@ -21,8 +22,7 @@ static inline struct swvi_process *open_process(const struct swvi_process_desc *
 static inline struct swvi_process *start_process(pid_t pid)
 {
     char *directory = getcwd(NULL, 0);
-    static const _Atomic uint32_t never;
-    struct swvi_process_desc desc = {.pid = pid, .directory = directory, .moved = &never};
+    struct swvi_process_desc desc = {.pid = pid, .directory = directory};
     clock_gettime(CLOCK_REALTIME, &desc.started);
     struct swvi_process *process = open_process(&desc);
     free(directory);
@@ -35,14 +35,28 @@ static inline struct swvi_process *meet_process(pid_t pid)
     return open_process(&(struct swvi_process_desc){.pid = pid});
 }
 
-static inline swv_frame lua_frame(const char *source, int first_line)
+static inline void take_evidence(const struct swvi_script_function *function, void *user)
 {
-    return (swv_frame){.name = "hint",
+    swv_frame *frame = user;
+    if (function->first_line == frame->first_line && !frame->evidence.bits[0])
+        frame->evidence = function->required;
+}
+
+/*
+ * A frame of the first function to end, among those that begin on that line of `loaded`. What real
+ * VMs give as evidence is tested in hosts/lua/text.lua.
+ */
+static inline swv_frame lua_frame(const char *source, const char *loaded, int first_line)
+{
+    swv_frame frame = {.name = "hint",
                        .source = source,
                        .vm = "Lua 5.4",
                        .first_line = first_line,
                        .flags = SWV_FRAME_NAME_HINT | SWV_FRAME_SOURCE_FILE,
-                       .kind = SWV_KIND_INTERPRETED};
+                       .kind = SWV_KIND_INTERPRETED,
+                       .instance = 1};
+    assert_int_equal(swvi_lua_list_functions(loaded, strlen(loaded), take_evidence, &frame), 0);
+    return frame;
 }
 
 static inline const char *name_of(struct swvi_process *process, swv_frame frame)

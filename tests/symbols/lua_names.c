@@ -39,7 +39,8 @@ static const struct {
     {"x = 1 function last() end", "last"},
 };
 
-static void write_script(const char *beginning, const char *line_end)
+/* Returns the text, to be freed. */
+static char *write_script(const char *beginning, const char *line_end)
 {
     FILE *file = fopen("app.lua", "w");
     assert_non_null(file);
@@ -47,6 +48,7 @@ static void write_script(const char *beginning, const char *line_end)
     for (size_t i = 0; i < ARRAY_LENGTH(lines); i++)
         fprintf(file, "%s%s", i ? line_end : "", lines[i].text);
     assert_int_equal(fclose(file), 0);
+    return read_file("app.lua", NULL);
 }
 
 static void definitions_give_names_however_lines_end(void **state)
@@ -61,31 +63,35 @@ static void definitions_give_names_however_lines_end(void **state)
                  {"\xef\xbb\xbf", "\r\n", 1},
                  {"#!/usr/bin/lua it's\n", "\n", 2}};
     for (size_t form = 0; form < ARRAY_LENGTH(forms); form++) {
-        write_script(forms[form].beginning, forms[form].line_end);
+        char *text = write_script(forms[form].beginning, forms[form].line_end);
         struct swvi_process *process = start_process(0);
         for (int i = 0; i < (int)ARRAY_LENGTH(lines); i++) {
-            swv_frame frame = lua_frame("app.lua", forms[form].first + i);
-            frame.line = frame.first_line;
+            swv_frame frame = lua_frame("app.lua", text, forms[form].first + i);
             if (!lines[i].name || *lines[i].name)
                 assert_string_equal(name_of(process, frame),
                                     lines[i].name ? lines[i].name : "hint");
         }
-        assert_string_equal(name_of(process, lua_frame("app.lua", 0)), "hint");
-        assert_string_equal(name_of(process, lua_frame("app.lua", 1000)), "hint");
+        assert_string_equal(name_of(process, lua_frame("app.lua", text, 0)), "hint");
+        assert_string_equal(name_of(process, lua_frame("app.lua", text, 1000)), "hint");
+        free(text);
     }
 }
 
 static void only_lua_functions_from_files_are_renamed(void **state)
 {
     (void)state;
-    write_script("", "\n");
+    char *text = write_script("", "\n");
     struct swvi_process *process = start_process(0);
-    swv_frame frame = lua_frame("app.lua", 1);
+    swv_frame frame = lua_frame("app.lua", text, 1);
+    free(text);
     frame.vm = "Toy";
     assert_string_equal(name_of(process, frame), "hint");
     frame.vm = "LuaJIT";
     frame.kind = SWV_KIND_JIT;
     assert_string_equal(name_of(process, frame), "M.parse");
+    swv_frame without_evidence = frame;
+    without_evidence.evidence = (swv_evidence){{0}};
+    assert_string_equal(name_of(process, without_evidence), "hint");
     frame.flags = SWV_FRAME_NAME_HINT;
     assert_string_equal(name_of(process, frame), "hint");
 }
@@ -93,9 +99,10 @@ static void only_lua_functions_from_files_are_renamed(void **state)
 static void any_bytes_can_be_read(void **state)
 {
     (void)state;
-    const char *const parts[] = {"function", " ", "f",   "(",  "=",  "[",    "]", "[[",
-                                 "--",       "'", "\\",  "\n", "\r", ".",    ":", ",",
-                                 "{",        "}", "end", "<",  ">",  "\"a\""};
+    const char *const parts[] = {
+        "function", " ",  "f", "(", "=",  "[", "]",   "[[",     "--",      "'",      "\\",
+        "\n",       "\r", ".", ":", ",",  "{", "}",   "end",    "<",       ">",      "\"a\"",
+        "\"",       "u{", "x", "z", "1e", "-", "...", "local ", "global ", "<const>"};
     uint64_t seed = 1;
     for (int round = 0; round < 2000; round++) {
         FILE *file = fopen("app.lua", "w");
@@ -106,7 +113,11 @@ static void any_bytes_can_be_read(void **state)
                 putc(0, file);
         }
         assert_int_equal(fclose(file), 0);
-        assert_null(strchr(name_of(start_process(0), lua_frame("app.lua", 1)), '\n'));
+        char *text = read_file("app.lua", NULL);
+        swv_frame frame = lua_frame("app.lua", text, 1);
+        frame.evidence.bits[0] |= 1; /* so that the file is read even if it has no function */
+        assert_null(strchr(name_of(start_process(0), frame), '\n'));
+        free(text);
     }
 }
 

@@ -62,50 +62,25 @@ static void expect_after(const char *before, const char *after, bool is_named)
     run_free(&run);
 }
 
-static void a_change_of_folder_puts_relative_paths_in_doubt(void **state)
+/* Both folders have an s.lua, and the recorder knows only of the first. */
+static void a_script_is_named_wherever_the_process_went_after_loading_it(void **state)
 {
     (void)state;
-    const char *text = "\\nfunction %s() while os.clock() < 0.1 do end end;\\n({%s})[1]()";
-    shell("mkdir sub && printf '%s' at_home at_home >s.lua && printf '%s' away away >sub/s.lua",
+    const char *text = "\\nfunction %s() while os.clock() < %s do end end;\\n({%s})[1]()";
+    shell("mkdir sub && printf '%s' at_home 0.1 at_home >s.lua && printf '%s' away 0.09 away "
+          ">sub/s.lua",
           text, text);
-    expect_after("", "", true);
+    expect_after("", "chdir(\"sub\")", true);
+    expect_after("", "daemon(0, 1)", true);
     expect_after("chdir(\"sub\")", "", false);
     expect_after("fchdir(sub)", "fchdir(home)", false);
-    expect_after("chdir(\"sub\"); if (fork()) return wait(0) < 0", "", false);
-    expect_after("", "daemon(0, 1)", false);
-    expect_after("daemon(1, 1)", "", true);
-    expect_after("chdir(\"absent\")", "", true);
-    expect_after("if (!vfork()) _exit(chdir(\"sub\")); if (fork()) return wait(0) + wait(0) < 0",
-                 "", true);
-}
-
-/* Such a child has no ring, and nothing but its memory tells it from its parent. */
-static void a_child_with_its_parents_pid_can_change_folder(void **state)
-{
-    (void)state;
-    write_source("host.c", "#include <sched.h>\n#include <sys/wait.h>\n#include <unistd.h>\n"
-                           "int main(void) {\n"
-                           "    int status;\n"
-                           "    if (getpid() != 1 || unshare(CLONE_NEWPID)) return 1;\n"
-                           "    if (!_Fork()) _exit(chdir(\"/\"));\n"
-                           "    return wait(&status) < 0 || status;\n"
-                           "}\n");
-    shell("gcc -D_GNU_SOURCE -o host host.c");
-    struct run plain = run_command(60, "unshare -Upf --map-current-user --keep-caps ./host");
-    int status = plain.status;
-    run_free(&plain);
-    if (status != 0)
-        skip_because("pid namespaces cannot be made here");
-    shell(BUILD_DIR "/bin/stackweave record -o p.folded -- "
-                    "unshare -Upf --map-current-user --keep-caps ./host");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(tail_calls_are_restored_in_the_libraries_that_it_began_with),
-        fixture_test(a_change_of_folder_puts_relative_paths_in_doubt),
-        fixture_test(a_child_with_its_parents_pid_can_change_folder),
+        fixture_test(a_script_is_named_wherever_the_process_went_after_loading_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,12 +1,12 @@
 #include "hosts/lua/jit/call_site.h"
 
 #include "hosts/lua/jit/tables.h"
+#include "hosts/lua/jit/variables.h"
 
 #define MAX_INSTRUCTIONS_BACK 128
-#define MAX_NAME_BYTES_SEARCHED 8192
+#define MAX_NAME_BYTES 8192
 #define MAX_FIELDS 4 /* in a.b.c.d.e() */
 #define UPVALUE_POINTER 32
-#define FIRST_NAME_BYTE 7 /* lower bytes stand for the hidden variables of loops */
 
 /*
  * These opcodes have had the same numbers in every LuaJIT 2.1. Calibration checks the four that
@@ -28,76 +28,23 @@ static unsigned operand_d(struct lj_instruction instruction)
     return (unsigned)instruction.b << 8 | instruction.c;
 }
 
-/* Reads a prototype's variable names a byte at a time. After an error it gives zeros. */
-struct bytes {
-    const struct lj_reader *reader;
-    uintptr_t at, end, held;
-    uint8_t buffer[32];
-};
-
-static uint8_t next_byte(struct bytes *bytes)
-{
-    /* An aligned block never crosses into another page. */
-    uintptr_t block = bytes->at & ~(sizeof bytes->buffer - 1);
-    if (bytes->at >= bytes->end || (block != bytes->held && !lj_read(bytes->reader, bytes->buffer,
-                                                                     block, sizeof bytes->buffer)))
-        return 0;
-    bytes->held = block;
-    return bytes->buffer[bytes->at++ - block];
-}
-
-static struct bytes open_bytes(const struct lj_reader *reader, uintptr_t at)
-{
-    return (struct bytes){.reader = reader, .at = at, .end = at ? at + MAX_NAME_BYTES_SEARCHED : 0};
-}
-
-static uint32_t next_number(struct bytes *bytes)
-{
-    uint32_t number = 0;
-    for (unsigned shift = 0; shift < 32; shift += 7) {
-        uint8_t byte = next_byte(bytes);
-        number |= (uint32_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            break;
-    }
-    return number;
-}
-
-static void next_text(struct bytes *bytes, char *text, size_t size)
-{
-    size_t length = 0;
-    for (uint8_t byte; (byte = next_byte(bytes));) {
-        if (length < size - 1)
-            text[length++] = (char)byte;
-    }
-    text[length] = '\0';
-}
-
 /* The nth variable that is alive at an instruction is the one in slot n. */
 static bool local_name(const struct lj_reader *reader, const struct lj_proto *proto,
                        uint32_t position, unsigned slot, char name[SWVI_NAME_SIZE])
 {
-    struct bytes bytes = open_bytes(reader, proto->local_names);
-    uint32_t born = 0;
-    for (uint8_t first; (first = next_byte(&bytes));) {
-        name[0] = (char)first;
-        if (first >= FIRST_NAME_BYTE)
-            next_text(&bytes, name + 1, SWVI_NAME_SIZE - 1);
-        born += next_number(&bytes);
-        if (born > position)
-            break;
-        if (position - born < next_number(&bytes) && slot-- == 0)
-            return first >= FIRST_NAME_BYTE;
-    }
+    struct lj_variables locals = lj_open_variables(reader, proto->local_names, MAX_NAME_BYTES);
+    while (swvi_lj_next_local(&locals, name) && locals.born <= position)
+        if (position - locals.born < locals.life && slot-- == 0)
+            return name[0];
     return false;
 }
 
 static bool upvalue_name(const struct lj_reader *reader, const struct lj_proto *proto,
                          unsigned index, char name[SWVI_NAME_SIZE])
 {
-    struct bytes bytes = open_bytes(reader, proto->upvalue_names);
+    struct lj_variables upvalues = lj_open_variables(reader, proto->upvalue_names, MAX_NAME_BYTES);
     for (unsigned i = 0; i <= index; i++)
-        next_text(&bytes, name, SWVI_NAME_SIZE);
+        swvi_lj_next_upvalue(&upvalues, name);
     return name[0] != '\0';
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "hosts/lua/jit/call_site.h"
+#include "hosts/lua/jit/evidence.h"
 #include "hosts/lua/jit/identity.h"
 #include "hosts/lua/jit/modules.h"
 #include "hosts/lua/name_cache.h"
@@ -130,6 +131,7 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
         out.flags |= SWV_FRAME_NAME_HINT;
         if (proto->lines && proto->first_line == 0)
             out.name = "main chunk";
+        swvi_lj_give_evidence(reader, function, &out);
     }
     if (!out.name && ((in_modules && module_name(reader, global, function, &texts->name)) ||
                       (caller && call_site_name(reader, function, caller, texts->name.text))))

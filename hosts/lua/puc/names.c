@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "hosts/lua/chunk.h"
 #include "hosts/lua/name_cache.h"
+#include "hosts/lua/puc/evidence.h"
 #include "hosts/lua/puc/identity.h"
 #include "hosts/lua/puc/tables.h"
 #include "hosts/lua/puc/text.h"
@@ -84,6 +85,7 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
         (frame->flags & SWV_FRAME_TAIL_CALLED || !swvi_puc_name_at_call(naming, name)))
         search_name(naming, proto_key(reader, proto, chunk, line), kind, name);
     swvi_name_give(name, frame);
+    swvi_puc_give_evidence(reader, proto, frame);
 }
 
 /*

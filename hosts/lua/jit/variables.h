@@ -1,0 +1,27 @@
+/* Reads the packed lists in which a prototype names its locals and its upvalues. Signal-safe. */
+#ifndef SWV_HOSTS_LUA_JIT_VARIABLES_H
+#define SWV_HOSTS_LUA_JIT_VARIABLES_H
+
+#include "hosts/lua/jit/objects.h"
+#include "hosts/lua/name.h"
+
+/* After an error, or once `end` is reached, a list seems to have ended. */
+struct lj_variables {
+    const struct lj_reader *reader;
+    uintptr_t at, end, held;
+    uint32_t born, life; /* the last local's first instruction, and how many it lives for */
+    uint8_t buffer[32];
+};
+
+static inline struct lj_variables lj_open_variables(const struct lj_reader *reader, uintptr_t list,
+                                                    size_t most_bytes)
+{
+    return (struct lj_variables){.reader = reader, .at = list, .end = list ? list + most_bytes : 0};
+}
+
+/* Returns false at the end. A loop's hidden variable has an empty name. */
+bool swvi_lj_next_local(struct lj_variables *list, char name[SWVI_NAME_SIZE]);
+
+void swvi_lj_next_upvalue(struct lj_variables *list, char name[SWVI_NAME_SIZE]);
+
+#endif

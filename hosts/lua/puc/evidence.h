@@ -1,0 +1,14 @@
+/* What a prototype shows of its text: see hosts/lua/evidence.h. Signal-safe. */
+#ifndef SWV_HOSTS_LUA_PUC_EVIDENCE_H
+#define SWV_HOSTS_LUA_PUC_EVIDENCE_H
+
+#include "hosts/lua/puc/objects.h"
+
+/*
+ * Sets the evidence of a frame that needs some, once its source, first line and definition are set.
+ * It stays 0 if a read fails.
+ */
+void swvi_puc_give_evidence(const struct reader *reader, const struct proto *proto,
+                            swv_vm_frame *frame);
+
+#endif

@@ -5,10 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "symbols/demangle.h"
-
 enum {
-    MAX_NESTING = 256
+    MAX_NESTING = 256,
+    MAX_RIVAL_UNITS = 3
 };
 
 struct unit {
@@ -45,9 +44,10 @@ static bool add_ranges(struct debug_info *info, span_list *spans, Dwarf_Die *die
 }
 
 void swvi_debug_info_open(struct debug_info *info, struct pool *pool, Dwarf *dwarf,
-                          const span_list *code)
+                          const span_list *code, const struct symtab *symtab)
 {
-    *info = (struct debug_info){.pool = pool, .dwarf = dwarf, .code = code};
+    *info = (struct debug_info){
+        .pool = pool, .dwarf = dwarf, .code = code, .symtab = symtab, .tree.pool = pool};
     Dwarf_CU *header = NULL;
     Dwarf_Die die;
     uint8_t type;
@@ -76,15 +76,10 @@ void swvi_debug_info_close(struct debug_info *info)
         swvi_table_free(&unit->paths);
     }
     free(info->unit_spans.items);
+    swvi_table_free(&info->tree.children);
+    swvi_table_free(&info->copies);
     dwarf_end(info->dwarf);
     *info = (struct debug_info){0};
-}
-
-static bool has_flag(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    bool value;
-    return dwarf_formflag(dwarf_attr(die, name, &attribute), &value) == 0 && value;
 }
 
 static bool read_address(Dwarf_Die *die, unsigned name, uint64_t *address)
@@ -95,7 +90,7 @@ static bool read_address(Dwarf_Die *die, unsigned name, uint64_t *address)
 
 static void add_tail_site(struct debug_info *info, struct scope *function, Dwarf_Die *die)
 {
-    if (!has_flag(die, DW_AT_call_tail_call) && !has_flag(die, DW_AT_GNU_tail_call))
+    if (!swvi_die_flag(die, DW_AT_call_tail_call) && !swvi_die_flag(die, DW_AT_GNU_tail_call))
         return;
     struct tail_site *site = swvi_pool_alloc(info->pool, sizeof *site);
     if (!site)
@@ -128,8 +123,12 @@ static struct scope *add_scope(struct debug_info *info, struct unit *unit, Dwarf
     struct scope *scope = swvi_pool_alloc(info->pool, sizeof *scope);
     if (!scope)
         return NULL;
-    *scope = (struct scope){.die = *die, .caller = caller, .depth = caller ? caller->depth + 1 : 0};
-    if (add_ranges(info, &unit->scopes, die, scope) || caller)
+    *scope = (struct scope){
+        .die = *die, .unit = unit, .caller = caller, .depth = caller ? caller->depth + 1 : 0};
+    bool has_code = add_ranges(info, &unit->scopes, die, scope);
+    if (has_code && !caller)
+        swvi_scope_note_copy(info, scope);
+    if (has_code || caller)
         return scope;
     unit->has_dropped = true;
     return NULL;
@@ -270,24 +269,6 @@ static const char *full_path(struct debug_info *info, struct unit *unit, const c
     return path_in_unit(info, unit, &unit->die, path);
 }
 
-const char *swvi_scope_name(struct pool *pool, struct scope *scope)
-{
-    if (scope->name)
-        return scope->name;
-    Dwarf_Attribute attribute;
-    const char *symbol =
-        dwarf_formstring(dwarf_attr_integrate(&scope->die, DW_AT_linkage_name, &attribute));
-    if (!symbol)
-        symbol = dwarf_formstring(
-            dwarf_attr_integrate(&scope->die, DW_AT_MIPS_linkage_name, &attribute));
-    /* In C a linkage name is an internal alias, such as __GI_memchr. */
-    if (symbol && strncmp(symbol, "_Z", 2) == 0)
-        scope->name = swvi_demangle(pool, symbol);
-    else
-        scope->name = swvi_intern(pool, dwarf_diename(&scope->die));
-    return scope->name;
-}
-
 /* After LTO or dwz, a function is described in another unit, which has its own list of files. */
 static const char *file_of_definition(struct debug_info *info, struct unit *unit, Dwarf_Die *die)
 {
@@ -352,6 +333,26 @@ static struct unit *unit_at(struct debug_info *info, uint64_t address)
     return first;
 }
 
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+/*
+ * gcc may split a function and then inline the second part back. It describes that as the function
+ * calling itself, at the very place where it is declared.
+ */
+static bool is_rest_of_caller(struct scope *scope)
+{
+    if (scope->call_line != scope->first_line)
+        return false;
+    Dwarf_Word column = number_of(&scope->die, DW_AT_call_column);
+    return column && column == number_of(&scope->die, DW_AT_decl_column) &&
+           swvi_die_declaration(scope->die).addr == swvi_die_declaration(scope->caller->die).addr;
+}
+
 struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, level_list *levels)
 {
     struct level level = {0};
@@ -367,13 +368,49 @@ struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, 
         level.defined_in = scope->defined_in;
         if (!scope->caller)
             break;
-        level.name = swvi_scope_name(info->pool, scope);
+        if (is_rest_of_caller(scope))
+            continue;
+        level.name = swvi_scope_name(info, scope);
         if (level.name)
             (void)PUSH(info->pool, *levels, level);
         level = (struct level){.source = scope->call_source, .line = scope->call_line};
     }
     (void)PUSH(info->pool, *levels, level);
     return scope;
+}
+
+static bool unit_has_rival(struct debug_info *info, struct unit *unit, struct scope *function)
+{
+    /* An assembler describes each alias as a function. */
+    if (dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler)
+        return false;
+    if (!unit->indexed)
+        index_unit(info, unit);
+    uint64_t entry = swvi_scope_entry(function);
+    FOR_SPANS_AT(span, &unit->scopes, entry)
+    {
+        struct scope *other = span->item;
+        if (other == function || other->caller || swvi_scope_entry(other) != entry)
+            continue;
+        if (swvi_scope_declared_name(info, other) != swvi_scope_declared_name(info, function) ||
+            number_of(&other->die, DW_AT_decl_line) != number_of(&function->die, DW_AT_decl_line))
+            return true;
+    }
+    return false;
+}
+
+bool swvi_debug_info_has_rival(struct debug_info *info, struct scope *function, bool in_any_unit)
+{
+    /* Hundreds of units may each describe the one copy of a header's function. */
+    int left = in_any_unit ? MAX_RIVAL_UNITS : 0;
+    uint64_t entry = swvi_scope_entry(function);
+    FOR_SPANS_AT(span, &info->unit_spans, entry)
+    {
+        if ((span->item == function->unit || left-- > 0) &&
+            unit_has_rival(info, span->item, function))
+            return true;
+    }
+    return false;
 }
 
 uint64_t swvi_scope_entry(struct scope *function)
@@ -385,8 +422,8 @@ uint64_t swvi_scope_entry(struct scope *function)
 
 bool swvi_scope_lists_tail_calls(struct scope *function)
 {
-    return has_flag(&function->die, DW_AT_call_all_calls) ||
-           has_flag(&function->die, DW_AT_call_all_tail_calls) ||
-           has_flag(&function->die, DW_AT_GNU_all_call_sites) ||
-           has_flag(&function->die, DW_AT_GNU_all_tail_call_sites);
+    return swvi_die_flag(&function->die, DW_AT_call_all_calls) ||
+           swvi_die_flag(&function->die, DW_AT_call_all_tail_calls) ||
+           swvi_die_flag(&function->die, DW_AT_GNU_all_call_sites) ||
+           swvi_die_flag(&function->die, DW_AT_GNU_all_tail_call_sites);
 }

@@ -7,7 +7,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/spans.h"
+#include "symbols/die_tree.h"
+#include "symbols/symtab.h"
 
 /* One level of inlining at an address: a function, and the line that it has reached. */
 struct level {
@@ -30,6 +31,7 @@ struct tail_site {
 /* A compiled function, or an inlined call. */
 struct scope {
     Dwarf_Die die;
+    struct unit *unit;
     struct scope *caller; /* NULL in a compiled function */
     const struct tail_site *tail_sites;
     uint32_t depth;
@@ -43,6 +45,9 @@ struct debug_info {
     Dwarf *dwarf; /* NULL if there is none */
     /* The executable sections. A range outside them is of a function that the linker dropped. */
     const span_list *code;
+    const struct symtab *symtab;
+    struct die_tree tree;
+    struct table copies; /* maps a unit and a declaration to a compiled copy of that function */
     span_list unit_spans;
     struct unit *units;
     const char *problem; /* a warning about the first defect that was met, or NULL */
@@ -50,7 +55,7 @@ struct debug_info {
 
 /* Takes over `dwarf`. */
 void swvi_debug_info_open(struct debug_info *info, struct pool *pool, Dwarf *dwarf,
-                          const span_list *code);
+                          const span_list *code, const struct symtab *symtab);
 void swvi_debug_info_close(struct debug_info *info);
 
 /*
@@ -59,7 +64,16 @@ void swvi_debug_info_close(struct debug_info *info);
  */
 struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, level_list *levels);
 
-const char *swvi_scope_name(struct pool *pool, struct scope *scope);
+/* Whether a different function is described at the same entry as this compiled one. */
+bool swvi_debug_info_has_rival(struct debug_info *info, struct scope *function, bool in_any_unit);
+
+/* Both are interned, or NULL. The second is from DWARF alone, and is not cached. */
+const char *swvi_scope_name(struct debug_info *info, struct scope *scope);
+const char *swvi_scope_declared_name(struct debug_info *info, struct scope *scope);
+
+/* Remembers a compiled function, whose symbol may name the inlined copies in its unit. */
+void swvi_scope_note_copy(struct debug_info *info, struct scope *function);
+
 uint64_t swvi_scope_entry(struct scope *function);
 
 /* Whether the compiler says that tail_sites lists every tail call. */

@@ -11,6 +11,7 @@
 #include "symbols/branch.h"
 #include "symbols/debug_files.h"
 #include "symbols/digest.h"
+#include "symbols/merged.h"
 
 bool swvi_descriptors_to_spare(const swv_resolver *resolver)
 {
@@ -71,6 +72,7 @@ static void forget_contents(struct file *file)
     file->shared_dwarf = NULL;
     file->cfi = NULL;
     swvi_linkage_free(&file->linkage);
+    swvi_table_free(&file->codeless);
     file->symtab.spans.count = file->code.count = file->starts.count = 0;
     file->symtab.stems.count = 0;
     file->has_symtab = false;
@@ -268,7 +270,8 @@ static void read_dwarf(struct file *file, const struct image *image, const char 
         swvi_resolver_warn(file->resolver, path,
                            "its debug information is corrupt, and is not used");
     else if (join_shared_dwarf(file, dwarf, path))
-        swvi_debug_info_open(&file->debug_info, &file->resolver->pool, dwarf, &file->code);
+        swvi_debug_info_open(&file->debug_info, &file->resolver->pool, dwarf, &file->code,
+                             &file->symtab);
     else
         dwarf_end(dwarf);
 }
@@ -305,6 +308,7 @@ static void read_contents(struct file *file)
                                                 file->build_id, &file->debug);
     const struct image *source = file->debug.elf ? &file->debug : &file->binary;
     read_code_ranges(file, source->elf);
+    file->linker_can_merge = swvi_linker_can_merge(source);
     if (file->debug.elf)
         read_symbols(file, &file->debug, file->debug_path);
     if (has_dwarf(source))
@@ -363,13 +367,16 @@ static struct symbol *find_function(struct file *file, uint64_t address, struct 
     return symbol;
 }
 
-static const char *name_function(struct pool *pool, const struct location *location,
+static const char *name_function(struct file *file, const struct location *location,
                                  struct symbol *symbol)
 {
+    struct pool *pool = &file->resolver->pool;
+    if (swvi_is_merged(file, symbol, location->function))
+        return swvi_merged_name(file, symbol, location->function);
     if (symbol)
-        return swvi_symbol_name(pool, symbol);
+        return swvi_symtab_readable_name(pool, &file->symtab, symbol);
     if (location->function)
-        return swvi_scope_name(pool, location->function);
+        return swvi_scope_name(&file->debug_info, location->function);
     return location->in_plt ? swvi_intern(pool, "[plt]") : NULL;
 }
 
@@ -394,7 +401,7 @@ const struct location *swvi_file_lookup(struct file *file, uint64_t address)
     location->level_count = (uint32_t)levels->count;
     memcpy(location->levels, levels->items, size);
     struct symbol *symbol = find_function(file, address, location);
-    location->levels[levels->count - 1].name = name_function(pool, location, symbol);
+    location->levels[levels->count - 1].name = name_function(file, location, symbol);
     swvi_digest_levels(file, location, symbol);
     swvi_table_put(pool, &file->locations, address, 0, location);
     return location;

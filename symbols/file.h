@@ -32,7 +32,7 @@ struct file {
     struct image debug, shared_debug, mini_debug;
     const char *debug_path;
     bool linkage_read, loaded, has_symtab;
-    bool is_vdso;
+    bool is_vdso, linker_can_merge;
 
     struct linkage linkage;
     struct symtab symtab;
@@ -43,7 +43,8 @@ struct file {
     VECTOR(uint64_t) starts; /* of the entries in .eh_frame, sorted */
 
     struct table locations;
-    struct table exits; /* the cache of exits.c, by a function's entry */
+    struct table exits;    /* the cache of exits.c, by a function's entry */
+    struct table codeless; /* the cache of merged.c, by a unit and a name */
     level_list scratch;
 };
 

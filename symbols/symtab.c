@@ -151,6 +151,57 @@ const char *swvi_symbol_name(struct pool *pool, struct symbol *symbol)
     return symbol->name;
 }
 
+/* "_ZT" and "_ZG" begin the names of what the compiler makes up, such as thunks. */
+static bool is_mangled_function(const char *name)
+{
+    return swvi_is_mangled(name) && !(name[1] == 'Z' && (name[2] == 'T' || name[2] == 'G'));
+}
+
+/* The name of a function that begins at `start`, if it is mangled and can be demangled. */
+static const char *demangled_at(struct pool *pool, struct symbol *symbol, uint64_t start)
+{
+    if (symbol->start != start || !is_mangled_function(symbol->linker_name))
+        return NULL;
+    const char *name = swvi_symbol_name(pool, symbol);
+    return name && !swvi_is_mangled(name) ? name : NULL;
+}
+
+const char *swvi_symtab_readable_name(struct pool *pool, const struct symtab *symtab,
+                                      struct symbol *symbol)
+{
+    const char *name = swvi_symbol_name(pool, symbol);
+    if (!name || !swvi_is_mangled(name))
+        return name;
+    FOR_SPANS_AT(span, &symtab->spans, symbol->start)
+    {
+        const char *other = demangled_at(pool, span->item, symbol->start);
+        if (other)
+            return other;
+    }
+    return name;
+}
+
+bool swvi_symbol_has_versions(const struct symbol *symbol)
+{
+    return symbol->rank & RANK_OLD_VERSION || strchr(symbol->linker_name, '@');
+}
+
+bool swvi_symtab_has_rival(struct pool *pool, const struct symtab *symtab, struct symbol *symbol)
+{
+    const char *first = NULL;
+    bool differ = false;
+    FOR_SPANS_AT(span, &symtab->spans, symbol->start)
+    {
+        struct symbol *other = span->item;
+        if (swvi_symbol_has_versions(other))
+            return false;
+        const char *name = differ ? NULL : demangled_at(pool, other, symbol->start);
+        differ |= first && name && name != first;
+        first = first ? first : name;
+    }
+    return differ;
+}
+
 static const char *cold_suffix(const struct symbol *symbol)
 {
     const char *name = symbol->linker_name;

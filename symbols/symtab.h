@@ -13,8 +13,8 @@ struct symbol {
     /* A static function's translation unit: its file's name, and a number. 0 if it is not known. */
     const char *unit_name;
     uint32_t unit;
-    bool is_global;   /* the one function that the linker knows by this name */
-    uint16_t rank;    /* among aliases, the lowest rank has the name that people use */
+    bool is_global; /* the one function that the linker knows by this name */
+    uint16_t rank;  /* among aliases, the lowest rank has the name that people use */
     bool is_stub;
 };
 
@@ -39,6 +39,19 @@ void swvi_symtab_add(struct pool *pool, struct symtab *symtab, const struct symb
 struct symbol *swvi_symtab_find(const struct symtab *symtab, uint64_t address);
 
 const char *swvi_symbol_name(struct pool *pool, struct symbol *symbol);
+
+/* The same, or an alias's if it cannot be demangled: gcc adds symbols in its older spellings. */
+const char *swvi_symtab_readable_name(struct pool *pool, const struct symtab *symtab,
+                                      struct symbol *symbol);
+
+/* Whether it is one of several versions of a name. Its library then makes aliases on purpose. */
+bool swvi_symbol_has_versions(const struct symbol *symbol);
+
+/*
+ * Whether C++ or Rust functions of different names begin where the symbol does. Those languages
+ * have no aliases, so the functions were merged.
+ */
+bool swvi_symtab_has_rival(struct pool *pool, const struct symtab *symtab, struct symbol *symbol);
 
 /* Whether the symbol is a cold part: rarely run code that the compiler moved out of a function. */
 bool swvi_symbol_is_cold(const struct symbol *symbol);

@@ -4,8 +4,8 @@ function(symbols_test name)
   set_target_properties(test_symbols_${name} PROPERTIES ENABLE_EXPORTS ON)
 endfunction()
 
-foreach(name api branches chains demangling digests files lua_files lua_names names order origin
-        short_runs tail_calls)
+foreach(name api branches chains demangling digests files inlined_names lua_files lua_names merged
+        names order origin short_runs tail_calls)
   symbols_test(${name})
 endforeach()
 add_dependencies(test_symbols_demangling stackweave-cli stackweave-agent)

@@ -16,7 +16,10 @@ enum verdict {
     SAME,
     INTERNAL_NAME,
     ALIAS,
+    QUALIFIED,
     PART,
+    REJOINED,
+    MERGED,
     ONLY_OURS,
     UNCOVERED,
     VERDICTS
@@ -26,7 +29,10 @@ static const char *const verdict_texts[VERDICTS] = {
     [SAME] = "agree",
     [INTERNAL_NAME] = "we give the name in the source, LLVM the linker's",
     [ALIAS] = "we give another symbol for the same code",
+    [QUALIFIED] = "we add the scopes and parameters of an inlined function",
     [PART] = "we keep .part",
+    [REJOINED] = "LLVM shows a part that was inlined back as a call, from the first line",
+    [MERGED] = "we mark code that several functions share",
     [ONLY_OURS] = "LLVM has no name, as it reads no symbols from a separate debug file",
     [UNCOVERED] = "no symbol covers the address, and LLVM gives the one before or none"};
 
@@ -66,13 +72,19 @@ static enum verdict judge_name(struct file *file, const swv_source_frame *ours,
         return SAME;
     if (strcmp(ours->name, short_name) == 0)
         return INTERNAL_NAME;
-    if (!(ours->flags & SWV_FRAME_INLINED)) {
+    if (ours->flags & SWV_FRAME_INLINED) {
+        if (!swvi_is_mangled(theirs->name) &&
+            memmem(ours->name, strlen(ours->name), short_name, strcspn(short_name, "< ")))
+            return QUALIFIED;
+    } else {
         if ((ours->flags & SWV_FRAME_NO_SYMBOL) && strcmp(short_name, "??") == 0)
             return UNCOVERED;
         if (strcmp(name, "??") == 0)
             return ONLY_OURS;
         if (strstr(ours->name, ".part."))
             return PART;
+        if (strstr(ours->name, " [merged]"))
+            return MERGED;
         uint64_t entry = swvi_file_lookup(file, ours->pc)->entry;
         if (is_alias(file, entry, name) ||
             is_alias(file, entry, swvi_intern(&file->resolver->pool, short_name)))
@@ -92,6 +104,15 @@ static void check_place(const swv_source_frame *ours, const struct their_frame *
                         strcmp(theirs->source + their_length - length, source) != 0)))
         fail_msg("0x%" PRIxPTR " is at %s:%d, but at %s:%ld to LLVM", ours->pc, source, ours->line,
                  theirs->source, theirs->line);
+}
+
+/* Whether their next frame is a second one for the function that we have just before `depth`. */
+static bool is_rejoined(const struct swvi_source_stack *stack, size_t depth,
+                        const struct their_frame *theirs)
+{
+    const swv_source_frame *inner = &stack->frames[depth - 1];
+    return theirs->line == inner->first_line &&
+           (depth == stack->count || inner[1].line != theirs->line);
 }
 
 static struct run ask_llvm(const char *path, const char *functions)
@@ -131,12 +152,18 @@ static void compare(const char *path)
     for (int i = 0; i < ADDRESSES; i++) {
         assert_int_equal(offline_resolve(&offline, addresses[i]), 0);
         size_t depth = 0;
-        for (struct their_frame theirs, brief = {0};; depth++) {
+        const char *inner_name = "";
+        for (struct their_frame theirs, brief = {0};; inner_name = brief.name) {
             read_frame(&short_text, &brief);
             if (!read_frame(&text, &theirs))
                 break;
+            if (depth && strcmp(brief.name, inner_name) == 0 &&
+                is_rejoined(&offline.stack, depth, &theirs)) {
+                counts[REJOINED]++;
+                continue;
+            }
             assert_true(depth < offline.stack.count);
-            const swv_source_frame *ours = &offline.stack.frames[depth];
+            const swv_source_frame *ours = &offline.stack.frames[depth++];
             check_place(ours, &theirs);
             counts[judge_name(offline.resolver->files, ours, &theirs, brief.name)]++;
         }

@@ -25,7 +25,7 @@ static ALWAYS_INLINE void add_part(struct swvi_digest *digest, uintptr_t from, s
         if (!swvi_digest_read(digest, words, from, size))
             return;
         if (filter)
-            filter(user, from, words, size);
+            filter(user, words, size);
         uint64_t hash = digest->hash;
         for (size_t i = 0; i <= last_pair; i += 2)
             hash = add_pair(hash, words[i], words[i + 1]);

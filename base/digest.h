@@ -37,10 +37,10 @@ static inline bool swvi_digest_read(struct swvi_digest *digest, void *to, uintpt
 }
 
 /*
- * May change a copy of the memory at `from` before it is added. A piece begins at a multiple of
+ * May change a copy of a piece of the memory before it is added. A piece begins at a multiple of
  * 8 bytes from the memory's start.
  */
-typedef void swvi_digest_filter(void *user, uintptr_t from, void *piece, size_t length);
+typedef void swvi_digest_filter(void *user, void *piece, size_t length);
 
 /* Adds the memory and its length. */
 void swvi_digest_filtered(struct swvi_digest *digest, uintptr_t from, size_t length,

@@ -77,3 +77,30 @@ void swvi_name_put(uint64_t key, const struct swvi_name *name)
     }
     STORE(entry->sum, sum);
 }
+
+/* A trail is kept in place of a name. It begins with its length, so a failure is an empty name. */
+static NOINLINE void put_trail(uint64_t key, const struct swvi_trail *trail)
+{
+    struct swvi_name name = {{0}};
+    memcpy(name.text, trail, sizeof *trail);
+    swvi_name_put(key, &name);
+}
+
+bool swvi_name_find(struct swvi_finder finder, const void *subject, uint64_t kin, uintptr_t closure,
+                    struct swvi_name *name)
+{
+    uint64_t key = swvi_hash(kin, closure);
+    struct swvi_trail trail;
+    if (swvi_name_get(key, name)) {
+        memcpy(&trail, name->text, sizeof trail);
+        name->text[0] = '\0';
+        if (finder.follow(subject, &trail, name))
+            return true;
+    }
+    if (swvi_name_get(kin, name))
+        return false;
+    name->text[0] = '\0';
+    trail = finder.search(subject, name);
+    put_trail(trail.length ? key : kin, &trail);
+    return trail.length;
+}

@@ -23,7 +23,8 @@ enum swvi_rank swvi_name_as_prefix(struct swvi_name *table, enum swvi_rank rank)
     return rank;
 }
 
-void swvi_name_offer(struct swvi_best_name *best, const struct swvi_name *name, enum swvi_rank rank)
+void swvi_name_offer(struct swvi_best_name *best, const struct swvi_name *name, enum swvi_rank rank,
+                     struct swvi_trail trail)
 {
     /* Old names that Lua keeps for functions that now have another. */
     static const char obsolete[][16] = {"math.atan2", "math.mod", "string.gfind"};
@@ -35,5 +36,6 @@ void swvi_name_offer(struct swvi_best_name *best, const struct swvi_name *name, 
                                 : strcmp(name->text, best->name->text) < 0) {
         *best->name = *name;
         best->rank = rank;
+        best->trail = trail;
     }
 }

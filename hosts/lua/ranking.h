@@ -5,7 +5,10 @@
 #ifndef SWV_HOSTS_LUA_RANKING_H
 #define SWV_HOSTS_LUA_RANKING_H
 
-#include "hosts/lua/name.h"
+#include "hosts/lua/name_cache.h"
+
+/* How far under a stripped function its stack is searched for a table that holds it. */
+#define SWVI_NEARBY_SLOTS 48
 
 /* What kind of table a name was found in, best first. */
 enum swvi_rank {
@@ -21,6 +24,7 @@ enum swvi_rank {
 struct swvi_best_name {
     struct swvi_name *name;
     enum swvi_rank rank;
+    struct swvi_trail trail;
 };
 
 /*
@@ -30,7 +34,7 @@ struct swvi_best_name {
 enum swvi_rank swvi_name_as_prefix(struct swvi_name *table, enum swvi_rank rank);
 
 /* The better rank wins, then the shorter name, then the first in byte order. */
-void swvi_name_offer(struct swvi_best_name *best, const struct swvi_name *name,
-                     enum swvi_rank rank);
+void swvi_name_offer(struct swvi_best_name *best, const struct swvi_name *name, enum swvi_rank rank,
+                     struct swvi_trail trail);
 
 #endif

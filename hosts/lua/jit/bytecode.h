@@ -8,10 +8,9 @@
 #include "hosts/lua/jit/objects.h"
 
 /*
- * Turns a copy of the `count` instructions at `from` into a form that is the same however they are
+ * Turns a copy of `count` instructions into a form that is the same however they are
  * patched. It is not for a function's first instruction, its header.
  */
-void swvi_lj_unpatch(const struct lj_reader *reader, uintptr_t global, uintptr_t from, void *code,
-                     size_t count);
+void swvi_lj_unpatch(const struct lj_reader *reader, uintptr_t global, void *code, size_t count);
 
 #endif

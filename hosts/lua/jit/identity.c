@@ -104,10 +104,10 @@ static void add_objects(struct pass *pass, const struct lj_proto *proto)
     }
 }
 
-static void unpatch(void *user, uintptr_t from, void *piece, size_t length)
+static void unpatch(void *user, void *piece, size_t length)
 {
     const struct pass *pass = user;
-    swvi_lj_unpatch(pass->reader, pass->global, from, piece, length / LJ_INSTRUCTION);
+    swvi_lj_unpatch(pass->reader, pass->global, piece, length / LJ_INSTRUCTION);
 }
 
 /* The lines and the variables' names fill the end of the prototype's block. */

@@ -4,8 +4,6 @@
 #include "hosts/lua/jit/tables.h"
 #include "hosts/lua/ranking.h"
 
-#define MAX_NODES_SEARCHED (4 * LJ_MAX_NODES)
-
 /*
  * Telling a C module from a Lua one takes a read of each of its functions, and matters only when a
  * second table has the wanted function. Until then, the first module is taken for a C module.
@@ -18,11 +16,34 @@ struct module_search {
     uintptr_t unchecked; /* that first module, or 0 */
 };
 
-/* package.loaded, as the registry has it, since a host may replace the globals. */
-static uintptr_t loaded_modules(const struct lj_reader *reader, uintptr_t global)
+struct subject {
+    const struct lj_reader *reader;
+    uintptr_t global;
+    const struct lj_frame *frame;
+};
+
+static uintptr_t registry_of(const struct subject *subject)
 {
-    uint64_t registry = lj_word(reader, global + reader->vm->build.registry);
-    return swvi_lj_member(reader, lj_object(registry, LJ_TABLE), "_LOADED");
+    const struct lj_reader *reader = subject->reader;
+    return lj_object(lj_word(reader, subject->global + reader->vm->build.registry), LJ_TABLE);
+}
+
+/*
+ * package.loaded, as the registry has it, since a host may replace the globals. A trail's steps are
+ * the numbers of nodes, and this is the first.
+ */
+static NOINLINE uintptr_t loaded_modules(const struct subject *subject, struct swvi_trail *trail)
+{
+    uintptr_t registry = registry_of(subject);
+    uintptr_t loaded = swvi_lj_member(subject->reader, registry, "_LOADED");
+    struct lj_node node;
+    for (size_t i = 0; loaded && swvi_lj_read_node(subject->reader, registry, i, &node); i++) {
+        if (node.value == lj_tagged(loaded, LJ_TABLE)) {
+            *trail = swvi_trail_add(*trail, i);
+            return loaded;
+        }
+    }
+    return 0;
 }
 
 static NOINLINE enum swvi_rank module_rank(const struct module_search *search, uintptr_t table)
@@ -45,7 +66,7 @@ static NOINLINE enum swvi_rank module_rank(const struct module_search *search, u
 
 /* `table` is the module that holds the function, if `rank` is SWVI_RANK_C_MODULE. */
 static void offer(struct module_search *search, const struct swvi_name *name, uintptr_t table,
-                  enum swvi_rank rank)
+                  enum swvi_rank rank, struct swvi_trail trail)
 {
     if (search->unchecked && search->unchecked != table) {
         search->best.rank = module_rank(search, search->unchecked);
@@ -55,52 +76,109 @@ static void offer(struct module_search *search, const struct swvi_name *name, ui
         search->unchecked = table;
     else if (rank == SWVI_RANK_C_MODULE && !search->unchecked)
         rank = module_rank(search, table);
-    swvi_name_offer(&search->best, name, rank);
+    swvi_name_offer(&search->best, name, rank, trail);
 }
 
-/* Offers "module.field", or "field" for a global. With no field, the module is the function. */
+/*
+ * Spells "module.field", or "field" for a global. With no field, the module is the function.
+ * Returns the name's rank, or SWVI_RANK_NONE if it cannot be read.
+ */
+static enum swvi_rank spell(const struct lj_reader *reader, const struct lj_node *module,
+                            const struct lj_node *field, struct swvi_name *name)
+{
+    if (!swvi_lj_read_key(reader, module, name->text, sizeof name->text))
+        return SWVI_RANK_NONE;
+    if (!field)
+        return SWVI_RANK_LUA_MODULE;
+    enum swvi_rank rank = SWVI_RANK_GLOBAL;
+    if (strcmp(name->text, "_G") == 0)
+        name->text[0] = '\0';
+    else
+        rank = swvi_name_as_prefix(name, SWVI_RANK_C_MODULE);
+    size_t used = strlen(name->text), room = sizeof name->text - used;
+    return room > 1 && swvi_lj_read_key(reader, field, name->text + used, room) ? rank
+                                                                                : SWVI_RANK_NONE;
+}
+
 static NOINLINE void offer_member(struct module_search *search, const struct lj_node *module,
-                                  const struct lj_node *field)
+                                  const struct lj_node *field, struct swvi_trail trail)
 {
     struct swvi_name name = {{0}};
-    if (!swvi_lj_read_key(search->reader, module, name.text, sizeof name.text))
-        return;
-    if (!field) {
-        offer(search, &name, 0, SWVI_RANK_LUA_MODULE);
-        return;
-    }
-    enum swvi_rank rank = SWVI_RANK_GLOBAL;
-    if (strcmp(name.text, "_G") == 0)
-        name.text[0] = '\0';
-    else
-        rank = swvi_name_as_prefix(&name, SWVI_RANK_C_MODULE);
-    size_t used = strlen(name.text), room = sizeof name.text - used;
-    if (room > 1 && swvi_lj_read_key(search->reader, field, name.text + used, room))
+    enum swvi_rank rank = spell(search->reader, module, field, &name);
+    if (rank != SWVI_RANK_NONE)
         offer(search, &name, rank == SWVI_RANK_C_MODULE ? lj_object(module->value, LJ_TABLE) : 0,
-              rank);
+              rank, trail);
 }
 
-static void search_module(struct module_search *search, const struct lj_node *module)
+static void search_module(struct module_search *search, const struct lj_node *module,
+                          struct swvi_trail trail)
 {
     uint64_t function = lj_tagged(search->wanted->closure, LJ_FUNCTION);
     if (module->value == function)
-        offer_member(search, module, NULL);
+        offer_member(search, module, NULL, trail);
     struct lj_nodes nodes;
     swvi_lj_open_nodes(search->reader, lj_object(module->value, LJ_TABLE), &nodes);
     search->budget -= (int)nodes.left;
-    for (const struct lj_node *node; (node = swvi_lj_next_node(search->reader, &nodes));)
+    const struct lj_node *node;
+    for (size_t i = 0; (node = swvi_lj_next_node(search->reader, &nodes)); i++)
         if (node->value == function)
-            offer_member(search, module, node);
+            offer_member(search, module, node, swvi_trail_add(trail, i));
 }
 
-void swvi_lj_name_in_modules(const struct lj_reader *reader, uintptr_t global,
-                             const struct lj_function *function, struct swvi_name *name)
+static struct module_search begin_search(const struct subject *subject, struct swvi_name *name)
 {
-    *name = (struct swvi_name){{0}};
-    struct module_search search = {reader, function, {name, SWVI_RANK_NONE}, MAX_NODES_SEARCHED, 0};
+    return (struct module_search){.reader = subject->reader,
+                                  .wanted = &subject->frame->function,
+                                  .best = {.name = name, .rank = SWVI_RANK_NONE},
+                                  .budget = LJ_MAX_NODES_SEARCHED};
+}
+
+static struct swvi_trail search_modules(const void *user, struct swvi_name *name)
+{
+    const struct subject *subject = user;
+    struct module_search search = begin_search(subject, name);
+    struct swvi_trail trail = {0};
     struct lj_nodes modules;
-    swvi_lj_open_nodes(reader, loaded_modules(reader, global), &modules);
-    for (const struct lj_node *module;
-         search.budget > 0 && (module = swvi_lj_next_node(reader, &modules));)
-        search_module(&search, module);
+    swvi_lj_open_nodes(subject->reader, loaded_modules(subject, &trail), &modules);
+    const struct lj_node *module;
+    for (size_t i = 0; search.budget > 0 && (module = swvi_lj_next_node(subject->reader, &modules));
+         i++)
+        search_module(&search, module, swvi_trail_add(trail, i));
+    return search.best.trail;
+}
+
+/* A key whose value is live is live too. */
+static bool holds(const struct subject *subject, const struct lj_node *node)
+{
+    if (node->value != lj_tagged(subject->frame->function.closure, LJ_FUNCTION))
+        return false;
+    swvi_note_live(subject->reader->walk, lj_object(node->key, LJ_STRING));
+    return true;
+}
+
+static bool follow_modules(const void *user, const struct swvi_trail *trail, struct swvi_name *name)
+{
+    const struct subject *subject = user;
+    struct lj_node nodes[3];
+    uintptr_t table = registry_of(subject);
+    if (trail->length < 2 || trail->length > ARRAY_LENGTH(nodes))
+        return false;
+    for (size_t i = 0; i < trail->length; i++) {
+        if (!swvi_lj_read_node(subject->reader, table, trail->steps[i], &nodes[i]))
+            return false;
+        table = lj_object(nodes[i].value, LJ_TABLE);
+    }
+    if (!holds(subject, &nodes[trail->length - 1]))
+        return false;
+    swvi_note_live(subject->reader->walk, lj_object(nodes[1].key, LJ_STRING));
+    return spell(subject->reader, &nodes[1], trail->length == 3 ? &nodes[2] : NULL, name) !=
+           SWVI_RANK_NONE;
+}
+
+bool swvi_lj_name_in_modules(const struct lj_reader *reader, uintptr_t global,
+                             const struct lj_frame *frame, uint64_t kin, struct swvi_name *name)
+{
+    return swvi_name_find((struct swvi_finder){search_modules, follow_modules},
+                          &(struct subject){reader, global, frame}, kin, frame->function.closure,
+                          name);
 }

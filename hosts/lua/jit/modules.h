@@ -2,11 +2,11 @@
 #ifndef SWV_HOSTS_LUA_JIT_MODULES_H
 #define SWV_HOSTS_LUA_JIT_MODULES_H
 
-#include "hosts/lua/jit/objects.h"
+#include "hosts/lua/jit/chain.h"
 #include "hosts/lua/name.h"
 
-/* Leaves the name empty if no module holds the function. */
-void swvi_lj_name_in_modules(const struct lj_reader *reader, uintptr_t global,
-                             const struct lj_function *function, struct swvi_name *name);
+/* Returns false if no module holds the frame's closure. `kin` is as for swvi_name_find. */
+bool swvi_lj_name_in_modules(const struct lj_reader *reader, uintptr_t global,
+                             const struct lj_frame *frame, uint64_t kin, struct swvi_name *name);
 
 #endif

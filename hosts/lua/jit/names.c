@@ -7,33 +7,19 @@
 #include "hosts/lua/jit/evidence.h"
 #include "hosts/lua/jit/identity.h"
 #include "hosts/lua/jit/modules.h"
+#include "hosts/lua/jit/nearby.h"
 #include "hosts/lua/name_cache.h"
 
 /* A collected function's address is soon reused, so the key holds more than that address. */
-static uint64_t name_key(const struct lj_reader *reader, const struct lj_function *function)
+static uint64_t name_key(const struct lj_reader *reader, const struct lj_function *function,
+                         uint64_t definition)
 {
-    if (function->id == LJ_ID_LUA) {
-        const struct lj_proto *proto = &function->proto;
-        uint64_t shape = (uint64_t)proto->first_line << 32 | proto->code_length;
-        return swvi_hash(swvi_hash(swvi_hash(0, function->code), proto->chunk_name), shape);
-    }
+    if (function->id == LJ_ID_LUA)
+        return swvi_hash(definition, function->code);
     /* Binding generators give many closures one C function, and tell them apart by an upvalue. */
     uintptr_t upvalues = function->closure + sizeof(struct lj_closure) + sizeof(uintptr_t);
     uint64_t key = swvi_hash(swvi_hash(0, function->closure), function->c_function);
     return function->upvalue_count ? swvi_hash(key, lj_word(reader, upvalues)) : key;
-}
-
-static bool module_name(const struct lj_reader *reader, uintptr_t global,
-                        const struct lj_function *function, struct swvi_name *name)
-{
-    if (!global || !function->closure)
-        return false;
-    uint64_t key = name_key(reader, function);
-    if (!swvi_name_get(key, name)) {
-        swvi_lj_name_in_modules(reader, global, function, name);
-        swvi_name_put(key, name);
-    }
-    return name->text[0];
 }
 
 static bool loads(const struct lj_reader *reader, const struct lj_frame *caller,
@@ -49,7 +35,7 @@ static bool loads(const struct lj_reader *reader, const struct lj_frame *caller,
  * every call that uses that name. A failure is cached only for the call where it happened.
  */
 static NOINLINE bool call_site_name(const struct lj_reader *reader,
-                                    const struct lj_function *function,
+                                    const struct lj_function *function, uint64_t key,
                                     const struct lj_frame *caller, char name[SWVI_NAME_SIZE])
 {
     struct lj_load load;
@@ -57,7 +43,7 @@ static NOINLINE bool call_site_name(const struct lj_reader *reader,
         return false;
     if (!load.from_table)
         return loads(reader, caller, load, function);
-    uint64_t proof = swvi_hash_bytes(name_key(reader, function), name, strlen(name));
+    uint64_t proof = swvi_hash_bytes(key, name, strlen(name));
     uint64_t failure = swvi_hash(proof, caller->pc + !caller->base);
     struct swvi_name known;
     if (swvi_name_get(proof, &known) || swvi_name_get(failure, &known))
@@ -65,6 +51,20 @@ static NOINLINE bool call_site_name(const struct lj_reader *reader,
     known = (struct swvi_name){{loads(reader, caller, load, function) ? '+' : '\0'}};
     swvi_name_put(known.text[0] ? proof : failure, &known);
     return known.text[0];
+}
+
+/* Tables are searched only if `global` is given. A stripped caller's variables have no names. */
+static bool find_name(const struct lj_reader *reader, uintptr_t global,
+                      const struct lj_frame *frame, const struct lj_frame *caller,
+                      uint64_t definition, struct swvi_name *name)
+{
+    const struct lj_function *function = &frame->function;
+    uint64_t key = name_key(reader, function, definition);
+    bool stripped = function->id == LJ_ID_LUA && !function->proto.lines;
+    return (global && function->closure &&
+            swvi_lj_name_in_modules(reader, global, frame, key, name)) ||
+           (caller && call_site_name(reader, function, key, caller, name->text)) ||
+           (global && stripped && swvi_lj_name_nearby(reader, frame, ~key, name));
 }
 
 /* Some built-in functions are bytecode. The chunk of table.foreach, say, is named "foreach". */
@@ -133,8 +133,8 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
             out.name = "main chunk";
         swvi_lj_give_evidence(reader, function, &out);
     }
-    if (!out.name && ((in_modules && module_name(reader, global, function, &texts->name)) ||
-                      (caller && call_site_name(reader, function, caller, texts->name.text))))
+    if (!out.name &&
+        find_name(reader, in_modules ? global : 0, frame, caller, out.definition, &texts->name))
         swvi_name_give(&texts->name, &out);
     return out;
 }

@@ -34,6 +34,15 @@ const struct lj_node *swvi_lj_next_node(const struct lj_reader *reader, struct l
     return &nodes->buffer[nodes->used++];
 }
 
+bool swvi_lj_read_node(const struct lj_reader *reader, uintptr_t table, size_t number,
+                       struct lj_node *node)
+{
+    struct lj_table header;
+    return table && lj_read(reader, &header, table, sizeof header) && header.type == LJ_TABLE &&
+           number <= header.node_mask &&
+           lj_read(reader, node, header.nodes + number * sizeof *node, sizeof *node);
+}
+
 bool swvi_lj_read_key(const struct lj_reader *reader, const struct lj_node *node, char *text,
                       size_t size)
 {

@@ -6,6 +6,7 @@
 
 /* A larger table is taken to be data rather than a module or a class, and is skipped. */
 #define LJ_MAX_NODES 4096
+#define LJ_MAX_NODES_SEARCHED (4 * LJ_MAX_NODES)
 
 /* The nodes of a table, a few at a time. */
 struct lj_nodes {
@@ -18,6 +19,10 @@ void swvi_lj_open_nodes(const struct lj_reader *reader, uintptr_t table, struct 
 
 /* Returns NULL after the last node. */
 const struct lj_node *swvi_lj_next_node(const struct lj_reader *reader, struct lj_nodes *nodes);
+
+/* Reads the node that swvi_lj_next_node gives after `number` others. */
+bool swvi_lj_read_node(const struct lj_reader *reader, uintptr_t table, size_t number,
+                       struct lj_node *node);
 
 /* Copies what fits of the node's key, if that is a string. */
 bool swvi_lj_read_key(const struct lj_reader *reader, const struct lj_node *node, char *text,

@@ -4,7 +4,7 @@
 #define TAG_BOOLEAN 1
 #define TAG_NUMBER 3
 #define LOCAL_SIZE 16
-#define BATCH_BYTES 128
+#define BATCH_BYTES 64
 
 struct pass {
     struct swvi_digest digest;

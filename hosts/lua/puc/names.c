@@ -9,8 +9,6 @@
 #include "hosts/lua/puc/text.h"
 #include "hosts/lua/puc/variables.h"
 
-#define HASHED_TEXT 512
-
 /* Not inlined, since that would enlarge the frame under the deepest calls of a capture. */
 static NOINLINE enum swvi_chunk_kind set_source(const struct reader *reader, struct string chunk,
                                                 struct lua_texts *texts, swv_vm_frame *frame)
@@ -22,35 +20,39 @@ static NOINLINE enum swvi_chunk_kind set_source(const struct reader *reader, str
     return SWVI_CHUNK_LABEL;
 }
 
-/* A prototype's address is soon reused, so the key also holds its chunk's name and its size. */
-static uint64_t proto_key(const struct reader *reader, const struct proto *proto,
-                          struct string chunk, int first_line)
+/* The ways to find a name, each of which has keys of its own in the cache. */
+enum way {
+    IN_CALLERS = 1,
+    IN_TABLES,
+    NEARBY
+};
+
+/* The search is short, so only its failures are kept, for each place that calls the function. */
+static bool name_in_callers(const struct naming *naming, uint64_t key, struct swvi_name *name)
 {
-    uint64_t key = swvi_hash(swvi_hash(proto->at, proto->code << 1), chunk.length);
-    key = swvi_hash(key, (uint64_t)proto->code_count << 32 | (uint32_t)first_line);
-    uint8_t part[64];
-    for (size_t at = 0; at < chunk.length && at < HASHED_TEXT; at += sizeof part) {
-        size_t length = chunk.length - at < sizeof part ? chunk.length - at : sizeof part;
-        if (peek(reader, part, chunk.text + at, length))
-            key = swvi_hash_bytes(key, part, length);
-    }
-    return key;
+    key = swvi_hash(key, naming->parent->kind == CALL_LUA ? naming->parent->saved_pc : 0);
+    if (swvi_name_get(key, name))
+        return false;
+    if (swvi_puc_name_in_callers(naming, name))
+        return true;
+    swvi_name_put(key, name);
+    return false;
 }
 
 /*
  * For functions that no call names: callbacks, and those that were tail-called. Tables are not
  * searched for a file's functions, which are named later from the file's text.
  */
-static void search_name(const struct naming *naming, uint64_t key, enum swvi_chunk_kind kind,
-                        struct swvi_name *name)
+static void search_name(const struct naming *naming, const struct proto *proto, uint64_t definition,
+                        enum swvi_chunk_kind kind, struct swvi_name *name)
 {
+    uint64_t key = swvi_hash(definition, proto->at);
+    bool stripped = !int_at(proto->bytes, naming->reader->layout->proto.line_count);
     struct swvi_name found;
-    if (!swvi_name_get(key, &found)) {
-        if (!swvi_puc_name_in_callers(naming, &found) && kind != SWVI_CHUNK_FILE)
-            swvi_puc_name_in_tables(naming, &found);
-        swvi_name_put(key, &found);
-    }
-    if (found.text[0])
+    if (name_in_callers(naming, swvi_hash(key, IN_CALLERS), &found) ||
+        (kind != SWVI_CHUNK_FILE &&
+         swvi_puc_find_in_tables(naming, swvi_hash(key, IN_TABLES), &found)) ||
+        (stripped && swvi_puc_find_nearby(naming, swvi_hash(key, NEARBY), &found)))
         *name = found;
 }
 
@@ -79,11 +81,11 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
     name->text[0] = '\0';
     if (line == 0)
         *name = (struct swvi_name){"main chunk"};
-    else if (kind == SWVI_CHUNK_TEXT)
-        defined_name(reader, ~proto_key(reader, proto, chunk, line), chunk, line, name);
+    else if (kind == SWVI_CHUNK_TEXT && frame->definition)
+        defined_name(reader, frame->definition, chunk, line, name);
     if (!name->text[0] &&
         (frame->flags & SWV_FRAME_TAIL_CALLED || !swvi_puc_name_at_call(naming, name)))
-        search_name(naming, proto_key(reader, proto, chunk, line), kind, name);
+        search_name(naming, proto, frame->definition, kind, name);
     swvi_name_give(name, frame);
     swvi_puc_give_evidence(reader, proto, frame);
 }
@@ -102,29 +104,24 @@ static uint64_t code_key(const struct reader *reader, const swv_module *module, 
 }
 
 /*
- * Binding libraries give all their functions the same C code, and tell them apart by upvalues. Two
- * things are cached: under ~key, whether any table has a closure of this code ("+" if so), which
- * spares a search for each new closure; and under a key of the closure's own, its name.
+ * Binding libraries give all their functions the same C code, and tell them apart by upvalues. To
+ * spare a search for each new closure, the cache has under ~key whether any table has a closure of
+ * this code: "+" if so.
  */
 static void name_c_closure(const struct naming *naming, uint64_t key, struct swvi_name *name)
 {
     const struct reader *reader = naming->reader;
-    uintptr_t closure = naming->function->closure;
-    bool asked = false;
     if (!swvi_name_get(~key, name)) {
-        asked = true;
-        struct swvi_name listed = {{swvi_puc_name_in_tables(naming, name) ? '+' : '\0'}};
-        swvi_name_put(~key, &listed);
-    } else if (!name->text[0]) {
-        return;
+        bool listed = swvi_puc_name_in_tables(naming, name);
+        *name = (struct swvi_name){{listed ? '+' : '\0'}};
+        swvi_name_put(~key, name);
     }
+    if (!name->text[0])
+        return;
+    uintptr_t closure = naming->function->closure;
     key = swvi_hash(swvi_hash(key, closure),
                     peek_word(reader, closure + reader->layout->closure.upvalues));
-    if (!asked && swvi_name_get(key, name))
-        return;
-    if (!asked)
-        swvi_puc_name_in_tables(naming, name);
-    swvi_name_put(key, name);
+    swvi_puc_find_in_tables(naming, key, name);
 }
 
 void swvi_puc_name_c(const struct naming *naming, const swv_module *module, struct swvi_name *name)

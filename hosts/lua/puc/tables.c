@@ -19,9 +19,20 @@ struct table_search {
     bool saw_body; /* some C function has the same code as the wanted one */
 };
 
+/*
+ * A table, and how it was reached. The trail's steps are the numbers of nodes. Its `owner` is the
+ * step, counted from 1, whose key begins the names of the table's members.
+ */
+struct table {
+    uintptr_t at;
+    uintptr_t owner; /* that key, or 0 */
+    struct swvi_trail trail;
+};
+
 /* The entries of a table that have string keys. */
 struct entries {
     uintptr_t node, end;
+    size_t passed; /* nodes, the current one included */
     uintptr_t key;
     struct value value;
 };
@@ -45,6 +56,7 @@ static bool next_entry(const struct reader *reader, struct entries *entries, int
     while (entries->node < entries->end && --*budget > 0 &&
            peek(reader, bytes, entries->node, node->size)) {
         entries->node += node->size;
+        entries->passed++;
         entries->key = word_at(bytes, node->key);
         entries->value = (struct value){word_at(bytes, 0), bytes[TAG_OFFSET] & TAG_MASK};
         /* The key of an empty entry may have been collected. */
@@ -63,29 +75,63 @@ static bool key_is(const struct reader *reader, uintptr_t key, const char *text)
            memcmp(bytes, text, string.length) == 0;
 }
 
-struct value swvi_puc_field(const struct reader *reader, uintptr_t table, const char *key)
+/* Moves to the entry with this key. */
+static bool seek(const struct reader *reader, struct entries *entries, const char *key)
 {
-    int budget = MAX_NODES;
-    for (struct entries entries = open_table(reader, table); next_entry(reader, &entries, &budget);)
-        if (key_is(reader, entries.key, key))
-            return entries.value;
-    return (struct value){0};
+    for (int budget = MAX_NODES; next_entry(reader, entries, &budget);)
+        if (key_is(reader, entries->key, key))
+            return true;
+    return false;
 }
 
-static uintptr_t table_field(const struct reader *reader, uintptr_t table, const char *key)
+struct value swvi_puc_field(const struct reader *reader, uintptr_t table, const char *key)
 {
-    struct value value = swvi_puc_field(reader, table, key);
-    return value.tag == TAG_TABLE ? value.bits : 0;
+    struct entries entries = open_table(reader, table);
+    return seek(reader, &entries, key) ? entries.value : (struct value){0};
+}
+
+static struct table table_field(const struct reader *reader, const struct table *table,
+                                const char *key)
+{
+    struct entries entries = open_table(reader, table->at);
+    if (!seek(reader, &entries, key) || entries.value.tag != TAG_TABLE)
+        return (struct table){0};
+    return (struct table){entries.value.bits, table->owner,
+                          swvi_trail_add(table->trail, entries.passed - 1)};
+}
+
+/* Moves to the entry in a certain node. */
+static bool jump(const struct reader *reader, struct entries *entries, size_t node)
+{
+    int budget = 2; /* is spent before the node after this one */
+    entries->node += node * reader->layout->node.size;
+    return next_entry(reader, entries, &budget);
 }
 
 /* `owner` is the key of the table that holds `key`, or 0. */
-static void offer(struct table_search *search, uintptr_t owner, uintptr_t key, enum swvi_rank rank)
+static bool spell(const struct reader *reader, uintptr_t owner, uintptr_t key, enum swvi_rank *rank,
+                  struct swvi_name *name)
+{
+    if (swvi_puc_append_string(reader, name, owner))
+        *rank = swvi_name_as_prefix(name, *rank);
+    return swvi_puc_append_string(reader, name, key);
+}
+
+/* Returns 0 if the node has no string for a key. */
+static NOINLINE uintptr_t key_at(const struct reader *reader, uintptr_t table, size_t node)
+{
+    struct entries entries = open_table(reader, table);
+    return jump(reader, &entries, node) ? entries.key : 0;
+}
+
+static NOINLINE void offer(struct table_search *search, const struct table *table, size_t node,
+                           uintptr_t key, enum swvi_rank rank)
 {
     struct swvi_name name = {{0}};
-    if (swvi_puc_append_string(search->reader, &name, owner))
-        rank = swvi_name_as_prefix(&name, rank);
-    if (swvi_puc_append_string(search->reader, &name, key))
-        swvi_name_offer(&search->best, &name, rank);
+    struct swvi_trail trail = swvi_trail_add(table->trail, node);
+    trail.rank = (uint8_t)rank;
+    if (spell(search->reader, table->owner, key, &rank, &name))
+        swvi_name_offer(&search->best, &name, rank, trail);
 }
 
 /*
@@ -109,57 +155,186 @@ static bool is_wanted(struct table_search *search, struct value value, bool *is_
 }
 
 /* A module that turns out to hold a Lua function is ranked as a Lua module. */
-static void search_table(struct table_search *search, uintptr_t table, uintptr_t owner,
+static void search_table(struct table_search *search, const struct table *table,
                          enum swvi_rank rank)
 {
-    uintptr_t found[4];
+    uint16_t found[4];
     size_t count = 0;
-    struct entries entries = open_table(search->reader, table);
+    struct entries entries = open_table(search->reader, table->at);
     while (next_entry(search->reader, &entries, &search->budget)) {
         bool is_lua;
         if (is_wanted(search, entries.value, &is_lua) && count < ARRAY_LENGTH(found))
-            found[count++] = entries.key;
+            found[count++] = (uint16_t)(entries.passed - 1);
         if (is_lua && rank == SWVI_RANK_C_MODULE)
             rank = SWVI_RANK_LUA_MODULE;
     }
-    while (count)
-        offer(search, owner, found[--count], rank);
+    while (count--)
+        offer(search, table, found[count], key_at(search->reader, table->at, found[count]), rank);
 }
 
 /* Searches each table in `table`, except the `roots`: package.loaded and the globals. */
-static void search_members(struct table_search *search, uintptr_t table, const uintptr_t roots[2],
-                           enum swvi_rank rank)
+static void search_members(struct table_search *search, const struct table *table,
+                           const uintptr_t roots[2], enum swvi_rank rank)
 {
-    struct entries entries = open_table(search->reader, table);
+    struct entries entries = open_table(search->reader, table->at);
     while (search->best.rank != SWVI_RANK_STANDARD &&
            next_entry(search->reader, &entries, &search->budget)) {
-        uintptr_t member = entries.value.bits;
-        if (entries.value.tag != TAG_TABLE || member == roots[0] || member == roots[1])
+        struct table member = {entries.value.bits, entries.key,
+                               swvi_trail_add(table->trail, entries.passed - 1)};
+        if (entries.value.tag != TAG_TABLE || member.at == roots[0] || member.at == roots[1])
             continue;
-        search_table(search, member, entries.key, rank);
-        if (rank == SWVI_RANK_METATABLE && search->budget > 0)
-            search_table(search, table_field(search->reader, member, "__index"), entries.key, rank);
+        member.trail.owner = member.trail.length;
+        search_table(search, &member, rank);
+        if (rank == SWVI_RANK_METATABLE && search->budget > 0) {
+            member = table_field(search->reader, &member, "__index");
+            search_table(search, &member, rank);
+        }
     }
+}
+
+static uintptr_t registry_of(const struct naming *naming)
+{
+    uint32_t offset = naming->reader->build->registry;
+    return offset ? peek_word(naming->reader, naming->thread->global + offset) : 0;
+}
+
+static struct table_search begin_search(const struct naming *naming, struct swvi_name *name)
+{
+    *name = (struct swvi_name){{0}};
+    return (struct table_search){.reader = naming->reader,
+                                 .wanted = naming->function,
+                                 .best = {.name = name, .rank = SWVI_RANK_NONE},
+                                 .budget = MAX_NODES};
+}
+
+static ALWAYS_INLINE void search_registry(struct table_search *search, const struct naming *naming)
+{
+    struct table registry = {.at = registry_of(naming)};
+    struct table loaded = table_field(search->reader, &registry, "_LOADED");
+    struct table globals = table_field(search->reader, &loaded, "_G");
+    const uintptr_t roots[] = {loaded.at, globals.at};
+    search_table(search, &globals, SWVI_RANK_GLOBAL);
+    search_table(search, &loaded, SWVI_RANK_LUA_MODULE);
+    search_members(search, &loaded, roots, SWVI_RANK_C_MODULE);
+    if (search->best.rank > SWVI_RANK_C_MODULE)
+        search_members(search, &globals, roots, SWVI_RANK_C_MODULE);
+    if (search->best.rank == SWVI_RANK_NONE)
+        search_members(search, &registry, roots, SWVI_RANK_METATABLE);
 }
 
 bool swvi_puc_name_in_tables(const struct naming *naming, struct swvi_name *name)
 {
-    const struct reader *reader = naming->reader;
-    *name = (struct swvi_name){{0}};
-    if (!reader->build->registry)
-        return false;
-    struct table_search search = {
-        reader, naming->function, {name, SWVI_RANK_NONE}, MAX_NODES, false};
-    uintptr_t registry = peek_word(reader, naming->thread->global + reader->build->registry);
-    uintptr_t loaded = table_field(reader, registry, "_LOADED");
-    uintptr_t globals = table_field(reader, loaded, "_G");
-    const uintptr_t roots[] = {loaded, globals};
-    search_table(&search, globals, 0, SWVI_RANK_GLOBAL);
-    search_table(&search, loaded, 0, SWVI_RANK_LUA_MODULE);
-    search_members(&search, loaded, roots, SWVI_RANK_C_MODULE);
-    if (search.best.rank > SWVI_RANK_C_MODULE)
-        search_members(&search, globals, roots, SWVI_RANK_C_MODULE);
-    if (search.best.rank == SWVI_RANK_NONE)
-        search_members(&search, registry, roots, SWVI_RANK_METATABLE);
+    struct table_search search = begin_search(naming, name);
+    search_registry(&search, naming);
     return search.saw_body;
+}
+
+static struct swvi_trail search_from_registry(const void *naming, struct swvi_name *name)
+{
+    struct table_search search = begin_search(naming, name);
+    search_registry(&search, naming);
+    return search.best.trail;
+}
+
+/* Follows the trail from its step `first`, which is in `table`. */
+static bool follow(const struct naming *naming, uintptr_t table, const struct swvi_trail *trail,
+                   size_t first, struct swvi_name *name)
+{
+    struct entries entries = {.value = {table, TAG_TABLE}};
+    uintptr_t owner = 0;
+    for (size_t i = first; i < trail->length; i++) {
+        if (entries.value.tag != TAG_TABLE)
+            return false;
+        entries = open_table(naming->reader, entries.value.bits);
+        if (!jump(naming->reader, &entries, trail->steps[i]))
+            return false;
+        if (i + 1 == trail->owner)
+            owner = entries.key;
+    }
+    enum swvi_rank rank = trail->rank;
+    return (entries.value.tag == TAG_CLOSURE || entries.value.tag == TAG_C_CLOSURE) &&
+           entries.value.bits == naming->function->closure &&
+           spell(naming->reader, owner, entries.key, &rank, name);
+}
+
+static bool follow_from_registry(const void *subject, const struct swvi_trail *trail,
+                                 struct swvi_name *name)
+{
+    const struct naming *naming = subject;
+    uintptr_t registry = registry_of(naming);
+    swvi_note_live(naming->reader->walk, registry);
+    return follow(naming, registry, trail, 0, name);
+}
+
+bool swvi_puc_find_in_tables(const struct naming *naming, uint64_t kin, struct swvi_name *name)
+{
+    return swvi_name_find((struct swvi_finder){search_from_registry, follow_from_registry}, naming,
+                          kin, naming->function->closure, name);
+}
+
+/* The value that lies `depth` slots under the function on its stack, which is live. */
+static struct value value_under(const struct naming *naming, size_t depth)
+{
+    uintptr_t slot = naming->call->slot - depth * SLOT_SIZE;
+    struct value value;
+    return slot >= naming->thread->stack && slot < naming->thread->stack_end &&
+                   swvi_puc_value(naming->reader, slot, &value)
+               ? value
+               : (struct value){0};
+}
+
+static size_t count_upvalues(const struct reader *reader, struct value value)
+{
+    struct function function;
+    return value.tag == TAG_CLOSURE && swvi_puc_function(reader, value, true, &function) &&
+                   !function.is_c
+               ? function.upvalue_count
+               : 0;
+}
+
+/* The table that a value is, if `number` is 0, or else that its upvalue `number` - 1 holds; or 0.
+ */
+static uintptr_t table_in(const struct reader *reader, struct value value, size_t number)
+{
+    const __typeof__(reader->layout->closure) *closure = &reader->layout->closure;
+    uintptr_t upvalue =
+        number ? peek_word(reader, value.bits + closure->upvalues + (number - 1) * sizeof upvalue)
+               : 0;
+    if (number &&
+        (!upvalue ||
+         !swvi_puc_value(reader, peek_word(reader, upvalue + closure->upvalue_value), &value)))
+        return 0;
+    return value.tag == TAG_TABLE ? value.bits : 0;
+}
+
+static struct swvi_trail search_nearby(const void *subject, struct swvi_name *name)
+{
+    const struct naming *naming = subject;
+    struct table_search search = begin_search(naming, name);
+    for (size_t depth = 0; depth < SWVI_NEARBY_SLOTS && !search.best.trail.length; depth++) {
+        struct value value = value_under(naming, depth);
+        for (size_t i = 0, count = count_upvalues(naming->reader, value);
+             i <= count && search.budget > 0; i++) {
+            struct table table = {.at = table_in(naming->reader, value, i),
+                                  .trail = {.length = 2, .steps = {(uint16_t)depth, (uint16_t)i}}};
+            search_table(&search, &table, SWVI_RANK_LUA_MODULE);
+        }
+    }
+    return search.best.trail;
+}
+
+static bool follow_nearby(const void *subject, const struct swvi_trail *trail,
+                          struct swvi_name *name)
+{
+    const struct naming *naming = subject;
+    struct value value = value_under(naming, trail->steps[0]);
+    return trail->steps[1] <= count_upvalues(naming->reader, value) &&
+           follow(naming, table_in(naming->reader, value, trail->steps[1]), trail, 2, name);
+}
+
+bool swvi_puc_find_nearby(const struct naming *naming, uint64_t kin, struct swvi_name *name)
+{
+    return !naming->reader->moving &&
+           swvi_name_find((struct swvi_finder){search_nearby, follow_nearby}, naming, kin,
+                          naming->function->closure, name);
 }

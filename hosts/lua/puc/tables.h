@@ -11,6 +11,12 @@
  */
 bool swvi_puc_name_in_tables(const struct naming *naming, struct swvi_name *name);
 
+/* The same search for a closure, through the cache. `kin` is as for swvi_name_find. */
+bool swvi_puc_find_in_tables(const struct naming *naming, uint64_t kin, struct swvi_name *name);
+
+/* Likewise, in the tables that lie under the function on its stack, or in an upvalue there. */
+bool swvi_puc_find_nearby(const struct naming *naming, uint64_t kin, struct swvi_name *name);
+
 /* The value under a string key. The value's tag is 0 if there is none. */
 struct value swvi_puc_field(const struct reader *reader, uintptr_t table, const char *key);
 

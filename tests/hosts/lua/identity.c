@@ -202,6 +202,10 @@ int main(int count, char **arguments)
         CASE(tells_stripped_twins_apart_by_instance),
         CASE(is_equal_when_loaded_again),
         CASE(is_not_misled_by_reused_addresses),
+        CASE(gives_no_name_of_a_freed_function),
+        CASE(gives_no_name_that_a_function_has_lost),
+        CASE(names_closures_of_one_definition_apart),
+        CASE(names_stripped_functions_by_nearby_tables),
         cmocka_unit_test(agrees_with_another_process),
 #ifdef LUA_JITLIBNAME
         CASE(is_equal_however_bytecode_is_patched),

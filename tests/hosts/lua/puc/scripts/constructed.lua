@@ -46,10 +46,10 @@ check(function()
   end
 end)
 
--- An unwinder that gives no CFAs.
+-- An unwinder that gives no CFAs. The resumer, whose variable names the body, is then not known.
 check(function()
   nest(stacks.BACKTRACE)
-  expect(NEST)
+  expect((NEST:gsub("body", "?")))
   for _, frame in ipairs(seen) do assert(has(frame.flags, stacks.UNPLACED)) end
 end)
 

@@ -75,6 +75,7 @@ void swvi_code_frame(const swv_code *code, uintptr_t address, uint32_t *position
                             .name = code->name,
                             .source = code->source,
                             .first_line = code->first_line,
+                            .definition = code->definition,
                             .kind = SWV_KIND_JIT,
                             .tier = code->tier};
     if (*position) {
@@ -92,6 +93,7 @@ void swvi_code_frame(const swv_code *code, uintptr_t address, uint32_t *position
         frame->name = call->name;
         frame->source = call->source;
         frame->first_line = call->first_line;
+        frame->definition = call->definition;
         frame->flags = SWV_FRAME_INLINED;
     }
     frame->name_length = frame->name ? strlen(frame->name) : 0;

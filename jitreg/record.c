@@ -8,6 +8,7 @@
 
 #include "base/utf8.h"
 #include "base/util.h"
+#include "jitreg/cut_text.h"
 
 /* Offsets into code, and the lengths that we publish to other tools, are signed 32-bit numbers. */
 #define MAX_LENGTH INT32_MAX
@@ -123,6 +124,22 @@ static const char *take_text(struct block *block, const char *text, size_t limit
     return copy;
 }
 
+static bool read_own(swv_walk *walk, void *to, uintptr_t from, size_t length)
+{
+    (void)walk;
+    memcpy(to, (const void *)from, length);
+    return true;
+}
+
+static uint64_t definition_of(uint64_t given, const char *name, const char *source)
+{
+    swv_vm_frame frame = {.name = name,
+                          .name_length = name ? strnlen(name, SWVI_LONGEST_TEXT) : 0,
+                          .source = source,
+                          .source_length = source ? strnlen(source, SWVI_LONGEST_TEXT) : 0};
+    return given ? given : swvi_digest_cut_texts((struct swvi_digest){.read = read_own}, &frame);
+}
+
 /* Parts come in order of falling alignment, so they need no padding. */
 static void lay_out(struct block *block, const swv_code_desc *desc, size_t fde_count,
                     swv_code *code)
@@ -139,6 +156,8 @@ static void lay_out(struct block *block, const swv_code_desc *desc, size_t fde_c
         const char *name = take_text(block, desc->inlined[i].name, SWV_MAX_NAME);
         const char *source = take_text(block, desc->inlined[i].source, SWV_MAX_SOURCE);
         if (inlined) {
+            inlined[i].definition = definition_of(inlined[i].definition, inlined[i].name,
+                                                  source ? inlined[i].source : desc->source);
             inlined[i].name = name;
             inlined[i].source = source ? source : code->source;
         }
@@ -169,6 +188,7 @@ int swvi_record_make(const swv_code_desc *desc, swv_code **out)
         .user = desc->user,
         .row_count = (uint32_t)desc->row_count,
         .line_count = (uint32_t)desc->line_count,
+        .definition = definition_of(desc->definition, desc->name, desc->source),
         .first_line = desc->first_line,
         .tier = (uint8_t)desc->tier};
     struct block block = {NULL, sizeof header};

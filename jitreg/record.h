@@ -23,6 +23,7 @@ struct swv_code {
     swv_layout_fn *layout;
     void *user;
     struct swvi_publication *publication;
+    uint64_t definition;
     uint32_t row_count, line_count;
     int32_t first_line;
     uint8_t tier;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/utf8.h"
+#include "jitreg/cut_text.h"
 #include "weave/weave.h"
 
 #define HOST_FLAGS                                                                             \
@@ -76,8 +77,32 @@ static int copy_source(struct weave *weave, const swv_vm_frame *given, bool trus
     return error;
 }
 
+/* Whether a copy is long enough to have lost its text's end. A cut falls between characters. */
+static bool may_be_cut(const char *copy, size_t limit)
+{
+    return copy && strlen(copy) + 3 >= limit;
+}
+
+static size_t whole_length(const swv_walk *walk, const char *text, size_t length)
+{
+    if (text && !length)
+        measure(&walk->cursor->memory, (uintptr_t)text, SWVI_LONGEST_TEXT, &length);
+    return text ? length : 0;
+}
+
+/* A hint may differ from call to call, so it is no part of the function's definition. */
+static NOINLINE uint64_t digest_cut_texts(swv_walk *walk, const swv_vm_frame *given)
+{
+    swv_vm_frame frame = *given;
+    frame.name_length =
+        frame.flags & SWV_FRAME_NAME_HINT ? 0 : whole_length(walk, frame.name, frame.name_length);
+    frame.source_length = whole_length(walk, frame.source, frame.source_length);
+    return swvi_digest_cut_texts((struct swvi_digest){.walk = walk, .read = swvi_walk_read},
+                                 &frame);
+}
+
 /* Changes the frame only if all of the text could be copied. */
-static int describe(const swv_walk *walk, const swv_vm_frame *given, bool trusted, swv_frame *frame)
+static int describe(swv_walk *walk, const swv_vm_frame *given, bool trusted, swv_frame *frame)
 {
     struct weave *weave = walk->weave;
     const char *name, *source;
@@ -95,6 +120,9 @@ static int describe(const swv_walk *walk, const swv_vm_frame *given, bool truste
     frame->first_line = given->first_line;
     frame->line_end = given->line_end;
     frame->definition = given->definition;
+    if (!given->definition && !trusted &&
+        (may_be_cut(name, SWV_MAX_NAME) || may_be_cut(source, SWV_MAX_SOURCE)))
+        frame->definition = digest_cut_texts(walk, given);
     frame->instance = given->instance;
     frame->evidence = given->evidence;
     frame->flags |= given->flags;

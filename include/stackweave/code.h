@@ -60,7 +60,8 @@ typedef struct swv_code_inline {
     int32_t first_line; /* where the callee is defined */
     int32_t call_line;  /* where its caller calls it */
     uint32_t caller;    /* numbered as in swv_code_line; it must stand earlier in the table */
-    uint32_t reserved[5];
+    uint32_t reserved[3];
+    uint64_t definition; /* as in swv_vm_frame */
 } swv_code_inline;
 
 /* Ready-made layouts, for code that saves no other register. */
@@ -113,6 +114,7 @@ typedef struct swv_code_desc {
     size_t line_count;
     const swv_code_inline *inlined;
     size_t inlined_count;
+    uint64_t definition; /* as in swv_vm_frame: give the same in every tier, or 0 in all */
 } swv_code_desc;
 
 typedef struct swv_code swv_code;

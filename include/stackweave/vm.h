@@ -146,7 +146,8 @@ typedef struct swv_vm_frame {
     uint16_t tier;  /* up to 255 */
     /*
      * Tells apart functions whose source and first line read the same: a digest of what defines
-     * this one, which is equal wherever and however often that definition is loaded. 0 if unknown.
+     * this one, which is equal wherever and however often that definition is loaded. 0 if unknown;
+     * then, if the source or a name that is no hint is cut, a digest of that text takes its place.
      */
     uint64_t definition;
     /* Tells apart live functions with one digest, within a process and its forks; 0 if unknown. */

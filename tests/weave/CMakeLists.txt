@@ -11,6 +11,8 @@ foreach(copy 1 2)
   add_dependencies(test_weave_copies core-copy-${copy})
 endforeach()
 
+swv_test(weave_definitions SOURCES test_definitions.c LIBRARIES stackweave-core LABELS emulated)
+
 swv_test(weave_wire_frame SOURCES test_wire_frame.c LABELS emulated)
 
 swv_test(weave_table_sizes SOURCES test_table_sizes.c LABELS emulated)

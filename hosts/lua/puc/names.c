@@ -27,16 +27,21 @@ enum way {
     NEARBY
 };
 
-/* The search is short, so only its failures are kept, for each place that calls the function. */
+/*
+ * This search is short. The cache only spares it where it has never succeeded, and has "+" for each
+ * place of call where it has.
+ */
 static bool name_in_callers(const struct naming *naming, uint64_t key, struct swvi_name *name)
 {
+    static const struct swvi_name succeeded = {"+"};
     key = swvi_hash(key, naming->parent->kind == CALL_LUA ? naming->parent->saved_pc : 0);
-    if (swvi_name_get(key, name))
+    bool known = swvi_name_get(key, name);
+    if (known && !name->text[0])
         return false;
-    if (swvi_puc_name_in_callers(naming, name))
-        return true;
-    swvi_name_put(key, name);
-    return false;
+    bool found = swvi_puc_name_in_callers(naming, name);
+    if (!known)
+        swvi_name_put(key, found ? &succeeded : name);
+    return found;
 }
 
 /*

@@ -204,6 +204,7 @@ int main(int count, char **arguments)
         CASE(is_not_misled_by_reused_addresses),
         CASE(gives_no_name_of_a_freed_function),
         CASE(gives_no_name_that_a_function_has_lost),
+        CASE(finds_a_variable_again_after_a_failure),
         CASE(names_closures_of_one_definition_apart),
         CASE(names_stripped_functions_by_nearby_tables),
         cmocka_unit_test(agrees_with_another_process),

@@ -192,6 +192,15 @@ function cases.gives_no_name_that_a_function_has_lost()
   expect(name_of(module.after), "renamed.after")
 end
 
+function cases.finds_a_variable_again_after_a_failure()
+  if jit then return end -- it searches no variables
+  local list = { load_text("return function() look() end", "@app.lua")() }
+  expect(name_of(list[1]), nil)
+  local variable = list[1]
+  name_of(variable)
+  for _ = 1, 10 do expect(name_of(variable), "variable") end
+end
+
 function cases.names_closures_of_one_definition_apart()
   local make = load_text("return function(x) return function() look() return x end end", "=label")()
   package.loaded.made = { add = make(1), subtract = make(2) }

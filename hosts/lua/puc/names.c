@@ -61,15 +61,6 @@ static void search_name(const struct naming *naming, const struct proto *proto, 
         *name = found;
 }
 
-static void defined_name(const struct reader *reader, uint64_t key, struct string chunk, int line,
-                         struct swvi_name *name)
-{
-    if (!swvi_name_get(key, name)) {
-        swvi_puc_name_in_text(reader, chunk, line, name);
-        swvi_name_put(key, name);
-    }
-}
-
 void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
                        struct lua_texts *texts, swv_vm_frame *frame)
 {
@@ -87,7 +78,7 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
     if (line == 0)
         *name = (struct swvi_name){"main chunk"};
     else if (kind == SWVI_CHUNK_TEXT && frame->definition)
-        defined_name(reader, frame->definition, chunk, line, name);
+        swvi_puc_name_in_text(reader, proto, chunk, frame->definition, name);
     if (!name->text[0] &&
         (frame->flags & SWV_FRAME_TAIL_CALLED || !swvi_puc_name_at_call(naming, name)))
         search_name(naming, proto, frame->definition, kind, name);

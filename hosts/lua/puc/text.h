@@ -4,8 +4,8 @@
 
 #include "hosts/lua/puc/objects.h"
 
-/* If the line gives no name, leaves the name empty and returns false. */
-bool swvi_puc_name_in_text(const struct reader *reader, struct string text, int line,
-                           struct swvi_name *name);
+/* Leaves the name empty if the line gives none, or the text does not fit the prototype. */
+void swvi_puc_name_in_text(const struct reader *reader, const struct proto *proto,
+                           struct string text, uint64_t definition, struct swvi_name *name);
 
 #endif

@@ -95,18 +95,45 @@ static bool lists_upvalue(const struct caller *caller, int index, uint32_t instr
     return false;
 }
 
-/* In `(a or b)()`, a jump may skip the load of b, so the code does not tell which was called. */
-static bool is_bypassed(const struct caller *caller, int load)
+static uint32_t operand_b(const struct bytecode *format, uint32_t instruction)
+{
+    return instruction >> format->b_shift & ((1U << format->operand_bits) - 1);
+}
+
+/* Whether an instruction loads a variable, or a variable's field, into the register. */
+static bool begins_operand(const struct caller *caller, int index, uint32_t instruction,
+                           uint32_t reg)
+{
+    const struct bytecode *format = &caller->reader->layout->bytecode;
+    uint32_t opcode = opcode_of(format, instruction);
+    if (register_of(format, instruction) != reg)
+        return false;
+    if (opcode == format->get_field || opcode == format->self)
+        return operand_b(format, instruction) != reg;
+    return opcode == format->move || opcode == format->get_global ||
+           opcode == format->get_upvalue_field ||
+           (opcode == format->get_upvalue && !lists_upvalue(caller, index, instruction));
+}
+
+/*
+ * In `(a or b.c)()`, a jump may skip the load of c, so the code does not tell which was called.
+ * Such a jump comes just before an operand, so the search ends at an operand that has none before
+ * it.
+ */
+static bool is_bypassed(const struct caller *caller, int load, uint32_t instruction)
 {
     const struct bytecode *format = &caller->reader->layout->bytecode;
     int bias = (int)(UINT32_MAX >> format->jump_shift >> 1);
-    uint32_t instruction;
-    for (int index = load - 1; index >= load - 4 && read_instruction(caller, index, &instruction);
-         index--)
-        if (opcode_of(format, instruction) == format->jump &&
-            index + (int)(instruction >> format->jump_shift) - bias == load)
-            return true;
-    return false;
+    uint32_t reg = register_of(format, instruction);
+    for (int index = load; index > load - MAX_ARGUMENT_CODE; index--) {
+        bool begins = begins_operand(caller, index, instruction, reg);
+        if (!read_instruction(caller, index - 1, &instruction))
+            return index > 0;
+        bool jumps = opcode_of(format, instruction) == format->jump;
+        if (jumps ? index + (int)(instruction >> format->jump_shift) - bias == load + 1 : begins)
+            return jumps;
+    }
+    return true;
 }
 
 /* The instruction before `index` that filled a temporary register, or -1. */
@@ -121,7 +148,7 @@ static int find_load(const struct caller *caller, int index, uint32_t reg, uint3
             (opcode >= format->first_flagged && opcode <= format->last_flagged) ||
             lists_upvalue(caller, index, *instruction))
             continue;
-        return is_bypassed(caller, index) ? -1 : index;
+        return is_bypassed(caller, index, *instruction) ? -1 : index;
     }
     return -1;
 }
@@ -144,7 +171,7 @@ static struct access decode(const struct caller *caller, int index, uint32_t ins
 {
     const struct bytecode *format = &caller->reader->layout->bytecode;
     uint32_t opcode = opcode_of(format, instruction);
-    uint32_t b = instruction >> format->b_shift & ((1U << format->operand_bits) - 1);
+    uint32_t b = operand_b(format, instruction);
     struct access access = {.operand = b};
     if (opcode == format->move) {
         access.key = local_name(caller, b, index);
@@ -241,17 +268,18 @@ static uintptr_t find_variable(const struct naming *naming, const struct call *c
     return 0;
 }
 
-static bool search_callers(const struct naming *naming, struct call call, struct swvi_name *name)
+/* Moves *call outward as it goes. */
+static bool search_callers(const struct naming *naming, struct call *call, struct swvi_name *name)
 {
-    for (int count = 0; count < MAX_CALLERS && call.kind <= CALL_C; count++) {
+    for (int count = 0; count < MAX_CALLERS && call->kind <= CALL_C; count++) {
         struct caller caller;
         *name = (struct swvi_name){{0}};
         /* The compiler's own variables, as "(for state)", begin with a parenthesis. */
-        if (open_caller(naming, &call, &caller) &&
-            swvi_puc_append_string(naming->reader, name, find_variable(naming, &call, &caller)) &&
+        if (open_caller(naming, call, &caller) &&
+            swvi_puc_append_string(naming->reader, name, find_variable(naming, call, &caller)) &&
             name->text[0] != '(')
             return true;
-        swvi_puc_call(naming->reader, naming->thread, call.parent, &call);
+        swvi_puc_call(naming->reader, naming->thread, call->parent, call);
     }
     *name = (struct swvi_name){{0}};
     return false;
@@ -260,7 +288,8 @@ static bool search_callers(const struct naming *naming, struct call call, struct
 bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *name)
 {
     const struct reader *reader = naming->reader;
-    if (search_callers(naming, *naming->parent, name))
+    struct call call = *naming->parent;
+    if (search_callers(naming, &call, name))
         return true;
     /* A coroutine's body is known to the thread that resumed it. */
     for (int index = naming->index; index >= 0 && index < swv_walk_depth(reader->walk); index++) {
@@ -270,10 +299,9 @@ bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *nam
         if (!swvi_puc_thread(reader, swvi_puc_state_at(reader, index + 1), false, &resumer))
             return false;
         struct naming outer = *naming;
-        struct call top;
         outer.thread = &resumer;
-        swvi_puc_call(reader, &resumer, resumer.top_call, &top);
-        return search_callers(&outer, top, name);
+        swvi_puc_call(reader, &resumer, resumer.top_call, &call);
+        return search_callers(&outer, &call, name);
     }
     return false;
 }

@@ -73,6 +73,9 @@ int main(void)
         CASE(ranks_the_tables_that_hold_a_function),
         CASE(takes_the_shortest_name_in_a_module),
         CASE(searches_modules_for_a_chunk_with_no_file),
+        CASE(lends_no_name_across_a_tail_call),
+        CASE(lends_no_name_from_an_operand_that_was_skipped),
+        CASE(takes_no_name_from_a_text_that_does_not_fit),
     };
     return cmocka_run_group_tests(tests, attach, NULL);
 }

@@ -134,4 +134,58 @@ function cases.searches_modules_for_a_chunk_with_no_file()
   end
 end
 
+-- Returns the name of the function in which the code runs keep(look()).
+local function name_in_chunk(code, chunk_name)
+  local look, name = new_look(), nil
+  assert(load_text(code, chunk_name))(look, function(_, found) name = found end)
+  return name
+end
+
+local REPORTING = "local look, keep = ... local list = {function() keep(look()) end} "
+
+function cases.lends_no_name_across_a_tail_call()
+  for _, call in ipairs {
+    "local t = {field = function() return list[1]() end} t.field()",
+    "local t = {method = function() return list[1]() end} t:method()",
+    "function global_name() return list[1]() end global_name()",
+    "local function variable() return list[1]() end variable()",
+  } do
+    expect(tostring(name_in_chunk(REPORTING .. "for i = 1, 3 do " .. call .. " end", "=tail")), "nil")
+  end
+  local called = name_in_chunk(REPORTING .. "local t = {field = list[1]} t.field()", "=call")
+  expect(called, jit and "field" or "t.field")
+end
+
+function cases.lends_no_name_from_an_operand_that_was_skipped()
+  for _, skipped in ipairs {
+    "a.wrong", "a.b.c.d.e.f.g.wrong", "a(" .. ("1, "):rep(100) .. "1).wrong", "(a or b).c.d.e.wrong",
+  } do
+    local code = REPORTING .. "do (list[1] or " .. skipped .. ")() end"
+    expect(tostring(name_in_chunk(code, "=or")), "nil")
+  end
+end
+
+-- PUC Lua's reader takes a chunk's name for its text, unless it begins with @ or =.
+function cases.takes_no_name_from_a_text_that_does_not_fit()
+  local function name_of_second_line(line, text)
+    local start = "local look, keep = ... local list = {}\n"
+    local finish = "\nlist[1] = list[1] or list.f pcall(list[1])"
+    return tostring(name_in_chunk(start .. line .. finish, text and start .. text .. finish))
+  end
+  local right = "list.f = function(a, b) keep(look()) end"
+  expect(name_of_second_line(right), jit and "nil" or "list.f")
+  expect(name_of_second_line(right .. " -- function wrong()"), jit and "nil" or "list.f")
+  for _, text in ipairs {
+    "function wrong", "function wrong(a) end", "function wrong(a, c) end", "function wrong(a, b, c) end",
+    "function wrong(a, b) { }", "function wrong(a, b)\nend", "function wrong(a: number, b) end",
+  } do
+    expect(name_of_second_line(right, text), "nil")
+  end
+  local anonymous = "list[1] = function(a, b) keep(look()) end"
+  for _, before in ipairs { " --[[ comment ]] ", " s = '--' ", "\r" } do
+    expect(name_of_second_line("function list.wrong(a, b) end" .. before .. anonymous), "nil")
+  end
+  expect(name_of_second_line("\r" .. anonymous .. "\nfunction list.wrong(a, b) end"), "nil")
+end
+
 return cases

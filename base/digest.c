@@ -4,7 +4,7 @@
 
 #define PARTS 8
 #define PART (SWVI_DIGEST_WHOLE / PARTS)
-#define PIECE 256
+#define PIECE 128
 
 /* Takes two words with one multiplication, which is twice as fast as swvi_hash. */
 static uint64_t add_pair(uint64_t hash, uint64_t first, uint64_t second)

@@ -1,6 +1,7 @@
 /* Any Lua call may raise an error and never return, so buffers are userdata that Lua collects. */
 #include "bindings/lua/stacks.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -144,6 +145,14 @@ static bool has_span(const swv_source_frame *frame)
     return frame->line && frame->line_end > frame->line;
 }
 
+/* As text, since the numbers of Lua 5.1 do not hold 64 bits. */
+static void set_definition(lua_State *L, uint64_t definition)
+{
+    char text[17];
+    snprintf(text, sizeof text, "%016" PRIx64, definition);
+    set_string(L, "definition", text);
+}
+
 static void push_frame(lua_State *L, const swv_source_frame *frame)
 {
     static const char *const kinds[] = {[SWV_KIND_NATIVE] = "native",
@@ -161,6 +170,8 @@ static void push_frame(lua_State *L, const swv_source_frame *frame)
         set_integer(L, "line_end", frame->line_end);
     if (frame->source)
         set_integer(L, "first_line", frame->first_line);
+    if (frame->kind != SWV_KIND_NATIVE && frame->definition)
+        set_definition(L, frame->definition);
     if (frame->kind == SWV_KIND_NATIVE && frame->pc)
         set_integer(L, "pc", (lua_Integer)frame->pc);
     set_flag(L, "inlined", frame->flags & SWV_FRAME_INLINED);

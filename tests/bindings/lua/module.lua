@@ -49,6 +49,15 @@ function tests.backtrace()
   assert(frames[#frames].kind == "native" and not frames.truncated)
 end
 
+function tests.definitions()
+  local function definition_of(word)
+    local text = "local frame = (...).backtrace()[1] return frame.definition, '" .. word .. "'"
+    return (assert((loadstring or load)(text, "=script"))(sw))
+  end
+  assert(definition_of "one":match("^" .. ("%x"):rep(16) .. "$"))
+  assert(definition_of "one" == definition_of "one" and definition_of "one" ~= definition_of "two")
+end
+
 function tests.traceback()
   local function thrower() error "boom" end
   local line = line_here() - 1

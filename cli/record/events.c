@@ -6,6 +6,7 @@
 #include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,16 +23,15 @@ bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *r
 {
     const struct swvi_event_table *table = &ring->events;
     bool shares_our_ids = table->pid == pid && proc_shares_our_ids();
-    *events =
-        (struct swvi_events){.pid = pid,
-                             .ring = ring,
-                             .period_ns = table->period_ns,
-                             .ring_address = table->ring_address,
-                             .shares_our_ids = shares_our_ids,
-                             .may_open = shares_our_ids && table->clock != SWV_CLOCK_TIMER,
-                             .may_inspect = true,
-                             .pages = calloc(EVENT_SLOTS, sizeof(struct perf_event_mmap_page *))};
-    return events->pages != NULL;
+    *events = (struct swvi_events){.pid = pid,
+                                   .ring = ring,
+                                   .period_ns = table->period_ns,
+                                   .ring_address = table->ring_address,
+                                   .shares_our_ids = shares_our_ids,
+                                   .may_open = shares_our_ids && table->clock != SWV_CLOCK_TIMER,
+                                   .may_inspect = true,
+                                   .open = calloc(EVENT_SLOTS, sizeof(struct swvi_open_event))};
+    return events->open != NULL;
 }
 
 int swvi_events_check_thread(const struct swvi_events *events, pid_t tid)
@@ -72,9 +72,9 @@ int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t perio
 
 static void close_event(struct swvi_events *events, uint32_t index)
 {
-    if (events->pages[index])
-        swvi_perf_close(events->pages[index]);
-    events->pages[index] = NULL;
+    if (events->open[index].page)
+        swvi_perf_close(events->open[index].page);
+    events->open[index].page = NULL;
 }
 
 /* The thread may end meanwhile, and clear its id. */
@@ -89,14 +89,29 @@ static void open_event(struct swvi_events *events, uint32_t index, uint32_t want
     struct swvi_event_slot *slot = &events->ring->events.slots[index];
     pid_t tid = SLOT_TID(wanted);
     uint32_t served = SLOT_WORD(tid, SLOT_SERVED);
-    slot->switches = 0;
+    slot->waits = 0;
+    events->open[index].switches = 0;
     if (!atomic_compare_exchange_strong(&slot->word, &wanted, served))
         return;
-    int error = swvi_events_open(events, tid, events->period_ns, false, &events->pages[index]);
+    int error = swvi_events_open(events, tid, events->period_ns, false, &events->open[index].page);
     if (error)
         atomic_compare_exchange_strong(&slot->word, &served, SLOT_WORD(tid, SLOT_REFUSED));
-    if (error && error != -ESRCH)
-        events->ring->troubles |= SWV_TROUBLE_NO_PERF;
+}
+
+static uint32_t count_waits(pid_t pid, pid_t tid)
+{
+    static const char key[] = "voluntary_ctxt_switches:";
+    char line[256];
+    snprintf(line, sizeof line, "/proc/%d/task/%d/status", pid, tid);
+    FILE *status = fopen(line, "re");
+    if (!status)
+        return 0;
+    uint32_t waits = 0;
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, key, sizeof key - 1) == 0)
+            waits = (uint32_t)strtoul(line + sizeof key - 1, NULL, 10);
+    fclose(status);
+    return waits;
 }
 
 void swvi_events_serve(struct swvi_events *events)
@@ -107,10 +122,11 @@ void swvi_events_serve(struct swvi_events *events)
         events->slot_count = count;
     for (uint32_t i = 0; i < events->slot_count; i++) {
         uint32_t word = table->slots[i].word;
+        struct swvi_open_event *event = &events->open[i];
         if (SLOT_STATE(word) != SLOT_SERVED)
             close_event(events, i);
-        else if (events->pages[i])
-            table->slots[i].switches = swvi_perf_switches(events->pages[i]);
+        else if (event->page && swvi_perf_has_switched(event->page, &event->switches))
+            table->slots[i].waits = count_waits(events->pid, SLOT_TID(word));
         if (SLOT_STATE(word) == SLOT_UNWANTED)
             make_idle(&table->slots[i]);
         else if (SLOT_STATE(word) == SLOT_WANTED)
@@ -128,5 +144,5 @@ void swvi_events_free(struct swvi_events *events)
     }
     while (events->knock_count)
         swvi_perf_close(events->knocks[--events->knock_count]);
-    free(events->pages);
+    free(events->open);
 }

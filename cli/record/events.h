@@ -17,6 +17,11 @@ struct swvi_sighting {
     uint64_t cpu_ticks;
 };
 
+struct swvi_open_event {
+    struct perf_event_mmap_page *page; /* or NULL */
+    uint32_t switches;                 /* see swvi_perf_has_switched */
+};
+
 struct swvi_events {
     pid_t pid;
     struct swvi_ring *ring;
@@ -24,9 +29,9 @@ struct swvi_events {
     uint64_t period_ns, ring_address;
     bool shares_our_ids; /* it is in our pid namespace, and so is /proc */
     bool may_open;
-    bool may_inspect;                    /* by get_robust_list */
-    uint32_t slot_count;                 /* of `pages` that may be in use */
-    struct perf_event_mmap_page **pages; /* for each slot, its event or NULL */
+    bool may_inspect;             /* by get_robust_list */
+    uint32_t slot_count;          /* of `open` that may be in use */
+    struct swvi_open_event *open; /* for each slot */
     size_t knock_count;
     struct perf_event_mmap_page *knocks[EVENT_STRANGERS]; /* see strangers.c */
     uint32_t searches;
@@ -39,7 +44,7 @@ bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *r
 /* Closes every event, and lets any thread go on that waits for that. */
 void swvi_events_free(struct swvi_events *events);
 
-/* Opens and closes what the slots ask for, and tells each how often its thread was switched. */
+/* Opens and closes what the slots ask for, and tells each how often its thread has waited. */
 void swvi_events_serve(struct swvi_events *events);
 
 /* Returns -ESRCH unless the thread is the process's, and the process still has this ring. */

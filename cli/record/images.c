@@ -120,7 +120,7 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
     }
     if (!images->keeper)
         images->keeper = swvi_keeper_start();
-    if (!swvi_keeper_add(images->keeper, pid, ring))
+    if (!swvi_keeper_add(images->keeper, pid, ring) && ring->events.period_ns)
         ring->troubles |= SWV_TROUBLE_NO_PERF;
     return true;
 }

@@ -23,6 +23,12 @@
 #define GRACE_NS (1000 * NS_PER_MS) /* for an interrupted command to end while it is recorded */
 #define MAX_UNSAMPLED 16            /* so that their notes leave room for the others */
 
+/* Each has a note of its own, which explains the unseen time better than a list of usual causes. */
+#define TROUBLES_THAT_HIDE_TIME                                                                    \
+    (SWV_TROUBLE_NO_TIMER | SWV_TROUBLE_BLOCKED | SWV_TROUBLE_SIGNAL_TAKEN | SWV_TROUBLE_CORRUPT | \
+     SWV_TROUBLE_NO_MEMORY | SWV_TROUBLE_MEMORY_LOCK | SWV_TROUBLE_RAW_THREAD |                    \
+     SWV_TROUBLE_UNREACHED)
+
 static uint64_t now_ns(void)
 {
     return swvi_clock_ns(CLOCK_MONOTONIC);
@@ -198,7 +204,7 @@ static void explain_unseen(struct swvi_session *session, const swv_sampler_stats
         return;
     if (!session->images.greeted)
         swvi_writer_note(writer, "The command could not be followed: it never loaded the agent.");
-    else if (unseen_ns > stats->cpu_ns / 20 &&
+    else if (!(stats->troubles & TROUBLES_THAT_HIDE_TIME) && unseen_ns > stats->cpu_ns / 20 &&
              unseen_ns > 30 * NS_PER_MS + 2 * session->run.period_ns)
         swvi_writer_note(writer,
                          "Time goes unseen while processes start and end, in programs that could "
@@ -248,7 +254,8 @@ void swvi_session_record(struct swvi_session *session, uint64_t duration_ns)
         if (now_ns() - flushed_ns < FLUSH_NS)
             continue;
         flushed_ns = now_ns();
-        if (!session->command && ++flushes_since_command == 2)
+        bool waits_for_calibrator = swvi_vm_files_are_busy(&session->images.vms.files);
+        if (!session->command && !waits_for_calibrator && ++flushes_since_command == 2)
             swvi_say("the command has ended; recording what it left running, until Ctrl-C");
         show_progress(session);
     }

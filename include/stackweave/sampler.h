@@ -66,8 +66,8 @@ enum {
     SWV_TROUBLE_SIGNAL_TAKEN = 1 << 3, /* the host replaced the handler, so sampling ended */
     SWV_TROUBLE_SMALL_STACK = 1 << 4,  /* raised by release 1.0 only */
     SWV_TROUBLE_SLOW = 1 << 5,         /* captures were spaced out to leave the host its time */
-    SWV_TROUBLE_SWITCHING = 1 << 6, /* a thread was switched so often that only ticks sampled it */
-    SWV_TROUBLE_CORRUPT = 1 << 7,   /* part of the ring was overwritten, and was passed over */
+    SWV_TROUBLE_SWITCHING = 1 << 6,    /* a thread waited so often that only ticks sampled it */
+    SWV_TROUBLE_CORRUPT = 1 << 7,      /* part of the ring was overwritten, and was passed over */
     SWV_TROUBLE_BEHIND = 1 << 8,    /* the ring was over half full, so captures were spaced out */
     SWV_TROUBLE_NO_MEMORY = 1 << 9, /* a thread was left out, to spare the host's address space */
     SWV_TROUBLE_MEMORY_LOCK = 1 << 10, /* `record` stopped, so that mlockall could succeed */

@@ -31,8 +31,8 @@ enum swvi_slot_state {
 #define SLOT_STATE(word) ((word)&SLOT_STATE_MASK)
 
 struct swvi_event_slot {
-    _Atomic uint32_t word;     /* a futex, which the recorder wakes when it has closed the event */
-    _Atomic uint32_t switches; /* set by the recorder now and then: see swvi_perf_switches */
+    _Atomic uint32_t word;  /* a futex, which the recorder wakes when it has closed the event */
+    _Atomic uint32_t waits; /* its voluntary context switches, set by the recorder now and then */
 };
 
 struct swvi_event_table {

@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <linux/futex.h>
+#include <sys/resource.h>
 
 #include "base/descriptors.h"
 #include "runtime/sampler/perf_event.h"
@@ -12,8 +13,9 @@
 /*
  * The kernel sets the event's timer anew whenever its thread is switched in, which in a virtual
  * machine costs as much as a sample. So past this rate, ticks alone sample the thread for a while.
+ * Only its own waits count: on a busy machine others may preempt it as often, but that passes.
  */
-#define MAX_SWITCHES_A_PERIOD 2
+#define MAX_WAITS_A_PERIOD 2
 #define RESTING_TICKS 250
 
 /* A thread that keeps blocking our signal rests twice as long each time, from this many ticks. */
@@ -165,33 +167,46 @@ void swvi_perf_await_all(struct swvi_ring *ring)
         await_closing(ring, &ring->events.slots[i]);
 }
 
+/* With no recorder. A filter that has come since the event was opened leaves us only the guess. */
+static uint32_t own_waits(struct swvi_perf *perf)
+{
+    if (!swvi_perf_has_switched(perf->page, &perf->switches))
+        return perf->waits;
+    struct rusage usage;
+    bool is_told = swvi_may_make_rare_calls() && SYSTEM(getrusage, RUSAGE_THREAD, &usage) == 0;
+    return is_told ? (uint32_t)usage.ru_nvcsw : perf->switches;
+}
+
 /*
- * The recorder reports the count only now and then, so periods add up until it changes. It must be
+ * The count is read only now and then, so periods add up until it changes. It must be
  * too high twice running, since a thread may do little but wait while its program starts.
  */
-static bool switches_often(struct swvi_thread *self, uint64_t periods)
+static bool waits_often(struct swvi_thread *self, uint64_t periods)
 {
     struct swvi_perf *perf = &self->meter.perf;
-    uint32_t switches = perf->page ? swvi_perf_switches(perf->page) : self->slot->switches;
+    uint32_t waits = perf->page ? own_waits(perf) : self->slot->waits;
     perf->periods += periods;
-    if (switches == perf->switches && !perf->page)
+    if (waits == perf->waits)
         return false;
-    bool now = switches - perf->switches > MAX_SWITCHES_A_PERIOD * perf->periods;
-    bool twice = now && perf->switched_often;
-    perf->switches = switches;
+    bool now = waits - perf->waits > MAX_WAITS_A_PERIOD * perf->periods;
+    bool twice = now && perf->waited_often;
+    perf->waits = waits;
     perf->periods = 0;
-    perf->switched_often = now;
+    perf->waited_often = now;
     return twice;
 }
 
 void swvi_perf_on_tick(struct swvi_run_state *run, struct swvi_thread *self, uint64_t periods)
 {
     struct swvi_perf *perf = &self->meter.perf;
-    if (perf->resting_ticks) {
+    /* Told only here, since the recorder is also refused for a process that is just ending. */
+    if (perf->refused || (self->slot && SLOT_STATE(self->slot->word) == SLOT_REFUSED)) {
+        swvi_trouble(run, SWV_TROUBLE_NO_PERF);
+    } else if (perf->resting_ticks) {
         perf->resting_ticks--;
     } else if (!perf->is_wanted) {
         swvi_perf_start(run, self);
-    } else if (switches_often(self, periods)) {
+    } else if (waits_often(self, periods)) {
         swvi_perf_stop(self);
         perf->resting_ticks = RESTING_TICKS;
         swvi_trouble(run, SWV_TROUBLE_SWITCHING);

@@ -52,10 +52,18 @@ struct perf_event_mmap_page *swvi_perf_enable(bool signal_once);
 /* No signal is raised after this has returned. */
 void swvi_perf_close(struct perf_event_mmap_page *page);
 
-/* Whenever the thread is switched in, the kernel updates the page and adds 2 to its lock. */
-static inline uint32_t swvi_perf_switches(const struct perf_event_mmap_page *page)
+/*
+ * Whether the thread has been switched in so often, since *switches was noted, that it is worth a
+ * system call to ask how often it has waited. At each switch the kernel adds 2 to the page's lock.
+ */
+static inline bool swvi_perf_has_switched(const struct perf_event_mmap_page *page,
+                                          uint32_t *switches)
 {
-    return *(const volatile uint32_t *)&page->lock / 2;
+    uint32_t now = *(const volatile uint32_t *)&page->lock / 2;
+    if (now - *switches < 32)
+        return false;
+    *switches = now;
+    return true;
 }
 
 /* Whether at least one expiry in 32 would keep coming at nearly the same time after a tick. */

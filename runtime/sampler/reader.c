@@ -325,5 +325,6 @@ void swvi_reader_stats(const struct swvi_reader *reader, swv_sampler_stats *stat
     stats->samples = reader->samples;
     stats->weight = reader->weight;
     stats->lost = reader->ring->lost;
-    stats->troubles = reader->ring->troubles | reader->troubles;
+    stats->troubles = reader->ring->troubles | reader->troubles |
+                      (reader->ring->blocking ? SWV_TROUBLE_BLOCKED : 0);
 }

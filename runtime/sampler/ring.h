@@ -62,6 +62,7 @@ struct swvi_ring {
     uint64_t magic;
     _Atomic uint64_t lost;     /* periods that found no room */
     _Atomic uint32_t troubles; /* SWV_TROUBLE_* */
+    _Atomic int32_t blocking;  /* threads that are not sampled now, since they block our signal */
     _Atomic uint32_t beats;    /* a recorder counts it up while it lives and runs */
     _Atomic uint16_t epoch; /* set by the reader: part of the id of every frame and set of labels */
     _Atomic uint32_t closed;    /* set by the reader: threads turn their clocks off */

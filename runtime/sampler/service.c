@@ -116,6 +116,7 @@ static int begin_run(const struct swvi_run_desc *desc)
         return -EBUSY;
     state.desc = *desc;
     state.timer_count = 0;
+    state.blocked_ns = 0;
     swvi_clocks_forget();
     state.period_ns = NS_PER_SECOND / desc->sampling.hz;
     state.tick_ns = tick_ns();

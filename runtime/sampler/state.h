@@ -15,6 +15,7 @@ struct swvi_run_state {
     pid_t pid;
     uint64_t salt; /* differs in every run, so that ids sent to an earlier ring count as unsent */
     _Atomic uint64_t timer_count;
+    uint64_t blocked_ns;     /* that threads have spent with our signal blocked */
     atomic_bool has_adopted; /* a thread that the recorder found */
 };
 
@@ -27,9 +28,9 @@ struct swvi_perf {
     struct perf_event_mmap_page *page; /* of an event that the process has opened; or NULL */
     bool is_wanted;                    /* the event is open, or the recorder has been asked */
     bool is_on; /* and it is known to signal, so ticks leave user time to it */
-    bool refused, switched_often;
-    uint32_t switches, resting_ticks, rest_after_blocking;
-    uint64_t periods; /* since `switches` was noted */
+    bool refused, waited_often;
+    uint32_t switches, waits, resting_ticks, rest_after_blocking;
+    uint64_t periods; /* since `waits` was noted */
     uint64_t ahead;   /* signals to pass over, since more came than were due */
 };
 
@@ -38,6 +39,7 @@ struct swvi_meter {
     bool has_timer, given_up;
     bool paused;              /* while the thread blocks our signal */
     uint64_t paused_at_ns;    /* its CPU time then */
+    uint64_t blocked_at_ns;   /* one more than the run's clock when it began to block; or 0 */
     uint64_t seen_blocked_ns; /* its CPU time when /proc last showed the signal blocked; or 0 */
     int timer;
     struct swvi_perf perf;

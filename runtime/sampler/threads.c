@@ -11,8 +11,27 @@
 static pid_t found_by_recorder;
 
 /* The time since its last sample goes to that sample's stack, as a timer's overruns do. */
+/*
+ * Many programs block our signal for microseconds, or only to sleep. That is a trouble once it has
+ * cost a period. A process may be killed at any time, so the ring shows who is blocking it now.
+ */
+static void note_blocking(struct swvi_run_state *run, struct swvi_thread *thread, bool blocks)
+{
+    uint64_t since_ns = thread->meter.blocked_at_ns;
+    if (blocks == (since_ns != 0))
+        return;
+    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
+    uint64_t now_ns =
+        1 + (wall ? swvi_clock_ns(CLOCK_MONOTONIC) : swvi_cpu_clock_ns(thread, CPU_EXACT));
+    thread->meter.blocked_at_ns = blocks ? now_ns : 0;
+    if (!blocks && now_ns > since_ns && (run->blocked_ns += now_ns - since_ns) >= run->period_ns)
+        swvi_trouble(run, SWV_TROUBLE_BLOCKED);
+    run->desc.ring->blocking += blocks ? 1 : -1;
+}
+
 void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, uint32_t suspect)
 {
+    note_blocking(run, thread, false);
     if (thread->meter.paused)
         suspect = SWV_TROUBLE_BLOCKED;
     uint64_t weight = thread->meter.carried + swvi_clocks_settle(run, thread, suspect);
@@ -96,8 +115,8 @@ int swvi_thread_changed(struct swvi_thread_entry *entry)
     swvi_perf_take_slot(run, thread);
     if (is_caller)
         swvi_sampler_tls.thread = thread;
+    note_blocking(run, thread, entry->blocks_sigurg);
     if (entry->blocks_sigurg) {
-        swvi_trouble(run, SWV_TROUBLE_BLOCKED);
         swvi_perf_silence(run, thread);
         swvi_clocks_pause(thread);
     } else if (thread->meter.has_timer) {

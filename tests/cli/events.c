@@ -77,6 +77,8 @@ static void opens_no_event_on_a_thread_of_another_process(void **state)
     assert_int_equal(SLOT_STATE(events.ring->events.slots[0].word), SLOT_REFUSED);
     ask_for_event(getpid());
     assert_int_equal(openings, 1);
+    /* The thread tells of a refusal, if it lives to be sampled without the event. */
+    assert_int_equal(events.ring->troubles, 0);
 }
 
 /* A thread that ends has left its slot, however long it ran before. */

@@ -138,6 +138,16 @@ static void takes_the_perf_event_from_threads_that_switch_often(void **state)
     assert_true(report_holds("", "wait and wake so often"));
 }
 
+static void makes_no_note_where_nothing_is_amiss(void **state)
+{
+    (void)state;
+    sample("preempted", 1000);
+    assert_at_least(weight_of("is_preempted"), 50);
+    assert_false(report_holds("", "wait and wake so often"));
+    sample("blocks-briefly", 50);
+    assert_false(report_holds("", "kept SIGURG blocked"));
+}
+
 static void leaves_the_host_its_memory_and_timers(void **state)
 {
     (void)state;
@@ -321,6 +331,7 @@ int main(void)
         cmocka_unit_test(keeps_to_the_mask_that_the_host_set),
         cmocka_unit_test(names_the_code_of_the_time),
         cmocka_unit_test(takes_the_perf_event_from_threads_that_switch_often),
+        cmocka_unit_test(makes_no_note_where_nothing_is_amiss),
         cmocka_unit_test(leaves_the_host_its_memory_and_timers),
         cmocka_unit_test(reports_a_stolen_signal),
         cmocka_unit_test(samples_or_reports_threads_that_block),

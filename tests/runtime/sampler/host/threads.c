@@ -2,6 +2,7 @@
 #include "tests/runtime/sampler/host/host.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -174,6 +175,34 @@ static void switches_often(void)
 {
     CHECK(pipe(volleys) == 0 && pipe(volleys + 2) == 0);
     run_threads(2, rallies);
+}
+
+/* A process that is not sampled takes the CPU from this thread many times a period. */
+static REAL_FRAME void is_preempted(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    pid_t parent = getpid(), rival = _Fork();
+    CHECK(rival >= 0);
+    while (!rival && getppid() == parent)
+        usleep(20);
+    if (!rival)
+        _exit(0);
+    burn(150);
+    kill(rival, SIGKILL);
+    waitpid(rival, NULL, 0);
+}
+
+static void blocks_briefly(void)
+{
+    sigset_t urgent;
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    pthread_sigmask(SIG_BLOCK, &urgent, NULL);
+    usleep(30000);
+    pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
 }
 
 static void *idles(void *unused)
@@ -350,6 +379,8 @@ const struct scenario thread_scenarios[] = {{"fork-joins", fork_joins_threads, N
                                             {"fork-after-threads", forks_after_short_threads, NULL},
                                             {"naps", napping_threads, NULL},
                                             {"switches", switches_often, NULL},
+                                            {"preempted", is_preempted, NULL},
+                                            {"blocks-briefly", blocks_briefly, NULL},
                                             {"memory", watches_its_memory, NULL},
                                             {"own-timer", needs_a_timer_too, NULL},
                                             {"shared-timers", shares_timers_with_children, NULL},

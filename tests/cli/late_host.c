@@ -36,7 +36,7 @@ struct lua {
 #define CALL(lua, result, name, parameters, ...) \
     ((result(*) parameters)dlsym((lua)->library, #name))(__VA_ARGS__)
 
-static const char *library_name;
+static const char *library_name, *phase = "first";
 static pid_t recorder;
 static const struct swvi_ring *ring;
 static bool saw_script;
@@ -80,10 +80,14 @@ static bool is_attached(struct lua *lua)
     return saw_script;
 }
 
+/* The label sets its samples apart from any in the library's start-up code, which come too early.
+ */
 static void work(struct lua *lua)
 {
+    swv_label_set("phase", phase);
     FOR_CPU_MS(40)
     run(lua, "local function work() for i = 1, 1e6 do X = i % 7 end end work()");
+    swv_label_set("phase", NULL);
 }
 
 /* Sleeps until the recorder has put this many parcels into the mailbox. */
@@ -157,12 +161,10 @@ static void hurries(void)
 {
     stop_recorder();
     struct lua lua = load(library_name);
-    swv_label_set("phase", "before");
     work(&lua);
-    swv_label_set("phase", NULL);
     kill(recorder, SIGCONT);
     spin_until_adopted();
-    swv_label_set("phase", "after");
+    phase = "second";
     work(&lua);
 }
 

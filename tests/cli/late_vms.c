@@ -16,7 +16,7 @@ static void expect_no_sample_without_the_vm(const char *scenario)
 {
     record(scenario);
     assert_at_least(weight_of(WITH_LUA), 10);
-    assert_false(report_holds("", UNREAD));
+    assert_false(report_holds("--label phase", UNREAD));
     assert_true(report_holds("", was_read));
 }
 
@@ -46,9 +46,9 @@ static void samples_are_marked_until_the_vm_is_read(void **state)
     assert_at_least(weight_of("\\[VM " UNREAD), 10);
     assert_true(report_holds("", "in a VM that was " UNREAD));
     assert_true(report_holds("", was_read));
-    assert_false(report_holds("--label phase=before", "no unwind data"));
-    assert_true(report_holds("--label phase=after", "work ("));
-    assert_false(report_holds("--label phase=after", UNREAD));
+    assert_false(report_holds("--label phase=first", "no unwind data"));
+    assert_true(report_holds("--label phase=second", "work ("));
+    assert_false(report_holds("--label phase=second", UNREAD));
 }
 
 static void samples_are_marked_if_the_vm_is_never_read(void **state)

@@ -184,7 +184,7 @@ static uint32_t own_waits(struct swvi_perf *perf)
 static bool waits_often(struct swvi_thread *self, uint64_t periods)
 {
     struct swvi_perf *perf = &self->meter.perf;
-    uint32_t waits = perf->page ? own_waits(perf) : self->slot->waits;
+    uint32_t waits = self->slot ? self->slot->waits : own_waits(perf);
     perf->periods += periods;
     if (waits == perf->waits)
         return false;

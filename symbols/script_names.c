@@ -28,7 +28,7 @@ struct text {
 /* What the definitions that fit a frame say. */
 struct answer {
     const char *name; /* NULL if they have none, or disagree */
-    bool fits;
+    bool fits, is_disputed;
     bool is_alone; /* no text has two that fit, and the texts agree */
 };
 
@@ -117,7 +117,7 @@ static struct answer ask_texts(const struct script *script, const swv_frame *fra
             if (!answer.fits)
                 answer = (struct answer){all[i].name, .fits = true, .is_alone = true};
             else if (all[i].name != answer.name)
-                return (struct answer){.fits = true};
+                return (struct answer){.fits = true, .is_disputed = true};
             answer.is_alone &= ++found == 1;
         }
     }
@@ -191,6 +191,9 @@ void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
     /* The text has no twin of this function, so all that look like it are the same one. */
     if (answer && answer->is_alone)
         out->instance = 0;
+    /* Views would lend this frame the name that its like had before another text disputed it. */
+    if (answer && answer->is_disputed)
+        out->definition = swvi_hash(out->definition, 0);
 }
 
 void swvi_scripts_free(struct swvi_process *process)

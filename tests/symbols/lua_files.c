@@ -154,21 +154,30 @@ static void the_environment_tells_of_an_earlier_folder(void **state)
     run_free(&run);
 }
 
+/* The new text has `body`, which may be the old one's too. */
+static void expect_reloaded(const char *body, const char *call, const char *title)
+{
+    const char *text = "M = {}\\nfunction M.%s() "
+                       "local t = os.clock() + 0.15 while os.clock() < t do end %s end";
+    shell("printf '%s' old '' >old.lua && printf '%s' new '%s' >new.lua", text, text, body);
+    struct run run = run_command(
+        120,
+        BUILD_DIR "/bin/stackweave record -o p.folded -- lua5.4 -e '"
+                  "dofile \"old.lua\" local kept = M; M.old() os.rename(\"new.lua\", \"old.lua\") "
+                  "dofile \"old.lua\" local function after() %s end after()' && "
+                  "grep ';after ' p.folded",
+        call);
+    assert_contains(run.out, title);
+    assert_null(strstr(run.out, "old (old.lua:2"));
+    run_free(&run);
+}
+
 static void a_recording_keeps_a_reloaded_script_apart(void **state)
 {
     (void)state;
     need_tool("lua5.4");
-    const char *body =
-        "function M.%s() local t = os.clock() + 0.2 while os.clock() < t do end M.%s_ran = 1 end";
-    shell("for name in old new; do printf 'M = {}\\n%s\\n' $name $name >$name.lua; done", body);
-    struct run run = run_command(
-        120, BUILD_DIR "/bin/stackweave record -o p.folded -- lua5.4 -e '"
-                       "dofile \"old.lua\" M.old() os.rename(\"new.lua\", \"old.lua\") "
-                       "dofile \"old.lua\" local function after() pcall(M.new) end after()' && "
-                       "grep ';after ' p.folded");
-    assert_contains(run.out, "M.new (old.lua:2");
-    assert_null(strstr(run.out, "old (old.lua:2"));
-    run_free(&run);
+    expect_reloaded("M.ran = true", "pcall(M.new)", ";M.new (old.lua:2");
+    expect_reloaded("", "M.new()", "new (old.lua:2");
 }
 
 int main(int argc, char **argv)

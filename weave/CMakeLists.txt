@@ -1,5 +1,5 @@
 swv_sources(signal capture.c emit.c entry.c inspect.c interpreter.c labels.c physical.c
-            print.c wire_frame.c ${SWV_ARCH}/entry.S)
+            print.c short_frames.c wire_frame.c ${SWV_ARCH}/entry.S)
 swv_sources(core declare.c owner.c verify/${SWV_ARCH}/verify.c)
 if(SWV_ARCH STREQUAL x86_64)
   swv_sources(core verify/x86_64/shadow.c verify/x86_64/stepped_call.S)

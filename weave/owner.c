@@ -3,6 +3,7 @@
 #include "base/copies.h"
 #include "native/cache.h"
 #include "native/module.h"
+#include "weave/short_frames.h"
 
 #define OWN(result, name, ...) .name = swvi_##name,
 
@@ -63,6 +64,8 @@ static void forward_to(const struct swvi_tables *owners)
     swvi_owner.native = swvi_copies_overlay(&their_native, theirs.native);
     swvi_owner.weave = swvi_copies_overlay(&their_weave, theirs.weave);
     swvi_owner.capture_labelled = theirs.capture_labelled;
+    if (!theirs.capture_labelled)
+        swvi_translate_short_frames(&their_weave);
 }
 
 __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void join(void)

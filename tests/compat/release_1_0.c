@@ -123,6 +123,16 @@ static void takes_turns_with_todays_sampler(void **state)
     assert_contains(last.out, "toy_function at a.toy:8");
 }
 
+static void weaves_for_todays_hosts_and_readers(void **state)
+{
+    (void)state;
+    run_program("env LD_PRELOAD=" FOLDER "/library.so " TEST_BIN_DIR "/new_host", "", 0);
+    assert_in_order(last.out, "inner at script:2", " at script:4", "definitions: 0");
+    assert_null(strstr(last.out, "[truncated"));
+    run_program(TEST_BIN_DIR "/new_host", "", 0);
+    assert_in_order(last.out, "inner at script:2", " at script:4", "definitions: 2");
+}
+
 int main(int argc, char **argv)
 {
     prepare_scenes(argc, argv);
@@ -132,6 +142,7 @@ int main(int argc, char **argv)
                                        cmocka_unit_test(samples_itself_under_catch),
                                        cmocka_unit_test(comes_to_no_harm_in_a_library),
                                        cmocka_unit_test(takes_turns_with_todays_sampler),
+                                       cmocka_unit_test(weaves_for_todays_hosts_and_readers),
                                        cmocka_unit_test(leaves_the_reads_to_the_agent)};
     return cmocka_run_group_tests(tests, build_program, leave_scratch_folder);
 }

@@ -262,10 +262,17 @@ _Noreturn void __longjmp_chk(sigjmp_buf place, int value);
 
 static char *volatile handlers_frame;
 
+/*
+ * Each round must begin at the top of the stack again. A signal's frame is moved by a multiple of
+ * its alignment, so where it lands depends by that much on where it arrived.
+ */
 static REAL_FRAME void jumps_with_checks(int number)
 {
-    CHECK(!handlers_frame || handlers_frame == __builtin_frame_address(0));
-    handlers_frame = __builtin_frame_address(0);
+    const long alignment = 64;
+    char *frame = __builtin_frame_address(0);
+    if (!handlers_frame)
+        handlers_frame = frame;
+    CHECK(labs(frame - handlers_frame) <= alignment);
     __longjmp_chk(way_out, number);
 }
 

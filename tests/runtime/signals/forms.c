@@ -125,6 +125,8 @@ static void keeps_to_a_share_of_the_address_space(void **state)
 static void leaves_old_binaries_the_calls_that_they_ask_for(void **state)
 {
     (void)state;
+    if (SANITIZED)
+        skip_because("a sanitizer itself hands every call to the newest version");
     run_host("old-versions");
 }
 

@@ -1,8 +1,8 @@
 /*
  * The agent's copy of the core makes every capture in the process. The host's libraries run their
- * constructors before ours, so one with a core of its own would claim that service first, and a core
- * of release 1.0 cannot recover from faults. So the claim is in our data, where it holds from the
- * moment that we are loaded.
+ * constructors before ours, so one with a core of its own would claim that service first, and a
+ * core of release 1.0 cannot recover from faults. So the claim is in our data, where it holds from
+ * the moment that we are loaded.
  */
 #include "base/copies.h"
 #include "weave/owner.h"

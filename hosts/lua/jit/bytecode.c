@@ -8,6 +8,29 @@
 #define OPCODE 0xffU
 #define OPERAND_A 0xff00U
 
+/*
+ * JLOOP also replaces returns and iterators, whose operands only the trace still has. The compiler
+ * patches before the trace is an object with a type, so the type is not checked. While a LOOP is
+ * half patched it names no trace, and is returned as it is.
+ */
+static uint32_t replaced(const struct lj_reader *reader, uintptr_t global, uint32_t jump)
+{
+    struct {
+        uintptr_t at;
+        uint32_t unused, length;
+    } traces;
+    uint32_t number = jump >> 16, offset = reader->vm->build.traces, instruction;
+    if (!offset || !lj_read(reader, &traces, global + offset, sizeof traces) ||
+        number >= traces.length)
+        return jump;
+    uintptr_t trace = lj_word(reader, traces.at + number * sizeof trace);
+    return trace &&
+                   lj_read(reader, &instruction,
+                           trace + offsetof(struct lj_trace, start_instruction), sizeof instruction)
+               ? instruction
+               : jump;
+}
+
 /* A loop's jump gives way to a trace's number, but the loop's other jump says the same. */
 static uint32_t plain_form(uint32_t instruction)
 {
@@ -37,14 +60,9 @@ void swvi_lj_unpatch(const struct lj_reader *reader, uintptr_t global, void *cod
             continue;
         uint32_t instruction;
         memcpy(&instruction, bytes + at, sizeof instruction);
-        /*
-         * JLOOP also replaces returns and iterators, whose operands only the trace still has. While
-         * a LOOP is half patched, it names no trace.
-         */
-        uint32_t replaced = bytes[at] == BC_JLOOP
-                                ? swvi_lj_replaced_instruction(reader, global, instruction >> 16)
-                                : 0;
-        instruction = plain_form(replaced ? replaced : instruction);
+        if (bytes[at] == BC_JLOOP)
+            instruction = replaced(reader, global, instruction);
+        instruction = plain_form(instruction);
         memcpy(bytes + at, &instruction, sizeof instruction);
     }
 }

@@ -12,6 +12,7 @@
 
 #include <stackweave/stackweave.h>
 
+#include "tests/support/step.h"
 #include "tests/support/test.h"
 
 /* The innermost Lua function in the last capture. */
@@ -83,6 +84,43 @@ static int bind(lua_State *state)
     return 1;
 }
 
+struct stepping {
+    lua_State *state;
+    swv_frame watched;
+    int same, other;
+};
+
+static void call_first_argument(void *user)
+{
+    lua_call(((struct stepping *)user)->state, 0, 0);
+}
+
+static void compare_step(ucontext_t *context, void *user)
+{
+    static char buffer[SWV_CAPTURE_BYTES(64)];
+    struct stepping *stepping = user;
+    const swv_stack *stack;
+    if (swv_capture(context, NULL, buffer, sizeof buffer, &stack) <= 0)
+        return;
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
+        if (frame->instance == stepping->watched.instance)
+            ++*(frame->definition == stepping->watched.definition ? &stepping->same
+                                                                  : &stepping->other);
+}
+
+/*
+ * Calls its argument, and captures at every instruction. Returns how often the function that last
+ * looked had the definition that it had then, and how often another.
+ */
+static int step(lua_State *state)
+{
+    struct stepping stepping = {.state = state, .watched = *seen};
+    single_step(call_first_argument, compare_step, &stepping);
+    lua_pushinteger(state, stepping.same);
+    lua_pushinteger(state, stepping.other);
+    return 2;
+}
+
 /* A heap that is emptied for each state, so that states which do alike get the same addresses. */
 static struct {
     _Alignas(16) char bytes[2 << 20];
@@ -126,6 +164,7 @@ static lua_State *prepare(lua_State *state)
     lua_register(state, "look", look);
     lua_register(state, "last", last);
     lua_register(state, "bind", bind);
+    lua_register(state, "step", step);
     lua_register(state, "elsewhere", elsewhere);
     lua_pushlightuserdata(state, (void *)look_from_trace);
     lua_setglobal(state, "LOOK_FROM_TRACE");
@@ -148,6 +187,16 @@ static void run_case(void **name)
 {
     lua_close(call_case(*name));
 }
+
+#ifdef LUA_JITLIBNAME
+static void is_equal_while_bytecode_is_patched(void **unused)
+{
+    (void)unused;
+    if (SANITIZED)
+        skip_because("the sanitizer's own code would be stepped through, and is not reentrant");
+    lua_close(call_case("is_equal_while_bytecode_is_patched"));
+}
+#endif
 
 static const char *own_path;
 
@@ -210,6 +259,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(agrees_with_another_process),
 #ifdef LUA_JITLIBNAME
         CASE(is_equal_however_bytecode_is_patched),
+        cmocka_unit_test(is_equal_while_bytecode_is_patched),
         CASE(is_equal_in_every_tier),
 #endif
     };

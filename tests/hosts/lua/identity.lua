@@ -1,4 +1,4 @@
--- The cases of identity.c, which provides look, last, bind and elsewhere.
+-- The cases of identity.c, which provides look, last, bind, step and elsewhere.
 local cases = {}
 local load_text = loadstring or load
 
@@ -158,11 +158,11 @@ local SCENES = {
 if not jit then
   SCENES.variable = [[local NAME = load_text "return function() look() end" ()
                       pcall(NAME) return last().name .. " " .. last().instance]]
+  -- The name is in a part of the long text that its digest passes over.
   SCENES.text = [[local gap = ("-- A line.\n"):rep(300)
                   pcall(load_text(gap .. "local function NAME() look() end return NAME\n" ..
-                                  gap:rep(100))())
+                                  gap:rep(20))())
                   return last().name .. " " .. last().instance]]
-  SCENES.text = nil
 end
 
 function cases.gives_no_name_of_a_freed_function()
@@ -291,6 +291,22 @@ function cases.is_equal_however_bytecode_is_patched()
       if count_opcodes(f, "JLOOP") > 0 then return end
     end
   end)
+end
+
+-- The compiler patches the bytecode before it has finished the trace that the patch names.
+function cases.is_equal_while_bytecode_is_patched()
+  local list = {}
+  local function f()
+    if #list == 0 then look() end
+    for _ in pairs(list) do end
+  end
+  f()
+  for i = 1, 100 do list[i] = i end
+  jit.flush()
+  local same, other = step(f)
+  expect(count_opcodes(f, "JLOOP"), 1)
+  assert(same > 1000)
+  expect(other, 0)
 end
 
 function cases.is_equal_in_every_tier()

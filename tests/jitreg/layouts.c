@@ -84,9 +84,9 @@ static void by_a_callback_that_is_asked_each_time(void **state)
 static void one_frame_shows_its_inlined_calls(void **state)
 {
     (void)state;
-    const swv_code_inline inlined[] = {{"middle", NULL, 20, 12, 0, {0}},
-                                       {"elsewhere", NULL, 1, 2, 0, {0}},
-                                       {"inner", "lib.x", 30, 23, 1, {0}}};
+    const swv_code_inline inlined[] = {{"middle", NULL, 20, 12, 0, {0}, 0},
+                                       {"elsewhere", NULL, 1, 2, 0, {0}, 0},
+                                       {"inner", "lib.x", 30, 23, 1, {0}, 0}};
     /* The entry at the return address must not be taken for the call's. */
     const swv_code_line lines[] = {
         {0, 11, 0, {0}}, {CALL_STUB_BODY, 34, 3, {0}}, {CALL_STUB_RETURN - 4, 99, 2, {0}}};

@@ -1,5 +1,6 @@
 #include "profile/routines.h"
 
+#include "profile/aliases.h"
 #include "profile/hints.h"
 
 #include <stdlib.h>
@@ -161,6 +162,7 @@ void swvi_find_routines(struct names *names, const bool *is_script)
     swvi_rows_init(&merger.captions, sizeof(struct identity), names->error);
     merger.owner_of = swvi_zeroed(count + 1, sizeof *merger.owner_of, names->error);
     uint32_t *chosen = swvi_choose_names(names);
+    swvi_resolve_aliases(names, chosen);
     for (int with_digest = 1; with_digest >= 0; with_digest--) {
         for (uint32_t i = 0; i < count && !*names->error; i++) {
             const struct function *function = function_at(names->profile, i);

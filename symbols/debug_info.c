@@ -286,15 +286,29 @@ static const char *file_of_definition(struct debug_info *info, struct unit *unit
                         dwarf_filesrc(files, index, NULL, NULL));
 }
 
+/* gcc gives a lambda's position to its class, and none to its function. */
+static Dwarf_Die entry_with_position(struct debug_info *info, struct scope *scope)
+{
+    if (dwarf_hasattr_integrate(&scope->die, DW_AT_decl_file))
+        return scope->die;
+    Dwarf_Die declaration = swvi_die_declaration(scope->die), owner;
+    if (!swvi_die_parent(&info->tree, &declaration, &owner) ||
+        (dwarf_tag(&owner) != DW_TAG_structure_type && dwarf_tag(&owner) != DW_TAG_class_type))
+        return scope->die;
+    dwarf_decl_column(&owner, &scope->first_column);
+    return owner;
+}
+
 static void describe(struct debug_info *info, struct unit *unit, struct scope *scope)
 {
     if (scope->described)
         return;
     scope->described = true;
-    scope->defined_in = file_of_definition(info, unit, &scope->die);
+    Dwarf_Die positioned = entry_with_position(info, scope);
+    scope->defined_in = file_of_definition(info, unit, &positioned);
     Dwarf_Attribute attribute;
     Dwarf_Word value;
-    if (dwarf_formudata(dwarf_attr_integrate(&scope->die, DW_AT_decl_line, &attribute), &value) ==
+    if (dwarf_formudata(dwarf_attr_integrate(&positioned, DW_AT_decl_line, &attribute), &value) ==
         0)
         scope->first_line = (int32_t)value;
     if (dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_line, &attribute), &value) == 0)
@@ -365,6 +379,7 @@ struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, 
     for (; scope; scope = scope->caller) {
         describe(info, unit, scope);
         level.first_line = scope->first_line;
+        level.first_column = scope->first_column;
         level.defined_in = scope->defined_in;
         if (!scope->caller)
             break;

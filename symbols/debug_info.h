@@ -14,6 +14,7 @@
 struct level {
     const char *name, *source; /* interned, or NULL */
     int32_t line, first_line;
+    int32_t first_column; /* of a lambda, which may share its name and line with another; else 0 */
     const char *defined_in; /* the file of first_line; interned, or NULL */
     uint64_t definition;    /* see digest.h */
 };
@@ -36,7 +37,7 @@ struct scope {
     const struct tail_site *tail_sites;
     uint32_t depth;
     bool described; /* the fields below are filled */
-    int32_t first_line, call_line;
+    int32_t first_line, first_column, call_line;
     const char *name, *call_source, *defined_in;
 };
 

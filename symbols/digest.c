@@ -41,9 +41,29 @@ static bool is_header(const char *path)
  * A header's function is the same in every binary. Other files are often compiled into several
  * with different options, or are at the same relative path in unrelated projects.
  */
-static uint64_t digest_position(const struct file *file, const char *path, int32_t line)
+static uint64_t digest_position(const struct file *file, const char *path,
+                                const struct level *level, const char *name)
 {
-    return swvi_hash(hash_path(is_header(path) ? 0 : hash_binary(file), path), (uint64_t)line);
+    uint64_t hash = hash_path(is_header(path) ? 0 : hash_binary(file), path);
+    hash = swvi_hash(swvi_hash(hash, (uint64_t)level->first_line), (uint64_t)level->first_column);
+    return name ? swvi_hash_bytes(hash, name, strlen(name)) : hash;
+}
+
+/*
+ * The name that the inlined copies of a compiled function have, which may not be its symbol's. But
+ * "f.part.0" is shown apart from f, as is a function that was merged with others.
+ */
+static const char *name_when_inlined(struct file *file, const struct location *location,
+                                     struct symbol *symbol)
+{
+    const char *shown = location->levels[location->level_count - 1].name;
+    if (!shown || !symbol || !location->function ||
+        shown != swvi_symbol_name(&file->resolver->pool, symbol))
+        return shown;
+    const char *dot = strchr(shown, '.');
+    const char *name =
+        dot && dot[1] != '.' ? NULL : swvi_scope_name(&file->debug_info, location->function);
+    return name ? name : shown;
 }
 
 /* The file in which the function begins. With line tables alone, its other lines may be a header's.
@@ -66,7 +86,7 @@ static uint64_t digest_symbol(struct file *file, const struct symbol *symbol, st
     return swvi_hash(hash_binary(file), kinship.key);
 }
 
-void swvi_digest_levels(struct file *file, struct location *location, const struct symbol *symbol)
+void swvi_digest_levels(struct file *file, struct location *location, struct symbol *symbol)
 {
     struct level *last = &location->levels[location->level_count - 1];
     for (struct level *level = location->levels; level <= last; level++) {
@@ -76,8 +96,13 @@ void swvi_digest_levels(struct file *file, struct location *location, const stru
         else if (!path && location->entry)
             path = source_at_entry(file, location->entry);
         if (path)
-            level->definition = digest_position(file, path, level->first_line);
+            level->definition = digest_position(
+                file, path, level,
+                level < last ? level->name : name_when_inlined(file, location, symbol));
         else if (level == last)
             level->definition = digest_symbol(file, symbol, level);
     }
+    /* All programs get this from the C library, and their stacks should keep one root. */
+    if (last->name && strcmp(last->name, "_start") == 0)
+        last->definition = 1;
 }

@@ -8,6 +8,6 @@
 #include "symbols/file.h"
 
 /* Gives each level its digest. `symbol` names the last level, and may be NULL. */
-void swvi_digest_levels(struct file *file, struct location *location, const struct symbol *symbol);
+void swvi_digest_levels(struct file *file, struct location *location, struct symbol *symbol);
 
 #endif

@@ -172,6 +172,7 @@ static void one_native_definition_has_one_title(void **state)
 {
     swv_source_frame inlined = step(&program_module, "/src/body.inc", 3, 1);
     inlined.flags = SWV_FRAME_INLINED;
+    inlined.name = "__step_internal";
     EACH(*state, step(&program_module, "/src/a.h", 3, 1), step(&library_module, "/src/a.h", 3, 1),
          step(NULL, NULL, 0, 0), inlined);
     assert_folded(snapshot(*state), 0, "step 3\nstep_[i] 1\n");

@@ -110,6 +110,52 @@ static void so_it_is_with_clang(void **state)
     check_header("clang -O1 -gline-tables-only sub/a.c");
 }
 
+static void an_inlined_copy_has_the_digest_of_a_function_with_another_symbol(void **state)
+{
+    (void)state;
+    write_source("t.c",
+                 "INLINE int step_body(int x) { return AFTER(probe(x)); }\n"
+                 "int step(int) __attribute__((alias(\"step_body\")));\n"
+                 "int (*volatile pointer)(int) = step_body;\n"
+                 "int entry(int x) { return x ? AFTER(step_body(x)) : AFTER(pointer(x)); }\n");
+    build("t", "gcc -O1 -g");
+    assert_string_equal(run_library("t", 0)->text, "entry;step");
+    assert_string_equal(run_library("t", 1)->text, "entry;step_body_[i]");
+    assert_true(step_of("t", 0) == step_of("t", 1));
+}
+
+static void lambdas_on_one_line_differ_and_each_is_one(void **state)
+{
+    (void)state;
+    need_tool("g++");
+    write_source("t.c",
+                 "#define BODY (int x) __attribute__((always_inline)) { return AFTER(probe(x)); }\n"
+                 "int entry(int x) { auto f = [] BODY; auto g = [] BODY;\n"
+                 "    int (decltype(g)::*volatile call)(int) const = &decltype(g)::operator();\n"
+                 "    return x == 0 ? f(x) : x == 1 ? g(x + 1) : AFTER((g.*call)(x)); }\n");
+    build("t", "g++ -O1 -g");
+    swv_source_frame frames[3];
+    for (int i = 0; i < 3; i++) {
+        frames[i] = run_library("t", i)->frames[0];
+        assert_int_equal(frames[i].first_line, 2);
+        assert_int_equal(!(frames[i].flags & SWV_FRAME_INLINED), i == 2);
+    }
+    assert_true(frames[0].definition != frames[1].definition);
+    assert_true(frames[1].definition == frames[2].definition);
+}
+
+static void programs_share_their_start(void **state)
+{
+    (void)state;
+    write_source("t.c", "REAL static int _start(int x) { return AFTER(probe(x + N)); }\n"
+                        "int entry(int x) { return AFTER(_start(x)); }\n");
+    shell("cp t.c u.c");
+    build("t", "gcc -O1 -DN=1");
+    build("u", "gcc -O1 -DN=2");
+    uint64_t first = run_library("t", 0)->frames[0].definition;
+    assert_true(first == run_library("u", 0)->frames[0].definition);
+}
+
 #define NAMED(c_name, symbol)                               \
     "static int " c_name "(int) __asm__(\"" symbol "\");\n" \
     "REAL static int " c_name "(int x) { return AFTER(probe(x + __LINE__)); }\n"
@@ -177,6 +223,9 @@ int main(void)
         fixture_test(a_copy_of_a_binary_is_the_same_and_another_build_is_not),
         fixture_test(a_function_from_a_header_is_one_wherever_it_is_compiled),
         fixture_test(so_it_is_with_clang),
+        fixture_test(an_inlined_copy_has_the_digest_of_a_function_with_another_symbol),
+        fixture_test(lambdas_on_one_line_differ_and_each_is_one),
+        fixture_test(programs_share_their_start),
         fixture_test(copies_go_with_the_function_of_their_own_unit),
         fixture_test(a_name_from_a_vm_does_not_merge_functions_without_symbols),
     };

@@ -489,7 +489,7 @@ static bool shows_result(const char *name, Dwarf_Die *scope)
     return find_arguments(name, &count) && !is_conversion(name) && !is_constructor;
 }
 
-bool swvi_is_cxx(Dwarf_Die *function)
+static bool is_cxx(Dwarf_Die *function)
 {
     Dwarf_Die declaration = swvi_die_declaration(*function), unit;
     /* A unit that dwz has made for shared entries states no language. */
@@ -517,7 +517,7 @@ const char *swvi_cxx_name(struct die_tree *tree, Dwarf_Die *function)
     struct writer out = {.tree = tree};
     Dwarf_Die declaration = swvi_die_declaration(*function), unit, scope;
     const char *name = dwarf_diename(&declaration);
-    if (!name || !swvi_is_cxx(function) || !dwarf_diecu(&declaration, &unit, NULL, NULL) ||
+    if (!name || !is_cxx(function) || !dwarf_diecu(&declaration, &unit, NULL, NULL) ||
         !describes_types(&out, &unit) || !find_scope(&out, &declaration, &scope))
         return NULL;
     if (shows_result(name, &scope)) {

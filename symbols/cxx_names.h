@@ -8,8 +8,6 @@
 
 #include "symbols/die_tree.h"
 
-bool swvi_is_cxx(Dwarf_Die *function);
-
 /*
  * Writes the name from the function's scopes and types, in the demangler's spelling. Interned.
  * NULL if the function is not C++, or if its entries are too scant, corrupt or too intricate.

@@ -414,10 +414,10 @@ static bool unit_has_rival(struct debug_info *info, struct unit *unit, struct sc
     return false;
 }
 
-bool swvi_debug_info_has_rival(struct debug_info *info, struct scope *function, bool in_any_unit)
+bool swvi_debug_info_has_rival(struct debug_info *info, struct scope *function)
 {
     /* Hundreds of units may each describe the one copy of a header's function. */
-    int left = in_any_unit ? MAX_RIVAL_UNITS : 0;
+    int left = info->linker_can_merge ? MAX_RIVAL_UNITS : 0;
     uint64_t entry = swvi_scope_entry(function);
     FOR_SPANS_AT(span, &info->unit_spans, entry)
     {

@@ -47,6 +47,7 @@ struct debug_info {
     /* The executable sections. A range outside them is of a function that the linker dropped. */
     const span_list *code;
     const struct symtab *symtab;
+    bool linker_can_merge; /* it may have given one address to functions of several units */
     struct die_tree tree;
     struct table copies; /* maps a unit and a declaration to a compiled copy of that function */
     span_list unit_spans;
@@ -66,7 +67,7 @@ void swvi_debug_info_close(struct debug_info *info);
 struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, level_list *levels);
 
 /* Whether a different function is described at the same entry as this compiled one. */
-bool swvi_debug_info_has_rival(struct debug_info *info, struct scope *function, bool in_any_unit);
+bool swvi_debug_info_has_rival(struct debug_info *info, struct scope *function);
 
 /* Both are interned, or NULL. The second is from DWARF alone, and is not cached. */
 const char *swvi_scope_name(struct debug_info *info, struct scope *scope);

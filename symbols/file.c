@@ -308,11 +308,11 @@ static void read_contents(struct file *file)
                                                 file->build_id, &file->debug);
     const struct image *source = file->debug.elf ? &file->debug : &file->binary;
     read_code_ranges(file, source->elf);
-    file->linker_can_merge = swvi_linker_can_merge(source);
     if (file->debug.elf)
         read_symbols(file, &file->debug, file->debug_path);
     if (has_dwarf(source))
         read_dwarf(file, source, file->debug.elf ? file->debug_path : file->path);
+    file->debug_info.linker_can_merge = swvi_linker_can_merge(source);
     if (file->debug.elf)
         swvi_image_detach(&file->debug);
     if (!file->has_symtab)

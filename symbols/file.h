@@ -32,7 +32,7 @@ struct file {
     struct image debug, shared_debug, mini_debug;
     const char *debug_path;
     bool linkage_read, loaded, has_symtab;
-    bool is_vdso, linker_can_merge;
+    bool is_vdso;
 
     struct linkage linkage;
     struct symtab symtab;

@@ -55,7 +55,7 @@ static void list_unit(struct file *file, Dwarf_Die *unit, uintptr_t group)
 static uintptr_t list_codeless(struct file *file, struct scope *function)
 {
     Dwarf_Die declaration = swvi_die_declaration(function->die), unit, split;
-    uintptr_t group = file->linker_can_merge ? 0 : (uintptr_t)declaration.cu;
+    uintptr_t group = file->debug_info.linker_can_merge ? 0 : (uintptr_t)declaration.cu;
     if (swvi_table_get(&file->codeless, group, 0))
         return group;
     swvi_table_put(&file->resolver->pool, &file->codeless, group, 0, file);
@@ -90,9 +90,8 @@ bool swvi_is_merged(struct file *file, struct symbol *symbol, struct scope *func
 {
     if (symbol && swvi_symtab_has_rival(&file->resolver->pool, &file->symtab, symbol))
         return true;
-    return function &&
-           (swvi_debug_info_has_rival(&file->debug_info, function, file->linker_can_merge) ||
-            (symbol && has_symbol_of_another(file, symbol, function)));
+    return function && (swvi_debug_info_has_rival(&file->debug_info, function) ||
+                        (symbol && has_symbol_of_another(file, symbol, function)));
 }
 
 /* Lines and inlined calls are those of the function that DWARF gives, so its name goes with them.

@@ -37,13 +37,17 @@ static const char *symbol_of_copy(struct debug_info *info, struct scope *scope, 
     struct symbol *symbol = entry ? swvi_symtab_find(info->symtab, entry) : NULL;
     if (!symbol || symbol->start != entry ||
         swvi_symtab_has_rival(info->pool, info->symtab, symbol) ||
-        swvi_debug_info_has_rival(info, copy, false))
+        swvi_debug_info_has_rival(info, copy))
         return NULL;
     /* Whatever follows a dot names a part or a clone. */
     const char *whole =
         swvi_intern_bytes(info->pool, symbol->linker_name, strcspn(symbol->linker_name, "."));
     whole = whole ? swvi_demangle(info->pool, whole) : NULL;
-    return whole && memmem(whole, strlen(whole), name, strcspn(name, "< ")) ? whole : NULL;
+    if (!whole || swvi_is_mangled(symbol->linker_name))
+        return whole && memmem(whole, strlen(whole), name, strcspn(name, "< ")) ? whole : NULL;
+    /* In C another name is an alias if it is exported, since only a linker would merge that. */
+    bool is_alias = swvi_symbol_is_exported(symbol) && !info->linker_can_merge;
+    return is_alias || strcmp(whole, name) == 0 ? whole : NULL;
 }
 
 const char *swvi_scope_declared_name(struct debug_info *info, struct scope *scope)
@@ -60,7 +64,7 @@ const char *swvi_scope_name(struct debug_info *info, struct scope *scope)
     if (scope->name)
         return scope->name;
     const char *name = dwarf_diename(&scope->die);
-    if (name && !linkage_name(&scope->die) && swvi_is_cxx(&scope->die))
+    if (name && !linkage_name(&scope->die))
         scope->name = symbol_of_copy(info, scope, name);
     if (!scope->name)
         scope->name = swvi_scope_declared_name(info, scope);

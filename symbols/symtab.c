@@ -181,6 +181,11 @@ const char *swvi_symtab_readable_name(struct pool *pool, const struct symtab *sy
     return name;
 }
 
+bool swvi_symbol_is_exported(const struct symbol *symbol)
+{
+    return !(symbol->rank & RANK_LOCAL);
+}
+
 bool swvi_symbol_has_versions(const struct symbol *symbol)
 {
     return symbol->rank & RANK_OLD_VERSION || strchr(symbol->linker_name, '@');

@@ -44,6 +44,8 @@ const char *swvi_symbol_name(struct pool *pool, struct symbol *symbol);
 const char *swvi_symtab_readable_name(struct pool *pool, const struct symtab *symtab,
                                       struct symbol *symbol);
 
+bool swvi_symbol_is_exported(const struct symbol *symbol);
+
 /* Whether it is one of several versions of a name. Its library then makes aliases on purpose. */
 bool swvi_symbol_has_versions(const struct symbol *symbol);
 

@@ -1,4 +1,4 @@
-/* An inlined C++ function has the name that c++filt gives to a compiled copy of it. */
+/* An inlined function has the name of a compiled copy of it, as c++filt gives that. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,6 +127,17 @@ static void an_inlined_copy_takes_the_symbol_of_a_compiled_one(void **state)
     }
 }
 
+static void a_c_function_goes_by_its_public_alias_where_it_is_inlined_too(void **state)
+{
+    (void)state;
+    write_source("t.c", "INLINE int own_open(int x) { return AFTER(probe(x)); }\n"
+                        "int box_open(int) __attribute__((alias(\"own_open\")));\n"
+                        "int entry(int x) { return x ? own_open(x) : AFTER(box_open(x)); }\n");
+    build("t", "gcc -O2 -g");
+    assert_string_equal(run_library("t", 0)->text, "entry;box_open");
+    assert_string_equal(run_library("t", 1)->text, "entry;box_open_[i]");
+}
+
 static void no_parameters_are_made_up_where_types_are_left_out(void **state)
 {
     (void)state;
@@ -163,6 +174,7 @@ int main(void)
         fixture_test(gcc_names_agree),
         fixture_test(clang_names_agree),
         fixture_test(an_inlined_copy_takes_the_symbol_of_a_compiled_one),
+        fixture_test(a_c_function_goes_by_its_public_alias_where_it_is_inlined_too),
         fixture_test(no_parameters_are_made_up_where_types_are_left_out),
         fixture_test(a_function_that_was_split_and_joined_is_no_recursion),
     };

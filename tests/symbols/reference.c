@@ -63,6 +63,17 @@ static bool is_alias(struct file *file, uint64_t address, const char *name)
     return false;
 }
 
+/* An inlined function has no address, so its symbol is found by name. */
+static bool are_aliases(struct file *file, const char *ours, const char *theirs)
+{
+    for (size_t i = 0; i < file->symtab.spans.count; i++) {
+        const struct symbol *symbol = file->symtab.spans.items[i].item;
+        if (strcmp(symbol->linker_name, theirs) == 0 && is_alias(file, symbol->start, ours))
+            return true;
+    }
+    return false;
+}
+
 /* One demangler is used for both, since LLVM's spells some things its own way. */
 static enum verdict judge_name(struct file *file, const swv_source_frame *ours,
                                const struct their_frame *theirs, const char *short_name)
@@ -76,6 +87,8 @@ static enum verdict judge_name(struct file *file, const swv_source_frame *ours,
         if (!swvi_is_mangled(theirs->name) &&
             memmem(ours->name, strlen(ours->name), short_name, strcspn(short_name, "< ")))
             return QUALIFIED;
+        if (are_aliases(file, ours->name, name))
+            return ALIAS;
     } else {
         if ((ours->flags & SWV_FRAME_NO_SYMBOL) && strcmp(short_name, "??") == 0)
             return UNCOVERED;

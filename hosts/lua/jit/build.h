@@ -42,6 +42,8 @@ struct lj_build {
 
     /* Offsets from the global state. `traces` is 0 in a build with no JIT compiler. */
     uint32_t dispatch, vmstate, registry, current_thread, jit_base, traces;
+    uint32_t exited_trace, exit_number; /* what the handler of trace exits notes */
+    uint32_t exit_noted;                /* the address in that handler from which it has */
     bool has_usual_ir; /* the compiler numbers its operations as stretch.c expects */
 
     struct lj_span spans[LJ_MAX_SPANS];

@@ -24,7 +24,7 @@ struct lj_level {
     bool is_doubtful;        /* another function may be the one that is running */
 };
 
-#define LJ_MAX_LEVELS 16
+#define LJ_MAX_LEVELS 32
 
 /* The first level is the frame that the trace runs in, and each of the rest is inlined. */
 struct lj_position {
@@ -32,12 +32,27 @@ struct lj_position {
     struct lj_level levels[LJ_MAX_LEVELS];
 };
 
-/* `root` is the innermost frame on the Lua stack. There is always at least one level. */
-void swvi_lj_find_position(const struct lj_reader *reader, uintptr_t global,
-                           const struct lj_trace *trace, uintptr_t address, enum lj_wait wait,
-                           const struct lj_frame *root, struct lj_position *position);
+/*
+ * For the stretch that begins at a snapshot. `root` is the innermost frame on the Lua stack. The
+ * result has at least one level, and must be released. It is NULL if too many are in use.
+ */
+struct lj_position *swvi_lj_find_position(const struct lj_reader *reader, uintptr_t global,
+                                          const struct lj_trace *trace, unsigned snapshot,
+                                          enum lj_wait wait, const struct lj_frame *root);
+void swvi_lj_release_position(struct lj_position *position);
 
-bool swvi_lj_level_function(const struct lj_reader *reader, const struct lj_level *level,
-                            struct lj_function *function);
+/*
+ * Whether the trace goes on from a snapshot to return to this pc, and allocates nothing till then.
+ * If so, moves *snapshot there: a step of the collector is being taken for the caller.
+ */
+bool swvi_lj_returns_before_allocating(const struct lj_reader *reader, const struct lj_trace *trace,
+                                       uintptr_t return_pc, unsigned *snapshot);
+
+/*
+ * The line at which a frame will go on after the trace exit that the VM last noted. The collector's
+ * work is given to the lines that allocate, as it is inside the trace.
+ */
+struct lj_level swvi_lj_find_exit(const struct lj_reader *reader, uintptr_t global,
+                                  bool is_collecting, const struct lj_frame *frame);
 
 #endif

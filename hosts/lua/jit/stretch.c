@@ -17,6 +17,7 @@ enum {
     IR_HREFK,
     IR_NEWREF = 59,
     IR_HLOAD = 67,
+    IR_FLOAD = 69,
     IR_SLOAD = 71,
     IR_ALEN = 73,
     IR_SNEW = 79,
@@ -39,6 +40,7 @@ enum {
 };
 
 enum {
+    TYPE_POINTER = 9,
     TYPE_NUMBER = 14,
     TYPE_INT64 = 21
 };
@@ -48,42 +50,6 @@ enum {
     REG_SUNK = 0xfd,
     REG_SINK
 };
-
-#define MAX_IR 0x10000U
-
-/* Reads the IR forward, a block at a time. */
-struct scan {
-    const struct lj_reader *reader;
-    const struct lj_trace *trace;
-    uint32_t at, end, index, count;
-    struct lj_ir block[32];
-};
-
-static void open_scan(struct scan *scan, const struct lj_reader *reader,
-                      const struct lj_trace *trace, uint32_t first, uint32_t end)
-{
-    scan->reader = reader;
-    scan->trace = trace;
-    scan->at = first;
-    scan->end = end < MAX_IR ? end : MAX_IR;
-    scan->index = scan->count = 0;
-}
-
-static const struct lj_ir *next_ir(struct scan *scan)
-{
-    if (scan->at >= scan->end)
-        return NULL;
-    if (scan->index == scan->count) {
-        uint32_t left = scan->end - scan->at;
-        scan->index = 0;
-        scan->count = left < ARRAY_LENGTH(scan->block) ? left : ARRAY_LENGTH(scan->block);
-        if (!lj_read(scan->reader, scan->block, scan->trace->ir + scan->at * sizeof *scan->block,
-                     scan->count * sizeof *scan->block))
-            return NULL;
-    }
-    scan->at++;
-    return &scan->block[scan->index++];
-}
 
 static unsigned work_of(const struct lj_ir *ir)
 {
@@ -147,11 +113,11 @@ static enum lj_meaning meaning_of_guard(const struct lj_ir *guard, bool is_first
  * A branch's snapshot is followed by its comparison, and a new snapshot is made before any other
  * guard. Only a comparison of tables or of C values needs loads and guards of its own.
  */
-static void read_instructions(struct scan *scan, struct lj_stretch *stretch)
+static void read_instructions(struct lj_scan *scan, struct lj_stretch *stretch)
 {
     bool is_first = true;
     unsigned meaning = 0;
-    for (const struct lj_ir *ir; (ir = next_ir(scan));) {
+    for (const struct lj_ir *ir; (ir = lj_next_ir(scan));) {
         stretch->work |= work_of(ir);
         stretch->ffi_calls += ir->opcode == IR_CALLXS;
         struct lj_constant pc;
@@ -162,7 +128,10 @@ static void read_instructions(struct scan *scan, struct lj_stretch *stretch)
             meaning = meaning_of_guard(ir, is_first);
         is_first &= ir->opcode == IR_CONV || ir->opcode == IR_CALLN;
     }
-    stretch->meaning = meaning ? meaning : LJ_PC_NEXT;
+    /* Where a loop's test is optimised away and the trace ends, only conversions follow. */
+    if (!meaning)
+        meaning = is_first && stretch->length ? LJ_PC_EITHER : LJ_PC_NEXT;
+    stretch->meaning = meaning;
 }
 
 bool swvi_lj_read_stretch(const struct lj_reader *reader, const struct lj_trace *trace,
@@ -173,11 +142,11 @@ bool swvi_lj_read_stretch(const struct lj_reader *reader, const struct lj_trace 
         (number + 1 < trace->snapshot_count &&
          !swvi_lj_open_snapshot(reader, trace, number + 1, &end)))
         return false;
-    struct scan scan;
-    open_scan(&scan, reader, trace, start.first_ir, end.first_ir);
-    *stretch = (struct lj_stretch){.work = LJ_WORK_ANY};
+    struct lj_scan scan;
+    lj_open_scan(&scan, reader, trace, start.first_ir, end.first_ir);
+    *stretch = (struct lj_stretch){.work = LJ_WORK_ANY, .length = end.first_ir - start.first_ir};
     read_instructions(&scan, stretch);
-    if (number == 0)
+    if (number == 0 || (number + 1 == trace->snapshot_count && !trace->loop_offset))
         stretch->meaning = LJ_PC_NEXT;
     if (!reader->vm->build.has_usual_ir) {
         stretch->work = LJ_WORK_ALL;
@@ -186,39 +155,85 @@ bool swvi_lj_read_stretch(const struct lj_reader *reader, const struct lj_trace 
     return scan.at == scan.end;
 }
 
-/* Whether a load from a table has a constant key that begins with two underscores. */
-static bool loads_metamethod(const struct lj_reader *reader, const struct lj_trace *trace,
-                             const struct lj_ir *load)
+static struct lj_ir ir_at(const struct lj_scan *scan, uint32_t reference)
 {
-    struct lj_ir node;
-    struct lj_constant slot, key;
-    char text[3];
-    return lj_read(reader, &node, trace->ir + load->left * sizeof node, sizeof node) &&
-           node.opcode == IR_HREFK && swvi_lj_read_constant(reader, trace, node.right, &slot) &&
-           swvi_lj_read_constant(reader, trace, slot.ir.left, &key) && key.ir.type == LJ_STRING &&
-           swvi_lj_read_string(reader, key.value, text, sizeof text) > 2 && strcmp(text, "__") == 0;
+    struct lj_ir ir;
+    return lj_read(scan->reader, &ir, scan->trace->ir + reference * sizeof ir, sizeof ir)
+               ? ir
+               : (struct lj_ir){0};
 }
 
-bool swvi_lj_inlines_metamethod(const struct lj_reader *reader, const struct lj_trace *trace)
+/* The constant string by which a load finds its node in a table, or 0. */
+static uintptr_t key_of(const struct lj_scan *scan, const struct lj_ir *load)
 {
+    struct lj_ir node = ir_at(scan, load->left);
+    struct lj_constant key;
+    if (node.opcode != IR_HREFK ||
+        !swvi_lj_read_constant(scan->reader, scan->trace, ir_at(scan, node.right).left, &key))
+        return 0;
+    return key.ir.type == LJ_STRING ? key.value : 0;
+}
+
+/* Returns whether the key begins with two underscores. */
+static bool note_load(const struct lj_scan *scan, uintptr_t key, struct lj_methods *methods)
+{
+    unsigned i = 0;
+    while (i < methods->count && methods->at[i].key != key)
+        i++;
+    if (i == methods->count && i < ARRAY_LENGTH(methods->at))
+        methods->at[methods->count++] = (struct lj_method){.key = key};
+    if (i < methods->count)
+        methods->at[i].load = (uint16_t)(scan->at - 1);
+    char text[3];
+    return swvi_lj_read_string(scan->reader, key, text, sizeof text) > 2 && strcmp(text, "__") == 0;
+}
+
+/* A call compares what was loaded with a function, or else a field of it with a function's code. */
+static void note_check(const struct lj_scan *scan, const struct lj_ir *check,
+                       struct lj_methods *methods)
+{
+    bool is_closure = (check->type & LJ_IR_TYPE) == LJ_FUNCTION;
+    struct lj_ir field = is_closure ? (struct lj_ir){0} : ir_at(scan, check->left);
+    struct lj_constant constant;
+    if (!is_closure && field.opcode != IR_FLOAD)
+        return;
+    for (struct lj_method *method = methods->at; method < methods->at + methods->count; method++) {
+        if (method->load != (is_closure ? check->left : field.left) ||
+            !swvi_lj_read_constant(scan->reader, scan->trace, check->right, &constant))
+            continue;
+        uintptr_t known = method->closure | method->code;
+        method->is_ambiguous |= known && known != constant.value;
+        method->closure = is_closure && !method->is_ambiguous ? constant.value : 0;
+        method->code = !is_closure && !method->is_ambiguous ? constant.value : 0;
+    }
+}
+
+bool swvi_lj_read_methods(const struct lj_reader *reader, const struct lj_trace *trace,
+                          struct lj_methods *methods)
+{
+    bool has_metamethod = false;
+    struct lj_scan scan;
+    methods->count = 0;
     if (!reader->vm->build.has_usual_ir)
         return true;
-    struct scan scan;
-    open_scan(&scan, reader, trace, LJ_FIRST_IR, trace->ir_end);
-    for (const struct lj_ir *ir; (ir = next_ir(&scan));) {
-        if (ir->opcode == IR_HLOAD && (ir->type & LJ_IR_TYPE) == LJ_FUNCTION &&
-            loads_metamethod(reader, trace, ir))
-            return true;
+    lj_open_scan(&scan, reader, trace, LJ_FIRST_IR, trace->ir_end);
+    for (const struct lj_ir *ir; (ir = lj_next_ir(&scan));) {
+        unsigned type = ir->type & LJ_IR_TYPE;
+        uintptr_t key = ir->opcode == IR_HLOAD && type == LJ_FUNCTION ? key_of(&scan, ir) : 0;
+        if (key)
+            has_metamethod |= note_load(&scan, key, methods);
+        else if (ir->opcode == IR_EQ && (type == LJ_FUNCTION || type == TYPE_POINTER))
+            note_check(&scan, ir, methods);
     }
-    return false;
+    return has_metamethod;
 }
 
 /* This opcode is among the last, so nearly any change to the list would move it. */
 bool swvi_lj_has_usual_ir(const struct lj_reader *reader, const struct lj_trace *trace)
 {
-    struct scan scan;
-    open_scan(&scan, reader, trace, LJ_FIRST_IR, trace->ir_end);
-    for (const struct lj_ir *ir; (ir = next_ir(&scan));) {
+    struct lj_scan scan;
+    lj_open_scan(&scan, reader, trace, LJ_FIRST_IR, trace->ir_end);
+    for (const struct lj_ir *ir; (ir = lj_next_ir(&scan));) {
         if (ir->opcode == IR_BUFSTR && (ir->type & LJ_IR_TYPE) == LJ_STRING)
             return true;
     }

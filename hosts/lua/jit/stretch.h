@@ -42,17 +42,29 @@ enum lj_meaning {
 };
 
 struct lj_stretch {
-    unsigned work;           /* enum lj_work */
-    enum lj_meaning meaning; /* of the snapshot that begins it */
-    unsigned ffi_calls;
-    uintptr_t return_pc; /* if it begins by returning from the frame that the trace ran in */
+    unsigned work;              /* enum lj_work */
+    enum lj_meaning meaning;    /* of the snapshot that begins it */
+    unsigned length, ffi_calls; /* counts of instructions */
+    uintptr_t return_pc;        /* if it begins by returning from the frame that the trace ran in */
 };
 
 bool swvi_lj_read_stretch(const struct lj_reader *reader, const struct lj_trace *trace,
                           unsigned number, struct lj_stretch *stretch);
 
-/* Whether the trace has inlined a Lua function as the metamethod of a table. */
-bool swvi_lj_inlines_metamethod(const struct lj_reader *reader, const struct lj_trace *trace);
+/* The functions that a trace loads from tables by constant keys, and then calls. */
+struct lj_methods {
+    unsigned count;
+    struct lj_method {
+        uintptr_t key;
+        uintptr_t closure, code; /* for lj_read_function; both are 0 if it is not known */
+        uint16_t load;           /* the latest load by this key */
+        bool is_ambiguous;       /* the key leads to several functions */
+    } at[32];
+};
+
+/* Returns whether any may be the metamethod of a table. */
+bool swvi_lj_read_methods(const struct lj_reader *reader, const struct lj_trace *trace,
+                          struct lj_methods *methods);
 
 /* For calibration: whether a trace that joins strings has the opcode for it that we expect. */
 bool swvi_lj_has_usual_ir(const struct lj_reader *reader, const struct lj_trace *trace);

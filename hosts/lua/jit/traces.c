@@ -1,5 +1,7 @@
 #include "hosts/lua/jit/traces.h"
 
+#include <string.h>
+
 #include "base/util.h"
 
 #define MAX_TRACES 65536U
@@ -47,15 +49,12 @@ static bool trace_holds(const struct lj_reader *reader, uintptr_t list, uint32_t
     return read_trace(reader, list, number, trace) && address - trace->code < trace->code_size;
 }
 
-uint32_t swvi_lj_replaced_instruction(const struct lj_reader *reader, uintptr_t global,
-                                      uint32_t trace_number)
+bool swvi_lj_numbered_trace(const struct lj_reader *reader, uintptr_t global, uint32_t number,
+                            struct lj_trace *trace)
 {
     struct trace_list list;
-    struct lj_trace trace;
-    if (!read_list(reader, global, &list) || trace_number >= list.length ||
-        !read_trace(reader, list.at, trace_number, &trace))
-        return 0;
-    return trace.start_instruction;
+    return read_list(reader, global, &list) && number < list.length &&
+           read_trace(reader, list.at, number, trace);
 }
 
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
@@ -139,13 +138,31 @@ bool swvi_lj_read_constant(const struct lj_reader *reader, const struct lj_trace
     return true;
 }
 
-bool swvi_lj_next_object(const struct lj_reader *reader, const struct lj_trace *trace,
-                         uint32_t *reference, struct lj_constant *constant)
+bool swvi_lj_fill_scan(struct lj_scan *scan)
 {
-    while (swvi_lj_read_constant(reader, trace, *reference, constant)) {
-        unsigned opcode = constant->ir.opcode;
-        *reference += opcode >= IR_KGC && opcode <= IR_KINT64 && opcode != IR_KNULL ? 2 : 1;
-        if (opcode == IR_KGC)
+    uint32_t left = scan->at < scan->end ? scan->end - scan->at : 0;
+    uint32_t count = left < ARRAY_LENGTH(scan->block) ? left : ARRAY_LENGTH(scan->block);
+    if (!count ||
+        !lj_read(scan->reader, scan->block, scan->trace->ir + scan->at * sizeof *scan->block,
+                 count * sizeof *scan->block))
+        return false;
+    scan->index = 0;
+    scan->count = count;
+    return true;
+}
+
+bool swvi_lj_next_address(struct lj_scan *scan, struct lj_constant *constant)
+{
+    for (const struct lj_ir *ir; (ir = lj_next_ir(scan));) {
+        constant->ir = *ir;
+        constant->ir.type &= LJ_IR_TYPE;
+        unsigned opcode = ir->opcode;
+        if (opcode < IR_KGC || opcode > IR_KINT64 || opcode == IR_KNULL)
+            continue;
+        if (!(ir = lj_next_ir(scan)))
+            break;
+        memcpy(&constant->value, ir, sizeof constant->value);
+        if (opcode < IR_KNULL)
             return true;
     }
     return false;
@@ -171,8 +188,9 @@ static bool find_proto(const struct lj_reader *reader, const struct lj_trace *tr
                        struct lj_function *function)
 {
     struct lj_constant constant;
-    for (uint32_t at = trace->lowest_constant;
-         swvi_lj_next_object(reader, trace, &at, &constant);) {
+    struct lj_scan scan;
+    lj_open_scan(&scan, reader, trace, trace->lowest_constant, LJ_FIRST_IR);
+    while (swvi_lj_next_address(&scan, &constant)) {
         if (constant.ir.type == LJ_PROTO && constant.value < pc &&
             swvi_lj_read_proto(reader, constant.value, function) && lj_has_pc(function, pc))
             return true;

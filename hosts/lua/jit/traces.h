@@ -43,13 +43,40 @@ struct lj_constant {
 bool swvi_lj_read_constant(const struct lj_reader *reader, const struct lj_trace *trace,
                            uint32_t reference, struct lj_constant *constant);
 
-/* Finds the next constant that is an object. Begin with *reference at trace->lowest_constant. */
-bool swvi_lj_next_object(const struct lj_reader *reader, const struct lj_trace *trace,
-                         uint32_t *reference, struct lj_constant *constant);
+/* Reads a range of the IR forward, a block at a time. */
+struct lj_scan {
+    const struct lj_reader *reader;
+    const struct lj_trace *trace;
+    uint32_t at, end, index, count;
+    struct lj_ir block[32];
+};
 
-/* The bytecode instruction that the VM replaced with a jump to a trace; or 0. */
-uint32_t swvi_lj_replaced_instruction(const struct lj_reader *reader, uintptr_t global,
-                                      uint32_t trace_number);
+static inline void lj_open_scan(struct lj_scan *scan, const struct lj_reader *reader,
+                                const struct lj_trace *trace, uint32_t first, uint32_t end)
+{
+    scan->reader = reader;
+    scan->trace = trace;
+    scan->at = first;
+    scan->end = end < 2 * LJ_FIRST_IR ? end : 2 * LJ_FIRST_IR;
+    scan->index = scan->count = 0;
+}
+
+bool swvi_lj_fill_scan(struct lj_scan *scan);
+
+/* NULL at the end, or if the IR is unreadable. */
+static inline const struct lj_ir *lj_next_ir(struct lj_scan *scan)
+{
+    if (scan->index == scan->count && !swvi_lj_fill_scan(scan))
+        return NULL;
+    scan->at++;
+    return &scan->block[scan->index++];
+}
+
+/* In a scan of constants: the next that is an object or a pointer. */
+bool swvi_lj_next_address(struct lj_scan *scan, struct lj_constant *constant);
+
+bool swvi_lj_numbered_trace(const struct lj_reader *reader, uintptr_t global, uint32_t number,
+                            struct lj_trace *trace);
 
 /* Addresses are reused after a flush of traces, so the answer holds for this capture only. */
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
@@ -58,6 +85,14 @@ bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintpt
 /* The number of the snapshot in force at an address. */
 unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_trace *trace,
                              uintptr_t address);
+
+/* A trace that serves many closures of a function knows only its code, and `closure` is 0. */
+static inline bool lj_read_function(const struct lj_reader *reader, uintptr_t closure,
+                                    uintptr_t code, struct lj_function *function)
+{
+    return closure ? swvi_lj_read_closure(reader, closure, function)
+                   : swvi_lj_read_proto(reader, code - sizeof function->proto, function);
+}
 
 /* A position among the frames that a snapshot would rebuild, which are read innermost first. */
 struct lj_snapshot {

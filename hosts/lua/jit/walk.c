@@ -37,6 +37,8 @@ struct entry {
     uintptr_t cframe;
     enum lj_span_kind span;
     const struct lj_compiled *compiled; /* NULL in the interpreter */
+    unsigned snapshot;                  /* in a trace, the one in force */
+    enum lj_wait wait;                  /* likewise */
 };
 
 static int32_t vm_state(const struct lj_reader *reader, uintptr_t global)
@@ -79,8 +81,8 @@ static NOINLINE int emit_level(const struct lj_reader *reader, const struct entr
 {
     struct lj_frame frame = {0}, caller = {.base = caller_base, .pc = level[-1].pc};
     struct lj_texts texts;
-    if (!swvi_lj_level_function(reader, level, &frame.function) ||
-        !swvi_lj_level_function(reader, level - 1, &caller.function))
+    if (!lj_read_function(reader, level->closure, level->code, &frame.function) ||
+        !lj_read_function(reader, level[-1].closure, level[-1].code, &caller.function))
         return -EINVAL;
     swv_vm_frame out = swvi_lj_describe(reader, entry->compiled->global, &frame, &caller, &texts);
     set_level(&out, level);
@@ -98,24 +100,48 @@ static NOINLINE int emit_inlined(const struct lj_reader *reader, const struct en
                                  struct lj_frame *root, struct lj_level *own)
 {
     const struct lj_compiled *compiled = entry->compiled;
-    struct lj_position position;
     if (!compiled->in_trace)
         return 0;
-    swvi_lj_find_position(reader, compiled->global, &compiled->trace,
-                          lj_code_address(swv_walk_frame(reader->walk, entry->index)),
-                          wait_of(reader, entry), root, &position);
-    *own = position.levels[0];
-    if (own->code != root->function.code && !swvi_lj_level_function(reader, own, &root->function))
-        return -EINVAL;
+    struct lj_position *position = swvi_lj_find_position(reader, compiled->global, &compiled->trace,
+                                                         entry->snapshot, entry->wait, root);
+    if (!position) {
+        own->is_doubtful = true;
+        return 0;
+    }
     int error = 0;
-    for (int i = position.count - 1; i > 0 && !error; i--)
-        error = emit_level(reader, entry, &position.levels[i], i == 1 ? root->base : 0);
+    *own = position->levels[0];
+    if (own->code != root->function.code &&
+        !lj_read_function(reader, own->closure, own->code, &root->function))
+        error = -EINVAL;
+    for (int i = position->count - 1; i > 0 && !error; i--)
+        error = emit_level(reader, entry, &position->levels[i], i == 1 ? root->base : 0);
+    swvi_lj_release_position(position);
     return error;
+}
+
+/* The place of the innermost frame while the VM handles an exit from a trace. */
+static struct lj_level exit_level(const struct lj_reader *reader, const struct entry *entry,
+                                  uintptr_t global, const struct lj_frame *frame)
+{
+    const struct lj_vm *vm = reader->vm;
+    struct lj_level level = {0};
+    int32_t state = ~vm_state(reader, global);
+    if (swv_walk_frame(reader->walk, entry->index)->pc < vm->bias + vm->build.exit_noted)
+        return level;
+    if (state == STATE_EXIT || state == STATE_GC) {
+        level = swvi_lj_find_exit(reader, global, state == STATE_GC, frame);
+    } else {
+        /* The exit has gone on to the compiler or a finalizer, having saved the next instruction.
+         */
+        uintptr_t saved = lj_word(reader, entry->cframe + offsetof(struct lj_cframe, pc));
+        level.line = swvi_lj_line(reader, &frame->function, saved + LJ_INSTRUCTION);
+    }
+    return level;
 }
 
 /*
  * Reports the frame that the cursor has just passed. `is_top` says it is its entry's innermost, and
- * then `level` is its place in the trace, if any.
+ * then `level` is its place in a trace or an exit, if any.
  */
 static NOINLINE int report(const struct lj_reader *reader, const struct entry *entry,
                            const struct lj_cursor *cursor, const struct lj_frame *frame,
@@ -139,10 +165,8 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
         bool has_caller = entry->index + 1 < swv_walk_depth(walk);
         return swv_walk_emit(walk, has_caller ? entry->index + 1 : SWV_WALK_UNPLACED, &out);
     }
-    /* Until an exit has restored its snapshot, the pc is the last that the interpreter saved. */
-    if (is_top && entry->span == LJ_SPAN_EXIT && out.line &&
-        ~vm_state(reader, cursor->global) == STATE_EXIT)
-        out.flags |= SWV_FRAME_APPROXIMATE;
+    if (is_top && entry->span == LJ_SPAN_EXIT)
+        set_level(&out, level);
     const swv_frame *callee = is_top ? swv_walk_frame(walk, entry->index - 1) : NULL;
     if (callee && frame->function.c_function &&
         callee->function_start == frame->function.c_function)
@@ -154,7 +178,7 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
  * Reports the entry's Lua frames. Those of entries further in were reported before, and are
  * skipped.
  */
-static int report_frames(const struct lj_reader *reader, const struct entry *entry,
+static int report_frames(const struct lj_reader *reader, struct entry *entry,
                          struct lj_cursor *cursor)
 {
     bool is_top = true;
@@ -172,11 +196,17 @@ static int report_frames(const struct lj_reader *reader, const struct entry *ent
             is_top &= !ours;
             continue;
         }
+        if (is_top && entry->wait == LJ_WAITS_FOR_COLLECTOR &&
+            swvi_lj_returns_before_allocating(reader, &entry->compiled->trace, cursor->pc,
+                                              &entry->snapshot))
+            continue;
 
         int error = 0;
         struct lj_level level = {0};
         if (is_top && entry->compiled)
             error = emit_inlined(reader, entry, &frame, &level);
+        else if (is_top && entry->span == LJ_SPAN_EXIT)
+            level = exit_level(reader, entry, cursor->global, &frame);
         else if (is_top && !frame.pc)
             frame.pc = swvi_lj_pc_at_call(reader, entry->index, &frame.function);
         if (error || (error = report(reader, entry, cursor, &frame, is_top, &level)))
@@ -225,7 +255,7 @@ static bool find_top(const struct lj_reader *reader, const struct entry *entry,
     return swvi_lj_check_chain(reader, cursor);
 }
 
-static int weave_entry(struct weaver *weaver, const struct entry *entry)
+static int weave_entry(struct weaver *weaver, struct entry *entry)
 {
     const struct lj_reader *reader = &weaver->reader;
     struct lj_reader unsure = lj_unsure(reader);
@@ -290,6 +320,11 @@ static int weave_frame(struct weaver *weaver, int index)
             !swvi_lj_is_compiled(&weaver->reader, index, &compiled))
             return 0;
         entry.compiled = &compiled;
+        if (compiled.in_trace) {
+            entry.snapshot =
+                swvi_lj_snapshot_at(&weaver->reader, &compiled.trace, lj_code_address(frame));
+            entry.wait = wait_of(&weaver->reader, &entry);
+        }
         return weave_entry(weaver, &entry);
     }
 }

@@ -143,7 +143,9 @@ static const char *map_traces(struct map *map)
         FIND(map, load, "\x48\x83\xec\x10\x4c\x89\x64\x24\x10\x4c\x89\x6c\x24\x08\xff\xe0");
     size_t direct =
         FIND(map, handler, "\x48\x8d\x4c\x24\x10\x4c\x8b\x69\xf8\x4c\x8b\x21\x48\x89\xcc");
-    if (load < 4 || !enter || !direct)
+    /* Stores the exit's number, and seven bytes later the trace's. */
+    size_t note = FIND(map, handler, "\x41\x89\x86");
+    if (load < 4 || !enter || !direct || !note || FIND(map, note, "\x41\x89\x8e") != note + 7)
         return "the ways into and out of traces";
     add(map, enter + 4, LJ_SPAN_SHIFTED, LJ_CFRAME_SIZE + 16);
     add(map, enter + 16, LJ_SPAN_BODY, 0);
@@ -151,6 +153,9 @@ static const char *map_traces(struct map *map)
     add(map, with_endbr(map, direct), LJ_SPAN_EXIT_DIRECT, 0);
     add(map, direct + 15, LJ_SPAN_BODY, 0);
     build->exit_handler = build->interpreter.start + (uint32_t)with_endbr(map, handler);
+    build->exit_noted = build->interpreter.start + (uint32_t)note + 14;
+    build->exit_number = global_offset(map, note + 3);
+    build->exited_trace = global_offset(map, note + 10);
     build->traces = global_offset(map, load - 4);
     build->jit_base = global_offset(map, load + 16);
     return NULL;

@@ -144,12 +144,6 @@ uintptr_t swvi_lj_pc_at_call(const struct lj_reader *reader, int index,
     const swv_frame *frame = swv_walk_frame(reader->walk, index);
     uintptr_t pc = reg(reader, index, SWV_REG_RBX);
     uintptr_t saved = lj_word(reader, frame->cfa - LJ_CFRAME_SIZE + offsetof(struct lj_cframe, pc));
-    /*
-     * During a trace's exit, rbx still holds whatever the trace put there. The pc is in the C frame
-     * once the snapshot has been restored.
-     */
-    if (swvi_lj_span_at(reader->vm, lj_code_address(frame))->kind == LJ_SPAN_EXIT)
-        pc = saved;
     /* An FFI callback's arguments are converted at its first instruction, before rbx is set. */
     if (!lj_has_pc(function, pc) && !(frame->flags & SWV_FRAME_INTERRUPTED) &&
         saved == function->code + LJ_INSTRUCTION)

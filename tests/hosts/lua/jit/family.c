@@ -45,6 +45,7 @@ static int fact(lua_State *L, const char *name)
 static void read_facts(lua_State *L, struct program *program)
 {
     program->kind_count = fact(L, "kind_count");
+    program->calls_lua = fact(L, "calls_lua");
     program->hot_line = fact(L, "hot_line");
     program->call_line = fact(L, "call_line");
     program->helpers_first = fact(L, "helpers_first");

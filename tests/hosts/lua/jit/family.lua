@@ -46,6 +46,15 @@ local cheap = {
   {"if n < 0 then", STAMP, "end"},
   {"if not list then", STAMP, "else", STAMP, "end"},
   {"for _ = 1, 2 do", STAMP, "end"},
+  {"for k = 1, 3 do", "if k == 3 then", "sink[2] = i", "else", STAMP, "end", STAMP, "end"},
+  {"do", "if band(i, 1) == 0 then goto skip end", STAMP, "::skip::", "end"},
+  {"if i * 0.5 < 1.2 or i > 4 then", STAMP, "end"},
+  {"if 3LL < i then", STAMP, "else", STAMP, "end"},
+  {"if both[band(i, 1) + 1] == list then", STAMP, "end"},
+  {"x = band(i, 1) == 0 and x or i", STAMP},
+  {"x = looped(x)"},
+  {"x = recursive(x, band(i, 3))"},
+  {"x = copies[band(i, 3) + 1](x)"},
   {"x = straight(x)"},
   {"x = forked(x, i)"},
   {"x = tools.jump(x, i)"},
@@ -60,9 +69,10 @@ local around_hot = {
 
 -- The hot statement is in the loop itself, or in a function that the loop calls.
 local helpers = {
-  false, false, false,
+  false, false, false, false,
   {{"local function hot(x, i)"}, {"return x", "end"}, "x = hot(x, i)"},
   {{"local function hot(x, i)", "if i < 0 then return 0 end"}, {"return x", "end"}, "x = hot(x, i)"},
+  {{"local function hot(x, i)", "x = looped(x)"}, {"return x", "end"}, "x = hot(x, i)"},
   {{"function tools:hot(x, i)", STAMP}, {"return x", "end"}, "x = tools:hot(x, i)"},
   {{"local function hot(x, i, ...)"}, {"return straight(x)", "end"}, "x = hot(x, i, 1)"},
 }
@@ -87,12 +97,17 @@ add {
   "local burn, new, pair = ffi.cast('int (*)(int)', burn_address), ffi.new, ffi.typeof 'int[2]'",
   "local band, bxor, rol, format, sin = bit.band, bit.bxor, bit.rol, string.format, math.sin",
   "local list, sink, tools, kept, sum = {}, {0, 0}, {}, '', 0.5",
+  "local both, copies = {list, sink, rounds = 4}, {}",
   "for i = 1, size do list[i] = i end",
 }
 facts.helpers_first = #lines + 1
 add {"local function straight(x)", STAMP, "return x", "end"}
 add {"local function forked(x, i)", STAMP, "if band(i, 1) == 0 then", STAMP, "end", "return x", "end"}
 add {"function tools.jump(x, i)", STAMP, "return forked(x, i)", "end"}
+add {"local function looped(x)", "for _ = 1, both.rounds do", STAMP, "end", STAMP, "return x", "end"}
+add {"local function recursive(x, depth)", "if depth > 0 then", "x = recursive(x, depth - 1)", "end",
+     STAMP, "return x", "end"}
+add {"for i = 1, 4 do copies[i] = function(x)", STAMP, "return x", "end end"}
 add {"local function count(n, i)", "if i < n then return i + 1 end", "end"}
 add {"local object = setmetatable({}, {__add = function(_, i) return {i} end})"}
 if helper then
@@ -101,7 +116,8 @@ if helper then
   add(helper[2])
 end
 facts.run_line = add {"return function(n, x)"}
-add {STAMP}
+-- Some functions are longer than what is searched for a route.
+add {random(4) == 1 and "if n < 0 then " .. ("x = x + n "):rep(1200) .. "end" or "", STAMP}
 facts.loop_first = #lines + 1
 add(loop[1])
 add_cheap()
@@ -112,6 +128,11 @@ add(wrap[2])
 add_cheap()
 facts.loop_last = add(loop[2])
 add {STAMP, "return x", "end"}
+
+local body = table.concat(lines, "\n", facts.loop_first, facts.loop_last)
+for name in ("straight forked jump count object hot looped recursive copies"):gmatch "%S+" do
+  if body:find(name) then facts.calls_lua = 1 end
+end
 
 -- The function that each line is in, by its first line.
 local owner = 0

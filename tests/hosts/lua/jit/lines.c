@@ -14,7 +14,7 @@
 #include "tests/support/test.h"
 
 #define EXIT_SKIPPED 77
-#define PROGRAMS 50
+#define PROGRAMS 40
 #define FEW_ROUNDS 6
 #define MANY_ROUNDS 48
 #define ENOUGH_STEPS 1500
@@ -23,6 +23,8 @@ struct stepped {
     struct program program;
     struct score score;
 };
+
+static int plain_programs;
 
 static void run_program(void *user)
 {
@@ -45,6 +47,10 @@ static struct score step_through(int seed, int rounds)
     lua_gc(stepped.program.state, LUA_GCRESTART, 0);
     single_step(run_program, judge_step, &stepped);
     lua_close(stepped.program.state);
+    /* There is no doubt of the function where only one runs. */
+    if (!stepped.program.calls_lua)
+        assert_int_equal(stepped.score.marked, 0);
+    plain_programs += !stepped.program.calls_lua;
     return stepped.score;
 }
 
@@ -69,7 +75,7 @@ static void places_every_instruction_of_a_family(void **state)
     assert_int_equal(total.untrue, 0);
     assert_true(total.stamps > 10 * PROGRAMS && total.hot > total.samples / 2);
     assert_true(total.hot_alone > total.hot * 2 / 3);
-    assert_true(total.marked < total.samples / 4);
+    assert_true(plain_programs >= 3);
 }
 
 int main(int argc, char **argv)

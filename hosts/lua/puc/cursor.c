@@ -121,7 +121,8 @@ static void align(const struct reader *reader, struct cursor *cursor,
         keep_c_calls(reader, cursor, counts->c_calls);
 }
 
-void swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int index)
+void swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int index,
+                       bool is_innermost)
 {
     cursor->known = 0;
     cursor->idle_frame = -1;
@@ -131,7 +132,7 @@ void swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int i
         counts = count_frames(reader, cursor, index);
     if (counts.reached || counts.first_run >= 0) {
         align(reader, cursor, &counts);
-    } else if (cursor->call.kind == CALL_C && !counts.c_calls) {
+    } else if (is_innermost && cursor->call.kind == CALL_C && !counts.c_calls) {
         /*
          * There are no frames to count against. If the VM's own code was interrupted, it may be
          * setting up or ending this C call, so the call's record may be garbage.
@@ -140,6 +141,4 @@ void swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int i
         if (role == ROLE_PLUMBING || role == ROLE_EXECUTE)
             advance(reader, cursor);
     }
-    if (cursor->call.at != cursor->thread.top_call)
-        swv_walk_mark(reader->walk, SWV_STACK_VM_TRIMMED);
 }

@@ -22,7 +22,9 @@ struct weaver {
         uintptr_t thread, call; /* call is 0 when all have been reported */
     } parked[MAX_PARKED];
     int calls;
-    bool stopped; /* the buffer is full, or going on could repeat frames */
+    bool met_thread;
+    bool reported; /* some call has become a frame */
+    bool stopped;  /* the buffer is full, or going on could repeat frames */
 };
 
 static void mark_lost(struct weaver *weaver)
@@ -30,8 +32,16 @@ static void mark_lost(struct weaver *weaver)
     swv_walk_mark(weaver->reader->walk, SWV_STACK_VM_LOST);
 }
 
+/* Calls are left out. Only if no frame stands further in are they the innermost. */
+static void mark_skipped(struct weaver *weaver)
+{
+    swv_walk_mark(weaver->reader->walk,
+                  weaver->reported ? SWV_STACK_VM_LOST : SWV_STACK_VM_TRIMMED);
+}
+
 static void note_result(struct weaver *weaver, int result)
 {
+    weaver->reported |= result >= 0;
     if (result == -ENOBUFS)
         weaver->stopped = true;
     else if (result < 0)
@@ -53,19 +63,46 @@ static int live_index(const struct reader *reader, const struct proto *proto, in
     return found;
 }
 
+static bool read_lua(const struct weaver *weaver, const struct call *call,
+                     struct function *function, struct proto *proto)
+{
+    const struct reader *reader = weaver->reader;
+    const struct thread *thread = &weaver->cursor.thread;
+    bool top = call->at == thread->top_call;
+    return swvi_puc_callee(reader, thread, call, top, function) &&
+           swvi_puc_proto(reader, function, call, proto) &&
+           (top || call->saved_pc != proto->code || reader->layout->version > 503);
+}
+
+/*
+ * Before 5.4, a tail call first gets a record of its own, and the interpreter then copies that over
+ * its parent's. Says whether the call at the cursor is such a parent, and is already half gone.
+ */
+static NOINLINE bool is_being_replaced(const struct weaver *weaver, int index)
+{
+    const struct reader *reader = weaver->reader;
+    struct function function;
+    struct proto proto;
+    return reader->layout->version <= 503 && !reader->moving &&
+           weaver->cursor.call.kind == CALL_LUA &&
+           swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED &&
+           !read_lua(weaver, &weaver->cursor.call, &function, &proto);
+}
+
 /* `running` says that frame `index` is executing this very call, and has called no function. */
 static void report_lua(struct weaver *weaver, const struct call *call, int index, bool running)
 {
     const struct reader *reader = weaver->reader;
     const struct thread *thread = &weaver->cursor.thread;
-    bool top = call->at == thread->top_call;
     struct function function;
     struct proto proto;
-    if (!swvi_puc_callee(reader, thread, call, top, &function) ||
-        !swvi_puc_proto(reader, &function, call, &proto) ||
-        (!top && call->saved_pc == proto.code && reader->layout->version <= 503)) {
+    if (!read_lua(weaver, call, &function, &proto) ||
+        (running && is_being_replaced(weaver, index))) {
         /* The innermost call may be returning, and a tail call may be replacing its parent. */
-        swv_walk_mark(reader->walk, weaver->calls < 2 ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
+        if (weaver->calls < 2)
+            mark_skipped(weaver);
+        else
+            mark_lost(weaver);
         return;
     }
     swv_vm_frame frame = {.size = sizeof frame, .kind = SWV_KIND_INTERPRETED};
@@ -78,6 +115,8 @@ static void report_lua(struct weaver *weaver, const struct call *call, int index
             frame.flags |= SWV_FRAME_APPROXIMATE;
     }
     frame.line = swvi_puc_line(reader, &proto, at < 0 ? 0 : at);
+    if (!frame.line)
+        frame.flags &= ~(uint32_t)SWV_FRAME_APPROXIMATE; /* it has no line to be in doubt of */
     if (call->status & reader->layout->call.tail_bits)
         frame.flags |= SWV_FRAME_TAIL_CALLED;
     struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
@@ -93,8 +132,10 @@ static void report_c(struct weaver *weaver, const struct call *call, int index, 
     const struct thread *thread = &weaver->cursor.thread;
     struct function function;
     if (!swvi_puc_callee(reader, thread, call, !called, &function) || !function.is_c) {
-        swv_walk_mark(reader->walk,
-                      call->at == thread->top_call ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
+        if (call->at == thread->top_call)
+            mark_skipped(weaver);
+        else
+            mark_lost(weaver);
         return;
     }
     struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
@@ -199,9 +240,12 @@ static bool switch_thread(struct weaver *weaver, uintptr_t state, int index)
     if (!swvi_puc_thread(weaver->reader, state, false, &cursor->thread))
         return false;
     if (!left.thread) {
-        swvi_puc_seek_top(weaver->reader, cursor, index);
+        swvi_puc_seek_top(weaver->reader, cursor, index, !weaver->met_thread);
+        weaver->met_thread = true;
         if (cursor->call.kind == CALL_BROKEN)
             mark_lost(weaver);
+        else if (cursor->call.at != cursor->thread.top_call)
+            mark_skipped(weaver);
     } else if (left.call) {
         swvi_puc_call(weaver->reader, &cursor->thread, left.call, &cursor->call);
     } else {

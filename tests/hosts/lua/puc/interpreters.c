@@ -35,6 +35,11 @@ static void every_instruction(void **state)
     run_script(*state, "races.lua step");
 }
 
+static void marks_are_true(void **state)
+{
+    run_script(*state, "marks.lua");
+}
+
 static void samples_under_load(void **state)
 {
     run_script(*state, "races.lua 1000");
@@ -52,7 +57,7 @@ static void live_lines_and_activities(void **state)
 #define TESTS(name, path)                                                              \
     TEST(constructed_stacks, name, path), TEST(nests_match_the_traceback, name, path), \
         TEST(every_instruction, name, path), TEST(samples_under_load, name, path),     \
-        TEST(live_lines_and_activities, name, path)
+        TEST(live_lines_and_activities, name, path), TEST(marks_are_true, name, path)
 #define DEBIAN(version) TESTS(version, "/usr/bin/lua" version)
 #define EXTRA(version) TESTS(version, SOURCE_DIR "/build/extras/lua-" version "/bin/lua")
 

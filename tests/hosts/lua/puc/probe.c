@@ -31,6 +31,7 @@ __attribute__((weak)) void lua_callk(lua_State *state, int arguments, int result
 int luaopen_probe(lua_State *state);
 
 static char buffer[SWV_CAPTURE_BYTES(2048)];
+static size_t tallied_bytes = sizeof buffer;
 static volatile int calls;
 
 static long number_at(lua_State *state, int index)
@@ -101,7 +102,7 @@ static void count_stack(ucontext_t *context, void *user)
 {
     (void)user;
     const swv_stack *captured;
-    if (swv_capture(context, NULL, buffer, sizeof buffer, &captured) > 0)
+    if (swv_capture(context, NULL, buffer, tallied_bytes, &captured) > 0)
         tally_add(captured);
 }
 
@@ -142,10 +143,13 @@ static int sample(lua_State *state)
     return push_tally(state);
 }
 
-/* step(f): the tally of the stacks at each of f's instructions. */
+/* step(f [, frames]): the tally of the stacks at each of f's instructions. */
 static int step(lua_State *state)
 {
+    long frames = number_at(state, 2);
+    tallied_bytes = frames ? SWV_CAPTURE_BYTES(frames) : sizeof buffer;
     single_step(call_first, count_stack, state);
+    tallied_bytes = sizeof buffer;
     return push_tally(state);
 }
 

@@ -2,7 +2,7 @@
 local probe = require "probe"
 local M = {
   END_ROOT = 1, END_DEPTH = 2,
-  TRIMMED = 1, LOST = 2,
+  TRIMMED = 1, LOST = 2, UNPLACED_STACK = 4,
   PHYSICAL = 16, UNPLACED = 64, TAIL_CALLED = 256, INTERNAL = 512, NAME_HINT = 1024, FILE = 2048,
   NATIVE = 0, INTERPRETER = 1, GC = 3,
   BACKTRACE = 2,

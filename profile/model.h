@@ -100,7 +100,7 @@ struct swv_profile {
     struct rows tables[TABLE_COUNT]; /* once finalized, the samples are in order of time */
     struct run_facts run;
     uint8_t minor_version; /* of the file that it was read from; a copy keeps it */
-    int error; /* the first error of any table */
+    int error;             /* the first error of any table */
 };
 
 #define DEFINE_ACCESSOR(type, table)                                                        \

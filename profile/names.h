@@ -21,10 +21,10 @@ struct routine {
     uint64_t spelling; /* a hash of those of its strings that had to be escaped, or 0 */
     uint32_t title;    /* "parse (app.lua:12)", "str_gsub (string.gsub)", "step [a.c]" */
     uint32_t suffix;   /* the end of the title, if that tells it from another: " [a.c]" */
-    uint32_t name;    /* "parse", "str_gsub" */
-    uint32_t vm_name; /* "string.gsub", if it differs from the name */
+    uint32_t name;     /* "parse", "str_gsub" */
+    uint32_t vm_name;  /* "string.gsub", if it differs from the name */
     uint32_t source, first_line;
-    uint32_t module; /* its path */
+    uint32_t module;   /* its path */
     bool shows_module; /* in its suffix */
     bool is_script;
     bool is_marker; /* not a function, but a frame that says what is missing or unknown */

@@ -164,20 +164,21 @@ static void programs_share_their_start(void **state)
 static void copies_go_with_the_function_of_their_own_unit(void **state)
 {
     (void)state;
-    write_source("t.c", "REAL int step(int x) { return AFTER(probe(x)); }\n" //
-                 NAMED("clone", "step.constprop.0")
-                     NAMED("cold", "step.cold") "int a(int), b(int);\n"
-                                                "int entry(int x) {\n"
-                                                "    return AFTER(x > 5 ? b(x) : x > 2 ? a(x) : x "
-                                                "> 1 ? cold(x) : x ? clone(x) : step(x)); }\n");
-    write_source("a.c", NAMED("plain", "step") NAMED("clone", "step.isra.0") NAMED(
-                            "cold", "step.cold") "int a(int x) { return AFTER(x == 3 ? plain(x) : "
-                                                 "x == 4 ? clone(x) : cold(x)); }\n");
-    write_source(
-        "b.c",
-        NAMED("one", "step.constprop.0")
-            NAMED("two",
-                  "step.constprop.1") "int b(int x) { return AFTER(x == 6 ? one(x) : two(x)); }\n");
+    /* clang-format off */
+    write_source("t.c",
+        "REAL int step(int x) { return AFTER(probe(x)); }\n"
+        NAMED("clone", "step.constprop.0") NAMED("cold", "step.cold")
+        "int a(int), b(int);\n"
+        "int entry(int x) {\n"
+        "    return AFTER(x > 5 ? b(x) : x > 2 ? a(x) : x > 1 ? cold(x) : x ? clone(x) : step(x));\n"
+        "}\n");
+    write_source("a.c",
+        NAMED("plain", "step") NAMED("clone", "step.isra.0") NAMED("cold", "step.cold")
+        "int a(int x) { return AFTER(x == 3 ? plain(x) : x == 4 ? clone(x) : cold(x)); }\n");
+    write_source("b.c",
+        NAMED("one", "step.constprop.0") NAMED("two", "step.constprop.1")
+        "int b(int x) { return AFTER(x == 6 ? one(x) : two(x)); }\n");
+    /* clang-format on */
     build("t", "gcc -O0 -Wl,-Bsymbolic a.c b.c");
     static const int unit_of[] = {0, 0, 0, 1, 1, 1, 2, 2};
     uint64_t digests[ARRAY_LENGTH(unit_of)];

@@ -115,7 +115,7 @@ static void an_inlined_copy_has_the_digest_of_a_function_with_another_symbol(voi
     (void)state;
     write_source("t.c",
                  "INLINE int step_body(int x) { return AFTER(probe(x)); }\n"
-                 "int step(int) __attribute__((alias(\"step_body\")));\n"
+                 "static int step(int) __attribute__((used, alias(\"step_body\")));\n"
                  "int (*volatile pointer)(int) = step_body;\n"
                  "int entry(int x) { return x ? AFTER(step_body(x)) : AFTER(pointer(x)); }\n");
     build("t", "gcc -O1 -g");

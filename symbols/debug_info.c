@@ -78,6 +78,7 @@ void swvi_debug_info_close(struct debug_info *info)
     free(info->unit_spans.items);
     swvi_table_free(&info->tree.children);
     swvi_table_free(&info->copies);
+    swvi_table_free(&info->names);
     dwarf_end(info->dwarf);
     *info = (struct debug_info){0};
 }

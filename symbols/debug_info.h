@@ -50,6 +50,7 @@ struct debug_info {
     bool linker_can_merge; /* it may have given one address to functions of several units */
     struct die_tree tree;
     struct table copies; /* maps a unit and a declaration to a compiled copy of that function */
+    struct table names;  /* maps a unit and the origin of some copies to their name */
     span_list unit_spans;
     struct unit *units;
     const char *problem; /* a warning about the first defect that was met, or NULL */

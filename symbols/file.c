@@ -72,6 +72,7 @@ static void forget_contents(struct file *file)
     file->shared_dwarf = NULL;
     file->cfi = NULL;
     swvi_linkage_free(&file->linkage);
+    swvi_table_free(&file->merged);
     swvi_table_free(&file->codeless);
     file->symtab.spans.count = file->code.count = file->starts.count = 0;
     file->symtab.stems.count = 0;

@@ -43,8 +43,9 @@ struct file {
     VECTOR(uint64_t) starts; /* of the entries in .eh_frame, sorted */
 
     struct table locations;
-    struct table exits;    /* the cache of exits.c, by a function's entry */
-    struct table codeless; /* the cache of merged.c, by a unit and a name */
+    struct table exits; /* the cache of exits.c, by a function's entry */
+    /* The caches of merged.c: by a symbol and a function, and by a unit and a name. */
+    struct table merged, codeless;
     level_list scratch;
 };
 

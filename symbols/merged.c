@@ -68,10 +68,17 @@ static uintptr_t list_codeless(struct file *file, struct scope *function)
     return group;
 }
 
+/* Libraries make their aliases by prefixes, and reading a unit for each of those would be slow. */
+static const char *without_prefix(const char *name)
+{
+    name += strncmp(name, "__GI_", 5) == 0 ? 5 : 0;
+    return name + strspn(name, "_");
+}
+
 static bool has_symbol_of_another(struct file *file, struct symbol *symbol, struct scope *function)
 {
     struct pool *pool = &file->resolver->pool;
-    const char *own = swvi_intern(pool, dwarf_diename(&function->die));
+    const char *own = dwarf_diename(&function->die);
     FOR_SPANS_AT(span, &file->symtab.spans, symbol->start)
     {
         const char *other = ((struct symbol *)span->item)->linker_name;
@@ -79,19 +86,31 @@ static bool has_symbol_of_another(struct file *file, struct symbol *symbol, stru
             swvi_symbol_has_versions(span->item))
             continue;
         other = swvi_intern_bytes(pool, other, strcspn(other, "."));
-        if (other && other != own &&
+        if (other && own && strcmp(without_prefix(other), without_prefix(own)) != 0 &&
             swvi_table_get(&file->codeless, list_codeless(file, function), (uintptr_t)other))
             return true;
     }
     return false;
 }
 
-bool swvi_is_merged(struct file *file, struct symbol *symbol, struct scope *function)
+static bool find_evidence(struct file *file, struct symbol *symbol, struct scope *function)
 {
     if (symbol && swvi_symtab_has_rival(&file->resolver->pool, &file->symtab, symbol))
         return true;
     return function && (swvi_debug_info_has_rival(&file->debug_info, function) ||
                         (symbol && has_symbol_of_another(file, symbol, function)));
+}
+
+bool swvi_is_merged(struct file *file, struct symbol *symbol, struct scope *function)
+{
+    static bool verdicts[] = {false, true};
+    bool *verdict = swvi_table_get(&file->merged, (uintptr_t)symbol, (uintptr_t)function);
+    if (!verdict) {
+        verdict = &verdicts[find_evidence(file, symbol, function)];
+        swvi_table_put(&file->resolver->pool, &file->merged, (uintptr_t)symbol, (uintptr_t)function,
+                       verdict);
+    }
+    return *verdict;
 }
 
 /* Lines and inlined calls are those of the function that DWARF gives, so its name goes with them.

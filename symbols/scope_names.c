@@ -59,14 +59,23 @@ const char *swvi_scope_declared_name(struct debug_info *info, struct scope *scop
     return name ? name : swvi_intern(info->pool, dwarf_diename(&scope->die));
 }
 
+static const char *find_name(struct debug_info *info, struct scope *scope)
+{
+    const char *plain = linkage_name(&scope->die) ? NULL : dwarf_diename(&scope->die);
+    const char *name = plain ? symbol_of_copy(info, scope, plain) : NULL;
+    return name ? name : swvi_scope_declared_name(info, scope);
+}
+
+/* A function may be inlined thousands of times, and all those copies have one origin. */
 const char *swvi_scope_name(struct debug_info *info, struct scope *scope)
 {
     if (scope->name)
         return scope->name;
-    const char *name = dwarf_diename(&scope->die);
-    if (name && !linkage_name(&scope->die))
-        scope->name = symbol_of_copy(info, scope, name);
-    if (!scope->name)
-        scope->name = swvi_scope_declared_name(info, scope);
+    uintptr_t unit = (uintptr_t)scope->unit, origin = (uintptr_t)swvi_die_origin(scope->die).addr;
+    scope->name = swvi_table_get(&info->names, unit, origin);
+    if (!scope->name) {
+        scope->name = find_name(info, scope);
+        swvi_table_put(info->pool, &info->names, unit, origin, (void *)scope->name);
+    }
     return scope->name;
 }

@@ -75,14 +75,17 @@ static struct physical *open_frame(struct weave *weave)
     return frame;
 }
 
-_Static_assert(sizeof(struct physical) <= (SWV_CAPTURE_BYTES(1) - SWV_CAPTURE_BYTES(0)) / 16 * 9,
+/* What SWV_CAPTURE_BYTES allows for a physical frame and a VM frame together. */
+#define PAIR_BYTES (SWV_CAPTURE_BYTES(1) - SWV_CAPTURE_BYTES(0))
+
+_Static_assert(sizeof(struct physical) + sizeof(struct node) <= PAIR_BYTES,
                "SWV_CAPTURE_BYTES must hold what it promises");
 
 static const char *physical_limit(const struct weave *weave, bool named)
 {
     const char *start = (const char *)weave->frames;
     size_t size = (size_t)(weave->free_end - start);
-    return start + (named ? size / 16 * 9 : size / 8 * 7);
+    return start + (named ? size * sizeof(struct physical) / PAIR_BYTES : size / 8 * 7);
 }
 
 void swvi_weave_physical(struct weave *weave, bool named)

@@ -6,3 +6,4 @@ repeat
   assert(lint({select(2, ...)}, {std = "max"}).fatals == 0)
   passes = passes - 1
 until passes <= 0 and os.clock() >= seconds
+print("CPU", os.clock())

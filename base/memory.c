@@ -63,12 +63,19 @@ static bool is_impossible(uintptr_t from, size_t length)
     return from < PROBE_UNIT || from + length < from;
 }
 
+static bool host_says_readable(const struct swvi_memory *memory, uintptr_t from, size_t length)
+{
+    return memory->readable && memory->readable(from, length, memory->user);
+}
+
 bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
     if (swvi_on_stack(memory, from, length) || !length)
         return copy_proved(memory, to, from, length);
     if (is_impossible(from, length))
         return false;
+    if (memory->vouched || host_says_readable(memory, from, length))
+        return copy_proved(memory, to, from, length);
     if (loads_recover(memory))
         return swvi_recovery->copy(to, from, length);
     for (uintptr_t page = from & -PROBE_UNIT; page < from + length; page += PROBE_UNIT)
@@ -83,6 +90,8 @@ bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t
         return copy_proved(memory, to, from, length);
     if (is_impossible(from, length))
         return false;
+    if (host_says_readable(memory, from, length))
+        return copy_proved(memory, to, from, length);
     if (loads_recover(memory))
         return swvi_recovery->copy(to, from, length);
     uintptr_t page = from & -PROBE_UNIT;

@@ -9,6 +9,8 @@
 #ifndef SWV_BASE_MEMORY_H
 #define SWV_BASE_MEMORY_H
 
+#include <stackweave/capture.h>
+
 #include "base/kernel_copy.h"
 #include "base/probe.h"
 
@@ -28,9 +30,12 @@ enum swvi_answer {
  * unmap memory, block signals or replace handlers.
  */
 struct swvi_memory {
-    uintptr_t low, size; /* of the stack that the walk is on */
-    bool unbounded;      /* that is only one page of a stack whose bounds are unknown */
-    uint8_t recovers;    /* enum swvi_answer: whether loads recover from their faults */
+    uintptr_t low, size;       /* of the stack that the walk is on */
+    bool unbounded;            /* that is only one page of a stack whose bounds are unknown */
+    uint8_t recovers;          /* enum swvi_answer: whether loads recover from their faults */
+    bool vouched;              /* the running callback has called swv_walk_vouch */
+    swv_readable_fn *readable; /* as in swv_capture_options, or NULL */
+    void *user;
     struct swvi_kernel_copier copier;
     unsigned page_count;
     uintptr_t pages[REMEMBERED_PAGES]; /* probed, and in use by this thread */
@@ -41,6 +46,8 @@ static inline void swvi_memory_begin(struct swvi_memory *memory)
 {
     memory->unbounded = false;
     memory->recovers = ANSWER_NOT_ASKED;
+    memory->vouched = false;
+    memory->readable = NULL;
     memory->copier.tid = 0;
     memory->page_count = 0;
 }

@@ -28,7 +28,8 @@
     X(void, walk_set_activity, (swv_walk *walk, int index, int activity), \
       (walk, index, activity), ) \
     X(int, walk_labels, (swv_walk *walk, const char *text, size_t size), (walk, text, size), \
-      -ENOSYS)
+      -ENOSYS) \
+    X(void, walk_vouch, (swv_walk *walk), (walk), )
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

@@ -37,6 +37,8 @@ static void begin_cursor(struct swvi_cursor *cursor, const swv_capture_options *
     swvi_cursor_begin(cursor, context, caller);
     cursor->wide = true;
     cursor->scans_left = options->max_scan;
+    cursor->memory.readable = options->readable;
+    cursor->memory.user = options->user;
     if (options->unwinder == SWV_UNWINDER_LIBUNWIND)
         cursor->other_unwinder = swvi_libunwind_step;
     cursor->uncached = cursor->other_unwinder || options->flags & SWV_CAPTURE_UNCACHED;
@@ -78,6 +80,7 @@ static void call_host(struct weave *weave, const swv_vm *vm, swv_walk_fn *callba
     int saved_errno = errno, cut = weave->cut;
     weave->vm_name = weave->source = NULL;
     int result = callback(&walk, user);
+    weave->cursor.memory.vouched = false;
     /*
      * A callback that only passes on swv_walk_emit's -ENOBUFS has not lost frames: the stack is
      * already marked as cut for lack of room.

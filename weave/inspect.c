@@ -97,3 +97,9 @@ bool swvi_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length
 {
     return swvi_read_wild(&walk->cursor->memory, to, from, length);
 }
+
+void swvi_walk_vouch(swv_walk *walk)
+{
+    if (walk->weave && !walk->weave->labels)
+        walk->cursor->memory.vouched = true;
+}

@@ -54,6 +54,13 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
     size_t lent = size - size / 3, least = SWV_CAPTURE_BYTES(1);
     if (lent < least)
         lent = size < least ? size : least;
+    swv_capture_options shorter;
+    if (options && options->size == sizeof shorter) {
+        /* The owner cannot take the host's word for memory, and checks every read instead. */
+        shorter = *options;
+        shorter.readable = NULL;
+        options = &shorter;
+    }
     int count = theirs.capture(ucontext, options, buffer, lent, stack, caller);
     if (count < 0)
         return count;

@@ -122,6 +122,16 @@ typedef struct swv_walk swv_walk;
  */
 typedef int swv_walk_fn(swv_walk *walk, void *user);
 
+/*
+ * Vouches for memory, such as the heap of a VM whose allocator is yours. True promises that these
+ * bytes stay readable until the capture returns; they need not be in use. They are then read with
+ * no system call and no fault handler. After false they are read with the usual checks. `from` may
+ * be garbage, but from + length does not wrap. Called for each read off the stack, whichever VM
+ * makes it, so it must be quick, and keep errno. A VM's own callback can use swv_walk_vouch
+ * instead.
+ */
+typedef bool swv_readable_fn(uintptr_t from, size_t length, void *user);
+
 typedef struct swv_capture_options {
     size_t size;
     uint32_t flags;    /* SWV_CAPTURE_* */
@@ -129,7 +139,8 @@ typedef struct swv_capture_options {
     uint32_t max_scan; /* frames that may be found by scanning the stack; none by default */
     uint32_t reserved;
     swv_walk_fn *walk; /* called for this capture only, after the registered VMs' */
-    void *user;
+    void *user;        /* for both callbacks */
+    swv_readable_fn *readable;
 } swv_capture_options;
 
 /*

@@ -126,6 +126,15 @@ SWV_API bool swv_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t leng
  */
 SWV_API bool swv_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length);
 
+/*
+ * In a walk callback: promises that, until this callback returns, all that it gives to
+ * swv_walk_read and all text of its frames is readable. Those reads then need no system call and no
+ * fault handler, and a broken promise is a crash. So vouch only where the VM is known to be in
+ * order, as in a capture that its own allocator makes. swv_walk_read_wild and other VMs keep their
+ * checks. Does nothing in other callbacks.
+ */
+SWV_API void swv_walk_vouch(swv_walk *walk);
+
 /* Reporting frames. */
 
 #define SWV_MAX_NAME 255    /* longer names are cut, between UTF-8 characters */

@@ -1,6 +1,6 @@
 /*
  * Native walks beside their peers. `bench_native` prints the main table; `bench_native all` adds
- * other depths, threads and a loaded module.
+ * other depths and a second thread.
  */
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
@@ -44,6 +44,14 @@ static int by_swv_backtrace(void)
 static int by_swv_unwind(void)
 {
     return count = swv_unwind(NULL, frames, MAX_FRAMES);
+}
+
+static int by_swv_capture(void)
+{
+    static __thread char buffer[SWV_CAPTURE_BYTES(MAX_FRAMES)];
+    const swv_capture_options options = {.size = sizeof options, .flags = SWV_CAPTURE_NATIVE_ONLY};
+    const swv_stack *stack;
+    return count = swv_capture(NULL, &options, buffer, sizeof buffer, &stack);
 }
 
 static int by_unw_backtrace(void)
@@ -97,13 +105,10 @@ static int by_frame_pointer(void)
 static const struct method {
     const char *name;
     int (*walk)(void);
-} methods[] = {{"swv_backtrace", by_swv_backtrace},
-               {"swv_unwind", by_swv_unwind},
-               {"unw_backtrace", by_unw_backtrace},
-               {"unw_step", by_unw_step},
-               {"backtrace", by_glibc},
-               {"_Unwind_Backtrace", by_libgcc},
-               {"frame pointers", by_frame_pointer}};
+} methods[] = {{"swv_backtrace", by_swv_backtrace}, {"swv_unwind", by_swv_unwind},
+               {"swv_capture", by_swv_capture},     {"unw_backtrace", by_unw_backtrace},
+               {"unw_step", by_unw_step},           {"backtrace", by_glibc},
+               {"_Unwind_Backtrace", by_libgcc},    {"frame pointers", by_frame_pointer}};
 
 static const struct method nothing = {"", by_nothing};
 
@@ -111,22 +116,29 @@ static const struct method nothing = {"", by_nothing};
 enum {
     SWV_BACKTRACE,
     SWV_UNWIND,
+    SWV_CAPTURE,
     UNW_BACKTRACE,
     UNW_STEP
 };
 
+enum stacks {
+    REPEATED,
+    DISJOINT, /* taken in turn, and between them they use each call site once */
+    RANDOM    /* a site's caller differs from one walk to the next */
+};
+
 struct scene {
     const char *name;
-    int frames;
-    bool varied, cold, attached, in_module;
+    int frames; /* of a repeated stack; others have this many sites, and a few frames around them */
+    enum stacks stacks;
+    bool cold, in_module;
     int threads;
     double ns[METHODS];
 };
 
 static site_fn *const *module_sites;
 
-/* The walk runs `repeats` times at the end of each chain; chains differ unless the stack repeats.
- */
+/* The walk runs `repeats` times at the end of each chain. */
 static NOINLINE double time_chains(const struct scene *scene, const struct method *method,
                                    int chains, int repeats)
 {
@@ -135,18 +147,22 @@ static NOINLINE double time_chains(const struct scene *scene, const struct metho
                                    : scene->in_module ? module_sites
                                                       : plain_sites,
                           .walk = method->walk,
-                          .repeats = repeats};
+                          .repeats = repeats,
+                          .stride = STRIDE};
     unsigned site = 0;
     double start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (int i = 0; i < chains; i++, site += (unsigned)chain_depth)
-        chain.sites[site % SITES](&chain, site, chain_depth);
+    for (int i = 0; i < chains; i++, site += (unsigned)chain_depth) {
+        if (scene->stacks == RANDOM)
+            chain.stride = (unsigned)swvi_hash(0, (uint64_t)i) | 1;
+        site_of(&chain, site)(&chain, site, chain_depth);
+    }
     return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
 /* Building a varied chain costs as much as a fast walk, so that time is measured and taken off. */
 static double time_walk(const struct scene *scene, const struct method *method, int times)
 {
-    if (!scene->varied)
+    if (scene->stacks == REPEATED)
         return time_chains(scene, method, 1, times) / times;
     return (time_chains(scene, method, times, 1) - time_chains(scene, &nothing, times, 1)) / times;
 }
@@ -178,15 +194,15 @@ static void *measure(void *data)
     struct scene *scene = data;
     double ns[METHODS][ROUNDS];
     int times[METHODS];
-    if (scene->attached)
-        swv_thread_attach();
     chain_depth = 1;
     time_chains(scene, &methods[SWV_BACKTRACE], 1, 1);
-    chain_depth += scene->frames - count;
+    int around = count - 1;
+    chain_depth = scene->stacks == REPEATED ? scene->frames - around : scene->frames;
     for (size_t m = 0; m < METHODS; m++) {
         time_chains(scene, &methods[m], SITES / chain_depth + 1, 1);
-        if (m <= UNW_STEP && count != scene->frames)
-            fprintf(stderr, "%s found %d frames, not %d\n", methods[m].name, count, scene->frames);
+        if (m <= UNW_STEP && count != chain_depth + around)
+            fprintf(stderr, "%s found %d frames, not %d\n", methods[m].name, count,
+                    chain_depth + around);
         times[m] = (int)(ROUND_NS / (time_chains(scene, &methods[m], 100, 1) / 100)) + 1;
     }
     for (int round = 0; round < ROUNDS; round++)
@@ -246,15 +262,14 @@ int main(int argc, char **argv)
     print_header();
     for (int i = 0; i < (all ? 3 : 1); i++)
         run((struct scene){"First walk of a process", depths[i], .cold = true});
-    for (int varied = 0; varied < 2; varied++) {
-        const char *name = varied ? "4,096 call sites" : "One stack, repeated";
-        for (int i = 0; i < (all ? 3 : 1); i++)
-            run((struct scene){name, depths[i], varied, .threads = 1});
-        if (!all)
-            continue;
-        run((struct scene){"… attached", 32, varied, .attached = true, .threads = 1});
-        run((struct scene){"… on two threads", 32, varied, .threads = 2});
-        run((struct scene){"… in a loaded module", 32, varied, .in_module = true, .threads = 1});
+    for (enum stacks stacks = REPEATED; stacks <= RANDOM; stacks++) {
+        static const char *const names[] = {"One stack, repeated", "Disjoint stacks in turn",
+                                            "Random stacks"};
+        for (int i = 0; i < (all && stacks != RANDOM ? 3 : 1); i++)
+            run((struct scene){names[stacks], depths[i], stacks, .threads = 1});
+        run((struct scene){"… in a loaded module", 32, stacks, .in_module = true, .threads = 1});
+        if (all)
+            run((struct scene){"… on two threads", 32, stacks, .threads = 2});
     }
     return 0;
 }

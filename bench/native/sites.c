@@ -1,9 +1,6 @@
 /* Built once for each table, whose name is TABLE. */
 #include "bench/native/sites.h"
 
-/* Odd, so that stepping by it visits every site, and far from the order in memory. */
-#define STRIDE 1237
-
 static int finish(const struct chain *chain, unsigned site, int depth)
 {
     (void)site, (void)depth;
@@ -14,7 +11,7 @@ static int finish(const struct chain *chain, unsigned site, int depth)
 
 static inline site_fn *next(const struct chain *chain, unsigned site, int depth)
 {
-    return depth > 1 ? chain->sites[(site + 1) * STRIDE % SITES] : finish;
+    return depth > 1 ? site_of(chain, site + 1) : finish;
 }
 
 #define DEFINE(n)                                                               \

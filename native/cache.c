@@ -1,33 +1,12 @@
 #include "native/cache.h"
 
-#include <string.h>
-
 #include "native/isa.h"
 
-#define WIDE_ENTRIES 8192
-#define WIDE_WAYS 4
-#define WIDE_WORDS (sizeof(struct swvi_packed_rule) / sizeof(uint64_t))
-
-/*
- * Each wide entry is a sequence lock. Its `head` holds the key, above a count of changes that is
- * odd while a change is under way.
- */
-#define CHANGE_BITS 16
-#define CHANGE_MASK ((1U << CHANGE_BITS) - 1)
-
-struct wide_entry {
-    _Atomic uint64_t head;
-    _Atomic uint64_t words[WIDE_WORDS];
-};
+#define WIDE_CHANGE_MASK ((1U << WIDE_CHANGE_BITS) - 1)
 
 _Alignas(64) _Atomic uint64_t swvi_narrow[NARROW_ENTRIES];
-static _Alignas(64) struct wide_entry wide[WIDE_ENTRIES];
-
-/*
- * One bit for each 64th of the wide cache, set once that part has been written. Look-ups skip the
- * other parts, since reading them would cost page faults.
- */
-static _Atomic uint64_t wide_parts;
+_Alignas(64) struct swvi_wide_entry swvi_wide[WIDE_ENTRIES];
+_Atomic uint64_t swvi_wide_parts;
 
 /* A random victim, because a fixed order can evict the same live entries in turn for ever. */
 static size_t victim(size_t ways)
@@ -55,6 +34,24 @@ static bool pack_location(struct swvi_location location, int16_t *saved)
     return true;
 }
 
+/* See the field's own comment. */
+static uint8_t plain_reach(const struct swvi_packed_rule *packed)
+{
+    const int word = sizeof(uintptr_t);
+    int reach = 0;
+    if (packed->flags & ~PACKED_FROM_FP || packed->saved[PACKED_RA] == PACKED_UNCHANGED)
+        return 0;
+    for (unsigned i = 0; i <= PACKED_RA; i++) {
+        int depth = -packed->saved[i];
+        if (packed->saved[i] == PACKED_UNCHANGED)
+            continue;
+        if (depth <= 0 || depth % word || depth / word > UINT8_MAX)
+            return 0;
+        reach = depth > reach ? depth : reach;
+    }
+    return (uint8_t)(reach / word);
+}
+
 bool swvi_pack_rule(const struct swvi_rule *rule, struct swvi_packed_rule *packed)
 {
     const struct swvi_location *cfa = &rule->cfa;
@@ -70,7 +67,10 @@ bool swvi_pack_rule(const struct swvi_rule *rule, struct swvi_packed_rule *packe
         if (!pack_location(rule->regs[swvi_callee_saved[i]], &packed->saved[i]))
             return false;
     packed->saved[PACKED_RA] = PACKED_UNCHANGED;
-    return root || pack_location(rule->regs[ARCH_RA], &packed->saved[PACKED_RA]);
+    if (!root && !pack_location(rule->regs[ARCH_RA], &packed->saved[PACKED_RA]))
+        return false;
+    packed->plain_reach = plain_reach(packed);
+    return true;
 }
 
 static int narrow_rule(const struct swvi_packed_rule *packed)
@@ -118,65 +118,27 @@ bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *
     return true;
 }
 
-static size_t wide_home(uintptr_t pc)
-{
-    return (pc >> 3 ^ pc >> 16) % WIDE_ENTRIES;
-}
-
-static uint64_t wide_part(size_t home)
-{
-    return (uint64_t)1 << home / (WIDE_ENTRIES / 64);
-}
-
-static bool wide_part_used(size_t home)
-{
-    return atomic_load_explicit(&wide_parts, memory_order_relaxed) & wide_part(home);
-}
-
-/*
- * The fence pairs with the one in swvi_wide_put: if we read a word that a writer has stored, the
- * second load of `head` sees that it has changed.
- */
-bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_packed_rule *packed)
-{
-    size_t home = wide_home(pc);
-    if (!wide_part_used(home))
-        return false;
-    for (size_t way = 0; way < WIDE_WAYS; way++) {
-        struct wide_entry *entry = &wide[home ^ way];
-        uint64_t head = atomic_load_explicit(&entry->head, memory_order_acquire);
-        if (head >> CHANGE_BITS != key || head & 1 || !head)
-            continue;
-        for (size_t i = 0; i < WIDE_WORDS; i++) {
-            uint64_t word = atomic_load_explicit(&entry->words[i], memory_order_relaxed);
-            memcpy((uint64_t *)packed + i, &word, sizeof word);
-        }
-        atomic_thread_fence(memory_order_acquire);
-        return atomic_load_explicit(&entry->head, memory_order_relaxed) == head;
-    }
-    return false;
-}
-
 /*
  * If another writer is changing the entry, the rule is not cached. Waiting could deadlock, since
  * that writer may be the code that this handler interrupted.
  */
 void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed)
 {
-    size_t home = wide_home(pc), way = 0;
-    if (!wide_part_used(home)) {
+    size_t home = swvi_wide_home(pc), way = 0;
+    if (!swvi_wide_part_used(home)) {
         /*
          * The first access to the page is a write. A read would map the shared zero page, and the
          * write after it would fault a second time.
          */
         uint64_t empty = 0;
-        atomic_compare_exchange_strong(&wide[home].head, &empty, 0);
-        atomic_fetch_or_explicit(&wide_parts, wide_part(home), memory_order_relaxed);
+        atomic_compare_exchange_strong(&swvi_wide[home].head, &empty, 0);
+        atomic_fetch_or_explicit(&swvi_wide_parts, swvi_wide_part(home), memory_order_relaxed);
     }
     while (way < WIDE_WAYS &&
-           atomic_load_explicit(&wide[home ^ way].head, memory_order_relaxed) >> CHANGE_BITS)
+           atomic_load_explicit(&swvi_wide[home ^ way].head, memory_order_relaxed) >>
+               WIDE_CHANGE_BITS)
         way++;
-    struct wide_entry *entry = &wide[home ^ (way < WIDE_WAYS ? way : victim(WIDE_WAYS))];
+    struct swvi_wide_entry *entry = &swvi_wide[home ^ (way < WIDE_WAYS ? way : victim(WIDE_WAYS))];
     uint64_t head = atomic_load_explicit(&entry->head, memory_order_relaxed);
     if (head & 1 || !atomic_compare_exchange_strong(&entry->head, &head, head + 1))
         return;
@@ -186,6 +148,6 @@ void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *pa
         memcpy(&word, (const uint64_t *)packed + i, sizeof word);
         atomic_store_explicit(&entry->words[i], word, memory_order_relaxed);
     }
-    atomic_store_explicit(&entry->head, key << CHANGE_BITS | ((head + 2) & CHANGE_MASK),
+    atomic_store_explicit(&entry->head, key << WIDE_CHANGE_BITS | ((head + 2) & WIDE_CHANGE_MASK),
                           memory_order_release);
 }

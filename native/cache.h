@@ -13,6 +13,7 @@
 #define SWV_NATIVE_CACHE_H
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/util.h"
 #include "cfi/rule.h"
@@ -93,7 +94,12 @@ struct swvi_packed_rule {
     int32_t cfa_offset;
     /* The callee-saved registers, then the return address. */
     int16_t saved[ARCH_CALLEE_SAVED_COUNT + 1];
-    uint16_t flags;
+    uint8_t flags;
+    /*
+     * A plain rule has no flag but PACKED_FROM_FP, and finds the return address and all saved
+     * registers within this many words under the CFA. It is 0 for any other rule.
+     */
+    uint8_t plain_reach;
 } __attribute__((aligned(8)));
 
 /* Fills all but function_offset, or returns false if the rule cannot be packed. */
@@ -102,7 +108,69 @@ bool swvi_pack_rule(const struct swvi_rule *rule, struct swvi_packed_rule *packe
 /* Returns false if the rule has no narrow form. */
 bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed);
 
-bool swvi_wide_find(uintptr_t pc, uint64_t key, struct swvi_packed_rule *packed);
+#define WIDE_ENTRIES 8192
+#define WIDE_WAYS 4
+#define WIDE_WORDS (sizeof(struct swvi_packed_rule) / sizeof(uint64_t))
+#define WIDE_CHANGE_BITS 16
+
+/*
+ * Each wide entry is a sequence lock. Its `head` holds the key, above a count of changes that is
+ * odd while a change is under way.
+ */
+struct swvi_wide_entry {
+    _Atomic uint64_t head;
+    _Atomic uint64_t words[WIDE_WORDS];
+};
+
+extern struct swvi_wide_entry swvi_wide[WIDE_ENTRIES];
+
+/*
+ * One bit for each 64th of the wide cache, set once that part has been written. Look-ups skip the
+ * other parts, since reading them would cost page faults.
+ */
+extern _Atomic uint64_t swvi_wide_parts;
+
+static inline size_t swvi_wide_home(uintptr_t pc)
+{
+    return (pc >> 3 ^ pc >> 16) % WIDE_ENTRIES;
+}
+
+static inline uint64_t swvi_wide_part(size_t home)
+{
+    return (uint64_t)1 << home / (WIDE_ENTRIES / 64);
+}
+
+static inline bool swvi_wide_part_used(size_t home)
+{
+    return atomic_load_explicit(&swvi_wide_parts, memory_order_relaxed) & swvi_wide_part(home);
+}
+
+/*
+ * The fence pairs with the one in swvi_wide_put: if we read a word that a writer has stored, the
+ * second load of `head` sees that it has changed.
+ */
+static ALWAYS_INLINE bool swvi_wide_find(uintptr_t pc, uint64_t key,
+                                         struct swvi_packed_rule *packed)
+{
+    size_t home = swvi_wide_home(pc);
+    if (UNLIKELY(!swvi_wide_part_used(home)))
+        return false;
+    for (size_t way = 0; way < WIDE_WAYS; way++) {
+        struct swvi_wide_entry *entry = &swvi_wide[home ^ way];
+        uint64_t head = atomic_load_explicit(&entry->head, memory_order_acquire);
+        if (UNLIKELY(head >> WIDE_CHANGE_BITS != key || head & 1 || !head))
+            continue;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < WIDE_WORDS; i++) {
+            uint64_t word = atomic_load_explicit(&entry->words[i], memory_order_relaxed);
+            memcpy((uint64_t *)packed + i, &word, sizeof word);
+        }
+        atomic_thread_fence(memory_order_acquire);
+        return atomic_load_explicit(&entry->head, memory_order_relaxed) == head;
+    }
+    return false;
+}
+
 void swvi_wide_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed);
 
 #endif

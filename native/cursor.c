@@ -93,8 +93,7 @@ const struct swvi_module *swvi_cursor_module(struct swvi_cursor *cursor, uintptr
     const struct swvi_module *module = cursor->module;
     if (!module || !swvi_module_holds(module, address))
         module = cursor->module = swvi_module_find(address, &cursor->scratch);
-    cursor->salt = cursor->base_salt;
-    if (module && !module->permanent)
-        cursor->salt ^= module->info.id >> (64 - KEY_BITS);
+    cursor->salt = module && !module->permanent ? swvi_cursor_salt(cursor, module->info.id)
+                                                : cursor->base_salt;
     return module;
 }

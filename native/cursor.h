@@ -115,6 +115,12 @@ static inline uintptr_t swvi_lookup_address(uintptr_t pc, uint32_t flags)
     return pc - !(flags & SWV_FRAME_EXACT_PC);
 }
 
+/* The salt of a module that can be unloaded. */
+static inline uint64_t swvi_cursor_salt(const struct swvi_cursor *cursor, uint64_t module_id)
+{
+    return cursor->base_salt ^ module_id >> (64 - KEY_BITS);
+}
+
 /* The frame's cache key, before the salt is applied. */
 static inline uint64_t swvi_cursor_key(const struct swvi_cursor *cursor)
 {

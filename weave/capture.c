@@ -133,35 +133,48 @@ static uint8_t find_activity(const struct weave *weave)
     return SWV_ACTIVITY_NATIVE;
 }
 
-/* Links first and the nodes that follow it, and returns where the next link goes. */
-static struct node **link_nodes(swv_stack *stack, struct node **link, struct node *first)
+/* The woven order so far. It is apart from the stack's header, so that it can stay in registers. */
+struct chain {
+    struct node **link; /* where the next link goes */
+    uint32_t count;
+    uint32_t flags; /* of all its frames together */
+};
+
+static void link_node(struct chain *chain, struct node *node)
 {
-    for (struct node *node = first; node; node = node->next) {
-        stack->frame_count++;
-        stack->flags |= (node->frame.flags & SWV_FRAME_SCANNED ? SWV_STACK_SCANNED : 0) |
-                        (node->frame.flags & SWV_FRAME_UNPLACED ? SWV_STACK_UNPLACED : 0);
-        *link = node;
-        link = &node->next;
-    }
-    return link;
+    *chain->link = node;
+    chain->link = &node->next;
+    chain->count++;
+    chain->flags |= node->frame.flags;
+}
+
+static void link_list(struct chain *chain, struct node_list list)
+{
+    for (struct node *node = list.first; node; node = node->next)
+        link_node(chain, node);
 }
 
 static void link_frames(struct weave *weave, uint32_t flags)
 {
     swv_stack *stack = &weave->header->stack;
-    struct node **link = &weave->header->first;
-    for (int index = 0; index < weave->depth && index <= weave->cut; index++) {
-        struct physical *frame = &weave->frames[index];
-        frame->node.next = NULL;
-        if (!(flags & SWV_CAPTURE_NATIVE_ONLY))
-            link = link_nodes(stack, link, frame->inner.first);
-        if (index < weave->cut &&
-            (!(flags & SWV_CAPTURE_VM_ONLY) || known_to_vm(&frame->node.frame)))
-            link = link_nodes(stack, link, &frame->node);
+    struct chain chain = {.link = &weave->header->first};
+    bool inner = !(flags & SWV_CAPTURE_NATIVE_ONLY), all = !(flags & SWV_CAPTURE_VM_ONLY);
+    struct physical *frame = weave->frames;
+    struct physical *end = frame + (weave->cut < weave->depth ? weave->cut : weave->depth);
+    for (; frame < end; frame++) {
+        if (inner)
+            link_list(&chain, frame->inner);
+        if (all || known_to_vm(&frame->node.frame))
+            link_node(&chain, &frame->node);
     }
     if (weave->cut >= weave->depth)
-        link = link_nodes(stack, link, weave->unplaced.first);
-    *link = NULL;
+        link_list(&chain, weave->unplaced);
+    else if (inner)
+        link_list(&chain, end->inner);
+    *chain.link = NULL;
+    stack->frame_count = chain.count;
+    stack->flags |= (chain.flags & SWV_FRAME_SCANNED ? SWV_STACK_SCANNED : 0) |
+                    (chain.flags & SWV_FRAME_UNPLACED ? SWV_STACK_UNPLACED : 0);
     if (weave->cut != INT_MAX)
         stack->end = SWV_END_DEPTH;
 }

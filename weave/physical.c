@@ -63,12 +63,12 @@ static struct physical *open_frame(struct weave *weave)
 {
     const struct swvi_cursor *cursor = &weave->cursor;
     struct physical *frame = &weave->frames[weave->depth];
-    frame->node.frame = (swv_frame){.pc = cursor->regs.pc, .trust = cursor->trust};
+    swvi_clear_physical(frame);
+    frame->node.frame.pc = cursor->regs.pc;
+    frame->node.frame.trust = cursor->trust;
     swvi_regs_get(&cursor->regs, ARCH_SP, &frame->node.frame.sp);
-    frame->inner = (struct node_list){0};
     frame->context = cursor->flags & SWV_FRAME_INTERRUPTED ? cursor->interrupted : NULL;
     frame->known = cursor->regs.known;
-    frame->activity = 0;
 #pragma GCC unroll 32
     for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
         frame->callee_saved[i] = cursor->regs.value[swvi_callee_saved[i]];
@@ -94,6 +94,7 @@ void swvi_weave_physical(struct weave *weave, bool named)
     int end = SWV_END_NONE;
     while (!end && has_room(weave, limit)) {
         struct swvi_step step;
+        swvi_weave_plain_frames(weave, limit < weave->free_end ? limit : weave->free_end);
         swv_frame *frame = &open_frame(weave)->node.frame;
         end = swvi_cursor_step(&weave->cursor, &step);
         if (end == STEP_FALSE_FRAME) {

@@ -27,6 +27,18 @@ struct physical {
     uintptr_t callee_saved[ARCH_CALLEE_SAVED_COUNT];
 };
 
+/*
+ * Clears all but the registers. Compilers turn one large assignment into a string instruction,
+ * which takes longer to start than all the rest of a frame's work.
+ */
+static ALWAYS_INLINE void swvi_clear_physical(struct physical *frame)
+{
+    const size_t size = offsetof(struct physical, callee_saved), piece = 32;
+#pragma GCC unroll 16
+    for (size_t at = 0; at < size; at += piece)
+        memset((char *)frame + at, 0, size - at < piece ? size - at : piece);
+}
+
 struct weave {
     struct header *header;
     struct physical *frames;
@@ -75,5 +87,11 @@ int swvi_weave_name(swv_walk *walk, int index, const swv_vm_frame *frame, bool t
  */
 void swvi_weave_physical(struct weave *weave, bool named);
 void swvi_weave_pcs(struct weave *weave, int (*backtrace)(void **pcs, int max));
+
+/*
+ * Adds frames for as long as they are plain, and moves the cursor past them. There must be room
+ * for one frame under `limit`, and there still is afterwards.
+ */
+void swvi_weave_plain_frames(struct weave *weave, const char *limit);
 
 #endif

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "tests/native/frames.h"
+#include "tests/native/details.h"
 #include "tests/support/step.h"
 
 void subject_throw(void *unused);
@@ -76,6 +76,7 @@ static void check_step(ucontext_t *context, void *user)
     (void)user;
     const struct shadow *shadow = follow(context);
     count_if(!walk_every_way(context, &seen.frames), &seen.disagreeing);
+    count_if(!caches_change_nothing(context, SIZE_MAX), &seen.disagreeing);
     count_if(!matches(&seen.frames, shadow, false), &seen.wrong);
     count_if(!matches(&seen.frames, shadow, true), &seen.wrong_cfa);
     seen.exact += end_of(&seen.frames) == SWV_END_ROOT;

@@ -1,8 +1,5 @@
 #include "base/memory.h"
 
-#include <string.h>
-
-#include "base/recovery.h"
 #include "base/valgrind.h"
 
 static bool page_known(const struct swvi_memory *memory, uintptr_t page)
@@ -30,31 +27,51 @@ bool swvi_page_readable(struct swvi_memory *memory, uintptr_t address)
     return true;
 }
 
-/* Not memcpy: a host built with ASan intercepts that, and would report a read of freed memory. */
-__attribute__((no_sanitize("address", "thread"))) static void copy(char *to, uintptr_t from,
-                                                                   size_t length)
-{
-    for (; length >= 8; to += 8, from += 8, length -= 8) {
-        uintptr_t word = swvi_load(from);
-        memcpy(to, &word, sizeof word);
-    }
-    while (length--)
-        *to++ = *(const volatile char *)from++;
-}
-
-/* Valgrind reports a load of freed memory, but takes whatever the kernel copies for good data. */
+/*
+ * Not memcpy: a host built with ASan intercepts that, and would report a read of freed memory.
+ * Valgrind reports a load of freed memory, but takes whatever the kernel copies for good data.
+ */
 static bool copy_proved(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
-    if (LIKELY(!swvi_under_valgrind) || !swvi_kernel_copy(&memory->copier, to, from, length))
-        copy(to, from, length);
+    return (UNLIKELY(swvi_under_valgrind) && swvi_kernel_copy(&memory->copier, to, from, length)) ||
+           swvi_recovery->copy(to, from, length);
+}
+
+_Atomic uintptr_t swvi_familiar_pages[FAMILIAR_SETS][2];
+
+static bool are_familiar(uintptr_t from, size_t length)
+{
+    for (uintptr_t at = from; at - from < length; at = (at | (PROBE_UNIT - 1)) + 1)
+        if (!swvi_is_familiar(at))
+            return false;
     return true;
 }
 
-static bool loads_recover(struct swvi_memory *memory)
+static void make_familiar(uintptr_t from, size_t length)
 {
-    if (UNLIKELY(memory->recovers == ANSWER_NOT_ASKED))
-        memory->recovers = swvi_recovery_is_ready() ? ANSWER_YES : ANSWER_NO;
-    return memory->recovers == ANSWER_YES;
+    for (uintptr_t at = from; at - from < length; at = (at | (PROBE_UNIT - 1)) + 1) {
+        _Atomic uintptr_t *set = swvi_familiar_pages[at / PROBE_UNIT % FAMILIAR_SETS];
+        if (swvi_is_familiar(at))
+            continue;
+        atomic_store_explicit(&set[1], set[0], memory_order_relaxed);
+        atomic_store_explicit(&set[0], at | (PROBE_UNIT - 1), memory_order_relaxed);
+    }
+}
+
+static bool load_recovers(struct swvi_memory *memory, uintptr_t from, size_t length)
+{
+    if (swvi_loads_recover(memory) && memory->recovers == ANSWER_KEPT &&
+        !are_familiar(from, length))
+        memory->recovers = (uint8_t)swvi_recovery_confirm();
+    return memory->recovers >= ANSWER_KEPT;
+}
+
+static bool load(void *to, uintptr_t from, size_t length)
+{
+    if (!swvi_recovery->copy(to, from, length))
+        return false;
+    make_familiar(from, length);
+    return true;
 }
 
 /* Null pointers are the commonest garbage, and a fault costs as much as a thousand loads. */
@@ -76,8 +93,8 @@ bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t leng
         return false;
     if (memory->vouched || host_says_readable(memory, from, length))
         return copy_proved(memory, to, from, length);
-    if (loads_recover(memory))
-        return swvi_recovery->copy(to, from, length);
+    if (load_recovers(memory, from, length))
+        return load(to, from, length);
     for (uintptr_t page = from & -PROBE_UNIT; page < from + length; page += PROBE_UNIT)
         if (!swvi_page_readable(memory, page))
             return false;
@@ -92,12 +109,43 @@ bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t
         return false;
     if (host_says_readable(memory, from, length))
         return copy_proved(memory, to, from, length);
-    if (loads_recover(memory))
-        return swvi_recovery->copy(to, from, length);
+    if (load_recovers(memory, from, length))
+        return load(to, from, length);
     uintptr_t page = from & -PROBE_UNIT;
     if (length <= PROBE_UNIT - (from - page) && page_known(memory, page))
         return copy_proved(memory, to, from, length);
     return swvi_kernel_copy(&memory->copier, to, from, length);
+}
+
+static bool cell_holds(struct swvi_memory *memory, const struct swvi_cell *cell)
+{
+    unsigned mask = cell->place & CELL_MASK, first = (unsigned)__builtin_ctz(mask);
+    unsigned end = 32 - (unsigned)__builtin_clz(mask);
+    _Alignas(CELL_BYTES) uint8_t bytes[CELL_BYTES] = {0};
+    struct swvi_cell copy = *cell;
+    copy.place = swvi_cell_place((uintptr_t)bytes) | mask;
+    return (cell->place & CELL_WILD ? swvi_read_wild : swvi_read)(
+               memory, bytes + first, swvi_cell_address(cell) + first, end - first) &&
+           swvi_recovery->compare(&copy, 1);
+}
+
+static bool is_proved(const struct swvi_memory *memory, const struct swvi_cell *cell)
+{
+    return !swvi_under_valgrind && ((memory->vouched && !(cell->place & CELL_WILD)) ||
+                                    page_known(memory, swvi_cell_address(cell) & -PROBE_UNIT));
+}
+
+bool swvi_cells_hold(struct swvi_memory *memory, const struct swvi_cell *cells, size_t count)
+{
+    for (size_t at = 0, next = 1; at < count; at = next++) {
+        const struct swvi_cell *cell = &cells[at];
+        bool proved = is_proved(memory, cell);
+        while (proved && next < count && swvi_cells_are_alike(cell, &cells[next]))
+            next++;
+        if (proved ? !swvi_recovery->compare(cell, next - at) : !cell_holds(memory, cell))
+            return false;
+    }
+    return true;
 }
 
 bool swvi_read_stack(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)

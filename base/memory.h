@@ -13,17 +13,12 @@
 
 #include "base/kernel_copy.h"
 #include "base/probe.h"
+#include "base/recovery.h"
 
 #define REMEMBERED_PAGES 32
 
 /* On a stack whose bounds are unknown, memory this far above a frame is taken to be that stack. */
 #define FRAME_REACH ((uintptr_t)64 << 10)
-
-enum swvi_answer {
-    ANSWER_NOT_ASKED = 0,
-    ANSWER_YES,
-    ANSWER_NO
-};
 
 /*
  * What one walk has learnt; all zero is nothing. It is not kept longer, because the host may then
@@ -32,7 +27,7 @@ enum swvi_answer {
 struct swvi_memory {
     uintptr_t low, size;       /* of the stack that the walk is on */
     bool unbounded;            /* that is only one page of a stack whose bounds are unknown */
-    uint8_t recovers;          /* enum swvi_answer: whether loads recover from their faults */
+    uint8_t recovers;          /* enum swvi_readiness: whether loads recover from their faults */
     bool vouched;              /* the running callback has called swv_walk_vouch */
     swv_readable_fn *readable; /* as in swv_capture_options, or NULL */
     void *user;
@@ -58,6 +53,36 @@ bool swvi_page_readable(struct swvi_memory *memory, uintptr_t address);
 /* The contracts are those of swv_walk_read and swv_walk_read_wild. */
 bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t length);
 bool swvi_read_wild(struct swvi_memory *memory, void *to, uintptr_t from, size_t length);
+
+/* Whether the walk may load from familiar pages. The first call asks the kernel. */
+static inline bool swvi_loads_recover(struct swvi_memory *memory)
+{
+    if (UNLIKELY(memory->recovers == ANSWER_NOT_ASKED))
+        memory->recovers = (uint8_t)swvi_recovery_ask();
+    return memory->recovers >= ANSWER_KEPT;
+}
+
+/* The last bytes of familiar pages (see base/recovery.h), in sets of two. */
+#define FAMILIAR_SETS 1024
+extern _Atomic uintptr_t swvi_familiar_pages[FAMILIAR_SETS][2];
+
+static inline bool swvi_is_familiar(uintptr_t address)
+{
+    _Atomic uintptr_t *set = swvi_familiar_pages[address / PROBE_UNIT % FAMILIAR_SETS];
+    uintptr_t last = address | (PROBE_UNIT - 1);
+    return LIKELY(atomic_load_explicit(&set[0], memory_order_relaxed) == last) ||
+           atomic_load_explicit(&set[1], memory_order_relaxed) == last;
+}
+
+/* Whether swvi_recovery->copy may make this read, live or wild, with no more ado. */
+static inline bool swvi_may_load(const struct swvi_memory *memory, uintptr_t from, size_t length)
+{
+    return memory->recovers >= ANSWER_KEPT && length <= PROBE_UNIT - from % PROBE_UNIT &&
+           swvi_is_familiar(from);
+}
+
+/* Whether memory holds what the cells say, by the reads that they stand for. */
+bool swvi_cells_hold(struct swvi_memory *memory, const struct swvi_cell *cells, size_t count);
 
 /* False in a sandbox that rules out the kernel's copy, unless loads recover. */
 bool swvi_can_read_wild(void);

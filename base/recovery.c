@@ -7,10 +7,24 @@
 
 #include <stackweave/faults.h>
 
+#include "base/clock.h"
 #include "base/probe.h"
 #include "base/thread.h"
 
 #define FAULT_SIGNAL_BITS (UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1))
+
+#define KEPT_NS (100 * NS_PER_MS)
+
+/*
+ * What the kernel last told this thread. A signal may interrupt a change, so `until_ns` is cleared
+ * first and set last.
+ */
+static SIGNAL_SAFE_TLS volatile struct {
+    uint64_t until_ns;
+    uint32_t epoch;
+    bool on_own_stack;   /* a fault has room if the thread's own stack has */
+    uintptr_t low, high; /* it has room at any sp between these, on the alternate stack */
+} kept;
 
 /* As rt_sigaction has it on both architectures. The C library's call may be interposed. */
 struct kernel_action {
@@ -41,23 +55,50 @@ static bool faults_are_open(void)
  * the thread is on neither that stack nor its own, it may have left a handler's frame at that top,
  * and nothing tells how much room is under sp.
  */
-static bool fault_has_room(void)
+static bool fault_has_room(uintptr_t sp)
 {
-    uintptr_t sp = (uintptr_t)__builtin_frame_address(0), room = swvi_recovery->fault_room;
+    uintptr_t room = swvi_recovery->fault_room;
     stack_t alternate = {0};
-    if (swvi_counted_call(SYS_sigaltstack, 0, (long)&alternate, 0, 0, 0) < 0)
-        return false;
+    bool answered = swvi_counted_call(SYS_sigaltstack, 0, (long)&alternate, 0, 0, 0) >= 0;
+    kept.on_own_stack = answered && (alternate.ss_flags & SS_DISABLE || alternate.ss_size >= room);
+    kept.low = (uintptr_t)alternate.ss_sp + room;
+    kept.high =
+        alternate.ss_flags & SS_ONSTACK ? (uintptr_t)alternate.ss_sp + alternate.ss_size : 0;
     if (alternate.ss_flags & SS_ONSTACK)
-        return sp - (uintptr_t)alternate.ss_sp >= room;
-    return (alternate.ss_flags & SS_DISABLE || alternate.ss_size >= room) &&
+        return sp >= kept.low;
+    return kept.on_own_stack &&
            (swvi_own_stack_holds(sp - room) || swvi_own_stack_learn(sp - room));
 }
 
-bool swvi_recovery_is_ready(void)
+static bool had_room(uintptr_t sp)
 {
-    return swvi_recovery_is_on() && faults_are_open() && fault_has_room() &&
-           lasting_handler(SIGSEGV) == swvi_recovery->on_sigsegv &&
-           lasting_handler(SIGBUS) == swvi_recovery->on_sigbus;
+    uintptr_t room = swvi_recovery->fault_room;
+    if (sp >= kept.low - room && sp < kept.high)
+        return sp >= kept.low;
+    return kept.on_own_stack && swvi_own_stack_holds(sp - room);
+}
+
+enum swvi_readiness swvi_recovery_confirm(void)
+{
+    kept.until_ns = 0;
+    kept.epoch = swvi_recovery->epoch;
+    if (!fault_has_room((uintptr_t)__builtin_frame_address(0)) ||
+        lasting_handler(SIGSEGV) != swvi_recovery->on_sigsegv ||
+        lasting_handler(SIGBUS) != swvi_recovery->on_sigbus)
+        return ANSWER_NO;
+    uint64_t now_ns = swvi_clock_ns(CLOCK_MONOTONIC_COARSE);
+    kept.until_ns = now_ns ? now_ns + KEPT_NS : 0;
+    return ANSWER_YES;
+}
+
+enum swvi_readiness swvi_recovery_ask(void)
+{
+    if (!swvi_recovery_is_on() || !faults_are_open())
+        return ANSWER_NO;
+    bool holds = kept.until_ns - swvi_clock_ns(CLOCK_MONOTONIC_COARSE) <= KEPT_NS &&
+                 kept.until_ns && kept.epoch == swvi_recovery->epoch &&
+                 had_room((uintptr_t)__builtin_frame_address(0));
+    return holds ? ANSWER_KEPT : swvi_recovery_confirm();
 }
 
 /* EINVAL comes from a kernel or an emulator without seccomp; any other error, from a filter. */
@@ -75,6 +116,7 @@ int swv_fault_recovery_declare(void)
         return -EINVAL;
     swvi_recovery->on_sigbus = on_sigbus;
     swvi_recovery->on_sigsegv = on_sigsegv;
+    swvi_recovery->epoch++;
     return 0;
 }
 
@@ -93,5 +135,6 @@ bool swv_fault_recover(int number, const void *siginfo, void *ucontext)
     if (*pc < (uintptr_t)swvi_recovery->copy || *pc >= (uintptr_t)swvi_recovery->copy_failed)
         return false;
     *pc = (uintptr_t)swvi_recovery->copy_failed;
+    swvi_recovery->epoch++;
     return true;
 }

@@ -1,15 +1,22 @@
 /*
- * Loads that recover from their faults. All of them are in one assembly routine. When one faults,
- * the fault handler calls swv_fault_recover, which moves the pc to the routine's failure exit.
+ * Loads that recover from their faults. All of them are in one stretch of assembly. When one
+ * faults, the fault handler calls swv_fault_recover, which moves the pc to the failure exit.
  *
  * Such a load costs a few nanoseconds, and is safe even while another thread unmaps the page. But
- * it kills the process unless the fault reaches that handler, so a walk first asks the kernel.
+ * it kills the process unless the fault reaches that handler, so a walk first asks the kernel: for
+ * the thread's mask, its alternate stack, and the handlers of two signals.
+ *
+ * The mask changes often, and is asked for in every walk. The other three answers are kept for a
+ * tenth of a second, or until any load faults. While it relies on kept answers, a walk loads only
+ * from "familiar" pages, which a load has read before. Garbage leads elsewhere, and so makes the
+ * walk ask in full.
  */
 #ifndef SWV_BASE_RECOVERY_H
 #define SWV_BASE_RECOVERY_H
 
 #include <stdatomic.h>
 
+#include "base/cell.h"
 #include "base/valgrind.h"
 
 /*
@@ -19,11 +26,14 @@
 struct swvi_recovery {
     size_t size;
     bool (*copy)(void *to, uintptr_t from, size_t length); /* false if a load faulted */
-    const char *copy_failed; /* the routine's failure exit, which follows all of its loads */
+    const char *copy_failed;                               /* the exit, which follows all loads */
     /* The handlers that are known to call swv_fault_recover, or 0. */
     _Atomic uintptr_t on_sigsegv, on_sigbus;
     size_t fault_room;   /* the stack that the delivery of one fault takes */
     bool began_filtered; /* a seccomp filter was in place when the first copy was loaded */
+    /* Whether memory holds what the cells say. It stops at the first that differs or faults. */
+    bool (*compare)(const struct swvi_cell *cells, size_t count);
+    _Atomic uint32_t epoch; /* counts up to end the kept answers of all threads */
 };
 
 extern struct swvi_recovery *swvi_recovery;
@@ -38,8 +48,20 @@ static inline bool swvi_recovery_is_on(void)
            !swvi_under_valgrind;
 }
 
-/* Whether a fault in the calling function would now be recovered from. Signal-safe. */
-bool swvi_recovery_is_ready(void);
+enum swvi_readiness {
+    ANSWER_NOT_ASKED = 0,
+    ANSWER_NO,
+    ANSWER_KEPT, /* yes, by the mask and by kept answers */
+    ANSWER_YES
+};
+
+/*
+ * Whether a fault in the calling function would now be recovered from. The first makes one system
+ * call if answers are kept, and else four. The second follows ANSWER_KEPT, and makes the other
+ * three. Signal-safe.
+ */
+enum swvi_readiness swvi_recovery_ask(void);
+enum swvi_readiness swvi_recovery_confirm(void);
 
 /* Whether the calling thread has a seccomp filter. Signal-safe. */
 bool swvi_thread_is_filtered(void);

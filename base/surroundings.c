@@ -10,10 +10,13 @@
 
 /* In each architecture's recovering_copy.S. */
 bool swvi_recovering_copy(void *to, uintptr_t from, size_t length);
+bool swvi_recovering_compare(const struct swvi_cell *cells, size_t count);
 extern const char swvi_recovering_copy_failed[];
 
-static struct swvi_recovery ours = {
-    .size = sizeof ours, .copy = swvi_recovering_copy, .copy_failed = swvi_recovering_copy_failed};
+static struct swvi_recovery ours = {.size = sizeof ours,
+                                    .copy = swvi_recovering_copy,
+                                    .copy_failed = swvi_recovering_copy_failed,
+                                    .compare = swvi_recovering_compare};
 
 struct swvi_recovery *swvi_recovery = &ours;
 bool swvi_under_valgrind;

@@ -53,6 +53,7 @@ bool swvi_fiber_find(uintptr_t address, uintptr_t *low, uintptr_t *high);
 
 struct swv_vm {
     swv_vm_desc desc; /* name and ranges point into this struct */
+    uint32_t serial;  /* tells it from the VMs that had its place before */
     char name[32];
     swv_vm_range ranges[SWV_MAX_VM_RANGES];
 };

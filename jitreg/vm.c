@@ -97,6 +97,7 @@ static void fill_slot(unsigned slot, const swv_vm_desc *desc)
         atomic_store(&slots_used, slot + 1);
     if (!++last_serial)
         last_serial = 1;
+    vm->serial = last_serial;
     atomic_store(&serials[slot], last_serial);
     note_overrides(vm);
 }

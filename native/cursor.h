@@ -79,6 +79,8 @@ struct swv_walk {
     const swv_vm *vm;       /* whose callback it is, or NULL */
     const swv_frame *frame; /* in a layout callback: the cursor's frame */
     struct weave *weave;    /* in a walk callback */
+    uint64_t scope;         /* in a walk callback, whose memos it sees (weave/recall.h); else 0 */
+    bool noting;            /* its reads are being noted for a memo */
 };
 
 void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,

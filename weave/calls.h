@@ -29,7 +29,10 @@
       (walk, index, activity), ) \
     X(int, walk_labels, (swv_walk *walk, const char *text, size_t size), (walk, text, size), \
       -ENOSYS) \
-    X(void, walk_vouch, (swv_walk *walk), (walk), )
+    X(void, walk_vouch, (swv_walk *walk), (walk), ) \
+    X(bool, walk_recall, (swv_walk *walk, uintptr_t object, uint64_t detail, swv_vm_frame *frame), \
+      (walk, object, detail, frame), false) \
+    X(void, walk_remember, (swv_walk *walk, swv_vm_frame *frame), (walk, frame), )
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

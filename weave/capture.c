@@ -79,7 +79,9 @@ static void call_host(struct weave *weave, const swv_vm *vm, swv_walk_fn *callba
     swv_walk walk = {.cursor = &weave->cursor, .vm = vm, .weave = weave};
     int saved_errno = errno, cut = weave->cut;
     weave->vm_name = weave->source = NULL;
+    swvi_recall_begin(&walk, vm ? vm->serial : (uintptr_t)callback);
     int result = callback(&walk, user);
+    swvi_recall_end(&walk);
     weave->cursor.memory.vouched = false;
     /*
      * A callback that only passes on swv_walk_emit's -ENOBUFS has not lost frames: the stack is

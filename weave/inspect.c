@@ -88,14 +88,27 @@ uintptr_t swvi_walk_stack_top(const swv_walk *walk)
     return swvi_own_stack_holds(walk->cursor->regs.value[ARCH_SP]) ? swvi_own_stack.top : 0;
 }
 
+static NOINLINE bool read_with_care(swv_walk *walk, void *to, uintptr_t from, size_t length,
+                                    bool wild)
+{
+    bool done = (wild ? swvi_read_wild : swvi_read)(&walk->cursor->memory, to, from, length);
+    if (walk->noting)
+        swvi_recall_note(walk, done ? to : NULL, from, length, wild);
+    return done;
+}
+
 bool swvi_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t length)
 {
-    return swvi_read(&walk->cursor->memory, to, from, length);
+    if (LIKELY(!walk->noting && swvi_may_load(&walk->cursor->memory, from, length)))
+        return swvi_recovery->copy(to, from, length);
+    return read_with_care(walk, to, from, length, false);
 }
 
 bool swvi_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length)
 {
-    return swvi_read_wild(&walk->cursor->memory, to, from, length);
+    if (LIKELY(!walk->noting && swvi_may_load(&walk->cursor->memory, from, length)))
+        return swvi_recovery->copy(to, from, length);
+    return read_with_care(walk, to, from, length, true);
 }
 
 void swvi_walk_vouch(swv_walk *walk)

@@ -21,6 +21,8 @@ static const struct swvi_weave_table weave = {
 struct swvi_tables swvi_owner = {sizeof swvi_owner, &registry, &native, &weave,
                                  swvi_capture_labelled};
 
+bool swvi_is_owner;
+
 /* What a call answers when the owner is too old to have it. */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -75,6 +77,7 @@ __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void join(void)
         forward_to(owners);
         return;
     }
+    swvi_is_owner = true;
     swvi_modules_load();
     swvi_cache_prepare();
 }

@@ -40,4 +40,7 @@ struct swvi_tables {
  */
 extern struct swvi_tables swvi_owner;
 
+/* Whether this copy makes the captures, so that they are laid out as its own headers say. */
+extern bool swvi_is_owner;
+
 #endif

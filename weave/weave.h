@@ -11,6 +11,7 @@
 #include "weave/calls.h"
 #include "weave/labels.h"
 #include "weave/links.h"
+#include "weave/recall.h"
 
 #define COPIED_MODULES 8
 
@@ -53,6 +54,7 @@ struct weave {
     const char *vm_name; /* the current VM's name, once it has been copied into the buffer */
     const char *source;  /* the source name most recently copied into the buffer */
     struct swvi_task_labels *labels; /* during a labels callback; else NULL */
+    struct swvi_recall recall;
     struct swvi_cursor cursor;
 };
 

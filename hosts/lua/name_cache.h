@@ -27,7 +27,7 @@ void swvi_name_put(uint64_t key, const struct swvi_name *name);
 /* Where a name was found. Each finder gives the fields a meaning of its own. */
 struct swvi_trail {
     uint8_t length; /* 0 for no trail */
-    uint8_t owner, rank;
+    uint8_t owner, rank, unused;
     uint16_t steps[4];
 };
 

@@ -110,7 +110,7 @@ SWV_API int swv_unwinder_load(int unwinder);
 enum {
     SWV_CAPTURE_NATIVE_ONLY = 1 << 0, /* physical frames alone: no VM is asked */
     SWV_CAPTURE_VM_ONLY = 1 << 1,     /* only frames that a VM or a registration knows */
-    SWV_CAPTURE_UNCACHED = 1 << 2,    /* read every rule anew */
+    SWV_CAPTURE_UNCACHED = 1 << 2,    /* read every rule, and describe every VM frame, anew */
     SWV_CAPTURE_OUTERMOST = 1 << 3    /* with NATIVE_ONLY: keep the outer end of a deep stack */
 };
 

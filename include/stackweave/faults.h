@@ -7,8 +7,10 @@
  * on; a program that embeds the library chooses one of the two ways below. In a sandbox it
  * must, or a VM's frames may be lost: docs/safety.md says when.
  *
- * Each capture asks the kernel whether a fault would reach such a handler. It goes back to system
- * calls if either signal is blocked, a handler has been replaced, or the stack has no room.
+ * A capture asks the kernel whether a fault would reach such a handler. It goes back to system
+ * calls if either signal is blocked, a handler has been replaced, or the stack has no room. A
+ * capture that reads only pages which earlier ones have read asks for the mask alone, in one call,
+ * if its thread has asked for the rest within a tenth of a second and no load has faulted since.
  */
 #ifndef STACKWEAVE_FAULTS_H
 #define STACKWEAVE_FAULTS_H

@@ -114,7 +114,7 @@ SWV_API uintptr_t swv_walk_stack_top(const swv_walk *walk);
  * Copies host memory, or returns false if any of it is unreadable; `to` may then be partly written.
  * For memory that no other thread unmaps meanwhile, such as the live objects of the VM that this
  * thread is running. The thread's stack costs no system call. Other memory costs a cheap one for
- * each page, once a capture; with fault recovery (faults.h), four for the whole capture.
+ * each page, once a capture; with fault recovery (faults.h), one for the whole capture.
  */
 SWV_API bool swv_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t length);
 
@@ -181,6 +181,36 @@ SWV_API int swv_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame);
  * know, or JIT code with its function and line. Errors as above.
  */
 SWV_API int swv_walk_set_name(swv_walk *walk, int index, const swv_vm_frame *frame);
+
+/*
+ * Describing a function once. `object` and `detail` are a key of your choice, such as a function's
+ * address and an offset in its code:
+ *
+ *     if (!swv_walk_recall(walk, function, offset, &frame)) {
+ *         ... fill in the frame, by swv_walk_read and swv_walk_read_wild ...
+ *         swv_walk_remember(walk, &frame);
+ *     }
+ *     swv_walk_emit(walk, index, &frame);
+ *
+ * The reads between the two calls are remembered with the frame, and so are the reads of its texts.
+ * swv_walk_recall returns true, and sets all of the frame but its size, only if each of those reads
+ * would give the same bytes now. So a function may be freed and its address used again, and nobody
+ * need be told. The frame must follow from the key and those reads alone. Read no more than it
+ * needs: a change in a collector's mark next to a field would have it described again.
+ *
+ * Either call may point the frame's texts to copies, with lengths of 0, that last until the
+ * callback returns. Texts that you put together belong in local variables, which must last until
+ * the frame is emitted. You may change the frame first, or only take parts from it. Calls do not
+ * nest: each swv_walk_recall forgets the reads that were noted before it. A frame is not remembered
+ * if a read failed, or they came to over 32 KiB.
+ *
+ * Each registered VM has keys of its own, and so has each walk callback of swv_capture_options.
+ * All threads share 1 MiB, in which new frames take the place of old ones. Nothing is recalled
+ * under SWV_CAPTURE_UNCACHED, or outside a walk callback.
+ */
+SWV_API bool swv_walk_recall(swv_walk *walk, uintptr_t object, uint64_t detail,
+                             swv_vm_frame *frame);
+SWV_API void swv_walk_remember(swv_walk *walk, swv_vm_frame *frame);
 
 /* Marks physical frame `index` as SWV_FRAME_VM_INTERNAL. */
 SWV_API void swv_walk_fold(swv_walk *walk, int index);

@@ -5,6 +5,8 @@
 
 #include "base/arch.h"
 #include "runtime/sampler/state.h"
+#include "weave/owner.h"
+#include "weave/text.h"
 
 #define NAME_REFRESH_NS 50000000U
 
@@ -48,25 +50,28 @@ static bool send_module(const struct swvi_run_state *run, const swv_module *modu
     return was_sent(id) || define_frame(run, id, head, &(swv_frame){.module = module});
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
+static uint64_t hash_text(const char *text)
 {
-    return text ? swvi_hash_bytes(hash, text, strlen(text)) : ~hash;
+    return !text ? 0 : LIKELY(swvi_is_owner) ? swvi_text_hash(text) : swvi_hash_text(text);
 }
 
+/* The parts are hashed apart and then added, so that the processor can work on them all at once. */
 static uint64_t hash_frame(const swv_frame *frame, uintptr_t pc)
 {
-    uint64_t hash = swvi_hash(frame->module ? frame->module->id : 0, pc);
-    hash = swvi_hash(hash, (uint64_t)frame->flags << 32 | (uint32_t)frame->kind << 16 |
-                               (uint32_t)frame->trust << 8 | frame->tier);
-    hash = swvi_hash(hash, frame->function_start);
+    uint64_t marks = (uint64_t)frame->flags << 32 | (uint32_t)frame->kind << 16 |
+                     (uint32_t)frame->trust << 8 | frame->tier;
+    uint64_t hash = swvi_hash(swvi_hash(frame->module ? frame->module->id : 0, pc), marks) +
+                    swvi_hash(1, frame->function_start);
     if (!frame->name && !frame->source && !frame->vm)
         return hash;
-    hash = swvi_hash(hash, (uint64_t)(uint32_t)frame->line << 32 | (uint32_t)frame->first_line);
-    hash = swvi_hash(hash, (uint64_t)(uint32_t)frame->line_end << 32 | frame->instance);
-    hash = swvi_hash(hash, frame->definition);
+    uint64_t lines =
+        swvi_hash(2, (uint64_t)(uint32_t)frame->line << 32 | (uint32_t)frame->first_line);
+    lines = swvi_hash(lines, (uint64_t)(uint32_t)frame->line_end << 32 | frame->instance);
+    uint64_t function = swvi_hash(3, frame->definition);
     for (size_t i = 0; i < ARRAY_LENGTH(frame->evidence.bits); i++)
-        hash = swvi_hash(hash, frame->evidence.bits[i]);
-    return hash_text(hash_text(hash_text(hash, frame->name), frame->source), frame->vm);
+        function = swvi_hash(function, frame->evidence.bits[i]);
+    uint64_t texts = swvi_hash(swvi_hash(4, hash_text(frame->name)), hash_text(frame->source));
+    return hash + lines + function + swvi_hash(texts, hash_text(frame->vm));
 }
 
 static uint64_t frame_id(const struct swvi_run_state *run, uint16_t epoch, const swv_frame *frame)

@@ -150,10 +150,48 @@ static void loads_only_while_a_fault_would_reach_us(void)
     }
 }
 
+static uint64_t calls_to_read(read_fn *read, const void *from)
+{
+    uint64_t before = swvi_system_calls;
+    CHECK(can_read(read, from));
+    return swvi_system_calls - before;
+}
+
+/* Kept answers run out by the clock, which a busy machine may let happen at any read. */
+static void wait_for_kept_answers(void)
+{
+    for (int tries = 0; calls_to_read(swvi_read, hole - 8) != 1; tries++)
+        CHECK(tries < 100);
+}
+
+static void asks_in_full_unless_all_is_as_before(void)
+{
+    turn_recovery_on();
+    wait_for_kept_answers();
+    CHECK(!can_read(swvi_read_wild, hole) && calls_to_read(swvi_read, hole - 8) == 4);
+    wait_for_kept_answers();
+    CHECK(calls_to_read(swvi_read_wild, &hole) == 4);
+    wait_for_kept_answers();
+    usleep(120000);
+    CHECK(calls_to_read(swvi_read, hole - 8) == 4);
+}
+
+/* A load from the hole would now kill the process. */
+static void relies_on_kept_answers_for_familiar_pages_only(void)
+{
+    static read_fn *const reads[] = {swvi_read, swvi_read_wild};
+    for (size_t i = 0; i < 2 * ARRAY_LENGTH(reads); i++) {
+        turn_recovery_on();
+        wait_for_kept_answers();
+        signal(SIGSEGV, SIG_DFL);
+        CHECK(!can_read(reads[i / 2], i % 2 ? hole : hole - 4));
+    }
+}
+
 static void installs_in_front_of_the_hosts_handler(void)
 {
     handle_faults(SA_SIGINFO);
-    CHECK(swv_fault_recovery_install() == 0 && swvi_recovery_is_ready());
+    CHECK(swv_fault_recovery_install() == 0 && swvi_recovery_ask() == ANSWER_YES);
     check_every_span(swvi_read_wild);
     CHECK(!recovered && !not_recovered);
     CHECK(*(volatile uint8_t *)hole == 0 && not_recovered == 1);
@@ -367,6 +405,8 @@ int main(void)
         TEST(leaves_other_signals_alone, false),
         TEST(declares_only_handlers_that_can_recover, false),
         TEST(loads_only_while_a_fault_would_reach_us, false),
+        TEST(asks_in_full_unless_all_is_as_before, false),
+        TEST(relies_on_kept_answers_for_familiar_pages_only, false),
         TEST(installs_in_front_of_the_hosts_handler, false),
         TEST(loads_only_where_a_fault_has_room, false),
         TEST(fails_a_read_that_the_kernel_refuses, true),

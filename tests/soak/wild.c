@@ -21,7 +21,7 @@ static int read_page(swv_walk *walk, void *user)
     (void)user;
     uint64_t word = 0;
     bool succeeded = swv_walk_read_wild(walk, &word, (uintptr_t)page, sizeof word);
-    reads[walk->cursor->memory.recovers == ANSWER_YES][succeeded]++;
+    reads[walk->cursor->memory.recovers >= ANSWER_KEPT][succeeded]++;
     if (succeeded && word != MARK)
         misread = true;
     return 0;

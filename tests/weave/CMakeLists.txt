@@ -13,6 +13,9 @@ endforeach()
 
 swv_test(weave_definitions SOURCES test_definitions.c LIBRARIES stackweave-core LABELS emulated)
 
+swv_test(weave_recall SOURCES test_recall.c LIBRARIES stackweave-core LABELS emulated)
+swv_emulate_in_blocks(test_weave_recall)
+
 swv_test(weave_wire_frame SOURCES test_wire_frame.c LABELS emulated)
 
 swv_test(weave_table_sizes SOURCES test_table_sizes.c LABELS emulated)

@@ -16,7 +16,7 @@
 #include "hosts/lua/puc/build.h"
 #include "hosts/lua/puc/layout.h"
 
-#define CLASSIFIED_FRAMES 96
+#define CLASSIFIED_FRAMES 56
 
 struct reader {
     swv_walk *walk;

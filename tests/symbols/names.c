@@ -142,6 +142,17 @@ static void a_first_line_is_not_printed_as_the_running_one(void **state)
     assert_contains(text, " f defined at t.c:3\n");
 }
 
+static void a_span_is_printed_whole(void **state)
+{
+    (void)state;
+    char text[64] = "";
+    FILE *file = fmemopen(text, sizeof text, "w");
+    swvi_source_frame_print(file,
+                            &(swv_source_frame){"f", .source = "t.c", .line = 3, .line_end = 5});
+    assert_int_equal(fclose(file), 0);
+    assert_contains(text, " f at t.c:3-5\n");
+}
+
 static void names_are_those_in_the_source(void **state)
 {
     (void)state;
@@ -289,6 +300,7 @@ int main(void)
         fixture_test(a_symbol_names_only_what_it_covers),
         fixture_test(a_printed_frame_with_no_symbol_has_the_offset_of_the_raw_one),
         cmocka_unit_test(a_first_line_is_not_printed_as_the_running_one),
+        cmocka_unit_test(a_span_is_printed_whole),
         fixture_test(names_are_those_in_the_source),
         fixture_test(the_public_alias_is_preferred_and_is_not_inlined),
         fixture_test(plt_stubs_are_named),

@@ -325,6 +325,27 @@ static void printing_keeps_text_as_text(void **state)
     assert_int_equal(swv_stack_print(stack, -1), -EBADF);
 }
 
+static int report_span(swv_walk *walk, void *user)
+{
+    (void)user;
+    swv_vm_frame frame = {
+        .size = sizeof frame, .name = "f", .source = "toy", .line = 3, .line_end = 5};
+    return swv_walk_emit(walk, 0, &frame);
+}
+
+static void printing_shows_a_span(void **state)
+{
+    (void)state;
+    char text[8192] = "";
+    int ends[2];
+    swv_capture_options own = {.size = sizeof own, .walk = report_span};
+    assert_int_equal(pipe(ends), 0);
+    assert_true(swv_capture(NULL, &own, buffer, sizeof buffer, &stack) > 0);
+    assert_int_equal(swv_stack_print(stack, ends[1]), 0);
+    assert_true(read(ends[0], text, sizeof text - 1) > 0);
+    assert_contains(text, "#0  f at toy:3-5\n");
+}
+
 #define WITH_VM(test) cmocka_unit_test_setup_teardown(test, add_vm, remove_vm)
 
 int main(void)
@@ -342,6 +363,7 @@ int main(void)
         WITH_VM(bad_arguments),
         WITH_VM(a_long_name_is_cut_between_characters),
         WITH_VM(printing_keeps_text_as_text),
+        cmocka_unit_test(printing_shows_a_span),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

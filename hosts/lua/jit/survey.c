@@ -187,12 +187,13 @@ static NOINLINE void weigh_route(struct lj_survey *survey, int index, struct lj_
     const struct lj_listing *listing = &survey->listing;
     const struct lj_bounds *bounds = &survey->bounds;
     const struct lj_positions *route = &survey->route;
-    for (uint32_t at = listing->first; at < listing->end; at++) {
+    struct lj_positions all;
+    for (size_t i = 0; i < ARRAY_LENGTH(all.bits); i++)
+        all.bits[i] = route->bits[i] | bounds->ends.bits[i] | bounds->branches.bits[i];
+    LJ_FOR_EACH(at, listing, &all) {
         bool is_end = lj_has(listing, &bounds->ends, at);
         bool is_start = lj_has(listing, &bounds->branches, at);
         bool is_passed = lj_has(listing, route, at) || (is_end && call->to_edge == LJ_EDGE_OPEN);
-        if (!is_end && !is_start && !is_passed)
-            continue;
         struct lj_bytecode instruction = lj_instruction(listing, at);
         bool is_comparison = instruction.opcode <= BC_ISNEP;
         if (is_passed || (is_start && is_comparison)) {

@@ -6,6 +6,7 @@
 #include "hosts/lua/jit/call_site.h"
 
 #define ITERATOR_SLOTS 3U /* a generic loop keeps its iterator this far below each call of it */
+#define NO_STRING UINT32_MAX
 #define MAX_PROTOS 8
 #define FILTER_HASHES 3
 
@@ -88,36 +89,52 @@ void swvi_lj_read_uses(const struct lj_reader *reader, const struct lj_trace *tr
         uses->inlines_metamethod = swvi_lj_read_methods(reader, trace, &uses->methods);
 }
 
-/* The string that an instruction names, or 0. */
-static uintptr_t string_of(const struct lj_reader *reader, const struct lj_function *function,
-                           struct lj_bytecode instruction)
+/* The number of the string constant that an instruction names, or NO_STRING. */
+static unsigned string_named(struct lj_bytecode instruction)
 {
-    unsigned index = instruction.operand;
     switch (instruction.opcode) {
     case BC_TGETS:
     case BC_TSETS:
-        index &= UINT8_MAX;
-        break;
+        return instruction.operand & UINT8_MAX;
     case BC_ISEQS:
     case BC_ISNES:
     case BC_KSTR:
     case BC_GGET:
     case BC_GSET:
-        break;
+        return instruction.operand;
     default:
-        return 0;
+        return NO_STRING;
     }
-    return index < function->proto.constant_count
-               ? lj_word(reader, function->proto.constants - (index + 1) * sizeof(uintptr_t))
+}
+
+/* A function's constants lie in reverse order, below `constants`. Returns 0 if there is none. */
+static uintptr_t constant_at(const struct lj_reader *reader, const struct lj_proto *proto,
+                             unsigned number)
+{
+    return number < proto->constant_count
+               ? lj_word(reader, proto->constants - (number + 1) * sizeof(uintptr_t))
                : 0;
 }
 
 void swvi_lj_close_unused(const struct lj_reader *reader, const struct lj_uses *uses,
                           const struct lj_function *function, struct lj_listing *listing)
 {
+    /* A function names a few strings many times, so the latest answers are kept. */
+    struct {
+        uint16_t number;
+        bool is_known, is_unused;
+    } answers[64] = {0};
     for (uint32_t i = 0; i < listing->end - listing->first; i++) {
-        uintptr_t string = string_of(reader, function, listing->code[i]);
-        if (string && !may_use(uses, string))
+        unsigned number = string_named(listing->code[i]);
+        if (number == NO_STRING)
+            continue;
+        __typeof__(&answers[0]) answer = &answers[number % ARRAY_LENGTH(answers)];
+        if (!answer->is_known || answer->number != number) {
+            uintptr_t string = constant_at(reader, &function->proto, number);
+            *answer =
+                (__typeof__(*answer)){(uint16_t)number, true, string && !may_use(uses, string)};
+        }
+        if (answer->is_unused)
             listing->code[i].opcode = BC_FNEW;
     }
 }
@@ -174,7 +191,8 @@ enum lj_callee swvi_lj_find_callee(const struct lj_reader *reader, const struct 
     if (load.opcode != BC_ITERC)
         load = find_load(listing, call, slot);
     if (load.opcode == BC_JMP ||
-        (!find_method(reader, uses, string_of(reader, &frame->function, load), callee) &&
+        (!find_method(reader, uses, constant_at(reader, &frame->function.proto, string_named(load)),
+                      callee) &&
          !find_in_variable(reader, frame, load.opcode, slot, callee)))
         return LJ_CALLEE_UNKNOWN;
     if (!may_use(uses, callee->id == LJ_ID_LUA ? callee->code : callee->closure))

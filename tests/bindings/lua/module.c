@@ -1,6 +1,7 @@
 /* Runs module.lua's tests in one Lua: the arguments are its path and its version. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "tests/support/test.h"
@@ -93,11 +94,20 @@ static void luarocks_builds_it(void **state)
     expect_ok("", "tree/lib/lua", "profile");
 }
 
+static void spans_work(void **state)
+{
+    (void)state;
+    if (!strstr(lua, "luajit"))
+        skip_because("only LuaJIT's frames have spans");
+    expect_ok("", MODULE_DIR, "spans");
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(backtrace_works),
         cmocka_unit_test(definitions_works),
+        cmocka_unit_test(spans_work),
         cmocka_unit_test(traceback_works),
         cmocka_unit_test(overflow_works),
         cmocka_unit_test(profile_works),

@@ -49,6 +49,39 @@ function tests.backtrace()
   assert(frames[#frames].kind == "native" and not frames.truncated)
 end
 
+-- A trace ends at any call of this module, so the trace calls a second state.
+function tests.spans()
+  local ffi = require "ffi"
+  ffi.cdef [[
+    void *luaL_newstate(void); void luaL_openlibs(void *); void lua_close(void *);
+    int luaL_loadstring(void *, const char *); void lua_call(void *, int, int);
+    void lua_pushvalue(void *, int); int lua_checkstack(void *, int);
+    const char *lua_tolstring(void *, int, size_t *);
+  ]]
+  local C, rounds = ffi.C, 200
+  local other = C.luaL_newstate()
+  C.luaL_openlibs(other)
+  assert(C.lua_checkstack(other, rounds + 2) ~= 0)
+  assert(C.luaL_loadstring(other, ([[
+    calls = (calls or 0) + 1
+    if calls < %d then return "" end
+    local sw = require "stackweave"
+    for _, frame in ipairs(sw.backtrace()) do
+      if frame.line_end then return sw.traceback(frame.line .. " to " .. frame.line_end) end
+    end
+    return "no span"]]):format(rounds)) == 0)
+  local sum, first = 0, line_here() + 3
+  for i = 1, rounds do
+    C.lua_pushvalue(other, 1)
+    sum = sum + math.sin(i)
+    C.lua_call(other, 0, 1)
+  end
+  local text = ffi.string(C.lua_tolstring(other, -1, nil))
+  C.lua_close(other)
+  contains(text, ("%d to %d\n"):format(first, first + 1))
+  contains(text, ("module.lua:%d-%d: in "):format(first, first + 1))
+end
+
 function tests.definitions()
   local function definition_of(word)
     local text = "local frame = (...).backtrace()[1] return frame.definition, '" .. word .. "'"

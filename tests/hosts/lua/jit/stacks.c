@@ -308,6 +308,31 @@ static void marks_a_chain_that_ends_above_the_bottom(void **state)
     lua_close(L);
 }
 
+static int capture_at_every_size(lua_State *L)
+{
+    (void)L;
+    for (int frames = 4; frames < 300; frames++) {
+        const swv_stack *stack;
+        assert_true(swv_capture(NULL, NULL, buffer, SWV_CAPTURE_BYTES(frames), &stack) > 0);
+        assert_int_equal(stack->flags, 0);
+    }
+    return 0;
+}
+
+/* Such a stack is truncated, and lacks nothing on this side of the cut. */
+static void does_not_mark_coroutines_beyond_the_buffer(void **state)
+{
+    (void)state;
+    lua_State *L = open_state();
+    lua_register(L, "capture", capture_at_every_size);
+    if (luaL_dostring(L, "local function nest(n)\n"
+                         "  if n > 0 then coroutine.wrap(nest)(n - 1) else capture() end\n"
+                         "end\n"
+                         "nest(120)"))
+        fail_msg("%s", lua_tostring(L, -1));
+    lua_close(L);
+}
+
 /* Its own frames are not running, but lie under those of the call. */
 static void weaves_a_call_on_a_suspended_thread(void **state)
 {
@@ -380,6 +405,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(names_chunks_without_files),
         cmocka_unit_test(weaves_states_that_call_each_other),
         cmocka_unit_test(marks_a_chain_that_ends_above_the_bottom),
+        cmocka_unit_test(does_not_mark_coroutines_beyond_the_buffer),
         cmocka_unit_test(weaves_a_call_on_a_suspended_thread),
         cmocka_unit_test(steps_through_traces),
         cmocka_unit_test(steps_through_the_interpreter),

@@ -70,10 +70,10 @@ function tests.spans()
       if frame.line_end then return sw.traceback(frame.line .. " to " .. frame.line_end) end
     end
     return "no span"]]):format(rounds)) == 0)
-  local sum, first = 0, line_here() + 3
-  for i = 1, rounds do
+  -- No guard lies between the two calls, so no snapshot does.
+  local first = line_here() + 2
+  for _ = 1, rounds do
     C.lua_pushvalue(other, 1)
-    sum = sum + math.sin(i)
     C.lua_call(other, 0, 1)
   end
   local text = ffi.string(C.lua_tolstring(other, -1, nil))

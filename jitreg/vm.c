@@ -136,10 +136,11 @@ int swvi_vm_unregister(swv_vm *vm)
         return error;
     bool registered = atomic_exchange(&serials[slot], 0);
     swvi_write_end();
-    if (!registered)
+    if (!registered && !graces[slot])
         return -EINVAL;
     note_overrides(vm);
     swvi_grace_wait();
+    graces[slot] = 0;
     atomic_store(&taken[slot], false);
     return 0;
 }

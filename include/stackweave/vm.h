@@ -77,8 +77,9 @@ SWV_API int swv_vm_unregister(swv_vm *vm);
 
 /*
  * The same without waiting, so it is signal-safe. From the first call on, new captures do not ask
- * the VM. Returns 0, -EINVAL, or -EAGAIN: a callback may still be running, so call this again
- * later.
+ * the VM. Returns 0, -EINVAL, -ENOSYS (the registry is of release 1.0), or -EAGAIN: a callback may
+ * still be running, so call this again later, or swv_vm_unregister. Calls for one VM must not
+ * overlap.
  */
 SWV_API int swv_vm_try_unregister(swv_vm *vm);
 

@@ -241,6 +241,23 @@ static void a_vm_comes_and_goes_inside_a_read_if_it_does_not_wait(void **state)
     }
 }
 
+static void waiting_finishes_a_removal_that_was_only_tried(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 2 * SWV_MAX_VMS; round++) {
+        swv_vm *vm;
+        assert_int_equal(swv_vm_register(&(swv_vm_desc){.size = sizeof(swv_vm_desc)}, &vm), 0);
+        struct swvi_read read;
+        swvi_read_begin(&read);
+        int tried = swv_vm_try_unregister(vm);
+        swvi_read_end(&read);
+        assert_int_equal(tried, -EAGAIN);
+        assert_int_equal(swv_vm_unregister(vm), 0);
+        assert_int_equal(swv_vm_unregister(vm), -EINVAL);
+        assert_int_equal(swv_vm_try_unregister(vm), -EINVAL);
+    }
+}
+
 /* It can write, its grace periods end, and its memory comes back. */
 static void act_as_child(void)
 {
@@ -309,6 +326,7 @@ int main(void)
         cmocka_unit_test(a_write_inside_a_read_is_refused),
         cmocka_unit_test(a_handler_need_not_wait_for_a_writer),
         cmocka_unit_test(a_vm_comes_and_goes_inside_a_read_if_it_does_not_wait),
+        cmocka_unit_test(waiting_finishes_a_removal_that_was_only_tried),
         cmocka_unit_test(a_fork_child_forgets_other_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

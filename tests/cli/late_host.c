@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <stackweave/crash.h>
 #include <stackweave/hosts.h>
 #include <stackweave/sampler.h>
 #include <stackweave/vm.h>
@@ -39,7 +41,7 @@ struct lua {
 static const char *library_name, *phase = "first";
 static pid_t recorder;
 static const struct swvi_ring *ring;
-static bool saw_script;
+static bool saw_script, must_abort;
 
 static struct lua load(const char *name)
 {
@@ -51,6 +53,8 @@ static struct lua load(const char *name)
 static int look(void *state)
 {
     (void)state;
+    if (must_abort)
+        abort();
     static char buffer[SWV_CAPTURE_BYTES(64)];
     const swv_stack *stack;
     CHECK(swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0);
@@ -211,21 +215,33 @@ static int stay_in_capture(swv_walk *walk, void *lua)
     return 0;
 }
 
-static void captures(void)
+static void capture_with(swv_walk_fn *walk, struct lua *lua)
 {
     static char buffer[SWV_CAPTURE_BYTES(64)];
-    struct lua lua;
     const swv_stack *stack;
-    swv_capture_options options = {.size = sizeof options, .walk = stay_in_capture, .user = &lua};
+    swv_capture_options options = {.size = sizeof options, .walk = walk, .user = lua};
     CHECK(swv_capture(NULL, &options, buffer, sizeof buffer, &stack) > 0);
+}
+
+static void captures(void)
+{
+    struct lua lua;
+    capture_with(stay_in_capture, &lua);
     CHECK(is_attached(&lua));
 }
 
-static void has_no_place(void)
+/* Returns the last of the VMs that fill them. */
+static swv_vm *take_all_places(void)
 {
     swv_vm *vm = NULL;
     while (swv_vm_register(&(swv_vm_desc){.size = sizeof(swv_vm_desc)}, &vm) == 0)
         continue;
+    return vm;
+}
+
+static void has_no_place(void)
+{
+    swv_vm *vm = take_all_places();
     struct lua lua = load(library_name);
     while (ring->mailbox.hindrance != -ENOSPC)
         continue;
@@ -235,22 +251,60 @@ static void has_no_place(void)
     CHECK(is_attached(&lua));
 }
 
-/* Every other load must take a new address, since a page of ours lies at the old one. */
+/* To move the library, a page of ours is put at its old address. */
+static void reload(struct lua *lua, bool elsewhere)
+{
+    Dl_info where;
+    CHECK(dladdr(dlsym(lua->library, "lua_close"), &where));
+    if (lua->state)
+        CALL(lua, void, lua_close, (void *), lua->state);
+    dlclose(lua->library);
+    CHECK(!elsewhere ||
+          mmap(where.dli_fbase, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+               0) == where.dli_fbase);
+    *lua = load(library_name);
+}
+
 static void reloads(void)
 {
     struct lua lua = load(library_name);
     spin_until_adopted();
     for (int round = 0; round < 6 * SWV_MAX_VMS; round++) {
         CHECK(is_attached(&lua));
-        Dl_info where;
-        CHECK(dladdr(dlsym(lua.library, "lua_close"), &where));
-        CALL(&lua, void, lua_close, (void *), lua.state);
-        dlclose(lua.library);
-        CHECK(round % 2 ||
-              mmap(where.dli_fbase, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
-                   -1, 0) == where.dli_fbase);
-        lua = load(library_name);
+        reload(&lua, round % 2 == 0);
     }
+}
+
+/* The scenarios for `catch`, which adopts a VM only when it writes a report. */
+
+static void crash_in(struct lua *lua)
+{
+    must_abort = true;
+    run(lua, "function doomed(look) look() end doomed(...)");
+}
+
+static int crash_in_callback(swv_walk *walk, void *lua)
+{
+    (void)walk;
+    crash_in(lua);
+    return 0;
+}
+
+static void crashes_in_a_capture(void)
+{
+    struct lua lua = load(library_name);
+    capture_with(crash_in_callback, &lua);
+}
+
+/* The dump gives the VM the last place, which the report needs for the VM's new address. */
+static void crashes_after_a_reload(void)
+{
+    CHECK(swv_vm_unregister(take_all_places()) == 0);
+    struct lua lua = load(library_name);
+    CHECK(swv_crash_dump_threads(open("/dev/null", O_WRONLY)) == 0);
+    CHECK(is_attached(&lua));
+    reload(&lua, true);
+    crash_in(&lua);
 }
 
 /* Usage: late_host SCENARIO LIBRARY */
@@ -268,10 +322,12 @@ int main(int argc, char **argv)
                      {"attaches", attaches_it_itself},
                      {"captures", captures},
                      {"no-place", has_no_place},
-                     {"reloads", reloads}};
+                     {"reloads", reloads},
+                     {"crashes-in-a-capture", crashes_in_a_capture},
+                     {"crashes-after-a-reload", crashes_after_a_reload}};
     recorder = getppid();
     ring = find_ring();
-    CHECK(argc == 3 && ring);
+    CHECK(argc == 3 && (ring || getenv("STACKWEAVE_CATCH")));
     library_name = argv[2];
     for (size_t i = 0; i < ARRAY_LENGTH(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

@@ -1,4 +1,6 @@
-/* VMs that come by dlopen under `record`. The scenarios are those of late_host.c. */
+/* VMs that come by dlopen under `record` and `catch`. The scenarios are those of late_host.c. */
+#include <signal.h>
+
 #include "tests/support/profiles.h"
 
 #define UNREAD "not yet read"
@@ -95,6 +97,29 @@ static void a_vm_that_comes_again_is_attached_at_once(void **state)
     record("reloads");
 }
 
+static void expect_the_script_in_a_report(const char *scenario)
+{
+    struct run run = run_command(WATCHDOG_SECONDS,
+                                 "ulimit -c 0; exec " STACKWEAVE_COMMAND " catch -- " TEST_BIN_DIR
+                                 "/late_host %s %s",
+                                 scenario, library);
+    assert_contains(run.err, "doomed at ");
+    assert_int_equal(run.status, 128 + SIGABRT);
+    run_free(&run);
+}
+
+static void a_crash_inside_a_capture_shows_the_vm(void **state)
+{
+    (void)state;
+    expect_the_script_in_a_report("crashes-in-a-capture");
+}
+
+static void a_report_frees_the_place_of_an_unloaded_vm(void **state)
+{
+    (void)state;
+    expect_the_script_in_a_report("crashes-after-a-reload");
+}
+
 int main(void)
 {
     const struct CMUnitTest all[] = {
@@ -108,6 +133,8 @@ int main(void)
         cmocka_unit_test(a_vm_is_adopted_inside_a_capture_of_the_host),
         cmocka_unit_test(adoption_is_tried_until_there_is_a_place),
         cmocka_unit_test(a_vm_that_comes_again_is_attached_at_once),
+        cmocka_unit_test(a_crash_inside_a_capture_shows_the_vm),
+        cmocka_unit_test(a_report_frees_the_place_of_an_unloaded_vm),
     };
     library = "liblua5.4.so.0";
     was_read = "late_host: Lua 5.4 was read";

@@ -172,7 +172,7 @@ bool swvi_is_adopted(const swv_module *module)
 {
     for (const struct slot *slot = slots; slot < slots + SWV_MAX_VMS; slot++)
         if (slot->state == REGISTERED && slot->bias == module->bias &&
-            swvi_fingerprint_fits(&slot->fingerprint, module))
+            (!slot->fingerprint.length || swvi_fingerprint_fits(&slot->fingerprint, module)))
             return true;
     return false;
 }

@@ -1,9 +1,10 @@
-/* swv_hosts_attach, and the status that the public calls give of what they found. */
+/* The calls of hosts.h, and the status that the public calls give of what they found. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "hosts/attach.h"
+#include "hosts/table.h"
 
 void swvi_tally_add(const struct swvi_finding *finding, void *user)
 {
@@ -43,4 +44,29 @@ int swv_hosts_attach(swv_host_status *status)
     if (status)
         *status = tally.status;
     return result;
+}
+
+struct listener {
+    swv_hosts_fn *each;
+    void *user;
+};
+
+static int list_if_vm(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size;
+    const struct listener *listener = user;
+    struct swvi_binary binary = swvi_binary_of(info);
+    int row = swvi_recognise(&binary, NULL);
+    if (row < 0)
+        return 0;
+    const struct swvi_host *host = swvi_hosts[row];
+    int state = !host->describe ? -ENOTSUP : swvi_is_adopted(&binary.module) ? 0 : -ENOENT;
+    listener->each(&binary.module, host->name, state, listener->user);
+    return 0;
+}
+
+void swv_hosts_list(swv_hosts_fn *each, void *user)
+{
+    if (each)
+        dl_iterate_phdr(list_if_vm, &(struct listener){each, user});
 }

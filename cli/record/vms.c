@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/hash_table.h"
-#include "cli/record/vm_signs.h"
+#include "profile/live/vm_signs.h"
 #include "runtime/agent/mailbox.h"
 
 /* A module of one image that holds a VM which the agent did not attach, or that may hold one. */

@@ -7,7 +7,7 @@
 #ifndef STACKWEAVE_HOSTS_H
 #define STACKWEAVE_HOSTS_H
 
-#include <stackweave/common.h>
+#include <stackweave/capture.h>
 
 SWV_BEGIN_DECLS
 
@@ -28,6 +28,18 @@ typedef struct swv_host_status {
  * (a VM is not supported, or its build was refused), -ENOMEM, -EINVAL, or swv_vm_register's error.
  */
 SWV_API int swv_hosts_attach(swv_host_status *status);
+
+/*
+ * state is 0 if this copy of the library has attached the VM, -ENOENT if it has not, and -ENOTSUP
+ * if the VM is not supported. The name lasts for good, and the module only during the call.
+ */
+typedef void swv_hosts_fn(const swv_module *module, const char *name, int state, void *user);
+
+/*
+ * Calls `each` for every loaded module that exports a known VM. It attaches nothing and runs no
+ * VM's code. `each` runs inside dl_iterate_phdr, so it must not load or unload a library.
+ */
+SWV_API void swv_hosts_list(swv_hosts_fn *each, void *user);
 
 SWV_END_DECLS
 

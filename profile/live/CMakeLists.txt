@@ -1,1 +1,1 @@
-swv_sources(full feed.c profiler.c)
+swv_sources(full feed.c profiler.c unread_vms.c)

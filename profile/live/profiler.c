@@ -23,6 +23,7 @@
 #include "base/util.h"
 #include "profile/command_line.h"
 #include "profile/live/feed.h"
+#include "profile/live/unread_vms.h"
 
 #define DRAIN_INTERVAL_NS 20000000U
 
@@ -47,16 +48,26 @@ struct swv_profiler {
     swv_sampler *sampler;
     swv_resolver *resolver;
     struct swvi_feed feed;
+    struct swvi_unread_vms unread;
     struct swvi_run run;
     char *program;
     uint32_t noted_troubles;
 };
 
+static int take_sample(const swv_sample *sample, void *user)
+{
+    swv_profiler *profiler = user;
+    swvi_unread_vms_see(&profiler->unread, sample->stack);
+    return swvi_feed_sample(sample, &profiler->feed);
+}
+
 /* After an error the samples so far are kept, and the rest count as lost. */
 static void drain(swv_profiler *profiler)
 {
+    if (!(profiler->options.capture_flags & SWV_CAPTURE_NATIVE_ONLY))
+        swvi_unread_vms_look(&profiler->unread);
     if (!profiler->error)
-        profiler->error = swv_sampler_drain(profiler->sampler, swvi_feed_sample, &profiler->feed);
+        profiler->error = swv_sampler_drain(profiler->sampler, take_sample, profiler);
 }
 
 static void wait_for_interval(swv_profiler *profiler)
@@ -110,6 +121,7 @@ static void update(swv_profiler *profiler)
     swvi_writer_set_run(profiler->feed.writer, &profiler->run);
     swvi_note_troubles(profiler->feed.writer, stats.troubles & ~profiler->noted_troubles);
     profiler->noted_troubles = stats.troubles;
+    swvi_unread_vms_note(&profiler->unread, profiler->feed.writer, profiler->feed.process_name);
     profiler->wants_update = false;
     pthread_cond_broadcast(&profiler->changed);
 }
@@ -149,6 +161,7 @@ static void *run_drainer(void *argument)
     if (profiler->sampler)
         drain_until_stopped(profiler);
     swvi_feed_release(&profiler->feed);
+    swvi_unread_vms_free(&profiler->unread);
     swv_resolver_destroy(profiler->resolver);
     announce_end(profiler);
     pthread_mutex_unlock(&profiler->mutex);

@@ -1,6 +1,6 @@
 /* What a stack shows of the VM in one module. */
-#ifndef SWV_CLI_RECORD_VM_SIGNS_H
-#define SWV_CLI_RECORD_VM_SIGNS_H
+#ifndef SWV_PROFILE_LIVE_VM_SIGNS_H
+#define SWV_PROFILE_LIVE_VM_SIGNS_H
 
 #include <stackweave/capture.h>
 

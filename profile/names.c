@@ -1,6 +1,7 @@
 #include "profile/names.h"
 
 #include "profile/routines.h"
+#include "profile/sources.h"
 #include "profile/text.h"
 #include "profile/titles.h"
 
@@ -40,13 +41,13 @@ uint32_t swvi_names_format(struct names *names, const char *format, ...)
 
 uint32_t swvi_names_script_source(const struct names *names, uint32_t source)
 {
-    return source < names->short_count ? names->short_of[source] : 0;
+    return source < names->source_count ? names->file_of[source] : 0;
 }
 
 const char *swvi_names_short_source(const struct names *names, uint32_t source)
 {
-    uint32_t text = swvi_names_script_source(names, source);
-    return text ? name_at(names, text) : basename(name_at(names, source));
+    uint32_t file = swvi_names_script_source(names, source);
+    return file ? name_at(names, names->short_of[file]) : basename(name_at(names, source));
 }
 
 uint32_t swvi_names_thread(struct names *names, uint32_t thread)
@@ -99,67 +100,6 @@ static void find_scripts(const swv_profile *profile, bool *is_script)
     }
 }
 
-static bool is_path(const swv_profile *profile, const struct function *function)
-{
-    const char *source = string_at(profile, function->source);
-    return function->flags & SWV_FRAME_SOURCE_FILE || source[0] == '/' ||
-           strncmp(source, "./", 2) == 0 || strncmp(source, "../", 3) == 0;
-}
-
-/* How many bytes the two have in common at their ends. */
-static size_t shared_end(const char *a, const char *b)
-{
-    size_t i = strlen(a), j = strlen(b), shared = 0;
-    while (shared < i && shared < j && a[i - shared - 1] == b[j - shared - 1])
-        shared++;
-    return shared;
-}
-
-static int compare_backwards(const void *left, const void *right, void *names)
-{
-    const char *a = name_at(names, *(const uint32_t *)left);
-    const char *b = name_at(names, *(const uint32_t *)right);
-    size_t shared = shared_end(a, b), i = strlen(a) - shared, j = strlen(b) - shared;
-    return (i ? (unsigned char)a[i - 1] : 0) - (j ? (unsigned char)b[j - 1] : 0);
-}
-
-/* Once the paths are sorted by their ends, those that end most like a path are its neighbours. */
-static void shorten_paths(struct names *names, uint32_t *paths, size_t count)
-{
-    qsort_r(paths, count, sizeof *paths, compare_backwards, names);
-    for (size_t i = 0; i < count; i++) {
-        const char *path = name_at(names, paths[i]);
-        size_t before = i ? shared_end(path, name_at(names, paths[i - 1])) : 0;
-        size_t after = i + 1 < count ? shared_end(path, name_at(names, paths[i + 1])) : 0;
-        const char *slash = memrchr(path, '/', strlen(path) - (before > after ? before : after));
-        if (slash && slash[1])
-            names->short_of[paths[i]] = swvi_names_format(names, "%s", slash + 1);
-    }
-}
-
-static void shorten_sources(struct names *names, const bool *is_script)
-{
-    const swv_profile *profile = names->profile;
-    for (uint32_t i = 1; i < count_of(profile, FUNCTIONS); i++)
-        swvi_names_text(names, function_at(profile, i)->source);
-    names->short_of = swvi_zeroed(names->texts.count, sizeof(uint32_t), names->error);
-    uint32_t *paths = swvi_zeroed(names->texts.count, sizeof *paths, names->error);
-    if (!*names->error) {
-        names->short_count = names->texts.count;
-        size_t count = 0;
-        for (uint32_t i = 1; i < count_of(profile, FUNCTIONS); i++) {
-            uint32_t source = names->text_of[function_at(profile, i)->source];
-            if (!is_script[i] || names->short_of[source])
-                continue;
-            names->short_of[source] = source;
-            if (is_path(profile, function_at(profile, i)))
-                paths[count++] = source;
-        }
-        shorten_paths(names, paths, count);
-    }
-    free(paths);
-}
-
 void swvi_names_init(struct names *names, const swv_profile *profile, int *error)
 {
     *names = (struct names){.profile = profile, .error = error};
@@ -171,7 +111,7 @@ void swvi_names_init(struct names *names, const swv_profile *profile, int *error
     bool *is_script = swvi_zeroed(count, sizeof *is_script, error);
     if (!*error) {
         find_scripts(profile, is_script);
-        shorten_sources(names, is_script);
+        swvi_find_sources(names, is_script);
         swvi_find_routines(names, is_script);
         swvi_give_titles(names);
     }
@@ -184,5 +124,6 @@ void swvi_names_free(struct names *names)
     swvi_rows_free(&names->routines);
     free(names->routine_of);
     free(names->text_of);
+    free(names->file_of);
     free(names->short_of);
 }

@@ -37,8 +37,9 @@ struct names {
     struct rows texts, routines;
     uint32_t *routine_of; /* by function */
     uint32_t *text_of;    /* by string; 0 until it is asked for */
-    uint32_t *short_of;   /* by text: the shortened path, for the source of a script */
-    uint32_t short_count;
+    uint32_t *file_of;  /* by text, for a script's source: the spelling that stands for its file */
+    uint32_t *short_of; /* by such a spelling: the shortened path */
+    uint32_t source_count;
     int *error;
 };
 
@@ -55,7 +56,7 @@ uint32_t swvi_names_format(struct names *names, const char *format, ...)
 /* A shortened path: the file's name, with as many folders as tell a script from the others. */
 const char *swvi_names_short_source(const struct names *names, uint32_t source);
 
-/* The same as a text, or 0 if no script has this source. */
+/* One text for all spellings of a script's path, or 0 if no script has this source. */
 uint32_t swvi_names_script_source(const struct names *names, uint32_t source);
 
 /* "lua: worker (4711)". */

@@ -43,7 +43,9 @@ static struct routine describe(struct names *names, const struct function *funct
     routine.name = swvi_names_text(names, name);
     routine.vm_name = swvi_names_text(names, function->vm_name);
     routine.source = swvi_names_text(names, function->source);
-    if (!is_script)
+    if (is_script)
+        routine.source = swvi_names_script_source(names, routine.source);
+    else
         routine.module = swvi_names_text(names, module_at(names->profile, function->module)->path);
     if (routine.vm_name && (!routine.name || function->flags & SWV_FRAME_NO_SYMBOL))
         routine.name = routine.vm_name;
@@ -64,27 +66,23 @@ static bool goes_by_position(const struct function *function)
     return flags == SWV_FRAME_NAME_HINT && !function->definition;
 }
 
-/*
- * A script's path is taken as it is shown, so "./m.lua" and "/srv/m.lua" are one where the digest
- * is. A native function's source varies from line to line, and is never part of its identity.
- */
-static struct identity caption_of(const struct names *names, const struct routine *routine)
+/* A native function's source varies from line to line, and is never part of its identity. */
+static struct identity caption_of(const struct routine *routine)
 {
     struct identity caption = {
         .spelling = routine->spelling, .name = routine->name, .vm_name = routine->vm_name};
     if (routine->is_script) {
-        caption.source = swvi_names_script_source(names, routine->source);
+        caption.source = routine->source;
         caption.first_line = routine->first_line;
     }
     return caption;
 }
 
-static struct identity identity_of(const struct names *names, const struct routine *routine)
+static struct identity identity_of(const struct routine *routine)
 {
-    struct identity identity = caption_of(names, routine);
+    struct identity identity = caption_of(routine);
     identity.digest = routine->digest;
     if (!routine->digest) {
-        identity.source = routine->is_script ? routine->source : 0;
         identity.first_line = routine->first_line;
         identity.module = routine->module;
     }
@@ -112,13 +110,13 @@ static uint32_t add_routine(struct merger *merger, const struct routine *routine
 
 static uint32_t *owner_of(struct merger *merger, const struct routine *routine)
 {
-    struct identity caption = caption_of(merger->names, routine);
+    struct identity caption = caption_of(routine);
     return &merger->owner_of[swvi_rows_intern(&merger->captions, &caption)];
 }
 
 static uint32_t add_with_digest(struct merger *merger, const struct routine *routine)
 {
-    struct identity identity = identity_of(merger->names, routine);
+    struct identity identity = identity_of(routine);
     uint32_t number = add_routine(merger, routine, &identity), *owner = owner_of(merger, routine);
     *owner = !*owner || *owner == number ? number : SEVERAL;
     return number;
@@ -135,7 +133,7 @@ static uint32_t add_without_digest(struct merger *merger, const struct routine *
     if (owner && owner != SEVERAL &&
         (!routine->module || routine->module == routine_at(merger->names, owner)->module))
         return owner;
-    struct identity identity = identity_of(merger->names, routine);
+    struct identity identity = identity_of(routine);
     if (by_position)
         identity.name = 0;
     return add_routine(merger, routine, &identity);

@@ -124,10 +124,22 @@ static void a_defined_name_holds_for_every_frame_of_its_definition(void **state)
                   "hint (a.lua:1) 1\nM.f (a.lua:1) 1\nM.g (a.lua:1) 2\nother (a.lua:1) 1\n");
 }
 
-static void a_path_may_be_spelled_in_two_ways(void **state)
+static void a_path_may_be_spelled_in_several_ways(void **state)
 {
     EACH(*state, lua("f", 1, 1), in_file(lua("f", 1, 2), "./a.lua"));
     assert_folded(snapshot(*state), 0, "f (a.lua:1) 2\n");
+    EACH(*state, lua("g", 2, 3), in_file(lua("g", 2, 4), "/srv/app/a.lua"));
+    assert_folded(snapshot(*state), 0, "f (a.lua:1) 2\ng (a.lua:1) 2\n");
+    EACH(*state, in_file(lua("h", 3, 5), "/srv/lib/a.lua"));
+    assert_folded(snapshot(*state), 0, "f (app/a.lua:1) 2\ng (app/a.lua:1) 2\nh (lib/a.lua:1) 1\n");
+}
+
+static void copies_of_a_file_are_different_files(void **state)
+{
+    EACH(*state, lua("f", 1, 1), in_file(lua("f", 1, 2), "vendor/a.lua"),
+         in_file(lua("f", 1, 3), "/one/b.lua"), in_file(lua("f", 1, 4), "/two/b.lua"));
+    assert_folded(snapshot(*state), 0,
+                  "f (a.lua:1) 1\nf (vendor/a.lua:1) 1\nf (one/b.lua:1) 1\nf (two/b.lua:1) 1\n");
 }
 
 static void a_path_that_ends_with_another_grows_only_if_it_must(void **state)
@@ -306,7 +318,8 @@ int main(void)
         TEST(twins_never_get_each_others_names),
         TEST(loads_with_the_same_names_are_one_function),
         TEST(a_defined_name_holds_for_every_frame_of_its_definition),
-        TEST(a_path_may_be_spelled_in_two_ways),
+        TEST(a_path_may_be_spelled_in_several_ways),
+        TEST(copies_of_a_file_are_different_files),
         TEST(a_path_that_ends_with_another_grows_only_if_it_must),
         TEST(a_tag_does_not_depend_on_the_rest_of_the_recording),
         TEST(native_namesakes_get_the_least_that_tells_them_apart),

@@ -21,6 +21,8 @@ struct definition {
 struct text {
     struct text *older;
     struct stat status;
+    /* It was written during the run, and whatever it replaced was never read. */
+    bool is_late;
     struct pool *pool;
     VECTOR(struct definition) definitions; /* by first line */
 };
@@ -29,6 +31,7 @@ struct text {
 struct answer {
     const char *name; /* NULL if they have none, or disagree */
     bool fits, is_disputed;
+    bool is_late;  /* one of their texts is */
     bool is_alone; /* no text has two that fit, and the texts agree */
 };
 
@@ -58,13 +61,14 @@ static void forget_texts(struct text **link, int kept)
 }
 
 static void read_text(struct pool *pool, const struct swvi_naming *naming, const char *path,
-                      struct script *script)
+                      bool is_late, struct script *script)
 {
     struct stat status;
     char *bytes = swvi_script_read(path, &status);
     struct text *text = bytes ? malloc(sizeof *text) : NULL;
     if (text) {
-        *text = (struct text){.older = script->newest, .status = status, .pool = pool};
+        *text = (struct text){
+            .older = script->newest, .status = status, .is_late = is_late, .pool = pool};
         if (naming->list_functions(bytes, (size_t)status.st_size, add_definition, text) < 0)
             pool->exhausted = true;
         swvi_sort_by_key(text->definitions.items, text->definitions.count,
@@ -88,10 +92,12 @@ static NOINLINE void read_new_texts(struct swvi_process *process, const struct s
 {
     char path[PATH_MAX];
     struct stat status;
+    bool is_first = !script->newest;
     for (int place = 0; place < SWVI_SCRIPT_PLACES; place++)
         if (swvi_script_path(process, source, place, path) && stat(path, &status) == 0 &&
             !was_read(script, &status))
-            read_text(&process->resolver->pool, naming, path, script);
+            read_text(&process->resolver->pool, naming, path,
+                      is_first && !swvi_predates(&process->origin, &status), script);
 }
 
 static bool fits(const struct definition *definition, const swv_evidence *evidence)
@@ -119,6 +125,7 @@ static struct answer ask_texts(const struct script *script, const swv_frame *fra
             else if (all[i].name != answer.name)
                 return (struct answer){.fits = true, .is_disputed = true};
             answer.is_alone &= ++found == 1;
+            answer.is_late |= text->is_late;
         }
     }
     return answer;
@@ -174,6 +181,15 @@ static const struct answer *answer_for(struct swvi_process *process,
     return answer;
 }
 
+/* The "parse" of "M.parse" or "obj:parse". */
+static const char *last_part(const char *name)
+{
+    const char *part = name + strlen(name);
+    while (part > name && part[-1] != '.' && part[-1] != ':')
+        part--;
+    return part;
+}
+
 void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
                            swv_source_frame *out)
 {
@@ -184,15 +200,26 @@ void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
     const struct swvi_naming *naming = swvi_naming_for(frame->vm);
     const struct answer *answer =
         naming && naming->list_functions ? answer_for(process, naming, out->source, frame) : NULL;
-    if (answer && answer->name) {
+    if (!answer)
+        return;
+    /*
+     * The function may be from an earlier text that differed in its name alone. So a late text only
+     * completes the name that the caller used, and says nothing of other loads.
+     */
+    if (answer->is_late) {
+        if (answer->name && out->name && strcmp(last_part(out->name), last_part(answer->name)) == 0)
+            out->name = answer->name;
+        return;
+    }
+    if (answer->name) {
         out->name = answer->name;
         out->flags |= SWV_FRAME_NAME_DEFINED;
     }
     /* The text has no twin of this function, so all that look like it are the same one. */
-    if (answer && answer->is_alone)
+    if (answer->is_alone)
         out->instance = 0;
     /* Views would lend this frame the name that its like had before another text disputed it. */
-    if (answer && answer->is_disputed)
+    if (answer->is_disputed)
         out->definition = swvi_hash(out->definition, 0);
 }
 

@@ -1,7 +1,8 @@
 /*
  * Naming a function from the text of its script, for VMs whose frames carry only a hint of a name.
  * There is one rule: a definition gives its name only to a frame whose evidence it accounts for. So
- * it does not matter where a text was found, or when it was written.
+ * it does not matter where a text was found. Evidence cannot show a mere change of name, so a text
+ * that may have replaced another unseen needs the caller's name to agree.
  */
 #ifndef SWV_SYMBOLS_SCRIPT_NAMES_H
 #define SWV_SYMBOLS_SCRIPT_NAMES_H

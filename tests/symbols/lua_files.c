@@ -61,6 +61,8 @@ static void expect_deployed(const char *change)
         if (read_first)
             assert_string_equal(name_in(process, "current/m.lua", OLD), "old");
         shell("%s", change);
+        if (!read_first)
+            process = start_process(0);
         assert_string_equal(name_in(process, "current/m.lua", NEW), "new");
         swv_frame old = lua_frame("current/m.lua", OLD, 2);
         old.instance++;
@@ -111,12 +113,14 @@ static void files_are_not_looked_at_again_for_a_known_function(void **state)
 static void many_reloads_keep_their_names(void **state)
 {
     (void)state;
-    struct swvi_process *process = start_process(0);
+    struct swvi_process *process = NULL;
     for (int i = 1; i < 30; i++) {
         char text[100], name[16];
         snprintf(name, sizeof name, "f%d", i);
         snprintf(text, sizeof text, "\nfunction %s() return g%d end%*s", name, i, i, "");
         put("app.lua", text);
+        if (!process)
+            process = start_process(0);
         assert_string_equal(name_in(process, "app.lua", text), name);
     }
 }
@@ -172,6 +176,23 @@ static void expect_reloaded(const char *body, const char *call, const char *titl
     run_free(&run);
 }
 
+/* The functions change places before either has run, and the script is later loaded again. */
+static void a_recording_is_not_misled_by_a_change_of_names(void **state)
+{
+    (void)state;
+    need_tool("lua5.4");
+    const char *text = "M = {}\\nfunction M.%s() spin() end\\nfunction M.%s() spin() end";
+    shell("printf '%s' one two >m.lua && printf '%s' two one >new.lua", text, text);
+    struct run run = run_command(
+        120, BUILD_DIR "/bin/stackweave record -o p.folded -- lua5.4 -e '"
+                       "function spin() local t = os.clock() + 0.1 while os.clock() < t do end end "
+                       "dofile \"m.lua\" local old = M spin() os.rename(\"new.lua\", \"m.lua\") "
+                       "old.one() dofile \"m.lua\" local new = M new.two()' && cat p.folded");
+    assert_contains(run.out, ";M.two (m.lua:2);spin");
+    assert_contains(run.out, ";old.one (m.lua:2);spin");
+    run_free(&run);
+}
+
 static void a_recording_keeps_a_reloaded_script_apart(void **state)
 {
     (void)state;
@@ -193,6 +214,7 @@ int main(int argc, char **argv)
         fixture_test(many_reloads_keep_their_names),
         fixture_test(a_process_may_load_scripts_before_and_after_it_moves),
         fixture_test(the_environment_tells_of_an_earlier_folder),
+        fixture_test(a_recording_is_not_misled_by_a_change_of_names),
         fixture_test(a_recording_keeps_a_reloaded_script_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,7 +25,7 @@ int main(int argc, char **argv)
         "every_kind_of_body_keeps_its_name",          "random_bodies_keep_their_names",
         "a_function_never_takes_the_name_of_another", "another_language_gives_no_name",
         "functions_on_one_line_are_told_apart",       "a_script_may_be_replaced_while_it_runs",
-        "a_reused_address_inherits_nothing"};
+        "a_late_text_only_completes_a_callers_name",  "a_reused_address_inherits_nothing"};
     struct CMUnitTest tests[ARRAY_LENGTH(names)];
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
         tests[i] = (struct CMUnitTest){names[i], run_case, .initial_state = names[i]};

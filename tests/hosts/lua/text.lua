@@ -35,6 +35,9 @@ local function run(loaded, written)
   local path, M = ("script%d.lua"):format(paths), {}
   local chunk = load_text(loaded, "@" .. path)
   if not chunk then return end
+  -- The first text of a path counts for less, as it is written during the run. So it is this one.
+  write(path, "")
+  name_of(load_text("return {function() look() end}", "@" .. path)(), 1)
   write(path, written or loaded)
   chunk(M)
   return M, path
@@ -205,6 +208,19 @@ function cases.a_script_may_be_replaced_while_it_runs()
     expect(name_of(new, name), "M." .. name, text)
     expect(name_of(old, name), "M." .. name, text)
   end
+end
+
+function cases.a_late_text_only_completes_a_callers_name()
+  -- The first text of a path that is older than the process is trusted. Its clock is coarse.
+  os.execute "sleep 0.05"
+  local M, text = {}, script("renamed", "")
+  load_text(script("f", ""), "@script.lua")(M)
+  write("script.lua", text)
+  expect(name_of(M, "f"), nil, text)
+  load_text(text, "@script.lua")(M)
+  local f, renamed = M.f, M.renamed
+  expect(name_of({ function() f() end }, 1), "f", text)
+  expect(name_of({ function() renamed() end }, 1), "M.renamed", text)
 end
 
 -- Each function is freed before the next is made, most often at the same address.

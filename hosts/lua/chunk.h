@@ -24,4 +24,10 @@ enum swvi_chunk_kind {
 enum swvi_chunk_kind swvi_chunk_set_source(swv_vm_frame *frame, uintptr_t name, size_t length,
                                            char buffer[static SWVI_CHUNK_BUFFER], size_t copied);
 
+/*
+ * Whether a frame's definition holds all of its chunk's text. A function of several lines then has
+ * no twin, and needs no instance. A name of one short line may be a label that many chunks share.
+ */
+bool swvi_chunk_is_digested(const swv_vm_frame *frame, enum swvi_chunk_kind kind, size_t length);
+
 #endif

@@ -85,7 +85,8 @@ static const char *bytecode_builtin_name(const struct lj_reader *reader,
 }
 
 static enum swvi_chunk_kind set_source(const struct lj_reader *reader, const struct lj_proto *proto,
-                                       swv_vm_frame *out, char buffer[SWVI_CHUNK_BUFFER])
+                                       swv_vm_frame *out, char buffer[SWVI_CHUNK_BUFFER],
+                                       bool *is_digested)
 {
     long length = swvi_lj_read_string(reader, proto->chunk_name, buffer, SWVI_CHUNK_BUFFER);
     if (length < 0) {
@@ -95,6 +96,7 @@ static enum swvi_chunk_kind set_source(const struct lj_reader *reader, const str
     size_t copied = length < SWVI_CHUNK_BUFFER ? (size_t)length : SWVI_CHUNK_BUFFER - 1;
     enum swvi_chunk_kind kind = swvi_chunk_set_source(
         out, proto->chunk_name + sizeof(struct lj_string), (size_t)length, buffer, copied);
+    *is_digested = swvi_chunk_is_digested(out, kind, (size_t)length);
     if (proto->lines)
         return kind;
     /* Stripped bytecode is named after the file that holds the bytecode, which has no text. */
@@ -124,10 +126,13 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
         out.kind = SWV_KIND_INTERPRETED;
         out.first_line = proto->first_line;
         out.line = swvi_lj_line(reader, function, frame->pc);
-        enum swvi_chunk_kind kind = set_source(reader, proto, &out, texts->source);
+        bool is_digested = false;
+        enum swvi_chunk_kind kind = set_source(reader, proto, &out, texts->source, &is_digested);
         in_modules = kind != SWVI_CHUNK_FILE;
         if (reader->digests)
             swvi_lj_identify(reader, global, function, kind, &out);
+        if (is_digested && proto->lines && proto->line_count)
+            out.instance = 0;
         out.flags |= SWV_FRAME_NAME_HINT;
         if (proto->lines && proto->first_line == 0)
             out.name = "main chunk";

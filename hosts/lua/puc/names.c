@@ -72,6 +72,9 @@ void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
     enum swvi_chunk_kind kind = set_source(reader, chunk, texts, frame);
     int line = frame->first_line = (int32_t)int_at(proto->bytes, reader->layout->proto.first_line);
     swvi_puc_identify(reader, proto, chunk, kind, frame);
+    if (line != (int32_t)int_at(proto->bytes, reader->layout->proto.last_line) &&
+        swvi_chunk_is_digested(frame, kind, chunk.length))
+        frame->instance = 0;
     frame->flags |= SWV_FRAME_NAME_HINT;
     struct swvi_name *name = &texts->name;
     name->text[0] = '\0';

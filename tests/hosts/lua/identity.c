@@ -249,6 +249,7 @@ int main(int count, char **arguments)
         CASE(tells_chunks_apart),
         CASE(tells_huge_functions_apart),
         CASE(tells_stripped_twins_apart_by_instance),
+        CASE(needs_no_instance_where_a_text_rules_out_twins),
         CASE(is_equal_when_loaded_again),
         CASE(is_not_misled_by_reused_addresses),
         CASE(gives_no_name_of_a_freed_function),

@@ -110,6 +110,14 @@ function cases.tells_stripped_twins_apart_by_instance()
   expect(last().instance, cheap.instance)
 end
 
+function cases.needs_no_instance_where_a_text_rules_out_twins()
+  local text = "local function f()\nlook() end f()"
+  expect(run(text).instance, 0)
+  assert(run("\nlocal function f() look() end f()").instance ~= 0, "twins may share a line")
+  assert(run(text, "script").instance ~= 0, "twins may share a label")
+  assert(run(text .. (" "):rep(9000)).instance ~= 0, "a long text is not read whole")
+end
+
 local RUN = "assert((loadstring or load)(...))() return last().definition"
 
 function cases.is_equal_when_loaded_again()

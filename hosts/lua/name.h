@@ -6,19 +6,24 @@
 
 #include <stackweave/vm.h>
 
+#include "base/digest.h"
 #include "base/utf8.h"
 
 #define SWVI_NAME_SIZE 64
 
-/*
- * A name that is too long is cut at the last byte that fits, even inside a character, so that no
- * later part can be added after a cut one. swvi_name_give removes the split character.
- */
 struct swvi_name {
     char text[SWVI_NAME_SIZE];
 };
 
-/* Appends as much of the text as fits. */
+/*
+ * Appends the `length` bytes at `from` in the VM, and returns whether there were any and they could
+ * be read. If they do not fit, the name ends in "...#" and a digest of the whole. Nothing else
+ * tells apart the closures that a binding library makes of one C function.
+ */
+bool swvi_name_append_read(char name[static SWVI_NAME_SIZE], swv_walk *walk, swvi_read_fn *read,
+                           uintptr_t from, size_t length);
+
+/* Appends as much of the text as fits. If that splits a character, swvi_name_give removes it. */
 static inline void swvi_name_append(struct swvi_name *name, const char *text)
 {
     size_t used = strlen(name->text), length = strnlen(text, sizeof name->text - 1 - used);

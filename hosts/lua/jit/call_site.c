@@ -94,16 +94,16 @@ bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *ca
         return false;
     unsigned d = operand_d(load->instruction);
     load->from_table = load->instruction.opcode >= OP_GET_GLOBAL;
+    name[0] = '\0';
     switch (load->instruction.opcode) {
     case OP_MOVE:
         return local_name(reader, proto, load->position, d, name);
     case OP_GET_UPVALUE:
         return upvalue_name(reader, proto, d, name);
     case OP_GET_GLOBAL:
-        return swvi_lj_read_string(reader, constant(reader, proto, d), name, SWVI_NAME_SIZE) > 0;
+        return swvi_lj_append_string(reader, name, constant(reader, proto, d));
     case OP_GET_FIELD:
-        return swvi_lj_read_string(reader, constant(reader, proto, load->instruction.c), name,
-                                   SWVI_NAME_SIZE) > 0;
+        return swvi_lj_append_string(reader, name, constant(reader, proto, load->instruction.c));
     default:
         return false;
     }

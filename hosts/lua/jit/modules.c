@@ -86,7 +86,9 @@ static void offer(struct module_search *search, const struct swvi_name *name, ui
 static enum swvi_rank spell(const struct lj_reader *reader, const struct lj_node *module,
                             const struct lj_node *field, struct swvi_name *name)
 {
-    if (!swvi_lj_read_key(reader, module, name->text, sizeof name->text))
+    struct lj_reader unsure = lj_unsure(reader);
+    name->text[0] = '\0';
+    if (!swvi_lj_append_string(&unsure, name->text, lj_object(module->key, LJ_STRING)))
         return SWVI_RANK_NONE;
     if (!field)
         return SWVI_RANK_LUA_MODULE;
@@ -95,9 +97,9 @@ static enum swvi_rank spell(const struct lj_reader *reader, const struct lj_node
         name->text[0] = '\0';
     else
         rank = swvi_name_as_prefix(name, SWVI_RANK_C_MODULE);
-    size_t used = strlen(name->text), room = sizeof name->text - used;
-    return room > 1 && swvi_lj_read_key(reader, field, name->text + used, room) ? rank
-                                                                                : SWVI_RANK_NONE;
+    return swvi_lj_append_string(&unsure, name->text, lj_object(field->key, LJ_STRING))
+               ? rank
+               : SWVI_RANK_NONE;
 }
 
 static NOINLINE void offer_member(struct module_search *search, const struct lj_node *module,

@@ -45,6 +45,16 @@ long swvi_lj_read_string(const struct lj_reader *reader, uintptr_t at, char *tex
     return string.length;
 }
 
+bool swvi_lj_append_string(const struct lj_reader *reader, char name[static SWVI_NAME_SIZE],
+                           uintptr_t at)
+{
+    struct lj_string string;
+    return at && lj_read(reader, &string, at, sizeof string) && string.type == LJ_STRING &&
+           swvi_name_append_read(name, reader->walk,
+                                 reader->unsure ? swv_walk_read_wild : swv_walk_read,
+                                 at + sizeof string, string.length);
+}
+
 int32_t swvi_lj_line(const struct lj_reader *reader, const struct lj_function *function,
                      uintptr_t pc)
 {

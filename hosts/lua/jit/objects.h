@@ -10,6 +10,7 @@
 
 #include "hosts/lua/identity.h"
 #include "hosts/lua/jit/build.h"
+#include "hosts/lua/name.h"
 
 enum lj_type {
     LJ_STRING = 4,
@@ -169,6 +170,10 @@ bool swvi_lj_read_proto(const struct lj_reader *reader, uintptr_t at, struct lj_
 
 /* Copies what fits, with a NUL. Returns the string's whole length, or -1. */
 long swvi_lj_read_string(const struct lj_reader *reader, uintptr_t at, char *text, size_t size);
+
+/* Appends the Lua string at `at`, as swvi_name_append_read does. */
+bool swvi_lj_append_string(const struct lj_reader *reader, char name[static SWVI_NAME_SIZE],
+                           uintptr_t at);
 
 /* A bytecode pc always points just past the instruction that is running. */
 static inline bool lj_has_pc(const struct lj_function *function, uintptr_t pc)

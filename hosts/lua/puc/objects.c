@@ -184,13 +184,10 @@ bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struc
 bool swvi_puc_append_string(const struct reader *reader, struct swvi_name *name, uintptr_t at)
 {
     struct string string;
-    if (!swvi_puc_string(reader, at, false, &string))
-        return false;
-    size_t used = strlen(name->text), room = sizeof name->text - 1 - used;
-    size_t length = string.length < room ? string.length : room;
-    bool read = length && peek(reader, name->text + used, string.text, length);
-    name->text[used + (read ? length : 0)] = '\0';
-    return read;
+    return swvi_puc_string(reader, at, false, &string) &&
+           swvi_name_append_read(name->text, reader->walk,
+                                 reader->unsure ? swv_walk_read_wild : swv_walk_read, string.text,
+                                 string.length);
 }
 
 /* From 5.4, lines are kept as deltas, with an absolute line for an instruction now and then. */

@@ -127,7 +127,7 @@ bool swvi_puc_function(const struct reader *reader, struct value value, bool wil
                        struct function *function);
 bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string);
 
-/* Appends as much of the Lua string at `at` as fits. Returns whether it appended anything. */
+/* Appends the Lua string at `at`, as swvi_name_append_read does. */
 bool swvi_puc_append_string(const struct reader *reader, struct swvi_name *name, uintptr_t at);
 
 /* The function that a call is running. `wild` is for a call that may be starting or returning. */

@@ -69,6 +69,7 @@ int main(void)
         CASE(cuts_a_long_label_between_characters),
         CASE(cuts_a_name_in_a_module_between_characters),
         CASE(cuts_a_name_at_a_call_between_characters),
+        CASE(names_that_are_cut_stay_apart),
         CASE(keeps_a_long_module_name_whole),
         CASE(ranks_the_tables_that_hold_a_function),
         CASE(takes_the_shortest_name_in_a_module),

@@ -56,37 +56,67 @@ function cases.cuts_a_long_label_between_characters()
   for_each_cut(1023, function(text, kept) expect(source_of("=" .. text), kept) end)
 end
 
+-- A name that is cut keeps 51 bytes, and has 12 more for this.
+local function expect_cut(found, kept)
+  expect(found:match("^(.*)%.%.%.#" .. ("%x"):rep(8) .. "$"), kept)
+end
+
 function cases.cuts_a_name_in_a_module_between_characters()
-  for_each_cut(63 - #"module.", function(text, kept)
+  for_each_cut(51 - #"module.", function(text, kept)
     loaded.module = { [text] = new_look() }
-    expect(name_of(loaded.module[text]), "module." .. kept)
+    expect_cut(name_of(loaded.module[text]), "module." .. kept)
   end)
-  for_each_cut(63, function(text, kept)
+  for_each_cut(51, function(text, kept)
     loaded[text] = new_look()
-    expect(name_of(loaded[text]), kept)
+    expect_cut(name_of(loaded[text]), kept)
   end)
 end
 
+local function name_in(code)
+  return (assert(load_text(code, "=call"))(new_look()))
+end
+
 function cases.cuts_a_name_at_a_call_between_characters()
-  local function name_in(code)
-    return (assert(load_text(code, "=call"))(new_look()))
-  end
   if jit then
     -- LuaJIT names a field without its table, and allows any character in a variable's name.
+    for_each_cut(51, function(text, kept)
+      expect_cut(name_in(("local t = {%s = ...} return (t.%s())"):format(text, text)), kept)
+    end)
     for_each_cut(63, function(text, kept)
-      expect(name_in(("local t = {%s = ...} return (t.%s())"):format(text, text)), kept)
       expect(name_in(("local %s = ... return (%s())"):format(text, text)), kept)
       expect(name_in(("local %s = ... return (function() return (%s()) end)()"):format(text, text)),
         kept)
     end)
   else
     -- From 5.4 a key of over 40 bytes is no part of the instruction, so the table's name is long.
-    local t = ("t"):rep(52)
-    for_each_cut(63 - #t - 1, function(text, kept)
-      local key = kept .. text:match("[\194-\244][\128-\191]*$"):rep(2)
-      expect(name_in(("local %s = {['%s'] = ...} return (%s['%s']())"):format(t, key, t, key)),
+    local t = ("t"):rep(40)
+    for_each_cut(51 - #t - 1, function(text, kept)
+      local key = kept .. text:match("[\194-\244][\128-\191]*$") .. ("x"):rep(20)
+      expect_cut(name_in(("local %s = {['%s'] = ...} return (%s['%s']())"):format(t, key, t, key)),
         t .. "." .. kept)
     end)
+  end
+end
+
+function cases.names_that_are_cut_stay_apart()
+  local long, seen = ("x"):rep(70), {}
+  local function expect_new(name)
+    assert(not seen[name], name)
+    seen[name] = true
+  end
+  for _, module in ipairs { "module", long .. "a", long .. "b" } do
+    loaded[module] = {}
+    for _, key in ipairs { "a", "b", long .. "a", long .. "b" } do
+      loaded[module][key] = new_look()
+      local name = name_of(loaded[module][key])
+      expect(name_of(loaded[module][key]), name)
+      expect_new(name)
+    end
+  end
+  local t = ("t"):rep(40)
+  for _, key in ipairs { "a", "b" } do
+    key = ("k"):rep(jit and 70 or 30) .. key
+    expect_new(name_in(("local %s = {%s = ...} return (%s.%s())"):format(t, key, t, key)))
   end
 end
 

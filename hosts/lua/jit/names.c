@@ -89,7 +89,8 @@ static enum swvi_chunk_kind set_source(const struct lj_reader *reader, const str
                                        bool *is_digested)
 {
     long length = swvi_lj_read_string(reader, proto->chunk_name, buffer, SWVI_CHUNK_BUFFER);
-    if (length < 0) {
+    /* Stripped bytecode that was loaded from a string, with no name, is named by its own bytes. */
+    if (length < 0 || (!proto->lines && buffer[0] == '\033')) {
         out->source = "?";
         return SWVI_CHUNK_LABEL;
     }

@@ -65,6 +65,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(quotes_the_first_line_of_a_text),
+        CASE(shows_no_bytecode_as_a_source),
         CASE(cuts_a_text_between_characters),
         CASE(cuts_a_long_label_between_characters),
         CASE(cuts_a_name_in_a_module_between_characters),

@@ -1,6 +1,6 @@
 # Finds what the stackweave library needs beyond the core, and lists in `missing` what is not there.
 set(missing "")
-set(modules libdw libelf liblzma zlib jansson libprotobuf-c)
+set(modules libdw libelf libdeflate liblzma zlib jansson libprotobuf-c)
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(SWV_DEPS QUIET ${modules})

@@ -12,6 +12,7 @@
 #include "symbols/debug_files.h"
 #include "symbols/digest.h"
 #include "symbols/merged.h"
+#include "symbols/sections.h"
 
 bool swvi_descriptors_to_spare(const swv_resolver *resolver)
 {
@@ -218,10 +219,11 @@ static bool has_dwarf(const struct image *image)
  * Returns NULL if the DWARF is corrupt. libdw runs past the end of a string section that lacks its
  * last NUL, so that is checked here.
  */
-static Dwarf *begin_dwarf(const struct image *image)
+static Dwarf *begin_dwarf(struct image *image)
 {
     static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str",
                                         ".zdebug_line_str"};
+    swvi_sections_prepare(image);
     Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     for (size_t i = 0; dwarf && i < ARRAY_LENGTH(names); i++) {
         GElf_Shdr header;
@@ -264,7 +266,7 @@ static bool join_shared_dwarf(struct file *file, Dwarf *dwarf, const char *path)
     return true;
 }
 
-static void read_dwarf(struct file *file, const struct image *image, const char *path)
+static void read_dwarf(struct file *file, struct image *image, const char *path)
 {
     Dwarf *dwarf = begin_dwarf(image);
     if (!dwarf)
@@ -307,7 +309,7 @@ static void read_contents(struct file *file)
     if (!has_dwarf(&file->binary))
         file->debug_path = swvi_debug_file_open(file->resolver, &file->binary, file->path,
                                                 file->build_id, &file->debug);
-    const struct image *source = file->debug.elf ? &file->debug : &file->binary;
+    struct image *source = file->debug.elf ? &file->debug : &file->binary;
     read_code_ranges(file, source->elf);
     if (file->debug.elf)
         read_symbols(file, &file->debug, file->debug_path);

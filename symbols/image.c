@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 int swvi_open_regular(const char *path, struct stat *status)
@@ -93,6 +94,8 @@ void swvi_image_close(struct image *image)
         swvi_image_detach(image);
     elf_end(image->elf);
     free(image->memory);
+    if (image->inflated)
+        munmap(image->inflated, image->inflated_size);
     *image = (struct image){.fd = -1};
 }
 
@@ -149,7 +152,7 @@ struct extent swvi_image_extent(const struct image *image)
     return extent;
 }
 
-static bool read_at(const struct image *image, uint64_t offset, void *bytes, size_t size)
+bool swvi_image_read_at(const struct image *image, uint64_t offset, void *bytes, size_t size)
 {
     if (!image->memory)
         return swvi_image_unchanged(image) &&
@@ -167,7 +170,7 @@ bool swvi_image_read(const struct image *image, uint64_t address, void *bytes, s
         uint64_t offset = address - segment.p_vaddr;
         if (segment.p_type == PT_LOAD && offset < segment.p_filesz &&
             size <= segment.p_filesz - offset)
-            return read_at(image, segment.p_offset + offset, bytes, size);
+            return swvi_image_read_at(image, segment.p_offset + offset, bytes, size);
     }
     return false;
 }

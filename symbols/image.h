@@ -20,6 +20,8 @@ struct image {
     int fd;       /* -1 if the image is in memory, or all that is needed has been read */
     char *memory; /* owned */
     size_t memory_size;
+    char *inflated; /* a mapping that holds the debug sections, if they were compressed */
+    size_t inflated_size;
     struct stat status;
     struct build_id build_id;
 };
@@ -55,7 +57,8 @@ struct extent {
 
 struct extent swvi_image_extent(const struct image *image);
 
-/* Copies bytes by their address. Returns false unless the file holds them all. */
+/* Copy bytes by their offset, or by their address. Both fail unless the file holds them all. */
+bool swvi_image_read_at(const struct image *image, uint64_t offset, void *bytes, size_t size);
 bool swvi_image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
 
 bool swvi_same_build_id(struct build_id a, struct build_id b);

@@ -12,6 +12,9 @@
 
 #include "runtime/signals/system.h"
 
+/* In the shortest round, this many are enough for a thread to give up its event at 1 kHz. */
+#define MANY_WAITS 40
+
 /* Whether /proc is mounted, and shows our own pid namespace. */
 static bool proc_shares_our_ids(void)
 {
@@ -114,8 +117,16 @@ static uint32_t count_waits(pid_t pid, pid_t tid)
     return waits;
 }
 
-void swvi_events_serve(struct swvi_events *events)
+/* Returns whether the count has risen by many. */
+static bool tell_waits(const struct swvi_events *events, struct swvi_event_slot *slot, pid_t tid)
 {
+    uint32_t waits = count_waits(events->pid, tid);
+    return waits - atomic_exchange(&slot->waits, waits) >= MANY_WAITS;
+}
+
+bool swvi_events_serve(struct swvi_events *events)
+{
+    bool has_many_waits = false;
     struct swvi_event_table *table = &events->ring->events;
     uint32_t count = table->slot_count;
     if (count > events->slot_count && count <= EVENT_SLOTS)
@@ -126,12 +137,25 @@ void swvi_events_serve(struct swvi_events *events)
         if (SLOT_STATE(word) != SLOT_SERVED)
             close_event(events, i);
         else if (event->page && swvi_perf_has_switched(event->page, &event->switches))
-            table->slots[i].waits = count_waits(events->pid, SLOT_TID(word));
+            has_many_waits |= tell_waits(events, &table->slots[i], SLOT_TID(word));
         if (SLOT_STATE(word) == SLOT_UNWANTED)
             make_idle(&table->slots[i]);
         else if (SLOT_STATE(word) == SLOT_WANTED)
             open_event(events, i, word);
     }
+    return has_many_waits;
+}
+
+/* A process that has ended counts as idle. */
+bool swvi_events_have_run(struct swvi_events *events)
+{
+    clockid_t clock;
+    int error = clock_getcpuclockid(events->pid, &clock);
+    if (error)
+        return error != ESRCH;
+    uint64_t before_ns = events->cpu_ns;
+    events->cpu_ns = swvi_clock_ns(clock);
+    return events->cpu_ns != before_ns || events->knock_count;
 }
 
 void swvi_events_free(struct swvi_events *events)

@@ -34,6 +34,9 @@ struct swvi_events {
     struct swvi_open_event *open; /* for each slot */
     size_t knock_count;
     struct perf_event_mmap_page *knocks[EVENT_STRANGERS]; /* see strangers.c */
+    uint64_t cpu_ns;    /* of the process, when it was last asked for */
+    bool has_strangers; /* the last search saw one, or some search had to approach one */
+    bool has_approached;
     uint32_t searches;
     struct swvi_sighting sightings[EVENT_STRANGERS];
 };
@@ -44,8 +47,11 @@ bool swvi_events_init(struct swvi_events *events, pid_t pid, struct swvi_ring *r
 /* Closes every event, and lets any thread go on that waits for that. */
 void swvi_events_free(struct swvi_events *events);
 
-/* Opens and closes what the slots ask for, and tells each how often its thread has waited. */
-void swvi_events_serve(struct swvi_events *events);
+/*
+ * Opens and closes what the slots ask for, and tells each how often its thread has waited. Returns
+ * whether one has waited so often that it should be told again soon.
+ */
+bool swvi_events_serve(struct swvi_events *events);
 
 /* Returns -ESRCH unless the thread is the process's, and the process still has this ring. */
 int swvi_events_check_thread(const struct swvi_events *events, pid_t tid);
@@ -53,6 +59,10 @@ int swvi_events_check_thread(const struct swvi_events *events, pid_t tid);
 /* Returns 0, -ESRCH if the thread or the image has ended, or why the event was refused. */
 int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns,
                      bool signal_once, struct perf_event_mmap_page **page);
+
+/* Whether any thread may have run since this was last asked. If not, a search would find nothing.
+ */
+bool swvi_events_have_run(struct swvi_events *events);
 
 /* strangers.c: looks once for threads that the sampler does not know, and makes them known. */
 void swvi_events_seek_strangers(struct swvi_events *events);

@@ -15,7 +15,7 @@
 #include "runtime/agent/filter.h"
 #include "runtime/sampler/reader.h"
 
-/* The longest that a ring's samples are left for a later round: two ordinary rounds. */
+/* The longest that a ring's samples are left for a later round: two hurried rounds. */
 #define MOST_PUT_OFF_NS (50 * NS_PER_MS)
 
 struct swvi_image {
@@ -23,6 +23,7 @@ struct swvi_image {
     struct swvi_images *all;
     pid_t pid;
     bool replaced; /* by exec */
+    bool can_call; /* the keeper listens for its bell */
     struct swvi_ring *ring;
     struct swvi_reader *reader;
     struct swvi_feed feed;
@@ -48,6 +49,7 @@ void swvi_images_note(struct swvi_images *images, const char *format, ...)
 static void on_module(const swv_module *module, void *user)
 {
     struct swvi_image *image = user;
+    image->all->modules_sampled++;
     swvi_image_vms_note_sampled(image->vms, module);
 }
 
@@ -120,7 +122,8 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
     }
     if (!images->keeper)
         images->keeper = swvi_keeper_start();
-    if (!swvi_keeper_add(images->keeper, pid, ring) && ring->events.period_ns)
+    image->can_call = swvi_keeper_add(images->keeper, pid, ring);
+    if (!image->can_call && ring->events.period_ns)
         ring->troubles |= SWV_TROUBLE_NO_PERF;
     return true;
 }
@@ -225,6 +228,25 @@ void swvi_images_drain(struct swvi_images *images)
         else
             place = &(*place)->next;
     }
+}
+
+uint64_t swvi_images_news(const struct swvi_images *images)
+{
+    return images->greeted + images->modules_sampled + images->vms.loads_read;
+}
+
+void swvi_images_await_calls(struct swvi_images *images, uint32_t reasons)
+{
+    for (struct swvi_image *image = images->live; image; image = image->next)
+        image->ring->awaited_calls = reasons;
+}
+
+bool swvi_images_need_polling(const struct swvi_images *images)
+{
+    for (const struct swvi_image *image = images->live; image; image = image->next)
+        if (!image->can_call)
+            return true;
+    return swvi_vms_need_polling(&images->vms);
 }
 
 swv_sampler_stats swvi_images_stats(const struct swvi_images *images)

@@ -17,7 +17,7 @@ struct swvi_images {
     struct swvi_vms vms;
     uint64_t put_off_ns; /* since when samples have been left in the rings, or 0 */
     struct swvi_notes notes;
-    uint64_t greeted;
+    uint64_t greeted, modules_sampled;
     swv_sampler_stats ended; /* the sums of the images that are gone */
     int error;               /* the first that kept a sample out of the recording */
 };
@@ -28,6 +28,15 @@ void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ri
 
 /* Drains every ring, and lets go of those whose process has ended. */
 void swvi_images_drain(struct swvi_images *images);
+
+/* A count that rises with each process and each module that the recorder learns of. */
+uint64_t swvi_images_news(const struct swvi_images *images);
+
+/* Lets each process make one call, for any of these RING_CALL_*. */
+void swvi_images_await_calls(struct swvi_images *images, uint32_t reasons);
+
+/* Whether some work would stall unless the rings are drained again soon. */
+bool swvi_images_need_polling(const struct swvi_images *images);
 
 /* The sums so far, but for cpu_ns. */
 swv_sampler_stats swvi_images_stats(const struct swvi_images *images);

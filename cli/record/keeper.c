@@ -1,17 +1,24 @@
 #include "cli/record/keeper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "cli/rare_calls.h"
 #include "cli/record/events.h"
 #include "runtime/signals/system.h"
 
-/* How often every image is served, whether or not it rings its bell. */
+/*
+ * No bell tells of a stranger, or of a thread that waits too often, so every image is also visited
+ * in rounds. They grow rarer from the last sign of either, up to one of two limits.
+ */
 #define ROUND_NS (20 * NS_PER_MS)
+#define LONGEST_ROUND_NS (250 * NS_PER_MS)
+#define IDLE_ROUND_NS NS_PER_SECOND /* while no thread runs, and none is a stranger */
 
 /* Listing thousands of threads is slow. It gets one part in this many of the keeper's time. */
 #define SEEKING_SHARE 50
@@ -29,7 +36,7 @@ struct awaited_bell {
 
 struct kept {
     struct kept *next;
-    uint32_t bell; /* its value when the image was last served */
+    uint32_t bell, calls; /* their values when the image was last served */
     struct swvi_events events;
 };
 
@@ -41,9 +48,25 @@ struct swvi_keeper {
     bool stopping;
     bool may_open, may_inspect, may_wait_for_many; /* as far as a seccomp filter goes */
     uint64_t next_round_ns, next_seeking_ns;
+    uint64_t alerted_ns; /* when a round last had cause to follow soon */
+    int calls;           /* see swvi_keeper_calls */
 };
 
-static void serve_all(struct swvi_keeper *keeper, bool even_silent)
+static void hasten_round(struct swvi_keeper *keeper, uint64_t latest_ns)
+{
+    if (keeper->next_round_ns > latest_ns)
+        keeper->next_round_ns = latest_ns;
+}
+
+static void pass_on_call(const struct swvi_keeper *keeper, struct kept *image)
+{
+    uint32_t calls = image->events.ring->calls;
+    if (calls != image->calls)
+        eventfd_write(keeper->calls, 1);
+    image->calls = calls;
+}
+
+static void serve_all(struct swvi_keeper *keeper, bool even_silent, uint64_t now_ns)
 {
     for (struct kept **place = &keeper->images, *image; (image = *place);) {
         uint32_t bell = image->events.ring->events.bell;
@@ -51,8 +74,14 @@ static void serve_all(struct swvi_keeper *keeper, bool even_silent)
         image->bell = bell;
         image->events.may_open &= keeper->may_open;
         image->events.may_inspect = keeper->may_inspect;
-        if (rang || even_silent)
-            swvi_events_serve(&image->events);
+        if ((rang || even_silent) && swvi_events_serve(&image->events)) {
+            keeper->alerted_ns = now_ns;
+            hasten_round(keeper, now_ns + ROUND_NS);
+        }
+        if (rang) {
+            pass_on_call(keeper, image);
+            hasten_round(keeper, now_ns + LONGEST_ROUND_NS);
+        }
         if (rang && image != keeper->images) {
             *place = image->next;
             image->next = keeper->images;
@@ -63,20 +92,39 @@ static void serve_all(struct swvi_keeper *keeper, bool even_silent)
     }
 }
 
+/* Returns the longest time that may pass until the next search. */
+static uint64_t seek_strangers(struct swvi_keeper *keeper, uint64_t now_ns)
+{
+    if (now_ns < keeper->next_seeking_ns)
+        return keeper->next_seeking_ns - now_ns;
+    uint64_t cpu_ns = swvi_clock_ns(CLOCK_THREAD_CPUTIME_ID), longest_ns = IDLE_ROUND_NS;
+    for (struct kept *image = keeper->images; image; image = image->next) {
+        struct swvi_events *events = &image->events;
+        bool has_run = swvi_events_have_run(events);
+        if (has_run)
+            swvi_events_seek_strangers(events);
+        if (has_run || events->has_strangers)
+            longest_ns = LONGEST_ROUND_NS;
+        if (has_run && events->has_strangers)
+            keeper->alerted_ns = now_ns;
+    }
+    keeper->next_seeking_ns =
+        now_ns + SEEKING_SHARE * (swvi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+    return longest_ns;
+}
+
 static void work(struct swvi_keeper *keeper)
 {
     uint64_t now_ns = swvi_clock_ns(CLOCK_MONOTONIC);
     bool round_is_due = now_ns >= keeper->next_round_ns;
-    serve_all(keeper, round_is_due);
-    if (round_is_due)
-        keeper->next_round_ns = now_ns + ROUND_NS;
-    if (!round_is_due || now_ns < keeper->next_seeking_ns)
+    serve_all(keeper, round_is_due, now_ns);
+    if (!round_is_due)
         return;
-    uint64_t cpu_ns = swvi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (struct kept *image = keeper->images; image; image = image->next)
-        swvi_events_seek_strangers(&image->events);
-    keeper->next_seeking_ns =
-        now_ns + SEEKING_SHARE * (swvi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+    uint64_t longest_ns = seek_strangers(keeper, now_ns);
+    uint64_t length_ns = (now_ns - keeper->alerted_ns) / 2;
+    if (length_ns > longest_ns)
+        length_ns = longest_ns;
+    keeper->next_round_ns = now_ns + (length_ns > ROUND_NS ? length_ns : ROUND_NS);
 }
 
 static struct awaited_bell awaited(const _Atomic uint32_t *bell, uint32_t value)
@@ -89,8 +137,11 @@ static void wait_for_bells(struct swvi_keeper *keeper)
 {
     struct awaited_bell bells[MAX_BELLS] = {awaited(&keeper->bell, keeper->bell)};
     long count = 1;
-    for (const struct kept *image = keeper->images; image && count < MAX_BELLS; image = image->next)
+    const struct kept *image = keeper->images;
+    for (; image && count < MAX_BELLS; image = image->next)
         bells[count++] = awaited(&image->events.ring->events.bell, image->bell);
+    if (image) /* whose bell will not be heard */
+        hasten_round(keeper, swvi_clock_ns(CLOCK_MONOTONIC) + ROUND_NS);
     struct timespec deadline = swvi_from_ns(keeper->next_round_ns);
     pthread_mutex_unlock(&keeper->mutex);
     long result = keeper->may_wait_for_many ? swvi_syscall(FUTEX_WAITV_CALL, (long)bells, count, 0,
@@ -101,11 +152,16 @@ static void wait_for_bells(struct swvi_keeper *keeper)
     pthread_mutex_lock(&keeper->mutex);
 }
 
+/* PERF_DESCRIPTOR is then always free, and no child of the recorder inherits an event. */
+static bool take_own_descriptors(unsigned kept)
+{
+    return close_range(kept + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0 && close_range(0, kept - 1, 0) == 0;
+}
+
 static void *run(void *argument)
 {
     struct swvi_keeper *keeper = argument;
-    /* PERF_DESCRIPTOR is then always free, and no child of the recorder inherits an event. */
-    keeper->may_open = keeper->may_open && close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
+    keeper->may_open = keeper->may_open && take_own_descriptors((unsigned)keeper->calls);
     pthread_mutex_lock(&keeper->mutex);
     while (!keeper->stopping) {
         work(keeper);
@@ -113,6 +169,17 @@ static void *run(void *argument)
     }
     pthread_mutex_unlock(&keeper->mutex);
     return NULL;
+}
+
+/* The standard descriptors are all open, so this one is above them. */
+static int open_calls(void)
+{
+    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (fd != PERF_DESCRIPTOR)
+        return fd;
+    int other = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    close(fd);
+    return other;
 }
 
 struct swvi_keeper *swvi_keeper_start(void)
@@ -125,11 +192,19 @@ struct swvi_keeper *swvi_keeper_start(void)
                                                swvi_survives_call(SYS_close_range),
                                    .may_inspect = swvi_survives_call(SYS_get_robust_list),
                                    .may_wait_for_many = swvi_survives_call(FUTEX_WAITV_CALL)};
+    keeper->calls = open_calls();
     /* The thread inherits the mask that leaves signals to the recorder's signalfd. */
-    if (pthread_create(&keeper->thread, NULL, run, keeper) == 0)
+    if (keeper->calls >= 0 && pthread_create(&keeper->thread, NULL, run, keeper) == 0)
         return keeper;
+    if (keeper->calls >= 0)
+        close(keeper->calls);
     free(keeper);
     return NULL;
+}
+
+int swvi_keeper_calls(const struct swvi_keeper *keeper)
+{
+    return keeper ? keeper->calls : -1;
 }
 
 static void unlock_and_wake(struct swvi_keeper *keeper)
@@ -147,6 +222,7 @@ void swvi_keeper_stop(struct swvi_keeper *keeper)
     keeper->stopping = true;
     unlock_and_wake(keeper);
     pthread_join(keeper->thread, NULL);
+    close(keeper->calls);
     free(keeper);
 }
 
@@ -160,6 +236,8 @@ bool swvi_keeper_add(struct swvi_keeper *keeper, pid_t pid, struct swvi_ring *ri
     pthread_mutex_lock(&keeper->mutex);
     image->next = keeper->images;
     keeper->images = image;
+    keeper->alerted_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+    hasten_round(keeper, keeper->alerted_ns + ROUND_NS);
     unlock_and_wake(keeper);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -15,11 +16,9 @@
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/program.h"
+#include "cli/record/pace.h"
 
-#define EARLY_DRAIN_MS 5 /* while a process is young, and likely to load a VM */
-#define DRAIN_MS 25
-#define YOUNG_NS (100 * NS_PER_MS)
-#define FLUSH_NS (250 * NS_PER_MS)
+#define READER_POLL_MS 25
 #define GRACE_NS (1000 * NS_PER_MS) /* for an interrupted command to end while it is recorded */
 #define MAX_UNSAMPLED 16            /* so that their notes leave room for the others */
 
@@ -171,15 +170,23 @@ static void on_signal(struct swvi_session *session, const struct signalfd_siginf
         session->interrupted_ns = now_ns();
 }
 
+/* The wait also ends for a call, and for a new process, which has no perf events until greeted. */
 static void wait_for_signals(struct swvi_session *session, int timeout_ms)
 {
-    /* A new process has no perf events until it has been greeted. */
-    struct pollfd ready[] = {{.fd = session->signals, .events = POLLIN},
-                             {.fd = session->listener.socket, .events = POLLIN}};
+    const struct swvi_listener *listener = &session->listener;
+    struct pollfd ready[3 + ARRAY_LENGTH(listener->waiting)] = {
+        {.fd = session->signals, .events = POLLIN},
+        {.fd = swvi_keeper_calls(session->images.keeper), .events = POLLIN},
+        {.fd = listener->socket, .events = POLLIN}};
+    nfds_t count = 3;
+    for (size_t i = 0; i < listener->waiting_count; i++)
+        ready[count++] = (struct pollfd){.fd = listener->waiting[i], .events = POLLIN};
+    poll(ready, count, swvi_relay_timeout(&session->relay, timeout_ms));
     struct signalfd_siginfo info;
-    if (poll(ready, ARRAY_LENGTH(ready), swvi_relay_timeout(&session->relay, timeout_ms)) > 0)
-        while (read(session->signals, &info, sizeof info) == sizeof info)
-            on_signal(session, &info);
+    while (ready[0].revents && read(session->signals, &info, sizeof info) == sizeof info)
+        on_signal(session, &info);
+    if (ready[1].revents)
+        eventfd_read(ready[1].fd, &(eventfd_t){0});
     swvi_relay_pass_on(&session->relay);
 }
 
@@ -237,27 +244,62 @@ static bool is_over(const struct swvi_session *session, uint64_t duration_ns)
            (!session->command || now - session->interrupted_ns > GRACE_NS);
 }
 
+/* What one round of draining leaves for the next. */
+struct rounds {
+    uint64_t news, news_ns;
+    uint64_t flushed_samples, flushed_ns;
+    unsigned flushes_since_command;
+};
+
+static void flush(struct swvi_session *session, struct rounds *rounds)
+{
+    bool waits_for_calibrator = swvi_vm_files_are_busy(&session->images.vms.files);
+    if (!session->command && !waits_for_calibrator && ++rounds->flushes_since_command == 2)
+        swvi_say("the command has ended; recording what it left running, until Ctrl-C");
+    show_progress(session);
+}
+
+static struct swvi_pause run_round(struct swvi_session *session, struct rounds *rounds)
+{
+    struct swvi_images *images = &session->images;
+    swvi_listener_poll(&session->listener, swvi_images_greet, images);
+    swvi_images_await_calls(images, RING_CALL_MODULE); /* for one that this drain just misses */
+    swvi_images_drain(images);
+    uint64_t now = now_ns(), news = swvi_images_news(images);
+    uint64_t samples = swvi_images_stats(images).samples;
+    bool is_ending =
+        session->interrupted_ns || (!session->command && rounds->flushes_since_command < 2);
+    struct swvi_round round = {.has_news = news != rounds->news,
+                               .has_samples = samples != rounds->flushed_samples,
+                               .must_hurry = is_ending || swvi_images_need_polling(images)};
+    rounds->news = news;
+    if (round.has_news)
+        rounds->news_ns = now;
+    if (now - rounds->flushed_ns >= FLUSH_NS) {
+        rounds->flushed_ns = now;
+        rounds->flushed_samples = samples;
+        flush(session, rounds);
+    }
+    round.since_news_ns = now - rounds->news_ns;
+    round.since_flush_ns = now - rounds->flushed_ns;
+    return swvi_pause_after(&round);
+}
+
+static int timeout_for(const struct swvi_session *session, uint64_t pause_ns, uint64_t duration_ns)
+{
+    uint64_t passed_ns = now_ns() - session->run.start_ns;
+    if (duration_ns && passed_ns + pause_ns > duration_ns)
+        pause_ns = duration_ns > passed_ns ? duration_ns - passed_ns : 0;
+    return (int)((pause_ns + NS_PER_MS - 1) / NS_PER_MS);
+}
+
 void swvi_session_record(struct swvi_session *session, uint64_t duration_ns)
 {
-    uint64_t greeted_ns = now_ns(), flushed_ns = greeted_ns;
-    unsigned flushes_since_command = 0;
-    for (;;) {
-        bool is_early = session->listener.waiting_count || now_ns() - greeted_ns < YOUNG_NS;
-        wait_for_signals(session, is_early ? EARLY_DRAIN_MS : DRAIN_MS);
-        if (is_over(session, duration_ns))
-            break;
-        uint64_t greeted = session->images.greeted;
-        swvi_listener_poll(&session->listener, swvi_images_greet, &session->images);
-        if (session->images.greeted != greeted)
-            greeted_ns = now_ns();
-        swvi_images_drain(&session->images);
-        if (now_ns() - flushed_ns < FLUSH_NS)
-            continue;
-        flushed_ns = now_ns();
-        bool waits_for_calibrator = swvi_vm_files_are_busy(&session->images.vms.files);
-        if (!session->command && !waits_for_calibrator && ++flushes_since_command == 2)
-            swvi_say("the command has ended; recording what it left running, until Ctrl-C");
-        show_progress(session);
+    struct rounds rounds = {.news_ns = now_ns(), .flushed_ns = now_ns()};
+    while (!is_over(session, duration_ns)) {
+        struct swvi_pause pause = run_round(session, &rounds);
+        swvi_images_await_calls(&session->images, pause.calls);
+        wait_for_signals(session, timeout_for(session, pause.length_ns, duration_ns));
     }
     finish(session);
 }
@@ -269,9 +311,9 @@ int swvi_session_await_reader(struct swvi_session *session, const char *pipe)
         int fd = open(pipe, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
         if (fd >= 0 || errno != ENXIO)
             return fd < 0 ? -errno : fd;
-        if (round == 1000 / DRAIN_MS)
+        if (round == 1000 / READER_POLL_MS)
             swvi_say("waiting for a reader of %s, until Ctrl-C", pipe);
-        wait_for_signals(session, DRAIN_MS);
+        wait_for_signals(session, READER_POLL_MS);
     }
     return -EINTR;
 }

@@ -60,6 +60,7 @@ static uint64_t ticks_as_stranger(struct swvi_events *events, pid_t tid, uint64_
 /* Without perf events, the stranger waits for a thread that is being sampled to adopt it. */
 static void approach(struct swvi_events *events, pid_t tid, size_t *listed)
 {
+    events->has_approached = true;
     if (events->knock_count == EVENT_STRANGERS || *listed == EVENT_STRANGERS)
         return;
     if (swvi_events_open(events, tid, KNOCK_AFTER_NS, true, &events->knocks[events->knock_count]))
@@ -106,6 +107,7 @@ void swvi_events_seek_strangers(struct swvi_events *events)
     /* A knock that is not answered is taken back, since the thread may yet block the signal. */
     while (events->knock_count)
         swvi_perf_close(events->knocks[--events->knock_count]);
+    events->has_strangers = events->has_approached;
     const struct swvi_ring *ring = events->ring;
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", events->pid);
@@ -119,8 +121,10 @@ void swvi_events_seek_strangers(struct swvi_events *events)
     size_t count = list_known(events, known), listed = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid && !bsearch(&tid, known, count, sizeof tid, compare_ids))
-            consider(events, tid, &listed);
+        if (!tid || bsearch(&tid, known, count, sizeof tid, compare_ids))
+            continue;
+        events->has_strangers = true;
+        consider(events, tid, &listed);
     }
     closedir(folder);
 }

@@ -169,6 +169,7 @@ void swvi_image_vms_read_loads(struct swvi_image_vms *image)
     for (; image->loads_read != count; image->loads_read++) {
         struct swvi_load load = loads->entries[image->loads_read % RING_LOADS];
         atomic_thread_fence(memory_order_acquire);
+        image->all->loads_read++;
         if (loads->count - image->loads_read < RING_LOADS)
             note_load(image, &load);
     }
@@ -327,6 +328,14 @@ void swvi_vms_poll(struct swvi_vms *vms)
             free_image(image);
         }
     }
+}
+
+bool swvi_vms_need_polling(const struct swvi_vms *vms)
+{
+    for (const struct swvi_image_vms *image = vms->images; image; image = image->next)
+        if (image->ring && image->outbox.calibration)
+            return true;
+    return swvi_vm_files_are_busy(&vms->files);
 }
 
 static bool lacks_vm(struct late *late, const swv_sample *sample)

@@ -15,6 +15,7 @@ struct swvi_vms {
     struct swvi_vm_files files;
     struct swvi_vm_lines lines;
     struct swvi_image_vms *images; /* that live, or of which there is more to say */
+    uint64_t loads_read;           /* of all images */
 };
 
 /* Says what became of the VMs that an image began with. NULL if there is no memory. */
@@ -24,6 +25,9 @@ struct swvi_image_vms *swvi_vms_greet(struct swvi_vms *vms, struct swvi_writer *
 
 /* Hands finished calibrations to their processes, and notes the answers. */
 void swvi_vms_poll(struct swvi_vms *vms);
+
+/* Whether a calibration is being made, or is only partly handed in. */
+bool swvi_vms_need_polling(const struct swvi_vms *vms);
 
 /* After all images have ended: waits for the calibrators, says the rest and frees all. */
 void swvi_vms_close(struct swvi_vms *vms);

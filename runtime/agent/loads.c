@@ -92,6 +92,7 @@ void swvi_loads_note(uintptr_t address)
     load.is_attached = swvi_inbox_adopt_again(&inbox, &binary) ||
                        (load.build_id_size && swvi_is_adopted(&binary.module));
     list(ring, &load);
+    swvi_ring_call(ring, RING_CALL_MODULE);
     shared->users--;
     *least_wanted(&load) = load;
 }

@@ -9,8 +9,8 @@
 /* After a capture, the host runs for at least this many times as long. */
 #define HOST_SHARE 2
 
-/* With no beat for this long, the recorder has been killed or stopped. */
-#define MAX_QUIET_TICKS 100
+/* With no beat while a thread runs for this long, the recorder has been killed or stopped. */
+#define MAX_QUIET_NS (600 * NS_PER_MS)
 
 #define TICKS_BETWEEN_SWEEPS 256
 
@@ -99,10 +99,10 @@ static bool recorder_is_away(const struct swvi_run_state *run, struct swvi_meter
     uint32_t beats = atomic_load_explicit(&run->desc.ring->beats, memory_order_relaxed);
     if (beats != meter->beats)
         meter->quiet_ticks = 0;
-    else if (meter->quiet_ticks < MAX_QUIET_TICKS)
-        meter->quiet_ticks++;
     meter->beats = beats;
-    return run->desc.has_recorder && meter->quiet_ticks == MAX_QUIET_TICKS;
+    bool is_silent = meter->quiet_ticks * run->tick_ns >= MAX_QUIET_NS;
+    meter->quiet_ticks += !is_silent;
+    return run->desc.has_recorder && is_silent;
 }
 
 static void on_signal(struct swvi_run_state *run, const struct event *event)

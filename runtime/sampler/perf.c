@@ -24,12 +24,6 @@
 /* A recorder that takes longer to close an event has been stopped or killed. */
 #define ANSWER_MS 500
 
-static void ring_bell(struct swvi_event_table *table)
-{
-    table->bell++;
-    SYSTEM(futex, &table->bell, FUTEX_WAKE, 1);
-}
-
 void swvi_perf_begin_run(const struct swvi_run_state *run)
 {
     if (!run->desc.has_recorder)
@@ -110,7 +104,7 @@ void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread)
         open_own_event(run, thread);
     } else if (thread->slot && change_slot(thread, SLOT_IDLE, SLOT_WANTED)) {
         perf->is_wanted = true;
-        ring_bell(thread->table);
+        swvi_ring_bell(thread->table);
     }
 }
 
@@ -121,7 +115,7 @@ void swvi_perf_stop(struct swvi_thread *thread)
         swvi_perf_close(perf->page);
     } else if (perf->is_wanted && thread->slot && !change_slot(thread, SLOT_WANTED, SLOT_IDLE)) {
         if (change_slot(thread, SLOT_SERVED, SLOT_UNWANTED))
-            ring_bell(thread->table);
+            swvi_ring_bell(thread->table);
         else
             perf->refused = change_slot(thread, SLOT_REFUSED, SLOT_IDLE);
     }

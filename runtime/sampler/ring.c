@@ -1,10 +1,36 @@
 /* The writers' side of the ring. */
 #include "runtime/sampler/ring.h"
 
+#include <linux/futex.h>
 #include <string.h>
+
+#include "runtime/signals/system.h"
 
 /* With this, an unread ring lasts 32 times as long as it would at the full rate. */
 #define CHUNKS_A_DOUBLING 8
+
+/* Samples grow fewer only at eight times this, so a recorder that is called has time to come. */
+#define FILLING_CHUNK (RING_CHUNKS / 16)
+
+void swvi_ring_bell(struct swvi_event_table *table)
+{
+    table->bell++;
+    SYSTEM(futex, &table->bell, FUTEX_WAKE, 1);
+}
+
+void swvi_ring_call(struct swvi_ring *ring, uint32_t reasons)
+{
+    if (!(ring->awaited_calls & reasons) || !atomic_exchange(&ring->awaited_calls, 0))
+        return;
+    ring->calls++;
+    swvi_ring_bell(&ring->events);
+}
+
+static uint32_t reasons_to_call(const struct swvi_record *record, size_t chunk)
+{
+    return RING_CALL_RECORD | (record->type == RECORD_MODULE ? RING_CALL_MODULE : 0) |
+           (chunk >= FILLING_CHUNK ? RING_CALL_FILLING : 0);
+}
 
 static void copy_pieces(unsigned char *to, uint32_t size, const struct swvi_piece *pieces,
                         size_t count)
@@ -35,6 +61,7 @@ bool swvi_ring_append(struct swvi_ring *ring, const struct swvi_piece *pieces, s
             continue;
         copy_pieces(ring->chunks[i] + used, (uint32_t)size, pieces, count);
         atomic_store_explicit(&ring->used[i], used + (uint32_t)size, memory_order_release);
+        swvi_ring_call(ring, reasons_to_call(pieces[0].bytes, i));
         return true;
     }
     return false;

@@ -14,7 +14,7 @@
 
 #include "weave/wire_frame.h"
 
-#define RING_MAGIC 0x34676e6972767773U /* "swvring4": change it with the layout */
+#define RING_MAGIC 0x35676e6972767773U /* "swvring5": change it with the layout */
 #define RING_CHUNKS 128
 #define RING_CHUNK_BYTES (64U * 1024)
 #define RING_CHUNK_HELD 0x80000000U
@@ -58,6 +58,13 @@ struct swvi_loads {
     struct swvi_load entries[RING_LOADS];
 };
 
+/* Why a process may wake its recorder. */
+enum {
+    RING_CALL_RECORD = 1 << 0,  /* anything has been appended */
+    RING_CALL_MODULE = 1 << 1,  /* a module has been loaded, or has had its first sample */
+    RING_CALL_FILLING = 1 << 2, /* a sixteenth of the ring is in use */
+};
+
 struct swvi_ring {
     uint64_t magic;
     _Atomic uint64_t lost;     /* periods that found no room */
@@ -67,6 +74,10 @@ struct swvi_ring {
     _Atomic uint16_t epoch; /* set by the reader: part of the id of every frame and set of labels */
     _Atomic uint32_t closed;    /* set by the reader: threads turn their clocks off */
     _Atomic uint32_t forbidden; /* set by the agent: the first swvi_work that a filter rules out */
+
+    /* Set by a recorder, and cleared by the one call that they allow: RING_CALL_*. */
+    _Atomic uint32_t awaited_calls;
+    _Atomic uint32_t calls; /* counted up before the bell of `events` is rung for one */
 
     /*
      * The bytes of each chunk that hold whole records, and RING_CHUNK_HELD. A writer's release
@@ -124,6 +135,12 @@ struct swvi_sample_record {
  * filled in on the way. Returns false if no chunk has room. Signal-safe.
  */
 bool swvi_ring_append(struct swvi_ring *ring, const struct swvi_piece *pieces, size_t count);
+
+/* Wakes the recorder, if it awaits a call for one of these reasons. Never waits. Signal-safe. */
+void swvi_ring_call(struct swvi_ring *ring, uint32_t reasons);
+
+/* Wakes the recorder's keeper of perf events. Signal-safe. */
+void swvi_ring_bell(struct swvi_event_table *table);
 
 /*
  * The periods that a sample must weigh to be worth its room: 1 until the ring is half full, and

@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum {
+    FIRST_BATCH = 16,
     MAX_NESTING = 256,
     MAX_RIVAL_UNITS = 3
 };
@@ -46,27 +47,50 @@ static bool add_ranges(struct debug_info *info, span_list *spans, Dwarf_Die *die
 void swvi_debug_info_open(struct debug_info *info, struct pool *pool, Dwarf *dwarf,
                           const span_list *code, const struct symtab *symtab)
 {
-    *info = (struct debug_info){
-        .pool = pool, .dwarf = dwarf, .code = code, .symtab = symtab, .tree.pool = pool};
-    Dwarf_CU *header = NULL;
+    *info = (struct debug_info){.pool = pool,
+                                .dwarf = dwarf,
+                                .code = code,
+                                .symtab = symtab,
+                                .tree.pool = pool,
+                                .has_more_units = true};
+}
+
+static void list_next_unit(struct debug_info *info)
+{
     Dwarf_Die die;
     uint8_t type;
-    int status;
-    while ((status = dwarf_get_units(dwarf, header, &header, NULL, &type, &die, NULL)) == 0) {
-        if (!die.addr || dwarf_tag(&die) == DW_TAG_invalid)
-            found_corrupt(info);
-        else if (type == DW_UT_compile || type == DW_UT_skeleton) {
-            struct unit *unit = swvi_pool_alloc(pool, sizeof *unit);
-            if (!unit)
-                break;
-            *unit = (struct unit){.next = info->units, .die = die};
-            info->units = unit;
-            add_ranges(info, &info->unit_spans, &die, unit);
-        }
-    }
-    if (status < 0)
+    int status = dwarf_get_units(info->dwarf, info->last_header, &info->last_header, NULL, &type,
+                                 &die, NULL);
+    info->has_more_units = status == 0;
+    info->units_listed += status == 0;
+    if (status < 0 || (status == 0 && (!die.addr || dwarf_tag(&die) == DW_TAG_invalid))) {
         found_corrupt(info);
+    } else if (status == 0 && (type == DW_UT_compile || type == DW_UT_skeleton)) {
+        struct unit *unit = swvi_pool_alloc(info->pool, sizeof *unit);
+        if (!unit)
+            return;
+        *unit = (struct unit){.next = info->units, .die = die};
+        info->units = unit;
+        add_ranges(info, &info->unit_spans, &die, unit);
+    }
+}
+
+/* The batches grow with the list, so that it is not sorted often. False if no unit was left. */
+static bool list_more_units(struct debug_info *info)
+{
+    if (!info->has_more_units)
+        return false;
+    for (size_t left = FIRST_BATCH + info->units_listed / 4; left && info->has_more_units; left--)
+        list_next_unit(info);
     swvi_spans_index(&info->unit_spans);
+    return true;
+}
+
+bool swvi_debug_info_has_code(struct debug_info *info)
+{
+    while (!info->unit_spans.count && list_more_units(info))
+        continue;
+    return info->unit_spans.count > 0;
 }
 
 void swvi_debug_info_close(struct debug_info *info)
@@ -332,10 +356,12 @@ static struct scope *innermost_scope(const struct unit *unit, uint64_t address)
 
 /*
  * A function that several units compiled is described in each of them. The linker kept the copy of
- * the first unit.
+ * the first unit, so the later ones need not be listed.
  */
 static struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
+    while (!swvi_spans_next(&info->unit_spans, address, NULL) && list_more_units(info))
+        continue;
     struct unit *first = NULL;
     FOR_SPANS_AT(span, &info->unit_spans, address)
     {
@@ -419,6 +445,8 @@ bool swvi_debug_info_has_rival(struct debug_info *info, struct scope *function)
 {
     /* Hundreds of units may each describe the one copy of a header's function. */
     int left = info->linker_can_merge ? MAX_RIVAL_UNITS : 0;
+    while (left && list_more_units(info))
+        continue;
     uint64_t entry = swvi_scope_entry(function);
     FOR_SPANS_AT(span, &info->unit_spans, entry)
     {

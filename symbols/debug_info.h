@@ -1,6 +1,7 @@
 /*
  * DWARF: functions, inlined calls, lines and tail-call sites. Units are found by their own ranges,
- * since clang writes no .debug_aranges, and each is indexed when an address first falls in it.
+ * since clang writes no .debug_aranges. They are listed only as far as the addresses need, and each
+ * is indexed when an address first falls in it.
  */
 #ifndef SWV_SYMBOLS_DEBUG_INFO_H
 #define SWV_SYMBOLS_DEBUG_INFO_H
@@ -53,6 +54,9 @@ struct debug_info {
     struct table names;  /* maps a unit and the origin of some copies to their name */
     span_list unit_spans;
     struct unit *units;
+    Dwarf_CU *last_header; /* of the units that have been listed */
+    size_t units_listed;
+    bool has_more_units;
     const char *problem; /* a warning about the first defect that was met, or NULL */
 };
 
@@ -60,6 +64,9 @@ struct debug_info {
 void swvi_debug_info_open(struct debug_info *info, struct pool *pool, Dwarf *dwarf,
                           const span_list *code, const struct symtab *symtab);
 void swvi_debug_info_close(struct debug_info *info);
+
+/* Whether any unit describes code. */
+bool swvi_debug_info_has_code(struct debug_info *info);
 
 /*
  * Appends the functions at an address, innermost first: always at least one. The last is the

@@ -446,9 +446,9 @@ int swvi_file_inspect(swv_resolver *resolver, const char *path, struct swvi_file
     struct file *file = error ? NULL : swvi_file_for_image(resolver, &image, path);
     if (file) {
         swvi_file_load(file);
-        *report =
-            (struct swvi_file_report){file->build_id.size > 0, file->has_symtab,
-                                      file->debug_info.unit_spans.count > 0, file->debug_path};
+        *report = (struct swvi_file_report){file->build_id.size > 0, file->has_symtab,
+                                            swvi_debug_info_has_code(&file->debug_info),
+                                            file->debug_path};
     }
     int shortage = swvi_resolver_leave(resolver);
     return error ? error : shortage;

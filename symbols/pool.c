@@ -7,7 +7,8 @@
 #include "symbols/large_stack.h"
 
 enum {
-    BLOCK_BYTES = 64 * 1024
+    BLOCK_BYTES = 64 * 1024,
+    RECENT_TEXTS = 2048
 };
 
 struct pool_block {
@@ -64,9 +65,17 @@ const char *swvi_intern_bytes(struct pool *pool, const char *text, size_t length
     return copy;
 }
 
+/* The text at an address is mostly the one that was there before, and comparing beats hashing. */
 const char *swvi_intern(struct pool *pool, const char *text)
 {
-    return text ? swvi_intern_bytes(pool, text, strlen(text)) : NULL;
+    if (!text)
+        return NULL;
+    if (!pool->recent && !(pool->recent = swvi_pool_alloc(pool, RECENT_TEXTS * sizeof(char *))))
+        return NULL;
+    const char **recent = &pool->recent[swvi_hash(0, (uintptr_t)text) % RECENT_TEXTS];
+    if (!*recent || strcmp(*recent, text) != 0)
+        *recent = swvi_intern_bytes(pool, text, strlen(text));
+    return *recent;
 }
 
 void swvi_pool_free(struct pool *pool)
@@ -122,6 +131,10 @@ static int compare_keys(const void *a, const void *b)
 
 void swvi_sort_by_key(void *items, size_t count, size_t item_size)
 {
-    if (count)
+    size_t sorted = 1;
+    for (const char *item = items; sorted < count && key_of(item) <= key_of(item + item_size);
+         item += item_size)
+        sorted++;
+    if (sorted < count)
         qsort(items, count, item_size, compare_keys);
 }

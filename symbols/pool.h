@@ -12,6 +12,7 @@ struct pool {
     char *next;
     size_t left;
     struct table strings;
+    const char **recent; /* strings, by the address of the text that each was last asked for with */
     struct large_stack *demangler_stack; /* made on first use */
     bool exhausted;                      /* an allocation failed, so results may lack something */
 };

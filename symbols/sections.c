@@ -1,7 +1,6 @@
 #include "symbols/sections.h"
 
 #include <libdeflate.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -63,18 +62,16 @@ static bool map_room(struct image *image, size_t size)
     return true;
 }
 
-static bool inflate_to(const struct image *image, const GElf_Shdr *header, void *to, size_t size)
+/* The compressed bytes are read to just after the place that they inflate into. */
+static bool inflate_to(const struct image *image, const GElf_Shdr *header, char *to, size_t size)
 {
-    size_t packed_size = header->sh_size - sizeof(Elf64_Chdr);
-    void *packed = malloc(packed_size);
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool is_done =
-        packed && inflater &&
-        swvi_image_read_at(image, header->sh_offset + sizeof(Elf64_Chdr), packed, packed_size) &&
-        libdeflate_zlib_decompress(inflater, packed, packed_size, to, size, NULL) ==
-            LIBDEFLATE_SUCCESS;
+    const size_t front = sizeof(Elf64_Chdr);
+    bool is_done = inflater &&
+                   swvi_image_read_at(image, header->sh_offset, to + size, header->sh_size) &&
+                   libdeflate_zlib_decompress(inflater, to + size + front, header->sh_size - front,
+                                              to, size, NULL) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);
-    free(packed);
     return is_done;
 }
 
@@ -102,21 +99,30 @@ static void hide_unused(const struct image *image)
     }
 }
 
+static size_t room_needed(const struct image *image)
+{
+    size_t used = 0, needed = 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        size_t size = inflated_size(image, section, &header);
+        if (size && needed < used + size + header.sh_size)
+            needed = used + size + header.sh_size;
+        used += round_up(size, SECTION_ALIGNMENT);
+    }
+    return needed;
+}
+
 void swvi_sections_prepare(struct image *image)
 {
     hide_unused(image);
-    if (image->inflated || !swvi_image_whole(image))
-        return;
-    GElf_Shdr header;
-    size_t total = 0, used = 0;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-        total += round_up(inflated_size(image, section, &header), SECTION_ALIGNMENT);
-    if (!total || !map_room(image, total))
+    size_t room = image->inflated || !swvi_image_whole(image) ? 0 : room_needed(image), used = 0;
+    if (!room || !map_room(image, room))
         return;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
         size_t size = inflated_size(image, section, &header);
         /* The file may have been written over since its sizes were added up. */
-        if (!size || size > total - used ||
+        if (!size || used + size + header.sh_size > room ||
             !inflate_to(image, &header, image->inflated + used, size))
             continue;
         replace_contents(section, header, image->inflated + used, size);

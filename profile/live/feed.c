@@ -43,7 +43,8 @@ int swvi_feed_sample(const swv_sample *sample, void *user)
                                    .labels = labels,
                                    .label_count = sample->label_count,
                                    .frames = feed->resolved.frames,
-                                   .frame_count = feed->resolved.count};
+                                   .frame_count = feed->resolved.count,
+                                   .frames_last = true};
     return swvi_writer_add(feed->writer, &resolved);
 }
 

@@ -1,1 +1,1 @@
-swv_sources(full decode.c encode.c instances.c writer.c)
+swv_sources(full decode.c encode.c instances.c known_frames.c writer.c)

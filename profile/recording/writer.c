@@ -2,6 +2,7 @@
 
 #include "profile/output.h"
 #include "profile/recording/instances.h"
+#include "profile/recording/known_frames.h"
 #include "profile/recording/recording.h"
 #include "profile/text.h"
 
@@ -22,8 +23,9 @@ enum {
 struct swvi_writer {
     swv_profile *defined; /* all that has a number; it holds no samples */
     struct instances instances;
+    struct known_frames known;
     struct encoder encoder;
-    uint64_t sample_count;
+    uint64_t sample_count, frames_read;
     bool finished;
 
     char *path; /* or NULL */
@@ -91,21 +93,26 @@ static uintptr_t own_pc(const swv_source_frame *frame, const swv_source_frame *c
     return frame->kind == SWV_KIND_NATIVE && is_code ? frame->pc : 0;
 }
 
-static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame *frame,
-                             uint32_t module, uintptr_t pc)
+static bool has_instance(const swv_source_frame *frame)
 {
+    return frame->flags & SWV_FRAME_NAME_HINT && frame->definition && frame->instance;
+}
+
+static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame *frame)
+{
+    writer->frames_read++;
     struct function function = {.first_line = frame->first_line > 0 ? frame->first_line : 0,
-                                .module = module,
+                                .module = intern_module(writer, frame->module),
                                 .flags = frame->flags & FUNCTION_FLAGS,
                                 .definition = frame->definition};
     function.name = intern_string(writer, frame->name);
     function.source = intern_string(writer, frame->source);
     function.vm_name = intern_string(writer, frame->vm_name);
-    if (frame->flags & SWV_FRAME_NAME_HINT && frame->definition && frame->instance)
+    if (has_instance(frame))
         function.instance = swvi_instances_group(&writer->instances, frame->definition,
                                                  frame->instance, function.name);
     bool has_span = frame->line > 0 && frame->line_end > frame->line;
-    struct frame item = {.pc = pc,
+    struct frame item = {.pc = frame->pc,
                          .function = intern(writer, FUNCTIONS, &function),
                          .line = frame->line > 0 ? frame->line : 0,
                          .flags = frame->flags & ~FUNCTION_FLAGS,
@@ -114,6 +121,18 @@ static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame 
                          .trust = frame->trust,
                          .tier = frame->tier};
     return intern(writer, FRAMES, &item);
+}
+
+/* An instance's group depends on the frames that came before it, so its number may change. */
+static uint32_t number_frame(struct swvi_writer *writer, const swv_source_frame *frame, bool lasts)
+{
+    struct known_frame *known =
+        lasts && !has_instance(frame) ? swvi_known_frame(&writer->known, frame) : NULL;
+    if (!known)
+        return intern_frame(writer, frame);
+    if (!known->number)
+        known->number = intern_frame(writer, frame);
+    return known->number;
 }
 
 static uint32_t intern_stack(struct swvi_writer *writer, const struct swvi_sample *sample)
@@ -127,16 +146,11 @@ static uint32_t intern_stack(struct swvi_writer *writer, const struct swvi_sampl
                        (frames[i].flags & SWV_FRAME_UNPLACED ? SWV_STACK_UNPLACED : 0);
 
     uint32_t number = intern(writer, STACKS, &stack);
-    const swv_module *known = NULL; /* neighbouring frames mostly share a module */
-    uint32_t known_number = 0;
     for (size_t i = count; i-- > 0;) {
-        if (frames[i].module && frames[i].module != known) {
-            known = frames[i].module;
-            known_number = intern_module(writer, known);
-        }
+        swv_source_frame frame = frames[i];
+        frame.pc = own_pc(&frames[i], i ? &frames[i - 1] : NULL);
         stack.parent = number;
-        stack.frame = intern_frame(writer, &frames[i], frames[i].module ? known_number : 0,
-                                   own_pc(&frames[i], i ? &frames[i - 1] : NULL));
+        stack.frame = number_frame(writer, &frame, sample->frames_last);
         stack.depth++;
         number = intern(writer, STACKS, &stack);
     }
@@ -414,6 +428,11 @@ int swvi_writer_open(const char *path, const struct swvi_run *run, struct swvi_w
     return swvi_fail_on(error, result, "write", path ? path : "the recording");
 }
 
+uint64_t swvi_writer_frames_read(const struct swvi_writer *writer)
+{
+    return writer->frames_read;
+}
+
 uint64_t swvi_writer_sample_count(const struct swvi_writer *writer)
 {
     return writer->sample_count;
@@ -427,6 +446,7 @@ void swvi_writer_free(struct swvi_writer *writer)
         close(writer->output.fd);
     swvi_output_free(&writer->output, writer->sample_count > 0);
     swvi_instances_free(&writer->instances);
+    free(writer->known.entries);
     swv_profile_destroy(writer->defined);
     free(writer->encoder.bytes);
     free(writer->path);

@@ -38,6 +38,8 @@ struct swvi_sample {
     size_t label_count;
     const swv_source_frame *frames; /* innermost first */
     size_t frame_count;
+    /* The frames' strings and modules stay as they are until the writer's last sample. */
+    bool frames_last;
 };
 
 struct swvi_writer;
@@ -90,6 +92,9 @@ int swvi_writer_finish_keeping(struct swvi_writer *writer, char *kept, swv_profi
 
 /* The samples so far, for swv_profile_save and summary.h. The caller frees *out. */
 int swvi_writer_snapshot(struct swvi_writer *writer, swv_profile **out, swv_profile_error *error);
+
+/* How many frames have had their strings looked up so far. */
+uint64_t swvi_writer_frames_read(const struct swvi_writer *writer);
 
 /* Samples added so far. */
 uint64_t swvi_writer_sample_count(const struct swvi_writer *writer);

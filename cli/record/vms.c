@@ -35,7 +35,7 @@ struct swvi_image_vms {
     int hindrance; /* the mailbox's, when the image ended */
     uint32_t loads_read;
     size_t searched_count;
-    uintptr_t searched[SWV_MAX_VMS + 1]; /* biases of the modules that the agent has dealt with */
+    uintptr_t searched[SWV_MAX_VMS + 2]; /* biases of the modules that the agent has dealt with */
     struct table known;                  /* the ids of the modules that need no new search */
     struct late *open, *closed;          /* under way, oldest first; and adopted */
     uint64_t last_adopted_ns;
@@ -60,6 +60,7 @@ struct swvi_image_vms *swvi_vms_greet(struct swvi_vms *vms, struct swvi_writer *
         .next = vms->images, .all = vms, .pid = pid, .directory = directory, .ring = ring};
     memcpy(image->name, hello->name, sizeof image->name);
     image->searched[image->searched_count++] = hello->vms.executable_bias;
+    image->searched[image->searched_count++] = hello->vms.agent_bias;
     for (size_t i = 0; i < hello->vms.count; i++)
         image->searched[image->searched_count++] = hello->vms.found[i].bias;
     vms->images = image;

@@ -67,7 +67,7 @@ static inline swv_module swvi_module_of_load(const struct swvi_load *load)
 /* The VMs that the program began with. */
 struct swvi_first_vms {
     uint32_t count;
-    uint64_t executable_bias;
+    uint64_t executable_bias, agent_bias; /* the recorder need not search these two */
     struct swvi_finding found[SWV_MAX_VMS];
 };
 

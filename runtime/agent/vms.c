@@ -27,6 +27,9 @@ void swvi_agent_attach_vms(struct swvi_first_vms *vms)
     vms->count = 0;
     swvi_attach_all(list_finding, vms);
     dl_iterate_phdr(note_executable, vms);
+    struct swvi_binary agent;
+    bool is_found = swvi_binary_at((uintptr_t)swvi_agent_attach_vms, &agent);
+    vms->agent_bias = is_found ? agent.module.bias : vms->executable_bias;
 }
 
 /* A runtime that we do not support at all is passed over, or every Perl script would print a line.

@@ -49,6 +49,7 @@ static void read_facts(lua_State *L, struct program *program)
     program->hot_line = fact(L, "hot_line");
     program->call_line = fact(L, "call_line");
     program->helpers_first = fact(L, "helpers_first");
+    program->callee_line = fact(L, "callee_line");
     program->run_line = fact(L, "run_line");
     program->loop_first = fact(L, "loop_first");
     program->loop_last = fact(L, "loop_last");
@@ -161,7 +162,7 @@ static void count_hot(const struct program *program, const swv_frame *leaf, stru
 {
     score->hot++;
     score->hot_within += is_within(program, leaf);
-    if (!holds(leaf, program->hot_line))
+    if (!holds(leaf, program->hot_line) && !holds(leaf, program->callee_line))
         return;
     score->hot_held++;
     score->hot_alone += !leaf->line_end;
@@ -184,14 +185,11 @@ void family_judge(const struct program *program, const ucontext_t *context, stru
 
     int stamp = sample.in_trace ? stamped_line((uintptr_t)context->uc_mcontext.gregs[REG_RIP]) : 0;
     bool is_hot = sample.in_callee || stamp == program->hot_line;
-    int line = is_hot ? program->hot_line : stamp;
+    int line = sample.in_callee ? program->callee_line : stamp;
     score->stamps += stamp != 0;
     if (is_hot)
         count_hot(program, sample.leaf, score);
-    /* No snapshot shows the metamethod, so its caller stands in for it and must be marked. */
-    bool in_metamethod = is_hot && strcmp(program->kind, "metamethod") == 0;
-    bool is_right = !line || (is_true(program, sample, line, is_hot) &&
-                              (!in_metamethod || sample.leaf->flags & SWV_FRAME_APPROXIMATE));
+    bool is_right = !line || is_true(program, sample, line, is_hot);
     if (!is_right && score->untrue++ == 0) {
         dprintf(STDERR_FILENO, "seed %d: line %d is running\n", program->seed, line);
         swv_stack_print(stack, STDERR_FILENO);

@@ -16,8 +16,9 @@ struct program {
     int seed, size;
     int kind_count; /* seeds that differ by this have the same kind of hot statement */
     char kind[32];
-    bool calls_lua; /* the loop calls a Lua function, which can be inlined */
+    bool calls_lua;          /* the loop calls a Lua function, which can be inlined */
     int hot_line, call_line; /* they are equal unless the hot statement is in a helper */
+    int callee_line;         /* where it calls C or allocates: its own line, or a metamethod's */
     int helpers_first, run_line, loop_first, loop_last;
     int owners[FAMILY_MAX_LINES];
 };

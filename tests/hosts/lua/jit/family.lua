@@ -109,7 +109,7 @@ add {"local function recursive(x, depth)", "if depth > 0 then", "x = recursive(x
      STAMP, "return x", "end"}
 add {"for i = 1, 4 do copies[i] = function(x)", STAMP, "return x", "end end"}
 add {"local function count(n, i)", "if i < n then return i + 1 end", "end"}
-add {"local object = setmetatable({}, {__add = function(_, i) return {i} end})"}
+local metamethod_line = add {"local object = setmetatable({}, {__add = function(_, i) return {i} end})"}
 if helper then
   add(helper[1])
   facts.hot_line = add {kind[2]}
@@ -124,6 +124,7 @@ add_cheap()
 add(wrap[1])
 facts.call_line = add {helper and helper[3] or kind[2]}
 facts.hot_line = facts.hot_line or facts.call_line
+facts.callee_line = kind[1] == "metamethod" and metamethod_line or facts.hot_line
 add(wrap[2])
 add_cheap()
 facts.loop_last = add(loop[2])

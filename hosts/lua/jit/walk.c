@@ -255,6 +255,17 @@ static bool find_top(const struct lj_reader *reader, const struct entry *entry,
     return swvi_lj_check_chain(reader, cursor);
 }
 
+/*
+ * For an entry that has no Lua frames. If the interpreter itself was interrupted there, its
+ * function has not begun or has returned. If it is calling C, that may be on the function's behalf,
+ * as when it converts a callback's arguments.
+ */
+static bool is_between_calls(const struct lj_reader *reader, const struct entry *entry)
+{
+    return !entry->compiled &&
+           swv_walk_frame(reader->walk, entry->index)->flags & SWV_FRAME_INTERRUPTED;
+}
+
 static int weave_entry(struct weaver *weaver, struct entry *entry)
 {
     const struct lj_reader *reader = &weaver->reader;
@@ -282,7 +293,7 @@ static int weave_entry(struct weaver *weaver, struct entry *entry)
         }
         cursor = weaver->innermost.thread ? &weaver->other : &weaver->innermost;
         *cursor = fresh;
-        if (innermost && cursor->cframe != entry->cframe)
+        if (innermost && cursor->cframe != entry->cframe && !is_between_calls(reader, entry))
             swv_walk_mark(reader->walk, SWV_STACK_VM_TRIMMED);
     }
     if (!swvi_lj_will_reach(reader, cursor, entry->cframe))

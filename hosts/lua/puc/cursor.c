@@ -121,7 +121,21 @@ static void align(const struct reader *reader, struct cursor *cursor,
         keep_c_calls(reader, cursor, counts->c_calls);
 }
 
-void swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int index,
+/* Whether a C call's function has a frame inward of `index`, though no known site has called it. */
+static bool has_stray_frame(const struct reader *reader, const struct cursor *cursor, int index)
+{
+    struct call top;
+    struct function function;
+    swvi_puc_call(reader, &cursor->thread, cursor->thread.top_call, &top);
+    if (top.kind != CALL_C || !swvi_puc_callee(reader, &cursor->thread, &top, true, &function))
+        return false;
+    while (index-- > 0)
+        if (swv_walk_frame(reader->walk, index)->function_start == function.body)
+            return true;
+    return false;
+}
+
+bool swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int index,
                        bool is_innermost)
 {
     cursor->known = 0;
@@ -131,14 +145,19 @@ void swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int i
     if (index != SWV_WALK_UNPLACED)
         counts = count_frames(reader, cursor, index);
     if (counts.reached || counts.first_run >= 0) {
+        /* The frames show that any skipped call has none: it has not begun, or is over. */
         align(reader, cursor, &counts);
-    } else if (is_innermost && cursor->call.kind == CALL_C && !counts.c_calls) {
-        /*
-         * There are no frames to count against. If the VM's own code was interrupted, it may be
-         * setting up or ending this C call, so the call's record may be garbage.
-         */
-        enum role role = swvi_puc_role(reader, 0);
-        if (role == ROLE_PLUMBING || role == ROLE_EXECUTE)
-            advance(reader, cursor);
+        return cursor->call.at == cursor->thread.top_call ||
+               (!reader->moving && !has_stray_frame(reader, cursor, index));
     }
+    /*
+     * There are no frames to count against. If the VM's own code was interrupted, it may be setting
+     * up or ending this C call, so the call's record may be garbage.
+     */
+    enum role role = swvi_puc_role(reader, 0);
+    if (!is_innermost || cursor->call.kind != CALL_C || counts.c_calls ||
+        (role != ROLE_PLUMBING && role != ROLE_EXECUTE))
+        return true;
+    advance(reader, cursor);
+    return false;
 }

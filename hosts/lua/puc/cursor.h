@@ -27,8 +27,9 @@ static inline bool cursor_done(const struct cursor *cursor)
  * Moves the cursor to the call that the thread's innermost physical frame, `index`, stands for. Any
  * calls further in are skipped. cursor->thread must be set. `index` is SWV_WALK_UNPLACED if the
  * thread has no frames to go by. `is_innermost` is false if it is waiting for another thread.
+ * Returns false if a skipped call may be running, rather than not yet begun or already over.
  */
-void swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int index,
+bool swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int index,
                        bool is_innermost);
 
 /* Whether `call`, whose parent the cursor has just reached, was the last of its run. */

@@ -240,11 +240,11 @@ static bool switch_thread(struct weaver *weaver, uintptr_t state, int index)
     if (!swvi_puc_thread(weaver->reader, state, false, &cursor->thread))
         return false;
     if (!left.thread) {
-        swvi_puc_seek_top(weaver->reader, cursor, index, !weaver->met_thread);
+        bool is_exact = swvi_puc_seek_top(weaver->reader, cursor, index, !weaver->met_thread);
         weaver->met_thread = true;
         if (cursor->call.kind == CALL_BROKEN)
             mark_lost(weaver);
-        else if (cursor->call.at != cursor->thread.top_call)
+        else if (!is_exact)
             mark_skipped(weaver);
     } else if (left.call) {
         swvi_puc_call(weaver->reader, &cursor->thread, left.call, &cursor->call);

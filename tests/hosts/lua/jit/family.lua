@@ -64,7 +64,7 @@ local cheap = {
 local around_hot = {
   {{}, {}}, {{}, {}},
   {{"if band(i, 3) ~= 0 then"}, {"end"}},
-  {{"if band(i, 1) == 0 then", STAMP, "else"}, {"end"}},
+  {{"if band(i, 2) == 0 then", STAMP, "else"}, {"end"}},
 }
 
 -- The hot statement is in the loop itself, or in a function that the loop calls.

@@ -21,6 +21,9 @@ struct stepped {
     lua_State *state;
     struct tally tally;
     int rounds;
+    /* Unmarked steps with no Lua frame: since the last that had a line, and between two that had.
+     */
+    long bare, holes;
 };
 
 static void run_load(void *user)
@@ -31,7 +34,17 @@ static void run_load(void *user)
 
 static void judge_step(ucontext_t *context, void *user)
 {
-    loads_judge(context, &((struct stepped *)user)->tally);
+    struct stepped *stepped = user;
+    struct tally before = stepped->tally, *after = &stepped->tally;
+    loads_judge(context, after);
+    long had_line = before.with_lua - before.no_line;
+    if (after->with_lua - after->no_line > had_line) {
+        stepped->holes += stepped->bare;
+        stepped->bare = 0;
+    } else if (had_line && after->with_lua == before.with_lua && after->rooted > before.rooted &&
+               after->lost == before.lost && after->trimmed == before.trimmed) {
+        stepped->bare++;
+    }
 }
 
 /* Every instruction has a possible stack. `allowed` in 1000 may lack Lua frames: a stack moves. */
@@ -39,7 +52,7 @@ static struct tally step_through(const char *load, int warm_runs, int rounds, in
 {
     if (SANITIZED)
         skip_because("the sanitizer's own code would be stepped through, and is not reentrant");
-    struct stepped stepped = {loads_open(1), {.load = load}, rounds};
+    struct stepped stepped = {loads_open(1), {.load = load}, .rounds = rounds};
     for (int i = 0; i < warm_runs; i++)
         run_load(&stepped);
     single_step(run_load, judge_step, &stepped);
@@ -49,6 +62,7 @@ static struct tally step_through(const char *load, int warm_runs, int rounds, in
     print_message("%ld steps: %ld cut, %ld lost, %ld trimmed, %ld with no line\n", tally.samples,
                   tally.samples - tally.rooted, tally.lost, tally.trimmed, tally.no_line);
     assert_int_equal(tally.impossible, 0);
+    assert_int_equal(stepped.holes, 0);
     assert_int_equal(tally.rooted + tally.switching, tally.samples);
     assert_in_range(tally.lost, 0, tally.samples * allowed / 1000);
     assert_true(tally.with_lua > tally.samples / 2);
@@ -61,6 +75,7 @@ static void steps_through_traces(void **state)
     struct tally tally = step_through("traces", 2000, 5, 0);
     assert_true(tally.compiled > tally.samples / 4);
     assert_true(tally.inlined > 0);
+    assert_int_equal(tally.trimmed, 0); /* entering and leaving the VM hide no call */
     assert_true(tally.activities[SWV_ACTIVITY_JIT] >= tally.compiled / 2);
 }
 

@@ -37,4 +37,12 @@ assert(unplaced > 0)
 each_in(spin, probe.step(jump), function(stack)
   assert(not stacks.has(stack.flags, stacks.TRIMMED), stack.text)
 end)
+-- A call that has not begun, or is over, is not missing.
+local function caller()
+  for i = 1, 3 do math.abs(i); pcall(spin) end
+end
+caller()
+for _, stack in ipairs(stacks.tally(probe.step(caller))) do
+  assert(not stacks.has(stack.flags, stacks.TRIMMED), stack.text)
+end
 print "ok"

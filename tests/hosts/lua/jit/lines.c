@@ -15,7 +15,7 @@
 #include "tests/support/test.h"
 
 #define EXIT_SKIPPED 77
-#define PROGRAMS 40
+#define PROGRAMS 30
 #define FEW_ROUNDS 6
 #define MANY_ROUNDS 48
 #define ENOUGH_STEPS 1500

@@ -93,7 +93,7 @@ static void places_every_instruction_of_a_family(void **state)
         "%ld steps: %ld marked, %ld at stamps; of %ld hot ones, %ld have that line alone\n",
         total.samples, total.marked, total.stamps, total.hot, total.hot_alone);
     assert_int_equal(total.untrue, 0);
-    assert_true(total.stamps > 10 * PROGRAMS && total.hot > total.samples / 2);
+    assert_true(total.stamps > 10 * PROGRAMS && total.hot > 1000 * PROGRAMS);
     assert_true(total.hot_alone > total.hot * 2 / 3);
     assert_true(plain_programs >= 3);
 }

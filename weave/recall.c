@@ -3,7 +3,7 @@
 #include "weave/text.h"
 
 /* Where loads do not recover, cells are copied and found whole before their addresses are used. */
-#define CELLS_AT_ONCE 16
+#define CELLS_AT_ONCE 8
 
 NOINLINE void swvi_recall_begin(swv_walk *walk, uint64_t scope)
 {

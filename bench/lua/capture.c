@@ -1,12 +1,15 @@
-/* A woven capture of about 40 native and 10 Lua frames, against a unw_step loop on that stack. */
+/* A woven capture of 36 native and 10 Lua frames, against unw_step and luaL_traceback. */
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <lauxlib.h>
 #include <lua.h>
 #include <lualib.h>
 
+#include <stackweave/faults.h>
 #include <stackweave/lua.h>
 
 #include "bench/timing.h"
@@ -30,7 +33,7 @@ static const char script[] =
 
 static char buffer[SWV_CAPTURE_BYTES(128)];
 static const swv_stack *stack;
-static const char *heap;
+static const char *reads, *heap;
 
 static void weave(void)
 {
@@ -54,6 +57,14 @@ static void step(void)
         unw_get_reg(&cursor, UNW_REG_IP, &pc);
 }
 
+static lua_State *running;
+
+static void trace_back(void)
+{
+    luaL_traceback(running, running, NULL, 0);
+    lua_pop(running, 1);
+}
+
 static uint64_t system_calls(void)
 {
     swv_counters counters = {.size = sizeof counters};
@@ -71,13 +82,15 @@ static inline __attribute__((always_inline)) double time_us(void (*method)(void)
 
 static int measure(lua_State *state)
 {
-    (void)state;
-    double woven[ROUNDS], native[ROUNDS], stepped[ROUNDS];
+    running = state;
+    double woven[ROUNDS], native[ROUNDS], stepped[ROUNDS], traced[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
         woven[round] = time_us(weave, 1000);
         native[round] = time_us(capture_native, 1000);
         stepped[round] = time_us(step, 100);
+        traced[round] = time_us(trace_back, 100);
     }
+    weave();
     uint64_t calls = system_calls();
     weave();
     calls = system_calls() - calls;
@@ -87,9 +100,43 @@ static int measure(lua_State *state)
         interpreted += frame->kind == SWV_KIND_INTERPRETED;
     }
     double ours = median(woven, ROUNDS), theirs = median(stepped, ROUNDS);
-    printf("| %s | %d + %d | %.2f | %d | %.2f | %.1f | %.3f |\n", heap, physical, interpreted, ours,
-           (int)calls, median(native, ROUNDS), theirs, ours / theirs);
+    printf("| %s | %s | %d + %d | %.2f | %d | %.2f | %.1f | %.1f | %.3f |\n", reads, heap, physical,
+           interpreted, ours, (int)calls, median(native, ROUNDS), median(traced, ROUNDS), theirs,
+           ours / theirs);
     return 0;
+}
+
+static void measure_heap(bool scatter)
+{
+    lua_State *state = luaL_newstate();
+    luaL_openlibs(state);
+    lua_register(state, "measure", measure);
+    heap = scatter ? "scattered" : "fresh";
+    int failed = luaL_loadbuffer(state, script, sizeof script - 1, "@main.lua");
+    lua_pushboolean(state, scatter);
+    if (failed || lua_pcall(state, 1, 0, 0)) {
+        fprintf(stderr, "the script failed: %s\n", lua_tostring(state, -1 - !!failed));
+        exit(1);
+    }
+    lua_close(state);
+}
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    if (!swv_fault_recover(number, info, context))
+        signal(number, SIG_DFL);
+}
+
+/*
+ * Captures cost the same after swv_fault_recovery_install. But its hooks would slow unw_step, which
+ * changes the signal mask at each frame, and so flatter the ratio.
+ */
+static int turn_recovery_on(void)
+{
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGBUS, &action, NULL);
+    return swv_fault_recovery_declare();
 }
 
 int main(void)
@@ -100,20 +147,17 @@ int main(void)
         return 1;
     }
     swv_thread_attach();
-    puts("| Heap | Native + Lua frames | Woven, µs | Its system calls | Native only, µs | "
-         "`unw_step`, µs | Woven / `unw_step` |\n|---|---|---|---|---|---|---|");
-    for (int scatter = 0; scatter < 2; scatter++) {
-        lua_State *state = luaL_newstate();
-        luaL_openlibs(state);
-        lua_register(state, "measure", measure);
-        heap = scatter ? "scattered" : "fresh";
-        int failed = luaL_loadbuffer(state, script, sizeof script - 1, "@main.lua");
-        lua_pushboolean(state, scatter);
-        if (failed || lua_pcall(state, 1, 0, 0)) {
-            fprintf(stderr, "the script failed: %s\n", lua_tostring(state, -1 - !!failed));
+    puts("| Fault recovery | Heap | Native + Lua frames | Woven, µs | Its system calls | Native "
+         "only, µs | "
+         "`luaL_traceback`, µs | `unw_step`, µs | Woven / `unw_step` "
+         "|\n|---|---|---|---|---|---|---|---|---|");
+    for (int row = 0; row < 4; row++) {
+        if (row == 2 && turn_recovery_on() < 0) {
+            fputs("fault recovery cannot be turned on\n", stderr);
             return 1;
         }
-        lua_close(state);
+        reads = row < 2 ? "off" : "on";
+        measure_heap(row % 2);
     }
     return 0;
 }

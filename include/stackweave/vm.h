@@ -202,8 +202,8 @@ SWV_API int swv_walk_set_name(swv_walk *walk, int index, const swv_vm_frame *fra
  * Either call may point the frame's texts to copies, with lengths of 0, that last until the
  * callback returns. Texts that you put together belong in local variables, which must last until
  * the frame is emitted. You may change the frame first, or only take parts from it. Calls do not
- * nest: each swv_walk_recall forgets the reads that were noted before it. A frame is not remembered
- * if a read failed, or they came to over 32 KiB.
+ * nest: each swv_walk_recall forgets the reads that were noted before it, and with a NULL frame
+ * does no more. A frame is not remembered if a read failed, or they came to over 32 KiB.
  *
  * Each registered VM has keys of its own, and so has each walk callback of swv_capture_options.
  * All threads share 1 MiB, in which new frames take the place of old ones. Nothing is recalled

@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "hosts/lua/evidence.h"
-#include "hosts/lua/evidence_cache.h"
 
 #define TAG_BOOLEAN 1 /* from 5.4, false */
 #define TAG_TRUE 17
@@ -132,8 +131,7 @@ static struct swvi_shape shape_of(const struct layout *layout, const struct prot
                                .is_vararg = proto->bytes[layout->proto.parameter_count + 1] & 3};
 }
 
-static NOINLINE bool gather(const struct reader *reader, const struct proto *proto,
-                            swv_evidence *evidence)
+static bool gather(const struct reader *reader, const struct proto *proto, swv_evidence *evidence)
 {
     const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
     const uint8_t *bytes = proto->bytes;
@@ -150,8 +148,8 @@ static NOINLINE bool gather(const struct reader *reader, const struct proto *pro
 }
 
 void swvi_puc_give_evidence(const struct reader *reader, const struct proto *proto,
-                            swv_vm_frame *frame)
+                            swv_evidence *evidence)
 {
-    if (swvi_evidence_is_missing(proto->at, frame))
-        swvi_evidence_keep(proto->at, frame, gather(reader, proto, &frame->evidence));
+    if (!gather(reader, proto, evidence))
+        *evidence = (swv_evidence){{0}};
 }

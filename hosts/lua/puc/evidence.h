@@ -4,11 +4,8 @@
 
 #include "hosts/lua/puc/objects.h"
 
-/*
- * Sets the evidence of a frame that needs some, once its source, first line and definition are set.
- * It stays 0 if a read fails.
- */
+/* The evidence must be 0, and stays so if a read fails. */
 void swvi_puc_give_evidence(const struct reader *reader, const struct proto *proto,
-                            swv_vm_frame *frame);
+                            swv_evidence *evidence);
 
 #endif

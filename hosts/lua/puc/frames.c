@@ -24,9 +24,14 @@ enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame
     return function ? function->role : ROLE_NONE;
 }
 
-static const struct site *find_site(const struct reader *reader, const swv_frame *frame)
+static bool may_be_site(const swv_frame *frame)
 {
-    if (!frame || !frame->sp || frame->flags & (SWV_FRAME_EXACT_PC | SWV_FRAME_SCANNED))
+    return frame->sp && !(frame->flags & (SWV_FRAME_EXACT_PC | SWV_FRAME_SCANNED));
+}
+
+const struct site *swvi_puc_find_site(const struct reader *reader, const swv_frame *frame)
+{
+    if (!frame || !may_be_site(frame))
         return NULL;
     const struct build *build = reader->build;
     for (const struct site *site = build->sites; site < build->sites + build->site_count; site++)
@@ -35,24 +40,55 @@ static const struct site *find_site(const struct reader *reader, const swv_frame
     return NULL;
 }
 
-const struct site *swvi_puc_site(const struct reader *reader, int index)
+static const struct granule *granule_of(const struct build *build, uintptr_t offset)
 {
-    if (index >= reader->classified)
-        return find_site(reader, swv_walk_frame(reader->walk, index));
-    unsigned number = reader->frames[index].site;
-    return number ? &reader->build->sites[number - 1] : NULL;
+    uintptr_t number = (offset - build->granules_start) >> build->granule_shift;
+    return number < GRANULES ? &build->granules[number] : NULL;
+}
+
+static enum role role_in(const struct build *build, const struct granule *granule, uintptr_t offset)
+{
+    for (size_t i = granule->function;
+         i < build->function_count && build->functions[i].start <= offset; i++)
+        if (offset - build->functions[i].start < build->functions[i].length)
+            return build->functions[i].role;
+    return ROLE_NONE;
+}
+
+/* 1 + the index of the site, or 0. */
+static uint8_t site_in(const struct build *build, const struct granule *granule, uintptr_t pc)
+{
+    size_t i = granule->site;
+    while (i < build->site_count && build->sites[i].pc < pc)
+        i++;
+    return i < build->site_count && build->sites[i].pc == pc ? (uint8_t)(i + 1) : 0;
+}
+
+static bool is_resizer(const struct swvi_resizers *resizers, uintptr_t offset)
+{
+    for (size_t i = 0; i < SWVI_MAX_RESIZERS; i++)
+        if (offset - resizers->functions[i].start < resizers->functions[i].length)
+            return true;
+    return false;
 }
 
 void swvi_puc_classify_frames(struct reader *reader)
 {
-    const swv_frame *frame;
-    for (int index = 0; index < CLASSIFIED_FRAMES && (frame = swv_walk_frame(reader->walk, index));
-         index++) {
-        enum role role = swvi_puc_find_role(reader, frame);
-        const struct site *site = role ? find_site(reader, frame) : NULL;
+    const struct build *build = reader->build;
+    int depth = swv_walk_depth(reader->walk);
+    reader->classified = depth < CLASSIFIED_FRAMES ? depth : CLASSIFIED_FRAMES;
+    reader->resizes = false;
+    for (int index = 0; index < depth; index++) {
+        const swv_frame *frame = swv_walk_frame(reader->walk, index);
+        uintptr_t pc = frame->pc - reader->bias, offset = pc - !(frame->flags & SWV_FRAME_EXACT_PC);
+        const struct granule *granule = granule_of(build, offset);
+        if (granule && granule->has_resizer && is_resizer(&build->resizers, offset))
+            reader->resizes = true;
+        if (index >= CLASSIFIED_FRAMES)
+            continue;
+        enum role role = granule ? role_in(build, granule, offset) : ROLE_NONE;
         reader->frames[index].role = (uint8_t)role;
-        reader->frames[index].site = site ? (uint8_t)(site - reader->build->sites + 1) : 0;
-        reader->classified = index + 1;
+        reader->frames[index].site = role && may_be_site(frame) ? site_in(build, granule, pc) : 0;
     }
 }
 

@@ -10,7 +10,7 @@
 /* The known function that holds an address of the VM's file, or NULL. */
 const struct known_function *swvi_puc_known(const struct build *build, uintptr_t offset);
 
-/* Notes the innermost frames' roles and sites in the reader, to make later questions cheap. */
+/* Sets the reader's `resizes`, and the innermost frames' roles and sites. It needs the granules. */
 void swvi_puc_classify_frames(struct reader *reader);
 
 enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame);
@@ -22,8 +22,16 @@ static inline enum role swvi_puc_role(const struct reader *reader, int index)
     return swvi_puc_find_role(reader, swv_walk_frame(reader->walk, index));
 }
 
+const struct site *swvi_puc_find_site(const struct reader *reader, const swv_frame *frame);
+
 /* The site that the frame will return to, or NULL. */
-const struct site *swvi_puc_site(const struct reader *reader, int index);
+static inline const struct site *swvi_puc_site(const struct reader *reader, int index)
+{
+    if (index >= reader->classified)
+        return swvi_puc_find_site(reader, swv_walk_frame(reader->walk, index));
+    unsigned number = reader->frames[index].site;
+    return number ? &reader->build->sites[number - 1] : NULL;
+}
 
 /* The value that the frame keeps in a place, or 0. */
 uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place);

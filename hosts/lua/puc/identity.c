@@ -1,6 +1,8 @@
 /* Strings go in by their text, since their addresses and hashes differ from state to state. */
 #include "hosts/lua/puc/identity.h"
 
+#include "hosts/lua/identity.h"
+
 #define TAG_BOOLEAN 1
 #define TAG_NUMBER 3
 #define LOCAL_SIZE 16
@@ -112,9 +114,13 @@ static void add_nested(struct pass *pass)
 {
     uint8_t proto[PROTO_BYTES];
     for (uintptr_t at;
-         swvi_identity_goes_on(&pass->digest) && (at = swvi_nested_take(pass->nested));)
-        if (swvi_digest_read(&pass->digest, proto, at, sizeof proto))
+         swvi_identity_goes_on(&pass->digest) && (at = swvi_nested_take(pass->nested));) {
+        pass->digest.work += sizeof proto;
+        if (swvi_puc_read_constant_proto(pass->reader, at, proto))
             add_prototype(pass, proto);
+        else
+            pass->digest.failed = true;
+    }
 }
 
 static bool is_placed(const struct reader *reader, const struct proto *proto,
@@ -125,22 +131,17 @@ static bool is_placed(const struct reader *reader, const struct proto *proto,
     return kind == SWVI_CHUNK_FILE && (!first || first != int_at(proto->bytes, fields->last_line));
 }
 
-NOINLINE void swvi_puc_identify(const struct reader *reader, const struct proto *proto,
-                                struct string chunk, enum swvi_chunk_kind kind, swv_vm_frame *frame)
+void swvi_puc_identify(const struct reader *reader, const struct proto *proto,
+                       uint64_t chunk_digest, enum swvi_chunk_kind kind, swv_vm_frame *frame)
 {
-    struct swvi_known_digest *known = swvi_known_prototype(reader->digests, proto->at);
-    if (known->object != proto->at) {
-        struct swvi_nested nested;
-        nested.taken = nested.added = 0;
-        struct pass pass = {
-            {.walk = reader->walk, .read = reader->unsure ? swv_walk_read_wild : swv_walk_read},
-            reader,
-            is_placed(reader, proto, kind) ? NULL : &nested};
-        swvi_identity_add_chunk(&pass.digest, reader->digests, frame, chunk.text, chunk.length);
-        add_prototype(&pass, proto->bytes);
-        if (pass.nested)
-            add_nested(&pass);
-        *known = (struct swvi_known_digest){proto->at, swvi_digest_result(&pass.digest)};
-    }
-    swvi_identity_give(frame, known->digest, proto->at, frame->first_line == 0);
+    struct swvi_nested nested;
+    nested.taken = nested.added = 0;
+    struct pass pass = {{.walk = reader->walk, .read = swv_walk_read, .failed = !chunk_digest},
+                        reader,
+                        is_placed(reader, proto, kind) ? NULL : &nested};
+    swvi_digest_number(&pass.digest, chunk_digest);
+    add_prototype(&pass, proto->bytes);
+    if (pass.nested)
+        add_nested(&pass);
+    swvi_identity_give(frame, swvi_digest_result(&pass.digest), proto->at, frame->first_line == 0);
 }

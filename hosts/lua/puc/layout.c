@@ -14,7 +14,7 @@
               .code = 24, .code_count = 80, .constants = 16, .constant_count = 76,                 \
               .last_line = 100, .children = 32, .child_count = 88,                                 \
               .lines = 40, .line_count = 84, .locals = 48, .local_count = 92,                      \
-              .upvalues = 56, .upvalue_count = 72, .upvalue_size = 8},                             \
+              .upvalues = 56, .upvalue_count = 72, .upvalue_size = 8, .changing = {104}},          \
     .node = {.size = 40, .key = 16, .key_tag = 24, .next = 32},                                    \
     .bytecode = {SIX_BIT_OPCODES, .get_upvalue = 4, .get_global = 5,                               \
                  .get_upvalue_field = NO_OPCODE, .get_field = 6, .self = 11, .jump = 22,           \
@@ -37,7 +37,7 @@
               .code = 56, .code_count = 24, .constants = 48, .constant_count = 20,                 \
               .last_line = 44, .children = 64, .child_count = 32,                                  \
               .lines = 72, .line_count = 28, .locals = 80, .local_count = 36,                      \
-              .upvalues = 88, .upvalue_count = 16, .upvalue_size = 16},                            \
+              .upvalues = 88, .upvalue_count = 16, .upvalue_size = 16, .changing = {96, 112}},     \
     .string = {.short_length = 11},                                                                \
     .node = {.size = 32, .key = 16, .key_tag = 24, .next = 28},                                    \
     .bytecode = {SIX_BIT_OPCODES, .get_upvalue = 5, .get_global = NO_OPCODE,                       \

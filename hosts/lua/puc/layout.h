@@ -12,6 +12,7 @@
 /* In every version a value is 8 bytes and then a tag, and an object is a pointer and then a tag. */
 #define SLOT_SIZE 16
 #define TAG_OFFSET 8
+#define MARK_OFFSET 9 /* the collector's byte, after an object's tag */
 #define TAG_MASK 0x3f
 #define STRING_HEADER 24
 
@@ -69,6 +70,7 @@ struct layout {
         uint8_t absolute_lines, absolute_count; /* from 5.4, in which `lines` are deltas */
         uint8_t locals, local_count, upvalues, upvalue_count, upvalue_size;
         uint8_t last_line, children, child_count;
+        uint8_t changing[2]; /* in order, words that change as the program runs; or 0 */
     } proto;
     struct {
         uint8_t short_length; /* 0 in 5.1, where short strings have no length field of their own */

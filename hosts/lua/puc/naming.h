@@ -10,7 +10,41 @@ struct naming {
     const struct thread *thread;
     const struct call *call, *parent;
     const struct function *function;
+    const struct lua_function *caller; /* the parent's, or NULL if it has none that can be read */
     int index; /* of the physical frame that runs the call, or SWV_WALK_UNPLACED */
 };
+
+/* What a memo is about. This is in the low three bits of its key's `detail`. */
+enum memo_kind {
+    MEMO_CHUNK = 1,
+    MEMO_FUNCTION,
+    MEMO_CALL_OF_LUA,
+    MEMO_CALL_OF_C,
+    MEMO_VARIABLE,
+    MEMO_IN_TABLES,
+    MEMO_NEARBY
+};
+
+static inline uint64_t memo_detail(enum memo_kind kind, uint64_t rest)
+{
+    return rest << 3 | kind;
+}
+
+/*
+ * Each way gives a frame that has nothing but a name, and perhaps not that. The name may lie in
+ * `text`.
+ */
+struct found_name {
+    swv_vm_frame frame;
+    struct swvi_name text;
+};
+
+/* Makes the frame point to the text, and remembers it. */
+static inline void remember_name(const struct reader *reader, struct found_name *found, int mark)
+{
+    found->frame = (swv_vm_frame){.size = sizeof found->frame, .line = mark};
+    swvi_name_give(&found->text, &found->frame);
+    swv_walk_remember(reader->walk, &found->frame);
+}
 
 #endif

@@ -7,12 +7,17 @@
 #define MAX_STACK_BYTES (UINT32_C(1) << 28)
 #define MAX_LINE_DELTAS 256
 
+static ALWAYS_INLINE bool read_as(const struct reader *reader, void *to, uintptr_t from,
+                                  size_t length, bool wild)
+{
+    return wild ? swv_walk_read_wild(reader->walk, to, from, length)
+                : peek(reader, to, from, length);
+}
+
 static ALWAYS_INLINE bool fetch(const struct reader *reader, void *to, uintptr_t from,
                                 size_t length, bool wild)
 {
-    return from % sizeof(uintptr_t) == 0 &&
-           (wild ? swv_walk_read_wild(reader->walk, to, from, length)
-                 : peek(reader, to, from, length));
+    return from % sizeof(uintptr_t) == 0 && read_as(reader, to, from, length, wild);
 }
 
 bool swvi_puc_thread(const struct reader *reader, uintptr_t at, bool wild, struct thread *thread)
@@ -140,12 +145,6 @@ bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
            swvi_puc_function(reader, value, wild || moving || reader->moving, function);
 }
 
-int swvi_puc_index(const struct proto *proto, uintptr_t pc)
-{
-    uintptr_t offset = pc - proto->code;
-    return offset % 4 || offset / 4 > proto->code_count ? -2 : (int)(offset / 4) - 1;
-}
-
 bool swvi_puc_proto(const struct reader *reader, const struct function *function,
                     const struct call *call, struct proto *proto)
 {
@@ -166,19 +165,49 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
     return true;
 }
 
+__attribute__((flatten)) bool swvi_puc_lua_function(const struct reader *reader,
+                                                    const struct thread *thread,
+                                                    const struct call *call, bool wild,
+                                                    struct lua_function *lua)
+{
+    return swvi_puc_callee(reader, thread, call, wild, &lua->function) &&
+           swvi_puc_proto(reader, &lua->function, call, &lua->proto);
+}
+
+bool swvi_puc_read_constant_proto(const struct reader *reader, uintptr_t at,
+                                  uint8_t bytes[static PROTO_BYTES])
+{
+    const uint8_t *changing = reader->layout->proto.changing;
+    size_t start = MARK_OFFSET + 1;
+    for (size_t i = 0; i < ARRAY_LENGTH(reader->layout->proto.changing) && changing[i]; i++) {
+        if (!peek(reader, bytes + start, at + start, changing[i] - start))
+            return false;
+        start = changing[i] + sizeof(uintptr_t);
+    }
+    return peek(reader, bytes + start, at + start, PROTO_BYTES - start);
+}
+
+NOINLINE void swvi_puc_note_proto(const struct reader *reader, uintptr_t at)
+{
+    uint8_t bytes[PROTO_BYTES];
+    swvi_puc_read_constant_proto(reader, at, bytes);
+}
+
 bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string)
 {
     const __typeof__(reader->layout->string) *fields = &reader->layout->string;
-    uint8_t bytes[STRING_HEADER];
-    if (!at || !fetch(reader, bytes, at, sizeof bytes, wild))
+    uint8_t tag, length;
+    if (!at || !fetch(reader, &tag, at + TAG_OFFSET, sizeof tag, wild) || !is_string_tag(tag))
         return false;
-    uint8_t tag = bytes[TAG_OFFSET];
-    bool is_short = tag == TAG_STRING && fields->short_length;
-    string->length = is_short ? bytes[fields->short_length] : word_at(bytes, 16);
     string->text = at + STRING_HEADER;
+    if (tag == TAG_STRING && fields->short_length) {
+        bool read = read_as(reader, &length, at + fields->short_length, sizeof length, wild);
+        string->length = read ? length : 0;
+        return read;
+    }
     if (tag == TAG_LONG_STRING && fields->long_is_indirect)
         string->text = peek_word(reader, string->text);
-    return is_string_tag(tag);
+    return fetch(reader, &string->length, at + 16, sizeof string->length, wild);
 }
 
 bool swvi_puc_append_string(const struct reader *reader, struct swvi_name *name, uintptr_t at)
@@ -217,6 +246,19 @@ static bool find_absolute_line(const struct reader *reader, const struct proto *
     return found->index >= -1 && index - found->index <= MAX_LINE_DELTAS;
 }
 
+/* The sum of up to 128 signed bytes, which are followed by zeros to the end of their word. */
+static uint32_t add_deltas(const uint8_t *deltas, size_t count)
+{
+    const uint64_t signs = 0x8080808080808080U, even = 0x00ff00ff00ff00ffU;
+    uint64_t sums = 0;
+    size_t at = 0;
+    for (; at < count; at += sizeof sums) {
+        uint64_t raised = word_at(deltas, at) ^ signs; /* each is 128 too high */
+        sums += (raised & even) + (raised >> 8 & even);
+    }
+    return (uint32_t)(sums * 0x0001000100010001U >> 48) - 128 * (uint32_t)at;
+}
+
 int swvi_puc_line(const struct reader *reader, const struct proto *proto, int index)
 {
     const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
@@ -231,31 +273,38 @@ int swvi_puc_line(const struct reader *reader, const struct proto *proto, int in
     if (!find_absolute_line(reader, proto, index, &absolute))
         return 0;
     uint32_t line = (uint32_t)absolute.line;
-    int8_t deltas[64];
+    uint8_t deltas[128];
     for (size_t at = (size_t)absolute.index + 1, end = (size_t)index + 1; at < end;) {
         size_t count = end - at < sizeof deltas ? end - at : sizeof deltas;
+        memset(deltas + ((count - 1) & ~(size_t)7), 0, 8);
         if (!peek(reader, deltas, lines + at, count))
             return 0;
-        for (size_t i = 0; i < count; i++)
-            line += (uint32_t)deltas[i];
+        line += add_deltas(deltas, count);
         at += count;
     }
     return (int)line;
 }
 
-bool swvi_puc_called_by(const struct reader *reader, const struct call *call,
-                        const struct call *parent, const struct proto *parent_proto)
+int swvi_puc_called_register(const struct reader *reader, const struct proto *proto, uintptr_t pc)
 {
     const struct bytecode *format = &reader->layout->bytecode;
     uint32_t instruction;
-    if (parent->saved_pc == parent_proto->code ||
-        !peek(reader, &instruction, parent->saved_pc - sizeof instruction, sizeof instruction))
-        return false;
+    if (pc == proto->code ||
+        !peek(reader, &instruction, pc - sizeof instruction, sizeof instruction))
+        return -1;
     uint32_t opcode = opcode_of(format, instruction);
-    if (opcode != format->call && opcode != format->tail_call)
+    return opcode == format->call || opcode == format->tail_call
+               ? (int)register_of(format, instruction)
+               : -1;
+}
+
+bool swvi_puc_called_from(const struct reader *reader, const struct call *call,
+                          const struct call *parent, int reg)
+{
+    if (reg < 0)
         return false;
     /* From 5.4 a vararg function moves above its arguments, and leaves a copy where it was. */
-    uintptr_t slot = parent->base + (uintptr_t)register_of(format, instruction) * SLOT_SIZE;
+    uintptr_t slot = parent->base + (uintptr_t)reg * SLOT_SIZE;
     struct value left, moved;
     return slot == call->slot ||
            (!reader->layout->call.has_base && slot < call->slot &&
@@ -275,9 +324,9 @@ bool swvi_puc_begins_run(const struct reader *reader, const struct thread *threa
      * 5.1 has no flag for this, so the parent's current instruction decides. A parent whose
      * function and pc disagree is being replaced by a tail call, which begins no run.
      */
-    struct function function;
-    struct proto proto;
-    return swvi_puc_callee(reader, thread, parent, false, &function) &&
-           swvi_puc_proto(reader, &function, parent, &proto) && parent->saved_pc != proto.code &&
-           !swvi_puc_called_by(reader, call, parent, &proto);
+    struct lua_function lua;
+    return swvi_puc_lua_function(reader, thread, parent, false, &lua) &&
+           parent->saved_pc != lua.proto.code &&
+           !swvi_puc_called_from(reader, call, parent,
+                                 swvi_puc_called_register(reader, &lua.proto, parent->saved_pc));
 }

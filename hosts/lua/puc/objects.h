@@ -11,12 +11,12 @@
 
 #include <string.h>
 
-#include "hosts/lua/identity.h"
+#include "base/util.h"
 #include "hosts/lua/name.h"
 #include "hosts/lua/puc/build.h"
 #include "hosts/lua/puc/layout.h"
 
-#define CLASSIFIED_FRAMES 56
+#define CLASSIFIED_FRAMES 64
 
 struct reader {
     swv_walk *walk;
@@ -24,10 +24,10 @@ struct reader {
     const struct build *build;
     uintptr_t bias; /* added to an address in the VM's file, gives its address in memory */
     bool unsure;    /* the layout is not proved yet, so any address may be garbage */
+    bool resizes;   /* a resizer has a frame */
     struct moving {
         struct swvi_window slots, calls;
     } * moving; /* NULL unless a thread's stack or call records may have been freed */
-    struct swvi_digests *digests; /* NULL unless the walk reports frames */
     /* The role of each of the innermost physical frames, and 1 + the index of its site, or 0. */
     int classified;
     struct {
@@ -77,6 +77,11 @@ struct proto {
     uint8_t bytes[PROTO_BYTES];
 };
 
+struct lua_function {
+    struct function function;
+    struct proto proto;
+};
+
 struct string {
     uintptr_t text;
     size_t length;
@@ -118,6 +123,12 @@ static inline uintptr_t peek_word(const struct reader *reader, uintptr_t from)
     return peek(reader, &word, from, sizeof word) ? word : 0;
 }
 
+static inline uint8_t peek_byte(const struct reader *reader, uintptr_t from)
+{
+    uint8_t byte;
+    return peek(reader, &byte, from, sizeof byte) ? byte : 0;
+}
+
 /* `wild` says that the address may be garbage. */
 bool swvi_puc_thread(const struct reader *reader, uintptr_t at, bool wild, struct thread *thread);
 void swvi_puc_call(const struct reader *reader, const struct thread *thread, uintptr_t at,
@@ -125,6 +136,8 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
 bool swvi_puc_value(const struct reader *reader, uintptr_t slot, struct value *value);
 bool swvi_puc_function(const struct reader *reader, struct value value, bool wild,
                        struct function *function);
+
+/* This reads nothing that changes while the string lives, so a memo may depend on it. */
 bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string);
 
 /* Appends the Lua string at `at`, as swvi_name_append_read does. */
@@ -141,8 +154,23 @@ bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
 bool swvi_puc_proto(const struct reader *reader, const struct function *function,
                     const struct call *call, struct proto *proto);
 
+/* Both of those. */
+bool swvi_puc_lua_function(const struct reader *reader, const struct thread *thread,
+                           const struct call *call, bool wild, struct lua_function *lua);
+
+/* Reads those of a prototype's bytes that never change, so that a memo may depend on them. */
+bool swvi_puc_read_constant_proto(const struct reader *reader, uintptr_t at,
+                                  uint8_t bytes[static PROTO_BYTES]);
+
+/* Makes the memo that is being written depend on a prototype that was read before it began. */
+void swvi_puc_note_proto(const struct reader *reader, uintptr_t at);
+
 /* The index of the instruction before a bytecode pointer, -1 at the start, -2 if outside. */
-int swvi_puc_index(const struct proto *proto, uintptr_t pc);
+static inline int swvi_puc_index(const struct proto *proto, uintptr_t pc)
+{
+    uintptr_t offset = pc - proto->code;
+    return offset % 4 || offset / 4 > proto->code_count ? -2 : (int)(offset / 4) - 1;
+}
 
 /* The line of an instruction, or 0 if the function was stripped of its lines. */
 int swvi_puc_line(const struct reader *reader, const struct proto *proto, int index);
@@ -161,8 +189,11 @@ static inline uint32_t register_of(const struct bytecode *format, uint32_t instr
     return instruction >> format->opcode_bits & 0xff;
 }
 
-/* Whether the parent's current instruction is what made this call. */
-bool swvi_puc_called_by(const struct reader *reader, const struct call *call,
-                        const struct call *parent, const struct proto *parent_proto);
+/* The register of the function that the instruction before `pc` calls, or -1 if it is no call. */
+int swvi_puc_called_register(const struct reader *reader, const struct proto *proto, uintptr_t pc);
+
+/* Whether the parent's register `reg`, which may be -1, held the function of this call. */
+bool swvi_puc_called_from(const struct reader *reader, const struct call *call,
+                          const struct call *parent, int reg);
 
 #endif

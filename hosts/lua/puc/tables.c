@@ -2,6 +2,7 @@
 #include "hosts/lua/puc/tables.h"
 
 #include "base/util.h"
+#include "hosts/lua/failures.h"
 #include "hosts/lua/ranking.h"
 
 /*
@@ -47,6 +48,18 @@ static struct entries open_table(const struct reader *reader, uintptr_t table)
     uintptr_t nodes = word_at(bytes, build->table_nodes);
     size_t size = (size_t)reader->layout->node.size << bytes[build->table_log_size];
     return (struct entries){.node = nodes, .end = nodes + size};
+}
+
+/* For a table that a search has just been through. A memo may depend on all that this reads. */
+static struct entries reopen_table(const struct reader *reader, uintptr_t table)
+{
+    const struct build *build = reader->build;
+    unsigned log_size = table ? peek_byte(reader, table + build->table_log_size) : UINT8_MAX;
+    if (log_size > MAX_LOG_SIZE || peek_byte(reader, table + TAG_OFFSET) != TAG_TABLE)
+        return (struct entries){0};
+    uintptr_t nodes = peek_word(reader, table + build->table_nodes);
+    return (struct entries){.node = nodes,
+                            .end = nodes + ((size_t)reader->layout->node.size << log_size)};
 }
 
 static bool next_entry(const struct reader *reader, struct entries *entries, int *budget)
@@ -222,54 +235,82 @@ static ALWAYS_INLINE void search_registry(struct table_search *search, const str
         search_members(search, &registry, roots, SWVI_RANK_METATABLE);
 }
 
-bool swvi_puc_name_in_tables(const struct naming *naming, struct swvi_name *name)
+/* Only a C function without upvalues is the same function in whichever closure. */
+static uintptr_t address_of(const struct function *function)
 {
-    struct table_search search = begin_search(naming, name);
-    search_registry(&search, naming);
-    return search.saw_body;
+    return function->is_c && !function->upvalue_count ? function->body : function->closure;
 }
 
-static struct swvi_trail search_from_registry(const void *naming, struct swvi_name *name)
+static bool is_still_wanted(const struct naming *naming, struct value value)
 {
-    struct table_search search = begin_search(naming, name);
-    search_registry(&search, naming);
-    return search.best.trail;
+    const struct reader *reader = naming->reader;
+    uintptr_t wanted = address_of(naming->function);
+    if (value.tag != TAG_LIGHT_FUNCTION && value.tag != TAG_CLOSURE && value.tag != TAG_C_CLOSURE)
+        return false;
+    if (value.tag == TAG_LIGHT_FUNCTION || wanted == naming->function->closure)
+        return value.bits == wanted;
+    return peek_word(reader, value.bits + reader->layout->closure.body) == wanted;
 }
 
-/* Follows the trail from its step `first`, which is in `table`. */
+/*
+ * Follows the trail from its step `first`, which is in `table`, and remembers the name that it
+ * leads to. The memo thus depends on the trail, and not on all that the search has read.
+ */
 static bool follow(const struct naming *naming, uintptr_t table, const struct swvi_trail *trail,
-                   size_t first, struct swvi_name *name)
+                   size_t first, struct found_name *found)
 {
+    const struct reader *reader = naming->reader;
     struct entries entries = {.value = {table, TAG_TABLE}};
     uintptr_t owner = 0;
-    for (size_t i = first; i < trail->length; i++) {
-        if (entries.value.tag != TAG_TABLE)
-            return false;
-        entries = open_table(naming->reader, entries.value.bits);
-        if (!jump(naming->reader, &entries, trail->steps[i]))
-            return false;
+    for (size_t i = first; i < trail->length && entries.value.tag == TAG_TABLE; i++) {
+        entries = reopen_table(reader, entries.value.bits);
+        if (!jump(reader, &entries, trail->steps[i]))
+            entries.value.tag = 0;
         if (i + 1 == trail->owner)
             owner = entries.key;
     }
     enum swvi_rank rank = trail->rank;
-    return (entries.value.tag == TAG_CLOSURE || entries.value.tag == TAG_C_CLOSURE) &&
-           entries.value.bits == naming->function->closure &&
-           spell(naming->reader, owner, entries.key, &rank, name);
+    found->text.text[0] = '\0';
+    if (!is_still_wanted(naming, entries.value) ||
+        !spell(reader, owner, entries.key, &rank, &found->text))
+        return swv_walk_recall(reader->walk, 0, 0, NULL);
+    remember_name(reader, found, 0);
+    return true;
 }
 
-static bool follow_from_registry(const void *subject, const struct swvi_trail *trail,
-                                 struct swvi_name *name)
+/*
+ * Binding libraries give all their functions the same C code, and tell them apart by upvalues. So a
+ * failure counts for all of a C closure's kin only if no table has a closure of that code.
+ */
+static NOINLINE struct swvi_trail search_from_registry(const struct naming *naming, uint64_t kin,
+                                                       struct swvi_name *scratch)
 {
-    const struct naming *naming = subject;
-    uintptr_t registry = registry_of(naming);
-    swvi_note_live(naming->reader->walk, registry);
-    return follow(naming, registry, trail, 0, name);
+    const struct reader *reader = naming->reader;
+    const struct function *function = naming->function;
+    uint64_t own = swvi_hash(kin, function->closure);
+    if (function->is_c && function->upvalue_count)
+        own =
+            swvi_hash(own, peek_word(reader, function->closure + reader->layout->closure.upvalues));
+    if (swvi_failure_stands(reader->walk, kin) || swvi_failure_stands(reader->walk, own))
+        return (struct swvi_trail){0};
+    struct table_search search = begin_search(naming, scratch);
+    search_registry(&search, naming);
+    bool failed = !search.best.trail.length;
+    swvi_failure_note(kin, failed && !search.saw_body);
+    swvi_failure_note(own, failed && search.saw_body);
+    return search.best.trail;
 }
 
-bool swvi_puc_find_in_tables(const struct naming *naming, uint64_t kin, struct swvi_name *name)
+bool swvi_puc_find_in_tables(const struct naming *naming, uint64_t kin, struct found_name *found)
 {
-    return swvi_name_find((struct swvi_finder){search_from_registry, follow_from_registry}, naming,
-                          kin, naming->function->closure, name);
+    swv_walk *walk = naming->reader->walk;
+    uintptr_t address = address_of(naming->function);
+    uint64_t detail = memo_detail(MEMO_IN_TABLES, naming->thread->global);
+    if (swvi_recall_quietly(walk, address, detail, &found->frame))
+        return true;
+    struct swvi_trail trail = search_from_registry(naming, kin, &found->text);
+    return trail.length && (swv_walk_recall(walk, address, detail, &found->frame) ||
+                            follow(naming, registry_of(naming), &trail, 0, found));
 }
 
 /* The value that lies `depth` slots under the function on its stack, which is live. */
@@ -307,9 +348,8 @@ static uintptr_t table_in(const struct reader *reader, struct value value, size_
     return value.tag == TAG_TABLE ? value.bits : 0;
 }
 
-static struct swvi_trail search_nearby(const void *subject, struct swvi_name *name)
+static NOINLINE struct swvi_trail search_nearby(const struct naming *naming, struct swvi_name *name)
 {
-    const struct naming *naming = subject;
     struct table_search search = begin_search(naming, name);
     for (size_t depth = 0; depth < SWVI_NEARBY_SLOTS && !search.best.trail.length; depth++) {
         struct value value = value_under(naming, depth);
@@ -323,18 +363,34 @@ static struct swvi_trail search_nearby(const void *subject, struct swvi_name *na
     return search.best.trail;
 }
 
-static bool follow_nearby(const void *subject, const struct swvi_trail *trail,
-                          struct swvi_name *name)
+static bool follow_nearby(const struct naming *naming, const struct swvi_trail *trail,
+                          struct found_name *found)
 {
-    const struct naming *naming = subject;
+    const struct reader *reader = naming->reader;
     struct value value = value_under(naming, trail->steps[0]);
-    return trail->steps[1] <= count_upvalues(naming->reader, value) &&
-           follow(naming, table_in(naming->reader, value, trail->steps[1]), trail, 2, name);
+    size_t number = trail->steps[1];
+    /* The memo must show that the closure, which may be another by then, has this upvalue. */
+    if (number && reader->layout->closure.is_c)
+        peek_byte(reader, value.bits + reader->layout->closure.is_c);
+    if (number && peek_byte(reader, value.bits + reader->layout->closure.upvalue_count) < number)
+        return swv_walk_recall(reader->walk, 0, 0, NULL);
+    return follow(naming, table_in(reader, value, number), trail, 2, found);
 }
 
-bool swvi_puc_find_nearby(const struct naming *naming, uint64_t kin, struct swvi_name *name)
+bool swvi_puc_find_nearby(const struct naming *naming, uint64_t kin, struct found_name *found)
 {
-    return !naming->reader->moving &&
-           swvi_name_find((struct swvi_finder){search_nearby, follow_nearby}, naming, kin,
-                          naming->function->closure, name);
+    swv_walk *walk = naming->reader->walk;
+    uintptr_t closure = naming->function->closure;
+    uint64_t detail = memo_detail(
+        MEMO_NEARBY, swvi_hash(swvi_hash(0, naming->thread->stack), naming->call->slot));
+    if (naming->reader->moving)
+        return false;
+    if (swvi_recall_quietly(walk, closure, detail, &found->frame))
+        return true;
+    if (swvi_failure_stands(walk, kin))
+        return false;
+    struct swvi_trail trail = search_nearby(naming, &found->text);
+    swvi_failure_note(kin, !trail.length);
+    return trail.length && (swv_walk_recall(walk, closure, detail, &found->frame) ||
+                            follow_nearby(naming, &trail, found));
 }

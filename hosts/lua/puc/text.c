@@ -1,7 +1,6 @@
 #include "hosts/lua/puc/text.h"
 
 #include "base/util.h"
-#include "hosts/lua/name_cache.h"
 
 #define LINE_SIZE 200
 #define LOCAL_SIZE 16
@@ -128,13 +127,13 @@ static bool has_parameters(const struct reader *reader, const struct proto *prot
 }
 
 /*
- * Finds where the function's first line begins. A host may give a chunk any name, so the text is
- * believed only if that line has the function's parameters, and its last line has an `end`.
+ * A host may give a chunk any name, so the text is believed only if the function's first line has
+ * its parameters, and its last line has an `end`.
  */
-static bool find_definition(const struct reader *reader, const struct proto *proto,
-                            struct string text, size_t *start, char line[static LINE_SIZE],
-                            struct swvi_name *scratch)
+bool swvi_puc_find_definition(const struct reader *reader, const struct proto *proto,
+                              struct string text, size_t *start, struct swvi_name *scratch)
 {
+    char line[LINE_SIZE];
     uint32_t first = int_at(proto->bytes, reader->layout->proto.first_line);
     uint32_t last = int_at(proto->bytes, reader->layout->proto.last_line);
     if (!skip_lines(reader, text, start, first - 1, line) || !read_line(reader, text, *start, line))
@@ -168,23 +167,11 @@ static const char *assigned_name(const char *line, char *keyword)
     return start + (*start == '.');
 }
 
-/* The cache holds the line's offset rather than the name, which a long text's digest may miss. */
-void swvi_puc_name_in_text(const struct reader *reader, const struct proto *proto,
-                           struct string text, uint64_t definition, struct swvi_name *name)
+void swvi_puc_name_in_text(const struct reader *reader, struct string text, size_t start,
+                           struct swvi_name *name)
 {
     char line[LINE_SIZE];
-    size_t start = 0;
-    uint64_t key = swvi_hash(swvi_hash(definition, proto->at), text.text);
-    if (!swvi_name_get(key, name)) {
-        bool is_found = find_definition(reader, proto, text, &start, line, name);
-        *name = (struct swvi_name){{is_found ? '+' : '-'}};
-        memcpy(name->text + 1, &start, sizeof start);
-        swvi_name_put(key, name);
-    }
-    memcpy(&start, name->text + 1, sizeof start);
-    bool is_read = name->text[0] == '+' && read_line(reader, text, start, line);
-    *name = (struct swvi_name){{0}};
-    char *keyword = is_read ? find_keyword(line) : NULL;
+    char *keyword = read_line(reader, text, start, line) ? find_keyword(line) : NULL;
     if (!keyword)
         return;
     char *path = skip_blanks(keyword + KEYWORD_LENGTH), *end = skip_path(path);

@@ -4,8 +4,12 @@
 
 #include "hosts/lua/puc/objects.h"
 
-/* Leaves the name empty if the line gives none, or the text does not fit the prototype. */
-void swvi_puc_name_in_text(const struct reader *reader, const struct proto *proto,
-                           struct string text, uint64_t definition, struct swvi_name *name);
+/* Finds where the function's first line begins. Fails if the text does not fit the prototype. */
+bool swvi_puc_find_definition(const struct reader *reader, const struct proto *proto,
+                              struct string text, size_t *start, struct swvi_name *scratch);
+
+/* Appends the name that the line at `start` gives, if any. */
+void swvi_puc_name_in_text(const struct reader *reader, struct string text, size_t start,
+                           struct swvi_name *name);
 
 #endif

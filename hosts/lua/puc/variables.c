@@ -9,8 +9,7 @@
 
 struct caller {
     const struct reader *reader;
-    struct function function;
-    struct proto proto;
+    const struct proto *proto;
 };
 
 struct local {
@@ -18,26 +17,18 @@ struct local {
     int32_t first, end; /* the instructions in its scope */
 };
 
-static bool open_caller(const struct naming *naming, const struct call *call, struct caller *caller)
-{
-    caller->reader = naming->reader;
-    return call->kind == CALL_LUA &&
-           swvi_puc_callee(naming->reader, naming->thread, call, false, &caller->function) &&
-           swvi_puc_proto(naming->reader, &caller->function, call, &caller->proto);
-}
-
 static bool read_instruction(const struct caller *caller, int index, uint32_t *instruction)
 {
     return index >= 0 &&
-           peek(caller->reader, instruction, caller->proto.code + (size_t)index * 4, 4);
+           peek(caller->reader, instruction, caller->proto->code + (size_t)index * 4, 4);
 }
 
 /* The name of the next local in scope at an instruction, or 0. Locals come in register order. */
 static uintptr_t next_local(const struct caller *caller, int index, uint32_t *position)
 {
     const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
-    uintptr_t locals = word_at(caller->proto.bytes, fields->locals);
-    uint32_t count = int_at(caller->proto.bytes, fields->local_count);
+    uintptr_t locals = word_at(caller->proto->bytes, fields->locals);
+    uint32_t count = int_at(caller->proto->bytes, fields->local_count);
     while (*position < count && *position < MAX_LOCALS) {
         struct local local;
         if (!peek(caller->reader, &local, locals + (*position)++ * sizeof local, sizeof local) ||
@@ -61,18 +52,18 @@ static uintptr_t local_name(const struct caller *caller, uint32_t reg, int index
 static uintptr_t upvalue_name(const struct caller *caller, size_t number)
 {
     const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
-    if (number >= int_at(caller->proto.bytes, fields->upvalue_count))
+    if (number >= int_at(caller->proto->bytes, fields->upvalue_count))
         return 0;
-    return peek_word(caller->reader, word_at(caller->proto.bytes, fields->upvalues) +
+    return peek_word(caller->reader, word_at(caller->proto->bytes, fields->upvalues) +
                                          number * fields->upvalue_size);
 }
 
 static uintptr_t constant_string(const struct caller *caller, size_t number)
 {
     const __typeof__(caller->reader->layout->proto) *fields = &caller->reader->layout->proto;
-    uintptr_t at = word_at(caller->proto.bytes, fields->constants) + number * SLOT_SIZE;
+    uintptr_t at = word_at(caller->proto->bytes, fields->constants) + number * SLOT_SIZE;
     uint8_t value[SLOT_SIZE];
-    if (number >= int_at(caller->proto.bytes, fields->constant_count) ||
+    if (number >= int_at(caller->proto->bytes, fields->constant_count) ||
         !peek(caller->reader, value, at, sizeof value))
         return 0;
     return is_string_tag(value[TAG_OFFSET] & TAG_MASK) ? word_at(value, 0) : 0;
@@ -203,23 +194,19 @@ static uintptr_t owner_name(const struct caller *caller, int index, uint32_t ins
     return load < 0 ? 0 : decode(caller, load, instruction).key;
 }
 
-bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name)
+bool swvi_puc_spell_call(const struct reader *reader, const struct proto *proto, uintptr_t pc,
+                         bool is_c, struct swvi_name *name)
 {
-    const struct reader *reader = naming->reader;
     const struct bytecode *format = &reader->layout->bytecode;
-    struct caller caller;
+    struct caller caller = {reader, proto};
     uint32_t instruction;
+    int index = swvi_puc_index(proto, pc);
     name->text[0] = '\0';
-    if (!open_caller(naming, naming->parent, &caller) ||
-        !swvi_puc_called_by(reader, naming->call, naming->parent, &caller.proto))
-        return false;
-    int index = swvi_puc_index(&caller.proto, naming->parent->saved_pc);
     if (!read_instruction(&caller, index, &instruction))
         return false;
     index = find_load(&caller, index, register_of(format, instruction), &instruction);
     /* A C function that a call has just made, as in `zlib.deflate(9)(text)`. */
-    bool made =
-        index >= 0 && naming->function->is_c && opcode_of(format, instruction) == format->call;
+    bool made = index >= 0 && is_c && opcode_of(format, instruction) == format->call;
     if (made)
         index = find_load(&caller, index, register_of(format, instruction), &instruction);
     if (index < 0)
@@ -236,9 +223,42 @@ bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name)
         name->text[0] = '\0';
     else if (made)
         swvi_name_append(name, "()");
-    return name->text[0] &&
-           (opcode != format->move ||
-            access.operand >= caller.proto.bytes[reader->layout->proto.parameter_count]);
+    return name->text[0] && (opcode != format->move ||
+                             access.operand >= proto->bytes[reader->layout->proto.parameter_count]);
+}
+
+/* The frame's line is 0 if there is no call, and else holds these. */
+#define CALL_REGISTER 0xff
+#define CALL_IS_MADE 0x100
+#define CALL_NAMES_FUNCTION 0x200
+
+static NOINLINE void describe_call(const struct naming *naming, struct found_name *found)
+{
+    const struct reader *reader = naming->reader;
+    const struct proto *proto = &naming->caller->proto;
+    uintptr_t pc = naming->parent->saved_pc;
+    swvi_puc_note_proto(reader, proto->at);
+    int reg = swvi_puc_called_register(reader, proto, pc), mark = reg < 0 ? 0 : reg | CALL_IS_MADE;
+    found->text.text[0] = '\0';
+    if (mark && swvi_puc_spell_call(reader, proto, pc, naming->function->is_c, &found->text))
+        mark |= CALL_NAMES_FUNCTION;
+    remember_name(reader, found, mark);
+}
+
+bool swvi_puc_name_at_call(const struct naming *naming, struct found_name *found)
+{
+    const struct reader *reader = naming->reader;
+    const struct call *parent = naming->parent;
+    enum memo_kind kind = naming->function->is_c ? MEMO_CALL_OF_C : MEMO_CALL_OF_LUA;
+    if (naming->caller && !swv_walk_recall(reader->walk, naming->caller->proto.at,
+                                           memo_detail(kind, parent->saved_pc), &found->frame))
+        describe_call(naming, found);
+    int mark = naming->caller ? found->frame.line : 0;
+    if (mark && swvi_puc_called_from(reader, naming->call, parent, mark & CALL_REGISTER))
+        return mark & CALL_NAMES_FUNCTION;
+    found->frame.name = NULL;
+    found->frame.name_length = 0;
+    return false;
 }
 
 static bool holds(const struct naming *naming, uintptr_t slot)
@@ -248,60 +268,89 @@ static bool holds(const struct naming *naming, uintptr_t slot)
            value.bits == naming->function->closure;
 }
 
-static uintptr_t find_variable(const struct naming *naming, const struct call *call,
-                               const struct caller *caller)
+static uintptr_t find_upvalue(const struct naming *naming, const struct lua_function *lua)
 {
     const struct reader *reader = naming->reader;
     const __typeof__(reader->layout->closure) *closure = &reader->layout->closure;
-    for (size_t i = 0; i < caller->function.upvalue_count; i++) {
-        uintptr_t upvalue = peek_word(reader, caller->function.closure + closure->upvalues + 8 * i);
+    for (size_t i = 0; i < lua->function.upvalue_count; i++) {
+        uintptr_t upvalue = peek_word(reader, lua->function.closure + closure->upvalues + 8 * i);
         if (upvalue && holds(naming, peek_word(reader, upvalue + closure->upvalue_value)))
-            return upvalue_name(caller, i);
+            return upvalue_name(&(struct caller){reader, &lua->proto}, i);
     }
-    int index = swvi_puc_index(&caller->proto, call->saved_pc);
-    size_t parameters = caller->proto.bytes[reader->layout->proto.parameter_count];
+    return 0;
+}
+
+static uintptr_t find_variable(const struct naming *naming, const struct call *call,
+                               const struct lua_function *lua)
+{
+    const struct caller caller = {naming->reader, &lua->proto};
+    uintptr_t name = find_upvalue(naming, lua);
+    if (name)
+        return name;
+    int index = swvi_puc_index(&lua->proto, call->saved_pc);
+    size_t parameters = lua->proto.bytes[naming->reader->layout->proto.parameter_count];
     uint32_t position = 0;
-    uintptr_t name;
-    for (size_t reg = 0; (name = next_local(caller, index, &position)); reg++)
+    for (size_t reg = 0; (name = next_local(&caller, index, &position)); reg++)
         if (reg >= parameters && holds(naming, call->base + reg * SLOT_SIZE))
             return name;
     return 0;
 }
 
-/* Moves *call outward as it goes. */
-static bool search_callers(const struct naming *naming, struct call *call, struct swvi_name *name)
+/* The compiler's own variables, as "(for state)", begin with a parenthesis. */
+static bool is_users(const struct reader *reader, uintptr_t name)
 {
-    for (int count = 0; count < MAX_CALLERS && call->kind <= CALL_C; count++) {
-        struct caller caller;
-        *name = (struct swvi_name){{0}};
-        /* The compiler's own variables, as "(for state)", begin with a parenthesis. */
-        if (open_caller(naming, call, &caller) &&
-            swvi_puc_append_string(naming->reader, name, find_variable(naming, call, &caller)) &&
-            name->text[0] != '(')
-            return true;
-        swvi_puc_call(naming->reader, naming->thread, call->parent, call);
-    }
-    *name = (struct swvi_name){{0}};
-    return false;
+    struct string string;
+    return name && swvi_puc_string(reader, name, false, &string) && string.length &&
+           peek_byte(reader, string.text) != '(';
 }
 
-bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *name)
+/* Moves *call outward as it goes. */
+static uintptr_t search_callers(const struct naming *naming, struct call *call)
+{
+    const struct reader *reader = naming->reader;
+    for (int count = 0; count < MAX_CALLERS && call->kind <= CALL_C; count++) {
+        struct lua_function lua;
+        if (call->kind == CALL_LUA &&
+            swvi_puc_lua_function(reader, naming->thread, call, false, &lua)) {
+            uintptr_t name = find_variable(naming, call, &lua);
+            if (is_users(reader, name))
+                return name;
+        }
+        swvi_puc_call(reader, naming->thread, call->parent, call);
+    }
+    return 0;
+}
+
+static NOINLINE uintptr_t find_in_callers(const struct naming *naming)
 {
     const struct reader *reader = naming->reader;
     struct call call = *naming->parent;
-    if (search_callers(naming, &call, name))
-        return true;
+    uintptr_t name = search_callers(naming, &call);
+    if (name)
+        return name;
     /* A coroutine's body is known to the thread that resumed it. */
     for (int index = naming->index; index >= 0 && index < swv_walk_depth(reader->walk); index++) {
         if (!swvi_puc_resumes(reader, index, swvi_puc_site(reader, index)))
             continue;
         struct thread resumer;
         if (!swvi_puc_thread(reader, swvi_puc_state_at(reader, index + 1), false, &resumer))
-            return false;
+            return 0;
         struct naming outer = *naming;
         outer.thread = &resumer;
         swvi_puc_call(reader, &resumer, resumer.top_call, &call);
-        return search_callers(&outer, &call, name);
+        return search_callers(&outer, &call);
     }
-    return false;
+    return 0;
+}
+
+bool swvi_puc_name_in_callers(const struct naming *naming, struct found_name *found)
+{
+    const struct reader *reader = naming->reader;
+    uintptr_t name = find_in_callers(naming);
+    if (name && !swv_walk_recall(reader->walk, name, MEMO_VARIABLE, &found->frame)) {
+        found->text.text[0] = '\0';
+        swvi_puc_append_string(reader, &found->text, name);
+        remember_name(reader, found, 0);
+    }
+    return name && found->frame.name;
 }

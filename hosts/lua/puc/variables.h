@@ -5,15 +5,20 @@
 #include "hosts/lua/puc/naming.h"
 
 /*
- * The name as the caller's code spells it. If there is none, leaves the name empty and returns
- * false. A parameter's name is set, but also returns false: it is only an alias.
+ * The name of what the call before `pc` calls, as the code spells it. If there is none, leaves the
+ * name empty and returns false. A parameter's name is set, but also returns false: it is only an
+ * alias.
  */
-bool swvi_puc_name_at_call(const struct naming *naming, struct swvi_name *name);
+bool swvi_puc_spell_call(const struct reader *reader, const struct proto *proto, uintptr_t pc,
+                         bool is_c, struct swvi_name *name);
+
+/* The same for the parent's current instruction, if that made the call. */
+bool swvi_puc_name_at_call(const struct naming *naming, struct found_name *found);
 
 /*
- * The name of a local variable or an upvalue that holds the function, in a nearby caller or in the
- * thread that resumed this one. If there is none, leaves the name empty and returns false.
+ * Finds a local variable or an upvalue that holds the function, in a nearby caller or in the thread
+ * that resumed this one.
  */
-bool swvi_puc_name_in_callers(const struct naming *naming, struct swvi_name *name);
+bool swvi_puc_name_in_callers(const struct naming *naming, struct found_name *found);
 
 #endif

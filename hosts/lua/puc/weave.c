@@ -21,6 +21,12 @@ struct weaver {
     struct parked {
         uintptr_t thread, call; /* call is 0 when all have been reported */
     } parked[MAX_PARKED];
+    /* A call's function is read first as the caller of the one before, so two take turns. */
+    struct opened {
+        uintptr_t call; /* 0 if it holds nothing */
+        struct lua_function lua;
+    } opened[2];
+    struct chunk chunk;
     int calls;
     bool met_thread;
     bool reported; /* some call has become a frame */
@@ -63,41 +69,70 @@ static int live_index(const struct reader *reader, const struct proto *proto, in
     return found;
 }
 
-static bool read_lua(const struct weaver *weaver, const struct call *call,
-                     struct function *function, struct proto *proto)
+/* NULL unless it is a Lua call whose function can be read. `turn` is the count of calls before it.
+ */
+static const struct lua_function *open_call(struct weaver *weaver, const struct call *call,
+                                            int turn)
 {
-    const struct reader *reader = weaver->reader;
     const struct thread *thread = &weaver->cursor.thread;
-    bool top = call->at == thread->top_call;
-    return swvi_puc_callee(reader, thread, call, top, function) &&
-           swvi_puc_proto(reader, function, call, proto) &&
-           (top || call->saved_pc != proto->code || reader->layout->version > 503);
+    struct opened *opened = &weaver->opened[turn & 1];
+    if (call->kind != CALL_LUA)
+        return NULL;
+    if (opened->call != call->at)
+        opened->call = swvi_puc_lua_function(weaver->reader, thread, call,
+                                             call->at == thread->top_call, &opened->lua)
+                           ? call->at
+                           : 0;
+    return opened->call ? &opened->lua : NULL;
+}
+
+/* Before 5.4, a parent that has not begun is one that a tail call is being copied over. */
+static bool is_whole(const struct weaver *weaver, const struct call *call,
+                     const struct lua_function *lua)
+{
+    return lua && (call->at == weaver->cursor.thread.top_call ||
+                   call->saved_pc != lua->proto.code || weaver->reader->layout->version > 503);
 }
 
 /*
  * Before 5.4, a tail call first gets a record of its own, and the interpreter then copies that over
  * its parent's. Says whether the call at the cursor is such a parent, and is already half gone.
  */
-static NOINLINE bool is_being_replaced(const struct weaver *weaver, int index)
+static bool is_being_replaced(const struct weaver *weaver, const struct lua_function *parent,
+                              int index)
 {
     const struct reader *reader = weaver->reader;
-    struct function function;
-    struct proto proto;
     return reader->layout->version <= 503 && !reader->moving &&
            weaver->cursor.call.kind == CALL_LUA &&
            swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED &&
-           !read_lua(weaver, &weaver->cursor.call, &function, &proto);
+           !is_whole(weaver, &weaver->cursor.call, parent);
 }
 
 /* `running` says that frame `index` is executing this very call, and has called no function. */
+static void set_line(const struct reader *reader, const struct call *call,
+                     const struct proto *proto, int index, bool running, swv_vm_frame *frame)
+{
+    int at = swvi_puc_index(proto, call->saved_pc);
+    bool in_doubt = false;
+    if (running && reader->build->execute_pc != PLACE_NONE) {
+        int live = live_index(reader, proto, index);
+        if (live >= -1)
+            at = live;
+        else
+            in_doubt = swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED;
+    }
+    frame->line = swvi_puc_line(reader, proto, at < 0 ? 0 : at);
+    if (frame->line && in_doubt)
+        frame->flags |= SWV_FRAME_APPROXIMATE;
+}
+
 static void report_lua(struct weaver *weaver, const struct call *call, int index, bool running)
 {
     const struct reader *reader = weaver->reader;
-    const struct thread *thread = &weaver->cursor.thread;
-    struct function function;
-    struct proto proto;
-    if (!read_lua(weaver, call, &function, &proto) ||
-        (running && is_being_replaced(weaver, index))) {
+    const struct call *parent = &weaver->cursor.call;
+    const struct lua_function *lua = open_call(weaver, call, weaver->calls);
+    const struct lua_function *caller = open_call(weaver, parent, weaver->calls + 1);
+    if (!is_whole(weaver, call, lua) || (running && is_being_replaced(weaver, caller, index))) {
         /* The innermost call may be returning, and a tail call may be replacing its parent. */
         if (weaver->calls < 2)
             mark_skipped(weaver);
@@ -105,23 +140,17 @@ static void report_lua(struct weaver *weaver, const struct call *call, int index
             mark_lost(weaver);
         return;
     }
-    swv_vm_frame frame = {.size = sizeof frame, .kind = SWV_KIND_INTERPRETED};
-    int at = swvi_puc_index(&proto, call->saved_pc);
-    if (running && reader->build->execute_pc != PLACE_NONE) {
-        int live = live_index(reader, &proto, index);
-        if (live >= -1)
-            at = live;
-        else if (swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED)
-            frame.flags |= SWV_FRAME_APPROXIMATE;
-    }
-    frame.line = swvi_puc_line(reader, &proto, at < 0 ? 0 : at);
-    if (!frame.line)
-        frame.flags &= ~(uint32_t)SWV_FRAME_APPROXIMATE; /* it has no line to be in doubt of */
+    swv_vm_frame frame;
+    struct found_name found;
+    frame.size = found.frame.size = sizeof frame;
+    swvi_puc_describe_function(reader, &lua->proto, &weaver->chunk, &found.text, &frame);
+    set_line(reader, call, &lua->proto, index, running, &frame);
     if (call->status & reader->layout->call.tail_bits)
         frame.flags |= SWV_FRAME_TAIL_CALLED;
-    struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
-    struct lua_texts texts;
-    swvi_puc_name_lua(&naming, &proto, &texts, &frame);
+    struct naming naming = {reader, &weaver->cursor.thread, call, parent, &lua->function, caller,
+                            index};
+    if (!frame.name)
+        swvi_puc_name_lua(&naming, &lua->proto, weaver->chunk.kind, &found, &frame);
     note_result(weaver, swv_walk_emit(reader->walk, index, &frame));
 }
 
@@ -138,17 +167,21 @@ static void report_c(struct weaver *weaver, const struct call *call, int index, 
             mark_lost(weaver);
         return;
     }
-    struct naming naming = {reader, thread, call, &weaver->cursor.call, &function, index};
+    const struct call *parent = &weaver->cursor.call;
+    const struct lua_function *caller = open_call(weaver, parent, weaver->calls + 1);
+    struct naming naming = {reader, thread, call, parent, &function, caller, index};
     const swv_frame *callee = called ? swv_walk_frame(reader->walk, index - 1) : NULL;
     bool has_frame = callee && callee->function_start == function.body;
-    struct swvi_name name;
-    swvi_puc_name_c(&naming, has_frame ? callee->module : NULL, &name);
-    if (!name.text[0] && !has_frame)
-        name = (struct swvi_name){"[C]"};
-    swv_vm_frame frame = {.size = sizeof frame, .function_start = has_frame ? 0 : function.body};
-    swvi_name_give(&name, &frame);
-    note_result(weaver, has_frame ? swv_walk_set_name(reader->walk, index - 1, &frame)
-                                  : swv_walk_emit(reader->walk, index, &frame));
+    struct found_name found;
+    found.frame.size = sizeof found.frame;
+    swvi_puc_name_c(&naming, &found);
+    swv_vm_frame *frame = &found.frame;
+    if (!frame->name)
+        *frame = (swv_vm_frame){.size = sizeof *frame, .name = has_frame ? NULL : "[C]"};
+    frame->line = 0;
+    frame->function_start = has_frame ? 0 : function.body;
+    note_result(weaver, has_frame ? swv_walk_set_name(reader->walk, index - 1, frame)
+                                  : swv_walk_emit(reader->walk, index, frame));
 }
 
 static bool has_call(const struct weaver *weaver)
@@ -297,14 +330,26 @@ static void report_unplaced(struct weaver *weaver, bool whole)
             report_rest(weaver, SWV_WALK_UNPLACED);
 }
 
+/* Cheaper than clearing all of it. */
+static void begin_weaver(struct weaver *weaver, const struct reader *reader)
+{
+    weaver->reader = reader;
+    weaver->cursor.thread.at = 0;
+    for (int i = 0; i < MAX_PARKED; i++)
+        weaver->parked[i] = (struct parked){0};
+    weaver->opened[0].call = weaver->opened[1].call = 0;
+    weaver->chunk.name = 1;
+    weaver->calls = 0;
+    weaver->met_thread = weaver->reported = weaver->stopped = false;
+}
+
 void swvi_puc_weave(struct reader *reader)
 {
-    struct weaver weaver = {.reader = reader};
-    struct swvi_digests digests = {0};
-    reader->digests = &digests;
+    struct weaver weaver;
+    begin_weaver(&weaver, reader);
     struct moving moving;
     moving.slots.at = moving.calls.at = 0;
-    if (swvi_resizers_running(&reader->build->resizers, reader->bias, reader->walk))
+    if (reader->resizes)
         reader->moving = &moving;
     int depth = swv_walk_depth(reader->walk);
     for (int index = 0; index < depth; index++) {
@@ -327,5 +372,4 @@ void swvi_puc_weave(struct reader *reader)
         reader->moving = &moving;
     report_unplaced(&weaver, swv_walk_end_reason(reader->walk) == SWV_END_ROOT && last && last->sp);
     reader->moving = NULL;
-    reader->digests = NULL;
 }

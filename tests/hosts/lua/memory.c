@@ -164,12 +164,13 @@ static int note_callback(swv_walk *walk, void *user)
 static void take_sample(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info;
-    static const swv_capture_options options = {
-        .size = sizeof options, .flags = SWV_CAPTURE_UNCACHED, .walk = note_callback};
+    static const swv_capture_options options[] = {
+        {.size = sizeof *options, .flags = SWV_CAPTURE_UNCACHED, .walk = note_callback},
+        {.size = sizeof *options, .walk = note_callback}};
     static const swv_stack *stack;
     caller_sp = (uintptr_t)__builtin_dwarf_cfa();
-    swv_capture(context, &options, buffer, samples % 3 ? sizeof buffer : SWV_CAPTURE_BYTES(4),
-                &stack);
+    swv_capture(context, &options[samples % 4 != 0], buffer,
+                samples % 3 ? sizeof buffer : SWV_CAPTURE_BYTES(4), &stack);
     samples++;
 }
 

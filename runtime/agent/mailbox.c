@@ -168,7 +168,8 @@ void swvi_inbox_poll(struct swvi_inbox *inbox, struct swvi_mailbox *mailbox)
 {
     /* Nearly always there is nothing, and then no thread writes to memory that the others read. */
     bool has_mail = atomic_load_explicit(&mailbox->sent, memory_order_relaxed) != mailbox->taken;
-    if ((!has_mail && !inbox->has_work) || atomic_exchange(&inbox->busy, true))
+    bool has_work = has_mail || inbox->has_parcel || inbox->must_release;
+    if (!has_work || atomic_exchange(&inbox->busy, true))
         return;
     if (inbox->resting)
         inbox->resting--;
@@ -177,7 +178,7 @@ void swvi_inbox_poll(struct swvi_inbox *inbox, struct swvi_mailbox *mailbox)
             break;
     if (atomic_exchange(&inbox->must_release, false) && !swvi_release_unloaded())
         inbox->must_release = true;
-    inbox->has_work = inbox->parcel || inbox->must_release;
+    inbox->has_parcel = inbox->parcel != NULL;
     inbox->busy = false;
 }
 
@@ -198,7 +199,7 @@ bool swvi_inbox_adopt_again(struct swvi_inbox *inbox, const struct swvi_binary *
         if (!is_of(kept, binary))
             continue;
         int result = swvi_adopt(kept, swvi_calibration_size(kept), binary->module.bias);
-        inbox->has_work = inbox->must_release = true;
+        inbox->must_release = true;
         if (result < 0 && result != -EEXIST)
             return false;
         is_attached = true;

@@ -35,7 +35,7 @@ bool swvi_outbox_hear(struct swvi_outbox *outbox, const struct swvi_mailbox *mai
 /* The agent's side. Zero it to begin. All of its calls are signal-safe. */
 struct swvi_inbox {
     atomic_bool busy;           /* a thread is collecting; the others go on with their samples */
-    atomic_bool has_work;       /* even if no mail is waiting */
+    atomic_bool has_parcel;     /* one that is unfinished, for threads that have not set `busy` */
     atomic_bool must_release;   /* swvi_release_unloaded may have more to do */
     uint32_t taken, answered;   /* our own counts, since the program may write over the mailbox's */
     uint32_t resting;           /* polls until the next try */

@@ -10,3 +10,7 @@ endforeach()
 
 add_subdirectory(ffi)
 add_subdirectory(lua)
+
+swv_test(hosts_list SOURCES list.c LIBRARIES -l:liblua5.4.a m)
+set_target_properties(test_hosts_list PROPERTIES ENABLE_EXPORTS ON)
+target_link_options(test_hosts_list PRIVATE LINKER:-u,luaL_openlibs)

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "base/object.h"
 #include "symbols/maps.h"
 #include "symbols/process.h"
 
@@ -37,6 +38,22 @@ static bool has_extent(const struct image *image, const swv_module *module)
     return module->end - (module->bias + swvi_image_extent(image).end) < LARGEST_PAGE;
 }
 
+/*
+ * A stack of our own process may be named long after another library has taken its module's place.
+ * With no build ID, a module's id is made of its program headers and the loader's path for it.
+ */
+static bool gives_same_id(const struct image *image, const struct module *module)
+{
+    swv_module library = module->public, program = module->public;
+    program.path = "";
+    size_t count;
+    const Elf64_Phdr *headers = elf64_getphdr(image->elf);
+    return headers && elf_getphdrnum(image->elf, &count) == 0 &&
+           (library.id == swvi_object_id(&library, headers, count) ||
+            library.id == swvi_object_id(&program, headers, count) ||
+            library.id == swvi_mapped_module_id(library.start, image->status.st_ino));
+}
+
 /* With no build ID, a file must be the one that is mapped, or else be older than the process. */
 static bool is_the_file(const struct search *search, const struct image *image)
 {
@@ -44,9 +61,12 @@ static bool is_the_file(const struct search *search, const struct image *image)
         return false;
     if (search->id.size)
         return true;
+    const struct swvi_process *process = search->module->process;
+    if (process == process->resolver->self && !gives_same_id(image, search->module))
+        return false;
     return has_extent(image, &search->module->public) &&
            (search->mapping.inode == image->status.st_ino ||
-            swvi_predates(&search->module->process->origin, &image->status));
+            swvi_predates(&process->origin, &image->status));
 }
 
 __attribute__((format(printf, 2, 3))) static void try_path(struct search *search,

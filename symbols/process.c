@@ -115,14 +115,15 @@ static bool add_mapped_module(struct swvi_process *process, uintptr_t start,
     if (error)
         return error == -ENOEXEC;
     struct extent extent = swvi_image_extent(&image);
-    bool added = image.status.st_ino == code->inode &&
-                 swvi_process_module(process, &(swv_module){.id = swvi_hash(start, code->inode),
-                                                            .start = start,
-                                                            .end = start - extent.base + extent.end,
-                                                            .bias = start - extent.base,
-                                                            .path = code->path,
-                                                            .build_id = image.build_id.bytes,
-                                                            .build_id_size = image.build_id.size});
+    bool added =
+        image.status.st_ino == code->inode &&
+        swvi_process_module(process, &(swv_module){.id = swvi_mapped_module_id(start, code->inode),
+                                                   .start = start,
+                                                   .end = start - extent.base + extent.end,
+                                                   .bias = start - extent.base,
+                                                   .path = code->path,
+                                                   .build_id = image.build_id.bytes,
+                                                   .build_id_size = image.build_id.size});
     swvi_image_close(&image);
     return added;
 }

@@ -44,6 +44,12 @@ struct swvi_process {
 struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_process_desc *desc);
 void swvi_process_free(struct swvi_process *process);
 
+/* The id of a module that is known only from /proc/PID/maps. */
+static inline uint64_t swvi_mapped_module_id(uintptr_t start, ino_t inode)
+{
+    return swvi_hash(start, inode);
+}
+
 /* Our record of the caller's module, which is added if it is new. NULL if memory ran out. */
 struct module *swvi_process_module(struct swvi_process *process, const swv_module *module);
 

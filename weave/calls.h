@@ -32,7 +32,10 @@
     X(void, walk_vouch, (swv_walk *walk), (walk), ) \
     X(bool, walk_recall, (swv_walk *walk, uintptr_t object, uint64_t detail, swv_vm_frame *frame), \
       (walk, object, detail, frame), false) \
-    X(void, walk_remember, (swv_walk *walk, swv_vm_frame *frame), (walk, frame), )
+    X(void, walk_remember, (swv_walk *walk, swv_vm_frame *frame), (walk, frame), ) \
+    X(int, stack_from_pcs, (void *const *pcs, int count, void *buffer, size_t size, \
+                            const swv_stack **stack), (pcs, count, buffer, size, stack), \
+      swvi_stack_from_pcs(pcs, count, buffer, size, stack))
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

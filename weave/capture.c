@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "native/unwinders.h"
+#include "weave/vouched.h"
 #include "weave/weave.h"
 
 #define CAPTURE_FLAGS \
@@ -37,8 +38,6 @@ static void begin_cursor(struct swvi_cursor *cursor, const swv_capture_options *
     swvi_cursor_begin(cursor, context, caller);
     cursor->wide = true;
     cursor->scans_left = options->max_scan;
-    cursor->memory.readable = options->readable;
-    cursor->memory.user = options->user;
     if (options->unwinder == SWV_UNWINDER_LIBUNWIND)
         cursor->other_unwinder = swvi_libunwind_step;
     cursor->uncached = cursor->other_unwinder || options->flags & SWV_CAPTURE_UNCACHED;
@@ -216,6 +215,9 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
     begin_cursor(&weave.cursor, &ours, ucontext, caller);
     if (ours.flags & SWV_CAPTURE_OUTERMOST)
         skip_inner_frames(&weave, &ours, ucontext, caller);
+    struct swvi_vouched vouched = {ours.readable, ours.user, (uintptr_t)__builtin_frame_address(0)};
+    weave.cursor.memory.readable = ours.readable ? swvi_is_vouched : NULL;
+    weave.cursor.memory.user = &vouched;
     if (ours.unwinder == SWV_UNWINDER_BACKTRACE)
         swvi_weave_pcs(&weave, swvi_glibc_backtrace);
     else

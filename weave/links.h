@@ -18,4 +18,9 @@ struct header {
     swv_stack stack;
 };
 
+static inline const struct node *swvi_first_node(const swv_stack *stack)
+{
+    return ((struct node *const *)stack)[-1];
+}
+
 #endif

@@ -125,10 +125,11 @@ typedef int swv_walk_fn(swv_walk *walk, void *user);
 /*
  * Vouches for memory, such as the heap of a VM whose allocator is yours. True promises that these
  * bytes stay readable until the capture returns; they need not be in use. They are then read with
- * no system call and no fault handler. After false they are read with the usual checks. `from` may
- * be garbage, but from + length does not wrap. Called for each read off the stack, whichever VM
- * makes it, so it must be quick, and keep errno. A VM's own callback can use swv_walk_vouch
- * instead.
+ * no system call and no fault handler, as are the code and constants of modules loaded at start-up.
+ * All else keeps its checks. `from` may be garbage, but from + length does not wrap.
+ *
+ * It is called for each read off the stack, whichever VM makes it, so it must be quick and keep
+ * errno. A VM's own callback can call swv_walk_vouch (vm.h) instead.
  */
 typedef bool swv_readable_fn(uintptr_t from, size_t length, void *user);
 
@@ -172,6 +173,62 @@ SWV_API const swv_frame *swv_stack_next(const swv_stack *stack, const swv_frame 
  * error. Signal-safe.
  */
 SWV_API int swv_stack_print(const swv_stack *stack, int fd);
+
+/* Keeping stacks. */
+
+/*
+ * Whether two stacks of one process, or of its forks, show the same calls. These count:
+ *   - of the stack: end, flags, skipped, and its frames in order;
+ *   - of each frame: kind, tier, flags, the module's id, the text of name, source and vm, line,
+ *     line_end, first_line and definition; and pc if it is physical, else function_start.
+ * Nothing else does: not the buffer, the thread, sp or cfa, nor trust, activity, instance or
+ * evidence. So two calls on one line of native code differ, and two loads of one script do not.
+ * NULL equals only NULL. Signal-safe.
+ */
+SWV_API bool swv_stack_equal(const swv_stack *a, const swv_stack *b);
+
+/*
+ * A hash of all that swv_stack_equal compares, with every bit well mixed; 0 only for NULL. It may
+ * differ between runs and releases, and is not made to withstand an attacker. Signal-safe.
+ */
+SWV_API uint64_t swv_stack_hash(const swv_stack *stack);
+
+/*
+ * Writes a compact copy of the whole stack, with its names and its modules' identities. The copy
+ * holds no pointer and needs no alignment, so it may be moved at will. Equal stacks need not give
+ * equal bytes. It is no file format: use it in this process or its forks.
+ *
+ * Returns the copy's size; if size is 0, it only measures. Errors are -EINVAL, -ENOBUFS (size is
+ * too small) and -EOVERFLOW (2 GiB). Signal-safe.
+ */
+SWV_API int swv_stack_pack(const swv_stack *stack, void *packed, size_t size);
+
+/*
+ * Rebuilds the stack that was packed, with every field as it was, even if its code has gone since.
+ * *stack lives in the buffer as a captured one does, and does not point into `packed`.
+ * packed_size may exceed the copy's size. The resolver names a library that has gone from its own
+ * file or not at all, but with no build ID it knows that file only by its path and program headers.
+ *
+ * Returns the buffer_size that it needs; if that is given as 0, it only measures, and stack may be
+ * NULL. Errors are as above, and -EBADMSG (not a whole copy in this release's form). Signal-safe.
+ */
+SWV_API int swv_stack_unpack(const void *packed, size_t packed_size, void *buffer,
+                             size_t buffer_size, const swv_stack **stack);
+
+/*
+ * Makes a stack of the pcs of one swv_backtrace, or of any unbroken run of them. It has modules,
+ * signal frames, and the names and inlined calls of registered code. It has no frame of a VM, no sp
+ * or cfa, and ends with SWV_END_UNKNOWN, so it does not equal a captured one.
+ *
+ * A pc does not say whose it was, so it is taken for the code that is there NOW. If that code has
+ * gone, the frame has no module and no name. If other code has taken its place, the frame may be
+ * given that code's name. So call this before you unload or unregister, or capture and pack
+ * instead.
+ *
+ * Returns as swv_stack_unpack does. Takes the loader's lock, so it is not signal-safe.
+ */
+SWV_API int swv_stack_from_pcs(void *const *pcs, int count, void *buffer, size_t buffer_size,
+                               const swv_stack **stack);
 
 SWV_END_DECLS
 

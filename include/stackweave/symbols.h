@@ -71,6 +71,14 @@ SWV_API int swv_resolve(swv_resolver *resolver, const swv_stack *stack, swv_sour
                         int max);
 
 /*
+ * The same for the pcs of swv_backtrace. They are named by the code that is at each address NOW:
+ * "[unknown]" if there is none, and perhaps wrongly if other code has taken the place of theirs.
+ * See swv_stack_from_pcs.
+ */
+SWV_API int swv_resolve_pcs(swv_resolver *resolver, void *const *pcs, int count,
+                            swv_source_frame *frames, int max);
+
+/*
  * Writes a line for each source-level frame, and then why the stack ended if it is incomplete. A
  * NULL resolver makes a temporary one, which reads every file anew. A NULL stack prints the calling
  * thread's stack. Returns 0, -ENOMEM or write's error.

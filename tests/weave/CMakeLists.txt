@@ -15,6 +15,8 @@ swv_test(weave_definitions SOURCES test_definitions.c LIBRARIES stackweave-core 
 
 swv_test(weave_recall SOURCES test_recall.c LIBRARIES stackweave-core LABELS emulated)
 swv_emulate_in_blocks(test_weave_recall)
+swv_test(weave_keep SOURCES test_keep.c LABELS emulated)
+swv_test(weave_vouch SOURCES test_vouch.c LIBRARIES stackweave-core LABELS emulated)
 
 swv_test(weave_wire_frame SOURCES test_wire_frame.c LABELS emulated)
 

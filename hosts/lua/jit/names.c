@@ -118,8 +118,11 @@ swv_vm_frame swvi_lj_describe(const struct lj_reader *reader, uintptr_t global,
     if (function->id != LJ_ID_LUA) {
         if (function->id == LJ_ID_C)
             out.function_start = function->c_function;
+        /* Text on our stack is read with no check, and text in the calibration is not. */
+        texts->name.text[0] = '\0';
         if (build->name_at[function->id])
-            out.name = build->names + build->name_at[function->id];
+            swvi_name_append(&texts->name, build->names + build->name_at[function->id]);
+        swvi_name_give(&texts->name, &out);
     } else if (proto->first_line < 0) {
         out.name = bytecode_builtin_name(reader, function, texts->name.text);
         in_modules = false;

@@ -23,9 +23,9 @@
 /* Listing thousands of threads is slow. It gets one part in this many of the keeper's time. */
 #define SEEKING_SHARE 50
 
-/* From Linux 5.16, futex_waitv waits on this many words. Before that, the bells are polled. */
+/* From Linux 5.16, futex_waitv waits on this many words. Before that, all but one are polled. */
 #define MAX_BELLS 128
-#define POLL_US 2000
+#define POLL_NS (2 * NS_PER_MS)
 #define FUTEX_WAITV_CALL 449
 #define FUTEX_OF_32_BITS 2
 
@@ -45,6 +45,7 @@ struct swvi_keeper {
     pthread_mutex_t mutex; /* guards the fields below */
     _Atomic uint32_t bell; /* of the recorder's first thread */
     struct kept *images;   /* those that rang last come first, and their bells are waited on */
+    struct swvi_event_table *heard; /* whose bell is waited on in place of ours, or NULL */
     bool stopping;
     bool may_open, may_inspect, may_wait_for_many; /* as far as a seccomp filter goes */
     uint64_t next_round_ns, next_seeking_ns;
@@ -132,8 +133,11 @@ static struct awaited_bell awaited(const _Atomic uint32_t *bell, uint32_t value)
     return (struct awaited_bell){value, (uintptr_t)bell, FUTEX_OF_32_BITS, 0};
 }
 
-/* Lets go of the mutex meanwhile. A ring that is unmapped by then just ends the wait. */
-static void wait_for_bells(struct swvi_keeper *keeper)
+/*
+ * The two waits let go of the mutex meanwhile. A ring that is unmapped by then just ends the wait.
+ * The first returns false if the kernel refuses it.
+ */
+static bool wait_for_bells(struct swvi_keeper *keeper)
 {
     struct awaited_bell bells[MAX_BELLS] = {awaited(&keeper->bell, keeper->bell)};
     long count = 1;
@@ -144,12 +148,28 @@ static void wait_for_bells(struct swvi_keeper *keeper)
         hasten_round(keeper, swvi_clock_ns(CLOCK_MONOTONIC) + ROUND_NS);
     struct timespec deadline = swvi_from_ns(keeper->next_round_ns);
     pthread_mutex_unlock(&keeper->mutex);
-    long result = keeper->may_wait_for_many ? swvi_syscall(FUTEX_WAITV_CALL, (long)bells, count, 0,
-                                                           (long)&deadline, CLOCK_MONOTONIC, 0)
-                                            : -ENOSYS;
-    if (result < 0 && result != -EAGAIN && result != -ETIMEDOUT)
-        swvi_nap_us(keeper->may_open ? POLL_US : ROUND_NS / 1000);
+    long result =
+        swvi_syscall(FUTEX_WAITV_CALL, (long)bells, count, 0, (long)&deadline, CLOCK_MONOTONIC, 0);
     pthread_mutex_lock(&keeper->mutex);
+    return result >= 0 || result == -EAGAIN || result == -ETIMEDOUT || result == -EFAULT ||
+           result == -EINTR;
+}
+
+static void wait_for_one_bell(struct swvi_keeper *keeper)
+{
+    const struct kept *image = keeper->images;
+    keeper->heard = image ? &image->events.ring->events : NULL;
+    const _Atomic uint32_t *bell = image ? &keeper->heard->bell : &keeper->bell;
+    uint32_t value = image ? image->bell : keeper->bell;
+    uint64_t now_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+    uint64_t left_ns = keeper->next_round_ns > now_ns ? keeper->next_round_ns - now_ns : 0;
+    uint64_t poll_ns = keeper->may_open ? POLL_NS : ROUND_NS;
+    struct timespec left =
+        swvi_from_ns(image && image->next && poll_ns < left_ns ? poll_ns : left_ns);
+    pthread_mutex_unlock(&keeper->mutex);
+    SYSTEM(futex, bell, FUTEX_WAIT, value, &left);
+    pthread_mutex_lock(&keeper->mutex);
+    keeper->heard = NULL;
 }
 
 /* PERF_DESCRIPTOR is then always free, and no child of the recorder inherits an event. */
@@ -165,7 +185,10 @@ static void *run(void *argument)
     pthread_mutex_lock(&keeper->mutex);
     while (!keeper->stopping) {
         work(keeper);
-        wait_for_bells(keeper);
+        if (keeper->may_wait_for_many)
+            keeper->may_wait_for_many = wait_for_bells(keeper);
+        else
+            wait_for_one_bell(keeper);
     }
     pthread_mutex_unlock(&keeper->mutex);
     return NULL;
@@ -207,8 +230,17 @@ int swvi_keeper_calls(const struct swvi_keeper *keeper)
     return keeper ? keeper->calls : -1;
 }
 
+/* Also before a ring goes, since its bell could not be rung afterwards. */
+static void end_wait_for_one_bell(struct swvi_keeper *keeper)
+{
+    if (keeper->heard)
+        swvi_ring_bell(keeper->heard);
+    keeper->heard = NULL;
+}
+
 static void unlock_and_wake(struct swvi_keeper *keeper)
 {
+    end_wait_for_one_bell(keeper);
     keeper->bell++;
     pthread_mutex_unlock(&keeper->mutex);
     SYSTEM(futex, &keeper->bell, FUTEX_WAKE, 1);
@@ -253,6 +285,7 @@ void swvi_keeper_remove(struct swvi_keeper *keeper, const struct swvi_ring *ring
     struct kept *image = *place;
     if (image)
         *place = image->next;
+    end_wait_for_one_bell(keeper);
     pthread_mutex_unlock(&keeper->mutex);
     if (image)
         swvi_events_free(&image->events);

@@ -23,6 +23,10 @@ add_executable(late_host late_host.c)
 target_link_libraries(late_host PRIVATE stackweave-core)
 add_dependencies(test_cli_late_vms late_host stackweave-cli)
 
+swv_test(cli_wakings SOURCES wakings.c ../../cli/record/pace.c ../support/profiles.c)
+add_executable(watching_host watching_host.c)
+add_dependencies(test_cli_wakings watching_host stackweave-cli)
+
 # What these test is in the agent, which is never sanitized.
 if(NOT STACKWEAVE_SANITIZE)
   add_executable(launcher launcher.c)

@@ -13,6 +13,8 @@ target_link_options(test_symbols_lua_files PRIVATE LINKER:--wrap=stat)
 add_dependencies(test_symbols_lua_files stackweave-cli stackweave-agent)
 add_dependencies(test_symbols_short_runs stackweave-cli stackweave-agent)
 symbols_test(kept)
+symbols_test(frugality swv_full_deps)
+target_link_options(test_symbols_frugality PRIVATE LINKER:--wrap=libdeflate_zlib_decompress)
 symbols_test(reference LABELS extra)
 
 # Each architecture's decoder is plain byte handling, so both are tested everywhere.

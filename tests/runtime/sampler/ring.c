@@ -178,12 +178,44 @@ static void damaged_records_are_passed_over(void **state)
     assert_int_equal(seen, 1);
 }
 
+static void a_writer_calls_once_and_only_when_asked(void **state)
+{
+    (void)state;
+    const swv_frame frame = {.name = "name"};
+    assert_true(send(1));
+    ring.awaited_calls = RING_CALL_MODULE;
+    assert_true(send_frame(RECORD_FRAME, 100, &frame));
+    assert_int_equal(ring.calls, 0);
+    assert_true(send(2) && send(3));
+    assert_int_equal(ring.calls, 1);
+    ring.awaited_calls = RING_CALL_RECORD;
+    assert_true(send_frame(RECORD_FRAME, 101, &frame) && send(4));
+    assert_int_equal(ring.calls, 2);
+    assert_int_equal(ring.events.bell, 2);
+}
+
+static void a_filling_ring_calls_long_before_samples_grow_fewer(void **state)
+{
+    (void)state;
+    ring.awaited_calls = RING_CALL_FILLING;
+    uint64_t sent = 0;
+    while (!ring.calls)
+        assert_true(send(++sent));
+    assert_true(sent > 500);
+    for (uint64_t more = 0; more < 5 * sent; more++)
+        assert_true(send(sent + 1 + more));
+    assert_int_equal(swvi_ring_least_weight(&ring), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_writer_killed_halfway_stalls_nobody, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_full_ring_refuses_then_recovers, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_filling_ring_asks_for_heavier_samples, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_writer_calls_once_and_only_when_asked, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_filling_ring_calls_long_before_samples_grow_fewer, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(definitions_come_before_their_use, set_up, tear_down),
         cmocka_unit_test_setup_teardown(damaged_records_are_passed_over, set_up, tear_down),
     };

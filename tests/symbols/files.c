@@ -250,17 +250,16 @@ static void a_corrupt_file_costs_its_own_names_and_one_warning(void **state)
 }
 
 /* The binary is damaged once it has been unloaded, so every part of it is fair game. */
-static void random_damage_does_no_harm(void **state)
+static void damage_at_random(const char *compiler, int rounds)
 {
-    (void)state;
-    make("gcc -O2 -g -Wl,-z,noseparate-code", "true");
+    make(compiler, "true");
     void *library = load("t");
     const swv_stack *stack = capture_in(library, 0);
     unload(library);
     size_t size;
     char *bytes = read_file("t.so", &size), *bad = read_file("t.so", NULL);
     uint64_t seed = 1;
-    for (int round = 0; round < 1500; round++) {
+    for (int round = 0; round < rounds; round++) {
         memcpy(bad, bytes, size);
         for (int i = 0; i < 24; i++)
             bad[next_random(&seed) % size] = (char)next_random(&seed);
@@ -276,6 +275,13 @@ static void random_damage_does_no_harm(void **state)
     }
     free(bytes);
     free(bad);
+}
+
+static void random_damage_does_no_harm(void **state)
+{
+    (void)state;
+    damage_at_random("gcc -O2 -g -Wl,-z,noseparate-code", 1500);
+    damage_at_random("gcc -O2 -g -gz=zlib -Wl,-z,noseparate-code", 500);
 }
 
 static void *serve_debug_file(void *listener)

@@ -136,7 +136,7 @@ int swv_stack_pack(const swv_stack *stack, void *packed, size_t size)
 {
     if (!stack || (size && !packed))
         return -EINVAL;
-    struct packer packer = {.out = {packed, size}};
+    struct packer packer = {.out = {.bytes = packed, .room = size}};
     const uint64_t head[] = {PACKED_FORM,  stack->frame_count, stack->skipped,
                              stack->flags, stack->end,         stack->activity};
     for (size_t i = 0; i < ARRAY_LENGTH(head); i++)

@@ -139,7 +139,7 @@ int swv_stack_unpack(const void *packed, size_t packed_size, void *buffer, size_
 {
     if (!packed || (buffer_size && (!buffer || !stack)))
         return -EINVAL;
-    struct unpacker unpacker = {.in = {packed, (const uint8_t *)packed + packed_size}};
+    struct unpacker unpacker = {.in = {.at = packed, .end = (const uint8_t *)packed + packed_size}};
     struct reader *in = &unpacker.in;
     if (get_number(in) != PACKED_FORM)
         return -EBADMSG;

@@ -277,7 +277,7 @@ static const swv_stack *any_stack(uint64_t seed, uint32_t count)
     static swv_module modules[50];
     static struct model model;
     for (size_t i = 0; i < 50; i++) {
-        snprintf(texts[i], sizeof texts[i], i ? "text%zu" : "", i);
+        snprintf(texts[i], sizeof texts[i], "%.0zu", i); /* the first is empty */
         modules[i] = (swv_module){next_random(&seed),
                                   any_number(&seed),
                                   any_number(&seed),

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/each_module.h"
 #include "hosts/attach.h"
 #include "hosts/table.h"
 
@@ -68,5 +69,5 @@ static int list_if_vm(struct dl_phdr_info *info, size_t size, void *user)
 void swv_hosts_list(swv_hosts_fn *each, void *user)
 {
     if (each)
-        dl_iterate_phdr(list_if_vm, &(struct listener){each, user});
+        swvi_each_module(list_if_vm, &(struct listener){each, user});
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/each_module.h"
 #include "base/object.h"
 #include "symbols/process.h"
 
@@ -36,7 +37,7 @@ static struct swvi_process *this_process(swv_resolver *resolver)
     struct swvi_process *self = resolver->self;
     if (self) {
         self->pid = getpid(); /* we may have forked */
-        dl_iterate_phdr(add_loaded_module, resolver);
+        swvi_each_module(add_loaded_module, resolver);
         resolver->modules_listed = resolver->modules_loaded;
     }
     pthread_mutex_unlock(&resolver->lock);

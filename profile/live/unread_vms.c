@@ -9,6 +9,7 @@
 #include <stackweave/hosts.h>
 
 #include "base/array.h"
+#include "base/each_module.h"
 #include "profile/live/vm_signs.h"
 
 /* Far more than a program has at once. It bounds the work for one that keeps reloading a VM. */
@@ -49,7 +50,7 @@ static int count_loads(struct dl_phdr_info *info, size_t size, void *loads)
 void swvi_unread_vms_look(struct swvi_unread_vms *vms)
 {
     unsigned long long before = vms->loads;
-    dl_iterate_phdr(count_loads, &vms->loads);
+    swvi_each_module(count_loads, &vms->loads);
     if (vms->loads != before)
         swv_hosts_list(add_or_settle, vms);
 }

@@ -6,6 +6,7 @@
 
 #include "base/arch.h"
 #include "base/dynamic.h"
+#include "base/each_module.h"
 #include "base/notes.h"
 #include "base/util.h"
 #include "runtime/signals/hooks.h"
@@ -177,7 +178,7 @@ bool swvi_hooks_rebind(void)
     if (!swvi_hooks[0].next)
         return false;
     unsigned long long loads = FIRST_OBJECT;
-    if (dl_iterate_phdr(rebind_object, &loads) == 0)
+    if (swvi_each_module(rebind_object, &loads) == 0)
         loads_seen = loads;
     return true;
 }

@@ -43,7 +43,8 @@ static void find_module(struct weave *weave, swv_frame *frame)
     frame->module = copy_module(weave, swvi_cursor_module(&weave->cursor, address));
 }
 
-static void name_registered(struct weave *weave, const swv_code *code, bool inlined)
+/* Out of line, so that its variables do not lie under the stack that reading a rule takes. */
+static NOINLINE void name_registered(struct weave *weave, const swv_code *code, bool inlined)
 {
     int index = weave->depth - 1;
     swv_frame *physical = &weave->frames[index].node.frame;

@@ -9,13 +9,18 @@
 #include "base/notes.h"
 #include "base/util.h"
 
+static inline uint64_t swvi_object_id_from_build(uintptr_t start, const uint8_t *build_id,
+                                                 size_t size)
+{
+    return swvi_hash_bytes(swvi_hash(0, start), build_id, size) | 1;
+}
+
 static inline uint64_t swvi_object_id(const swv_module *module, const Elf64_Phdr *headers,
                                       size_t count)
 {
-    uint64_t id = swvi_hash(0, module->start);
     if (module->build_id_size)
-        return swvi_hash_bytes(id, module->build_id, module->build_id_size) | 1;
-    id = swvi_hash_bytes(id, headers, count * sizeof *headers);
+        return swvi_object_id_from_build(module->start, module->build_id, module->build_id_size);
+    uint64_t id = swvi_hash_bytes(swvi_hash(0, module->start), headers, count * sizeof *headers);
     return swvi_hash_bytes(id, module->path, strlen(module->path)) | 1;
 }
 

@@ -99,11 +99,13 @@ static int narrow_rule(const struct swvi_packed_rule *packed)
  * The new entry takes the home slot, where it is found soonest, and the previous occupant moves to
  * another slot of the bucket. Racing stores can at worst lose an entry.
  */
-bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed)
+bool swvi_narrow_put(uintptr_t pc, uint64_t key, bool unloadable,
+                     const struct swvi_packed_rule *packed)
 {
     int rule = narrow_rule(packed);
     if (rule < 0)
         return false;
+    rule |= unloadable ? NARROW_UNLOADABLE : 0;
     size_t home = swvi_narrow_home(pc), way = 1;
     uint64_t moved = atomic_exchange_explicit(
         &swvi_narrow[home], key << NARROW_KEY_SHIFT | (unsigned)rule, memory_order_relaxed);

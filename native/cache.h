@@ -34,8 +34,9 @@
 enum {
     NARROW_FROM_FP = 1 << 0,
     NARROW_ROOT = 1 << 1,
-    NARROW_OFFSET = 0x1ff8, /* of the CFA */
-    NARROW_SLOT_SHIFT = 13, /* three bits that say where fp and the return address are */
+    NARROW_UNLOADABLE = 1 << 2, /* the key has the salt of a module that can be unloaded */
+    NARROW_OFFSET = 0x1ff8,     /* of the CFA */
+    NARROW_SLOT_SHIFT = 13,     /* three bits that say where fp and the return address are */
     NARROW_KEY_SHIFT = 16
 };
 
@@ -106,7 +107,8 @@ struct swvi_packed_rule {
 bool swvi_pack_rule(const struct swvi_rule *rule, struct swvi_packed_rule *packed);
 
 /* Returns false if the rule has no narrow form. */
-bool swvi_narrow_put(uintptr_t pc, uint64_t key, const struct swvi_packed_rule *packed);
+bool swvi_narrow_put(uintptr_t pc, uint64_t key, bool unloadable,
+                     const struct swvi_packed_rule *packed);
 
 #define WIDE_ENTRIES 8192
 #define WIDE_WAYS 4

@@ -17,9 +17,10 @@ static void begin_called(struct swvi_cursor *cursor, const struct swvi_caller *c
 {
     cursor->regs.pc = swvi_strip_return(caller->pc);
     cursor->regs.value[ARCH_SP] = caller->sp;
+    /* The words were just stored one by one, and a wider load would wait for them to retire. */
 #pragma GCC unroll 32
     for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
-        cursor->regs.value[swvi_callee_saved[i]] = caller->callee_saved[i];
+        cursor->regs.value[swvi_callee_saved[i]] = swvi_load((uintptr_t)&caller->callee_saved[i]);
     cursor->regs.known = ARCH_CALLEE_SAVED_MASK | REG_BIT(ARCH_SP);
     cursor->flags = 0;
 }

@@ -117,7 +117,7 @@ static inline uintptr_t swvi_lookup_address(uintptr_t pc, uint32_t flags)
     return pc - !(flags & SWV_FRAME_EXACT_PC);
 }
 
-/* The salt of a module that can be unloaded. */
+/* The salt of a module that can be unloaded. An id of 0 gives that of permanent modules. */
 static inline uint64_t swvi_cursor_salt(const struct swvi_cursor *cursor, uint64_t module_id)
 {
     return cursor->base_salt ^ module_id >> (64 - KEY_BITS);

@@ -69,12 +69,53 @@ static NOINLINE bool has_elf_header(const struct dl_find_object *object)
  * code at that address. A frame can be in such code only while the loader's state is RT_DELETE, so
  * in that state the ELF header is checked before the answer is believed.
  */
-static bool find_object(uintptr_t address, struct dl_find_object *object)
+static ALWAYS_INLINE bool find_object(uintptr_t address, struct dl_find_object *object)
 {
     if (__atomic_load_n(&_r_debug.r_state, __ATOMIC_ACQUIRE) == RT_DELETE &&
         (_dl_find_object((void *)address, object) != 0 || !has_elf_header(object)))
         return false;
     return _dl_find_object((void *)address, object) == 0 && object->dlfo_link_map;
+}
+
+/*
+ * Where libraries keep their build IDs, so that a walk need not search their headers. A hint is an
+ * address in a library's first page, with the ID's size in the top byte. The bytes are read anew
+ * each time, so a hint that has outlived its library cannot give that library's id.
+ */
+#define HINT_BITS 8
+#define HINT_SIZE_SHIFT 56
+
+static _Atomic uint64_t *hint_of(uintptr_t start)
+{
+    static _Atomic uint64_t hints[1 << HINT_BITS];
+    return &hints[start * 0x9e3779b97f4a7c15U >> (64 - HINT_BITS)];
+}
+
+static bool in_first_page(uintptr_t start, uintptr_t address, size_t size)
+{
+    return size && size <= UINT8_MAX && address - start <= PROBE_UNIT - size;
+}
+
+static void leave_hint(uintptr_t start, const swv_module *info)
+{
+    uintptr_t at = (uintptr_t)info->build_id;
+    uint64_t hint = info->start == start && in_first_page(start, at, info->build_id_size)
+                        ? at | (uint64_t)info->build_id_size << HINT_SIZE_SHIFT
+                        : 0;
+    if (atomic_load_explicit(hint_of(start), memory_order_relaxed) != hint)
+        atomic_store_explicit(hint_of(start), hint, memory_order_relaxed);
+}
+
+static bool describe_object(const struct dl_find_object *object, struct swvi_module *module)
+{
+    size_t count;
+    const Elf64_Phdr *headers = program_headers(object, &count);
+    if (!headers)
+        return false;
+    swvi_module_describe(module, headers, count, object->dlfo_link_map->l_addr,
+                         object->dlfo_link_map->l_name);
+    leave_hint((uintptr_t)object->dlfo_map_start, &module->info);
+    return true;
 }
 
 const struct swvi_module *swvi_module_find(uintptr_t address, struct swvi_module *scratch)
@@ -83,15 +124,30 @@ const struct swvi_module *swvi_module_find(uintptr_t address, struct swvi_module
     if (permanent)
         return permanent;
     struct dl_find_object object;
-    size_t count;
+    bool found = find_object(address, &object) && describe_object(&object, scratch);
+    return found && swvi_module_holds(scratch, address) ? scratch : NULL;
+}
+
+static NOINLINE uint64_t id_without_hint(const struct dl_find_object *object, uintptr_t address)
+{
+    struct swvi_module module;
+    return !swvi_module_permanent(address) && describe_object(object, &module) ? module.info.id : 0;
+}
+
+void swvi_library_find(uintptr_t address, struct swvi_library *library)
+{
+    struct dl_find_object object;
     if (!find_object(address, &object))
-        return NULL;
-    const Elf64_Phdr *headers = program_headers(&object, &count);
-    if (!headers)
-        return NULL;
-    swvi_module_describe(scratch, headers, count, object.dlfo_link_map->l_addr,
-                         object.dlfo_link_map->l_name);
-    return swvi_module_holds(scratch, address) ? scratch : NULL;
+        return;
+    uintptr_t start = (uintptr_t)object.dlfo_map_start;
+    uint64_t hint = atomic_load_explicit(hint_of(start), memory_order_relaxed);
+    uintptr_t at = hint & (((uint64_t)1 << HINT_SIZE_SHIFT) - 1);
+    size_t size = hint >> HINT_SIZE_SHIFT;
+    uint64_t id = in_first_page(start, at, size)
+                      ? swvi_object_id_from_build(start, (const uint8_t *)at, size)
+                      : id_without_hint(&object, address);
+    if (id)
+        *library = (struct swvi_library){start, (uintptr_t)object.dlfo_map_end - start, id};
 }
 
 bool swvi_module_text(const struct swvi_module *module, uintptr_t address, uintptr_t *start,

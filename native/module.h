@@ -37,6 +37,18 @@ const struct swvi_module *swvi_module_permanent(uintptr_t address);
  */
 const struct swvi_module *swvi_module_find(uintptr_t address, struct swvi_module *scratch);
 
+/* As much of a module that can be unloaded as it takes to find its cached rules. */
+struct swvi_library {
+    uintptr_t start, size;
+    uint64_t id;
+};
+
+/*
+ * Quicker than swvi_module_find, and leaves *library alone if address is in no such module. Until
+ * swvi_module_find has seen the module, the id may be no module's; it is never another module's.
+ */
+void swvi_library_find(uintptr_t address, struct swvi_library *library);
+
 static inline bool swvi_module_holds(const struct swvi_module *module, uintptr_t address)
 {
     return address - module->info.start < module->info.end - module->info.start;

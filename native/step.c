@@ -125,17 +125,22 @@ static bool is_in_fiber_root(struct swvi_code_view code, const struct swvi_fde *
                                         code.at - offset, 0, code.after + offset, fde->start});
 }
 
+static bool put_narrow(const struct swvi_cursor *cursor, const struct swvi_packed_rule *packed)
+{
+    return swvi_narrow_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt,
+                           cursor->salt != cursor->base_salt, packed);
+}
+
 /*
  * Caches the rule, unless its module can be unloaded and has no build ID: such a module cannot be
  * told from the next one that is loaded at its address.
  */
 static void remember(const struct swvi_cursor *cursor, const struct swvi_packed_rule *packed)
 {
-    uint64_t key = swvi_cursor_key(cursor) ^ cursor->salt;
     if (cursor->uncached || !(cursor->module->permanent || cursor->module->info.build_id_size))
         return;
-    if (cursor->wide || !swvi_narrow_put(cursor->regs.pc, key, packed))
-        swvi_wide_put(cursor->regs.pc, key, packed);
+    if (cursor->wide || !put_narrow(cursor, packed))
+        swvi_wide_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt, packed);
 }
 
 static NOINLINE int step_by_other_unwinder(struct swvi_cursor *cursor, struct swvi_step *step)
@@ -271,7 +276,7 @@ int swvi_cursor_step(struct swvi_cursor *cursor, struct swvi_step *step)
     if (cursor->uncached || !find_cached(cursor, &packed))
         return step_uncached(cursor, step);
     if (!cursor->wide)
-        swvi_narrow_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt, &packed);
+        put_narrow(cursor, &packed);
     return swvi_apply_packed(cursor, &packed, step);
 }
 

@@ -4,29 +4,13 @@
  */
 #include <errno.h>
 
-#include "base/thread.h"
 #include "native/cursor.h"
+#include "native/trail.h"
 
-/*
- * A history holds the narrow entries that a thread's last walk used, indexed by depth. The next
- * entry can be loaded from it before the next pc is known, so the processor runs ahead of the loads
- * from the stack. Each entry is checked against its key, so it costs only time if threads share a
- * history or a handler interrupts its use.
- */
-#define HISTORIES 32
-#define HISTORY_LENGTH 256
-
-static _Alignas(64) _Atomic uint64_t histories[HISTORIES][HISTORY_LENGTH];
-static SIGNAL_SAFE_TLS _Atomic uint64_t *own_history;
-
-static _Atomic uint64_t *find_history(void)
-{
-    static _Atomic unsigned taken;
-    if (UNLIKELY(!own_history))
-        own_history =
-            histories[atomic_fetch_add_explicit(&taken, 1, memory_order_relaxed) % HISTORIES];
-    return own_history;
-}
+struct walker {
+    struct swvi_library library; /* the last that the fast loop found */
+    struct swvi_cursor cursor;
+};
 
 /* Exactly one of the two is set, and the loops are compiled once for each. */
 struct output {
@@ -44,104 +28,178 @@ static ALWAYS_INLINE void store(struct output out, size_t index, uintptr_t pc, u
             (swv_native_frame){.pc = pc, .cfa = cfa, .flags = flags, .trust = trust};
 }
 
-/*
- * Nearly every entry is in its home slot or the next. Choosing between the two without a branch
- * avoids a misprediction.
- */
-static ALWAYS_INLINE uint64_t find_near_home(uintptr_t pc, uint64_t key)
+static ALWAYS_INLINE uint64_t smaller(uint64_t a, uint64_t b)
 {
-    size_t home = swvi_narrow_home(pc);
-    uint64_t first = atomic_load_explicit(&swvi_narrow[home], memory_order_relaxed);
-    uint64_t second = atomic_load_explicit(&swvi_narrow[home ^ 1], memory_order_relaxed);
-    uint64_t wanted = key << NARROW_KEY_SHIFT;
-    uint64_t a = first ^ wanted, b = second ^ wanted;
-    return (a < b ? a : b) ^ wanted;
+    return a < b ? a : b;
 }
 
 /*
- * Searches the whole bucket, also under the salts of other modules. Returns 0 if there is no entry.
+ * Nearly every entry is in the half of its bucket that holds its home slot. Choosing among those
+ * four without a branch avoids a misprediction: xored with the key, the right one is the smallest.
  */
-static NOINLINE uint64_t find_entry(struct swvi_cursor *cursor, uintptr_t pc, uint64_t key)
+static ALWAYS_INLINE uint64_t find_near_home(uintptr_t pc, uint64_t key)
 {
-    uint64_t entry = swvi_narrow_find(pc, key ^ cursor->salt);
-    if (!entry && cursor->salt != cursor->base_salt) {
-        cursor->salt = cursor->base_salt;
-        entry = swvi_narrow_find(pc, key ^ cursor->salt);
-    }
-    if (!entry && swvi_cursor_module(cursor, pc - (key == pc)) && cursor->salt != cursor->base_salt)
+    _Atomic uint64_t *slots = &swvi_narrow[swvi_narrow_home(pc) & ~(size_t)3];
+    uint64_t wanted = key << NARROW_KEY_SHIFT, apart[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        apart[i] = atomic_load_explicit(&slots[i], memory_order_relaxed) ^ wanted;
+    return smaller(smaller(apart[0], apart[1]), smaller(apart[2], apart[3])) ^ wanted;
+}
+
+/* The salt of the library that holds pc; if none does, some other that this walk may use. */
+static ALWAYS_INLINE uint64_t library_salt(struct walker *walker, uintptr_t pc, uint64_t key)
+{
+    struct swvi_library *library = &walker->library;
+    uintptr_t address = pc - (key == pc);
+    if (address - library->start >= library->size)
+        swvi_library_find(address, library);
+    return swvi_cursor_salt(&walker->cursor, library->id);
+}
+
+/*
+ * Searches the whole bucket, under each salt that pc may have, and leaves the cursor with the one
+ * that it tried last. A wrong salt only finds nothing. Returns 0 if there is no entry.
+ */
+static NOINLINE uint64_t find_entry(struct walker *walker, uintptr_t pc, uint64_t key)
+{
+    struct swvi_cursor *cursor = &walker->cursor;
+    uint64_t entry = swvi_narrow_find(pc, key ^ (cursor->salt = cursor->base_salt));
+    if (!entry && (cursor->salt = library_salt(walker, pc, key)) != cursor->base_salt)
         entry = swvi_narrow_find(pc, key ^ cursor->salt);
     return entry;
+}
+
+/* A run of the fast loop. Every function that is given it is inlined, so it stays in registers. */
+struct run {
+    struct walker *walker;
+    struct output out;
+    size_t index, max;
+    uintptr_t pc, sp;
+    uintptr_t fp_at;         /* fp is loaded only when it is needed */
+    uintptr_t lowest, range; /* of the places from which a return address may be loaded */
+    uint64_t key, salt;
+    bool at_root;
+};
+
+static ALWAYS_INLINE bool is_entry_of(const struct run *run, uint64_t entry)
+{
+    return entry >> NARROW_KEY_SHIFT == (run->key ^ run->salt);
+}
+
+/* Whether a guess is the frame's entry. If it is so under another salt, the run takes that salt. */
+static ALWAYS_INLINE bool is_right(struct run *run, uint64_t guess)
+{
+    if (LIKELY(is_entry_of(run, guess)))
+        return true;
+    uint64_t salt = guess & NARROW_UNLOADABLE ? library_salt(run->walker, run->pc, run->key)
+                                              : run->walker->cursor.base_salt;
+    if (guess >> NARROW_KEY_SHIFT != (run->key ^ salt))
+        return false;
+    run->salt = salt;
+    return true;
+}
+
+/* The frame's entry in the cache, or 0. */
+static ALWAYS_INLINE uint64_t look_up(struct run *run)
+{
+    uint64_t entry = find_near_home(run->pc, run->key ^ run->salt);
+    if (UNLIKELY(!is_entry_of(run, entry))) {
+        entry = find_entry(run->walker, run->pc, run->key);
+        run->salt = run->walker->cursor.salt;
+    }
+    return entry;
+}
+
+/* Stores the frame and moves to its caller, if it can. Returns whether the run goes on. */
+static ALWAYS_INLINE bool take_entry(struct run *run, uint64_t entry)
+{
+    uintptr_t cfa = run->sp + (entry & NARROW_OFFSET);
+    if (UNLIKELY(entry & (NARROW_FROM_FP | NARROW_ROOT))) {
+        if (entry & NARROW_FROM_FP)
+            cfa = swvi_load(run->fp_at) + (entry & NARROW_OFFSET);
+        if (UNLIKELY(entry & NARROW_ROOT)) {
+            store(run->out, run->index++, run->pc, cfa, 0, SWV_TRUST_UNWIND_DATA);
+            run->at_root = true;
+            return false;
+        }
+        if (UNLIKELY(cfa <= run->sp))
+            return false;
+    }
+    uintptr_t ra_at = cfa - swvi_narrow_ra_depth(entry), fp_depth = swvi_narrow_fp_depth(entry);
+    if (UNLIKELY(ra_at - run->lowest > run->range))
+        return false;
+    store(run->out, run->index++, run->pc, cfa, 0, SWV_TRUST_UNWIND_DATA);
+    run->fp_at = fp_depth ? cfa - fp_depth : run->fp_at;
+    run->key = run->pc = swvi_strip_return(swvi_load(ra_at));
+    run->sp = cfa;
+    return LIKELY(run->index < run->max);
+}
+
+/* Follows trails for as long as they are right, and lays a new one from there. */
+static ALWAYS_INLINE void take_entries(struct run *run)
+{
+    struct swvi_trail trail = swvi_trail_begin();
+    _Atomic uint16_t *fork;
+    uint64_t entry;
+    for (;; trail.position++) {
+        if (UNLIKELY(!is_right(run, entry = swvi_trail_guess(&trail)))) {
+            fork = swvi_trail_turn(&trail, run->pc);
+            if (!is_right(run, entry = swvi_trail_guess(&trail)))
+                break;
+        }
+        if (!take_entry(run, entry))
+            return;
+    }
+    if (!(entry = look_up(run)))
+        return;
+    swvi_trail_open(&trail, fork);
+    do
+        swvi_trail_lay(&trail, entry);
+    while (take_entry(run, entry) && (entry = look_up(run)));
+    swvi_trail_end(&trail);
 }
 
 /*
  * The fast loop: takes frames for as long as their rules are in the narrow cache. Returns why the
  * walk ended, or SWV_END_NONE if the next frame needs the general step.
  */
-static ALWAYS_INLINE int walk_fast(struct swvi_cursor *cursor, struct output out, size_t max)
+static ALWAYS_INLINE int walk_fast(struct walker *walker, struct output out, size_t max)
 {
+    struct swvi_cursor *cursor = &walker->cursor;
     struct swvi_regs *regs = &cursor->regs;
     const uint32_t needed = REG_BIT(ARCH_SP) | REG_BIT(ARCH_FP);
     if ((regs->known & needed) != needed || cursor->memory.size < 2 * ISA_MAX_FP_GAP)
         return SWV_END_NONE;
-    _Atomic uint64_t *history = find_history();
-    const uintptr_t low = cursor->memory.low, last = cursor->memory.size - sizeof(uintptr_t);
     const size_t first = (size_t)cursor->index;
-    uintptr_t pc = regs->pc, sp = regs->value[ARCH_SP];
-    uintptr_t fp_at = (uintptr_t)&regs->value[ARCH_FP]; /* fp is loaded only when it is needed */
-    uint64_t salt = cursor->salt, key = swvi_cursor_key(cursor);
-    size_t index = first;
-    int end = SWV_END_NONE;
-
-    do {
-        uint64_t entry =
-            atomic_load_explicit(&history[index % HISTORY_LENGTH], memory_order_relaxed);
-        if (entry >> NARROW_KEY_SHIFT != (key ^ salt)) {
-            entry = find_near_home(pc, key ^ salt);
-            if (UNLIKELY(entry >> NARROW_KEY_SHIFT != (key ^ salt))) {
-                entry = find_entry(cursor, pc, key);
-                salt = cursor->salt;
-                if (!entry)
-                    break;
-            }
-            atomic_store_explicit(&history[index % HISTORY_LENGTH], entry, memory_order_relaxed);
-        }
-        uintptr_t cfa = sp + (entry & NARROW_OFFSET);
-        if (UNLIKELY(entry & (NARROW_FROM_FP | NARROW_ROOT))) {
-            if (entry & NARROW_FROM_FP)
-                cfa = swvi_load(fp_at) + (entry & NARROW_OFFSET);
-            if (UNLIKELY(entry & NARROW_ROOT)) {
-                store(out, index++, pc, cfa, 0, SWV_TRUST_UNWIND_DATA);
-                end = SWV_END_ROOT;
-                break;
-            }
-            if (UNLIKELY(cfa <= sp))
-                break;
-        }
-        /*
-         * One bounds check covers both loads, since fp is saved at most ISA_MAX_FP_GAP bytes under
-         * the return address.
-         */
-        uintptr_t ra_at = cfa - swvi_narrow_ra_depth(entry), fp_depth = swvi_narrow_fp_depth(entry);
-        if (UNLIKELY(ra_at - (low + ISA_MAX_FP_GAP) > last - ISA_MAX_FP_GAP))
-            break;
-        store(out, index++, pc, cfa, 0, SWV_TRUST_UNWIND_DATA);
-        fp_at = fp_depth ? cfa - fp_depth : fp_at;
-        key = pc = swvi_strip_return(swvi_load(ra_at));
-        sp = cfa;
-    } while (index < max);
-
-    if (index == first)
+    /*
+     * One bounds check covers both of a frame's loads, since fp is saved at most ISA_MAX_FP_GAP
+     * bytes under the return address.
+     */
+    struct run run = {.walker = walker,
+                      .out = out,
+                      .index = first,
+                      .max = max,
+                      .pc = regs->pc,
+                      .sp = regs->value[ARCH_SP],
+                      .fp_at = (uintptr_t)&regs->value[ARCH_FP],
+                      .lowest = cursor->memory.low + ISA_MAX_FP_GAP,
+                      .range = cursor->memory.size - sizeof(uintptr_t) - ISA_MAX_FP_GAP,
+                      .key = swvi_cursor_key(cursor),
+                      .salt = cursor->salt};
+    take_entries(&run);
+    if (run.index == first)
         return SWV_END_NONE;
     if (out.frames) {
         out.frames[first].flags = cursor->flags;
         out.frames[first].trust = cursor->trust;
     }
-    cursor->index = (int)index;
-    if (end || index == max)
-        return end ? end : SWV_END_DEPTH;
-    regs->pc = pc;
-    regs->value[ARCH_SP] = sp;
-    regs->value[ARCH_FP] = swvi_load(fp_at);
+    cursor->index = (int)run.index;
+    if (run.at_root || run.index == max)
+        return run.at_root ? SWV_END_ROOT : SWV_END_DEPTH;
+    regs->pc = run.pc;
+    regs->value[ARCH_SP] = run.sp;
+    regs->value[ARCH_FP] = swvi_load(run.fp_at);
     regs->known = needed;
     cursor->flags = 0;
     cursor->trust = SWV_TRUST_UNWIND_DATA;
@@ -178,18 +236,20 @@ static NOINLINE int walk_in_full(struct swvi_cursor *cursor, const ucontext_t *c
 static ALWAYS_INLINE int walk(const ucontext_t *context, const struct swvi_caller *caller,
                               struct output out, int max)
 {
-    struct swvi_cursor cursor;
+    struct walker walker;
+    struct swvi_cursor *cursor = &walker.cursor;
     int end;
-    swvi_cursor_begin(&cursor, context, caller);
+    walker.library = (struct swvi_library){0};
+    swvi_cursor_begin(cursor, context, caller);
     do
-        end = walk_fast(&cursor, out, (size_t)max);
-    while (!end && !(end = take_step(&cursor, out, max)));
+        end = walk_fast(&walker, out, (size_t)max);
+    while (!end && !(end = take_step(cursor, out, max)));
     if (UNLIKELY(end == STEP_RETRY))
-        end = walk_in_full(&cursor, context, caller, out, max);
-    swvi_cursor_end(&cursor);
+        end = walk_in_full(cursor, context, caller, out, max);
+    swvi_cursor_end(cursor);
     if (out.frames)
-        out.frames[cursor.index - 1].end = (uint8_t)end;
-    return cursor.index;
+        out.frames[cursor->index - 1].end = (uint8_t)end;
+    return cursor->index;
 }
 
 int swvi_backtrace(void **pcs, int max, const struct swvi_caller *caller)

@@ -224,8 +224,12 @@ static void run(struct scene scene)
     for (int i = 0; i < scene.threads; i++)
         pthread_join(threads[i], NULL);
     printf("| %s | %d |", scene.name, scene.frames);
+    /* A frame-pointer walk takes less than the error in what is taken off for building a chain. */
     for (size_t m = 0; m < METHODS; m++)
-        printf(" %.0f |", scenes->ns[m]);
+        if (scene.stacks != REPEATED && methods[m].walk == by_frame_pointer)
+            printf(" |");
+        else
+            printf(" %.0f |", scenes->ns[m]);
     double peer = scenes->ns[scene.cold ? UNW_STEP : UNW_BACKTRACE];
     printf(" %.1f×, %.1f× `%s` |\n", peer / scenes->ns[SWV_BACKTRACE],
            peer / scenes->ns[SWV_UNWIND], methods[scene.cold ? UNW_STEP : UNW_BACKTRACE].name);
@@ -237,7 +241,7 @@ static void print_header(void)
     printf("| ns a walk | Frames |");
     for (size_t m = 0; m < METHODS; m++)
         printf(" %s |", methods[m].name);
-    printf(" Our two, as fast as |\n|---|--:|");
+    printf(" The first two, as fast as |\n|---|--:|");
     for (size_t m = 0; m < METHODS; m++)
         printf("--:|");
     printf("---|\n");

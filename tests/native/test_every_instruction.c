@@ -20,7 +20,7 @@ static stack_t fiber_stack = {.ss_sp = fiber_memory, .ss_size = sizeof fiber_mem
 static struct {
     struct shadow main, fiber;
     uintptr_t pc;
-    bool with_libunwind;
+    bool with_libunwind, with_registers;
     int may_end; /* a reason for which this code's stacks may be cut, beside switching */
     size_t exact, switching, wrong, wrong_cfa, disagreeing, unlike_libunwind, cut;
     uintptr_t first_bad;
@@ -76,7 +76,8 @@ static void check_step(ucontext_t *context, void *user)
     (void)user;
     const struct shadow *shadow = follow(context);
     count_if(!walk_every_way(context, &seen.frames), &seen.disagreeing);
-    count_if(!caches_change_nothing(context, SIZE_MAX), &seen.disagreeing);
+    if (seen.with_registers)
+        count_if(!caches_change_nothing(context, SIZE_MAX), &seen.disagreeing);
     count_if(!matches(&seen.frames, shadow, false), &seen.wrong);
     count_if(!matches(&seen.frames, shadow, true), &seen.wrong_cfa);
     seen.exact += end_of(&seen.frames) == SWV_END_ROOT;
@@ -105,6 +106,8 @@ static void step_through(void (*body)(void *), bool with_libunwind, int may_end)
     assert_non_null(body);
     memset(&seen, 0, sizeof seen);
     seen.with_libunwind = with_libunwind;
+    /* The other runs step through the same code again, or through code that has no rules. */
+    seen.with_registers = !with_libunwind && may_end != SWV_END_NO_UNWIND_DATA;
     seen.may_end = may_end;
     size_t steps = single_step(body, check_step, &fiber_stack);
     print_bad_stack();

@@ -180,6 +180,17 @@ static void link_frames(struct weave *weave, uint32_t flags)
         stack->end = SWV_END_DEPTH;
 }
 
+/* Frames that only the walk has touched are already linked. All beyond a scanned one are marked. */
+static void close_native_frames(struct weave *weave)
+{
+    swv_stack *stack = &weave->header->stack;
+    struct node *last = &weave->frames[weave->depth - 1].node;
+    weave->header->first = &weave->frames[0].node;
+    last->next = NULL;
+    stack->frame_count = (uint32_t)weave->depth;
+    stack->flags |= last->frame.flags & SWV_FRAME_SCANNED ? SWV_STACK_SCANNED : 0;
+}
+
 void swvi_weave_begin(struct weave *weave, void *buffer, size_t size)
 {
     weave->header = (struct header *)(((uintptr_t)buffer + 7) & ~(uintptr_t)7);
@@ -189,7 +200,7 @@ void swvi_weave_begin(struct weave *weave, void *buffer, size_t size)
         (char *)(((uintptr_t)buffer + (size < MAX_BUFFER ? size : MAX_BUFFER)) & ~(uintptr_t)7);
     weave->depth = 0;
     weave->cut = INT_MAX;
-    weave->lacks_cfas = false;
+    weave->lacks_cfas = weave->has_registered = false;
     weave->unplaced = (struct node_list){0};
     weave->module_count = 0;
     weave->labels = NULL;
@@ -228,8 +239,12 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
         call_hosts(&weave, &ours);
     swvi_cursor_end(&weave.cursor);
 
-    weave.header->stack.activity = find_activity(&weave);
-    link_frames(&weave, ours.flags);
+    if (!woven && !labels && !weave.has_registered && weave.depth) {
+        close_native_frames(&weave);
+    } else {
+        weave.header->stack.activity = find_activity(&weave);
+        link_frames(&weave, ours.flags);
+    }
     *stack = &weave.header->stack;
     return (int)(*stack)->frame_count;
 }

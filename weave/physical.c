@@ -47,6 +47,7 @@ static void find_module(struct weave *weave, swv_frame *frame)
 static NOINLINE void name_registered(struct weave *weave, const swv_code *code, bool inlined)
 {
     int index = weave->depth - 1;
+    weave->has_registered = true;
     swv_frame *physical = &weave->frames[index].node.frame;
     swv_walk walk = {.cursor = &weave->cursor, .weave = weave};
     swv_vm_frame frame;

@@ -29,8 +29,9 @@ struct physical {
 };
 
 /*
- * Clears all but the registers. Compilers turn one large assignment into a string instruction,
- * which takes longer to start than all the rest of a frame's work.
+ * Clears all but the registers, and links the frame to the next. Compilers turn one large
+ * assignment into a string instruction, which takes longer to start than the rest of a frame's
+ * work.
  */
 static ALWAYS_INLINE void swvi_clear_physical(struct physical *frame)
 {
@@ -38,14 +39,16 @@ static ALWAYS_INLINE void swvi_clear_physical(struct physical *frame)
 #pragma GCC unroll 16
     for (size_t at = 0; at < size; at += piece)
         memset((char *)frame + at, 0, size - at < piece ? size - at : piece);
+    frame->node.next = &frame[1].node;
 }
 
 struct weave {
     struct header *header;
     struct physical *frames;
     int depth;
-    int cut;         /* the innermost physical frame at which a VM frame did not fit */
-    bool lacks_cfas; /* the unwinder gave no CFAs */
+    int cut;             /* the innermost physical frame at which a VM frame did not fit */
+    bool lacks_cfas;     /* the unwinder gave no CFAs */
+    bool has_registered; /* a physical frame is in registered code */
     char *free_end;
     struct node_list unplaced;
     /* The modules most recently copied into the buffer. */

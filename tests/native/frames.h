@@ -14,6 +14,7 @@
 
 struct frames {
     int count;
+    uint32_t stack_flags; /* only from capture_frames */
     swv_native_frame at[MAX_FRAMES];
 };
 
@@ -49,6 +50,7 @@ static inline void capture_frames(const void *context, swv_capture_options optio
                                  .flags = frame->flags & ~(uint32_t)SWV_FRAME_PHYSICAL,
                                  .trust = frame->trust};
     to[-1].end = stack->end;
+    frames->stack_flags = stack->flags;
 }
 
 static inline bool same_frames(const struct frames *a, const struct frames *b)

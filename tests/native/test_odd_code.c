@@ -126,6 +126,8 @@ static void scanning_is_marked(void **state)
     assert_false(scanned.at[0].flags & SWV_FRAME_SCANNED);
     for (int i = 1; i < scanned.count; i++)
         assert_true(scanned.at[i].flags & SWV_FRAME_SCANNED);
+    assert_int_equal(scanned.stack_flags, SWV_STACK_SCANNED);
+    assert_int_equal(seen->stack_flags, 0);
 }
 
 static void scanning_passes_over_what_follows_no_call(void **state)

@@ -9,4 +9,9 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   add_executable(bench_luajit_lines lines.c ${family}.c)
   target_compile_definitions(bench_luajit_lines PRIVATE FAMILY_PATH="${family}.lua")
   target_link_libraries(bench_luajit_lines PRIVATE stackweave-core-static PkgConfig::LUAJIT)
+
+  pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
+  add_executable(bench_luajit_capture capture.c)
+  target_link_libraries(bench_luajit_capture PRIVATE stackweave::core PkgConfig::LUAJIT
+                        PkgConfig::LIBUNWIND)
 endif()

@@ -1,5 +1,4 @@
-swv_sources(signal chunk.c failures.c identity.c name.c name_cache.c ranking.c resizers.c)
-swv_sources(signal evidence_cache.c)
+swv_sources(signal chunk.c failures.c name.c ranking.c resizers.c)
 swv_sources(core attach.c recognise.c)
 swv_sources(full definitions.c expectation.c lexer.c naming.c)
 

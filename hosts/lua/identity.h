@@ -9,9 +9,9 @@
  * in the file has its lines and code, so its digest is spared the functions nested in it and, in
  * PUC Lua, the names of its locals.
  *
- * No digest is kept from one capture to the next. A collected function's successor often has the
- * same address, size and pointers, and may differ in one letter of one string. A VM keeps no count
- * that would show this, so to check a kept digest would cost as much as to make it again.
+ * A collected function's successor often has the same address, size and pointers, and may differ in
+ * one letter of one string. So a digest is recalled only while all that it was made of is
+ * unchanged.
  */
 #ifndef SWV_HOSTS_LUA_IDENTITY_H
 #define SWV_HOSTS_LUA_IDENTITY_H
@@ -26,20 +26,6 @@
 static inline bool swvi_identity_goes_on(const struct swvi_digest *digest)
 {
     return !digest->failed && digest->work < SWVI_IDENTITY_WORK;
-}
-
-/* The digests of some prototypes and chunk names, by address. Nothing is freed during a capture. */
-struct swvi_digests {
-    struct swvi_known_digest {
-        uintptr_t object;
-        uint64_t digest;
-    } prototypes[4], chunk;
-};
-
-static inline struct swvi_known_digest *swvi_known_prototype(struct swvi_digests *digests,
-                                                             uintptr_t prototype)
-{
-    return &digests->prototypes[swvi_hash(0, prototype) % ARRAY_LENGTH(digests->prototypes)];
 }
 
 /* Prototypes that a digest has met, in order. Those that do not fit are left out of it. */
@@ -61,13 +47,6 @@ static inline uintptr_t swvi_nested_take(struct swvi_nested *nested)
                ? 0
                : nested->prototypes[nested->taken++ % ARRAY_LENGTH(nested->prototypes)];
 }
-
-/*
- * Adds the chunk's name, which is the `length` bytes at `name`. A path that the frame shows whole
- * is left out, so that a file is the same file however its path was spelt.
- */
-void swvi_identity_add_chunk(struct swvi_digest *digest, struct swvi_digests *known,
-                             const swv_vm_frame *frame, uintptr_t name, size_t length);
 
 /* Sets the frame's definition and instance. A main chunk has no name, and so needs no instance. */
 static inline void swvi_identity_give(swv_vm_frame *frame, uint64_t definition, uintptr_t prototype,

@@ -5,7 +5,20 @@
 #ifndef SWV_HOSTS_LUA_RANKING_H
 #define SWV_HOSTS_LUA_RANKING_H
 
-#include "hosts/lua/name_cache.h"
+#include "hosts/lua/name.h"
+
+/* Where a name was found. Each finder gives the fields a meaning of its own. */
+struct swvi_trail {
+    uint8_t length; /* 0 for no trail */
+    uint8_t owner, rank, unused;
+    uint16_t steps[4];
+};
+
+static inline struct swvi_trail swvi_trail_add(struct swvi_trail trail, size_t step)
+{
+    trail.steps[trail.length++] = (uint16_t)step;
+    return trail;
+}
 
 /* How far under a stripped function its stack is searched for a table that holds it. */
 #define SWVI_NEARBY_SLOTS 48

@@ -15,15 +15,8 @@
  */
 static uint32_t replaced(const struct lj_reader *reader, uintptr_t global, uint32_t jump)
 {
-    struct {
-        uintptr_t at;
-        uint32_t unused, length;
-    } traces;
-    uint32_t number = jump >> 16, offset = reader->vm->build.traces, instruction;
-    if (!offset || !lj_read(reader, &traces, global + offset, sizeof traces) ||
-        number >= traces.length)
-        return jump;
-    uintptr_t trace = lj_word(reader, traces.at + number * sizeof trace);
+    uintptr_t trace = swvi_lj_trace_at(reader, global, jump >> 16);
+    uint32_t instruction;
     return trace &&
                    lj_read(reader, &instruction,
                            trace + offsetof(struct lj_trace, start_instruction), sizeof instruction)

@@ -205,7 +205,8 @@ static const char *find_offsets(struct calibration *c, const struct lj_reader *r
 static bool frames_match(const struct lj_reader *reader, struct lj_cursor cursor,
                          const char *expected)
 {
-    struct lj_frame frame, caller;
+    struct lj_frame frame = {0}, caller;
+    struct lj_chunk chunk = {0};
     if (swvi_lj_step(reader, &cursor, &frame) != LJ_STEP_FRAME)
         return false;
     while (*expected) {
@@ -213,9 +214,11 @@ static bool frames_match(const struct lj_reader *reader, struct lj_cursor cursor
             return false;
         caller = (struct lj_frame){.base = cursor.base, .pc = cursor.pc};
         bool has_caller = cursor.pc && swvi_lj_function_at(reader, cursor.base, &caller.function);
-        struct lj_texts texts;
-        swv_vm_frame read =
-            swvi_lj_describe(reader, 0, &frame, has_caller ? &caller : NULL, &texts);
+        struct lj_naming naming = {
+            .reader = reader, .frame = &frame, .caller = has_caller ? &caller : NULL};
+        struct swvi_name name;
+        swv_vm_frame read;
+        swvi_lj_describe(&naming, &chunk, &name, &read);
         char text[LJ_NAME_SIZE + 32];
         size_t length = (size_t)snprintf(text, sizeof text, "%s:%d:%d ",
                                          read.name ? read.name : "?", read.first_line, read.line);
@@ -275,21 +278,23 @@ static bool trace_matches(struct calibration *c, const struct lj_reader *reader)
 static int walk_frames(swv_walk *walk, void *user)
 {
     struct calibration *c = user;
-    c->missing = prove_frames(c, &(struct lj_reader){walk, &c->vm, true, NULL, NULL});
+    c->missing = prove_frames(c, &(struct lj_reader){walk, &c->vm, true, false, NULL});
     return 0;
 }
 
 static int walk_trace(swv_walk *walk, void *user)
 {
     struct calibration *c = user;
-    if (!c->missing && !trace_matches(c, &(struct lj_reader){walk, &c->vm, true, NULL, NULL}))
+    if (!c->missing && !trace_matches(c, &(struct lj_reader){walk, &c->vm, true, false, NULL}))
         c->missing = "traces that agree with jit.util";
     return 0;
 }
 
 static int probe(lua_State *state, swv_walk_fn *walk)
 {
-    swv_capture_options options = {.size = sizeof options, .walk = walk, .user = current};
+    /* What is remembered of one build must not answer for the next. */
+    swv_capture_options options = {
+        .size = sizeof options, .flags = SWV_CAPTURE_UNCACHED, .walk = walk, .user = current};
     const swv_stack *stack;
     current->state = state;
     swv_capture(NULL, &options, current->buffer, sizeof current->buffer, &stack);

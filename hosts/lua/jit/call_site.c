@@ -1,11 +1,11 @@
 #include "hosts/lua/jit/call_site.h"
 
+#include "base/util.h"
 #include "hosts/lua/jit/tables.h"
 #include "hosts/lua/jit/variables.h"
 
 #define MAX_INSTRUCTIONS_BACK 128
 #define MAX_NAME_BYTES 8192
-#define MAX_FIELDS 4 /* in a.b.c.d.e() */
 #define UPVALUE_POINTER 32
 
 /*
@@ -29,31 +29,25 @@ static unsigned operand_d(struct lj_instruction instruction)
 }
 
 /* The nth variable that is alive at an instruction is the one in slot n. */
-static bool local_name(const struct lj_reader *reader, const struct lj_proto *proto,
+static bool local_name(const struct lj_reader *reader, const struct lj_function *function,
                        uint32_t position, unsigned slot, char name[SWVI_NAME_SIZE])
 {
-    struct lj_variables locals = lj_open_variables(reader, proto->local_names, MAX_NAME_BYTES);
+    struct lj_variables locals =
+        lj_open_variables(reader, function, function->proto.local_names, MAX_NAME_BYTES);
     while (swvi_lj_next_local(&locals, name) && locals.born <= position)
         if (position - locals.born < locals.life && slot-- == 0)
             return name[0];
     return false;
 }
 
-static bool upvalue_name(const struct lj_reader *reader, const struct lj_proto *proto,
+static bool upvalue_name(const struct lj_reader *reader, const struct lj_function *function,
                          unsigned index, char name[SWVI_NAME_SIZE])
 {
-    struct lj_variables upvalues = lj_open_variables(reader, proto->upvalue_names, MAX_NAME_BYTES);
+    struct lj_variables upvalues =
+        lj_open_variables(reader, function, function->proto.upvalue_names, MAX_NAME_BYTES);
     for (unsigned i = 0; i <= index; i++)
         swvi_lj_next_upvalue(&upvalues, name);
     return name[0] != '\0';
-}
-
-static uintptr_t constant(const struct lj_reader *reader, const struct lj_proto *proto,
-                          unsigned index)
-{
-    return index < proto->constant_count
-               ? lj_word(reader, proto->constants - (index + 1) * sizeof(uintptr_t))
-               : 0;
 }
 
 static uint64_t upvalue(const struct lj_reader *reader, uintptr_t closure, unsigned index)
@@ -62,51 +56,129 @@ static uint64_t upvalue(const struct lj_reader *reader, uintptr_t closure, unsig
     return lj_slot(reader, lj_word(reader, cell + UPVALUE_POINTER));
 }
 
+/* An instruction, and its index in the function. */
+struct place {
+    uint32_t position;
+    struct lj_instruction instruction;
+};
+
+static struct place place_of(const struct lj_frame *frame)
+{
+    return (struct place){.position =
+                              (uint32_t)((frame->pc - frame->function.code) / LJ_INSTRUCTION) - 1};
+}
+
+static bool read_place(const struct lj_reader *reader, const struct lj_frame *frame,
+                       struct place *place)
+{
+    return lj_read(reader, &place->instruction,
+                   frame->function.code + place->position * LJ_INSTRUCTION, LJ_INSTRUCTION);
+}
+
 /* Moves from an instruction to the one before it that filled a temporary slot. */
 static bool step_to_load(const struct lj_reader *reader, const struct lj_frame *caller,
-                         unsigned slot, struct lj_load *load)
+                         unsigned slot, struct place *place)
 {
-    struct lj_instruction *at = &load->instruction;
+    const struct lj_instruction *at = &place->instruction;
     /*
      * Arguments are built in higher slots, so the last instruction whose operand A is the slot
      * filled it. The exceptions are the operations on upvalues, whose A is not a destination.
      */
-    for (int i = 0; i < MAX_INSTRUCTIONS_BACK && --load->position > 0; i++) {
-        if (!lj_read(reader, at, caller->function.code + load->position * LJ_INSTRUCTION,
-                     sizeof *at))
-            break;
+    for (int i = 0;
+         i < MAX_INSTRUCTIONS_BACK && --place->position > 0 && read_place(reader, caller, place);
+         i++)
         if (at->a == slot && (at->opcode < OP_SET_UPVALUE_FIRST || at->opcode > OP_CLOSE_UPVALUES))
             return true;
-    }
     return false;
 }
 
-bool swvi_lj_find_load(const struct lj_reader *reader, const struct lj_frame *caller,
-                       struct lj_load *load, char name[SWVI_NAME_SIZE])
+/* Finds the instruction that loaded the function which a frame is calling. */
+static bool find_last_load(const struct lj_reader *reader, const struct lj_frame *caller,
+                           struct place *place)
 {
-    const struct lj_proto *proto = &caller->function.proto;
-    uintptr_t at = caller->pc - LJ_INSTRUCTION;
-    struct lj_instruction call;
-    load->position = (uint32_t)((at - caller->function.code) / LJ_INSTRUCTION);
-    if (!lj_has_pc(&caller->function, caller->pc) || at <= caller->function.code ||
-        !lj_read(reader, &call, at, sizeof call) || call.opcode < OP_CALL_FIRST ||
-        call.opcode > OP_CALL_LAST || !step_to_load(reader, caller, call.a, load))
-        return false;
-    unsigned d = operand_d(load->instruction);
-    load->from_table = load->instruction.opcode >= OP_GET_GLOBAL;
-    name[0] = '\0';
-    switch (load->instruction.opcode) {
-    case OP_MOVE:
-        return local_name(reader, proto, load->position, d, name);
-    case OP_GET_UPVALUE:
-        return upvalue_name(reader, proto, d, name);
-    case OP_GET_GLOBAL:
-        return swvi_lj_append_string(reader, name, constant(reader, proto, d));
-    case OP_GET_FIELD:
-        return swvi_lj_append_string(reader, name, constant(reader, proto, load->instruction.c));
-    default:
-        return false;
+    const struct lj_instruction *call = &place->instruction;
+    *place = place_of(caller);
+    return lj_has_pc(&caller->function, caller->pc) &&
+           caller->pc > caller->function.code + LJ_INSTRUCTION &&
+           read_place(reader, caller, place) && call->opcode >= OP_CALL_FIRST &&
+           call->opcode <= OP_CALL_LAST && step_to_load(reader, caller, call->a, place);
+}
+
+/* Goes back through `a.b.c` to the variable. */
+static struct lj_load trace_back(const struct lj_reader *reader, const struct lj_frame *caller,
+                                 struct place place)
+{
+    struct lj_load load = {.slot = place.instruction.a};
+    while (place.instruction.opcode == OP_GET_FIELD) {
+        struct lj_instruction field = place.instruction;
+        if (load.key_count == LJ_MAX_FIELDS)
+            return load;
+        load.keys[load.key_count++] = field.c;
+        if (field.b != field.a)
+            place.instruction = (struct lj_instruction){.opcode = OP_MOVE, .c = field.b};
+        else if (!step_to_load(reader, caller, field.b, &place))
+            return load;
     }
+    load.variable = place.instruction;
+    return load;
+}
+
+static uintptr_t key_of(const struct lj_reader *reader, const struct lj_frame *caller,
+                        struct lj_instruction load)
+{
+    if (load.opcode != OP_GET_GLOBAL && load.opcode != OP_GET_FIELD)
+        return 0;
+    return lj_constant_at(reader, &caller->function.proto,
+                          load.opcode == OP_GET_FIELD ? load.c : operand_d(load));
+}
+
+static bool spell(const struct lj_reader *reader, const struct lj_frame *caller, struct place place,
+                  char name[SWVI_NAME_SIZE])
+{
+    unsigned d = operand_d(place.instruction);
+    name[0] = '\0';
+    if (place.instruction.opcode == OP_MOVE)
+        return local_name(reader, &caller->function, place.position, d, name);
+    if (place.instruction.opcode == OP_GET_UPVALUE)
+        return upvalue_name(reader, &caller->function, d, name);
+    return swvi_lj_append_string(reader, name, key_of(reader, caller, place.instruction));
+}
+
+/* The load is kept in place of the frame's evidence. */
+static NOINLINE void describe_call(const struct lj_reader *reader, const struct lj_frame *caller,
+                                   struct swvi_name *text, swv_vm_frame *frame)
+{
+    struct place place;
+    *frame = (swv_vm_frame){.size = sizeof *frame};
+    swvi_lj_note_proto(reader, &caller->function);
+    if (find_last_load(reader, caller, &place) && spell(reader, caller, place, text->text)) {
+        struct lj_load load = trace_back(reader, caller, place);
+        _Static_assert(sizeof load <= sizeof frame->evidence, "it fits");
+        memcpy(&frame->evidence, &load, sizeof load);
+        swvi_name_give(text, frame);
+    }
+    swv_walk_remember(reader->walk, frame);
+}
+
+NOINLINE const char *swvi_lj_find_load(const struct lj_reader *reader,
+                                       const struct lj_frame *caller, struct lj_load *load,
+                                       struct swvi_name *text)
+{
+    swv_vm_frame frame;
+    frame.size = sizeof frame;
+    if (!lj_has_pc(&caller->function, caller->pc))
+        return NULL;
+    if (!swv_walk_recall(reader->walk, caller->pc, lj_detail(LJ_MEMO_CALL, caller->function.code),
+                         &frame))
+        describe_call(reader, caller, text, &frame);
+    memcpy(load, &frame.evidence, sizeof *load);
+    return frame.name;
+}
+
+uintptr_t swvi_lj_called_key(const struct lj_reader *reader, const struct lj_frame *caller)
+{
+    struct place place;
+    return find_last_load(reader, caller, &place) ? key_of(reader, caller, place.instruction) : 0;
 }
 
 static uint64_t slot_value(const struct lj_reader *reader, const struct lj_frame *frame,
@@ -127,56 +199,35 @@ static uint64_t variable_value(const struct lj_reader *reader, const struct lj_f
     if (!own || load.opcode != OP_GET_GLOBAL)
         return 0;
     uintptr_t environment = lj_word(reader, own + offsetof(struct lj_closure, environment));
-    return swvi_lj_index(reader, lj_tagged(environment, LJ_TABLE),
-                         constant(reader, &caller->function.proto, operand_d(load)));
-}
-
-/* Goes back through `a.b.c` to the variable, and then forward through its fields. */
-static uint64_t field_value(const struct lj_reader *reader, const struct lj_frame *caller,
-                            struct lj_load load)
-{
-    uint8_t keys[MAX_FIELDS];
-    size_t count = 0;
-    while (load.instruction.opcode == OP_GET_FIELD) {
-        struct lj_instruction field = load.instruction;
-        if (count == MAX_FIELDS)
-            return 0;
-        keys[count++] = field.c;
-        if (field.b != field.a)
-            load.instruction = (struct lj_instruction){.opcode = OP_MOVE, .c = field.b};
-        else if (!step_to_load(reader, caller, field.b, &load))
-            return 0;
-    }
-    uint64_t value = variable_value(reader, caller, load.instruction);
-    while (value && count)
-        value =
-            swvi_lj_index(reader, value, constant(reader, &caller->function.proto, keys[--count]));
-    return value;
+    return swvi_lj_index(reader, lj_tagged(environment, LJ_TABLE), key_of(reader, caller, load));
 }
 
 uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_frame *caller,
-                              struct lj_load load)
+                              const struct lj_load *load, bool is_running)
 {
-    if (!load.from_table)
-        return variable_value(reader, caller, load.instruction);
-    /* A trace does not keep the slots up to date, and a table may be half resized. */
+    const struct lj_proto *proto = &caller->function.proto;
+    uint64_t value = variable_value(reader, caller, load->variable);
+    if (!load->key_count)
+        return value;
+    /* The collector keeps alive what a waiting frame holds. A table may be half resized. */
     struct lj_reader unsure = lj_unsure(reader);
-    struct lj_instruction last = load.instruction;
-    uint64_t value = field_value(&unsure, caller, load);
-    if (value || last.opcode != OP_GET_FIELD)
+    bool is_live = !is_running && !reader->moving && load->variable.opcode != OP_GET_GLOBAL;
+    for (size_t i = load->key_count; value && i--; is_live = false)
+        value = swvi_lj_index(is_live ? reader : &unsure, value,
+                              lj_constant_at(reader, proto, load->keys[i]));
+    if (value)
         return value;
     /* In `f():method()`, no variable holds the object, but it is the call's first argument. */
-    return swvi_lj_index(&unsure, slot_value(reader, caller, last.a + 2U),
-                         constant(reader, &caller->function.proto, last.c));
+    return swvi_lj_index(&unsure, slot_value(reader, caller, load->slot + 2U),
+                         lj_constant_at(reader, proto, load->keys[0]));
 }
 
 uint64_t swvi_lj_callee(const struct lj_reader *reader, const struct lj_frame *caller,
                         unsigned slot)
 {
-    uintptr_t done = (caller->pc - caller->function.code) / LJ_INSTRUCTION;
-    struct lj_load load = {.position = (uint32_t)done - 1};
-    if (!step_to_load(reader, caller, slot, &load))
+    struct place place = place_of(caller);
+    if (!step_to_load(reader, caller, slot, &place))
         return 0;
-    load.from_table = load.instruction.opcode >= OP_GET_GLOBAL;
-    return swvi_lj_loaded_value(reader, caller, load);
+    struct lj_load load = trace_back(reader, caller, place);
+    return swvi_lj_loaded_value(reader, caller, &load, true);
 }

@@ -94,7 +94,9 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
     if (lj_object(slots[0], LJ_THREAD) == cursor->thread)
         return swvi_lj_follow(reader, cursor, slots[1]) ? LJ_STEP_NOTHING : LJ_STEP_BROKEN;
 
-    if (!swvi_lj_read_closure(reader, lj_object(slots[0], LJ_FUNCTION), &frame->function))
+    uintptr_t closure = lj_object(slots[0], LJ_FUNCTION);
+    if (!closure || (closure != frame->function.closure &&
+                     !swvi_lj_read_closure(reader, closure, &frame->function)))
         return LJ_STEP_BROKEN;
     frame->base = cursor->base;
     frame->pc = lj_has_pc(&frame->function, cursor->pc) ? cursor->pc : 0;
@@ -121,6 +123,7 @@ bool swvi_lj_check_chain(const struct lj_reader *reader, struct lj_cursor *curso
 {
     struct lj_cursor probe = *cursor;
     struct lj_frame frame;
+    frame.function.closure = 0;
     for (int i = 0; probe.cframe && i < MAX_CHECKED_FRAMES; i++) {
         enum lj_step step = swvi_lj_step(reader, &probe, &frame);
         if (step == LJ_STEP_BROKEN)

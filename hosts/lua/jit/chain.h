@@ -47,6 +47,7 @@ bool swvi_lj_function_at(const struct lj_reader *reader, uintptr_t base, struct 
 /* Moves to the caller, without a look at the frame itself. */
 bool swvi_lj_follow(const struct lj_reader *reader, struct lj_cursor *cursor, uint64_t link);
 
+/* `frame` must have a function whose closure is 0, or else one that need not be read again. */
 enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *cursor,
                           struct lj_frame *frame);
 

@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "hosts/lua/evidence.h"
-#include "hosts/lua/evidence_cache.h"
 #include "hosts/lua/jit/variables.h"
 
 #define PROTO_VARARG 2
@@ -61,11 +60,12 @@ static bool add_code(struct pass *pass, uintptr_t code, size_t length)
     return true;
 }
 
-static void add_upvalues(struct pass *pass, const struct lj_proto *proto)
+static void add_upvalues(struct pass *pass, const struct lj_function *function)
 {
+    const struct lj_proto *proto = &function->proto;
     char name[SWVI_NAME_SIZE];
     struct lj_variables list =
-        lj_open_variables(pass->reader, proto->upvalue_names, MAX_NAME_BYTES);
+        lj_open_variables(pass->reader, function, proto->upvalue_names, MAX_NAME_BYTES);
     for (unsigned i = 0; i < proto->upvalue_count; i++) {
         swvi_lj_next_upvalue(&list, name);
         swvi_evidence_add_word(pass->evidence, name, strlen(name));
@@ -107,7 +107,7 @@ static bool add_values(struct pass *pass, uintptr_t values, size_t count)
 static bool add_template(struct pass *pass, uintptr_t at)
 {
     struct lj_table table;
-    if (!lj_read(pass->reader, &table, at, sizeof table))
+    if (!lj_read_object(pass->reader, &table, at, sizeof table))
         return false;
     if (!has_room(pass, (size_t)table.node_mask + 1))
         return true;
@@ -139,8 +139,8 @@ static bool add_constants(struct pass *pass, const struct lj_proto *proto, uint3
     return add_values(pass, proto->constants, proto->number_count);
 }
 
-static NOINLINE bool gather(const struct lj_reader *reader, const struct lj_function *function,
-                            swv_evidence *evidence)
+static bool gather(const struct lj_reader *reader, const struct lj_function *function,
+                   swv_evidence *evidence)
 {
     const struct lj_proto *proto = &function->proto;
     struct pass pass = {reader, evidence, 0};
@@ -150,16 +150,16 @@ static NOINLINE bool gather(const struct lj_reader *reader, const struct lj_func
     if (!add_code(&pass, function->code, proto->code_length) ||
         !add_constants(&pass, proto, &shape.children))
         return false;
-    add_upvalues(&pass, proto);
+    add_upvalues(&pass, function);
     swvi_evidence_add_shape(evidence, shape);
     if (!has_room(&pass, 0))
         swvi_evidence_add_all(evidence);
     return true;
 }
 
-void swvi_lj_give_evidence(const struct lj_reader *reader, const struct lj_function *function,
-                           swv_vm_frame *frame)
+NOINLINE void swvi_lj_give_evidence(const struct lj_reader *reader,
+                                    const struct lj_function *function, swv_evidence *evidence)
 {
-    if (swvi_evidence_is_missing(function->code, frame))
-        swvi_evidence_keep(function->code, frame, gather(reader, function, &frame->evidence));
+    if (!gather(reader, function, evidence))
+        *evidence = (swv_evidence){{0}};
 }

@@ -4,11 +4,8 @@
 
 #include "hosts/lua/jit/objects.h"
 
-/*
- * Sets the evidence of a frame that needs some, once its source, first line and definition are set.
- * It stays 0 if a read fails.
- */
+/* Adds to evidence that is all 0. It stays so if a read fails. */
 void swvi_lj_give_evidence(const struct lj_reader *reader, const struct lj_function *function,
-                           swv_vm_frame *frame);
+                           swv_evidence *evidence);
 
 #endif

@@ -1,6 +1,7 @@
 /* Strings go in by their text, since their addresses and hashes differ from state to state. */
 #include "hosts/lua/jit/identity.h"
 
+#include "hosts/lua/identity.h"
 #include "hosts/lua/jit/bytecode.h"
 
 #define PROTO_VARARG 2
@@ -11,16 +12,25 @@
 #define MAX_TEMPLATE 64 /* the most entries that are read of each part of a table */
 
 struct pass {
-    struct swvi_digest digest;
+    struct swvi_digest digest; /* first, since it leads back here */
     const struct lj_reader *reader;
     uintptr_t global;
     struct swvi_nested *nested; /* NULL if the function is placed */
 };
 
+/* As swvi_digest_read, for the start of an object. */
+static bool read_object(struct swvi_digest *digest, void *to, uintptr_t at, size_t size)
+{
+    digest->work += size + 32;
+    digest->failed =
+        digest->failed || !lj_read_object(((struct pass *)digest)->reader, to, at, size);
+    return !digest->failed;
+}
+
 static void add_string(struct swvi_digest *digest, uintptr_t at)
 {
     struct lj_string string;
-    if (swvi_digest_read(digest, &string, at, sizeof string))
+    if (read_object(digest, &string, at, sizeof string))
         swvi_digest_memory(digest, at + sizeof string, string.length);
 }
 
@@ -39,7 +49,7 @@ static void add_value(struct swvi_digest *digest, uint64_t value)
 static NOINLINE void add_template(struct swvi_digest *digest, uintptr_t at)
 {
     struct lj_table table;
-    if (!swvi_digest_read(digest, &table, at, sizeof table))
+    if (!read_object(digest, &table, at, sizeof table))
         return;
     uint64_t value, before = digest->hash, sum = 0;
     struct lj_node node;
@@ -73,7 +83,7 @@ static void add_object(struct pass *pass, uintptr_t at)
 {
     /* All objects begin alike, and none is shorter than a string's header. */
     struct lj_string object;
-    if (!swvi_digest_read(&pass->digest, &object, at, sizeof object))
+    if (!read_object(&pass->digest, &object, at, sizeof object))
         return;
     if (object.type == LJ_STRING)
         swvi_digest_memory(&pass->digest, at + sizeof object, object.length);
@@ -132,44 +142,30 @@ static void add_nested(struct pass *pass)
     struct lj_proto proto;
     for (uintptr_t at;
          swvi_identity_goes_on(&pass->digest) && (at = swvi_nested_take(pass->nested));)
-        if (swvi_digest_read(&pass->digest, &proto, at, sizeof proto))
+        if (read_object(&pass->digest, &proto, at, sizeof proto))
             add_prototype(pass, at, &proto);
 }
 
-static void add_chunk(struct pass *pass, const struct lj_proto *proto, const swv_vm_frame *frame)
-{
-    struct lj_string name;
-    /* A source that is a counted string is the name without its first character. */
-    if (frame->source_length)
-        name.length = (uint32_t)frame->source_length + 1;
-    else if (!swvi_digest_read(&pass->digest, &name, proto->chunk_name, sizeof name))
-        return;
-    swvi_identity_add_chunk(&pass->digest, pass->reader->digests, frame,
-                            proto->chunk_name + sizeof name, name.length);
-}
-
 NOINLINE void swvi_lj_identify(const struct lj_reader *reader, uintptr_t global,
-                               const struct lj_function *function, enum swvi_chunk_kind kind,
+                               const struct lj_function *function, const struct lj_chunk *chunk,
                                swv_vm_frame *frame)
 {
     const struct lj_proto *proto = &function->proto;
-    uintptr_t at = function->code - sizeof *proto;
     bool is_main = proto->lines && proto->first_line == 0;
-    struct swvi_known_digest *known = swvi_known_prototype(reader->digests, at);
-    if (known->object != at) {
-        bool is_placed = kind == SWVI_CHUNK_FILE && (is_main || proto->line_count);
-        struct swvi_nested nested;
-        nested.taken = nested.added = 0;
-        struct pass pass = {
-            {.walk = reader->walk, .read = reader->unsure ? swv_walk_read_wild : swv_walk_read},
-            reader,
-            global,
-            is_placed ? NULL : &nested};
-        add_chunk(&pass, proto, frame);
-        add_prototype(&pass, at, proto);
-        if (pass.nested)
-            add_nested(&pass);
-        *known = (struct swvi_known_digest){at, swvi_digest_result(&pass.digest)};
-    }
-    swvi_identity_give(frame, known->digest, at, is_main);
+    bool is_placed = chunk->kind == SWVI_CHUNK_FILE && (is_main || proto->line_count);
+    struct swvi_nested nested;
+    nested.taken = nested.added = 0;
+    struct pass pass = {{.walk = reader->walk,
+                         .read = reader->unsure ? swv_walk_read_wild : swv_walk_read,
+                         .failed = !chunk->digest},
+                        reader,
+                        global,
+                        is_placed ? NULL : &nested};
+    swvi_digest_number(&pass.digest, chunk->digest);
+    add_prototype(&pass, lj_proto_at(function), proto);
+    if (pass.nested)
+        add_nested(&pass);
+    swvi_identity_give(frame, swvi_digest_result(&pass.digest), lj_proto_at(function), is_main);
+    if (chunk->is_digested && proto->lines && proto->line_count)
+        frame->instance = 0;
 }

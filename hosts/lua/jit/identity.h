@@ -2,12 +2,11 @@
 #ifndef SWV_HOSTS_LUA_JIT_IDENTITY_H
 #define SWV_HOSTS_LUA_JIT_IDENTITY_H
 
-#include "hosts/lua/chunk.h"
-#include "hosts/lua/jit/objects.h"
+#include "hosts/lua/jit/function.h"
 
-/* Sets the definition and the instance of a frame that has its source. */
+/* Sets the frame's definition and instance. */
 void swvi_lj_identify(const struct lj_reader *reader, uintptr_t global,
-                      const struct lj_function *function, enum swvi_chunk_kind kind,
+                      const struct lj_function *function, const struct lj_chunk *chunk,
                       swv_vm_frame *frame);
 
 #endif

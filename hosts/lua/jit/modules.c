@@ -1,6 +1,7 @@
 #include "hosts/lua/jit/modules.h"
 
 #include "base/util.h"
+#include "hosts/lua/jit/finder.h"
 #include "hosts/lua/jit/tables.h"
 #include "hosts/lua/ranking.h"
 
@@ -16,28 +17,21 @@ struct module_search {
     uintptr_t unchecked; /* that first module, or 0 */
 };
 
-struct subject {
-    const struct lj_reader *reader;
-    uintptr_t global;
-    const struct lj_frame *frame;
-};
-
-static uintptr_t registry_of(const struct subject *subject)
+static uintptr_t registry_of(const struct lj_reader *reader, uintptr_t global)
 {
-    const struct lj_reader *reader = subject->reader;
-    return lj_object(lj_word(reader, subject->global + reader->vm->build.registry), LJ_TABLE);
+    return lj_object(lj_word(reader, global + reader->vm->build.registry), LJ_TABLE);
 }
 
 /*
  * package.loaded, as the registry has it, since a host may replace the globals. A trail's steps are
  * the numbers of nodes, and this is the first.
  */
-static NOINLINE uintptr_t loaded_modules(const struct subject *subject, struct swvi_trail *trail)
+static NOINLINE uintptr_t loaded_modules(const struct lj_naming *naming, struct swvi_trail *trail)
 {
-    uintptr_t registry = registry_of(subject);
-    uintptr_t loaded = swvi_lj_member(subject->reader, registry, "_LOADED");
+    uintptr_t registry = registry_of(naming->reader, naming->global);
+    uintptr_t loaded = swvi_lj_member(naming->reader, registry, "_LOADED");
     struct lj_node node;
-    for (size_t i = 0; loaded && swvi_lj_read_node(subject->reader, registry, i, &node); i++) {
+    for (size_t i = 0; loaded && swvi_lj_read_node(naming->reader, registry, i, &node); i++) {
         if (node.value == lj_tagged(loaded, LJ_TABLE)) {
             *trail = swvi_trail_add(*trail, i);
             return loaded;
@@ -86,9 +80,8 @@ static void offer(struct module_search *search, const struct swvi_name *name, ui
 static enum swvi_rank spell(const struct lj_reader *reader, const struct lj_node *module,
                             const struct lj_node *field, struct swvi_name *name)
 {
-    struct lj_reader unsure = lj_unsure(reader);
     name->text[0] = '\0';
-    if (!swvi_lj_append_string(&unsure, name->text, lj_object(module->key, LJ_STRING)))
+    if (!swvi_lj_append_string(reader, name->text, lj_object(module->key, LJ_STRING)))
         return SWVI_RANK_NONE;
     if (!field)
         return SWVI_RANK_LUA_MODULE;
@@ -97,7 +90,7 @@ static enum swvi_rank spell(const struct lj_reader *reader, const struct lj_node
         name->text[0] = '\0';
     else
         rank = swvi_name_as_prefix(name, SWVI_RANK_C_MODULE);
-    return swvi_lj_append_string(&unsure, name->text, lj_object(field->key, LJ_STRING))
+    return swvi_lj_append_string(reader, name->text, lj_object(field->key, LJ_STRING))
                ? rank
                : SWVI_RANK_NONE;
 }
@@ -106,7 +99,8 @@ static NOINLINE void offer_member(struct module_search *search, const struct lj_
                                   const struct lj_node *field, struct swvi_trail trail)
 {
     struct swvi_name name = {{0}};
-    enum swvi_rank rank = spell(search->reader, module, field, &name);
+    struct lj_reader unsure = lj_unsure(search->reader);
+    enum swvi_rank rank = spell(&unsure, module, field, &name);
     if (rank != SWVI_RANK_NONE)
         offer(search, &name, rank == SWVI_RANK_C_MODULE ? lj_object(module->value, LJ_TABLE) : 0,
               rank, trail);
@@ -127,60 +121,52 @@ static void search_module(struct module_search *search, const struct lj_node *mo
             offer_member(search, module, node, swvi_trail_add(trail, i));
 }
 
-static struct module_search begin_search(const struct subject *subject, struct swvi_name *name)
+static struct module_search begin_search(const struct lj_naming *naming, struct swvi_name *name)
 {
-    return (struct module_search){.reader = subject->reader,
-                                  .wanted = &subject->frame->function,
+    return (struct module_search){.reader = naming->reader,
+                                  .wanted = &naming->frame->function,
                                   .best = {.name = name, .rank = SWVI_RANK_NONE},
                                   .budget = LJ_MAX_NODES_SEARCHED};
 }
 
-static struct swvi_trail search_modules(const void *user, struct swvi_name *name)
+static NOINLINE struct swvi_trail search_modules(const struct lj_naming *naming,
+                                                 struct swvi_name *name)
 {
-    const struct subject *subject = user;
-    struct module_search search = begin_search(subject, name);
+    name->text[0] = '\0';
+    struct module_search search = begin_search(naming, name);
     struct swvi_trail trail = {0};
     struct lj_nodes modules;
-    swvi_lj_open_nodes(subject->reader, loaded_modules(subject, &trail), &modules);
+    swvi_lj_open_nodes(naming->reader, loaded_modules(naming, &trail), &modules);
     const struct lj_node *module;
-    for (size_t i = 0; search.budget > 0 && (module = swvi_lj_next_node(subject->reader, &modules));
+    for (size_t i = 0; search.budget > 0 && (module = swvi_lj_next_node(naming->reader, &modules));
          i++)
         search_module(&search, module, swvi_trail_add(trail, i));
     return search.best.trail;
 }
 
-/* A key whose value is live is live too. */
-static bool holds(const struct subject *subject, const struct lj_node *node)
+/* A memo depends on what this reads, and not on all that the search has read. */
+static NOINLINE bool follow(const struct lj_naming *naming, const struct swvi_trail *trail,
+                            struct swvi_name *name)
 {
-    if (node->value != lj_tagged(subject->frame->function.closure, LJ_FUNCTION))
-        return false;
-    swvi_note_live(subject->reader->walk, lj_object(node->key, LJ_STRING));
-    return true;
-}
-
-static bool follow_modules(const void *user, const struct swvi_trail *trail, struct swvi_name *name)
-{
-    const struct subject *subject = user;
+    struct lj_reader exact = lj_exact(naming->reader);
     struct lj_node nodes[3];
-    uintptr_t table = registry_of(subject);
+    uintptr_t table = registry_of(&exact, naming->global);
     if (trail->length < 2 || trail->length > ARRAY_LENGTH(nodes))
         return false;
     for (size_t i = 0; i < trail->length; i++) {
-        if (!swvi_lj_read_node(subject->reader, table, trail->steps[i], &nodes[i]))
+        if (!swvi_lj_read_node(&exact, table, trail->steps[i], &nodes[i]))
             return false;
         table = lj_object(nodes[i].value, LJ_TABLE);
     }
-    if (!holds(subject, &nodes[trail->length - 1]))
-        return false;
-    swvi_note_live(subject->reader->walk, lj_object(nodes[1].key, LJ_STRING));
-    return spell(subject->reader, &nodes[1], trail->length == 3 ? &nodes[2] : NULL, name) !=
-           SWVI_RANK_NONE;
+    /* A key whose value is live is live too. */
+    return nodes[trail->length - 1].value ==
+               lj_tagged(naming->frame->function.closure, LJ_FUNCTION) &&
+           spell(&exact, &nodes[1], trail->length == 3 ? &nodes[2] : NULL, name) != SWVI_RANK_NONE;
 }
 
-bool swvi_lj_name_in_modules(const struct lj_reader *reader, uintptr_t global,
-                             const struct lj_frame *frame, uint64_t kin, struct swvi_name *name)
+const char *swvi_lj_name_in_modules(const struct lj_naming *naming, uint64_t kin,
+                                    struct swvi_name *text)
 {
-    return swvi_name_find((struct swvi_finder){search_modules, follow_modules},
-                          &(struct subject){reader, global, frame}, kin, frame->function.closure,
-                          name);
+    return swvi_lj_find_name(naming, (struct lj_finder){search_modules, follow},
+                             lj_detail(LJ_MEMO_MODULE, naming->global), kin, text);
 }

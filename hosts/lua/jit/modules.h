@@ -2,11 +2,13 @@
 #ifndef SWV_HOSTS_LUA_JIT_MODULES_H
 #define SWV_HOSTS_LUA_JIT_MODULES_H
 
-#include "hosts/lua/jit/chain.h"
-#include "hosts/lua/name.h"
+#include "hosts/lua/jit/naming.h"
 
-/* Returns false if no module holds the frame's closure. `kin` is as for swvi_name_find. */
-bool swvi_lj_name_in_modules(const struct lj_reader *reader, uintptr_t global,
-                             const struct lj_frame *frame, uint64_t kin, struct swvi_name *name);
+/*
+ * Returns the name, which may lie in `text`, or NULL if no module holds the frame's closure.
+ * Failures are counted under `kin`, which closures that are made again and again should share.
+ */
+const char *swvi_lj_name_in_modules(const struct lj_naming *naming, uint64_t kin,
+                                    struct swvi_name *text);
 
 #endif

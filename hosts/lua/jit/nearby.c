@@ -1,38 +1,33 @@
 /* A trail's steps are a slot's depth, a number for table_in, and the number of a node. */
 #include "hosts/lua/jit/nearby.h"
 
+#include "hosts/lua/jit/finder.h"
 #include "hosts/lua/jit/tables.h"
-#include "hosts/lua/ranking.h"
 
 #define UPVALUE_POINTER 32
 
-struct subject {
-    const struct lj_reader *reader;
-    const struct lj_frame *frame;
-    uint64_t closure; /* as a value */
-};
+static uint64_t wanted(const struct lj_naming *naming)
+{
+    return lj_tagged(naming->frame->function.closure, LJ_FUNCTION);
+}
 
 /*
  * The value `depth` slots under the function's own, which the collector keeps alive. Returns false
  * at the stack's first slot, which holds its thread. An inlined frame has no slots but its own.
  */
-static bool value_under(const struct subject *subject, size_t depth, uint64_t *value)
+static bool value_under(const struct lj_naming *naming, size_t depth, uint64_t *value)
 {
-    uintptr_t slot = subject->frame->base - (depth + 2) * LJ_SLOT;
-    struct lj_thread thread;
-    *value = subject->closure;
-    if (depth &&
-        (!subject->frame->base || !lj_read_slots(subject->reader, value, slot, sizeof *value)))
-        return false;
-    return !swvi_lj_read_thread(subject->reader, lj_object(*value, LJ_THREAD), &thread) ||
-           thread.stack != slot;
+    uintptr_t base = naming->frame->base;
+    *value = wanted(naming);
+    return !depth || (base && base - depth * LJ_SLOT > naming->bottom &&
+                      lj_read(naming->reader, value, base - (depth + 2) * LJ_SLOT, sizeof *value));
 }
 
 static size_t count_upvalues(const struct lj_reader *reader, uint64_t value)
 {
     struct lj_closure closure;
     uintptr_t at = lj_object(value, LJ_FUNCTION);
-    return at && lj_read(reader, &closure, at, sizeof closure) && closure.id == LJ_ID_LUA
+    return lj_read_object(reader, &closure, at, sizeof closure) && closure.id == LJ_ID_LUA
                ? closure.upvalue_count
                : 0;
 }
@@ -50,60 +45,58 @@ static uintptr_t table_in(const struct lj_reader *reader, uint64_t value, size_t
 }
 
 /* Returns the number of nodes that it read. */
-static size_t search_table(const struct subject *subject, uintptr_t table, struct swvi_trail trail,
+static size_t search_table(const struct lj_naming *naming, uintptr_t table, struct swvi_trail trail,
                            struct swvi_best_name *best)
 {
     struct lj_nodes nodes;
     struct swvi_name name;
     size_t count = 0;
-    swvi_lj_open_nodes(subject->reader, table, &nodes);
-    for (const struct lj_node *node; (node = swvi_lj_next_node(subject->reader, &nodes)); count++)
-        if (node->value == subject->closure &&
-            swvi_lj_read_key(subject->reader, node, name.text, sizeof name.text))
+    swvi_lj_open_nodes(naming->reader, table, &nodes);
+    for (const struct lj_node *node; (node = swvi_lj_next_node(naming->reader, &nodes)); count++)
+        if (node->value == wanted(naming) &&
+            swvi_lj_read_key(naming->reader, node, name.text, sizeof name.text))
             swvi_name_offer(best, &name, SWVI_RANK_LUA_MODULE, swvi_trail_add(trail, count));
     return count;
 }
 
-static struct swvi_trail search(const void *user, struct swvi_name *name)
+static struct swvi_trail search(const struct lj_naming *naming, struct swvi_name *name)
 {
-    const struct subject *subject = user;
+    name->text[0] = '\0';
     struct swvi_best_name best = {.name = name, .rank = SWVI_RANK_NONE};
     uint64_t value;
     size_t read = 0;
     for (size_t depth = 0;
-         depth < SWVI_NEARBY_SLOTS && !best.trail.length && value_under(subject, depth, &value);
+         depth < SWVI_NEARBY_SLOTS && !best.trail.length && value_under(naming, depth, &value);
          depth++) {
-        size_t count = count_upvalues(subject->reader, value);
+        size_t count = count_upvalues(naming->reader, value);
         for (size_t i = 0; i <= count && read < LJ_MAX_NODES_SEARCHED; i++) {
             struct swvi_trail trail = {.length = 2, .steps = {(uint16_t)depth, (uint16_t)i}};
-            read += search_table(subject, table_in(subject->reader, value, i), trail, &best);
+            read += search_table(naming, table_in(naming->reader, value, i), trail, &best);
         }
     }
     return best.trail;
 }
 
-static bool follow(const void *user, const struct swvi_trail *trail, struct swvi_name *name)
+static bool follow(const struct lj_naming *naming, const struct swvi_trail *trail,
+                   struct swvi_name *name)
 {
-    const struct subject *subject = user;
-    const struct lj_reader *reader = subject->reader;
+    struct lj_reader exact = lj_exact(naming->reader);
     uint64_t value;
     struct lj_node node;
-    for (size_t depth = 0; depth <= trail->steps[0]; depth++)
-        if (!value_under(subject, depth, &value))
-            return false;
-    return trail->steps[1] <= count_upvalues(reader, value) &&
-           swvi_lj_read_node(reader, table_in(reader, value, trail->steps[1]), trail->steps[2],
+    return value_under(naming, trail->steps[0], &value) &&
+           trail->steps[1] <= count_upvalues(&exact, value) &&
+           swvi_lj_read_node(&exact, table_in(&exact, value, trail->steps[1]), trail->steps[2],
                              &node) &&
-           node.value == subject->closure &&
-           swvi_lj_read_key(reader, &node, name->text, sizeof name->text);
+           node.value == wanted(naming) &&
+           swvi_lj_read_key(&exact, &node, name->text, sizeof name->text);
 }
 
-bool swvi_lj_name_nearby(const struct lj_reader *reader, const struct lj_frame *frame, uint64_t kin,
-                         struct swvi_name *name)
+const char *swvi_lj_name_nearby(const struct lj_naming *naming, uint64_t kin,
+                                struct swvi_name *text)
 {
-    uintptr_t closure = frame->function.closure;
-    return closure && !reader->moving &&
-           swvi_name_find((struct swvi_finder){search, follow},
-                          &(struct subject){reader, frame, lj_tagged(closure, LJ_FUNCTION)}, kin,
-                          closure, name);
+    if (naming->reader->moving)
+        return NULL;
+    uint64_t place = swvi_hash(swvi_hash(0, naming->bottom), naming->frame->base);
+    return swvi_lj_find_name(naming, (struct lj_finder){search, follow},
+                             lj_detail(LJ_MEMO_NEARBY, place), kin, text);
 }

@@ -2,14 +2,13 @@
 #ifndef SWV_HOSTS_LUA_JIT_NEARBY_H
 #define SWV_HOSTS_LUA_JIT_NEARBY_H
 
-#include "hosts/lua/jit/chain.h"
-#include "hosts/lua/name.h"
+#include "hosts/lua/jit/naming.h"
 
 /*
  * Looks for the frame's closure in the tables that lie under it on its stack, or in an upvalue of a
- * function there. `kin` is as for swvi_name_find.
+ * function there. Otherwise as swvi_lj_name_in_modules.
  */
-bool swvi_lj_name_nearby(const struct lj_reader *reader, const struct lj_frame *frame, uint64_t kin,
-                         struct swvi_name *name);
+const char *swvi_lj_name_nearby(const struct lj_naming *naming, uint64_t kin,
+                                struct swvi_name *text);
 
 #endif

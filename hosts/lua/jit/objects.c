@@ -1,5 +1,7 @@
 #include "hosts/lua/jit/objects.h"
 
+#include "base/util.h"
+
 #define MAX_CODE_LENGTH (1U << 26)
 
 bool swvi_lj_read_thread(const struct lj_reader *reader, uintptr_t at, struct lj_thread *thread)
@@ -12,21 +14,29 @@ bool swvi_lj_read_proto(const struct lj_reader *reader, uintptr_t at, struct lj_
     out->closure = out->c_function = 0;
     out->id = LJ_ID_LUA;
     out->code = at + sizeof out->proto;
-    return at && lj_read(reader, &out->proto, at, sizeof out->proto) &&
+    return lj_read_object(reader, &out->proto, at, sizeof out->proto) &&
            out->proto.type == LJ_PROTO && out->proto.code_length < MAX_CODE_LENGTH;
+}
+
+NOINLINE void swvi_lj_note_proto(const struct lj_reader *reader, const struct lj_function *function)
+{
+    struct lj_reader exact = lj_exact(reader);
+    struct lj_proto proto;
+    lj_read_object(&exact, &proto, lj_proto_at(function), sizeof proto);
 }
 
 bool swvi_lj_read_closure(const struct lj_reader *reader, uintptr_t at, struct lj_function *out)
 {
     struct lj_closure closure;
-    if (!at || !lj_read(reader, &closure, at, sizeof closure) || closure.type != LJ_FUNCTION)
+    if (!lj_read_object(reader, &closure, at, sizeof closure) || closure.type != LJ_FUNCTION)
         return false;
     if (closure.id == LJ_ID_LUA) {
         if (!swvi_lj_read_proto(reader, closure.code - sizeof out->proto, out))
             return false;
     } else {
-        *out = (struct lj_function){
-            .id = closure.id, .upvalue_count = closure.upvalue_count, .code = closure.code};
+        out->id = closure.id;
+        out->upvalue_count = closure.upvalue_count;
+        out->code = closure.code;
         out->c_function = lj_word(reader, at + sizeof closure);
     }
     out->closure = at;
@@ -36,7 +46,7 @@ bool swvi_lj_read_closure(const struct lj_reader *reader, uintptr_t at, struct l
 long swvi_lj_read_string(const struct lj_reader *reader, uintptr_t at, char *text, size_t size)
 {
     struct lj_string string;
-    if (!at || !lj_read(reader, &string, at, sizeof string) || string.type != LJ_STRING)
+    if (!lj_read_object(reader, &string, at, sizeof string) || string.type != LJ_STRING)
         return -1;
     size_t kept = string.length < size ? string.length : size - 1;
     if (kept && !lj_read(reader, text, at + sizeof string, kept))
@@ -49,7 +59,7 @@ bool swvi_lj_append_string(const struct lj_reader *reader, char name[static SWVI
                            uintptr_t at)
 {
     struct lj_string string;
-    return at && lj_read(reader, &string, at, sizeof string) && string.type == LJ_STRING &&
+    return lj_read_object(reader, &string, at, sizeof string) && string.type == LJ_STRING &&
            swvi_name_append_read(name, reader->walk,
                                  reader->unsure ? swv_walk_read_wild : swv_walk_read,
                                  at + sizeof string, string.length);
@@ -77,8 +87,9 @@ uintptr_t swvi_lj_link_distance(const struct lj_reader *reader, uint64_t link)
 {
     if (lj_link_type(link) != LJ_LINK_LUA)
         return link & ~(uint64_t)7;
+    /* A register that is tried as a link may hold a tagged value, and a fault is slow. */
     uint8_t call[LJ_INSTRUCTION];
-    if (!lj_read(reader, call, link - sizeof call, sizeof call))
+    if (link >> 47 || !lj_read(reader, call, link - sizeof call, sizeof call))
         return 0;
     return (call[1] + 2U) * LJ_SLOT;
 }

@@ -8,7 +8,6 @@
 #ifndef SWV_HOSTS_LUA_JIT_OBJECTS_H
 #define SWV_HOSTS_LUA_JIT_OBJECTS_H
 
-#include "hosts/lua/identity.h"
 #include "hosts/lua/jit/build.h"
 #include "hosts/lua/name.h"
 
@@ -118,9 +117,9 @@ static inline uintptr_t lj_object(uint64_t value, enum lj_type type)
 struct lj_reader {
     swv_walk *walk;
     const struct lj_vm *vm;
-    bool unsure;                  /* addresses may be garbage */
-    struct swvi_window *moving;   /* NULL unless a Lua stack may have been freed */
-    struct swvi_digests *digests; /* NULL unless the walk reports frames */
+    bool unsure;                /* addresses may be garbage */
+    bool exact;                 /* a memo will depend on what is read: see lj_read_object */
+    struct swvi_window *moving; /* NULL unless a Lua stack may have been freed */
 };
 
 static inline bool lj_read(const struct lj_reader *reader, void *to, uintptr_t from, size_t length)
@@ -131,7 +130,43 @@ static inline bool lj_read(const struct lj_reader *reader, void *to, uintptr_t f
 
 static inline struct lj_reader lj_unsure(const struct lj_reader *reader)
 {
-    return (struct lj_reader){reader->walk, reader->vm, true, reader->moving, reader->digests};
+    return (struct lj_reader){reader->walk, reader->vm, true, reader->exact, reader->moving};
+}
+
+static inline struct lj_reader lj_exact(const struct lj_reader *reader)
+{
+    return (struct lj_reader){reader->walk, reader->vm, reader->unsure, true, reader->moving};
+}
+
+/*
+ * Reads the start of an object. The collector keeps changing what lies before the type, and a link
+ * that follows the first 24 bytes. The former is never read, and an exact reader skips the link.
+ */
+static inline bool lj_read_object(const struct lj_reader *reader, void *to, uintptr_t at,
+                                  size_t size)
+{
+    const size_t type = offsetof(struct lj_string, type), link = 24, rest = link + sizeof at;
+    char *bytes = to;
+    if (!reader->exact || size <= link)
+        return at && lj_read(reader, bytes + type, at + type, size - type);
+    return at && lj_read(reader, bytes + type, at + type, link - type) &&
+           lj_read(reader, bytes + rest, at + rest, size - rest);
+}
+
+/* What a memo is about. This is in the low three bits of its key's `detail`. */
+enum lj_memo {
+    LJ_MEMO_CHUNK = 1,
+    LJ_MEMO_FUNCTION,
+    LJ_MEMO_BUILTIN,
+    LJ_MEMO_CALL,
+    LJ_MEMO_MODULE,
+    LJ_MEMO_NEARBY,
+    LJ_MEMO_POSITION
+};
+
+static inline uint64_t lj_detail(enum lj_memo kind, uint64_t rest)
+{
+    return rest << 3 | kind;
 }
 
 /* For what lies on a Lua stack. */
@@ -161,12 +196,29 @@ struct lj_function {
     uintptr_t c_function;
     uint8_t id;
     uint8_t upvalue_count; /* of a C function */
-    struct lj_proto proto; /* of a Lua function */
+    struct lj_proto proto; /* set only for a Lua function */
 };
+
+static inline uintptr_t lj_proto_at(const struct lj_function *function)
+{
+    return function->code - sizeof function->proto;
+}
+
+/* A function's objects lie in reverse order, below `constants`. Returns 0 if there is none. */
+static inline uintptr_t lj_constant_at(const struct lj_reader *reader, const struct lj_proto *proto,
+                                       unsigned number)
+{
+    return number < proto->constant_count
+               ? lj_word(reader, proto->constants - (number + 1) * sizeof(uintptr_t))
+               : 0;
+}
 
 bool swvi_lj_read_thread(const struct lj_reader *reader, uintptr_t at, struct lj_thread *thread);
 bool swvi_lj_read_closure(const struct lj_reader *reader, uintptr_t at, struct lj_function *out);
 bool swvi_lj_read_proto(const struct lj_reader *reader, uintptr_t at, struct lj_function *out);
+
+/* Reads a Lua function's prototype once more, so that the memo in hand depends on it. */
+void swvi_lj_note_proto(const struct lj_reader *reader, const struct lj_function *function);
 
 /* Copies what fits, with a NUL. Returns the string's whole length, or -1. */
 long swvi_lj_read_string(const struct lj_reader *reader, uintptr_t at, char *text, size_t size);

@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 
 #include "base/util.h"
+#include "hosts/lua/jit/call_site.h"
+#include "hosts/lua/jit/position_memo.h"
 #include "hosts/lua/jit/survey.h"
 
 #define MAX_STRETCHES_SEARCHED 128
@@ -24,9 +26,11 @@ struct chain {
  * touched as there are captures in traces at one time.
  */
 static struct workspace {
-    struct lj_position position; /* first, since it leads back here */
     atomic_bool is_taken;
+    struct lj_position position;
     struct chain start, end;
+    struct lj_trace trace;
+    struct lj_frame root;
     struct lj_survey survey;
 } workspaces[WORKSPACES];
 
@@ -329,27 +333,70 @@ static struct workspace *borrow_workspace(void)
 
 void swvi_lj_release_position(struct lj_position *position)
 {
-    atomic_store_explicit(&((struct workspace *)position)->is_taken, false, memory_order_release);
+    struct workspace *space = (void *)((char *)position - offsetof(struct workspace, position));
+    atomic_store_explicit(&space->is_taken, false, memory_order_release);
 }
 
-NOINLINE struct lj_position *swvi_lj_find_position(const struct lj_reader *reader, uintptr_t global,
-                                                   const struct lj_trace *trace, unsigned snapshot,
-                                                   enum lj_wait wait, const struct lj_frame *root)
+/* A table cannot be found in the middle of a trace, but the trace checks what it loads from one. */
+static NOINLINE void prove_loads(const struct lj_survey *survey, struct lj_position *position)
+{
+    struct lj_frame caller;
+    for (struct lj_level *level = position->levels + 1;
+         level < position->levels + position->count && survey->uses.methods.count; level++) {
+        struct lj_function *function = &caller.function;
+        caller.pc = level[-1].pc;
+        level->is_as_loaded =
+            lj_read_function(survey->reader, level[-1].closure, level[-1].code, function) &&
+            swvi_lj_find_method(survey->reader, &survey->uses,
+                                swvi_lj_called_key(survey->reader, &caller), function) &&
+            function->code == level->code &&
+            (!function->closure || !level->closure || function->closure == level->closure);
+    }
+}
+
+/* The trace and the root's function are read again, so that a memo depends on them. */
+static NOINLINE bool work_out(struct workspace *space, const struct lj_reader *reader,
+                              const struct lj_question *question)
+{
+    struct lj_reader exact = lj_exact(reader);
+    struct lj_survey *survey = &space->survey;
+    survey->reader = &exact;
+    survey->global = question->global;
+    survey->trace = &space->trace;
+    survey->root = &space->root;
+    space->root.base = question->base;
+    if (!swvi_lj_read_trace(&exact, question->trace, &space->trace) ||
+        !swvi_lj_read_closure(&exact, question->closure, &space->root.function))
+        return false;
+    swvi_lj_read_uses(&exact, survey->trace, survey->root->function.code, &survey->uses);
+    take_whole_function(survey, &space->position);
+    unsigned first = question->snapshot, last = first;
+    unsigned work =
+        question->wait == LJ_WAITS_FOR_COLLECTOR ? find_allocations(survey, &first, &last) : 0;
+    survey_stretches(space, first, last, work, question->wait);
+    prove_loads(survey, &space->position);
+    return true;
+}
+
+struct lj_position *swvi_lj_find_position(const struct lj_reader *reader, uintptr_t global,
+                                          const struct lj_trace *trace, unsigned snapshot,
+                                          enum lj_wait wait, const struct lj_frame *root)
 {
     struct workspace *space = borrow_workspace();
     if (!space)
         return NULL;
-    struct lj_survey *survey = &space->survey;
-    survey->reader = reader;
-    survey->global = global;
-    survey->trace = trace;
-    survey->root = root;
-    swvi_lj_read_uses(reader, trace, root->function.code, &survey->uses);
-    take_whole_function(survey, &space->position);
-    unsigned first = snapshot, last = snapshot;
-    unsigned work = wait == LJ_WAITS_FOR_COLLECTOR ? find_allocations(survey, &first, &last) : 0;
-    survey_stretches(space, first, last, work, wait);
-    return &space->position;
+    struct lj_question question = {global,     trace->at, root->function.closure,
+                                   root->base, snapshot,  wait};
+    /* A stack that is being moved is read through a copy, and a memo could not depend on that. */
+    if (!reader->moving && swvi_lj_recall_position(reader->walk, &question, &space->position))
+        return &space->position;
+    if (work_out(space, reader, &question)) {
+        swvi_lj_remember_position(reader->walk, &space->position);
+        return &space->position;
+    }
+    swv_walk_recall(reader->walk, 0, 0, NULL);
+    swvi_lj_release_position(&space->position);
+    return NULL;
 }
 
 /* Inlined frames reach the Lua stack only when the exit has restored them. */
@@ -374,7 +421,7 @@ NOINLINE struct lj_level swvi_lj_find_exit(const struct lj_reader *reader, uintp
     struct lj_trace trace;
     struct lj_snapshot snapshot;
     struct lj_level level = {0};
-    if (!swvi_lj_numbered_trace(reader, global, trace_number, &trace) ||
+    if (!lj_numbered_trace(reader, global, trace_number, &trace) ||
         !swvi_lj_open_snapshot(reader, &trace, number, &snapshot))
         return level;
     level.line =

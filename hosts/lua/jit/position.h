@@ -22,6 +22,7 @@ struct lj_level {
     uintptr_t pc;            /* of its call to the next level, or else 0 */
     int32_t line, line_end;  /* as in swv_vm_frame */
     bool is_doubtful;        /* another function may be the one that is running */
+    bool is_as_loaded;       /* the field or global that its caller names is shown to hold it */
 };
 
 #define LJ_MAX_LEVELS 32

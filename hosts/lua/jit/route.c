@@ -19,7 +19,7 @@ static void unpatch(const struct lj_reader *reader, uintptr_t global, struct lj_
 {
     struct lj_trace trace;
     struct lj_bytecode original = {BC_LOOP, 0, JUMP_BIAS};
-    if (swvi_lj_numbered_trace(reader, global, at->operand, &trace))
+    if (lj_numbered_trace(reader, global, at->operand, &trace))
         memcpy(&original, &trace.start_instruction, sizeof original);
     at->operand = original.operand;
     if (original.opcode < BC_FORI)

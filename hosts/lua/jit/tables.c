@@ -11,8 +11,8 @@
 void swvi_lj_open_nodes(const struct lj_reader *reader, uintptr_t table, struct lj_nodes *nodes)
 {
     struct lj_table header;
-    *nodes = (struct lj_nodes){0};
-    if (table && lj_read(reader, &header, table, sizeof header) && header.type == LJ_TABLE &&
+    nodes->left = nodes->held = nodes->used = 0;
+    if (lj_read_object(reader, &header, table, sizeof header) && header.type == LJ_TABLE &&
         header.node_mask < LJ_MAX_NODES) {
         nodes->next = header.nodes;
         nodes->left = header.node_mask + 1;
@@ -38,7 +38,7 @@ bool swvi_lj_read_node(const struct lj_reader *reader, uintptr_t table, size_t n
                        struct lj_node *node)
 {
     struct lj_table header;
-    return table && lj_read(reader, &header, table, sizeof header) && header.type == LJ_TABLE &&
+    return lj_read_object(reader, &header, table, sizeof header) && header.type == LJ_TABLE &&
            number <= header.node_mask &&
            lj_read(reader, node, header.nodes + number * sizeof *node, sizeof *node);
 }
@@ -63,15 +63,15 @@ NOINLINE uintptr_t swvi_lj_member(const struct lj_reader *reader, uintptr_t tabl
     return 0;
 }
 
+/* New nodes hold garbage until they are cleared, so a chain is followed only among the nodes. */
 static uint64_t raw_field(const struct lj_reader *reader, const struct lj_table *table,
-                          uintptr_t key)
+                          uintptr_t key, uint32_t id)
 {
-    struct lj_string string;
-    if (!lj_read(reader, &string, key, sizeof string))
-        return NIL;
-    struct lj_node node = {.next = table->nodes + (string.id & table->node_mask) * sizeof node};
+    struct lj_node node = {.next = table->nodes + (id & table->node_mask) * sizeof node};
     for (int i = 0;
-         i < MAX_COLLISIONS && node.next && lj_read(reader, &node, node.next, sizeof node); i++)
+         i < MAX_COLLISIONS && node.next - table->nodes <= (size_t)table->node_mask * sizeof node &&
+         lj_read(reader, &node, node.next, sizeof node);
+         i++)
         if (node.key == lj_tagged(key, LJ_STRING))
             return node.value;
     return NIL;
@@ -79,18 +79,27 @@ static uint64_t raw_field(const struct lj_reader *reader, const struct lj_table 
 
 uint64_t swvi_lj_index(const struct lj_reader *reader, uint64_t value, uintptr_t key)
 {
+    struct lj_reader unsure = lj_unsure(reader);
     uintptr_t at = lj_object(value, LJ_TABLE), userdata = lj_object(value, LJ_USERDATA);
-    if (userdata)
-        at = swvi_lj_member(
-            reader, lj_word(reader, userdata + offsetof(struct lj_table, metatable)), "__index");
-    for (int i = 0; at && i < MAX_METATABLES; i++) {
+    uint32_t id;
+    if (!key || !(at | userdata) ||
+        !lj_read(reader, &id, key + offsetof(struct lj_string, id), sizeof id))
+        return 0;
+    for (int i = 0; (at | userdata) && i < MAX_METATABLES; i++, userdata = 0) {
         struct lj_table table;
-        if (!lj_read(reader, &table, at, sizeof table) || table.type != LJ_TABLE)
-            break;
-        uint64_t found = raw_field(reader, &table, key);
-        if (found != NIL)
-            return found;
+        if (userdata) {
+            table.metatable = lj_word(reader, userdata + offsetof(struct lj_table, metatable));
+        } else {
+            if (!lj_read_object(reader, &table, at, sizeof table) || table.type != LJ_TABLE)
+                break;
+            uint64_t found = raw_field(reader, &table, key, id);
+            if (found != NIL)
+                return found;
+        }
         at = swvi_lj_member(reader, table.metatable, "__index");
+        /* A live table's metatable is live, but what a node holds may be left over. */
+        if (at != table.metatable)
+            reader = &unsure;
     }
     return 0;
 }

@@ -16,7 +16,8 @@ enum {
 struct snapshot_record {
     uint32_t first_entry;
     uint16_t first_ir, code_offset;
-    uint8_t unused2[2], entry_count, unused3;
+    uint8_t unused[2], entry_count;
+    uint8_t exits; /* keeps changing, and is never read */
 };
 
 struct snapshot_entry {
@@ -24,37 +25,42 @@ struct snapshot_entry {
     uint8_t flags, slot;
 };
 
+/* Between the list's address and its length lies a count that changes with each new trace. */
+#define LIST_LENGTH_OFFSET 12
+
 struct trace_list {
     uintptr_t at;
-    uint32_t unused, length;
+    uint32_t length;
 };
 
 static bool read_list(const struct lj_reader *reader, uintptr_t global, struct trace_list *list)
 {
     uint32_t offset = reader->vm->build.traces;
-    return offset && lj_read(reader, list, global + offset, sizeof *list) &&
+    return offset && lj_read(reader, &list->at, global + offset, sizeof list->at) &&
+           lj_read(reader, &list->length, global + offset + LIST_LENGTH_OFFSET,
+                   sizeof list->length) &&
            list->length <= MAX_TRACES;
 }
 
-static bool read_trace(const struct lj_reader *reader, uintptr_t list, uint32_t number,
-                       struct lj_trace *trace)
+bool swvi_lj_read_trace(const struct lj_reader *reader, uintptr_t at, struct lj_trace *trace)
 {
-    uintptr_t at = lj_word(reader, list + number * sizeof at);
-    return at && lj_read(reader, trace, at, sizeof *trace) && trace->type == LJ_TRACE;
+    trace->at = at;
+    return lj_read_object(reader, trace, at, sizeof *trace) && trace->type == LJ_TRACE;
 }
 
 static bool trace_holds(const struct lj_reader *reader, uintptr_t list, uint32_t number,
                         uintptr_t address, struct lj_trace *trace)
 {
-    return read_trace(reader, list, number, trace) && address - trace->code < trace->code_size;
+    return swvi_lj_read_trace(reader, lj_word(reader, list + number * sizeof list), trace) &&
+           address - trace->code < trace->code_size;
 }
 
-bool swvi_lj_numbered_trace(const struct lj_reader *reader, uintptr_t global, uint32_t number,
-                            struct lj_trace *trace)
+uintptr_t swvi_lj_trace_at(const struct lj_reader *reader, uintptr_t global, uint32_t number)
 {
     struct trace_list list;
-    return read_list(reader, global, &list) && number < list.length &&
-           read_trace(reader, list.at, number, trace);
+    return read_list(reader, global, &list) && number < list.length
+               ? lj_word(reader, list.at + number * sizeof list.at)
+               : 0;
 }
 
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
@@ -91,7 +97,8 @@ static bool read_record(const struct lj_reader *reader, const struct lj_trace *t
                         unsigned number, struct snapshot_record *record)
 {
     return number < trace->snapshot_count &&
-           lj_read(reader, record, trace->snapshots + number * sizeof *record, sizeof *record);
+           lj_read(reader, record, trace->snapshots + number * sizeof *record,
+                   offsetof(struct snapshot_record, exits));
 }
 
 unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_trace *trace,

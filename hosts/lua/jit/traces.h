@@ -9,7 +9,8 @@
 #include "hosts/lua/jit/chain.h"
 
 struct lj_trace {
-    uint8_t header[9], type;
+    uintptr_t at; /* its address; the VM has a link here */
+    uint8_t mark, type;
     uint16_t snapshot_count;
     uint32_t ir_end, unused1[4];
     uintptr_t ir;
@@ -75,8 +76,16 @@ static inline const struct lj_ir *lj_next_ir(struct lj_scan *scan)
 /* In a scan of constants: the next that is an object or a pointer. */
 bool swvi_lj_next_address(struct lj_scan *scan, struct lj_constant *constant);
 
-bool swvi_lj_numbered_trace(const struct lj_reader *reader, uintptr_t global, uint32_t number,
-                            struct lj_trace *trace);
+/* The address of the trace with this number, or 0. */
+uintptr_t swvi_lj_trace_at(const struct lj_reader *reader, uintptr_t global, uint32_t number);
+
+bool swvi_lj_read_trace(const struct lj_reader *reader, uintptr_t at, struct lj_trace *trace);
+
+static inline bool lj_numbered_trace(const struct lj_reader *reader, uintptr_t global,
+                                     uint32_t number, struct lj_trace *trace)
+{
+    return swvi_lj_read_trace(reader, swvi_lj_trace_at(reader, global, number), trace);
+}
 
 /* Addresses are reused after a flush of traces, so the answer holds for this capture only. */
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,

@@ -50,7 +50,7 @@ static void add_function(const struct lj_reader *reader, uintptr_t at, uintptr_t
                          struct lj_uses *uses)
 {
     struct lj_closure closure;
-    if (!lj_read(reader, &closure, at, sizeof closure))
+    if (!lj_read_object(reader, &closure, at, sizeof closure))
         return;
     if (closure.id != LJ_ID_LUA) {
         uses->has_c_operator |= is_one_of(reader, closure.id, operators);
@@ -107,15 +107,6 @@ static unsigned string_named(struct lj_bytecode instruction)
     }
 }
 
-/* A function's constants lie in reverse order, below `constants`. Returns 0 if there is none. */
-static uintptr_t constant_at(const struct lj_reader *reader, const struct lj_proto *proto,
-                             unsigned number)
-{
-    return number < proto->constant_count
-               ? lj_word(reader, proto->constants - (number + 1) * sizeof(uintptr_t))
-               : 0;
-}
-
 void swvi_lj_close_unused(const struct lj_reader *reader, const struct lj_uses *uses,
                           const struct lj_function *function, struct lj_listing *listing)
 {
@@ -130,7 +121,7 @@ void swvi_lj_close_unused(const struct lj_reader *reader, const struct lj_uses *
             continue;
         __typeof__(&answers[0]) answer = &answers[number % ARRAY_LENGTH(answers)];
         if (!answer->is_known || answer->number != number) {
-            uintptr_t string = constant_at(reader, &function->proto, number);
+            uintptr_t string = lj_constant_at(reader, &function->proto, number);
             *answer =
                 (__typeof__(*answer)){(uint16_t)number, true, string && !may_use(uses, string)};
         }
@@ -154,8 +145,8 @@ static struct lj_bytecode find_load(const struct lj_listing *listing, uint32_t c
     return (struct lj_bytecode){.opcode = BC_JMP};
 }
 
-static bool find_method(const struct lj_reader *reader, const struct lj_uses *uses, uintptr_t key,
-                        struct lj_function *callee)
+bool swvi_lj_find_method(const struct lj_reader *reader, const struct lj_uses *uses, uintptr_t key,
+                         struct lj_function *callee)
 {
     for (unsigned i = 0; key && i < uses->methods.count; i++) {
         const struct lj_method *method = &uses->methods.at[i];
@@ -191,8 +182,9 @@ enum lj_callee swvi_lj_find_callee(const struct lj_reader *reader, const struct 
     if (load.opcode != BC_ITERC)
         load = find_load(listing, call, slot);
     if (load.opcode == BC_JMP ||
-        (!find_method(reader, uses, constant_at(reader, &frame->function.proto, string_named(load)),
-                      callee) &&
+        (!swvi_lj_find_method(reader, uses,
+                              lj_constant_at(reader, &frame->function.proto, string_named(load)),
+                              callee) &&
          !find_in_variable(reader, frame, load.opcode, slot, callee)))
         return LJ_CALLEE_UNKNOWN;
     if (!may_use(uses, callee->id == LJ_ID_LUA ? callee->code : callee->closure))

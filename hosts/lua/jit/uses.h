@@ -24,6 +24,10 @@ void swvi_lj_read_uses(const struct lj_reader *reader, const struct lj_trace *tr
 void swvi_lj_close_unused(const struct lj_reader *reader, const struct lj_uses *uses,
                           const struct lj_function *function, struct lj_listing *listing);
 
+/* Finds the one function that the trace loads by this string and calls, if there is one. */
+bool swvi_lj_find_method(const struct lj_reader *reader, const struct lj_uses *uses, uintptr_t key,
+                         struct lj_function *callee);
+
 enum lj_callee {
     LJ_CALLEE_UNKNOWN,
     LJ_CALLEE_UNUSED, /* the trace does not make this call */

@@ -4,13 +4,16 @@
 
 static uint8_t next_byte(struct lj_variables *list)
 {
-    /* An aligned block never crosses into another page. */
-    uintptr_t block = list->at & ~(sizeof list->buffer - 1);
-    if (list->at >= list->end ||
-        (block != list->held && !lj_read(list->reader, list->buffer, block, sizeof list->buffer)))
+    if (list->at >= list->end)
         return 0;
-    list->held = block;
-    return list->buffer[list->at++ - block];
+    if (list->at - list->held >= sizeof list->buffer) {
+        size_t left = list->end - list->at;
+        if (!lj_read(list->reader, list->buffer, list->at,
+                     left < sizeof list->buffer ? left : sizeof list->buffer))
+            return 0;
+        list->held = list->at;
+    }
+    return list->buffer[list->at++ - list->held];
 }
 
 static uint32_t next_number(struct lj_variables *list)

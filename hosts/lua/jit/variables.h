@@ -8,15 +8,22 @@
 /* After an error, or once `end` is reached, a list seems to have ended. */
 struct lj_variables {
     const struct lj_reader *reader;
-    uintptr_t at, end, held;
+    uintptr_t at, end;
+    uintptr_t held;      /* the address of what is in the buffer */
     uint32_t born, life; /* the last local's first instruction, and how many it lives for */
     uint8_t buffer[32];
 };
 
-static inline struct lj_variables lj_open_variables(const struct lj_reader *reader, uintptr_t list,
-                                                    size_t most_bytes)
+/* The lists fill the end of the prototype's block, and nothing beyond that is read. */
+static inline struct lj_variables lj_open_variables(const struct lj_reader *reader,
+                                                    const struct lj_function *function,
+                                                    uintptr_t list, size_t most_bytes)
 {
-    return (struct lj_variables){.reader = reader, .at = list, .end = list ? list + most_bytes : 0};
+    size_t left = list ? lj_proto_at(function) + function->proto.size - list : 0;
+    return (struct lj_variables){.reader = reader,
+                                 .at = list,
+                                 .end = list + (left < most_bytes ? left : most_bytes),
+                                 .held = list - sizeof((struct lj_variables *)0)->buffer};
 }
 
 /* Returns false at the end. A loop's hidden variable has an empty name. */

@@ -29,6 +29,7 @@ struct weaver {
     struct lj_cursor innermost, other;
     uintptr_t lost_thread;
     bool claimed_activity;
+    struct lj_chunk chunk;
 };
 
 /* An entry into the VM: a physical frame of the interpreter or of a trace, and its C frame. */
@@ -39,6 +40,7 @@ struct entry {
     const struct lj_compiled *compiled; /* NULL in the interpreter */
     unsigned snapshot;                  /* in a trace, the one in force */
     enum lj_wait wait;                  /* likewise */
+    struct lj_chunk *chunk;             /* the walk's */
 };
 
 static int32_t vm_state(const struct lj_reader *reader, uintptr_t global)
@@ -46,12 +48,16 @@ static int32_t vm_state(const struct lj_reader *reader, uintptr_t global)
     return (int32_t)lj_word(reader, global + reader->vm->build.vmstate);
 }
 
+/* Reads the frame that the cursor is at, so that the next step need not read its function. */
 static bool peek_caller(const struct lj_reader *reader, const struct lj_cursor *cursor,
                         struct lj_frame *caller)
 {
     caller->base = cursor->base;
     caller->pc = cursor->pc;
-    return cursor->pc && swvi_lj_function_at(reader, cursor->base, &caller->function);
+    if (cursor->pc && swvi_lj_function_at(reader, cursor->base, &caller->function))
+        return true;
+    caller->function.closure = 0;
+    return false;
 }
 
 static enum lj_wait wait_of(const struct lj_reader *reader, const struct entry *entry)
@@ -79,12 +85,18 @@ static void set_level(swv_vm_frame *out, const struct lj_level *level)
 static NOINLINE int emit_level(const struct lj_reader *reader, const struct entry *entry,
                                const struct lj_level *level, uintptr_t caller_base)
 {
-    struct lj_frame frame = {0}, caller = {.base = caller_base, .pc = level[-1].pc};
-    struct lj_texts texts;
+    struct lj_frame frame, caller;
+    frame.base = frame.pc = 0;
+    caller.base = caller_base;
+    caller.pc = level[-1].pc;
     if (!lj_read_function(reader, level->closure, level->code, &frame.function) ||
         !lj_read_function(reader, level[-1].closure, level[-1].code, &caller.function))
         return -EINVAL;
-    swv_vm_frame out = swvi_lj_describe(reader, entry->compiled->global, &frame, &caller, &texts);
+    struct lj_naming naming = {reader,  entry->compiled->global, 0, &frame,
+                               &caller, level->is_as_loaded};
+    struct swvi_name name;
+    swv_vm_frame out;
+    swvi_lj_describe(&naming, entry->chunk, &name, &out);
     set_level(&out, level);
     out.flags |= SWV_FRAME_INLINED;
     if (out.kind == SWV_KIND_INTERPRETED)
@@ -141,20 +153,23 @@ static struct lj_level exit_level(const struct lj_reader *reader, const struct e
 
 /*
  * Reports the frame that the cursor has just passed. `is_top` says it is its entry's innermost, and
- * then `level` is its place in a trace or an exit, if any.
+ * then `level` is its place in a trace or an exit, if any. `caller` is set as by peek_caller.
  */
 static NOINLINE int report(const struct lj_reader *reader, const struct entry *entry,
                            const struct lj_cursor *cursor, const struct lj_frame *frame,
-                           bool is_top, const struct lj_level *level)
+                           struct lj_frame *caller, bool is_top, const struct lj_level *level)
 {
     swv_walk *walk = reader->walk;
-    struct lj_texts texts;
-    struct lj_frame caller;
     /* The function was read without error, so the objects that it points to are live. */
-    struct lj_reader sure = {walk, reader->vm, false, reader->moving, reader->digests};
-    swv_vm_frame out =
-        swvi_lj_describe(&sure, cursor->global, frame,
-                         peek_caller(reader, cursor, &caller) ? &caller : NULL, &texts);
+    struct lj_reader sure = {walk, reader->vm, false, false, reader->moving};
+    struct lj_naming naming = {.reader = &sure,
+                               .global = cursor->global,
+                               .bottom = cursor->bottom,
+                               .frame = frame,
+                               .caller = peek_caller(reader, cursor, caller) ? caller : NULL};
+    struct swvi_name name;
+    swv_vm_frame out;
+    swvi_lj_describe(&naming, entry->chunk, &name, &out);
 
     if (entry->compiled && is_top) {
         out.kind = SWV_KIND_JIT;
@@ -181,13 +196,14 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
 static int report_frames(const struct lj_reader *reader, struct entry *entry,
                          struct lj_cursor *cursor)
 {
+    struct lj_frame pair[2], *frame = &pair[0], *caller = &pair[1];
+    frame->function.closure = 0;
     bool is_top = true;
     for (int i = 0; i < MAX_FRAMES; i++) {
         bool ours = cursor->cframe == entry->cframe;
         if (!ours && (!is_top || !cursor->cframe))
             return 0;
-        struct lj_frame frame;
-        enum lj_step step = swvi_lj_step(reader, cursor, &frame);
+        enum lj_step step = swvi_lj_step(reader, cursor, frame);
         if (step == LJ_STEP_BOTTOM)
             return 0;
         if (step == LJ_STEP_BROKEN)
@@ -204,13 +220,16 @@ static int report_frames(const struct lj_reader *reader, struct entry *entry,
         int error = 0;
         struct lj_level level = {0};
         if (is_top && entry->compiled)
-            error = emit_inlined(reader, entry, &frame, &level);
+            error = emit_inlined(reader, entry, frame, &level);
         else if (is_top && entry->span == LJ_SPAN_EXIT)
-            level = exit_level(reader, entry, cursor->global, &frame);
-        else if (is_top && !frame.pc)
-            frame.pc = swvi_lj_pc_at_call(reader, entry->index, &frame.function);
-        if (error || (error = report(reader, entry, cursor, &frame, is_top, &level)))
+            level = exit_level(reader, entry, cursor->global, frame);
+        else if (is_top && !frame->pc)
+            frame->pc = swvi_lj_pc_at_call(reader, entry->index, &frame->function);
+        if (error || (error = report(reader, entry, cursor, frame, caller, is_top, &level)))
             return error;
+        struct lj_frame *reported = frame;
+        frame = caller;
+        caller = reported;
         is_top = false;
     }
     return -EINVAL;
@@ -304,11 +323,11 @@ static int weave_entry(struct weaver *weaver, struct entry *entry)
     return error;
 }
 
-static int weave_frame(struct weaver *weaver, int index)
+static int weave_frame(struct weaver *weaver, int index, const swv_frame *frame)
 {
     swv_walk *walk = weaver->reader.walk;
-    const swv_frame *frame = swv_walk_frame(walk, index), *caller = swv_walk_frame(walk, index + 1);
-    struct entry entry = {.index = index, .cframe = frame->cfa - LJ_CFRAME_SIZE};
+    struct entry entry = {
+        .index = index, .cframe = frame->cfa - LJ_CFRAME_SIZE, .chunk = &weaver->chunk};
     struct lj_compiled compiled;
 
     switch (swv_walk_role(walk, index)) {
@@ -320,8 +339,7 @@ static int weave_frame(struct weaver *weaver, int index)
         return frame->cfa ? weave_entry(weaver, &entry) : -EINVAL;
     case LJ_ROLE_FFI_CALL:
         swv_walk_fold(walk, index);
-        if (caller)
-            swv_walk_fold(walk, index + 1);
+        swv_walk_fold(walk, index + 1);
         return 0;
     case LJ_ROLE_API_ENTRY:
         swv_walk_fold(walk, index);
@@ -342,16 +360,23 @@ static int weave_frame(struct weaver *weaver, int index)
 
 int swvi_lj_walk(swv_walk *walk, void *user)
 {
-    struct swvi_digests digests = {0};
-    struct weaver weaver = {.reader = {.walk = walk, .vm = user, .digests = &digests}};
     const struct lj_vm *vm = user;
+    /* Field by field, since to clear all of it would be slow. */
+    struct weaver weaver;
+    weaver.reader = (struct lj_reader){.walk = walk, .vm = vm};
+    weaver.innermost.thread = weaver.other.thread = weaver.lost_thread = weaver.chunk.name = 0;
+    weaver.claimed_activity = false;
     struct swvi_window window;
     window.at = 0;
     if (swvi_resizers_running(&vm->build.resizers, vm->bias, walk))
-        weaver.reader = (struct lj_reader){walk, vm, true, &window, &digests};
+        weaver.reader = (struct lj_reader){walk, vm, true, false, &window};
     int result = 0;
-    for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
-        int error = weave_frame(&weaver, index);
+    const swv_frame *frame;
+    for (int index = 0; (frame = swv_walk_frame(walk, index)); index++) {
+        /* A trace is no function that unwind data knows. */
+        if (frame->function_start && !lj_within(vm, vm->build.module, lj_code_address(frame)))
+            continue;
+        int error = weave_frame(&weaver, index, frame);
         if (error == -ENOBUFS)
             break;
         if (error)

@@ -30,9 +30,9 @@ static bool set_pushed(swv_layout_row *row, unsigned cfa_offset)
 const struct lj_span *swvi_lj_span_at(const struct lj_vm *vm, uintptr_t address)
 {
     uintptr_t offset = address - vm->bias - vm->build.interpreter.start;
-    const struct lj_span *span = vm->build.spans, *last = span + vm->build.span_count - 1;
-    while (span < last && span[1].offset <= offset)
-        span++;
+    const struct lj_span *span = vm->build.spans;
+    for (size_t left = vm->build.span_count, half; (half = left / 2); left -= half)
+        span += span[half].offset <= offset ? half : 0;
     return span;
 }
 

@@ -12,6 +12,11 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   target_compile_definitions(test_luajit_lines PRIVATE
                              FAMILY_PATH="${CMAKE_CURRENT_SOURCE_DIR}/family.lua")
 
+  swv_test(luajit_recall SOURCES recall.c family.c loads.c LIBRARIES PkgConfig::LUAJIT)
+  target_compile_definitions(test_luajit_recall PRIVATE
+                             FAMILY_PATH="${CMAKE_CURRENT_SOURCE_DIR}/family.lua"
+                             LOADS_PATH="${CMAKE_CURRENT_SOURCE_DIR}/loads.lua")
+
   find_library(LUAJIT_ARCHIVE libluajit-5.1.a)
   if(LUAJIT_ARCHIVE)
     swv_test(luajit_hidden SOURCES hidden.c LIBRARIES ${LUAJIT_ARCHIVE} m)
@@ -20,7 +25,7 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   endif()
 
   function(test_other_library name folder)
-    foreach(test luajit_stacks luajit_lines)
+    foreach(test luajit_stacks luajit_lines luajit_recall)
       add_run(${test}_${name} test_${test} extra ${folder})
       set_tests_properties(${test}_${name} PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${folder})
     endforeach()

@@ -260,7 +260,7 @@ static void expect_field_name(const char *call)
     for (int jumps = 0; jumps < 2; jumps++) {
         char code[512], expected[64];
         snprintf(code, sizeof code,
-                 "local function caller() return %s end local class = {f = caller} "
+                 "local function caller(self) return %s end local class = {f = caller} "
                  "local function new() return setmetatable({}, {__index = class}) end "
                  "local object, proxy = new(), newproxy(true) getmetatable(proxy).__index = class "
                  "nest = {a = {b = class}} setmetatable(_G, {__index = class}) "

@@ -34,7 +34,7 @@ bool swvi_page_readable(struct swvi_memory *memory, uintptr_t address)
 static bool copy_proved(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
 {
     return (UNLIKELY(swvi_under_valgrind) && swvi_kernel_copy(&memory->copier, to, from, length)) ||
-           swvi_recovery->copy(to, from, length);
+           swvi_load_bytes(to, from, length);
 }
 
 _Atomic uintptr_t swvi_familiar_pages[FAMILIAR_SETS][2];
@@ -68,7 +68,7 @@ static bool load_recovers(struct swvi_memory *memory, uintptr_t from, size_t len
 
 static bool load(void *to, uintptr_t from, size_t length)
 {
-    if (!swvi_recovery->copy(to, from, length))
+    if (!swvi_load_bytes(to, from, length))
         return false;
     make_familiar(from, length);
     return true;
@@ -126,7 +126,7 @@ static bool cell_holds(struct swvi_memory *memory, const struct swvi_cell *cell)
     copy.place = swvi_cell_place((uintptr_t)bytes) | mask;
     return (cell->place & CELL_WILD ? swvi_read_wild : swvi_read)(
                memory, bytes + first, swvi_cell_address(cell) + first, end - first) &&
-           swvi_recovery->compare(&copy, 1);
+           swvi_compare_cells(&copy, 1);
 }
 
 static bool is_proved(const struct swvi_memory *memory, const struct swvi_cell *cell)
@@ -142,7 +142,7 @@ bool swvi_cells_hold(struct swvi_memory *memory, const struct swvi_cell *cells, 
         bool proved = is_proved(memory, cell);
         while (proved && next < count && swvi_cells_are_alike(cell, &cells[next]))
             next++;
-        if (proved ? !swvi_recovery->compare(cell, next - at) : !cell_holds(memory, cell))
+        if (proved ? !swvi_compare_cells(cell, next - at) : !cell_holds(memory, cell))
             return false;
     }
     return true;

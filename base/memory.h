@@ -64,7 +64,8 @@ static inline bool swvi_loads_recover(struct swvi_memory *memory)
 
 /* The last bytes of familiar pages (see base/recovery.h), in sets of two. */
 #define FAMILIAR_SETS 1024
-extern _Atomic uintptr_t swvi_familiar_pages[FAMILIAR_SETS][2];
+extern _Atomic uintptr_t swvi_familiar_pages[FAMILIAR_SETS][2]
+    __attribute__((visibility("hidden")));
 
 static inline bool swvi_is_familiar(uintptr_t address)
 {
@@ -74,11 +75,12 @@ static inline bool swvi_is_familiar(uintptr_t address)
            atomic_load_explicit(&set[1], memory_order_relaxed) == last;
 }
 
-/* Whether swvi_recovery->copy may make this read, live or wild, with no more ado. */
-static inline bool swvi_may_load(const struct swvi_memory *memory, uintptr_t from, size_t length)
+/* A quicker test that most reads pass: it lies within one page, which is the first in its set. */
+static inline bool swvi_is_very_familiar(uintptr_t from, size_t length)
 {
-    return memory->recovers >= ANSWER_KEPT && length <= PROBE_UNIT - from % PROBE_UNIT &&
-           swvi_is_familiar(from);
+    _Atomic uintptr_t *set = swvi_familiar_pages[from / PROBE_UNIT % FAMILIAR_SETS];
+    return LIKELY(length <= PROBE_UNIT) && LIKELY(atomic_load_explicit(set, memory_order_relaxed) ==
+                                                  ((from + length - 1) | (PROBE_UNIT - 1)));
 }
 
 /* Whether memory holds what the cells say, by the reads that they stand for. */

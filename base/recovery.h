@@ -36,7 +36,28 @@ struct swvi_recovery {
     _Atomic uint32_t epoch; /* counts up to end the kept answers of all threads */
 };
 
+#pragma GCC visibility push(hidden)
 extern struct swvi_recovery *swvi_recovery;
+
+/* This copy's routines, in each architecture's recovering_copy.S. */
+bool swvi_recovering_copy(void *to, uintptr_t from, size_t length);
+bool swvi_recovering_compare(const struct swvi_cell *cells, size_t count);
+extern const char swvi_recovering_copy_failed[];
+extern bool swvi_routines_are_ours;
+#pragma GCC visibility pop
+
+/* As the first copy's two routines. A direct call is much the cheaper. */
+static inline bool swvi_load_bytes(void *to, uintptr_t from, size_t length)
+{
+    return LIKELY(swvi_routines_are_ours) ? swvi_recovering_copy(to, from, length)
+                                          : swvi_recovery->copy(to, from, length);
+}
+
+static inline bool swvi_compare_cells(const struct swvi_cell *cells, size_t count)
+{
+    return LIKELY(swvi_routines_are_ours) ? swvi_recovering_compare(cells, count)
+                                          : swvi_recovery->compare(cells, count);
+}
 
 /*
  * Whether the host or the agent has turned recovery on. It stays off under Valgrind, which reports

@@ -74,6 +74,8 @@ endfunction()
 swv_object_library(swv_signal)
 swv_object_library(swv_core)
 swv_library(stackweave-core core swv_signal swv_core)
+# Hosts call swv_walk_read and its kin hundreds of times in a capture, so those calls are direct.
+target_link_options(stackweave-core PRIVATE LINKER:-Bsymbolic-functions)
 target_link_options(stackweave-core INTERFACE ${SWV_CONSUMER_LINK_OPTIONS})
 target_link_options(stackweave-core-static INTERFACE ${SWV_CONSUMER_LINK_OPTIONS})
 

@@ -73,6 +73,9 @@ enum {
     STEP_RETRY = -2        /* a register is needed that the fast loop dropped: walk again */
 };
 
+/* The weaver counts this, for swv_counters_get. */
+extern _Atomic uint64_t swvi_frames_remembered;
+
 /* What callbacks are given. */
 struct swv_walk {
     struct swvi_cursor *cursor;
@@ -80,6 +83,7 @@ struct swv_walk {
     const swv_frame *frame; /* in a layout callback: the cursor's frame */
     struct weave *weave;    /* in a walk callback */
     uint64_t scope;         /* in a walk callback, whose memos it sees (weave/recall.h); else 0 */
+    bool loads;             /* swvi_recovering_copy may read familiar pages for it */
     bool noting;            /* its reads are being noted for a memo */
 };
 

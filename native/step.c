@@ -280,11 +280,13 @@ int swvi_cursor_step(struct swvi_cursor *cursor, struct swvi_step *step)
     return swvi_apply_packed(cursor, &packed, step);
 }
 
+_Atomic uint64_t swvi_frames_remembered;
+
 int swvi_counters_get(swv_counters *counters)
 {
     if (!counters || counters->size < sizeof counters->size)
         return -EINVAL;
-    swv_counters now = {counters->size, cache_misses, swvi_system_calls};
+    swv_counters now = {counters->size, cache_misses, swvi_system_calls, swvi_frames_remembered};
     memcpy(counters, &now, now.size < sizeof now ? now.size : sizeof now);
     return 0;
 }

@@ -10,11 +10,12 @@
 static struct physical *physical_at(const swv_walk *walk, int index)
 {
     struct weave *weave = walk->weave;
-    return weave && index >= 0 && index < weave->depth ? &weave->frames[index] : NULL;
+    return LIKELY(weave) && LIKELY((unsigned)index < (unsigned)weave->depth) ? &weave->frames[index]
+                                                                             : NULL;
 }
 
 /* Whether the texts are those that swv_walk_recall or swv_walk_remember has put in the buffer. */
-static bool are_copies(const swv_walk *walk, const swv_vm_frame *given)
+static ALWAYS_INLINE bool are_copies(const swv_walk *walk, const swv_vm_frame *given)
 {
     const struct weave *weave = walk->weave;
     const char *const *names = weave->recall.names;
@@ -30,9 +31,9 @@ static ALWAYS_INLINE int describe(swv_walk *walk, const swv_vm_frame *given, boo
     struct weave *weave = walk->weave;
     struct swvi_texts texts = {given->name, given->source, given->definition};
     int error = 0;
-    if (!are_copies(walk, given))
+    if (UNLIKELY(!are_copies(walk, given)))
         error = swvi_texts_copy(walk, given, trusted, &texts);
-    if (!error && walk->vm && !weave->vm_name)
+    if (!error && UNLIKELY(!weave->vm_name) && walk->vm)
         error = swvi_text_copy_own(weave, walk->vm->name, &weave->vm_name);
     if (error)
         return error;
@@ -64,7 +65,7 @@ static int cut_if_full(struct weave *weave, int index, int error)
  */
 static void place_function(swv_frame *frame, uintptr_t start)
 {
-    const struct swvi_module *module = start ? swvi_module_permanent(start) : NULL;
+    const struct swvi_module *module = UNLIKELY(start) ? swvi_module_permanent(start) : NULL;
     frame->function_start = start;
     frame->module = module ? &module->info : NULL;
 }
@@ -125,7 +126,7 @@ static ALWAYS_INLINE int accept(const swv_walk *walk, const swv_vm_frame **frame
     return (*frame)->kind > SWV_KIND_JIT ? -EINVAL : 0;
 }
 
-int swvi_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame)
+__attribute__((flatten)) int swvi_walk_emit(swv_walk *walk, int index, const swv_vm_frame *frame)
 {
     swv_vm_frame copy;
     int error = accept(walk, &frame, &copy);

@@ -4,6 +4,7 @@
  * any copy may become the owner. The three that need their caller's registers are in each
  * architecture's entry.S.
  */
+#include "base/util.h"
 #include "weave/owner.h"
 
 #define FORWARD(table, result, name, parameters, arguments, fallback) \
@@ -14,7 +15,14 @@
 
 #define FORWARD_REGISTRY(...) FORWARD(registry, __VA_ARGS__)
 #define FORWARD_NATIVE(...) FORWARD(native, __VA_ARGS__)
-#define FORWARD_WEAVE(...) FORWARD(weave, __VA_ARGS__)
+
+/* A capture makes hundreds of these calls, so the owner spares itself the jump through its table.
+ */
+#define FORWARD_WEAVE(result, name, parameters, arguments, fallback)                             \
+    result swv_##name parameters                                                                 \
+    {                                                                                            \
+        return LIKELY(swvi_is_owner) ? swvi_##name arguments : swvi_owner.weave->name arguments; \
+    }
 
 SWVI_REGISTRY_CALLS(FORWARD_REGISTRY)
 SWVI_NATIVE_CALLS(FORWARD_NATIVE)

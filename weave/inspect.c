@@ -18,9 +18,11 @@ int swvi_walk_end_reason(const swv_walk *walk)
 
 const swv_frame *swvi_walk_frame(const swv_walk *walk, int index)
 {
-    if (!walk->weave)
+    if (UNLIKELY(!walk->weave))
         return index == walk->cursor->index ? walk->frame : NULL;
-    return index >= 0 && index < walk->weave->depth ? &walk->weave->frames[index].node.frame : NULL;
+    return LIKELY((unsigned)index < (unsigned)walk->weave->depth)
+               ? &walk->weave->frames[index].node.frame
+               : NULL;
 }
 
 uint32_t swvi_walk_role(const swv_walk *walk, int index)
@@ -52,6 +54,7 @@ static bool physical_reg(const struct physical *frame, unsigned reg, uintptr_t *
         *value = frame->node.frame.sp;
         return true;
     }
+#pragma GCC unroll 32
     for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++) {
         if (swvi_callee_saved[i] == reg) {
             *value = frame->callee_saved[i];
@@ -91,23 +94,26 @@ uintptr_t swvi_walk_stack_top(const swv_walk *walk)
 static NOINLINE bool read_with_care(swv_walk *walk, void *to, uintptr_t from, size_t length,
                                     bool wild)
 {
-    bool done = (wild ? swvi_read_wild : swvi_read)(&walk->cursor->memory, to, from, length);
+    struct swvi_memory *memory = &walk->cursor->memory;
+    bool done =
+        wild ? swvi_read_wild(memory, to, from, length) : swvi_read(memory, to, from, length);
     if (walk->noting)
         swvi_recall_note(walk, done ? to : NULL, from, length, wild);
+    walk->loads = !walk->noting && memory->recovers >= ANSWER_KEPT && swvi_routines_are_ours;
     return done;
 }
 
 bool swvi_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t length)
 {
-    if (LIKELY(!walk->noting && swvi_may_load(&walk->cursor->memory, from, length)))
-        return swvi_recovery->copy(to, from, length);
+    if (LIKELY(walk->loads) && swvi_is_very_familiar(from, length))
+        return swvi_recovering_copy(to, from, length);
     return read_with_care(walk, to, from, length, false);
 }
 
 bool swvi_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length)
 {
-    if (LIKELY(!walk->noting && swvi_may_load(&walk->cursor->memory, from, length)))
-        return swvi_recovery->copy(to, from, length);
+    if (LIKELY(walk->loads) && swvi_is_very_familiar(from, length))
+        return swvi_recovering_copy(to, from, length);
     return read_with_care(walk, to, from, length, true);
 }
 

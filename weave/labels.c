@@ -25,7 +25,7 @@ int swvi_walk_labels(swv_walk *walk, const char *text, size_t size)
     struct swvi_task_labels *labels = walk->weave ? walk->weave->labels : NULL;
     if (!labels || size > sizeof labels->unchecked)
         return -EINVAL;
-    if (size && !swvi_read(&walk->cursor->memory, labels->unchecked, (uintptr_t)text, size))
+    if (size && !swvi_walk_read(walk, labels->unchecked, (uintptr_t)text, size))
         return -EFAULT;
     if (swvi_labels_count(labels->unchecked, size) < 0)
         return -EINVAL;

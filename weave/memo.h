@@ -24,6 +24,10 @@
 #define MEMO_NUMBERS_OFFSET offsetof(swv_vm_frame, function_start)
 #define MEMO_NUMBERS_SIZE (sizeof(swv_vm_frame) - MEMO_NUMBERS_OFFSET)
 
+/* A quarter of those numbers, which a register holds. */
+typedef uint64_t swvi_quarter
+    __attribute__((vector_size(MEMO_NUMBERS_SIZE / 4), aligned(8), may_alias));
+
 struct swvi_memo_key {
     uint64_t scope, object, detail;
 };
@@ -35,7 +39,7 @@ struct swvi_memo {
         uint16_t name, source; /* 0 for a text that is absent */
         uint32_t cells;
     } sizes;
-    uint8_t numbers[MEMO_NUMBERS_SIZE];
+    swvi_quarter numbers[4];
     struct swvi_cell cells[];
 };
 
@@ -53,21 +57,22 @@ struct swvi_memos {
     uint64_t words[MEMO_BLOCKS * MEMO_BLOCK_BYTES / sizeof(uint64_t)];
 };
 
-extern struct swvi_memos swvi_memos;
+extern struct swvi_memos swvi_memos __attribute__((visibility("hidden")));
 
 static inline uint64_t swvi_memo_hash(struct swvi_memo_key key)
 {
-    return swvi_hash(key.object, (key.detail + (key.scope << 40)) * 0x9e3779b97f4a7c15U);
+    return swvi_hash(key.object + key.scope, key.detail * 0x9e3779b97f4a7c15U);
 }
 
 /* The ticket that may be this key's, or 0. */
 static inline uint64_t swvi_memo_ticket(struct swvi_memo_key key)
 {
     uint64_t hash = swvi_memo_hash(key);
+    _Atomic uint64_t *set = swvi_memos.tickets[hash % MEMO_SETS];
+#pragma GCC unroll 4
     for (int way = 0; way < MEMO_WAYS; way++) {
-        uint64_t ticket =
-            atomic_load_explicit(&swvi_memos.tickets[hash % MEMO_SETS][way], memory_order_acquire);
-        if (!((ticket ^ hash) >> TICKET_HASH_SHIFT))
+        uint64_t ticket = atomic_load_explicit(&set[way], memory_order_acquire);
+        if (LIKELY(!((ticket ^ hash) >> TICKET_HASH_SHIFT)))
             return ticket;
     }
     return 0;

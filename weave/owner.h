@@ -41,6 +41,6 @@ struct swvi_tables {
 extern struct swvi_tables swvi_owner;
 
 /* Whether this copy makes the captures, so that they are laid out as its own headers say. */
-extern bool swvi_is_owner;
+extern bool swvi_is_owner __attribute__((visibility("hidden")));
 
 #endif

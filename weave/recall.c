@@ -5,6 +5,8 @@
 /* Where loads do not recover, cells are copied and found whole before their addresses are used. */
 #define CELLS_AT_ONCE 8
 
+#define FEW_CELLS 32
+
 NOINLINE void swvi_recall_begin(swv_walk *walk, uint64_t scope)
 {
     struct swvi_recall *recall = &walk->weave->recall;
@@ -18,9 +20,10 @@ NOINLINE void swvi_recall_begin(swv_walk *walk, uint64_t scope)
 
 void swvi_recall_end(swv_walk *walk)
 {
-    if (walk->noting)
+    if (UNLIKELY(walk->noting)) {
         swvi_draft_drop(&walk->weave->recall.draft);
-    walk->noting = false;
+        walk->noting = false;
+    }
 }
 
 /* The callback's own variables and texts hold only what it has made from its other reads. */
@@ -52,30 +55,51 @@ static NOINLINE bool compare_with_care(struct swvi_memory *memory, uint64_t tick
     return true;
 }
 
-/* Each cell was once read, so its page counts as familiar. */
-static bool is_unchanged(struct weave *weave, uint64_t ticket, size_t count)
+/*
+ * In a sample, little of a large memo or of its memory is in the processor's caches. A shorter loop
+ * than the comparison's keeps more of the loads under way at once.
+ */
+static ALWAYS_INLINE void fetch_ahead(const struct swvi_cell *cells, size_t count)
 {
-    struct swvi_memory *memory = &weave->cursor.memory;
-    uint64_t *checked = &weave->recall.checked[ticket >> TICKET_HASH_SHIFT & 3];
+    for (size_t at = 0; at < count * sizeof *cells; at += 64)
+        __builtin_prefetch((const char *)cells + at);
+    for (size_t i = 0; i < count; i += 2)
+        __builtin_prefetch((const void *)(cells[i].place >> CELL_ADDRESS_SHIFT));
+}
+
+/* For a memo that is large, or dear to check. A recursion brings the same one again and again. */
+static NOINLINE bool compare_slowly(swv_walk *walk, uint64_t ticket, size_t count)
+{
+    struct swvi_memory *memory = &walk->cursor->memory;
+    const struct swvi_cell *cells = swvi_memo_of(ticket)->cells;
+    uint64_t *checked = &walk->weave->recall.checked[ticket >> TICKET_HASH_SHIFT & 3];
     if (*checked == ticket || !count)
         return true;
-    bool loads = LIKELY(memory->recovers >= ANSWER_KEPT) ||
+    fetch_ahead(cells, count);
+    bool loads = memory->recovers >= ANSWER_KEPT ||
                  (!memory->vouched && !memory->readable && swvi_loads_recover(memory));
-    if (loads ? !swvi_recovery->compare(swvi_memo_of(ticket)->cells, count)
-              : !compare_with_care(memory, ticket, count))
+    if (loads ? !swvi_compare_cells(cells, count) : !compare_with_care(memory, ticket, count))
         return false;
     *checked = ticket;
     return true;
+}
+
+/* Each cell was once read, so its page counts as familiar. */
+static ALWAYS_INLINE bool is_unchanged(swv_walk *walk, uint64_t ticket, size_t count)
+{
+    return LIKELY(walk->loads) && LIKELY(count <= FEW_CELLS)
+               ? swvi_recovering_compare(swvi_memo_of(ticket)->cells, count)
+               : compare_slowly(walk, ticket, count);
 }
 
 /* Returns NULL if there is no room. */
 static ALWAYS_INLINE const char *copy_text(struct weave *weave, const char *from, size_t size)
 {
     char *to = swvi_weave_take(weave, size);
-    if (!to)
+    if (UNLIKELY(!to))
         return NULL;
     /* Most texts are short, and every one takes at least 16 bytes. */
-    if (size > 32)
+    if (UNLIKELY(size > 32))
         return (char *)memcpy(to, from, size) + sizeof(uint64_t);
     memcpy(to, from, 16);
     memcpy(to + size - 16, from + size - 16, 16);
@@ -93,64 +117,79 @@ static void hand_out(struct weave *weave, const char *name, const char *source, 
     frame->name_length = frame->source_length = 0;
 }
 
-/* Nothing that is copied here is looked at until the ticket has been found to hold. */
-static bool copy_out(struct weave *weave, uint64_t ticket, struct swvi_memo_sizes sizes,
-                     swv_vm_frame *frame)
+/* Returns NULL if there is no room, or the memo is gone. */
+static NOINLINE const char *copy_source(struct weave *weave, uint64_t ticket, const char *text,
+                                        size_t size)
+{
+    char *free_end = weave->free_end;
+    if (weave->source &&
+        swvi_text_hash(weave->source) == swvi_text_known_hash(text + sizeof(uint64_t)))
+        return swvi_ticket_holds(ticket) ? weave->source : NULL;
+    const char *source = copy_text(weave, text, size);
+    if (source && swvi_ticket_holds(ticket))
+        return weave->source = source;
+    weave->free_end = free_end;
+    return NULL;
+}
+
+/* Nothing that is copied here is handed out until the ticket has been found to hold. */
+static ALWAYS_INLINE bool copy_out(struct weave *weave, uint64_t ticket,
+                                   struct swvi_memo_sizes sizes, swv_vm_frame *frame)
 {
     const struct swvi_memo *memo = swvi_memo_of(ticket);
     const char *texts = (const char *)(memo->cells + sizes.cells), *name = NULL, *source = NULL;
-    char *free_end = weave->free_end;
-    uint8_t numbers[MEMO_NUMBERS_SIZE];
-    memcpy(numbers, memo->numbers, sizeof numbers);
-    if (sizes.name)
-        name = copy_text(weave, texts, sizes.name);
-    char *after_name = weave->free_end;
-    uint64_t last = weave->source ? swvi_text_known_hash(weave->source) : 1;
-    if (sizes.source)
-        source = weave->source && last == swvi_text_known_hash(texts + sizes.name + sizeof last)
-                     ? weave->source
-                     : copy_text(weave, texts + sizes.name, sizes.source);
-    if (!name != !sizes.name || !source != !sizes.source || !swvi_ticket_holds(ticket)) {
-        weave->free_end = free_end;
+    if (sizes.name && UNLIKELY(!(name = copy_text(weave, texts, sizes.name))))
         return false;
-    }
-    if (source && source != weave->source)
-        weave->source = source = last ? source : swvi_text_share_source(weave, source, after_name);
-    memcpy((char *)frame + MEMO_NUMBERS_OFFSET, numbers, sizeof numbers);
+    if (sizes.source &&
+        UNLIKELY(!(source = copy_source(weave, ticket, texts + sizes.name, sizes.source))))
+        return false;
+    swvi_quarter first = memo->numbers[0], second = memo->numbers[1], third = memo->numbers[2],
+                 fourth = memo->numbers[3];
+    if (UNLIKELY(!swvi_ticket_holds(ticket)))
+        return false;
+    swvi_quarter *numbers = (swvi_quarter *)((char *)frame + MEMO_NUMBERS_OFFSET);
+    numbers[0] = first;
+    numbers[1] = second;
+    numbers[2] = third;
+    numbers[3] = fourth;
     hand_out(weave, name, source, frame);
     return true;
 }
 
-static bool find(struct weave *weave, struct swvi_memo_key key, swv_vm_frame *frame)
+static ALWAYS_INLINE bool find(swv_walk *walk, struct swvi_memo_key key, swv_vm_frame *frame)
 {
     uint64_t ticket = swvi_memo_ticket(key);
-    if (!ticket)
-        return false;
     const struct swvi_memo *memo = swvi_memo_of(ticket);
+    if (UNLIKELY(!ticket) || UNLIKELY(memo->key.object != key.object) ||
+        UNLIKELY(memo->key.detail != key.detail) || UNLIKELY(memo->key.scope != key.scope))
+        return false;
     struct swvi_memo_sizes sizes = memo->sizes;
-    return memo->key.object == key.object && memo->key.detail == key.detail &&
-           memo->key.scope == key.scope && swvi_ticket_holds(ticket) &&
-           is_unchanged(weave, ticket, sizes.cells) && copy_out(weave, ticket, sizes, frame);
+    return LIKELY(swvi_ticket_holds(ticket)) && LIKELY(is_unchanged(walk, ticket, sizes.cells)) &&
+           copy_out(walk->weave, ticket, sizes, frame);
 }
 
 /* A frame of another size may have numbers that a memo has no room for, or lack room for ours. */
 static bool is_served(const swv_walk *walk, const swv_vm_frame *frame)
 {
-    return walk->scope && frame && frame->size == sizeof *frame;
+    return LIKELY(walk->scope) && LIKELY(frame) && LIKELY(frame->size == sizeof *frame);
+}
+
+static bool begin_noting(swv_walk *walk)
+{
+    walk->noting = true;
+    walk->loads = false;
+    return false;
 }
 
 bool swvi_walk_recall(swv_walk *walk, uintptr_t object, uint64_t detail, swv_vm_frame *frame)
 {
-    struct weave *weave = walk->weave;
     swvi_recall_end(walk);
-    if (!is_served(walk, frame) || weave->cursor.uncached)
+    if (!is_served(walk, frame) || UNLIKELY(walk->cursor->uncached))
         return false;
-    if (find(weave, (struct swvi_memo_key){walk->scope, object, detail}, frame))
-        return true;
-    weave->recall.object = object;
-    weave->recall.detail = detail;
-    walk->noting = true;
-    return false;
+    walk->weave->recall.object = object;
+    walk->weave->recall.detail = detail;
+    return LIKELY(find(walk, (struct swvi_memo_key){walk->scope, object, detail}, frame)) ||
+           begin_noting(walk);
 }
 
 /* The texts are copied even if nothing is kept, so that a buffer holds as many frames either way.
@@ -161,6 +200,7 @@ void swvi_walk_remember(swv_walk *walk, swv_vm_frame *frame)
     struct swvi_texts texts;
     if (is_served(walk, frame) && swvi_texts_copy(walk, frame, false, &texts) == 0) {
         struct swvi_recall *recall = &weave->recall;
+        atomic_fetch_add_explicit(&swvi_frames_remembered, 1, memory_order_relaxed);
         frame->definition = texts.definition;
         hand_out(weave, texts.name, texts.source, frame);
         if (walk->noting)

@@ -13,13 +13,13 @@
 
 /* Valid while the walk has a scope. */
 struct swvi_recall {
-    uintptr_t object; /* the key that was last not found */
+    uintptr_t object; /* the key that was last asked for */
     uint64_t detail;
     uintptr_t stack_top; /* the callback's variables lie under this */
     uintptr_t texts_top; /* the texts that it was handed lie under this */
     struct swvi_draft draft;
     const char *names[2]; /* the last that were handed out, which need no second copy */
-    uint64_t checked[4];  /* tickets whose cells this callback has compared, as in a recursion */
+    uint64_t checked[4];  /* some tickets whose cells this callback has compared */
 };
 
 /* Around a walk callback. `scope` is not 0. Call both from the function that calls it. */

@@ -17,6 +17,7 @@ static bool measure(swv_walk *walk, uintptr_t text, size_t limit, size_t *length
         size_t size = sizeof piece - at % sizeof piece;
         bool done = swvi_read(&walk->cursor->memory, piece, at, size);
         size_t used = done ? strnlen(piece, size) : 0;
+        walk->loads = false; /* the read may have found that loads no longer recover */
         if (walk->noting)
             swvi_recall_note(walk, done ? piece : NULL, at, used + (used < size), false);
         if (!done)
@@ -65,15 +66,6 @@ int swvi_text_copy_own(struct weave *weave, const char *text, const char **copy)
     return bytes ? 0 : -ENOBUFS;
 }
 
-const char *swvi_text_share_source(struct weave *weave, const char *copy, char *free_end)
-{
-    if (weave->source && !strcmp(copy, weave->source))
-        weave->free_end = free_end;
-    else
-        weave->source = copy;
-    return weave->source;
-}
-
 /* Whether a copy is long enough to have lost its text's end. A cut falls between characters. */
 static bool may_be_cut(const char *copy, size_t limit)
 {
@@ -98,6 +90,10 @@ static NOINLINE uint64_t digest_cut_texts(swv_walk *walk, const swv_vm_frame *gi
                                  &frame);
 }
 
+/*
+ * Neighbouring frames mostly have the same source, so a copy that equals the previous one is
+ * released again.
+ */
 static int copy_source(swv_walk *walk, const swv_vm_frame *given, bool trusted, const char **copy)
 {
     struct weave *weave = walk->weave;
@@ -106,8 +102,12 @@ static int copy_source(swv_walk *walk, const swv_vm_frame *given, bool trusted, 
     if (*copy == weave->source && !given->source_length && !walk->noting)
         return 0;
     int error = copy_text(walk, given->source, given->source_length, SWV_MAX_SOURCE, trusted, copy);
+    if (*copy && weave->source && !strcmp(*copy, weave->source)) {
+        weave->free_end = free_end;
+        *copy = weave->source;
+    }
     if (*copy)
-        *copy = swvi_text_share_source(weave, *copy, free_end);
+        weave->source = *copy;
     return error;
 }
 

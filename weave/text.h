@@ -53,10 +53,4 @@ int swvi_texts_copy(swv_walk *walk, const swv_vm_frame *given, bool trusted,
 /* For a short text of our own. Returns 0 or -ENOBUFS. */
 int swvi_text_copy_own(struct weave *weave, const char *text, const char **copy);
 
-/*
- * Neighbouring frames mostly have the same source. If the text that was last copied equals the
- * previous source, this releases it by going back to `free_end`. Returns the one to use.
- */
-const char *swvi_text_share_source(struct weave *weave, const char *copy, char *free_end);
-
 #endif

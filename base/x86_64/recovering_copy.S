@@ -13,20 +13,37 @@
 swvi_recovering_copy:
     .cfi_startproc
     _CET_ENDBR
-    cmp $16, %rdx
+    cmp $32, %rdx
+    ja .Lover_32
+    cmp $16, %edx
     jb .Lunder_16
-    sub $16, %rdx
-    jz .Llast_16
-    xor %eax, %eax
-.Lnext_16:
-    movups (%rsi, %rax), %xmm0
-    movups %xmm0, (%rdi, %rax)
-    add $16, %rax
-    cmp %rdx, %rax
-    jb .Lnext_16
-.Llast_16:
-    movups (%rsi, %rdx), %xmm0
-    movups %xmm0, (%rdi, %rdx)
+    movups (%rsi), %xmm0
+    movups -16(%rsi, %rdx), %xmm1
+    movups %xmm0, (%rdi)
+    movups %xmm1, -16(%rdi, %rdx)
+    mov $1, %eax
+    ret
+.Lover_32:
+    movups (%rsi), %xmm0
+    movups 16(%rsi), %xmm1
+    movups %xmm0, (%rdi)
+    movups %xmm1, 16(%rdi)
+    cmp $64, %rdx
+    jbe .Llast_32
+    movups 32(%rsi), %xmm0
+    movups 48(%rsi), %xmm1
+    movups %xmm0, 32(%rdi)
+    movups %xmm1, 48(%rdi)
+    add $64, %rsi
+    add $64, %rdi
+    sub $64, %rdx
+    cmp $32, %rdx
+    ja .Lover_32
+.Llast_32:
+    movups -32(%rsi, %rdx), %xmm0
+    movups -16(%rsi, %rdx), %xmm1
+    movups %xmm0, -32(%rdi, %rdx)
+    movups %xmm1, -16(%rdi, %rdx)
     mov $1, %eax
     ret
 .Lunder_16:
@@ -62,21 +79,21 @@ swvi_recovering_copy:
     .p2align 6
 swvi_recovering_compare:
     _CET_ENDBR
-    test %rsi, %rsi
+    imul $24, %rsi
+    add %rsi, %rdi
+    neg %rsi
     jz .Ldone
 .Lcell:
-    mov (%rdi), %rax
-    movdqu 8(%rdi), %xmm0
-    mov %rax, %rcx
+    mov (%rdi, %rsi), %rcx
+    movdqu 8(%rdi, %rsi), %xmm0
     shr $17, %rcx
     add %rcx, %rcx
     pcmpeqb (, %rcx, 8), %xmm0
     pmovmskb %xmm0, %edx
     not %edx
-    test %dx, %ax
+    test %dx, (%rdi, %rsi)
     jnz swvi_recovering_copy_failed
-    add $24, %rdi
-    dec %rsi
+    add $24, %rsi
     jnz .Lcell
     mov $1, %eax
     ret

@@ -33,7 +33,7 @@ bool swvi_resizers_running(const struct swvi_resizers *resizers, uintptr_t bias,
  */
 struct swvi_window {
     uintptr_t at; /* 0 if it holds nothing */
-    uint8_t bytes[256];
+    uint8_t bytes[128];
 };
 
 /* As swv_walk_read_wild. Signal-safe. */

@@ -88,8 +88,9 @@ SWV_API const char *swv_trust_name(int trust);
 /* Counts for the whole process since it began. They only grow. */
 typedef struct swv_counters {
     size_t size;
-    uint64_t cache_misses; /* rules that had to be read from a module's unwind data */
-    uint64_t system_calls; /* made by walks and checked reads */
+    uint64_t cache_misses;      /* rules that had to be read from a module's unwind data */
+    uint64_t system_calls;      /* made by walks and checked reads */
+    uint64_t frames_remembered; /* by swv_walk_remember: each had to be worked out */
 } swv_counters;
 
 /* Fills the fields that counters->size covers. Returns 0 or -EINVAL. Signal-safe. */

@@ -33,9 +33,8 @@ static uint64_t make_id(const struct swvi_run_state *run, enum swvi_record_type 
     return swvi_hash(run->salt + type, hash) | (uint64_t)1 << 63;
 }
 
-/* Kept out of the loop over a sample's frames, nearly all of which have been sent before. */
-static NOINLINE uint64_t define_frame(const struct swvi_run_state *run, uint64_t id,
-                                      struct swvi_record head, const swv_frame *frame)
+static uint64_t define_frame(const struct swvi_run_state *run, uint64_t id, struct swvi_record head,
+                             const swv_frame *frame)
 {
     struct swvi_wire_frame fixed;
     struct swvi_piece pieces[1 + WIRE_FRAME_PIECES] = {{&head, sizeof head}};
@@ -74,19 +73,50 @@ static uint64_t hash_frame(const swv_frame *frame, uintptr_t pc)
     return hash + lines + function + swvi_hash(texts, hash_text(frame->vm));
 }
 
-static uint64_t frame_id(const struct swvi_run_state *run, uint16_t epoch, const swv_frame *frame)
+/* An interpreted frame is the same frame wherever its interpreter stands. */
+static uintptr_t pc_of(const swv_frame *frame)
 {
-    /* An interpreted frame is the same frame wherever its interpreter stands. */
     bool hosted = frame->kind == SWV_KIND_INTERPRETED && !(frame->flags & SWV_FRAME_PHYSICAL);
-    uintptr_t pc = hosted ? 0 : frame->pc;
-    uint64_t id = make_id(run, RECORD_FRAME, hash_frame(frame, pc) + epoch);
-    if (LIKELY(was_sent(id)))
-        return id;
+    return hosted ? 0 : frame->pc;
+}
+
+static NOINLINE bool send_frame(const struct swvi_run_state *run, uint64_t id,
+                                const swv_frame *frame)
+{
     if (frame->module && !send_module(run, frame->module))
-        return 0;
+        return false;
     swv_frame sent_frame = *frame;
-    sent_frame.pc = pc;
+    sent_frame.pc = pc_of(frame);
     return define_frame(run, id, (struct swvi_record){.type = RECORD_FRAME, .id = id}, &sent_frame);
+}
+
+/*
+ * Lists the ids of up to `limit` frames, and returns how many. Between samples the host pushes
+ * `sent` out of the processor's caches, so all of its entries are fetched at once.
+ */
+static size_t list_frames(const struct swvi_run_state *run, const swv_stack *stack, size_t limit,
+                          struct swvi_sample_record *sample)
+{
+    size_t count = 0;
+    for (const swv_frame *frame = NULL; count < limit && (frame = swv_stack_next(stack, frame));) {
+        uint64_t id = make_id(run, RECORD_FRAME, hash_frame(frame, pc_of(frame)) + sample->epoch);
+        __builtin_prefetch(&sent[id % ARRAY_LENGTH(sent)]);
+        sample->frames[count++] = id;
+    }
+    return count;
+}
+
+/* Returns false if the ring is full. */
+static bool send_new_frames(const struct swvi_run_state *run, const swv_stack *stack,
+                            const uint64_t *ids, size_t count)
+{
+    const swv_frame *frame = NULL;
+    for (size_t i = 0; i < count; i++) {
+        frame = swv_stack_next(stack, frame);
+        if (UNLIKELY(!was_sent(ids[i])) && !send_frame(run, ids[i], frame))
+            return false;
+    }
+    return true;
 }
 
 static uint64_t labels_id(const struct swvi_run_state *run, uint64_t hash, uint32_t count,
@@ -145,16 +175,12 @@ bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self
     if (!set_labels(run, sample, tasks))
         return false;
 
-    size_t count = 0, limit = 2 * (size_t)run->desc.sampling.max_depth;
-    const swv_frame *frame = swv_stack_next(stack, NULL);
-    for (; frame && count < limit; frame = swv_stack_next(stack, frame)) {
-        sample->frames[count] = frame_id(run, sample->epoch, frame);
-        if (!sample->frames[count++])
-            return false;
-    }
+    size_t count = list_frames(run, stack, 2 * (size_t)run->desc.sampling.max_depth, sample);
+    if (!send_new_frames(run, stack, sample->frames, count))
+        return false;
     sample->tid = (uint32_t)self->tid;
     sample->stack_flags = stack->flags;
-    sample->end = frame ? SWV_END_DEPTH : stack->end;
+    sample->end = count < stack->frame_count ? SWV_END_DEPTH : stack->end;
     sample->activity = stack->activity;
     self->meter.sample_size = sizeof *sample + count * sizeof *sample->frames;
     return append_sample(run, self, time_ns, weight);

@@ -61,17 +61,24 @@ static bool reads_by_loads(void)
     return recovered > before;
 }
 
-static void check_every_span(read_fn *read)
+#define LONGEST_SPAN 170
+
+/* Returns how many of the reads failed. */
+static int check_every_span(read_fn *read)
 {
-    for (size_t back = 0; back <= 26; back++) {
-        for (size_t length = 0; length <= 26; length++) {
-            uint8_t bytes[28] = {0};
+    int failed = 0;
+    for (size_t back = 0; back <= LONGEST_SPAN; back++) {
+        for (size_t length = 0; length <= LONGEST_SPAN;
+             length += length < 26 || length < back ? 1 : 21) {
+            uint8_t bytes[LONGEST_SPAN + 2] = {0};
             bool done = read(&(struct swvi_memory){0}, bytes + 1, (uintptr_t)hole - back, length);
             CHECK(done == (length <= back));
             CHECK(!done || memcmp(bytes + 1, hole - back, length) == 0);
             CHECK(bytes[0] == 0 && bytes[length + 1] == 0);
+            failed += !done;
         }
     }
+    return failed;
 }
 
 static void reads_up_to_a_hole_in_every_way(void)
@@ -79,9 +86,8 @@ static void reads_up_to_a_hole_in_every_way(void)
     check_every_span(swvi_read);
     check_every_span(swvi_read_wild);
     turn_recovery_on();
-    check_every_span(swvi_read);
-    check_every_span(swvi_read_wild);
-    CHECK(recovered == 26 * 27 && !not_recovered);
+    int failed = check_every_span(swvi_read) + check_every_span(swvi_read_wild);
+    CHECK(recovered == failed && !not_recovered);
 }
 
 static void recovers_from_every_kind_of_fault(void)

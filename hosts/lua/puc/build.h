@@ -54,14 +54,6 @@ enum {
     UNLISTED_COUNT
 };
 
-/* The VM's code is cut into equal granules, so that a frame needs no search of the lists below. */
-#define GRANULES 128
-
-struct granule {
-    uint8_t function, site; /* in each list, the first that does not lie before the granule */
-    uint8_t has_resizer;
-};
-
 struct build {
     struct swvi_resizers resizers;
     uint32_t layout; /* an index of swvi_puc_layouts */
@@ -72,9 +64,9 @@ struct build {
     uint32_t unlisted[UNLISTED_COUNT];
     uint32_t function_count, site_count;
     struct known_function functions[MAX_FUNCTIONS]; /* by address */
-    struct site sites[MAX_SITES];                   /* by address too, once the granules are set */
-    uint32_t granules_start, granule_shift;
-    struct granule granules[GRANULES];
+    struct site sites[MAX_SITES];
+    /* Walks fill this in, to spare later ones the search of those lists: see frames.c. */
+    _Atomic uint64_t classes[256];
 };
 
 #endif

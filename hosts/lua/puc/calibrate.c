@@ -178,6 +178,7 @@ static int observe(swv_walk *walk, void *user)
     struct learner *learner = &session->learner;
     struct observation seen = {
         .reader = {.walk = walk,
+                   .depth = swv_walk_depth(walk),
                    .layout = &swvi_puc_layouts[learner->build.layout],
                    .build = &learner->build,
                    .bias = learner->binary->module.bias,

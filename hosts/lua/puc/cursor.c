@@ -16,13 +16,6 @@ static void advance(const struct reader *reader, struct cursor *cursor)
     swvi_puc_call(reader, &cursor->thread, cursor->call.parent, &cursor->call);
 }
 
-bool swvi_puc_run_ended(const struct reader *reader, const struct cursor *cursor,
-                        const struct call *call)
-{
-    return cursor->call.at == cursor->known ||
-           swvi_puc_begins_run(reader, &cursor->thread, call, &cursor->call);
-}
-
 static bool holds_lua_call(const struct reader *reader, const struct cursor *cursor, uintptr_t at)
 {
     struct call call = cursor->call;
@@ -49,7 +42,7 @@ static struct frame_counts count_frames(const struct reader *reader, struct curs
                                         int index)
 {
     struct frame_counts counts = {.first_run = -1};
-    for (int depth = swv_walk_depth(reader->walk); index < depth; index++) {
+    for (int depth = reader->depth; index < depth; index++) {
         const struct site *site = swvi_puc_site(reader, index);
         bool executes = swvi_puc_role(reader, index) == ROLE_EXECUTE;
         if ((!site && !executes) || swvi_puc_state_at(reader, index) != cursor->thread.at)
@@ -103,9 +96,20 @@ static void keep_c_calls(const struct reader *reader, struct cursor *cursor, int
         advance(reader, cursor);
 }
 
+/* Whether the innermost interpreter frame runs the top call, or has called the C function there. */
+static bool is_aligned(const struct cursor *cursor, const struct frame_counts *counts)
+{
+    const struct call *top = &cursor->call;
+    return cursor->known && !counts->runs &&
+           (top->at == cursor->known ||
+            (top->kind == CALL_C && top->parent == cursor->known && counts->c_calls));
+}
+
 static void align(const struct reader *reader, struct cursor *cursor,
                   const struct frame_counts *counts)
 {
+    if (is_aligned(cursor, counts))
+        return;
     if (counts->reached) {
         struct call top = cursor->call;
         int runs = pass_runs(reader, cursor, MAX_COUNTED);

@@ -33,7 +33,11 @@ bool swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int i
                        bool is_innermost);
 
 /* Whether `call`, whose parent the cursor has just reached, was the last of its run. */
-bool swvi_puc_run_ended(const struct reader *reader, const struct cursor *cursor,
-                        const struct call *call);
+static inline bool swvi_puc_run_ended(const struct reader *reader, const struct cursor *cursor,
+                                      const struct call *call)
+{
+    return cursor->call.at == cursor->known ||
+           swvi_puc_begins_run(reader, &cursor->thread, call, &cursor->call);
+}
 
 #endif

@@ -12,6 +12,7 @@ static void begin_reader(struct reader *reader, swv_walk *walk,
     reader->layout = &swvi_puc_layouts[build->layout];
     reader->build = build;
     reader->bias = instance->bias;
+    reader->depth = swv_walk_depth(walk);
     reader->unsure = false;
     reader->moving = NULL;
     swvi_puc_classify_frames(reader);
@@ -36,7 +37,7 @@ static bool is_valid(const struct build *build, size_t size)
 {
     return size == sizeof *build && build->layout < swvi_puc_layout_count &&
            build->function_count - 1 < MAX_FUNCTIONS && build->site_count - 1 < MAX_SITES &&
-           build->granule_shift < 32 && build->table_nodes <= 40 && build->table_log_size <= 40;
+           build->table_nodes <= 40 && build->table_log_size <= 40;
 }
 
 bool swvi_puc_describe_vm(const struct swvi_instance *instance, size_t size, swv_vm_desc *desc,

@@ -1,5 +1,7 @@
 #include "hosts/lua/puc/frames.h"
 
+#include <stdatomic.h>
+
 const struct known_function *swvi_puc_known(const struct build *build, uintptr_t offset)
 {
     for (size_t low = 0, high = build->function_count; low < high;) {
@@ -40,30 +42,6 @@ const struct site *swvi_puc_find_site(const struct reader *reader, const swv_fra
     return NULL;
 }
 
-static const struct granule *granule_of(const struct build *build, uintptr_t offset)
-{
-    uintptr_t number = (offset - build->granules_start) >> build->granule_shift;
-    return number < GRANULES ? &build->granules[number] : NULL;
-}
-
-static enum role role_in(const struct build *build, const struct granule *granule, uintptr_t offset)
-{
-    for (size_t i = granule->function;
-         i < build->function_count && build->functions[i].start <= offset; i++)
-        if (offset - build->functions[i].start < build->functions[i].length)
-            return build->functions[i].role;
-    return ROLE_NONE;
-}
-
-/* 1 + the index of the site, or 0. */
-static uint8_t site_in(const struct build *build, const struct granule *granule, uintptr_t pc)
-{
-    size_t i = granule->site;
-    while (i < build->site_count && build->sites[i].pc < pc)
-        i++;
-    return i < build->site_count && build->sites[i].pc == pc ? (uint8_t)(i + 1) : 0;
-}
-
 static bool is_resizer(const struct swvi_resizers *resizers, uintptr_t offset)
 {
     for (size_t i = 0; i < SWVI_MAX_RESIZERS; i++)
@@ -72,24 +50,58 @@ static bool is_resizer(const struct swvi_resizers *resizers, uintptr_t offset)
     return false;
 }
 
-void swvi_puc_classify_frames(struct reader *reader)
+/*
+ * A "class" is all that the build says of a return address. From the top, it has the address in the
+ * VM's file, a flag, a byte of 1 + the index of its site or 0, and a byte for its role.
+ */
+#define CLASS_ADDRESS_SHIFT 32
+#define CLASS_RESIZES 0x10000
+
+static NOINLINE uint64_t find_class(const struct reader *reader, const swv_frame *frame)
 {
     const struct build *build = reader->build;
-    int depth = swv_walk_depth(reader->walk);
-    reader->classified = depth < CLASSIFIED_FRAMES ? depth : CLASSIFIED_FRAMES;
-    reader->resizes = false;
-    for (int index = 0; index < depth; index++) {
-        const swv_frame *frame = swv_walk_frame(reader->walk, index);
-        uintptr_t pc = frame->pc - reader->bias, offset = pc - !(frame->flags & SWV_FRAME_EXACT_PC);
-        const struct granule *granule = granule_of(build, offset);
-        if (granule && granule->has_resizer && is_resizer(&build->resizers, offset))
-            reader->resizes = true;
-        if (index >= CLASSIFIED_FRAMES)
-            continue;
-        enum role role = granule ? role_in(build, granule, offset) : ROLE_NONE;
-        reader->frames[index].role = (uint8_t)role;
-        reader->frames[index].site = role && may_be_site(frame) ? site_in(build, granule, pc) : 0;
+    uintptr_t pc = frame->pc - reader->bias;
+    enum role role = swvi_puc_find_role(reader, frame);
+    const struct site *site = role ? swvi_puc_find_site(reader, frame) : NULL;
+    return pc << CLASS_ADDRESS_SHIFT | (is_resizer(&build->resizers, pc) ? CLASS_RESIZES : 0) |
+           (uint64_t)(site ? site - build->sites + 1 : 0) << 8 | role;
+}
+
+static ALWAYS_INLINE uint64_t class_of(const struct reader *reader, _Atomic uint64_t *classes,
+                                       uintptr_t bias, const swv_frame *frame)
+{
+    uintptr_t pc = frame->pc - bias;
+    if (pc >> CLASS_ADDRESS_SHIFT)
+        return 0;
+    if (UNLIKELY(!may_be_site(frame)))
+        return find_class(reader, frame);
+    _Atomic uint64_t *pair = &classes[((uint32_t)pc * 0x9e3779b1U >> 25) * 2];
+    uint64_t first = atomic_load_explicit(&pair[0], memory_order_relaxed);
+    if (LIKELY(first >> CLASS_ADDRESS_SHIFT == pc))
+        return first;
+    uint64_t class = atomic_load_explicit(&pair[1], memory_order_relaxed);
+    if (class >> CLASS_ADDRESS_SHIFT != pc) {
+        atomic_store_explicit(&pair[1], first, memory_order_relaxed);
+        atomic_store_explicit(&pair[0], class = find_class(reader, frame), memory_order_relaxed);
     }
+    return class;
+}
+
+void swvi_puc_classify_frames(struct reader *reader)
+{
+    _Atomic uint64_t *classes = ((struct build *)reader->build)->classes;
+    swv_walk *walk = reader->walk;
+    uintptr_t bias = reader->bias;
+    uint64_t all = 0;
+    int depth = reader->depth;
+    for (int index = 0; index < depth; index++) {
+        uint64_t class = class_of(reader, classes, bias, swv_walk_frame(walk, index));
+        if (LIKELY(index < CLASSIFIED_FRAMES))
+            reader->frames[index] = (uint16_t) class;
+        all |= class;
+    }
+    reader->classified = depth < CLASSIFIED_FRAMES ? depth : CLASSIFIED_FRAMES;
+    reader->resizes = all & CLASS_RESIZES;
 }
 
 uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place)
@@ -106,21 +118,10 @@ uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place)
 
 uintptr_t swvi_puc_state_at(const struct reader *reader, int index)
 {
-    for (int depth = swv_walk_depth(reader->walk); index < depth; index++) {
+    for (int depth = reader->depth; index < depth; index++) {
         const struct site *site = swvi_puc_site(reader, index);
         if (site && site->state != PLACE_NONE)
             return swvi_puc_place(reader, index, site->state);
     }
     return 0;
-}
-
-bool swvi_puc_resumes(const struct reader *reader, int index, const struct site *site)
-{
-    /*
-     * Once a pcall in the coroutine has caught an error, a helper's frame may lie between the
-     * protected call and lua_resume.
-     */
-    return site && site->kinds & SITE_PROTECTS &&
-           (swvi_puc_role(reader, index + 1) == ROLE_RESUME ||
-            swvi_puc_role(reader, index + 2) == ROLE_RESUME);
 }

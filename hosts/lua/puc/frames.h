@@ -10,15 +10,15 @@
 /* The known function that holds an address of the VM's file, or NULL. */
 const struct known_function *swvi_puc_known(const struct build *build, uintptr_t offset);
 
-/* Sets the reader's `resizes`, and the innermost frames' roles and sites. It needs the granules. */
+/* Sets the reader's `resizes`, and the innermost frames' roles and sites. */
 void swvi_puc_classify_frames(struct reader *reader);
 
 enum role swvi_puc_find_role(const struct reader *reader, const swv_frame *frame);
 
 static inline enum role swvi_puc_role(const struct reader *reader, int index)
 {
-    if (index < reader->classified)
-        return reader->frames[index].role;
+    if (LIKELY(index < reader->classified))
+        return reader->frames[index] & 0xff;
     return swvi_puc_find_role(reader, swv_walk_frame(reader->walk, index));
 }
 
@@ -27,9 +27,9 @@ const struct site *swvi_puc_find_site(const struct reader *reader, const swv_fra
 /* The site that the frame will return to, or NULL. */
 static inline const struct site *swvi_puc_site(const struct reader *reader, int index)
 {
-    if (index >= reader->classified)
+    if (UNLIKELY(index >= reader->classified))
         return swvi_puc_find_site(reader, swv_walk_frame(reader->walk, index));
-    unsigned number = reader->frames[index].site;
+    unsigned number = reader->frames[index] >> 8;
     return number ? &reader->build->sites[number - 1] : NULL;
 }
 
@@ -40,6 +40,15 @@ uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place)
 uintptr_t swvi_puc_state_at(const struct reader *reader, int index);
 
 /* Whether the frame is the protected call in which lua_resume runs a coroutine. */
-bool swvi_puc_resumes(const struct reader *reader, int index, const struct site *site);
+static inline bool swvi_puc_resumes(const struct reader *reader, int index, const struct site *site)
+{
+    /*
+     * Once a pcall in the coroutine has caught an error, a helper's frame may lie between the
+     * protected call and lua_resume.
+     */
+    return site && site->kinds & SITE_PROTECTS &&
+           (swvi_puc_role(reader, index + 1) == ROLE_RESUME ||
+            swvi_puc_role(reader, index + 2) == ROLE_RESUME);
+}
 
 #endif

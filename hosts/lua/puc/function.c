@@ -54,10 +54,16 @@ static void open_chunk(const struct reader *reader, struct chunk *chunk, swv_vm_
  * The evidence, and the place of the definition in a text, are found before reads are noted. They
  * may take far more reading than the digest, which stands for them.
  */
-static NOINLINE void describe_anew(const struct reader *reader, const struct proto *proto,
+static NOINLINE void describe_anew(const struct reader *reader, uintptr_t at,
                                    const struct chunk *chunk, uint64_t detail,
                                    struct swvi_name *name, swv_vm_frame *frame)
 {
+    struct proto read;
+    const struct proto *proto = &read;
+    if (!swvi_puc_constant_proto(reader, at, &read)) {
+        *frame = (swv_vm_frame){.size = sizeof *frame, .kind = SWV_KIND_INTERPRETED};
+        return;
+    }
     int first_line = (int32_t)int_at(proto->bytes, reader->layout->proto.first_line);
     *frame = (swv_vm_frame){.size = sizeof *frame,
                             .first_line = first_line,
@@ -71,7 +77,6 @@ static NOINLINE void describe_anew(const struct reader *reader, const struct pro
         swvi_puc_give_evidence(reader, proto, &frame->evidence);
     if (swv_walk_recall(reader->walk, proto->at, detail, frame))
         return;
-    swvi_puc_note_proto(reader, proto->at);
     swvi_puc_identify(reader, proto, chunk->digest, chunk->kind, frame);
     if (chunk->is_digested &&
         (uint32_t)first_line != int_at(proto->bytes, reader->layout->proto.last_line))
@@ -87,17 +92,17 @@ static NOINLINE void describe_anew(const struct reader *reader, const struct pro
     swv_walk_remember(reader->walk, frame);
 }
 
-void swvi_puc_describe_function(const struct reader *reader, const struct proto *proto,
+void swvi_puc_describe_function(const struct reader *reader, const struct position *position,
                                 struct chunk *chunk, struct swvi_name *name, swv_vm_frame *frame)
 {
-    uintptr_t chunk_at = word_at(proto->bytes, reader->layout->proto.source);
-    if (chunk->name != chunk_at) {
-        chunk->name = chunk_at;
+    if (chunk->name != position->chunk) {
+        chunk->name = position->chunk;
         open_chunk(reader, chunk, frame);
     }
-    uint64_t detail = memo_detail(MEMO_FUNCTION, chunk->digest * 4 + chunk->kind);
-    if (!swvi_recall_quietly(reader->walk, proto->at, detail, frame))
-        describe_anew(reader, proto, chunk, detail, name, frame);
+    uintptr_t at = position->function.body;
+    uint64_t detail = memo_detail(MEMO_FUNCTION, position->hash + chunk->digest * 4 + chunk->kind);
+    if (UNLIKELY(!swvi_recall_quietly(reader->walk, at, detail, frame)))
+        describe_anew(reader, at, chunk, detail, name, frame);
     frame->source = chunk->source;
     frame->source_length = chunk->source_length;
 }

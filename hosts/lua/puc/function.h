@@ -22,7 +22,7 @@ struct chunk {
 };
 
 /* Sets all of the frame but its size and its line. It may point into `chunk` and `name`. */
-void swvi_puc_describe_function(const struct reader *reader, const struct proto *proto,
+void swvi_puc_describe_function(const struct reader *reader, const struct position *position,
                                 struct chunk *chunk, struct swvi_name *name, swv_vm_frame *frame);
 
 #endif

@@ -112,12 +112,12 @@ static void add_prototype(struct pass *pass, const uint8_t *proto)
 
 static void add_nested(struct pass *pass)
 {
-    uint8_t proto[PROTO_BYTES];
+    struct proto proto;
     for (uintptr_t at;
          swvi_identity_goes_on(&pass->digest) && (at = swvi_nested_take(pass->nested));) {
-        pass->digest.work += sizeof proto;
-        if (swvi_puc_read_constant_proto(pass->reader, at, proto))
-            add_prototype(pass, proto);
+        pass->digest.work += PROTO_BYTES;
+        if (swvi_puc_constant_proto(pass->reader, at, &proto))
+            add_prototype(pass, proto.bytes);
         else
             pass->digest.failed = true;
     }

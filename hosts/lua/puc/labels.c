@@ -69,7 +69,7 @@ void swvi_puc_report_labels(const struct reader *reader)
         return;
     struct thread thread = {0};
     struct state_labels last = {0};
-    int depth = swv_walk_depth(reader->walk), end = swv_walk_end_reason(reader->walk);
+    int depth = reader->depth, end = swv_walk_end_reason(reader->walk);
     for (int index = 0; index < depth; index++) {
         const struct site *site = swvi_puc_site(reader, index);
         if (!site || site->state == PLACE_NONE)

@@ -1,7 +1,5 @@
 #include "hosts/lua/puc/learn.h"
 
-#include <stdlib.h>
-
 #include "hosts/lua/puc/frames.h"
 
 static const swv_frame *frame_at(const struct observation *seen, int index)
@@ -191,53 +189,6 @@ static uint8_t elect(const struct votes *votes, unsigned needed, bool favour_slo
     return (uint8_t)best;
 }
 
-static int compare_sites(const void *left, const void *right)
-{
-    const struct site *one = left, *other = right;
-    return (one->pc > other->pc) - (one->pc < other->pc);
-}
-
-/* They span the known functions and the resizers. */
-static void place_granules(struct build *build)
-{
-    const struct known_function *last = &build->functions[build->function_count - 1];
-    uint32_t start = build->functions[0].start, end = last->start + last->length;
-    for (size_t i = 0; i < SWVI_MAX_RESIZERS && build->resizers.functions[i].length; i++) {
-        const struct swvi_resizer *resizer = &build->resizers.functions[i];
-        start = resizer->start < start ? resizer->start : start;
-        end = resizer->start + resizer->length > end ? resizer->start + resizer->length : end;
-    }
-    build->granules_start = start;
-    while ((end - start) >> build->granule_shift >= GRANULES)
-        build->granule_shift++;
-}
-
-static void fill_granule(const struct build *build, uint64_t start, struct granule *granule)
-{
-    const struct known_function *function = build->functions;
-    while (function < build->functions + build->function_count &&
-           function->start + function->length <= start)
-        function++;
-    granule->function = (uint8_t)(function - build->functions);
-    while (granule->site < build->site_count && build->sites[granule->site].pc < start)
-        granule->site++;
-    for (size_t i = 0; i < SWVI_MAX_RESIZERS; i++) {
-        const struct swvi_resizer *resizer = &build->resizers.functions[i];
-        if (resizer->start + resizer->length > start &&
-            resizer->start < start + ((uint64_t)1 << build->granule_shift))
-            granule->has_resizer = true;
-    }
-}
-
-static void set_granules(struct build *build)
-{
-    qsort(build->sites, build->site_count, sizeof *build->sites, compare_sites);
-    place_granules(build);
-    for (uint64_t i = 0; i < GRANULES; i++)
-        fill_granule(build, build->granules_start + (i << build->granule_shift),
-                     &build->granules[i]);
-}
-
 const char *swvi_puc_conclude(struct learner *learner)
 {
     struct build *build = &learner->build;
@@ -262,6 +213,5 @@ const char *swvi_puc_conclude(struct learner *learner)
         return "its native frames do not show which state they run";
     if (version != 501 && build->execute_call == PLACE_NONE)
         return "its interpreter's frame does not show which call it runs";
-    set_granules(build);
     return NULL;
 }

@@ -4,35 +4,38 @@
 #include "hosts/lua/puc/tables.h"
 #include "hosts/lua/puc/variables.h"
 
+/* The name as the caller's code spells it, or NULL. */
+static ALWAYS_INLINE const char *name_at_call(const struct naming *naming)
+{
+    const struct position *caller = naming->caller;
+    return caller && (naming->function->is_c || !(caller->flags & SPELT_RESULT)) &&
+                   swvi_puc_called_from(naming->reader, naming->call, naming->parent,
+                                        caller->called)
+               ? caller->name
+               : NULL;
+}
+
 /*
  * For functions that no call names: callbacks, and those that were tail-called. Tables are not
  * searched for a file's functions, which are named later from the file's text.
  */
-static bool search_name(const struct naming *naming, const struct proto *proto, uint64_t definition,
+static bool search_name(const struct naming *naming, uint64_t kin, bool is_stripped,
                         enum swvi_chunk_kind kind, struct found_name *found)
 {
-    uint64_t kin = swvi_hash(definition, proto->at);
-    bool stripped = !int_at(proto->bytes, naming->reader->layout->proto.line_count);
     return swvi_puc_name_in_callers(naming, found) ||
            (kind != SWVI_CHUNK_FILE && swvi_puc_find_in_tables(naming, kin, found)) ||
-           (stripped && swvi_puc_find_nearby(naming, ~kin, found));
+           (is_stripped && swvi_puc_find_nearby(naming, ~kin, found));
 }
 
-void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
+void swvi_puc_name_lua(const struct naming *naming, const struct position *position,
                        enum swvi_chunk_kind kind, struct found_name *found, swv_vm_frame *frame)
 {
-    bool was_called = !(frame->flags & SWV_FRAME_TAIL_CALLED);
-    if (!was_called || !swvi_puc_name_at_call(naming, found)) {
-        /* A parameter's name is the last resort. The searches write over it. */
-        bool has_alias = was_called && found->frame.name;
-        if (!search_name(naming, proto, frame->definition, kind, found)) {
-            if (!has_alias)
-                return;
-            swvi_puc_name_at_call(naming, found);
-        }
-    }
-    frame->name = found->frame.name;
-    frame->name_length = found->frame.name_length;
+    frame->name = frame->flags & SWV_FRAME_TAIL_CALLED ? NULL : name_at_call(naming);
+    if (frame->name && !(naming->caller->flags & SPELT_ALIAS))
+        return;
+    uint64_t kin = swvi_hash(frame->definition, position->function.body);
+    if (search_name(naming, kin, position->flags & POSITION_STRIPPED, kind, found))
+        frame->name = found->frame.name;
 }
 
 void swvi_puc_name_c(const struct naming *naming, struct found_name *found)
@@ -46,10 +49,10 @@ void swvi_puc_name_c(const struct naming *naming, struct found_name *found)
             if (swv_walk_recall(reader->walk, code, 0, &found->frame))
                 return;
             found->text = unlisted[i];
-            remember_name(reader, found, 0);
+            remember_name(reader, found);
             return;
         }
     }
     if (!swvi_puc_find_in_tables(naming, swvi_hash(code, naming->thread->global), found))
-        swvi_puc_name_at_call(naming, found);
+        found->frame = (swv_vm_frame){.size = sizeof found->frame, .name = name_at_call(naming)};
 }

@@ -11,10 +11,10 @@
  * For a frame that swvi_puc_describe_function has left without a name. A function that was
  * tail-called is not the one that its parent's code names. The frame may point into `found`.
  */
-void swvi_puc_name_lua(const struct naming *naming, const struct proto *proto,
+void swvi_puc_name_lua(const struct naming *naming, const struct position *position,
                        enum swvi_chunk_kind kind, struct found_name *found, swv_vm_frame *frame);
 
-/* Sets the name of `found`, perhaps to NULL. */
+/* Sets the frame of `found`, whose name may be NULL. */
 void swvi_puc_name_c(const struct naming *naming, struct found_name *found);
 
 #endif

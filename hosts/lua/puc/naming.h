@@ -2,7 +2,7 @@
 #ifndef SWV_HOSTS_LUA_PUC_NAMING_H
 #define SWV_HOSTS_LUA_PUC_NAMING_H
 
-#include "hosts/lua/puc/objects.h"
+#include "hosts/lua/puc/position.h"
 
 /* The call whose function is to be named, and the call that made it. */
 struct naming {
@@ -10,7 +10,7 @@ struct naming {
     const struct thread *thread;
     const struct call *call, *parent;
     const struct function *function;
-    const struct lua_function *caller; /* the parent's, or NULL if it has none that can be read */
+    const struct position *caller; /* the parent's, or NULL if it has none that can be read */
     int index; /* of the physical frame that runs the call, or SWV_WALK_UNPLACED */
 };
 
@@ -18,8 +18,7 @@ struct naming {
 enum memo_kind {
     MEMO_CHUNK = 1,
     MEMO_FUNCTION,
-    MEMO_CALL_OF_LUA,
-    MEMO_CALL_OF_C,
+    MEMO_POSITION,
     MEMO_VARIABLE,
     MEMO_IN_TABLES,
     MEMO_NEARBY
@@ -40,9 +39,9 @@ struct found_name {
 };
 
 /* Makes the frame point to the text, and remembers it. */
-static inline void remember_name(const struct reader *reader, struct found_name *found, int mark)
+static inline void remember_name(const struct reader *reader, struct found_name *found)
 {
-    found->frame = (swv_vm_frame){.size = sizeof found->frame, .line = mark};
+    found->frame = (swv_vm_frame){.size = sizeof found->frame};
     swvi_name_give(&found->text, &found->frame);
     swv_walk_remember(reader->walk, &found->frame);
 }

@@ -10,14 +10,14 @@
 static ALWAYS_INLINE bool read_as(const struct reader *reader, void *to, uintptr_t from,
                                   size_t length, bool wild)
 {
-    return wild ? swv_walk_read_wild(reader->walk, to, from, length)
-                : peek(reader, to, from, length);
+    return UNLIKELY(wild | reader->unsure) ? swv_walk_read_wild(reader->walk, to, from, length)
+                                           : swv_walk_read(reader->walk, to, from, length);
 }
 
 static ALWAYS_INLINE bool fetch(const struct reader *reader, void *to, uintptr_t from,
                                 size_t length, bool wild)
 {
-    return from % sizeof(uintptr_t) == 0 && read_as(reader, to, from, length, wild);
+    return LIKELY(from % sizeof(uintptr_t) == 0) && LIKELY(read_as(reader, to, from, length, wild));
 }
 
 bool swvi_puc_thread(const struct reader *reader, uintptr_t at, bool wild, struct thread *thread)
@@ -45,8 +45,8 @@ static bool in_stack(const struct thread *thread, uintptr_t slot)
 }
 
 /* Call records are an array in 5.1, and only the function tells a C call from a Lua one. */
-static void finish_array_call(const struct reader *reader, const struct thread *thread,
-                              struct call *call)
+static NOINLINE void finish_array_call(const struct reader *reader, const struct thread *thread,
+                                       struct call *call)
 {
     bool top = call->at == thread->top_call;
     call->parent = call->at - reader->layout->call.size;
@@ -98,7 +98,7 @@ static ALWAYS_INLINE bool read_value(const struct reader *reader, uintptr_t slot
                                      struct value *value)
 {
     uint8_t bytes[SLOT_SIZE];
-    if (reader->moving
+    if (UNLIKELY(reader->moving)
             ? !swvi_window_read(&reader->moving->slots, reader->walk, bytes, slot, sizeof bytes)
             : !fetch(reader, bytes, slot, sizeof bytes, wild))
         return false;
@@ -135,8 +135,9 @@ bool swvi_puc_function(const struct reader *reader, struct value value, bool wil
     return true;
 }
 
-bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
-                     const struct call *call, bool wild, struct function *function)
+__attribute__((flatten)) bool swvi_puc_callee(const struct reader *reader,
+                                              const struct thread *thread, const struct call *call,
+                                              bool wild, struct function *function)
 {
     /* A slot outside the stack is in the stack's old block, which may have been freed. */
     bool moving = !in_stack(thread, call->slot);
@@ -145,18 +146,22 @@ bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
            swvi_puc_function(reader, value, wild || moving || reader->moving, function);
 }
 
+static ALWAYS_INLINE bool decode_proto(const struct reader *reader, uintptr_t at,
+                                       struct proto *proto)
+{
+    const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
+    proto->at = at;
+    proto->code = word_at(proto->bytes, fields->code);
+    proto->code_count = int_at(proto->bytes, fields->code_count);
+    return proto->bytes[TAG_OFFSET] == fields->tag && proto->code_count <= INT32_MAX;
+}
+
 bool swvi_puc_proto(const struct reader *reader, const struct function *function,
                     const struct call *call, struct proto *proto)
 {
-    const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
     if (function->is_c ||
         !fetch(reader, proto->bytes, function->body, PROTO_BYTES, function->wild) ||
-        proto->bytes[TAG_OFFSET] != fields->tag)
-        return false;
-    proto->at = function->body;
-    proto->code = word_at(proto->bytes, fields->code);
-    proto->code_count = int_at(proto->bytes, fields->code_count);
-    if (proto->code_count > INT32_MAX || swvi_puc_index(proto, call->saved_pc) < -1)
+        !decode_proto(reader, function->body, proto) || swvi_puc_index(proto, call->saved_pc) < -1)
         return false;
     if (reader->moving) {
         swvi_note_live(reader->walk, function->closure);
@@ -165,32 +170,27 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
     return true;
 }
 
-__attribute__((flatten)) bool swvi_puc_lua_function(const struct reader *reader,
-                                                    const struct thread *thread,
-                                                    const struct call *call, bool wild,
-                                                    struct lua_function *lua)
+NOINLINE bool swvi_puc_is_running(const struct reader *reader, const struct function *function,
+                                  const struct call *call)
 {
-    return swvi_puc_callee(reader, thread, call, wild, &lua->function) &&
-           swvi_puc_proto(reader, &lua->function, call, &lua->proto);
+    struct proto proto;
+    return swvi_puc_proto(reader, function, call, &proto);
 }
 
-bool swvi_puc_read_constant_proto(const struct reader *reader, uintptr_t at,
-                                  uint8_t bytes[static PROTO_BYTES])
+bool swvi_puc_constant_proto(const struct reader *reader, uintptr_t at, struct proto *proto)
 {
     const uint8_t *changing = reader->layout->proto.changing;
+    uint8_t *bytes = memset(proto->bytes, 0, sizeof proto->bytes);
     size_t start = MARK_OFFSET + 1;
+    if (!fetch(reader, bytes + TAG_OFFSET, at + TAG_OFFSET, 1, false))
+        return false;
     for (size_t i = 0; i < ARRAY_LENGTH(reader->layout->proto.changing) && changing[i]; i++) {
         if (!peek(reader, bytes + start, at + start, changing[i] - start))
             return false;
         start = changing[i] + sizeof(uintptr_t);
     }
-    return peek(reader, bytes + start, at + start, PROTO_BYTES - start);
-}
-
-NOINLINE void swvi_puc_note_proto(const struct reader *reader, uintptr_t at)
-{
-    uint8_t bytes[PROTO_BYTES];
-    swvi_puc_read_constant_proto(reader, at, bytes);
+    return peek(reader, bytes + start, at + start, PROTO_BYTES - start) &&
+           decode_proto(reader, at, proto);
 }
 
 bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struct string *string)
@@ -246,17 +246,21 @@ static bool find_absolute_line(const struct reader *reader, const struct proto *
     return found->index >= -1 && index - found->index <= MAX_LINE_DELTAS;
 }
 
-/* The sum of up to 128 signed bytes, which are followed by zeros to the end of their word. */
-static uint32_t add_deltas(const uint8_t *deltas, size_t count)
+#define DELTA_WORDS 16
+
+/* The sum of the signed bytes from `first` up to `end`, in words that have been copied whole. */
+static uint32_t add_deltas(uint64_t words[static DELTA_WORDS], size_t first, size_t end)
 {
     const uint64_t signs = 0x8080808080808080U, even = 0x00ff00ff00ff00ffU;
+    size_t count = (end + 7) / 8;
+    words[0] &= UINT64_MAX << 8 * first;
+    words[count - 1] &= UINT64_MAX >> 8 * (8 * count - end);
     uint64_t sums = 0;
-    size_t at = 0;
-    for (; at < count; at += sizeof sums) {
-        uint64_t raised = word_at(deltas, at) ^ signs; /* each is 128 too high */
+    for (size_t i = 0; i < count; i++) {
+        uint64_t raised = words[i] ^ signs; /* each byte is 128 too high */
         sums += (raised & even) + (raised >> 8 & even);
     }
-    return (uint32_t)(sums * 0x0001000100010001U >> 48) - 128 * (uint32_t)at;
+    return (uint32_t)(sums * 0x0001000100010001U >> 48) - 128 * 8 * (uint32_t)count;
 }
 
 int swvi_puc_line(const struct reader *reader, const struct proto *proto, int index)
@@ -273,14 +277,15 @@ int swvi_puc_line(const struct reader *reader, const struct proto *proto, int in
     if (!find_absolute_line(reader, proto, index, &absolute))
         return 0;
     uint32_t line = (uint32_t)absolute.line;
-    uint8_t deltas[128];
-    for (size_t at = (size_t)absolute.index + 1, end = (size_t)index + 1; at < end;) {
-        size_t count = end - at < sizeof deltas ? end - at : sizeof deltas;
-        memset(deltas + ((count - 1) & ~(size_t)7), 0, 8);
-        if (!peek(reader, deltas, lines + at, count))
+    uint64_t words[DELTA_WORDS];
+    for (uintptr_t at = lines + (size_t)(absolute.index + 1), end = lines + (size_t)index + 1;
+         at < end;) {
+        uintptr_t start = at & ~(uintptr_t)7;
+        size_t length = end - start < sizeof words ? end - start : sizeof words;
+        if (UNLIKELY(!peek(reader, words, start, (length + 7) & ~(size_t)7)))
             return 0;
-        line += add_deltas(deltas, count);
-        at += count;
+        line += add_deltas(words, at - start, length);
+        at = start + length;
     }
     return (int)line;
 }
@@ -298,35 +303,26 @@ int swvi_puc_called_register(const struct reader *reader, const struct proto *pr
                : -1;
 }
 
-bool swvi_puc_called_from(const struct reader *reader, const struct call *call,
-                          const struct call *parent, int reg)
+/* From 5.4 a vararg function moves above its arguments, and leaves a copy where it was. */
+bool swvi_puc_has_moved(const struct reader *reader, const struct call *call, uintptr_t slot)
 {
-    if (reg < 0)
-        return false;
-    /* From 5.4 a vararg function moves above its arguments, and leaves a copy where it was. */
-    uintptr_t slot = parent->base + (uintptr_t)reg * SLOT_SIZE;
     struct value left, moved;
-    return slot == call->slot ||
-           (!reader->layout->call.has_base && slot < call->slot &&
-            swvi_puc_value(reader, slot, &left) && swvi_puc_value(reader, call->slot, &moved) &&
-            left.bits == moved.bits);
+    return !reader->layout->call.has_base && slot < call->slot &&
+           swvi_puc_value(reader, slot, &left) && swvi_puc_value(reader, call->slot, &moved) &&
+           left.bits == moved.bits;
 }
 
-bool swvi_puc_begins_run(const struct reader *reader, const struct thread *thread,
-                         const struct call *call, const struct call *parent)
+/*
+ * 5.1 has no flag for this, so the parent's current instruction decides. A parent whose function
+ * and pc disagree is being replaced by a tail call, which begins no run.
+ */
+bool swvi_puc_begins_run_in_array(const struct reader *reader, const struct thread *thread,
+                                  const struct call *call, const struct call *parent)
 {
-    const struct layout *layout = reader->layout;
-    if (parent->kind != CALL_LUA)
-        return true;
-    if (!layout->state.first_call)
-        return (call->status & layout->call.fresh_bit) == layout->call.fresh_bit;
-    /*
-     * 5.1 has no flag for this, so the parent's current instruction decides. A parent whose
-     * function and pc disagree is being replaced by a tail call, which begins no run.
-     */
-    struct lua_function lua;
-    return swvi_puc_lua_function(reader, thread, parent, false, &lua) &&
-           parent->saved_pc != lua.proto.code &&
+    struct function function;
+    struct proto proto;
+    return swvi_puc_callee(reader, thread, parent, false, &function) &&
+           swvi_puc_proto(reader, &function, parent, &proto) && parent->saved_pc != proto.code &&
            !swvi_puc_called_from(reader, call, parent,
-                                 swvi_puc_called_register(reader, &lua.proto, parent->saved_pc));
+                                 swvi_puc_called_register(reader, &proto, parent->saved_pc));
 }

@@ -23,16 +23,15 @@ struct reader {
     const struct layout *layout;
     const struct build *build;
     uintptr_t bias; /* added to an address in the VM's file, gives its address in memory */
+    int depth;      /* as swv_walk_depth */
     bool unsure;    /* the layout is not proved yet, so any address may be garbage */
     bool resizes;   /* a resizer has a frame */
     struct moving {
         struct swvi_window slots, calls;
     } * moving; /* NULL unless a thread's stack or call records may have been freed */
-    /* The role of each of the innermost physical frames, and 1 + the index of its site, or 0. */
     int classified;
-    struct {
-        uint8_t role, site;
-    } frames[CLASSIFIED_FRAMES];
+    /* For the innermost physical frames: the role, and above it 1 + the site's index, or 0. */
+    uint16_t frames[CLASSIFIED_FRAMES];
 };
 
 /* A lua_State. */
@@ -77,11 +76,6 @@ struct proto {
     uint8_t bytes[PROTO_BYTES];
 };
 
-struct lua_function {
-    struct function function;
-    struct proto proto;
-};
-
 struct string {
     uintptr_t text;
     size_t length;
@@ -112,8 +106,8 @@ static inline uint32_t int_at(const uint8_t *bytes, size_t offset)
  */
 static inline bool peek(const struct reader *reader, void *to, uintptr_t from, size_t length)
 {
-    return reader->unsure ? swv_walk_read_wild(reader->walk, to, from, length)
-                          : swv_walk_read(reader->walk, to, from, length);
+    return UNLIKELY(reader->unsure) ? swv_walk_read_wild(reader->walk, to, from, length)
+                                    : swv_walk_read(reader->walk, to, from, length);
 }
 
 /* Returns 0 if the word is unreadable. */
@@ -154,16 +148,12 @@ bool swvi_puc_callee(const struct reader *reader, const struct thread *thread,
 bool swvi_puc_proto(const struct reader *reader, const struct function *function,
                     const struct call *call, struct proto *proto);
 
-/* Both of those. */
-bool swvi_puc_lua_function(const struct reader *reader, const struct thread *thread,
-                           const struct call *call, bool wild, struct lua_function *lua);
+/* The same proof, for a caller that has no use for the prototype. */
+bool swvi_puc_is_running(const struct reader *reader, const struct function *function,
+                         const struct call *call);
 
-/* Reads those of a prototype's bytes that never change, so that a memo may depend on them. */
-bool swvi_puc_read_constant_proto(const struct reader *reader, uintptr_t at,
-                                  uint8_t bytes[static PROTO_BYTES]);
-
-/* Makes the memo that is being written depend on a prototype that was read before it began. */
-void swvi_puc_note_proto(const struct reader *reader, uintptr_t at);
+/* Reads only those bytes of a live prototype that never change, so a memo may depend on them. */
+bool swvi_puc_constant_proto(const struct reader *reader, uintptr_t at, struct proto *proto);
 
 /* The index of the instruction before a bytecode pointer, -1 at the start, -2 if outside. */
 static inline int swvi_puc_index(const struct proto *proto, uintptr_t pc)
@@ -175,9 +165,20 @@ static inline int swvi_puc_index(const struct proto *proto, uintptr_t pc)
 /* The line of an instruction, or 0 if the function was stripped of its lines. */
 int swvi_puc_line(const struct reader *reader, const struct proto *proto, int index);
 
+bool swvi_puc_begins_run_in_array(const struct reader *reader, const struct thread *thread,
+                                  const struct call *call, const struct call *parent);
+
 /* Whether a Lua call is the outermost that its interpreter frame is running. */
-bool swvi_puc_begins_run(const struct reader *reader, const struct thread *thread,
-                         const struct call *call, const struct call *parent);
+static inline bool swvi_puc_begins_run(const struct reader *reader, const struct thread *thread,
+                                       const struct call *call, const struct call *parent)
+{
+    const struct layout *layout = reader->layout;
+    if (parent->kind != CALL_LUA)
+        return true;
+    return layout->state.first_call
+               ? swvi_puc_begins_run_in_array(reader, thread, call, parent)
+               : (call->status & layout->call.fresh_bit) == layout->call.fresh_bit;
+}
 
 static inline uint32_t opcode_of(const struct bytecode *format, uint32_t instruction)
 {
@@ -192,8 +193,15 @@ static inline uint32_t register_of(const struct bytecode *format, uint32_t instr
 /* The register of the function that the instruction before `pc` calls, or -1 if it is no call. */
 int swvi_puc_called_register(const struct reader *reader, const struct proto *proto, uintptr_t pc);
 
+/* Whether the call's function was in this slot when it was called. */
+bool swvi_puc_has_moved(const struct reader *reader, const struct call *call, uintptr_t slot);
+
 /* Whether the parent's register `reg`, which may be -1, held the function of this call. */
-bool swvi_puc_called_from(const struct reader *reader, const struct call *call,
-                          const struct call *parent, int reg);
+static inline bool swvi_puc_called_from(const struct reader *reader, const struct call *call,
+                                        const struct call *parent, int reg)
+{
+    uintptr_t slot = parent->base + (uintptr_t)reg * SLOT_SIZE;
+    return reg >= 0 && (slot == call->slot || swvi_puc_has_moved(reader, call, slot));
+}
 
 #endif

@@ -79,11 +79,12 @@ static bool prove_call(const struct reader *reader, const struct thread *thread,
         !swvi_puc_proto(reader, &function, call, &proto))
         return false;
     struct swvi_name name = {{0}};
-    struct lua_function caller;
-    if (parent->kind == CALL_LUA && swvi_puc_lua_function(reader, thread, parent, false, &caller) &&
+    struct proto caller;
+    if (parent->kind == CALL_LUA && swvi_puc_callee(reader, thread, parent, false, &function) &&
+        swvi_puc_proto(reader, &function, parent, &caller) &&
         swvi_puc_called_from(reader, call, parent,
-                             swvi_puc_called_register(reader, &caller.proto, parent->saved_pc)))
-        swvi_puc_spell_call(reader, &caller.proto, parent->saved_pc, false, &name);
+                             swvi_puc_called_register(reader, &caller, parent->saved_pc)))
+        swvi_puc_spell_call(reader, &caller, parent->saved_pc, &name);
     bool always_fresh = !layout->state.first_call && !layout->call.fresh_bit;
     return has_chunk_name(reader, &proto) && strcmp(name.text, expected->name) == 0 &&
            proto.code_count == int_at(proto.bytes, layout->proto.line_count) &&

@@ -24,7 +24,7 @@
 static void begin(const struct reader *reader, struct search *search)
 {
     uintptr_t top = swv_walk_stack_top(reader->walk), at = 0;
-    for (int index = swv_walk_depth(reader->walk) - 1; !at && index >= 0; index--)
+    for (int index = reader->depth - 1; !at && index >= 0; index--)
         at = swv_walk_frame(reader->walk, index)->sp;
     if (!at)
         at = (uintptr_t)__builtin_frame_address(0);

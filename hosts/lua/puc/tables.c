@@ -274,7 +274,7 @@ static bool follow(const struct naming *naming, uintptr_t table, const struct sw
     if (!is_still_wanted(naming, entries.value) ||
         !spell(reader, owner, entries.key, &rank, &found->text))
         return swv_walk_recall(reader->walk, 0, 0, NULL);
-    remember_name(reader, found, 0);
+    remember_name(reader, found);
     return true;
 }
 

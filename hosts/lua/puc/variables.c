@@ -194,8 +194,8 @@ static uintptr_t owner_name(const struct caller *caller, int index, uint32_t ins
     return load < 0 ? 0 : decode(caller, load, instruction).key;
 }
 
-bool swvi_puc_spell_call(const struct reader *reader, const struct proto *proto, uintptr_t pc,
-                         bool is_c, struct swvi_name *name)
+uint32_t swvi_puc_spell_call(const struct reader *reader, const struct proto *proto, uintptr_t pc,
+                             struct swvi_name *name)
 {
     const struct bytecode *format = &reader->layout->bytecode;
     struct caller caller = {reader, proto};
@@ -203,14 +203,14 @@ bool swvi_puc_spell_call(const struct reader *reader, const struct proto *proto,
     int index = swvi_puc_index(proto, pc);
     name->text[0] = '\0';
     if (!read_instruction(&caller, index, &instruction))
-        return false;
+        return 0;
     index = find_load(&caller, index, register_of(format, instruction), &instruction);
     /* A C function that a call has just made, as in `zlib.deflate(9)(text)`. */
-    bool made = index >= 0 && is_c && opcode_of(format, instruction) == format->call;
+    bool made = index >= 0 && opcode_of(format, instruction) == format->call;
     if (made)
         index = find_load(&caller, index, register_of(format, instruction), &instruction);
     if (index < 0)
-        return false;
+        return 0;
     struct access access = decode(&caller, index, instruction);
     uint32_t opcode = opcode_of(format, instruction);
     if (swvi_puc_append_string(reader, name, owner_name(&caller, index, instruction, access))) {
@@ -223,42 +223,9 @@ bool swvi_puc_spell_call(const struct reader *reader, const struct proto *proto,
         name->text[0] = '\0';
     else if (made)
         swvi_name_append(name, "()");
-    return name->text[0] && (opcode != format->move ||
-                             access.operand >= proto->bytes[reader->layout->proto.parameter_count]);
-}
-
-/* The frame's line is 0 if there is no call, and else holds these. */
-#define CALL_REGISTER 0xff
-#define CALL_IS_MADE 0x100
-#define CALL_NAMES_FUNCTION 0x200
-
-static NOINLINE void describe_call(const struct naming *naming, struct found_name *found)
-{
-    const struct reader *reader = naming->reader;
-    const struct proto *proto = &naming->caller->proto;
-    uintptr_t pc = naming->parent->saved_pc;
-    swvi_puc_note_proto(reader, proto->at);
-    int reg = swvi_puc_called_register(reader, proto, pc), mark = reg < 0 ? 0 : reg | CALL_IS_MADE;
-    found->text.text[0] = '\0';
-    if (mark && swvi_puc_spell_call(reader, proto, pc, naming->function->is_c, &found->text))
-        mark |= CALL_NAMES_FUNCTION;
-    remember_name(reader, found, mark);
-}
-
-bool swvi_puc_name_at_call(const struct naming *naming, struct found_name *found)
-{
-    const struct reader *reader = naming->reader;
-    const struct call *parent = naming->parent;
-    enum memo_kind kind = naming->function->is_c ? MEMO_CALL_OF_C : MEMO_CALL_OF_LUA;
-    if (naming->caller && !swv_walk_recall(reader->walk, naming->caller->proto.at,
-                                           memo_detail(kind, parent->saved_pc), &found->frame))
-        describe_call(naming, found);
-    int mark = naming->caller ? found->frame.line : 0;
-    if (mark && swvi_puc_called_from(reader, naming->call, parent, mark & CALL_REGISTER))
-        return mark & CALL_NAMES_FUNCTION;
-    found->frame.name = NULL;
-    found->frame.name_length = 0;
-    return false;
+    bool is_parameter = opcode == format->move &&
+                        access.operand < proto->bytes[reader->layout->proto.parameter_count];
+    return (made ? SPELT_RESULT : 0) | (is_parameter ? SPELT_ALIAS : 0);
 }
 
 static bool holds(const struct naming *naming, uintptr_t slot)
@@ -268,89 +235,121 @@ static bool holds(const struct naming *naming, uintptr_t slot)
            value.bits == naming->function->closure;
 }
 
-static uintptr_t find_upvalue(const struct naming *naming, const struct lua_function *lua)
+/* The compiler's own variables, as "(for state)", begin with a parenthesis. */
+static void remember_variable(const struct reader *reader, uintptr_t name, struct found_name *found)
+{
+    found->text.text[0] = '\0';
+    if (swvi_puc_append_string(reader, &found->text, name) && found->text.text[0] == '(')
+        found->text.text[0] = '\0';
+    remember_name(reader, found);
+}
+
+/* A variable of a caller's function: an upvalue by its number, or else a local by its name. */
+struct variable {
+    uintptr_t proto, number;
+    uintptr_t name;
+};
+
+static NOINLINE uintptr_t read_upvalue_name(const struct reader *reader, struct variable variable)
+{
+    const __typeof__(reader->layout->proto) *fields = &reader->layout->proto;
+    uint32_t count;
+    if (peek_byte(reader, variable.proto + TAG_OFFSET) != fields->tag ||
+        !peek(reader, &count, variable.proto + fields->upvalue_count, sizeof count) ||
+        variable.number >= count)
+        return 0;
+    return peek_word(reader, peek_word(reader, variable.proto + fields->upvalues) +
+                                 variable.number * fields->upvalue_size);
+}
+
+static bool spell_variable(const struct reader *reader, struct variable variable,
+                           struct found_name *found)
+{
+    if (!swv_walk_recall(reader->walk, variable.name ? variable.name : variable.proto,
+                         memo_detail(MEMO_VARIABLE, variable.name ? 0 : 1 + variable.number),
+                         &found->frame))
+        remember_variable(
+            reader, variable.name ? variable.name : read_upvalue_name(reader, variable), found);
+    return found->frame.name;
+}
+
+static bool find_upvalue(const struct naming *naming, const struct function *function,
+                         size_t *number)
 {
     const struct reader *reader = naming->reader;
     const __typeof__(reader->layout->closure) *closure = &reader->layout->closure;
-    for (size_t i = 0; i < lua->function.upvalue_count; i++) {
-        uintptr_t upvalue = peek_word(reader, lua->function.closure + closure->upvalues + 8 * i);
+    for (*number = 0; *number < function->upvalue_count; ++*number) {
+        uintptr_t upvalue = peek_word(reader, function->closure + closure->upvalues + 8 * *number);
         if (upvalue && holds(naming, peek_word(reader, upvalue + closure->upvalue_value)))
-            return upvalue_name(&(struct caller){reader, &lua->proto}, i);
+            return true;
     }
-    return 0;
+    return false;
 }
 
-static uintptr_t find_variable(const struct naming *naming, const struct call *call,
-                               const struct lua_function *lua)
+static NOINLINE uintptr_t find_local(const struct naming *naming, const struct call *call,
+                                     const struct function *function)
 {
-    const struct caller caller = {naming->reader, &lua->proto};
-    uintptr_t name = find_upvalue(naming, lua);
-    if (name)
-        return name;
-    int index = swvi_puc_index(&lua->proto, call->saved_pc);
-    size_t parameters = lua->proto.bytes[naming->reader->layout->proto.parameter_count];
+    struct proto proto;
+    const struct caller caller = {naming->reader, &proto};
+    if (!swvi_puc_proto(naming->reader, function, call, &proto))
+        return 0;
+    int index = swvi_puc_index(&proto, call->saved_pc);
+    size_t parameters = proto.bytes[naming->reader->layout->proto.parameter_count];
     uint32_t position = 0;
+    uintptr_t name;
     for (size_t reg = 0; (name = next_local(&caller, index, &position)); reg++)
         if (reg >= parameters && holds(naming, call->base + reg * SLOT_SIZE))
             return name;
     return 0;
 }
 
-/* The compiler's own variables, as "(for state)", begin with a parenthesis. */
-static bool is_users(const struct reader *reader, uintptr_t name)
+static bool find_variable(const struct naming *naming, const struct call *call,
+                          struct variable *variable)
 {
-    struct string string;
-    return name && swvi_puc_string(reader, name, false, &string) && string.length &&
-           peek_byte(reader, string.text) != '(';
+    struct function function;
+    if (call->kind != CALL_LUA ||
+        !swvi_puc_callee(naming->reader, naming->thread, call, false, &function) || function.is_c ||
+        (function.wild && !swvi_puc_is_running(naming->reader, &function, call)))
+        return false;
+    variable->proto = function.body;
+    variable->name = 0;
+    return find_upvalue(naming, &function, &variable->number) ||
+           (variable->name = find_local(naming, call, &function));
 }
 
 /* Moves *call outward as it goes. */
-static uintptr_t search_callers(const struct naming *naming, struct call *call)
+static bool search_callers(const struct naming *naming, struct call *call, struct found_name *found)
 {
-    const struct reader *reader = naming->reader;
     for (int count = 0; count < MAX_CALLERS && call->kind <= CALL_C; count++) {
-        struct lua_function lua;
-        if (call->kind == CALL_LUA &&
-            swvi_puc_lua_function(reader, naming->thread, call, false, &lua)) {
-            uintptr_t name = find_variable(naming, call, &lua);
-            if (is_users(reader, name))
-                return name;
-        }
-        swvi_puc_call(reader, naming->thread, call->parent, call);
+        struct variable variable;
+        if (find_variable(naming, call, &variable) &&
+            spell_variable(naming->reader, variable, found))
+            return true;
+        swvi_puc_call(naming->reader, naming->thread, call->parent, call);
     }
-    return 0;
+    return false;
 }
 
-static NOINLINE uintptr_t find_in_callers(const struct naming *naming)
+/* A coroutine's body is known to the thread that resumed it. */
+static NOINLINE bool find_resumer(const struct naming *naming, struct thread *resumer)
 {
     const struct reader *reader = naming->reader;
-    struct call call = *naming->parent;
-    uintptr_t name = search_callers(naming, &call);
-    if (name)
-        return name;
-    /* A coroutine's body is known to the thread that resumed it. */
-    for (int index = naming->index; index >= 0 && index < swv_walk_depth(reader->walk); index++) {
-        if (!swvi_puc_resumes(reader, index, swvi_puc_site(reader, index)))
-            continue;
-        struct thread resumer;
-        if (!swvi_puc_thread(reader, swvi_puc_state_at(reader, index + 1), false, &resumer))
-            return 0;
-        struct naming outer = *naming;
-        outer.thread = &resumer;
-        swvi_puc_call(reader, &resumer, resumer.top_call, &call);
-        return search_callers(&outer, &call);
-    }
-    return 0;
+    for (int index = naming->index; index >= 0 && index < reader->depth; index++)
+        if (swvi_puc_resumes(reader, index, swvi_puc_site(reader, index)))
+            return swvi_puc_thread(reader, swvi_puc_state_at(reader, index + 1), false, resumer);
+    return false;
 }
 
 bool swvi_puc_name_in_callers(const struct naming *naming, struct found_name *found)
 {
-    const struct reader *reader = naming->reader;
-    uintptr_t name = find_in_callers(naming);
-    if (name && !swv_walk_recall(reader->walk, name, MEMO_VARIABLE, &found->frame)) {
-        found->text.text[0] = '\0';
-        swvi_puc_append_string(reader, &found->text, name);
-        remember_name(reader, found, 0);
-    }
-    return name && found->frame.name;
+    struct call call = *naming->parent;
+    struct thread resumer;
+    if (search_callers(naming, &call, found))
+        return true;
+    if (!find_resumer(naming, &resumer))
+        return false;
+    struct naming outer = *naming;
+    outer.thread = &resumer;
+    swvi_puc_call(naming->reader, &resumer, resumer.top_call, &call);
+    return search_callers(&outer, &call, found);
 }

@@ -4,16 +4,17 @@
 
 #include "hosts/lua/puc/naming.h"
 
-/*
- * The name of what the call before `pc` calls, as the code spells it. If there is none, leaves the
- * name empty and returns false. A parameter's name is set, but also returns false: it is only an
- * alias.
- */
-bool swvi_puc_spell_call(const struct reader *reader, const struct proto *proto, uintptr_t pc,
-                         bool is_c, struct swvi_name *name);
+enum {
+    SPELT_ALIAS = 1 << 0, /* the name is a parameter's, which says little */
+    SPELT_RESULT = 1 << 1 /* it is a call's result, as in `zlib.deflate()`: for C functions only */
+};
 
-/* The same for the parent's current instruction, if that made the call. */
-bool swvi_puc_name_at_call(const struct naming *naming, struct found_name *found);
+/*
+ * The name of what the call before `pc` calls, as the code spells it, or an empty name. Returns
+ * SPELT_* flags.
+ */
+uint32_t swvi_puc_spell_call(const struct reader *reader, const struct proto *proto, uintptr_t pc,
+                             struct swvi_name *name);
 
 /*
  * Finds a local variable or an upvalue that holds the function, in a nearby caller or in the thread

@@ -21,10 +21,10 @@ struct weaver {
     struct parked {
         uintptr_t thread, call; /* call is 0 when all have been reported */
     } parked[MAX_PARKED];
-    /* A call's function is read first as the caller of the one before, so two take turns. */
+    /* A call is located first as the caller of the one before, so two take turns. */
     struct opened {
         uintptr_t call; /* 0 if it holds nothing */
-        struct lua_function lua;
+        struct position position;
     } opened[2];
     struct chunk chunk;
     int calls;
@@ -54,52 +54,35 @@ static void note_result(struct weaver *weaver, int result)
         mark_lost(weaver);
 }
 
-/*
- * The index of the instruction that frame `index` is running. The interpreter keeps its bytecode
- * pointer in a register, and saves it in the call record only before an operation that may fail.
- * Between instructions the pointer may be in a scratch register.
- */
-static int live_index(const struct reader *reader, const struct proto *proto, int index)
+/* NULL unless it is a Lua call that can be read. `turn` is the count of calls before it. */
+static ALWAYS_INLINE const struct position *
+open_call(struct weaver *weaver, const struct call *call, int turn, int running)
 {
-    uintptr_t pc = swvi_puc_place(reader, index, reader->build->execute_pc);
-    int found = swvi_puc_index(proto, pc);
-    if (swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED)
-        for (unsigned place = 0; found < -1 && place < PLACE_SLOT; place++)
-            found = swvi_puc_index(proto, swvi_puc_place(reader, index, place));
-    return found;
-}
-
-/* NULL unless it is a Lua call whose function can be read. `turn` is the count of calls before it.
- */
-static const struct lua_function *open_call(struct weaver *weaver, const struct call *call,
-                                            int turn)
-{
-    const struct thread *thread = &weaver->cursor.thread;
     struct opened *opened = &weaver->opened[turn & 1];
     if (call->kind != CALL_LUA)
         return NULL;
     if (opened->call != call->at)
-        opened->call = swvi_puc_lua_function(weaver->reader, thread, call,
-                                             call->at == thread->top_call, &opened->lua)
+        opened->call = swvi_puc_locate(weaver->reader, &weaver->cursor.thread, call, running,
+                                       &opened->position)
                            ? call->at
                            : 0;
-    return opened->call ? &opened->lua : NULL;
+    return opened->call ? &opened->position : NULL;
 }
 
 /* Before 5.4, a parent that has not begun is one that a tail call is being copied over. */
 static bool is_whole(const struct weaver *weaver, const struct call *call,
-                     const struct lua_function *lua)
+                     const struct position *position)
 {
-    return lua && (call->at == weaver->cursor.thread.top_call ||
-                   call->saved_pc != lua->proto.code || weaver->reader->layout->version > 503);
+    return position &&
+           (!(position->flags & POSITION_NOT_BEGUN) || call->at == weaver->cursor.thread.top_call ||
+            weaver->reader->layout->version > 503);
 }
 
 /*
  * Before 5.4, a tail call first gets a record of its own, and the interpreter then copies that over
  * its parent's. Says whether the call at the cursor is such a parent, and is already half gone.
  */
-static bool is_being_replaced(const struct weaver *weaver, const struct lua_function *parent,
-                              int index)
+static bool is_being_replaced(const struct weaver *weaver, const struct position *parent, int index)
 {
     const struct reader *reader = weaver->reader;
     return reader->layout->version <= 503 && !reader->moving &&
@@ -109,30 +92,15 @@ static bool is_being_replaced(const struct weaver *weaver, const struct lua_func
 }
 
 /* `running` says that frame `index` is executing this very call, and has called no function. */
-static void set_line(const struct reader *reader, const struct call *call,
-                     const struct proto *proto, int index, bool running, swv_vm_frame *frame)
-{
-    int at = swvi_puc_index(proto, call->saved_pc);
-    bool in_doubt = false;
-    if (running && reader->build->execute_pc != PLACE_NONE) {
-        int live = live_index(reader, proto, index);
-        if (live >= -1)
-            at = live;
-        else
-            in_doubt = swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED;
-    }
-    frame->line = swvi_puc_line(reader, proto, at < 0 ? 0 : at);
-    if (frame->line && in_doubt)
-        frame->flags |= SWV_FRAME_APPROXIMATE;
-}
-
-static void report_lua(struct weaver *weaver, const struct call *call, int index, bool running)
+static ALWAYS_INLINE void report_lua(struct weaver *weaver, const struct call *call, int index,
+                                     bool running)
 {
     const struct reader *reader = weaver->reader;
     const struct call *parent = &weaver->cursor.call;
-    const struct lua_function *lua = open_call(weaver, call, weaver->calls);
-    const struct lua_function *caller = open_call(weaver, parent, weaver->calls + 1);
-    if (!is_whole(weaver, call, lua) || (running && is_being_replaced(weaver, caller, index))) {
+    const struct position *own = open_call(weaver, call, weaver->calls, running ? index : -1);
+    const struct position *caller = open_call(weaver, parent, weaver->calls + 1, -1);
+    if (UNLIKELY(!is_whole(weaver, call, own) ||
+                 (running && is_being_replaced(weaver, caller, index)))) {
         /* The innermost call may be returning, and a tail call may be replacing its parent. */
         if (weaver->calls < 2)
             mark_skipped(weaver);
@@ -143,24 +111,27 @@ static void report_lua(struct weaver *weaver, const struct call *call, int index
     swv_vm_frame frame;
     struct found_name found;
     frame.size = found.frame.size = sizeof frame;
-    swvi_puc_describe_function(reader, &lua->proto, &weaver->chunk, &found.text, &frame);
-    set_line(reader, call, &lua->proto, index, running, &frame);
+    swvi_puc_describe_function(reader, own, &weaver->chunk, &found.text, &frame);
+    frame.line = own->line;
+    if (own->flags & POSITION_IN_DOUBT)
+        frame.flags |= SWV_FRAME_APPROXIMATE;
     if (call->status & reader->layout->call.tail_bits)
         frame.flags |= SWV_FRAME_TAIL_CALLED;
-    struct naming naming = {reader, &weaver->cursor.thread, call, parent, &lua->function, caller,
+    struct naming naming = {reader, &weaver->cursor.thread, call, parent, &own->function, caller,
                             index};
     if (!frame.name)
-        swvi_puc_name_lua(&naming, &lua->proto, weaver->chunk.kind, &found, &frame);
+        swvi_puc_name_lua(&naming, own, weaver->chunk.kind, &found, &frame);
     note_result(weaver, swv_walk_emit(reader->walk, index, &frame));
 }
 
 /* `called` says that frame `index` is the one that called the function. */
-static void report_c(struct weaver *weaver, const struct call *call, int index, bool called)
+static ALWAYS_INLINE void report_c(struct weaver *weaver, const struct call *call, int index,
+                                   bool called)
 {
     const struct reader *reader = weaver->reader;
     const struct thread *thread = &weaver->cursor.thread;
     struct function function;
-    if (!swvi_puc_callee(reader, thread, call, !called, &function) || !function.is_c) {
+    if (UNLIKELY(!swvi_puc_callee(reader, thread, call, !called, &function) || !function.is_c)) {
         if (call->at == thread->top_call)
             mark_skipped(weaver);
         else
@@ -168,7 +139,7 @@ static void report_c(struct weaver *weaver, const struct call *call, int index, 
         return;
     }
     const struct call *parent = &weaver->cursor.call;
-    const struct lua_function *caller = open_call(weaver, parent, weaver->calls + 1);
+    const struct position *caller = open_call(weaver, parent, weaver->calls + 1, -1);
     struct naming naming = {reader, thread, call, parent, &function, caller, index};
     const swv_frame *callee = called ? swv_walk_frame(reader->walk, index - 1) : NULL;
     bool has_frame = callee && callee->function_start == function.body;
@@ -176,9 +147,8 @@ static void report_c(struct weaver *weaver, const struct call *call, int index, 
     found.frame.size = sizeof found.frame;
     swvi_puc_name_c(&naming, &found);
     swv_vm_frame *frame = &found.frame;
-    if (!frame->name)
-        *frame = (swv_vm_frame){.size = sizeof *frame, .name = has_frame ? NULL : "[C]"};
-    frame->line = 0;
+    if (!frame->name && !has_frame)
+        frame->name = "[C]";
     frame->function_start = has_frame ? 0 : function.body;
     note_result(weaver, has_frame ? swv_walk_set_name(reader->walk, index - 1, frame)
                                   : swv_walk_emit(reader->walk, index, frame));
@@ -189,27 +159,28 @@ static bool has_call(const struct weaver *weaver)
     return !weaver->stopped && !cursor_done(&weaver->cursor);
 }
 
-/* Reports one call and moves on. `own` says that frame `index` made that call or is running it. */
-static struct call report_call(struct weaver *weaver, int index, bool own)
+/* Reports one call, copies it to *call, and moves on. `own` says that frame `index` made that call
+ * or is running it. */
+static void report_call(struct weaver *weaver, int index, bool own, struct call *call)
 {
     struct cursor *cursor = &weaver->cursor;
-    struct call call = cursor->call;
-    swvi_puc_call(weaver->reader, &cursor->thread, call.parent, &cursor->call);
-    if (call.kind == CALL_C)
-        report_c(weaver, &call, index, own);
+    *call = cursor->call;
+    swvi_puc_call(weaver->reader, &cursor->thread, call->parent, &cursor->call);
+    if (call->kind == CALL_C)
+        report_c(weaver, call, index, own);
     else
-        report_lua(weaver, &call, index, own && call.at == cursor->thread.top_call);
+        report_lua(weaver, call, index, own && call->at == cursor->thread.top_call);
     if (++weaver->calls == MAX_CALLS)
         cursor->call.kind = CALL_BROKEN;
     if (cursor->call.kind == CALL_BROKEN)
         mark_lost(weaver);
-    return call;
 }
 
 static void report_run(struct weaver *weaver, int index)
 {
     while (has_call(weaver)) {
-        struct call call = report_call(weaver, index, weaver->cursor.call.kind == CALL_LUA);
+        struct call call;
+        report_call(weaver, index, weaver->cursor.call.kind == CALL_LUA, &call);
         if (call.kind == CALL_LUA && swvi_puc_run_ended(weaver->reader, &weaver->cursor, &call))
             break;
     }
@@ -217,17 +188,19 @@ static void report_run(struct weaver *weaver, int index)
 
 static void report_c_call(struct weaver *weaver, int index)
 {
+    struct call call;
     /* A call hook runs before its function has an interpreter frame. */
     while (has_call(weaver) && weaver->cursor.call.kind == CALL_LUA)
-        report_call(weaver, index - 1, false);
+        report_call(weaver, index - 1, false, &call);
     if (has_call(weaver))
-        report_call(weaver, index, true);
+        report_call(weaver, index, true, &call);
 }
 
 static void report_rest(struct weaver *weaver, int index)
 {
+    struct call call;
     while (has_call(weaver))
-        report_call(weaver, index, false);
+        report_call(weaver, index, false, &call);
 }
 
 static struct parked *find_parked(struct weaver *weaver, uintptr_t thread)
@@ -260,11 +233,9 @@ static void park(struct weaver *weaver)
  * Makes `state` the current thread. Its cursor goes on from where it was parked, or else begins at
  * the call that frame `index` stands for.
  */
-static bool switch_thread(struct weaver *weaver, uintptr_t state, int index)
+static bool enter_thread(struct weaver *weaver, uintptr_t state, int index)
 {
     struct cursor *cursor = &weaver->cursor;
-    if (state && state == cursor->thread.at)
-        return true;
     struct parked *entry = state ? find_parked(weaver, state) : NULL;
     struct parked left = entry ? *entry : (struct parked){0};
     if (entry)
@@ -287,10 +258,14 @@ static bool switch_thread(struct weaver *weaver, uintptr_t state, int index)
     return true;
 }
 
-static void weave_frame(struct weaver *weaver, int index, enum role role)
+static ALWAYS_INLINE bool switch_thread(struct weaver *weaver, uintptr_t state, int index)
+{
+    return (state && state == weaver->cursor.thread.at) || enter_thread(weaver, state, index);
+}
+
+static void weave_frame(struct weaver *weaver, int index, enum role role, const struct site *site)
 {
     const struct reader *reader = weaver->reader;
-    const struct site *site = swvi_puc_site(reader, index);
     bool calls_c = site && site->kinds & SITE_CALLS_C;
     bool resumes = swvi_puc_resumes(reader, index, site);
     if (!calls_c && !resumes && role != ROLE_EXECUTE)
@@ -335,6 +310,7 @@ static void begin_weaver(struct weaver *weaver, const struct reader *reader)
 {
     weaver->reader = reader;
     weaver->cursor.thread.at = 0;
+#pragma GCC unroll 8
     for (int i = 0; i < MAX_PARKED; i++)
         weaver->parked[i] = (struct parked){0};
     weaver->opened[0].call = weaver->opened[1].call = 0;
@@ -351,7 +327,7 @@ void swvi_puc_weave(struct reader *reader)
     moving.slots.at = moving.calls.at = 0;
     if (reader->resizes)
         reader->moving = &moving;
-    int depth = swv_walk_depth(reader->walk);
+    int depth = reader->depth;
     for (int index = 0; index < depth; index++) {
         enum role role = swvi_puc_role(reader, index);
         if (role == ROLE_NONE)
@@ -363,8 +339,9 @@ void swvi_puc_weave(struct reader *reader)
         swv_walk_fold(reader->walk, index);
         if (role == ROLE_EXECUTE)
             swv_walk_set_activity(reader->walk, index, SWV_ACTIVITY_INTERPRETER);
-        if (!weaver.stopped)
-            weave_frame(&weaver, index, role);
+        const struct site *site = swvi_puc_site(reader, index);
+        if ((role == ROLE_EXECUTE || (site && site->kinds != SITE_ENTERS)) && !weaver.stopped)
+            weave_frame(&weaver, index, role, site);
     }
     const swv_frame *last = swv_walk_frame(reader->walk, depth - 1);
     /* A walk that missed the interpreter may also have missed a function that moves stacks. */

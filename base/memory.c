@@ -37,7 +37,7 @@ static bool copy_proved(struct swvi_memory *memory, void *to, uintptr_t from, si
            swvi_load_bytes(to, from, length);
 }
 
-_Atomic uintptr_t swvi_familiar_pages[FAMILIAR_SETS][2];
+_Atomic uint64_t swvi_familiar_pages[2][FAMILIAR_WORDS];
 
 static bool are_familiar(uintptr_t from, size_t length)
 {
@@ -47,15 +47,21 @@ static bool are_familiar(uintptr_t from, size_t length)
     return true;
 }
 
-static void make_familiar(uintptr_t from, size_t length)
+/* If threads do this at once, a page may be forgotten, but none is made up. */
+static void make_familiar(uintptr_t address)
 {
-    for (uintptr_t at = from; at - from < length; at = (at | (PROBE_UNIT - 1)) + 1) {
-        _Atomic uintptr_t *set = swvi_familiar_pages[at / PROBE_UNIT % FAMILIAR_SETS];
-        if (swvi_is_familiar(at))
-            continue;
-        atomic_store_explicit(&set[1], set[0], memory_order_relaxed);
-        atomic_store_explicit(&set[0], at | (PROBE_UNIT - 1), memory_order_relaxed);
+    uintptr_t region = address / FAMILIAR_REGION;
+    _Atomic uint64_t *first = &swvi_familiar_pages[0][region % FAMILIAR_WORDS];
+    _Atomic uint64_t *second = &swvi_familiar_pages[1][region % FAMILIAR_WORDS];
+    uint64_t word = *first, bit = (uint64_t)1 << (address / PROBE_UNIT % 32);
+    if (region >> 32)
+        return;
+    if (word >> 32 != region) {
+        uint64_t other = *second;
+        atomic_store_explicit(second, word, memory_order_relaxed);
+        word = other >> 32 == region ? other : region << 32;
     }
+    atomic_store_explicit(first, word | bit, memory_order_relaxed);
 }
 
 static bool load_recovers(struct swvi_memory *memory, uintptr_t from, size_t length)
@@ -70,7 +76,9 @@ static bool load(void *to, uintptr_t from, size_t length)
 {
     if (!swvi_load_bytes(to, from, length))
         return false;
-    make_familiar(from, length);
+    for (uintptr_t at = from; at - from < length; at = (at | (PROBE_UNIT - 1)) + 1)
+        if (!swvi_is_familiar(at))
+            make_familiar(at);
     return true;
 }
 

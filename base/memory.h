@@ -62,25 +62,33 @@ static inline bool swvi_loads_recover(struct swvi_memory *memory)
     return memory->recovers >= ANSWER_KEPT;
 }
 
-/* The last bytes of familiar pages (see base/recovery.h), in sets of two. */
-#define FAMILIAR_SETS 1024
-extern _Atomic uintptr_t swvi_familiar_pages[FAMILIAR_SETS][2]
+/*
+ * Familiar pages (see base/recovery.h). A word has the number of a region of 32 pages, and under
+ * that a bit for each page. A region's word may be in either table, and is mostly in the first.
+ */
+#define FAMILIAR_WORDS 1024
+#define FAMILIAR_REGION (32 * PROBE_UNIT)
+extern _Atomic uint64_t swvi_familiar_pages[2][FAMILIAR_WORDS]
     __attribute__((visibility("hidden")));
+
+static inline bool swvi_is_familiar_in(int table, uintptr_t address)
+{
+    uintptr_t region = address / FAMILIAR_REGION;
+    uint64_t word = atomic_load_explicit(&swvi_familiar_pages[table][region % FAMILIAR_WORDS],
+                                         memory_order_relaxed);
+    return LIKELY(word >> 32 == region) &&
+           LIKELY((uint32_t)word >> (address / PROBE_UNIT % 32) & 1);
+}
 
 static inline bool swvi_is_familiar(uintptr_t address)
 {
-    _Atomic uintptr_t *set = swvi_familiar_pages[address / PROBE_UNIT % FAMILIAR_SETS];
-    uintptr_t last = address | (PROBE_UNIT - 1);
-    return LIKELY(atomic_load_explicit(&set[0], memory_order_relaxed) == last) ||
-           atomic_load_explicit(&set[1], memory_order_relaxed) == last;
+    return LIKELY(swvi_is_familiar_in(0, address)) || swvi_is_familiar_in(1, address);
 }
 
-/* A quicker test that most reads pass: it lies within one page, which is the first in its set. */
-static inline bool swvi_is_very_familiar(uintptr_t from, size_t length)
+/* Whether all of a read lies within one familiar page, as nearly every read does. */
+static inline bool swvi_is_in_familiar_page(uintptr_t from, size_t length)
 {
-    _Atomic uintptr_t *set = swvi_familiar_pages[from / PROBE_UNIT % FAMILIAR_SETS];
-    return LIKELY(length <= PROBE_UNIT) && LIKELY(atomic_load_explicit(set, memory_order_relaxed) ==
-                                                  ((from + length - 1) | (PROBE_UNIT - 1)));
+    return LIKELY(length <= PROBE_UNIT - from % PROBE_UNIT) && swvi_is_familiar(from);
 }
 
 /* Whether memory holds what the cells say, by the reads that they stand for. */

@@ -105,14 +105,14 @@ static NOINLINE bool read_with_care(swv_walk *walk, void *to, uintptr_t from, si
 
 bool swvi_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t length)
 {
-    if (LIKELY(walk->loads) && swvi_is_very_familiar(from, length))
+    if (LIKELY(walk->loads) && swvi_is_in_familiar_page(from, length))
         return swvi_recovering_copy(to, from, length);
     return read_with_care(walk, to, from, length, false);
 }
 
 bool swvi_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length)
 {
-    if (LIKELY(walk->loads) && swvi_is_very_familiar(from, length))
+    if (LIKELY(walk->loads) && swvi_is_in_familiar_page(from, length))
         return swvi_recovering_copy(to, from, length);
     return read_with_care(walk, to, from, length, true);
 }

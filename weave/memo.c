@@ -108,12 +108,26 @@ void swvi_draft_add(struct swvi_draft *draft, const uint8_t *bytes, uintptr_t fr
     }
 }
 
+_Atomic uint32_t *swvi_memo_pass_hint(struct swvi_memo_set *set, size_t way, _Atomic uint32_t *last)
+{
+    uint32_t next = atomic_load_explicit(&set->hints[way], memory_order_relaxed);
+    __builtin_prefetch(&swvi_memos.sets[next >> TICKET_OFFSET_BITS]);
+    for (size_t at = 0; at < 3 * 64; at += 64)
+        __builtin_prefetch((const char *)swvi_memo_of(next) + at);
+    uint64_t ticket = atomic_load_explicit(&set->tickets[way], memory_order_relaxed);
+    uint32_t here = (uint32_t)(set - swvi_memos.sets) << TICKET_OFFSET_BITS |
+                    (uint32_t)ticket % (1U << TICKET_OFFSET_BITS);
+    if (atomic_load_explicit(last, memory_order_relaxed) != here)
+        atomic_store_explicit(last, here, memory_order_relaxed);
+    return &set->hints[way];
+}
+
 /* In place of the key's last ticket, or else of one that leads nowhere, or else of any. */
 static void publish(struct swvi_memo_key key, const struct swvi_block *block)
 {
     uint64_t hash = swvi_memo_hash(key);
     size_t offset = (size_t)((uint64_t *)next_memo(block) - swvi_memos.words);
-    _Atomic uint64_t *set = swvi_memos.tickets[hash % MEMO_SETS];
+    _Atomic uint64_t *set = swvi_memos.sets[hash % MEMO_SETS].tickets;
     size_t chosen = swvi_hash(0, offset) % MEMO_WAYS;
     for (size_t way = MEMO_WAYS; way--;)
         if (!set[way] || !swvi_ticket_holds(set[way]))

@@ -17,8 +17,8 @@
 
 #define MEMO_BLOCKS 16
 #define MEMO_BLOCK_BYTES 65536
-#define MEMO_SETS 2048
-#define MEMO_WAYS 4
+#define MEMO_SETS 1024
+#define MEMO_WAYS 5
 
 /* The numbers of a frame are all that follows its texts. */
 #define MEMO_NUMBERS_OFFSET offsetof(swv_vm_frame, function_start)
@@ -51,9 +51,18 @@ struct swvi_memo {
 #define TICKET_GENERATIONS 0x7fffffffU
 #define TICKET_HASH_SHIFT 48
 
+/*
+ * A "hint" has the set and the offset of the memo that was last recalled after this one. In a
+ * sample each look-up misses the processor's caches twice, unless it has been fetched ahead.
+ */
+struct swvi_memo_set {
+    _Alignas(64) _Atomic uint64_t tickets[MEMO_WAYS];
+    _Atomic uint32_t hints[MEMO_WAYS];
+};
+
 struct swvi_memos {
     _Atomic uint32_t generations[MEMO_BLOCKS];
-    _Alignas(64) _Atomic uint64_t tickets[MEMO_SETS][MEMO_WAYS];
+    struct swvi_memo_set sets[MEMO_SETS];
     uint64_t words[MEMO_BLOCKS * MEMO_BLOCK_BYTES / sizeof(uint64_t)];
 };
 
@@ -64,16 +73,22 @@ static inline uint64_t swvi_memo_hash(struct swvi_memo_key key)
     return swvi_hash(key.object + key.scope, key.detail * 0x9e3779b97f4a7c15U);
 }
 
-/* The ticket that may be this key's, or 0. */
-static inline uint64_t swvi_memo_ticket(struct swvi_memo_key key)
+/* Follows this way's hint, sets the hint at `last` to lead here, and returns this way's. */
+_Atomic uint32_t *swvi_memo_pass_hint(struct swvi_memo_set *set, size_t way,
+                                      _Atomic uint32_t *last);
+
+/* The ticket that may be this key's, or 0. If *last is not NULL, it moves on to this one's hint. */
+static ALWAYS_INLINE uint64_t swvi_memo_ticket(struct swvi_memo_key key, _Atomic uint32_t **last)
 {
     uint64_t hash = swvi_memo_hash(key);
-    _Atomic uint64_t *set = swvi_memos.tickets[hash % MEMO_SETS];
-#pragma GCC unroll 4
-    for (int way = 0; way < MEMO_WAYS; way++) {
-        uint64_t ticket = atomic_load_explicit(&set[way], memory_order_acquire);
-        if (LIKELY(!((ticket ^ hash) >> TICKET_HASH_SHIFT)))
-            return ticket;
+    struct swvi_memo_set *set = &swvi_memos.sets[hash % MEMO_SETS];
+    for (size_t way = 0; way < MEMO_WAYS; way++) {
+        uint64_t ticket = atomic_load_explicit(&set->tickets[way], memory_order_acquire);
+        if (UNLIKELY((ticket ^ hash) >> TICKET_HASH_SHIFT))
+            continue;
+        if (UNLIKELY(*last))
+            *last = swvi_memo_pass_hint(set, way, *last);
+        return ticket;
     }
     return 0;
 }

@@ -13,6 +13,10 @@ NOINLINE void swvi_recall_begin(swv_walk *walk, uint64_t scope)
     walk->scope = scope;
     recall->stack_top = (uintptr_t)__builtin_dwarf_cfa();
     recall->texts_top = (uintptr_t)walk->weave->free_end;
+    atomic_init(&recall->no_hint, 0);
+    /* A capture that the program makes itself is mostly one of many, and finds the caches warm. */
+    bool is_sample = walk->weave->frames[0].node.frame.flags & SWV_FRAME_INTERRUPTED;
+    recall->last_hint = is_sample ? &recall->no_hint : NULL;
     recall->draft = (struct swvi_draft){0};
     memset(recall->names, 0, sizeof recall->names);
     memset(recall->checked, 0, sizeof recall->checked);
@@ -158,7 +162,7 @@ static ALWAYS_INLINE bool copy_out(struct weave *weave, uint64_t ticket,
 
 static ALWAYS_INLINE bool find(swv_walk *walk, struct swvi_memo_key key, swv_vm_frame *frame)
 {
-    uint64_t ticket = swvi_memo_ticket(key);
+    uint64_t ticket = swvi_memo_ticket(key, &walk->weave->recall.last_hint);
     const struct swvi_memo *memo = swvi_memo_of(ticket);
     if (UNLIKELY(!ticket) || UNLIKELY(memo->key.object != key.object) ||
         UNLIKELY(memo->key.detail != key.detail) || UNLIKELY(memo->key.scope != key.scope))

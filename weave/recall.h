@@ -15,8 +15,9 @@
 struct swvi_recall {
     uintptr_t object; /* the key that was last asked for */
     uint64_t detail;
-    uintptr_t stack_top; /* the callback's variables lie under this */
-    uintptr_t texts_top; /* the texts that it was handed lie under this */
+    uintptr_t stack_top;                  /* the callback's variables lie under this */
+    uintptr_t texts_top;                  /* the texts that it was handed lie under this */
+    _Atomic uint32_t *last_hint, no_hint; /* see swvi_memo_ticket */
     struct swvi_draft draft;
     const char *names[2]; /* the last that were handed out, which need no second copy */
     uint64_t checked[4];  /* some tickets whose cells this callback has compared */

@@ -90,6 +90,10 @@ void swvi_puc_call(const struct reader *reader, const struct thread *thread, uin
         return;
     }
     call->parent = word_at(bytes, record->previous);
+    /* In a sample, outer calls are seldom in the processor's caches. */
+    __builtin_prefetch((const void *)call->parent);
+    __builtin_prefetch((const void *)(call->parent + CALL_BYTES / 2));
+    __builtin_prefetch((const void *)call->slot);
     bool is_lua = (call->status & (record->c_bit | record->lua_bit)) == record->lua_bit;
     call->kind = !call->parent ? CALL_END : is_lua ? CALL_LUA : CALL_C;
 }

@@ -278,10 +278,38 @@ static bool find_upvalue(const struct naming *naming, const struct function *fun
 {
     const struct reader *reader = naming->reader;
     const __typeof__(reader->layout->closure) *closure = &reader->layout->closure;
-    for (*number = 0; *number < function->upvalue_count; ++*number) {
-        uintptr_t upvalue = peek_word(reader, function->closure + closure->upvalues + 8 * *number);
-        if (upvalue && holds(naming, peek_word(reader, upvalue + closure->upvalue_value)))
+    uintptr_t upvalues[8];
+    for (size_t at = 0, left; (left = function->upvalue_count - at); at += left) {
+        left = left < ARRAY_LENGTH(upvalues) ? left : ARRAY_LENGTH(upvalues);
+        if (!peek(reader, upvalues, function->closure + closure->upvalues + at * sizeof *upvalues,
+                  left * sizeof *upvalues))
+            return false;
+        for (size_t i = 1; i < left; i++)
+            __builtin_prefetch((const void *)(upvalues[i] + closure->upvalue_value));
+        for (size_t i = 0; i < left; i++) {
+            *number = at + i;
+            if (upvalues[i] &&
+                holds(naming, peek_word(reader, upvalues[i] + closure->upvalue_value)))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A call's locals lie under the function that it has called, whose slot is `end`. */
+static NOINLINE bool may_have_local(const struct naming *naming, const struct call *call,
+                                    uintptr_t end)
+{
+    uint8_t slots[8 * SLOT_SIZE];
+    if (naming->reader->moving || end - call->base > (size_t)MAX_LOCALS * SLOT_SIZE)
+        return true;
+    for (uintptr_t at = call->base; at < end; at += sizeof slots) {
+        size_t length = end - at < sizeof slots ? end - at : sizeof slots;
+        if (!peek(naming->reader, slots, at, length))
             return true;
+        for (size_t i = 0; i + SLOT_SIZE <= length; i += SLOT_SIZE)
+            if (word_at(slots, i) == naming->function->closure)
+                return true;
     }
     return false;
 }
@@ -303,7 +331,7 @@ static NOINLINE uintptr_t find_local(const struct naming *naming, const struct c
     return 0;
 }
 
-static bool find_variable(const struct naming *naming, const struct call *call,
+static bool find_variable(const struct naming *naming, const struct call *call, uintptr_t end,
                           struct variable *variable)
 {
     struct function function;
@@ -314,17 +342,20 @@ static bool find_variable(const struct naming *naming, const struct call *call,
     variable->proto = function.body;
     variable->name = 0;
     return find_upvalue(naming, &function, &variable->number) ||
-           (variable->name = find_local(naming, call, &function));
+           (may_have_local(naming, call, end) &&
+            (variable->name = find_local(naming, call, &function)));
 }
 
-/* Moves *call outward as it goes. */
-static bool search_callers(const struct naming *naming, struct call *call, struct found_name *found)
+/* Moves *call outward as it goes. `end` is the slot of the function that it has called, or 0. */
+static bool search_callers(const struct naming *naming, struct call *call, uintptr_t end,
+                           struct found_name *found)
 {
     for (int count = 0; count < MAX_CALLERS && call->kind <= CALL_C; count++) {
         struct variable variable;
-        if (find_variable(naming, call, &variable) &&
+        if (find_variable(naming, call, end, &variable) &&
             spell_variable(naming->reader, variable, found))
             return true;
+        end = call->slot;
         swvi_puc_call(naming->reader, naming->thread, call->parent, call);
     }
     return false;
@@ -344,12 +375,12 @@ bool swvi_puc_name_in_callers(const struct naming *naming, struct found_name *fo
 {
     struct call call = *naming->parent;
     struct thread resumer;
-    if (search_callers(naming, &call, found))
+    if (search_callers(naming, &call, naming->call->slot, found))
         return true;
     if (!find_resumer(naming, &resumer))
         return false;
     struct naming outer = *naming;
     outer.thread = &resumer;
     swvi_puc_call(naming->reader, &resumer, resumer.top_call, &call);
-    return search_callers(&outer, &call, found);
+    return search_callers(&outer, &call, 0, found);
 }

@@ -88,9 +88,16 @@ static bool is_impossible(uintptr_t from, size_t length)
     return from < PROBE_UNIT || from + length < from;
 }
 
+static bool is_promised(const struct swvi_memory *memory, uintptr_t from, size_t length)
+{
+    return from < memory->promised_end && from >= memory->promised_low &&
+           length <= memory->promised_end - from;
+}
+
 static bool host_says_readable(const struct swvi_memory *memory, uintptr_t from, size_t length)
 {
-    return memory->readable && memory->readable(from, length, memory->user);
+    return memory->readable &&
+           (is_promised(memory, from, length) || memory->readable(from, length, memory->user));
 }
 
 bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t length)
@@ -143,12 +150,20 @@ static bool is_proved(const struct swvi_memory *memory, const struct swvi_cell *
                                     page_known(memory, swvi_cell_address(cell) & -PROBE_UNIT));
 }
 
+static bool is_cell_promised(const struct swvi_memory *memory, const struct swvi_cell *cell)
+{
+    return is_promised(memory, swvi_cell_address(cell), CELL_BYTES);
+}
+
 bool swvi_cells_hold(struct swvi_memory *memory, const struct swvi_cell *cells, size_t count)
 {
     for (size_t at = 0, next = 1; at < count; at = next++) {
         const struct swvi_cell *cell = &cells[at];
-        bool proved = is_proved(memory, cell);
-        while (proved && next < count && swvi_cells_are_alike(cell, &cells[next]))
+        bool promised = is_cell_promised(memory, cell),
+             proved = promised || is_proved(memory, cell);
+        while (proved && next < count &&
+               (promised ? is_cell_promised(memory, &cells[next])
+                         : swvi_cells_are_alike(cell, &cells[next])))
             next++;
         if (proved ? !swvi_compare_cells(cell, next - at) : !cell_holds(memory, cell))
             return false;

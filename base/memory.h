@@ -31,6 +31,7 @@ struct swvi_memory {
     bool vouched;              /* the running callback has called swv_walk_vouch */
     swv_readable_fn *readable; /* as in swv_capture_options, or NULL */
     void *user;
+    uintptr_t promised_low, promised_end; /* a span for which `readable` has already said true */
     struct swvi_kernel_copier copier;
     unsigned page_count;
     uintptr_t pages[REMEMBERED_PAGES]; /* probed, and in use by this thread */
@@ -43,6 +44,7 @@ static inline void swvi_memory_begin(struct swvi_memory *memory)
     memory->recovers = ANSWER_NOT_ASKED;
     memory->vouched = false;
     memory->readable = NULL;
+    memory->promised_low = memory->promised_end = 0;
     memory->copier.tid = 0;
     memory->page_count = 0;
 }

@@ -226,7 +226,8 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
     begin_cursor(&weave.cursor, &ours, ucontext, caller);
     if (ours.flags & SWV_CAPTURE_OUTERMOST)
         skip_inner_frames(&weave, &ours, ucontext, caller);
-    struct swvi_vouched vouched = {ours.readable, ours.user, (uintptr_t)__builtin_frame_address(0)};
+    struct swvi_vouched vouched = {ours.readable, ours.user, (uintptr_t)__builtin_frame_address(0),
+                                   &weave.cursor.memory};
     weave.cursor.memory.readable = ours.readable ? swvi_is_vouched : NULL;
     weave.cursor.memory.user = &vouched;
     if (ours.unwinder == SWV_UNWINDER_BACKTRACE)

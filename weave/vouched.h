@@ -2,12 +2,13 @@
 #ifndef SWV_WEAVE_VOUCHED_H
 #define SWV_WEAVE_VOUCHED_H
 
-#include <stackweave/capture.h>
+#include "base/memory.h"
 
 struct swvi_vouched {
     swv_readable_fn *readable; /* the host's, with its `user` */
     void *user;
-    uintptr_t stack_top; /* an address in the capture's own frame */
+    uintptr_t stack_top;        /* an address in the capture's own frame */
+    struct swvi_memory *memory; /* whose promised span is kept up */
 };
 
 /*

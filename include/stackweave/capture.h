@@ -128,8 +128,9 @@ typedef int swv_walk_fn(swv_walk *walk, void *user);
  * no system call and no fault handler, as are the code and constants of modules loaded at start-up.
  * All else keeps its checks. `from` may be garbage, but from + length does not wrap.
  *
- * It is called for each read off the stack, whichever VM makes it, so it must be quick and keep
- * errno. A VM's own callback can call swv_walk_vouch (vm.h) instead.
+ * It is called inside the capture, for the reads of every VM, so it must be quick and keep errno.
+ * To save calls it is also asked about long spans that join several reads: false is always safe.
+ * A VM's own callback can call swv_walk_vouch (vm.h) instead.
  */
 typedef bool swv_readable_fn(uintptr_t from, size_t length, void *user);
 

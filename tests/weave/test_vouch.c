@@ -16,7 +16,7 @@
 #define CALLS 8
 #define PAGE ((size_t)65536) /* the largest that there is */
 
-/* The VM's heap has a call record on each page, and then a page that cannot be read. */
+/* The VM's heap has a call record on each page, then a guard page, and one page more. */
 struct call {
     const struct call *caller;
     char name[8];
@@ -154,6 +154,31 @@ static void garbage_is_still_refused(void **state)
     assert_garbage_is_refused(&wild_in_heap);
 }
 
+/* Two pieces of heap, with a hole between them. */
+static bool is_beside_guard(uintptr_t from, size_t length, void *user)
+{
+    uintptr_t upper = (uintptr_t)guard + PAGE;
+    return is_in_heap(from, length, user) || (from >= upper && from + length <= upper + PAGE);
+}
+
+static int read_around_hole(swv_walk *walk, void *user)
+{
+    uint64_t word;
+    for (int i = 0; i < 4; i++)
+        if (!swv_walk_read_wild(walk, &word, (uintptr_t)(i % 2 ? heap : guard + PAGE), sizeof word))
+            return -1;
+    return read_garbage(walk, user);
+}
+
+static void a_hole_between_vouched_reads_is_not_taken_on_trust(void **state)
+{
+    (void)state;
+    garbage_reads = garbage_reads_passed = 0;
+    capture(read_around_hole, &(struct manner){false, swv_walk_read_wild, is_beside_guard});
+    assert_int_equal(garbage_reads, 6);
+    assert_int_equal(garbage_reads_passed, 0);
+}
+
 static void one_vm_does_not_vouch_for_the_next(void **state)
 {
     (void)state;
@@ -170,7 +195,7 @@ static int make_heap(void **state)
 {
     (void)state;
     heap =
-        mmap(NULL, (CALLS + 1) * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, (CALLS + 2) * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     guard = heap + CALLS * PAGE;
     for (size_t i = 0; i < CALLS; i++)
         *(struct call *)(heap + i * PAGE) = (struct call){
@@ -180,9 +205,11 @@ static int make_heap(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_vouched_capture_makes_no_system_call),
-                                       cmocka_unit_test(the_kernel_agrees_that_there_is_none),
-                                       cmocka_unit_test(garbage_is_still_refused),
-                                       cmocka_unit_test(one_vm_does_not_vouch_for_the_next)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_vouched_capture_makes_no_system_call),
+        cmocka_unit_test(the_kernel_agrees_that_there_is_none),
+        cmocka_unit_test(garbage_is_still_refused),
+        cmocka_unit_test(a_hole_between_vouched_reads_is_not_taken_on_trust),
+        cmocka_unit_test(one_vm_does_not_vouch_for_the_next)};
     return cmocka_run_group_tests(tests, make_heap, NULL);
 }

@@ -2,18 +2,33 @@
 
 #include "base/valgrind.h"
 
+/* A page's number, less the bits that choose its set. It may be too large to be kept. */
+static uintptr_t tag_of(uintptr_t page)
+{
+    return page / PROBE_UNIT / PAGE_SETS + 1;
+}
+
 static bool page_known(const struct swvi_memory *memory, uintptr_t page)
 {
-    unsigned count = memory->page_count < REMEMBERED_PAGES ? memory->page_count : REMEMBERED_PAGES;
-    while (count--)
-        if (memory->pages[count] == page)
+    size_t set = page / PROBE_UNIT % PAGE_SETS;
+    if (!(memory->cleared_sets >> set & 1))
+        return false;
+    for (size_t way = 0; way < PAGE_WAYS; way++)
+        if (memory->pages[set][way] == tag_of(page))
             return true;
     return false;
 }
 
 static void remember_page(struct swvi_memory *memory, uintptr_t page)
 {
-    memory->pages[memory->page_count++ % REMEMBERED_PAGES] = page;
+    size_t set = page / PROBE_UNIT % PAGE_SETS;
+    uint32_t *ways = memory->pages[set];
+    if (tag_of(page) > UINT32_MAX)
+        return;
+    for (size_t way = PAGE_WAYS - 1; way > 0; way--)
+        ways[way] = memory->cleared_sets >> set & 1 ? ways[way - 1] : 0;
+    ways[0] = (uint32_t)tag_of(page);
+    memory->cleared_sets |= 1U << set;
 }
 
 bool swvi_page_readable(struct swvi_memory *memory, uintptr_t address)

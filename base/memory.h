@@ -15,7 +15,8 @@
 #include "base/probe.h"
 #include "base/recovery.h"
 
-#define REMEMBERED_PAGES 32
+#define PAGE_SETS 16
+#define PAGE_WAYS 4
 
 /* On a stack whose bounds are unknown, memory this far above a frame is taken to be that stack. */
 #define FRAME_REACH ((uintptr_t)64 << 10)
@@ -33,8 +34,10 @@ struct swvi_memory {
     void *user;
     uintptr_t promised_low, promised_end; /* a span for which `readable` has already said true */
     struct swvi_kernel_copier copier;
-    unsigned page_count;
-    uintptr_t pages[REMEMBERED_PAGES]; /* probed, and in use by this thread */
+    /* Pages that are probed, and in use by this thread. A set has a bit once it has been cleared.
+     */
+    uint32_t cleared_sets;
+    uint32_t pages[PAGE_SETS][PAGE_WAYS];
 };
 
 /* Cheaper than clearing all of it. The caller sets `low` and `size`. */
@@ -46,7 +49,7 @@ static inline void swvi_memory_begin(struct swvi_memory *memory)
     memory->readable = NULL;
     memory->promised_low = memory->promised_end = 0;
     memory->copier.tid = 0;
-    memory->page_count = 0;
+    memory->cleared_sets = 0;
 }
 
 /* As swvi_probe, unless this walk already knows. Not for a wild address. */

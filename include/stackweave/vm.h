@@ -205,9 +205,9 @@ SWV_API int swv_walk_set_name(swv_walk *walk, int index, const swv_vm_frame *fra
  * nest: each swv_walk_recall forgets the reads that were noted before it, and with a NULL frame
  * does no more. A frame is not remembered if a read failed, or they came to over 32 KiB.
  *
- * Each registered VM has keys of its own, and so has each walk callback of swv_capture_options.
- * All threads share 1 MiB, in which new frames take the place of old ones. Nothing is recalled
- * under SWV_CAPTURE_UNCACHED, or outside a walk callback.
+ * frame->size must be set. Each registered VM has keys of its own, and so has each walk callback of
+ * swv_capture_options. All threads share 1 MiB, in which new frames take the place of old ones.
+ * Nothing is recalled under SWV_CAPTURE_UNCACHED, or outside a walk callback.
  */
 SWV_API bool swv_walk_recall(swv_walk *walk, uintptr_t object, uint64_t detail,
                              swv_vm_frame *frame);

@@ -5,7 +5,10 @@
 #include "native/calls.h"
 
 /* clang-format off */
-#define SWVI_WEAVE_CALLS(X) \
+#define SWVI_WEAVE_CALLS(X) SWVI_WEAVE_QUICK_CALLS(X) SWVI_WEAVE_OTHER_CALLS(X)
+
+/* Signal-safe calls, which the owner makes without its table. New calls go after the others. */
+#define SWVI_WEAVE_QUICK_CALLS(X) \
     X(const swv_frame *, stack_next, (const swv_stack *stack, const swv_frame *frame), \
       (stack, frame), NULL) \
     X(int, walk_depth, (const swv_walk *walk), (walk), 0) \
@@ -32,7 +35,9 @@
     X(void, walk_vouch, (swv_walk *walk), (walk), ) \
     X(bool, walk_recall, (swv_walk *walk, uintptr_t object, uint64_t detail, swv_vm_frame *frame), \
       (walk, object, detail, frame), false) \
-    X(void, walk_remember, (swv_walk *walk, swv_vm_frame *frame), (walk, frame), ) \
+    X(void, walk_remember, (swv_walk *walk, swv_vm_frame *frame), (walk, frame), )
+
+#define SWVI_WEAVE_OTHER_CALLS(X) \
     X(int, stack_from_pcs, (void *const *pcs, int count, void *buffer, size_t size, \
                             const swv_stack **stack), (pcs, count, buffer, size, stack), \
       swvi_stack_from_pcs(pcs, count, buffer, size, stack))

@@ -15,10 +15,10 @@
 
 #define FORWARD_REGISTRY(...) FORWARD(registry, __VA_ARGS__)
 #define FORWARD_NATIVE(...) FORWARD(native, __VA_ARGS__)
+#define FORWARD_WEAVE(...) FORWARD(weave, __VA_ARGS__)
 
-/* A capture makes hundreds of these calls, so the owner spares itself the jump through its table.
- */
-#define FORWARD_WEAVE(result, name, parameters, arguments, fallback)                             \
+/* A capture makes hundreds of these calls, so the owner spares itself the indirect jump. */
+#define FORWARD_QUICK(result, name, parameters, arguments, fallback)                             \
     result swv_##name parameters                                                                 \
     {                                                                                            \
         return LIKELY(swvi_is_owner) ? swvi_##name arguments : swvi_owner.weave->name arguments; \
@@ -26,7 +26,8 @@
 
 SWVI_REGISTRY_CALLS(FORWARD_REGISTRY)
 SWVI_NATIVE_CALLS(FORWARD_NATIVE)
-SWVI_WEAVE_CALLS(FORWARD_WEAVE)
+SWVI_WEAVE_QUICK_CALLS(FORWARD_QUICK)
+SWVI_WEAVE_OTHER_CALLS(FORWARD_WEAVE)
 
 _Static_assert(offsetof(struct swvi_tables, native) == 16 &&
                    offsetof(struct swvi_tables, weave) == 24 &&

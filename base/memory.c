@@ -66,8 +66,8 @@ static bool are_familiar(uintptr_t from, size_t length)
 static void make_familiar(uintptr_t address)
 {
     uintptr_t region = address / FAMILIAR_REGION;
-    _Atomic uint64_t *first = &swvi_familiar_pages[0][region % FAMILIAR_WORDS];
-    _Atomic uint64_t *second = &swvi_familiar_pages[1][region % FAMILIAR_WORDS];
+    _Atomic uint64_t *first = &swvi_familiar_pages[0][swvi_familiar_index(region)];
+    _Atomic uint64_t *second = &swvi_familiar_pages[1][swvi_familiar_index(region)];
     uint64_t word = *first, bit = (uint64_t)1 << (address / PROBE_UNIT % 32);
     if (region >> 32)
         return;

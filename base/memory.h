@@ -76,10 +76,16 @@ static inline bool swvi_loads_recover(struct swvi_memory *memory)
 extern _Atomic uint64_t swvi_familiar_pages[2][FAMILIAR_WORDS]
     __attribute__((visibility("hidden")));
 
+/* Neighbours share a cache line. Arenas that lie a power of two apart must not share a word. */
+static inline size_t swvi_familiar_index(uintptr_t region)
+{
+    return (region + (region / FAMILIAR_WORDS * 0x9e3779b97f4a7c15U >> 54)) % FAMILIAR_WORDS;
+}
+
 static inline bool swvi_is_familiar_in(int table, uintptr_t address)
 {
     uintptr_t region = address / FAMILIAR_REGION;
-    uint64_t word = atomic_load_explicit(&swvi_familiar_pages[table][region % FAMILIAR_WORDS],
+    uint64_t word = atomic_load_explicit(&swvi_familiar_pages[table][swvi_familiar_index(region)],
                                          memory_order_relaxed);
     return LIKELY(word >> 32 == region) &&
            LIKELY((uint32_t)word >> (address / PROBE_UNIT % 32) & 1);

@@ -71,7 +71,8 @@ static int look(lua_State *state)
     const swv_frame *frame = swv_stack_next(stack, NULL);
     while (frame && frame->kind == SWV_KIND_NATIVE)
         frame = swv_stack_next(stack, frame);
-    assert_non_null(frame);
+    if (!frame)
+        return luaL_error(state, "no Lua frame");
     lua_pushstring(state, frame->name);
     lua_pushinteger(state, frame->line);
     lua_pushnumber(state, frame->instance);

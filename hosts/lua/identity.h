@@ -6,8 +6,8 @@
  * which anything about a function may be kept.
  *
  * A function is "placed" if it spans several lines of a file, or is the file's main chunk. No other
- * in the file has its lines and code, so its digest is spared the functions nested in it and, in
- * PUC Lua, the names of its locals.
+ * in the file has its lines and code, so its digest is spared the functions nested in it and the
+ * names of its locals.
  *
  * A collected function's successor often has the same address, size and pointers, and may differ in
  * one letter of one string. So a digest is recalled only while all that it was made of is

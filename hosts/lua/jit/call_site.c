@@ -150,7 +150,6 @@ static NOINLINE void describe_call(const struct lj_reader *reader, const struct 
 {
     struct place place;
     *frame = (swv_vm_frame){.size = sizeof *frame};
-    swvi_lj_note_proto(reader, &caller->function);
     if (find_last_load(reader, caller, &place) && spell(reader, caller, place, text->text)) {
         struct lj_load load = trace_back(reader, caller, place);
         _Static_assert(sizeof load <= sizeof frame->evidence, "it fits");
@@ -168,8 +167,8 @@ NOINLINE const char *swvi_lj_find_load(const struct lj_reader *reader,
     frame.size = sizeof frame;
     if (!lj_has_pc(&caller->function, caller->pc))
         return NULL;
-    if (!swv_walk_recall(reader->walk, caller->pc, lj_detail(LJ_MEMO_CALL, caller->function.code),
-                         &frame))
+    uint64_t detail = swvi_hash(lj_shape(&caller->function.proto), caller->function.code);
+    if (!swv_walk_recall(reader->walk, caller->pc, lj_detail(LJ_MEMO_CALL, detail), &frame))
         describe_call(reader, caller, text, &frame);
     memcpy(load, &frame.evidence, sizeof *load);
     return frame.name;

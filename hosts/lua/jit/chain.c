@@ -5,23 +5,26 @@
 #define EXTRA_SLOTS 8 /* a frame may begin this far past the stack's stated end */
 #define CONTINUATION_FFI_CALLBACK 1
 
-/* The first C frame from this one outward that runs Lua frames, or 0. */
-static uintptr_t running_cframe(const struct lj_reader *reader, uintptr_t at)
+/* The first C frame from this one outward that runs Lua frames, or 0. Sets its link outward. */
+static uintptr_t running_cframe(const struct lj_reader *reader, uintptr_t at, uintptr_t *outer)
 {
     struct lj_cframe cframe;
+    *outer = 0;
     for (int i = 0; i < MAX_CFRAMES; i++, at = cframe.previous) {
         at &= ~LJ_CFRAME_FLAGS;
         if (!at || !lj_read(reader, &cframe, at, sizeof cframe))
             break;
-        if (cframe.results >= 0)
+        if (cframe.results >= 0) {
+            *outer = cframe.previous;
             return at;
+        }
     }
     return 0;
 }
 
-static uintptr_t next_cframe(const struct lj_reader *reader, uintptr_t at)
+static uintptr_t pass_cframe(const struct lj_reader *reader, struct lj_cursor *cursor)
 {
-    return running_cframe(reader, lj_word(reader, at + offsetof(struct lj_cframe, previous)));
+    return cursor->cframe = running_cframe(reader, cursor->outer, &cursor->outer);
 }
 
 bool swvi_lj_open(const struct lj_reader *reader, uintptr_t thread, struct lj_cursor *cursor)
@@ -33,30 +36,32 @@ bool swvi_lj_open(const struct lj_reader *reader, uintptr_t thread, struct lj_cu
                                  .global = state.global,
                                  .bottom = state.stack + 2 * LJ_SLOT,
                                  .limit = state.stack_end + EXTRA_SLOTS * LJ_SLOT,
-                                 .cframe = running_cframe(reader, state.cframe),
+                                 .outer = state.cframe,
                                  .base = state.base,
                                  .suspended = state.status != 0};
+    pass_cframe(reader, cursor);
     return true;
 }
 
 bool swvi_lj_will_reach(const struct lj_reader *reader, const struct lj_cursor *cursor,
                         uintptr_t cframe)
 {
-    uintptr_t at = cursor->cframe;
+    uintptr_t at = cursor->cframe, outer = cursor->outer;
     for (int i = 0; at && at != cframe && i < MAX_CFRAMES; i++)
-        at = next_cframe(reader, at);
+        at = running_cframe(reader, outer, &outer);
     return at == cframe;
 }
 
 bool swvi_lj_function_at(const struct lj_reader *reader, uintptr_t base, struct lj_function *out)
 {
     uintptr_t closure = lj_object(lj_slot(reader, base - 2 * LJ_SLOT), LJ_FUNCTION);
-    return swvi_lj_read_closure(reader, closure, out);
+    return lj_read_closure(reader, closure, out);
 }
 
-bool swvi_lj_follow(const struct lj_reader *reader, struct lj_cursor *cursor, uint64_t link)
+static ALWAYS_INLINE bool follow(const struct lj_reader *reader, struct lj_cursor *cursor,
+                                 uint64_t link)
 {
-    uintptr_t distance = swvi_lj_link_distance(reader, link);
+    uintptr_t distance = lj_link_distance(reader, link);
     if (!distance || distance > cursor->base - cursor->bottom)
         return false;
 
@@ -69,7 +74,7 @@ bool swvi_lj_follow(const struct lj_reader *reader, struct lj_cursor *cursor, ui
         cursor->pc = from_c ? 0 : lj_slot(reader, cursor->base - 3 * LJ_SLOT);
     }
     if (from_c)
-        cursor->cframe = next_cframe(reader, cursor->cframe);
+        pass_cframe(reader, cursor);
     cursor->base -= distance;
 
     /*
@@ -80,6 +85,11 @@ bool swvi_lj_follow(const struct lj_reader *reader, struct lj_cursor *cursor, ui
     if (cursor->base == cursor->bottom)
         return from_c;
     return cursor->cframe || cursor->suspended;
+}
+
+bool swvi_lj_follow(const struct lj_reader *reader, struct lj_cursor *cursor, uint64_t link)
+{
+    return follow(reader, cursor, link);
 }
 
 enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *cursor,
@@ -95,8 +105,8 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
         return swvi_lj_follow(reader, cursor, slots[1]) ? LJ_STEP_NOTHING : LJ_STEP_BROKEN;
 
     uintptr_t closure = lj_object(slots[0], LJ_FUNCTION);
-    if (!closure || (closure != frame->function.closure &&
-                     !swvi_lj_read_closure(reader, closure, &frame->function)))
+    if (!closure ||
+        (closure != frame->function.closure && !lj_read_closure(reader, closure, &frame->function)))
         return LJ_STEP_BROKEN;
     frame->base = cursor->base;
     frame->pc = lj_has_pc(&frame->function, cursor->pc) ? cursor->pc : 0;
@@ -116,7 +126,7 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
             return LJ_STEP_BROKEN;
         link = lj_slot(reader, cursor->base - LJ_SLOT);
     }
-    return swvi_lj_follow(reader, cursor, link) ? LJ_STEP_FRAME : LJ_STEP_BROKEN;
+    return follow(reader, cursor, link) ? LJ_STEP_FRAME : LJ_STEP_BROKEN;
 }
 
 bool swvi_lj_check_chain(const struct lj_reader *reader, struct lj_cursor *cursor)
@@ -129,9 +139,9 @@ bool swvi_lj_check_chain(const struct lj_reader *reader, struct lj_cursor *curso
         if (step == LJ_STEP_BROKEN)
             return false;
         if (step == LJ_STEP_BOTTOM) {
-            if (next_cframe(reader, probe.cframe))
+            if (pass_cframe(reader, &probe))
                 return false;
-            cursor->cframe = next_cframe(reader, cursor->cframe);
+            pass_cframe(reader, cursor);
             break;
         }
     }

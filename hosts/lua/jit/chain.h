@@ -9,6 +9,7 @@ struct lj_cursor {
     uintptr_t thread, global;
     uintptr_t bottom, limit; /* a frame's base lies above bottom, and at most at limit */
     uintptr_t cframe;        /* the C frame that runs the frame; 0 after the last */
+    uintptr_t outer;         /* its link to the next */
     uintptr_t base, pc;
     bool pc_is_link; /* pc came from a link, so the frame's function must contain it */
     bool suspended;  /* the thread is suspended or dead, so it has frames that no C frame runs */

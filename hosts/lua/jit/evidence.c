@@ -4,7 +4,6 @@
 #include "hosts/lua/evidence.h"
 #include "hosts/lua/jit/variables.h"
 
-#define PROTO_VARARG 2
 #define TYPE_OFFSET offsetof(struct lj_string, type)
 #define TYPE_FALSE 1
 #define TYPE_TRUE 2
@@ -44,13 +43,16 @@ static void add_instruction(uint32_t instruction, swv_evidence *evidence)
         swvi_evidence_add_number(evidence, opcode == OP_LOAD_SHORT ? (int16_t)d : (uint8_t)d);
 }
 
-/* The JIT compiler patches loops and returns, but none of the instructions that count here. */
+/*
+ * The JIT compiler patches loops and returns, but none of the instructions that count here. The
+ * header, which it patches most, is not read.
+ */
 static bool add_code(struct pass *pass, uintptr_t code, size_t length)
 {
     uint32_t part[16];
     if (!has_room(pass, length))
         return true;
-    for (size_t at = 0; at < length; at += ARRAY_LENGTH(part)) {
+    for (size_t at = 1; at < length; at += ARRAY_LENGTH(part)) {
         size_t count = length - at < ARRAY_LENGTH(part) ? length - at : ARRAY_LENGTH(part);
         if (!lj_read(pass->reader, part, code + at * LJ_INSTRUCTION, count * LJ_INSTRUCTION))
             return false;
@@ -146,7 +148,7 @@ static bool gather(const struct lj_reader *reader, const struct lj_function *fun
     struct pass pass = {reader, evidence, 0};
     struct swvi_shape shape = {.last_line = (uint32_t)proto->first_line + proto->line_count,
                                .parameters = proto->parameter_count,
-                               .is_vararg = proto->flags & PROTO_VARARG};
+                               .is_vararg = proto->flags & LJ_PROTO_VARARG};
     if (!add_code(&pass, function->code, proto->code_length) ||
         !add_constants(&pass, proto, &shape.children))
         return false;

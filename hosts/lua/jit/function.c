@@ -69,7 +69,6 @@ static NOINLINE void describe_anew(const struct lj_reader *reader, uintptr_t glo
                             .first_line = function->proto.first_line,
                             .flags = chunk->flags | SWV_FRAME_NAME_HINT,
                             .kind = SWV_KIND_INTERPRETED};
-    swvi_lj_note_proto(reader, function);
     if (global)
         swvi_lj_identify(&exact, global, function, chunk, frame);
     if (frame->flags & SWV_FRAME_SOURCE_FILE && frame->first_line > 0 && frame->definition)
@@ -85,7 +84,8 @@ void swvi_lj_describe_function(const struct lj_reader *reader, uintptr_t global,
     frame->size = sizeof *frame;
     if (!chunk->name || chunk->name != proto->chunk_name || chunk->is_stripped != !proto->lines)
         open_chunk(reader, proto, chunk, frame);
-    uint64_t setting = swvi_hash(chunk->digest, global ^ (uint64_t)chunk->kind << 56);
+    uint64_t setting =
+        lj_shape(proto) ^ swvi_hash(chunk->digest, global ^ (uint64_t)chunk->kind << 56);
     if (!swv_walk_recall(reader->walk, function->code, lj_detail(LJ_MEMO_FUNCTION, setting), frame))
         describe_anew(reader, global, function, chunk, frame);
     frame->source = chunk->source;

@@ -4,7 +4,6 @@
 #include "hosts/lua/identity.h"
 #include "hosts/lua/jit/bytecode.h"
 
-#define PROTO_VARARG 2
 #define TYPE_CDATA 10
 #define CTYPE_INT64 11
 #define CTYPE_UINT64 12
@@ -120,20 +119,21 @@ static void unpatch(void *user, void *piece, size_t length)
     swvi_lj_unpatch(pass->reader, pass->global, piece, length / LJ_INSTRUCTION);
 }
 
-/* The lines and the variables' names fill the end of the prototype's block. */
+/* The lines, the upvalues' names and the locals' names fill the end of the prototype's block. */
 static void add_prototype(struct pass *pass, uintptr_t at, const struct lj_proto *proto)
 {
     struct swvi_digest *digest = &pass->digest;
     swvi_digest_number(digest, (uint64_t)(uint32_t)proto->first_line << 32 | proto->line_count);
     swvi_digest_number(digest, (uint64_t)proto->constant_count << 32 |
                                    (unsigned)proto->parameter_count << 8 |
-                                   (proto->flags & PROTO_VARARG));
+                                   (proto->flags & LJ_PROTO_VARARG));
     swvi_digest_filtered(digest, at + sizeof *proto + LJ_INSTRUCTION,
                          (proto->code_length - 1) * LJ_INSTRUCTION, unpatch, pass);
     swvi_digest_memory(digest, proto->constants, proto->number_count * sizeof(double));
     swvi_digest_memory(digest, proto->upvalue_list, proto->upvalue_count * sizeof(uint16_t));
+    uintptr_t end = pass->nested ? at + proto->size : proto->local_names;
     if (proto->lines)
-        swvi_digest_memory(digest, proto->lines, at + proto->size - proto->lines);
+        swvi_digest_memory(digest, proto->lines, end - proto->lines);
     add_objects(pass, proto);
 }
 

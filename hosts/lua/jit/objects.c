@@ -1,46 +1,8 @@
 #include "hosts/lua/jit/objects.h"
 
-#include "base/util.h"
-
-#define MAX_CODE_LENGTH (1U << 26)
-
 bool swvi_lj_read_thread(const struct lj_reader *reader, uintptr_t at, struct lj_thread *thread)
 {
     return at && lj_read(reader, thread, at, sizeof *thread) && thread->type == LJ_THREAD;
-}
-
-bool swvi_lj_read_proto(const struct lj_reader *reader, uintptr_t at, struct lj_function *out)
-{
-    out->closure = out->c_function = 0;
-    out->id = LJ_ID_LUA;
-    out->code = at + sizeof out->proto;
-    return lj_read_object(reader, &out->proto, at, sizeof out->proto) &&
-           out->proto.type == LJ_PROTO && out->proto.code_length < MAX_CODE_LENGTH;
-}
-
-NOINLINE void swvi_lj_note_proto(const struct lj_reader *reader, const struct lj_function *function)
-{
-    struct lj_reader exact = lj_exact(reader);
-    struct lj_proto proto;
-    lj_read_object(&exact, &proto, lj_proto_at(function), sizeof proto);
-}
-
-bool swvi_lj_read_closure(const struct lj_reader *reader, uintptr_t at, struct lj_function *out)
-{
-    struct lj_closure closure;
-    if (!lj_read_object(reader, &closure, at, sizeof closure) || closure.type != LJ_FUNCTION)
-        return false;
-    if (closure.id == LJ_ID_LUA) {
-        if (!swvi_lj_read_proto(reader, closure.code - sizeof out->proto, out))
-            return false;
-    } else {
-        out->id = closure.id;
-        out->upvalue_count = closure.upvalue_count;
-        out->code = closure.code;
-        out->c_function = lj_word(reader, at + sizeof closure);
-    }
-    out->closure = at;
-    return true;
 }
 
 long swvi_lj_read_string(const struct lj_reader *reader, uintptr_t at, char *text, size_t size)
@@ -81,15 +43,4 @@ int32_t swvi_lj_line(const struct lj_reader *reader, const struct lj_function *f
         delta > proto->line_count)
         return 0;
     return (int32_t)((uint32_t)proto->first_line + delta);
-}
-
-uintptr_t swvi_lj_link_distance(const struct lj_reader *reader, uint64_t link)
-{
-    if (lj_link_type(link) != LJ_LINK_LUA)
-        return link & ~(uint64_t)7;
-    /* A register that is tried as a link may hold a tagged value, and a fault is slow. */
-    uint8_t call[LJ_INSTRUCTION];
-    if (link >> 47 || !lj_read(reader, call, link - sizeof call, sizeof call))
-        return 0;
-    return (call[1] + 2U) * LJ_SLOT;
 }

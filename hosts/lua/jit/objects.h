@@ -8,6 +8,7 @@
 #ifndef SWV_HOSTS_LUA_JIT_OBJECTS_H
 #define SWV_HOSTS_LUA_JIT_OBJECTS_H
 
+#include "base/util.h"
 #include "hosts/lua/jit/build.h"
 #include "hosts/lua/name.h"
 
@@ -52,6 +53,9 @@ struct lj_proto {
     uintptr_t lines, upvalue_names, local_names;
 };
 /* The bytecode follows. */
+
+#define LJ_MAX_CODE_LENGTH (1U << 26)
+#define LJ_PROTO_VARARG 2 /* the one flag that never changes */
 
 struct lj_string {
     uint8_t header[9], type, unused1[2];
@@ -139,18 +143,19 @@ static inline struct lj_reader lj_exact(const struct lj_reader *reader)
 }
 
 /*
- * Reads the start of an object. The collector keeps changing what lies before the type, and a link
- * that follows the first 24 bytes. The former is never read, and an exact reader skips the link.
+ * Reads the start of an object, from its type on. The collector keeps changing the mark before the
+ * type, and in all but strings a link that follows the first 24 bytes. Neither is read of a string,
+ * or by an exact reader. Otherwise the copy is of whole words, which are quicker to load again.
  */
 static inline bool lj_read_object(const struct lj_reader *reader, void *to, uintptr_t at,
                                   size_t size)
 {
     const size_t type = offsetof(struct lj_string, type), link = 24, rest = link + sizeof at;
     char *bytes = to;
-    if (!reader->exact || size <= link)
-        return at && lj_read(reader, bytes + type, at + type, size - type);
+    if (size > link && LIKELY(!reader->exact))
+        return at && lj_read(reader, bytes + sizeof at, at + sizeof at, size - sizeof at);
     return at && lj_read(reader, bytes + type, at + type, link - type) &&
-           lj_read(reader, bytes + rest, at + rest, size - rest);
+           (size <= link || lj_read(reader, bytes + rest, at + rest, size - rest));
 }
 
 /* What a memo is about. This is in the low three bits of its key's `detail`. */
@@ -204,6 +209,24 @@ static inline uintptr_t lj_proto_at(const struct lj_function *function)
     return function->code - sizeof function->proto;
 }
 
+/*
+ * A hash of a prototype's fields, for the key of a memo that depends on them. It leaves out those
+ * that the compiler changes, and the chunk's name. The pointers all lead into the prototype's own
+ * block, so their low halves suffice.
+ */
+static inline uint64_t lj_shape(const struct lj_proto *proto)
+{
+    uint64_t small = (unsigned)proto->parameter_count << 16 | (unsigned)proto->upvalue_count << 8 |
+                     (proto->flags & LJ_PROTO_VARARG);
+    /* The terms do not wait for each other. */
+    return swvi_hash(1, (uint64_t)proto->code_length << 32 | small) +
+           3 * swvi_hash(2, (uint64_t)proto->constant_count << 32 | proto->number_count) +
+           5 * swvi_hash(3, (uint64_t)proto->first_line << 32 | proto->line_count) +
+           7 * swvi_hash(4, proto->constants << 32 | (uint32_t)proto->upvalue_list) +
+           9 * swvi_hash(5, proto->lines << 32 | proto->size) +
+           11 * swvi_hash(6, proto->upvalue_names << 32 | (uint32_t)proto->local_names);
+}
+
 /* A function's objects lie in reverse order, below `constants`. Returns 0 if there is none. */
 static inline uintptr_t lj_constant_at(const struct lj_reader *reader, const struct lj_proto *proto,
                                        unsigned number)
@@ -214,11 +237,35 @@ static inline uintptr_t lj_constant_at(const struct lj_reader *reader, const str
 }
 
 bool swvi_lj_read_thread(const struct lj_reader *reader, uintptr_t at, struct lj_thread *thread);
-bool swvi_lj_read_closure(const struct lj_reader *reader, uintptr_t at, struct lj_function *out);
-bool swvi_lj_read_proto(const struct lj_reader *reader, uintptr_t at, struct lj_function *out);
 
-/* Reads a Lua function's prototype once more, so that the memo in hand depends on it. */
-void swvi_lj_note_proto(const struct lj_reader *reader, const struct lj_function *function);
+static ALWAYS_INLINE bool lj_read_proto(const struct lj_reader *reader, uintptr_t at,
+                                        struct lj_function *out)
+{
+    out->closure = out->c_function = 0;
+    out->id = LJ_ID_LUA;
+    out->code = at + sizeof out->proto;
+    return lj_read_object(reader, &out->proto, at, sizeof out->proto) &&
+           out->proto.type == LJ_PROTO && out->proto.code_length < LJ_MAX_CODE_LENGTH;
+}
+
+static ALWAYS_INLINE bool lj_read_closure(const struct lj_reader *reader, uintptr_t at,
+                                          struct lj_function *out)
+{
+    struct lj_closure closure;
+    if (!lj_read_object(reader, &closure, at, sizeof closure) || closure.type != LJ_FUNCTION)
+        return false;
+    if (closure.id == LJ_ID_LUA) {
+        if (!lj_read_proto(reader, closure.code - sizeof out->proto, out))
+            return false;
+    } else {
+        out->id = closure.id;
+        out->upvalue_count = closure.upvalue_count;
+        out->code = closure.code;
+        out->c_function = lj_word(reader, at + sizeof closure);
+    }
+    out->closure = at;
+    return true;
+}
 
 /* Copies what fits, with a NUL. Returns the string's whole length, or -1. */
 long swvi_lj_read_string(const struct lj_reader *reader, uintptr_t at, char *text, size_t size);
@@ -239,6 +286,15 @@ int32_t swvi_lj_line(const struct lj_reader *reader, const struct lj_function *f
                      uintptr_t pc);
 
 /* How far the caller's base lies under that of a frame with this link, in bytes; or 0. */
-uintptr_t swvi_lj_link_distance(const struct lj_reader *reader, uint64_t link);
+static inline uintptr_t lj_link_distance(const struct lj_reader *reader, uint64_t link)
+{
+    if (lj_link_type(link) != LJ_LINK_LUA)
+        return link & ~(uint64_t)7;
+    /* A register that is tried as a link may hold a tagged value, and a fault is slow. */
+    uint8_t call[LJ_INSTRUCTION];
+    if (link >> 47 || !lj_read(reader, call, link - sizeof call, sizeof call))
+        return 0;
+    return (call[1] + 2U) * LJ_SLOT;
+}
 
 #endif

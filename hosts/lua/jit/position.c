@@ -366,7 +366,7 @@ static NOINLINE bool work_out(struct workspace *space, const struct lj_reader *r
     survey->root = &space->root;
     space->root.base = question->base;
     if (!swvi_lj_read_trace(&exact, question->trace, &space->trace) ||
-        !swvi_lj_read_closure(&exact, question->closure, &space->root.function))
+        !lj_read_closure(&exact, question->closure, &space->root.function))
         return false;
     swvi_lj_read_uses(&exact, survey->trace, survey->root->function.code, &survey->uses);
     take_whole_function(survey, &space->position);

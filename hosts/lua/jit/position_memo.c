@@ -1,5 +1,7 @@
 #include "hosts/lua/jit/position_memo.h"
 
+#include <stdatomic.h>
+
 #include "base/util.h"
 #include "hosts/lua/failures.h"
 
@@ -41,6 +43,21 @@ static uint64_t digest_inlined(const struct lj_position *position)
     return digest;
 }
 
+/*
+ * A large program has so many places in traces that most are sampled only once, and their memos
+ * would push out those of functions. So a place is remembered when it is met again.
+ */
+static bool was_met(uint64_t hash)
+{
+    static _Atomic uint16_t met[2048];
+    _Atomic uint16_t *entry = &met[hash % ARRAY_LENGTH(met)];
+    uint16_t tag = (uint16_t)(hash >> 48);
+    if (atomic_load_explicit(entry, memory_order_relaxed) == tag)
+        return true;
+    atomic_store_explicit(entry, tag, memory_order_relaxed);
+    return false;
+}
+
 NOINLINE bool swvi_lj_recall_position(swv_walk *walk, const struct lj_question *question,
                                       struct lj_position *position)
 {
@@ -48,8 +65,11 @@ NOINLINE bool swvi_lj_recall_position(swv_walk *walk, const struct lj_question *
     detail = swvi_hash(swvi_hash(detail, question->base), question->snapshot << 2 | question->wait);
     swv_vm_frame frame;
     frame.size = sizeof frame;
-    if (!swv_walk_recall(walk, question->trace, lj_detail(LJ_MEMO_POSITION, detail), &frame))
+    if (!swv_walk_recall(walk, question->trace, lj_detail(LJ_MEMO_POSITION, detail), &frame)) {
+        if (!was_met(swvi_hash(detail, question->trace)))
+            swv_walk_recall(walk, 0, 0, NULL);
         return false;
+    }
     uint64_t digest = frame.definition;
     position->count = frame.first_line;
     position->levels[0] = unpack(&frame);

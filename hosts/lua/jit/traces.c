@@ -199,10 +199,10 @@ static bool find_proto(const struct lj_reader *reader, const struct lj_trace *tr
     lj_open_scan(&scan, reader, trace, trace->lowest_constant, LJ_FIRST_IR);
     while (swvi_lj_next_address(&scan, &constant)) {
         if (constant.ir.type == LJ_PROTO && constant.value < pc &&
-            swvi_lj_read_proto(reader, constant.value, function) && lj_has_pc(function, pc))
+            lj_read_proto(reader, constant.value, function) && lj_has_pc(function, pc))
             return true;
     }
-    return swvi_lj_read_proto(reader, trace->start_proto, function) && lj_has_pc(function, pc);
+    return lj_read_proto(reader, trace->start_proto, function) && lj_has_pc(function, pc);
 }
 
 static bool find_function(const struct lj_reader *reader, const struct lj_snapshot *snapshot,
@@ -211,7 +211,7 @@ static bool find_function(const struct lj_reader *reader, const struct lj_snapsh
     struct lj_constant constant;
     if (slot_constant(reader, snapshot, snapshot->base - 2, &constant) &&
         constant.ir.type == LJ_FUNCTION)
-        return swvi_lj_read_closure(reader, constant.value, function) &&
+        return lj_read_closure(reader, constant.value, function) &&
                (function->id != LJ_ID_LUA || lj_has_pc(function, snapshot->pc));
     return find_proto(reader, snapshot->trace, snapshot->pc, function);
 }
@@ -222,7 +222,7 @@ enum lj_step swvi_lj_step_inlined(const struct lj_reader *reader, struct lj_snap
     struct lj_constant link, resumed;
     if (!slot_constant(reader, snapshot, snapshot->base - 1, &link))
         return LJ_STEP_BROKEN;
-    uintptr_t distance = swvi_lj_link_distance(reader, link.value) / LJ_SLOT;
+    uintptr_t distance = lj_link_distance(reader, link.value) / LJ_SLOT;
     if (!distance || distance > snapshot->base - 2)
         return LJ_STEP_BROKEN;
 

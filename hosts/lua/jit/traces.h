@@ -99,8 +99,8 @@ unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_tra
 static inline bool lj_read_function(const struct lj_reader *reader, uintptr_t closure,
                                     uintptr_t code, struct lj_function *function)
 {
-    return closure ? swvi_lj_read_closure(reader, closure, function)
-                   : swvi_lj_read_proto(reader, code - sizeof function->proto, function);
+    return closure ? lj_read_closure(reader, closure, function)
+                   : lj_read_proto(reader, code - sizeof function->proto, function);
 }
 
 /* A position among the frames that a snapshot would rebuild, which are read innermost first. */

@@ -170,7 +170,7 @@ static bool find_in_variable(const struct lj_reader *reader, const struct lj_fra
         value = swvi_lj_callee(&own, frame, slot);
     else if (frame->base)
         value = lj_slot(reader, frame->base + (slot - ITERATOR_SLOTS) * LJ_SLOT);
-    return swvi_lj_read_closure(&own, lj_object(value, LJ_FUNCTION), callee);
+    return lj_read_closure(&own, lj_object(value, LJ_FUNCTION), callee);
 }
 
 enum lj_callee swvi_lj_find_callee(const struct lj_reader *reader, const struct lj_uses *uses,

@@ -358,6 +358,29 @@ static int weave_frame(struct weaver *weaver, int index, const swv_frame *frame)
     }
 }
 
+/* A trace is no function that unwind data knows. */
+static bool may_be_own(const struct lj_vm *vm, const swv_frame *frame)
+{
+    return !frame->function_start || lj_within(vm, vm->build.module, lj_code_address(frame));
+}
+
+/* Finds the indexes between which the VM's frames lie. Returns whether one is a resizer's. */
+static bool find_own_frames(swv_walk *walk, const struct lj_vm *vm, int *first, int *end)
+{
+    bool is_moving = false;
+    const swv_frame *frame;
+    for (int index = 0; (frame = swv_walk_frame(walk, index)); index++) {
+        if (!may_be_own(vm, frame))
+            continue;
+        *first = *end ? *first : index;
+        *end = index + 1;
+        const struct swvi_resizer *at = vm->build.resizers.functions;
+        for (size_t i = 0; i < SWVI_MAX_RESIZERS && at[i].length; i++)
+            is_moving |= frame->pc - vm->bias - at[i].start < at[i].length;
+    }
+    return is_moving;
+}
+
 int swvi_lj_walk(swv_walk *walk, void *user)
 {
     const struct lj_vm *vm = user;
@@ -368,13 +391,12 @@ int swvi_lj_walk(swv_walk *walk, void *user)
     weaver.claimed_activity = false;
     struct swvi_window window;
     window.at = 0;
-    if (swvi_resizers_running(&vm->build.resizers, vm->bias, walk))
+    int first = 0, end = 0, result = 0;
+    if (find_own_frames(walk, vm, &first, &end))
         weaver.reader = (struct lj_reader){walk, vm, true, false, &window};
-    int result = 0;
-    const swv_frame *frame;
-    for (int index = 0; (frame = swv_walk_frame(walk, index)); index++) {
-        /* A trace is no function that unwind data knows. */
-        if (frame->function_start && !lj_within(vm, vm->build.module, lj_code_address(frame)))
+    for (int index = first; index < end; index++) {
+        const swv_frame *frame = swv_walk_frame(walk, index);
+        if (!may_be_own(vm, frame))
             continue;
         int error = weave_frame(&weaver, index, frame);
         if (error == -ENOBUFS)

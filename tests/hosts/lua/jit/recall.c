@@ -53,11 +53,11 @@ static void compare(const swv_stack *fresh, const swv_stack *recalled)
     }
 }
 
-static uint64_t system_calls(void)
+static swv_counters counters_now(void)
 {
     swv_counters counters = {.size = sizeof counters};
     swv_counters_get(&counters);
-    return counters.system_calls;
+    return counters;
 }
 
 static bool is_in_interpreter(const swv_stack *stack)
@@ -81,9 +81,9 @@ static const swv_stack *capture_thrice(const void *context)
     /* Ten times a second, a capture asks again who handles faults. */
     uint64_t calls = UINT64_MAX;
     for (int tries = 0; calls > 1 && tries < 3; tries++) {
-        uint64_t before = system_calls();
+        uint64_t before = counters_now().system_calls;
         swv_capture(context, NULL, buffers[1], sizeof buffers[1], &recalled);
-        calls = system_calls() - before;
+        calls = counters_now().system_calls - before;
         compare(fresh, recalled);
     }
     counts.dear[is_in_interpreter(fresh)] += calls > 1;
@@ -301,6 +301,40 @@ static void successors_are_not_taken_for_each_other(void **unused)
     check_counts(0);
 }
 
+static void probe_warm(int round)
+{
+    static char buffer[SWV_CAPTURE_BYTES(64)];
+    const swv_stack *stack;
+    if (round == 200 && swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0)
+        for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
+            counts.compiled += !!(frame->flags & SWV_FRAME_INLINED);
+}
+
+/* The collector changes marks and links in each object, and exits are counted in their snapshots.
+ */
+static void nothing_is_worked_out_again_after_a_collection(void **unused)
+{
+    (void)unused;
+    begin();
+    lua_State *L = luaL_newstate();
+    luaL_openlibs(L);
+    assert_int_equal(luaL_loadstring(L, successors), 0);
+    lua_pushnumber(L, (double)(uintptr_t)probe_warm);
+    lua_pushinteger(L, 0);
+    lua_call(L, 2, 1);
+    uint64_t remembered = 0;
+    for (int run = 0; run < 8; run++) {
+        /* By now the trace is made, and its place has been met twice. */
+        if (run == 4)
+            remembered = counters_now().frames_remembered;
+        call_top(L);
+        lua_gc(L, LUA_GCCOLLECT, 0);
+    }
+    lua_close(L);
+    assert_int_equal(counts.compiled, 8);
+    assert_int_equal(counters_now().frames_remembered, remembered);
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1 && access(argv[1], F_OK) != 0) {
@@ -313,6 +347,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(every_instruction_of_the_loads_reads_the_same),
         cmocka_unit_test(every_instruction_of_a_family_reads_the_same),
         cmocka_unit_test(patched_bytecode_reads_the_same),
-        cmocka_unit_test(successors_are_not_taken_for_each_other)};
+        cmocka_unit_test(successors_are_not_taken_for_each_other),
+        cmocka_unit_test(nothing_is_worked_out_again_after_a_collection)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

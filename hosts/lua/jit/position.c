@@ -201,7 +201,7 @@ static void take_chain(const struct lj_survey *survey, const struct chain *chain
         uintptr_t pc = lj_pc_at(link->code, link->position);
         position->levels[i] =
             (struct lj_level){.closure = link->closure, .code = link->code, .pc = pc};
-        if (lj_read_function(survey->reader, link->closure, link->code, &function))
+        if (swvi_lj_read_function(survey->reader, link->closure, link->code, &function))
             position->levels[i].line = swvi_lj_line(survey->reader, &function, pc);
     }
 }
@@ -346,7 +346,7 @@ static NOINLINE void prove_loads(const struct lj_survey *survey, struct lj_posit
         struct lj_function *function = &caller.function;
         caller.pc = level[-1].pc;
         level->is_as_loaded =
-            lj_read_function(survey->reader, level[-1].closure, level[-1].code, function) &&
+            swvi_lj_read_function(survey->reader, level[-1].closure, level[-1].code, function) &&
             swvi_lj_find_method(survey->reader, &survey->uses,
                                 swvi_lj_called_key(survey->reader, &caller), function) &&
             function->code == level->code &&
@@ -366,7 +366,7 @@ static NOINLINE bool work_out(struct workspace *space, const struct lj_reader *r
     survey->root = &space->root;
     space->root.base = question->base;
     if (!swvi_lj_read_trace(&exact, question->trace, &space->trace) ||
-        !lj_read_closure(&exact, question->closure, &space->root.function))
+        !swvi_lj_read_function(&exact, question->closure, 0, &space->root.function))
         return false;
     swvi_lj_read_uses(&exact, survey->trace, survey->root->function.code, &survey->uses);
     take_whole_function(survey, &space->position);

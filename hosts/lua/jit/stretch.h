@@ -56,7 +56,7 @@ struct lj_methods {
     unsigned count;
     struct lj_method {
         uintptr_t key;
-        uintptr_t closure, code; /* for lj_read_function; both are 0 if it is not known */
+        uintptr_t closure, code; /* for swvi_lj_read_function; both are 0 if it is not known */
         uint16_t load;           /* the latest load by this key */
         bool is_ambiguous;       /* the key leads to several functions */
     } at[32];

@@ -213,7 +213,7 @@ static NOINLINE bool weigh_call(struct lj_survey *survey, int index)
     struct lj_frame frame;
     if (!call->from_edge)
         return true;
-    if (!lj_read_function(survey->reader, call->closure, call->code, &frame.function))
+    if (!swvi_lj_read_function(survey->reader, call->closure, call->code, &frame.function))
         return false;
     if (frame.function.id != LJ_ID_LUA)
         return true;
@@ -233,18 +233,10 @@ static NOINLINE bool weigh_call(struct lj_survey *survey, int index)
     return true;
 }
 
-int swvi_lj_weigh_calls(struct lj_survey *survey)
+/* Adds each call to its parent, and returns the total. */
+static NOINLINE int sum_weights(struct lj_survey *survey)
 {
     int total = 0;
-    for (int i = 0, shown = survey->count; i < survey->count; i++) {
-        if (weigh_call(survey, i))
-            continue;
-        if (i < shown)
-            return -1;
-        /* The call may lie on a branch that was not taken. If not, it cannot be followed. */
-        survey->calls[i].may_hide_call = true;
-        survey->calls[i].own_weight = 1;
-    }
     for (int i = survey->count - 1; i >= 0; i--) {
         struct lj_call *call = &survey->calls[i];
         struct lj_function function;
@@ -254,9 +246,23 @@ int swvi_lj_weigh_calls(struct lj_survey *survey)
         } else if (call->weight) {
             struct lj_call *parent = &survey->calls[call->parent];
             parent->weight += call->weight;
-            if (lj_read_function(survey->reader, parent->closure, parent->code, &function))
+            if (swvi_lj_read_function(survey->reader, parent->closure, parent->code, &function))
                 add_line(survey, parent, &function, call->site);
         }
     }
     return total;
+}
+
+int swvi_lj_weigh_calls(struct lj_survey *survey)
+{
+    for (int i = 0, shown = survey->count; i < survey->count; i++) {
+        if (weigh_call(survey, i))
+            continue;
+        if (i < shown)
+            return -1;
+        /* The call may lie on a branch that was not taken. If not, it cannot be followed. */
+        survey->calls[i].may_hide_call = true;
+        survey->calls[i].own_weight = 1;
+    }
+    return sum_weights(survey);
 }

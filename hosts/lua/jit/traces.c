@@ -117,6 +117,13 @@ unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_tra
     return low;
 }
 
+NOINLINE bool swvi_lj_read_function(const struct lj_reader *reader, uintptr_t closure,
+                                    uintptr_t code, struct lj_function *function)
+{
+    return closure ? lj_read_closure(reader, closure, function)
+                   : lj_read_proto(reader, code - sizeof function->proto, function);
+}
+
 bool swvi_lj_open_snapshot(const struct lj_reader *reader, const struct lj_trace *trace,
                            unsigned number, struct lj_snapshot *snapshot)
 {

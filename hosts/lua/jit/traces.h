@@ -49,7 +49,7 @@ struct lj_scan {
     const struct lj_reader *reader;
     const struct lj_trace *trace;
     uint32_t at, end, index, count;
-    struct lj_ir block[32];
+    struct lj_ir block[16];
 };
 
 static inline void lj_open_scan(struct lj_scan *scan, const struct lj_reader *reader,
@@ -96,12 +96,8 @@ unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_tra
                              uintptr_t address);
 
 /* A trace that serves many closures of a function knows only its code, and `closure` is 0. */
-static inline bool lj_read_function(const struct lj_reader *reader, uintptr_t closure,
-                                    uintptr_t code, struct lj_function *function)
-{
-    return closure ? lj_read_closure(reader, closure, function)
-                   : lj_read_proto(reader, code - sizeof function->proto, function);
-}
+bool swvi_lj_read_function(const struct lj_reader *reader, uintptr_t closure, uintptr_t code,
+                           struct lj_function *function);
 
 /* A position among the frames that a snapshot would rebuild, which are read innermost first. */
 struct lj_snapshot {

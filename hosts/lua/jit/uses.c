@@ -152,7 +152,7 @@ bool swvi_lj_find_method(const struct lj_reader *reader, const struct lj_uses *u
         const struct lj_method *method = &uses->methods.at[i];
         if (method->key == key)
             return (method->closure || method->code) &&
-                   lj_read_function(reader, method->closure, method->code, callee);
+                   swvi_lj_read_function(reader, method->closure, method->code, callee);
     }
     return false;
 }
@@ -170,7 +170,8 @@ static bool find_in_variable(const struct lj_reader *reader, const struct lj_fra
         value = swvi_lj_callee(&own, frame, slot);
     else if (frame->base)
         value = lj_slot(reader, frame->base + (slot - ITERATOR_SLOTS) * LJ_SLOT);
-    return lj_read_closure(&own, lj_object(value, LJ_FUNCTION), callee);
+    uintptr_t closure = lj_object(value, LJ_FUNCTION);
+    return closure && swvi_lj_read_function(&own, closure, 0, callee);
 }
 
 enum lj_callee swvi_lj_find_callee(const struct lj_reader *reader, const struct lj_uses *uses,

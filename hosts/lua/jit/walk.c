@@ -89,8 +89,8 @@ static NOINLINE int emit_level(const struct lj_reader *reader, const struct entr
     frame.base = frame.pc = 0;
     caller.base = caller_base;
     caller.pc = level[-1].pc;
-    if (!lj_read_function(reader, level->closure, level->code, &frame.function) ||
-        !lj_read_function(reader, level[-1].closure, level[-1].code, &caller.function))
+    if (!swvi_lj_read_function(reader, level->closure, level->code, &frame.function) ||
+        !swvi_lj_read_function(reader, level[-1].closure, level[-1].code, &caller.function))
         return -EINVAL;
     struct lj_naming naming = {reader,  entry->compiled->global, 0, &frame,
                                &caller, level->is_as_loaded};
@@ -123,7 +123,7 @@ static NOINLINE int emit_inlined(const struct lj_reader *reader, const struct en
     int error = 0;
     *own = position->levels[0];
     if (own->code != root->function.code &&
-        !lj_read_function(reader, own->closure, own->code, &root->function))
+        !swvi_lj_read_function(reader, own->closure, own->code, &root->function))
         error = -EINVAL;
     for (int i = position->count - 1; i > 0 && !error; i--)
         error = emit_level(reader, entry, &position->levels[i], i == 1 ? root->base : 0);

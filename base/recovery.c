@@ -23,7 +23,8 @@ static SIGNAL_SAFE_TLS volatile struct {
     uint64_t until_ns;
     uint32_t epoch;
     bool on_own_stack;   /* a fault has room if the thread's own stack has */
-    uintptr_t low, high; /* it has room at any sp between these, on the alternate stack */
+    bool on_alternate;   /* the thread was on the alternate stack, which may lie inside its own */
+    uintptr_t low, high; /* on that stack, a fault has room at any sp between these */
 } kept;
 
 /* As rt_sigaction has it on both architectures. The C library's call may be interposed. */
@@ -62,8 +63,8 @@ static bool fault_has_room(uintptr_t sp)
     bool answered = swvi_counted_call(SYS_sigaltstack, 0, (long)&alternate, 0, 0, 0) >= 0;
     kept.on_own_stack = answered && (alternate.ss_flags & SS_DISABLE || alternate.ss_size >= room);
     kept.low = (uintptr_t)alternate.ss_sp + room;
-    kept.high =
-        alternate.ss_flags & SS_ONSTACK ? (uintptr_t)alternate.ss_sp + alternate.ss_size : 0;
+    kept.high = (uintptr_t)alternate.ss_sp + alternate.ss_size;
+    kept.on_alternate = alternate.ss_flags & SS_ONSTACK;
     if (alternate.ss_flags & SS_ONSTACK)
         return sp >= kept.low;
     return kept.on_own_stack &&
@@ -74,7 +75,7 @@ static bool had_room(uintptr_t sp)
 {
     uintptr_t room = swvi_recovery->fault_room;
     if (sp >= kept.low - room && sp < kept.high)
-        return sp >= kept.low;
+        return kept.on_alternate && sp >= kept.low;
     return kept.on_own_stack && swvi_own_stack_holds(sp - room);
 }
 

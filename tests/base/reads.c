@@ -242,6 +242,29 @@ static void loads_only_where_a_fault_has_room(void)
     CHECK(raise(SIGUSR1) == 0 && recovered == 4);
 }
 
+static void use_up_alternate_stack(int number)
+{
+    (void)number;
+    char *near_end = (char *)alternate.ss_sp + swvi_recovery->fault_room - 64;
+    volatile char *filler = alloca((size_t)((char *)__builtin_frame_address(0) - near_end));
+    filler[0] = 0;
+    CHECK(swvi_recovery_ask() == ANSWER_NO && !filler[0]);
+}
+
+/* The thread's own stack has room under such a stack, but the kernel will not use it. */
+static void minds_an_alternate_stack_that_is_a_local_variable(void)
+{
+    char stack[STACK_BYTES / 4];
+    alternate = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    CHECK(sigaltstack(&alternate, NULL) == 0);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_handler = use_up_alternate_stack, .sa_flags = SA_ONSTACK},
+              NULL);
+    turn_recovery_on();
+    wait_for_kept_answers();
+    CHECK(raise(SIGUSR1) == 0);
+}
+
 /* With no kernel's copy, only a load could succeed in reading the wild address. */
 static void expect_wild_reads_to_fail(void)
 {
@@ -415,6 +438,7 @@ int main(void)
         TEST(relies_on_kept_answers_for_familiar_pages_only, false),
         TEST(installs_in_front_of_the_hosts_handler, false),
         TEST(loads_only_where_a_fault_has_room, false),
+        TEST(minds_an_alternate_stack_that_is_a_local_variable, false),
         TEST(fails_a_read_that_the_kernel_refuses, true),
         TEST(asks_a_new_sandbox_for_no_copy, true),
         TEST(asks_a_container_for_copies_until_recovery_is_on, true),

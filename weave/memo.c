@@ -172,9 +172,8 @@ static void finish(struct swvi_block *block, uint32_t cells, struct swvi_memo_ke
         publish(key, block);
     }
     block->left = size < block->left ? block->left - (uint32_t)size : 0;
-    unsigned index = (unsigned)(block - blocks);
     if (!block->left)
-        atomic_compare_exchange_strong(&current, &index, (index + 1) % MEMO_BLOCKS);
+        atomic_store(&current, (unsigned)(block - blocks + 1) % MEMO_BLOCKS);
 }
 
 void swvi_draft_keep(struct swvi_draft *draft, struct swvi_memo_key key, const swv_vm_frame *frame)

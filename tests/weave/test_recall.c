@@ -200,6 +200,41 @@ static void keeps_each_vms_keys_apart(void)
     }
 }
 
+#define SPREAD 16
+
+/* These need several blocks of the store, and far from all of it. */
+static int describe_many_meanwhile(swv_walk *walk, void *user)
+{
+    static const uint8_t code[8000];
+    static struct function functions[SPREAD];
+    static struct call call;
+    int *described = user;
+    swv_vm_frame frame = {.size = sizeof frame};
+    if (!swv_walk_recall(walk, 0, 0, &frame))
+        swv_walk_read(walk, &frame.line, (uintptr_t)code, sizeof frame.line);
+    for (int pass = 0; pass < 4; pass++) {
+        *described = 0;
+        for (int i = 0; i < SPREAD; i++) {
+            functions[i] = (struct function){.name = "one", .code = code, .code_size = sizeof code};
+            call.function = &functions[i];
+            *described += expect_truth(&call);
+        }
+    }
+    return 0;
+}
+
+/* A child of fork inherits such a writer from any other thread that was describing a frame. */
+static void goes_on_past_a_writer_that_stands_still(void)
+{
+    static char buffer[SWV_CAPTURE_BYTES(64)];
+    int described = -1;
+    swv_capture_options options = {
+        .size = sizeof options, .walk = describe_many_meanwhile, .user = &described};
+    const swv_stack *stack;
+    assert_true(swv_capture(NULL, &options, buffer, sizeof buffer, &stack) > 0);
+    assert_int_equal(described, 0);
+}
+
 #define CHURNED 64
 
 /* Each pass over these fills the store, and the first is too large ever to be kept. */
@@ -253,6 +288,7 @@ static void (*const cases[])(void) = {notices_each_byte_that_was_read_and_no_oth
                                       keeps_nothing_that_could_not_be_read,
                                       describes_anew_when_uncached,
                                       keeps_each_vms_keys_apart,
+                                      goes_on_past_a_writer_that_stands_still,
                                       stays_true_while_threads_fill_the_store};
 
 static void holds_by_probes(void **unused)

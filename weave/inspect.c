@@ -95,6 +95,8 @@ static NOINLINE bool read_with_care(swv_walk *walk, void *to, uintptr_t from, si
                                     bool wild)
 {
     struct swvi_memory *memory = &walk->cursor->memory;
+    if (walk->loads && swvi_on_stack(memory, from, length))
+        return swvi_recovering_copy(to, from, length);
     bool done =
         wild ? swvi_read_wild(memory, to, from, length) : swvi_read(memory, to, from, length);
     if (walk->noting)

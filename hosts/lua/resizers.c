@@ -27,17 +27,6 @@ NOINLINE void swvi_resizers_learn(const struct swvi_binary *binary, struct swvi_
     }
 }
 
-bool swvi_resizers_running(const struct swvi_resizers *resizers, uintptr_t bias, swv_walk *walk)
-{
-    const swv_frame *frame;
-    for (int index = 0; resizers->functions[0].length && (frame = swv_walk_frame(walk, index));
-         index++)
-        for (size_t i = 0; i < SWVI_MAX_RESIZERS && resizers->functions[i].length; i++)
-            if (frame->pc - bias - resizers->functions[i].start < resizers->functions[i].length)
-                return true;
-    return false;
-}
-
 bool swvi_window_read(struct swvi_window *window, swv_walk *walk, void *to, uintptr_t from,
                       size_t length)
 {

@@ -24,9 +24,6 @@ struct swvi_resizers {
  */
 void swvi_resizers_learn(const struct swvi_binary *binary, struct swvi_resizers *resizers);
 
-/* Whether a resizer has a frame in the walk. Signal-safe. */
-bool swvi_resizers_running(const struct swvi_resizers *resizers, uintptr_t bias, swv_walk *walk);
-
 /*
  * The kernel's copy of part of such a block, kept for later reads: a system call for each read
  * would make captures very slow.

@@ -300,6 +300,7 @@ int swvi_recording_parse(const uint8_t *bytes, size_t size, const char *name, sw
     if (!decoder.profile->run.period_ns)
         /* The file was cut short before the facts of the run, so it has no sample. */
         decoder.profile->run.period_ns = 1000000;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the header has been checked */
     if (bytes[MAGIC_SIZE + 1] < MINOR_VERSION)
         decoder.profile->minor_version = bytes[MAGIC_SIZE + 1];
     *out = decoder.profile;

@@ -34,6 +34,7 @@ static uintptr_t find_known_call(const struct reader *reader, const struct curso
     /* In a prologue or an epilogue, the register holds an outer frame's value. */
     if (swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED)
         return 0;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a reader always has a build */
     uintptr_t known = swvi_puc_place(reader, index, reader->build->execute_call);
     return known && holds_lua_call(reader, cursor, known) ? known : 0;
 }

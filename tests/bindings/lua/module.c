@@ -105,16 +105,11 @@ static void spans_work(void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(backtrace_works),
-        cmocka_unit_test(definitions_works),
-        cmocka_unit_test(spans_work),
-        cmocka_unit_test(traceback_works),
-        cmocka_unit_test(overflow_works),
-        cmocka_unit_test(profile_works),
-        cmocka_unit_test(misuse_works),
-        cmocka_unit_test(close_works),
-        cmocka_unit_test(works_under_record),
-        cmocka_unit_test(labels_follow_coroutines),
+        cmocka_unit_test(backtrace_works),    cmocka_unit_test(definitions_works),
+        cmocka_unit_test(spans_work),         cmocka_unit_test(traceback_works),
+        cmocka_unit_test(overflow_works),     cmocka_unit_test(profile_works),
+        cmocka_unit_test(misuse_works),       cmocka_unit_test(close_works),
+        cmocka_unit_test(works_under_record), cmocka_unit_test(labels_follow_coroutines),
     };
     const struct CMUnitTest rock[] = {cmocka_unit_test(luarocks_builds_it)};
     if (argc < 3) {

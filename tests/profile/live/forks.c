@@ -24,6 +24,7 @@ static int linger(struct dl_phdr_info *info, size_t size, void *user)
 }
 
 /* Stands in for the C library's, and first holds its lock for long enough to fork meanwhile. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): its names are reserved */
 int dl_iterate_phdr(each_fn *each, void *user)
 {
     static int (*next)(each_fn *, void *);

@@ -26,11 +26,30 @@ long sample_scenario(bool embedded, const char *scenario, int hz)
                     : run_expecting(0, RECORD "-F %d -- " PLAIN_HOST "%s", hz, scenario);
 }
 
+/*
+ * A title gains an addition, as in "main [app]", if a namesake is in the profile. Whether a sample
+ * has hit that namesake is chance, so patterns that ask for no addition are shown none.
+ */
+static void drop_additions(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from;) {
+        size_t length = strncmp(from, " [", 2) == 0 ? strcspn(from, "];\n") : 0;
+        if (length && from[length] == ']')
+            from += length + 1;
+        else
+            *to++ = *from++;
+    }
+    *to = 0;
+}
+
 long weight_of(const char *pattern)
 {
     regex_t regex;
     assert_int_equal(regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB), 0);
     char *text = read_file("out.folded", NULL), *rest;
+    if (!strstr(pattern, " \\["))
+        drop_additions(text);
     long weight = 0;
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         char *space = strrchr(line, ' ');

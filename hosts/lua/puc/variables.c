@@ -351,7 +351,7 @@ static bool search_callers(const struct naming *naming, struct call *call, uintp
                            struct found_name *found)
 {
     for (int count = 0; count < MAX_CALLERS && call->kind <= CALL_C; count++) {
-        struct variable variable;
+        struct variable variable = {0};
         if (find_variable(naming, call, end, &variable) &&
             spell_variable(naming->reader, variable, found))
             return true;

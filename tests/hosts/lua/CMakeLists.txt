@@ -43,7 +43,7 @@ if(SWV_ARCH STREQUAL x86_64)
   tests_for_vm(luajit luajit 5.1)
 endif()
 
-if(EXISTS ${extras}/lua-5.5.0/include/lua.h)
+if(EXISTS ${extras}/lua-5.5.0/include/lua.h AND NOT CMAKE_CROSSCOMPILING)
   labels_test(55 5.5 extra ${extras}/lua-5.5.0/lib/liblua.so)
   target_include_directories(test_lua_labels_55 SYSTEM PRIVATE ${extras}/lua-5.5.0/include)
 endif()

@@ -1,7 +1,4 @@
 /* A woven capture of LuaJIT, interpreted and in a trace, against unw_step and luaL_traceback. */
-#define UNW_LOCAL_ONLY
-#include <libunwind.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,10 +6,9 @@
 #include <luajit.h>
 #include <lualib.h>
 
-#include <stackweave/faults.h>
 #include <stackweave/lua.h>
 
-#include "bench/timing.h"
+#include "bench/lua/methods.h"
 
 #define ROUNDS 21
 
@@ -48,50 +44,9 @@ static const char script[] =
     "end\n"
     "f()\n";
 
-static char buffer[SWV_CAPTURE_BYTES(128)];
-static const swv_stack *stack;
-static lua_State *running;
-
 static double woven[ROUNDS], stepped[ROUNDS], traced[ROUNDS];
 static int rounds_done;
 static uint64_t warm_calls;
-
-static void weave(void)
-{
-    swv_capture(NULL, NULL, buffer, sizeof buffer, &stack);
-}
-
-static void step(void)
-{
-    unw_context_t context;
-    unw_cursor_t cursor;
-    unw_word_t pc;
-    unw_getcontext(&context);
-    unw_init_local(&cursor, &context);
-    while (unw_step(&cursor) > 0)
-        unw_get_reg(&cursor, UNW_REG_IP, &pc);
-}
-
-static void trace_back(void)
-{
-    luaL_traceback(running, running, NULL, 0);
-    lua_pop(running, 1);
-}
-
-static uint64_t system_calls(void)
-{
-    swv_counters counters = {.size = sizeof counters};
-    swv_counters_get(&counters);
-    return counters.system_calls;
-}
-
-static inline __attribute__((always_inline)) double time_us(void (*method)(void), int repeats)
-{
-    double start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (int i = 0; i < repeats; i++)
-        method();
-    return (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / repeats / 1000;
-}
 
 static int time_peers(lua_State *state)
 {
@@ -166,21 +121,6 @@ static void measure(const char *recovery, bool compile, int host_frames)
     }
     print_row(recovery, compile);
     lua_close(state);
-}
-
-static void on_fault(int number, siginfo_t *info, void *context)
-{
-    if (!swv_fault_recover(number, info, context))
-        signal(number, SIG_DFL);
-}
-
-/* The hooks of swv_fault_recovery_install would slow unw_step, and so flatter the ratio. */
-static int turn_recovery_on(void)
-{
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
-    sigaction(SIGSEGV, &action, NULL);
-    sigaction(SIGBUS, &action, NULL);
-    return swv_fault_recovery_declare();
 }
 
 int main(void)

@@ -8,12 +8,21 @@
 static int add_saved(const swv_saved_reg *saved, struct swvi_rule *rule)
 {
     int reg = swvi_reg_number(saved->reg);
-    int holder = saved->in_reg ? swvi_reg_number(saved->in_reg) : 0;
-    if (reg < 0 || holder < 0)
+    int holder = swvi_reg_number(saved->in_reg);
+    if (reg < 0)
         return -EINVAL;
-    rule->regs[reg] = saved->in_reg
-                          ? (struct swvi_location){.where = SWVI_IS_REG, .reg = (uint8_t)holder}
-                          : (struct swvi_location){.where = SWVI_AT_CFA, .offset = saved->offset};
+    struct swvi_location *location = &rule->regs[reg];
+    if (saved->in_reg == SWV_REG_NONE)
+        *location = (struct swvi_location){.where = SWVI_AT_CFA, .offset = saved->offset};
+    else if (saved->in_reg == SWV_SAVED_IS_CFA && reg != ARCH_RA)
+        *location = (struct swvi_location){.where = SWVI_IS_CFA, .offset = saved->offset};
+    /* DWARF would take a lost return address for the root of the stack. */
+    else if (saved->in_reg == SWV_SAVED_LOST && reg != ARCH_RA && reg != ARCH_SP)
+        *location = (struct swvi_location){.where = SWVI_UNDEFINED};
+    else if (holder >= 0)
+        *location = (struct swvi_location){.where = SWVI_IS_REG, .reg = (uint8_t)holder};
+    else
+        return -EINVAL;
     return 0;
 }
 

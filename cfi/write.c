@@ -132,10 +132,11 @@ static void put_location(struct swvi_byte_sink *out, unsigned reg, struct swvi_l
     static const uint8_t opcodes[] = {[SWVI_SAME] = CFA_SAME_VALUE,
                                       [SWVI_UNDEFINED] = CFA_UNDEFINED,
                                       [SWVI_AT_CFA] = CFA_OFFSET_EXTENDED_SF,
+                                      [SWVI_IS_CFA] = CFA_VAL_OFFSET_SF,
                                       [SWVI_IS_REG] = CFA_REGISTER};
     put_u8(out, opcodes[location.where]);
     put_uleb(out, reg);
-    if (location.where == SWVI_AT_CFA)
+    if (location.where == SWVI_AT_CFA || location.where == SWVI_IS_CFA)
         put_sleb(out, location.offset);
     else if (location.where == SWVI_IS_REG)
         put_uleb(out, location.reg);

@@ -29,6 +29,7 @@ static struct slot {
     swv_walk_fn *walk;
     swv_layout_fn *layout;
     swv_labels_fn *labels;
+    swv_resume_fn *resume;
     swv_vm *vm;
 } slots[SWV_MAX_VMS];
 
@@ -75,6 +76,12 @@ static void labels_if_loaded(swv_walk *walk, void *user)
         slot->labels(walk, slot->instance);
 }
 
+static bool resume_if_loaded(swv_walk *walk, swv_anchor *anchor, void *user)
+{
+    const struct slot *slot = user;
+    return is_loaded_during(slot, walk) && slot->resume(walk, anchor, slot->instance);
+}
+
 /* The host is asked first, since most frames are not its own, and the check may cost a read. */
 static bool layout_if_loaded(swv_walk *walk, int index, swv_layout_row *row, void *user)
 {
@@ -101,15 +108,18 @@ static int register_vm(struct slot *slot)
     slot->walk = desc.walk;
     slot->layout = desc.layout;
     slot->labels = desc.labels;
+    slot->resume = desc.resume;
     desc.walk = desc.walk ? walk_if_loaded : NULL;
     desc.layout = desc.layout ? layout_if_loaded : NULL;
     desc.labels = desc.labels ? labels_if_loaded : NULL;
+    desc.resume = desc.resume ? resume_if_loaded : NULL;
     desc.identity = identity(slot, ranges[0].start);
     desc.user = slot;
     int error = swv_vm_register(&desc, &slot->vm);
     if (error != -E2BIG)
         return error;
     desc.labels = NULL; /* the registry is of release 1.0 */
+    desc.resume = NULL;
     return swv_vm_register(&desc, &slot->vm);
 }
 

@@ -11,6 +11,8 @@
     X(int, counters_get, (swv_counters *counters), (counters), -ENOSYS) \
     X(int, unwinder_load, (int unwinder), (unwinder), -ENOSYS) \
     X(int, function_range, (uintptr_t address, uintptr_t *start, size_t *length), \
+      (address, start, length), -ENOSYS) \
+    X(int, function_cold_range, (uintptr_t address, uintptr_t *start, size_t *length), \
       (address, start, length), -ENOSYS)
 /* clang-format on */
 

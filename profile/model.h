@@ -44,7 +44,7 @@ struct module {
 /* The flags that describe a function, not one call of it. */
 #define FUNCTION_FLAGS                                                                            \
     (SWV_FRAME_NAME_HINT | SWV_FRAME_NAME_DEFINED | SWV_FRAME_SOURCE_FILE | SWV_FRAME_NO_SYMBOL | \
-     SWV_FRAME_TAIL_GAP)
+     SWV_FRAME_TAIL_GAP | SWV_FRAME_GAP)
 
 struct function {
     uint32_t name, source, first_line, module, flags, vm_name;

@@ -38,6 +38,8 @@ static struct routine describe(struct names *names, const struct function *funct
     if (function->flags & SWV_FRAME_TAIL_GAP)
         return (struct routine){.name = swvi_names_format(names, "[tail calls]"),
                                 .is_marker = true};
+    if (function->flags & SWV_FRAME_GAP)
+        return (struct routine){.name = swvi_names_text(names, name), .is_marker = true};
     struct routine routine = {
         .digest = function->definition, .first_line = function->first_line, .is_script = is_script};
     routine.name = swvi_names_text(names, name);

@@ -64,7 +64,7 @@ static void skip_inner_frames(struct weave *weave, const swv_capture_options *op
 bool swvi_weave_may_have_frames(const struct weave *weave, const swv_vm *vm)
 {
     if (!vm->desc.range_count || weave->header->stack.end != SWV_END_ROOT ||
-        (vm->desc.layout && weave->cursor.answered))
+        weave->header->stack.flags & SWV_STACK_GAP || (vm->desc.layout && weave->cursor.answered))
         return true;
     const swv_walk walk = {.vm = vm, .weave = (struct weave *)weave};
     for (int index = 0; index < weave->depth; index++)
@@ -174,7 +174,9 @@ static void link_frames(struct weave *weave, uint32_t flags)
         link_list(&chain, end->inner);
     *chain.link = NULL;
     stack->frame_count = chain.count;
+    stack->flags &= ~(uint32_t)SWV_STACK_GAP; /* swv_walk_end may have dropped the gap */
     stack->flags |= (chain.flags & SWV_FRAME_SCANNED ? SWV_STACK_SCANNED : 0) |
+                    (chain.flags & SWV_FRAME_GAP ? SWV_STACK_GAP : 0) |
                     (chain.flags & SWV_FRAME_UNPLACED ? SWV_STACK_UNPLACED : 0);
     if (weave->cut != INT_MAX)
         stack->end = SWV_END_DEPTH;
@@ -234,6 +236,8 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
         swvi_weave_pcs(&weave, swvi_glibc_backtrace);
     else
         swvi_weave_physical(&weave, woven);
+    if (woven && weave.depth && weave.header->stack.end != SWV_END_ROOT)
+        swvi_weave_resume(&weave);
     if (labels && weave.depth)
         swvi_weave_labels(&weave, labels);
     if (woven && weave.depth)

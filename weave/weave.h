@@ -14,6 +14,7 @@
 #include "weave/recall.h"
 
 #define COPIED_MODULES 8
+#define SWVI_GAP_NAME "[native frames missing]"
 
 struct node_list {
     struct node *first, *last;
@@ -92,6 +93,9 @@ int swvi_weave_name(swv_walk *walk, int index, const swv_vm_frame *frame, bool t
  */
 void swvi_weave_physical(struct weave *weave, bool named);
 void swvi_weave_pcs(struct weave *weave, int (*backtrace)(void **pcs, int max));
+
+/* Goes on from the VMs' anchors, if the native walk has lost its way. */
+void swvi_weave_resume(struct weave *weave);
 
 /*
  * Adds frames for as long as they are plain, and moves the cursor past them. There must be room

@@ -17,14 +17,15 @@ enum swv_kind {
 
 /* Flags of woven frames, beside those in unwind.h. */
 enum {
-    SWV_FRAME_PHYSICAL = 1 << 4,    /* has a native frame of its own, at pc and cfa */
-    SWV_FRAME_INLINED = 1 << 5,     /* compiled into a frame further out */
-    SWV_FRAME_UNPLACED = 1 << 6,    /* in order within its VM, but not among physical frames */
-    SWV_FRAME_APPROXIMATE = 1 << 7, /* the VM knows this function or line only roughly */
-    SWV_FRAME_TAIL_CALLED = 1 << 8, /* took the place of callers that the VM no longer knows */
-    SWV_FRAME_VM_INTERNAL = 1 << 9, /* the VM's call plumbing, which profiles fold away */
-    SWV_FRAME_NAME_HINT = 1 << 10,  /* identified by source and first_line; name may vary */
-    SWV_FRAME_SOURCE_FILE = 1 << 11 /* source is the path of a file that the VM loaded */
+    SWV_FRAME_PHYSICAL = 1 << 4,     /* has a native frame of its own, at pc and cfa */
+    SWV_FRAME_INLINED = 1 << 5,      /* compiled into a frame further out */
+    SWV_FRAME_UNPLACED = 1 << 6,     /* in order within its VM, but not among physical frames */
+    SWV_FRAME_APPROXIMATE = 1 << 7,  /* the VM knows this function or line only roughly */
+    SWV_FRAME_TAIL_CALLED = 1 << 8,  /* took the place of callers that the VM no longer knows */
+    SWV_FRAME_VM_INTERNAL = 1 << 9,  /* the VM's call plumbing, which profiles fold away */
+    SWV_FRAME_NAME_HINT = 1 << 10,   /* identified by source and first_line; name may vary */
+    SWV_FRAME_SOURCE_FILE = 1 << 11, /* source is the path of a file that the VM loaded */
+    SWV_FRAME_GAP = 1 << 12          /* no function: stands for native frames that were not found */
 };
 
 /* An ELF object as it was loaded when the stack was captured. */
@@ -83,7 +84,8 @@ enum {
     SWV_STACK_VM_LOST = 1 << 1,    /* a VM's records could not be read: any frames may be missing */
     SWV_STACK_UNPLACED = 1 << 2,   /* it holds SWV_FRAME_UNPLACED frames, after all others */
     SWV_STACK_SCANNED = 1 << 3,    /* it holds SWV_FRAME_SCANNED frames */
-    SWV_STACK_VM_UNREAD = 1 << 4   /* in recordings: it ran in a VM that was not yet attached */
+    SWV_STACK_VM_UNREAD = 1 << 4,  /* in recordings: it ran in a VM that was not yet attached */
+    SWV_STACK_GAP = 1 << 5         /* it holds an SWV_FRAME_GAP, whatever its end */
 };
 
 /* A captured stack. It lives in the buffer, and later versions may add fields at the end. */

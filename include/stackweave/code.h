@@ -6,10 +6,16 @@
 
 SWV_BEGIN_DECLS
 
+/* For swv_saved_reg's `in_reg`, where the value is not kept anywhere. */
+enum {
+    SWV_SAVED_IS_CFA = 0x100, /* the value is CFA + offset itself */
+    SWV_SAVED_LOST            /* it is not known; a caller whose rule needs it ends the walk */
+};
+
 /* Where the caller's value of a register is kept. */
 typedef struct swv_saved_reg {
     uint16_t reg;    /* enum swv_reg; SWV_REG_NONE ends the list */
-    uint16_t in_reg; /* the register that holds the value, or SWV_REG_NONE */
+    uint16_t in_reg; /* the register that holds the value, SWV_SAVED_*, or SWV_REG_NONE */
     int32_t offset;  /* with SWV_REG_NONE, the value is in memory at CFA + offset */
 } swv_saved_reg;
 

@@ -21,7 +21,7 @@ enum swv_trust {
     SWV_TRUST_VM             /* a VM's own records */
 };
 
-/* Why a walk ended. Only SWV_END_ROOT means that the stack is whole. */
+/* Why a walk ended. Only SWV_END_ROOT means that no outer frame is missing. */
 enum swv_end {
     SWV_END_NONE = 0,        /* this is not the last frame */
     SWV_END_ROOT,            /* the first frame of the thread or fiber */

@@ -39,6 +39,21 @@ enum {
  */
 typedef void swv_labels_fn(swv_walk *walk, void *user);
 
+/* A live physical frame that a VM can find from its own records, with no unwinding. */
+typedef struct swv_anchor {
+    uintptr_t pc;   /* the return address of the call that the frame is making */
+    uintptr_t sp;   /* as it was before that call */
+    uintptr_t fp;   /* 0 if unknown; its other registers count as lost */
+    uint32_t flags; /* SWV_FRAME_APPROXIMATE if pc is of another call that has the same layout */
+    uint32_t reserved;
+} swv_anchor;
+
+/*
+ * Fills *anchor, which is zeroed, with the nearest frame that the VM knows beyond the last physical
+ * one, and returns true. It may read as a walk callback does, but reports no frames.
+ */
+typedef bool swv_resume_fn(swv_walk *walk, swv_anchor *anchor, void *user);
+
 typedef struct swv_vm_desc {
     size_t size;
     const char *name;     /* up to 31 bytes are kept */
@@ -61,6 +76,12 @@ typedef struct swv_vm_desc {
      * called again with the next frames outward, for up to 65,536 more.
      */
     swv_labels_fn *labels;
+    /*
+     * Called before any `walk`, whenever the native walk has lost its way. The walk goes on from
+     * the nearest anchor of any VM, if its sp is above the last frame's, and a frame with
+     * SWV_FRAME_GAP stands for those between.
+     */
+    swv_resume_fn *resume;
 } swv_vm_desc;
 
 typedef struct swv_vm swv_vm;
@@ -216,6 +237,14 @@ SWV_API void swv_walk_remember(swv_walk *walk, swv_vm_frame *frame);
 /* Marks physical frame `index` as SWV_FRAME_VM_INTERNAL. */
 SWV_API void swv_walk_fold(swv_walk *walk, int index);
 
+/*
+ * In a walk callback: makes physical frame `index` the last, for a reason from enum swv_end. Use
+ * SWV_END_ROOT at the base of a coroutine whose stack lies over dead frames. Those further out are
+ * gone, with all that any VM has placed there. Returns 0, -EINVAL, or -ENOSYS (the registry is of
+ * release 1.0).
+ */
+SWV_API int swv_walk_end(swv_walk *walk, int index, int reason);
+
 /* Sets SWV_STACK_VM_TRIMMED or SWV_STACK_VM_LOST on the stack. */
 SWV_API void swv_walk_mark(swv_walk *walk, uint32_t stack_flags);
 
@@ -238,6 +267,13 @@ SWV_API int swv_walk_labels(swv_walk *walk, const char *text, size_t size);
  * unwind data. Returns 0, -EINVAL or -ENOENT. Signal-safe.
  */
 SWV_API int swv_function_range(uintptr_t address, uintptr_t *start, size_t *length);
+
+/*
+ * The same for that function's cold part: rarely run code that GCC has moved away from the rest.
+ * It needs no symbols. -ENOENT also if the function has no such part, or no frame when it goes
+ * there.
+ */
+SWV_API int swv_function_cold_range(uintptr_t address, uintptr_t *start, size_t *length);
 
 SWV_END_DECLS
 

@@ -143,6 +143,7 @@ static uint32_t intern_stack(struct swvi_writer *writer, const struct swvi_sampl
                           .flags = (uint8_t)sample->stack_flags};
     for (size_t i = 0; i < count; i++)
         stack.flags |= (frames[i].flags & SWV_FRAME_SCANNED ? SWV_STACK_SCANNED : 0) |
+                       (frames[i].flags & SWV_FRAME_GAP ? SWV_STACK_GAP : 0) |
                        (frames[i].flags & SWV_FRAME_UNPLACED ? SWV_STACK_UNPLACED : 0);
 
     uint32_t number = intern(writer, STACKS, &stack);

@@ -23,7 +23,7 @@ struct summary {
 /* Periods by each way in which a stack can fall short. */
 struct shortfalls {
     uint64_t ends[SWV_END_UNKNOWN + 1], ends_in_unread_vm;
-    uint64_t scanned, vm_lost, vm_trimmed, vm_unread, unplaced;
+    uint64_t scanned, vm_lost, vm_trimmed, vm_unread, unplaced, gaps;
     uint64_t activities[ACTIVITY_COUNT];
 };
 
@@ -38,6 +38,8 @@ static void count_shortfalls(const swv_profile *profile, struct shortfalls *coun
         bool unread = stack->flags & SWV_STACK_VM_UNREAD;
         if (unread && end == SWV_END_NO_UNWIND_DATA) /* the VM would have described that code */
             counts->ends_in_unread_vm += sample->weight;
+        else if (end == SWV_END_ROOT && stack->flags & SWV_STACK_GAP)
+            counts->gaps += sample->weight;
         else
             counts->ends[end] += sample->weight;
         counts->vm_unread += unread ? sample->weight : 0;
@@ -146,6 +148,8 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
     for (int end = SWV_END_ROOT + 1; end <= SWV_END_UNKNOWN; end++)
         print_share(stream, &separator, counts->ends[end], whole, swv_end_name(end));
     print_share(stream, &separator, counts->ends_in_unread_vm, whole, "VM not yet read");
+    separator = "; ";
+    print_share(stream, &separator, counts->gaps, whole, "reach their root after a gap");
 
     separator = "\nMarked:   ";
     print_share(stream, &separator, counts->vm_unread, whole, "in a VM that was not yet read");

@@ -1,4 +1,8 @@
 /* Captures through generated code, for each way of giving its layout. */
+#include <errno.h>
+
+#include <stackweave/vm.h>
+
 #include "cfi/write.h"
 #include "jitreg/record.h"
 #include "tests/jitreg/frames.h"
@@ -81,6 +85,74 @@ static void by_a_callback_that_is_asked_each_time(void **state)
     assert_int_equal(calls, 2);
 }
 
+struct callers_fp {
+    bool known;
+    uintptr_t value, cfa;
+};
+
+static int note_callers_fp(swv_walk *walk, void *user)
+{
+    struct callers_fp *fp = user;
+    for (int i = 0; i < swv_walk_depth(walk); i++) {
+        if (swv_walk_frame(walk, i)->function_start == (uintptr_t)stub) {
+            fp->cfa = swv_walk_frame(walk, i)->cfa;
+            fp->known = swv_walk_reg(walk, i + 1, SWV_REG_FP, &fp->value);
+        }
+    }
+    return 0;
+}
+
+static struct callers_fp callers_fp;
+
+static REAL_FRAME void capture_callers_fp(void)
+{
+    static char room[SWV_CAPTURE_BYTES(32)];
+    swv_capture_options options = {
+        .size = sizeof options, .walk = note_callers_fp, .user = &callers_fp};
+    callers_fp = (struct callers_fp){0};
+    assert_true(swv_capture(NULL, &options, room, sizeof room, &stack) > 0);
+}
+
+/* Each is given as a row, and as the unwind data that is written of that row for other tools. */
+static void a_register_may_follow_from_the_cfa_or_be_lost(void **state)
+{
+    (void)state;
+    for (int form = 0; form < 4; form++) {
+        bool lost = form & 1;
+        swv_layout_row row = swvi_row_with_fixed_frame(CALL_STUB_FRAME);
+        row.saved[ON_AARCH64 ? 2 : 0] =
+            (swv_saved_reg){SWV_REG_FP, lost ? SWV_SAVED_LOST : SWV_SAVED_IS_CFA, 48};
+        uint8_t section[256];
+        struct swvi_byte_sink out = {section, 0};
+        swvi_eh_write_rows(&out, (uintptr_t)stub, sizeof call_stub, &row, 1);
+        swv_code_desc desc = describe(stub, sizeof call_stub, "stub");
+        if (form & 2) {
+            desc.eh_frame = section;
+            desc.eh_frame_size = out.size;
+        } else {
+            desc.rows = &row;
+            desc.row_count = 1;
+        }
+        swv_code *code;
+        assert_int_equal(swv_code_register(&desc, &code), 0);
+        stub(capture_callers_fp);
+        assert_int_equal(swv_code_unregister(code), 0);
+        assert_true(callers_fp.cfa);
+        assert_int_equal(callers_fp.known, !lost);
+        assert_int_equal(callers_fp.value, lost ? 0 : callers_fp.cfa + 48);
+    }
+}
+
+static void a_lost_return_address_is_refused(void **state)
+{
+    (void)state;
+    swv_layout_row row = {.cfa_reg = SWV_REG_SP, .saved = {{SWV_REG_RA, SWV_SAVED_LOST, 0}}};
+    swv_code_desc desc = describe(stub, sizeof call_stub, "stub");
+    desc.rows = &row;
+    desc.row_count = 1;
+    assert_int_equal(swv_code_register(&desc, NULL), -EINVAL);
+}
+
 static void one_frame_shows_its_inlined_calls(void **state)
 {
     (void)state;
@@ -122,6 +194,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(by_rows_and_by_eh_frame),
         cmocka_unit_test(by_a_callback_that_is_asked_each_time),
+        cmocka_unit_test(a_register_may_follow_from_the_cfa_or_be_lost),
+        cmocka_unit_test(a_lost_return_address_is_refused),
         cmocka_unit_test(one_frame_shows_its_inlined_calls),
         cmocka_unit_test(a_stack_keeps_its_names_when_the_address_is_reused),
     };

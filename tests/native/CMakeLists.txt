@@ -1,3 +1,6 @@
+swv_test(native_cold_parts SOURCES test_cold_parts.c ${SWV_ARCH}/cold_parts.S
+         LIBRARIES stackweave-core LABELS emulated)
+
 foreach(size 24 88)
   foreach(id sha1 none)
     add_library(plugin-${size}-${id} MODULE plugin.c)

@@ -13,6 +13,9 @@ endforeach()
 
 swv_test(weave_definitions SOURCES test_definitions.c LIBRARIES stackweave-core LABELS emulated)
 
+swv_test(weave_ends SOURCES test_ends.c LIBRARIES stackweave-core LABELS emulated)
+swv_emulate_in_blocks(test_weave_ends)
+
 swv_test(weave_recall SOURCES test_recall.c LIBRARIES stackweave-core LABELS emulated)
 swv_emulate_in_blocks(test_weave_recall)
 swv_test(weave_keep SOURCES test_keep.c LABELS emulated)

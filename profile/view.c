@@ -63,12 +63,19 @@ static uint32_t mark(struct builder *builder, uint32_t parent, enum marker marke
     return child(view, parent, builder->markers[marker]);
 }
 
+/* Generated code that goes by its address may be anything, such as a regular expression. */
+static bool may_be_script(const swv_profile *profile, const struct frame *frame)
+{
+    return frame->kind != SWV_KIND_NATIVE &&
+           !(function_at(profile, frame->function)->flags & SWV_FRAME_NO_SYMBOL);
+}
+
 static uint32_t make_place(struct builder *builder, const struct frame *frame)
 {
     struct view *view = builder->view;
     if ((frame->flags & SWV_FRAME_VM_INTERNAL && !(builder->show & SWV_SHOW_VM_INTERNALS)) ||
         (frame->flags & SWV_FRAME_SCANNED && !(builder->show & SWV_SHOW_SCANNED)) ||
-        (frame->kind == SWV_KIND_NATIVE && builder->show & SWV_SHOW_SCRIPTS_ONLY))
+        (builder->show & SWV_SHOW_SCRIPTS_ONLY && !may_be_script(view->profile, frame)))
         return HIDDEN;
 
     const struct function *function = function_at(view->profile, frame->function);
@@ -137,9 +144,9 @@ static uint32_t descend(struct builder *builder, uint32_t node, const struct sta
     return place == HIDDEN ? node : child(builder->view, node, place);
 }
 
-static bool is_from_vm(const struct frame *frame)
+static bool is_from_vm(const swv_profile *profile, const struct frame *frame)
 {
-    return frame->kind != SWV_KIND_NATIVE || frame->trust == SWV_TRUST_VM;
+    return may_be_script(profile, frame) || frame->trust == SWV_TRUST_VM;
 }
 
 /*
@@ -153,7 +160,7 @@ static uint32_t map_trimmed(struct builder *builder, uint32_t number)
     for (; number; number = stack_at(profile, number)->parent) {
         const struct stack *stack = stack_at(profile, number);
         if (last_known == SIZE_MAX &&
-            (!stack->parent || is_from_vm(frame_at(profile, stack->frame))))
+            (!stack->parent || is_from_vm(profile, frame_at(profile, stack->frame))))
             last_known = count;
         builder->path[count++] = number;
     }

@@ -17,6 +17,7 @@ struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_
         return NULL;
     process->resolver = resolver;
     process->pid = desc->pid;
+    process->generated.pool = &resolver->pool;
     process->first_modules = desc->first_modules;
     process->first_module_count = desc->first_module_count;
     process->origin.started = swvi_to_ns(desc->started);
@@ -44,6 +45,7 @@ void swvi_process_free(struct swvi_process *process)
     forget_chains(process);
     swvi_table_free(&process->modules_by_id);
     swvi_scripts_free(process);
+    swvi_generated_free(&process->generated);
     swvi_pool_free(&process->pool);
     free(process);
 }

@@ -3,6 +3,7 @@
 #define SWV_SYMBOLS_PROCESS_H
 
 #include "symbols/file.h"
+#include "symbols/generated.h"
 #include "symbols/origin.h"
 
 struct module {
@@ -30,6 +31,8 @@ struct swvi_process {
     struct module *modules;
     struct table modules_by_id;
     bool maps_read; /* /proc/PID/maps has been read since the last module was added */
+
+    struct swvi_generated generated; /* names for the code that lies in no module */
 
     struct pool pool; /* for what is freed with the process */
 

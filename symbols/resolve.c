@@ -1,8 +1,11 @@
 /* The step from captured frames to source-level ones. */
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "hosts/table.h"
 #include "symbols/large_stack.h"
+#include "symbols/maps.h"
 #include "symbols/script_names.h"
 #include "symbols/tail_calls.h"
 
@@ -17,6 +20,9 @@ struct job {
     uint32_t options;
     struct swvi_source_stack *out;
     bool has_physical_frames; /* the capture has left none out */
+    uint64_t time_ns;         /* of a sample; FOREVER for a stack of this moment */
+    bool has_read_maps;
+    span_list generated_memory; /* for a stack of this moment */
 };
 
 static void emit(struct job *job, const swv_source_frame *frame)
@@ -136,6 +142,72 @@ static void resolve_native(struct job *job, const swv_frame *frame, struct modul
     }
     if (!outermost.name && out.vm_name && frame->function_start && job->out->count)
         add_offset_to_digest(&job->out->frames[job->out->count - 1], offset);
+}
+
+/* A file that is mapped in the usual way holds no generated code. A memfd counts as deleted. */
+static NOINLINE void find_generated_memory(struct job *job)
+{
+    FILE *maps = swvi_maps_open(job->process->pid);
+    for (struct mapping each; maps && swvi_maps_next(maps, &each);)
+        if (each.executable && (!each.inode || each.shared || strstr(each.path, " (deleted)")))
+            (void)PUSH(job->pool, job->generated_memory,
+                       (struct span){.start = each.start, .end = each.end});
+    if (maps)
+        fclose(maps);
+    swvi_spans_index(&job->generated_memory);
+    job->has_read_maps = true;
+}
+
+/* Whether a frame runs generated code of which the capture knows no name. */
+static bool is_generated(struct job *job, const swv_frame *frame)
+{
+    if (!(frame->flags & SWV_FRAME_PHYSICAL) || frame->module || frame->name || frame->vm ||
+        frame->source)
+        return false;
+    if (frame->kind != SWV_KIND_NATIVE)
+        return frame->kind == SWV_KIND_JIT;
+    if (job->time_ns != FOREVER)
+        return true;
+    if (!job->has_read_maps)
+        find_generated_memory(job);
+    return swvi_spans_next(&job->generated_memory, lookup_address(frame), NULL);
+}
+
+static const char *address_label(struct job *job, uintptr_t address)
+{
+    struct table *labels = &job->process->resolver->labels;
+    const char *label = swvi_table_get(labels, 0, address);
+    if (label)
+        return label;
+    char text[32];
+    snprintf(text, sizeof text, "generated@0x%" PRIxPTR, address);
+    label = swvi_intern(job->pool, text);
+    swvi_table_put(job->pool, labels, 0, address, (void *)label);
+    return label;
+}
+
+static void resolve_generated(struct job *job, const swv_frame *frame)
+{
+    uintptr_t address = lookup_address(frame);
+    const struct swvi_named_code *piece =
+        swvi_generated_find(&job->process->generated, address, job->time_ns, NULL);
+    const struct location *location =
+        piece && piece->locate ? piece->locate(piece->data, address - piece->start) : NULL;
+    size_t inlined = location ? location->level_count - 1 : 0, first = job->out->count;
+    struct level outermost = location ? location->levels[inlined] : (struct level){0};
+    if (!outermost.name && piece)
+        outermost.name = piece->name;
+
+    swv_source_frame out = begin_frame(job, frame, NULL);
+    out.kind = SWV_KIND_JIT;
+    if (!outermost.name)
+        out.name = address_label(job, frame->function_start ? frame->function_start : frame->pc);
+    if (location)
+        emit_inlined(job, out, location->levels, inlined);
+    emit_levels(job, out, &outermost, 1);
+    /* With a first line it would pass for a script's function, whose source never varies. */
+    for (size_t i = first; i < job->out->count; i++)
+        job->out->frames[i].first_line = 0;
 }
 
 /* A frame that only a VM or a registration can name, or nothing can. */
@@ -312,6 +384,8 @@ static void resolve_frame(struct job *job, const swv_frame *frame, struct module
     } else if (module && frame->kind == SWV_KIND_NATIVE &&
                ((frame->flags & SWV_FRAME_PHYSICAL) || frame->function_start)) {
         resolve_native(job, frame, module, run->helpers + (run->interpreter != NULL));
+    } else if (is_generated(job, frame)) {
+        resolve_generated(job, frame);
     } else {
         resolve_reported(job, frame, module);
     }
@@ -347,12 +421,14 @@ static void serve(void *data)
     resolve_frames(&request->job, request->frames, request->count);
 }
 
-int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
-                 struct swvi_source_stack *out)
+int swvi_resolve_sample(struct swvi_process *process, uint64_t time_ns, const swv_frame *frames,
+                        size_t count, struct swvi_source_stack *out)
 {
     swv_resolver *resolver = process->resolver;
     struct request request = {
-        {process, &resolver->pool, resolver->options.flags, out, false}, frames, count};
+        {process, &resolver->pool, resolver->options.flags, out, .time_ns = time_ns},
+        frames,
+        count};
     int error = 0;
     out->count = 0;
     swvi_resolver_enter(resolver);
@@ -362,5 +438,12 @@ int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t c
     else
         serve(&request);
     int result = swvi_resolver_leave(resolver);
+    free(request.job.generated_memory.items);
     return error ? error : result;
+}
+
+int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
+                 struct swvi_source_stack *out)
+{
+    return swvi_resolve_sample(process, FOREVER, frames, count, out);
 }

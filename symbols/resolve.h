@@ -51,6 +51,20 @@ struct swvi_source_stack {
 int swvi_resolve(struct swvi_process *process, const swv_frame *frames, size_t count,
                  struct swvi_source_stack *out);
 
+/*
+ * The same for a sample, which was taken at this time on CLOCK_MONOTONIC. A sample's code was
+ * running, so any that lies in no module was generated. swvi_resolve asks /proc instead, since a
+ * crash may have jumped to where there is no code.
+ */
+int swvi_resolve_sample(struct swvi_process *process, uint64_t time_ns, const swv_frame *frames,
+                        size_t count, struct swvi_source_stack *out);
+
+/* Whether a frame is of generated code that nothing has named. Its name is then its address. */
+static inline bool swvi_is_unnamed_code(const swv_source_frame *frame)
+{
+    return frame->kind == SWV_KIND_JIT && frame->flags & SWV_FRAME_NO_SYMBOL;
+}
+
 /* Writes one line, with no number. */
 void swvi_source_frame_print(FILE *file, const swv_source_frame *frame);
 

@@ -22,7 +22,7 @@ struct swv_resolver {
     struct swvi_process *self; /* this process, for swv_resolve */
     /* The loader's count of modules added: now, and when `self` last listed its modules. */
     uint64_t modules_loaded, modules_listed;
-    struct table labels; /* maps a module's name and an offset to "name+0xoffset" */
+    struct table labels; /* maps a module's name and an offset to "name+0xoffset"; 0 is no module */
     struct table warned; /* the subjects that have had a warning */
 };
 

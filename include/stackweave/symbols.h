@@ -10,7 +10,7 @@ SWV_BEGIN_DECLS
 enum {
     SWV_FRAME_RESTORED = 1 << 16,    /* left the stack by a tail call, and is restored */
     SWV_FRAME_TAIL_GAP = 1 << 17,    /* not a function: stands for unknown tail callers */
-    SWV_FRAME_NO_SYMBOL = 1 << 18,   /* name is made of a module and an offset */
+    SWV_FRAME_NO_SYMBOL = 1 << 18,   /* name is made of an offset or an address */
     SWV_FRAME_NAME_DEFINED = 1 << 19 /* name comes from the function's definition */
 };
 

@@ -19,13 +19,22 @@ static int copy_frames(struct swvi_feed *feed, const swv_sample *sample)
     return 0;
 }
 
+/* A capture takes generated code for C unless a VM or a registration says otherwise. */
+static uint8_t activity_of(const swv_stack *stack, const struct swvi_source_stack *resolved)
+{
+    bool is_generated = resolved->count && resolved->frames[0].kind == SWV_KIND_JIT;
+    return stack->activity == SWV_ACTIVITY_NATIVE && is_generated && !resolved->frames[0].vm
+               ? SWV_ACTIVITY_JIT
+               : stack->activity;
+}
+
 int swvi_feed_sample(const swv_sample *sample, void *user)
 {
     struct swvi_feed *feed = user;
     int error = copy_frames(feed, sample);
     if (!error)
-        error =
-            swvi_resolve(feed->process, feed->frames, sample->stack->frame_count, &feed->resolved);
+        error = swvi_resolve_sample(feed->process, sample->time_ns, feed->frames,
+                                    sample->stack->frame_count, &feed->resolved);
     if (error)
         return error;
     struct swvi_label labels[SWV_MAX_SAMPLE_LABELS];
@@ -39,7 +48,7 @@ int swvi_feed_sample(const swv_sample *sample, void *user)
                                    .weight = sample->weight,
                                    .stack_flags = sample->stack->flags | feed->more_stack_flags,
                                    .end = sample->stack->end,
-                                   .activity = sample->stack->activity,
+                                   .activity = activity_of(sample->stack, &feed->resolved),
                                    .labels = labels,
                                    .label_count = sample->label_count,
                                    .frames = feed->resolved.frames,

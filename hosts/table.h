@@ -11,9 +11,9 @@
 #define SWVI_HOST_TABLE(HOST, UNSUPPORTED)                                               \
     HOST(swvi_luajit_host, swvi_lua_naming)                                              \
     HOST(swvi_puc_host, swvi_lua_naming)                                                 \
+    HOST(swvi_v8_host, swvi_v8_naming)                                                   \
     UNSUPPORTED("Python", "Py_IsInitialized")                                            \
     UNSUPPORTED("PyPy", "pypy_setup_home")                                               \
-    UNSUPPORTED("JavaScript (V8)", "_ZN2v82V810GetVersionEv")                            \
     UNSUPPORTED("JavaScript (JavaScriptCore)", "JSGlobalContextCreate")                  \
     UNSUPPORTED("JavaScript (SpiderMonkey)", "_Z11JS_ShutDownv")                         \
     UNSUPPORTED("Java (JVM)", "JNI_CreateJavaVM")                                        \

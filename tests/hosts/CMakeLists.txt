@@ -10,6 +10,9 @@ endforeach()
 
 add_subdirectory(ffi)
 add_subdirectory(lua)
+if(SWV_ARCH STREQUAL x86_64)
+  add_subdirectory(v8)
+endif()
 
 swv_test(hosts_list SOURCES list.c LIBRARIES -l:liblua5.4.a m)
 set_target_properties(test_hosts_list PROPERTIES ENABLE_EXPORTS ON)

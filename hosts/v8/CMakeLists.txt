@@ -1,0 +1,8 @@
+swv_sources(full naming.c)
+if(SWV_ARCH STREQUAL x86_64)
+  swv_sources(core calibrate.c)
+  swv_sources(signal code.c heap.c text.c)
+  swv_sources(signal describe.c)
+else()
+  swv_sources(core ${SWV_ARCH}/refusal.c)
+endif()

@@ -10,9 +10,16 @@ project(stackweave VERSION ${version} LANGUAGES C ASM
 include(cmake/Platform.cmake)
 # LLVM's library has a header of the same name, without this macro.
 check_symbol_exists(UNW_VERSION_MAJOR libunwind.h SWV_HAVE_LIBUNWIND)
+set(can_derive OFF)
+if(SWV_ARCH STREQUAL x86_64)
+  # Versions before 4 lack this macro.
+  check_symbol_exists(ZYDIS_MAX_OPERAND_COUNT_VISIBLE Zydis/Zydis.h SWV_HAVE_ZYDIS)
+  set(can_derive ${SWV_HAVE_ZYDIS})
+endif()
 
 option(STACKWEAVE_CORE_ONLY "Build only stackweave-core, which needs nothing but libc" OFF)
 option(STACKWEAVE_LIBUNWIND "Offer libunwind as a second unwinder" ${SWV_HAVE_LIBUNWIND})
+option(STACKWEAVE_ZYDIS "Derive unwind rules from x86-64 instructions, with Zydis" ${can_derive})
 option(STACKWEAVE_INSTALL "Build and install all that ships, not only the libraries that are linked"
        ${PROJECT_IS_TOP_LEVEL})
 option(STACKWEAVE_TESTS "Build the tests and examples" OFF)

@@ -21,6 +21,9 @@ int swvi_guess_caller(struct swvi_cursor *cursor, struct swvi_step *step);
  */
 bool swvi_is_data(struct swvi_cursor *cursor, uintptr_t address);
 
+/* Copies code, or a slot that code jumps through, from an address that may be garbage. */
+bool swvi_read_code(struct swvi_cursor *cursor, void *to, uintptr_t from, size_t length);
+
 /* Copies the code around an address that may be garbage. False if none of it can be read. */
 bool swvi_view_code(struct swvi_cursor *cursor, uintptr_t pc, uint8_t *buffer, size_t size,
                     struct swvi_code_view *view);

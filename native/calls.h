@@ -13,7 +13,10 @@
     X(int, function_range, (uintptr_t address, uintptr_t *start, size_t *length), \
       (address, start, length), -ENOSYS) \
     X(int, function_cold_range, (uintptr_t address, uintptr_t *start, size_t *length), \
-      (address, start, length), -ENOSYS)
+      (address, start, length), -ENOSYS) \
+    X(int, decoder_load, (void), (), -ENOSYS) \
+    X(int, walk_derive, (swv_walk *walk, uint32_t flags, swv_layout_row *row), (walk, flags, row), \
+      -ENOSYS)
 /* clang-format on */
 
 SWVI_NATIVE_CALLS(SWVI_DECLARE_CALL)

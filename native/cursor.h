@@ -73,8 +73,8 @@ enum {
     STEP_RETRY = -2        /* a register is needed that the fast loop dropped: walk again */
 };
 
-/* The weaver counts this, for swv_counters_get. */
-extern _Atomic uint64_t swvi_frames_remembered;
+/* For swv_counters_get. The weaver counts the second. */
+extern _Atomic uint64_t swvi_cache_misses, swvi_frames_remembered;
 
 /* What callbacks are given. */
 struct swv_walk {

@@ -24,7 +24,7 @@ enum verdict {
  * Code, and the slots that it jumps through, are at wild addresses. But no other thread unmaps a
  * permanent module, or the page of the instruction at which this thread was interrupted.
  */
-static bool read_code(struct swvi_cursor *cursor, void *to, uintptr_t from, size_t length)
+bool swvi_read_code(struct swvi_cursor *cursor, void *to, uintptr_t from, size_t length)
 {
     uintptr_t last = from + length - 1, pc = cursor->regs.pc;
     const struct swvi_module *module = swvi_module_permanent(from);
@@ -40,12 +40,12 @@ bool swvi_view_code(struct swvi_cursor *cursor, uintptr_t pc, uint8_t *buffer, s
     uint8_t *at = buffer + VIEW_BEFORE;
     size_t after = size - VIEW_BEFORE, in_page = pc % PROBE_UNIT;
     *view = (struct swvi_code_view){at, VIEW_BEFORE, after, pc};
-    if (read_code(cursor, buffer, pc - VIEW_BEFORE, size))
+    if (swvi_read_code(cursor, buffer, pc - VIEW_BEFORE, size))
         return true;
     /* Perhaps only the neighbouring page is missing. */
     view->before = in_page < VIEW_BEFORE ? in_page : VIEW_BEFORE;
     view->after = PROBE_UNIT - in_page < after ? PROBE_UNIT - in_page : after;
-    if (read_code(cursor, at - view->before, pc - view->before, view->before + view->after))
+    if (swvi_read_code(cursor, at - view->before, pc - view->before, view->before + view->after))
         return true;
     view->before = view->after = 0;
     return false;
@@ -103,7 +103,7 @@ static bool leads_here(struct swvi_cursor *cursor, uintptr_t *entry, bool framel
             return can_hold_pc(cursor, *entry) &&
                    !(frameless && swvi_isa_opens_frame(code, cursor->regs.pc - *entry));
         *entry = jump.operand;
-        if (jump.kind == BRANCH_SLOT && !read_code(cursor, entry, jump.operand, sizeof *entry))
+        if (jump.kind == BRANCH_SLOT && !swvi_read_code(cursor, entry, jump.operand, sizeof *entry))
             return false;
     }
     return true;
@@ -126,7 +126,7 @@ static enum verdict check_call(struct swvi_cursor *cursor, uintptr_t address, bo
     case BRANCH_DIRECT:
         return leads_here(cursor, entry, frameless) ? YES : NO;
     case BRANCH_SLOT:
-        return read_code(cursor, entry, call.operand, sizeof *entry) &&
+        return swvi_read_code(cursor, entry, call.operand, sizeof *entry) &&
                        leads_here(cursor, entry, frameless)
                    ? YES
                    : NO;

@@ -31,6 +31,7 @@ const char *swv_trust_name(int trust)
         [SWV_TRUST_FRAME_POINTER] = "frame pointer",
         [SWV_TRUST_SCAN] = "scan",
         [SWV_TRUST_VM] = "VM",
+        [SWV_TRUST_DERIVED] = "derived",
     };
     return names[(size_t)trust < ARRAY_LENGTH(names) ? trust : 0];
 }

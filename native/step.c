@@ -12,7 +12,7 @@
 /* The result when a source has no rule for the frame, so that the next one is tried. */
 #define DECLINED (-100)
 
-static _Atomic uint64_t cache_misses;
+_Atomic uint64_t swvi_cache_misses;
 
 static bool interrupted(const struct swvi_cursor *cursor)
 {
@@ -161,7 +161,7 @@ static int read_rule(struct swvi_cursor *cursor, struct swvi_code_view code, str
     int error = swvi_module_fde(cursor->module, address, &section, &fde);
     if (error == -ENOENT || (!error && address - fde.start >= fde.length))
         return DECLINED;
-    atomic_fetch_add_explicit(&cache_misses, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&swvi_cache_misses, 1, memory_order_relaxed);
     if (error || swvi_eh_rule(&section, &fde, address, rule) < 0)
         return SWV_END_BAD_UNWIND_DATA;
     if (!step->code)
@@ -286,7 +286,8 @@ int swvi_counters_get(swv_counters *counters)
 {
     if (!counters || counters->size < sizeof counters->size)
         return -EINVAL;
-    swv_counters now = {counters->size, cache_misses, swvi_system_calls, swvi_frames_remembered};
+    swv_counters now = {counters->size, swvi_cache_misses, swvi_system_calls,
+                        swvi_frames_remembered};
     memcpy(counters, &now, now.size < sizeof now ? now.size : sizeof now);
     return 0;
 }

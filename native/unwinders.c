@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <execinfo.h>
 
+#include "native/derive.h"
+
 _Atomic(swvi_other_unwinder *) swvi_libunwind_step;
 _Atomic(int (*)(void **pcs, int max)) swvi_glibc_backtrace;
 
@@ -32,4 +34,13 @@ int swvi_unwinder_load(int unwinder)
     default:
         return -EINVAL;
     }
+}
+
+int swvi_decoder_load(void)
+{
+#ifdef SWV_WITH_ZYDIS
+    return swvi_zydis_load();
+#else
+    return -ENOSYS;
+#endif
 }

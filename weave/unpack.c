@@ -130,7 +130,7 @@ static void get_frame(struct unpacker *unpacker)
     frame.reserved = 0;
     frame.line_end = (int32_t)fields[FIELD_LINE_END];
     memcpy(frame.evidence.bits, &fields[FIELD_EVIDENCE], sizeof frame.evidence.bits);
-    unpacker->in.failed |= frame.kind > SWV_KIND_JIT || frame.trust > SWV_TRUST_VM;
+    unpacker->in.failed |= frame.kind > SWV_KIND_JIT || frame.trust > SWV_TRUST_DERIVED;
     swvi_builder_add(&unpacker->builder, &frame);
 }
 

@@ -84,7 +84,7 @@ size_t swvi_wire_frame_read(const void *bytes, size_t size, swv_frame *frame, sw
     memcpy(&fixed, bytes, sizeof fixed);
     size_t taken = find_texts(&fixed, bytes, size, texts);
     if (!taken || fixed.tail_size > size - taken || fixed.kind > SWV_KIND_JIT ||
-        fixed.trust > SWV_TRUST_VM)
+        fixed.trust > SWV_TRUST_DERIVED)
         return 0;
     *module = (swv_module){.id = fixed.module_id,
                            .start = fixed.module_start,

@@ -18,7 +18,8 @@ enum swv_trust {
     SWV_TRUST_CALL_SITE,     /* the top of the stack, after a call that can lead here */
     SWV_TRUST_FRAME_POINTER, /* a frame record that passed the same check */
     SWV_TRUST_SCAN,          /* a search of the stack: it may be a dead frame */
-    SWV_TRUST_VM             /* a VM's own records */
+    SWV_TRUST_VM,            /* a VM's own records */
+    SWV_TRUST_DERIVED        /* its callee's instructions, followed forward to their return */
 };
 
 /* Why a walk ended. Only SWV_END_ROOT means that no outer frame is missing. */
@@ -69,6 +70,14 @@ SWV_API int swv_fiber_register(const void *start, size_t length);
 SWV_API int swv_fiber_unregister(const void *start);
 
 /*
+ * Loads the instruction decoder, Zydis, so that from now on walks derive rules for code that
+ * nothing describes. Starting a sampler or installing the crash handler does this too. Not
+ * signal-safe. Returns 0, -ENOENT (it is not installed, or the program exports another copy), or
+ * -ENOSYS (this build has no use for it).
+ */
+SWV_API int swv_decoder_load(void);
+
+/*
  * As backtrace(3): stores up to max return addresses, of which pcs[0] is in the caller.
  * Returns the count, or -EINVAL if max is negative, or positive with no array. Signal-safe.
  */
@@ -88,7 +97,7 @@ SWV_API const char *swv_trust_name(int trust);
 /* Counts for the whole process since it began. They only grow. */
 typedef struct swv_counters {
     size_t size;
-    uint64_t cache_misses;      /* rules that had to be read from a module's unwind data */
+    uint64_t cache_misses;      /* rules that had to be read from unwind data, or derived */
     uint64_t system_calls;      /* made by walks and checked reads */
     uint64_t frames_remembered; /* by swv_walk_remember: each had to be worked out */
 } swv_counters;

@@ -157,6 +157,23 @@ SWV_API bool swv_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t
  */
 SWV_API void swv_walk_vouch(swv_walk *walk);
 
+/* Ways in which a VM's code departs from the C calling convention, for swv_walk_derive. */
+enum {
+    SWV_DERIVE_UNALIGNED = 1 << 0,   /* sp need not be a multiple of 16 at a call */
+    SWV_DERIVE_CALLEE_POPS = 1 << 1, /* a call moves sp; the CFA is just above the return address */
+    SWV_DERIVE_TAIL_JUMPS = 1 << 2,  /* an indirect jump with no index register is a tail call */
+    SWV_DERIVE_RECORDS = 1 << 3      /* rbp only ever points to frame records */
+};
+
+/*
+ * In a layout callback: works out the frame's row by following its instructions forward to their
+ * return or, with SWV_DERIVE_RECORDS, to where they make or remove a frame record. The row names no
+ * slot under sp, and leaves out registers other than rbp whose place it cannot say. Calls are taken
+ * to return, so check the return address. Answers are cached until the code changes. Returns 0,
+ * -EINVAL, -ENOENT (no path tells) or -ENOSYS (see swv_decoder_load).
+ */
+SWV_API int swv_walk_derive(swv_walk *walk, uint32_t flags, swv_layout_row *row);
+
 /* Reporting frames. */
 
 #define SWV_MAX_NAME 255    /* longer names are cut, between UTF-8 characters */

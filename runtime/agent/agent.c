@@ -188,6 +188,7 @@ int swvi_agent_start_recording(const char *invitation_text)
     hello.first.count = hello.first.path_bytes = 0;
     swvi_agent_list_modules(&hello.first);
     swvi_agent_attach_vms(&hello.vms);
+    swv_decoder_load();
     if (invitation.sampling.unwinder)
         swv_unwinder_load((int)invitation.sampling.unwinder);
     begin_sampling(connection, false);

@@ -51,6 +51,7 @@ int swvi_sampling_from(const swv_sampler_options *theirs, struct swvi_sampling *
                                .capture_flags = options.capture_flags,
                                .unwinder = options.unwinder,
                                .max_scan = options.max_scan};
+    swv_decoder_load();
     return options.unwinder ? swv_unwinder_load((int)options.unwinder) : 0;
 }
 

@@ -102,6 +102,12 @@ enum swvi_readiness swvi_recovery_ask(void)
     return holds ? ANSWER_KEPT : swvi_recovery_confirm();
 }
 
+void swvi_recovery_recheck(void)
+{
+    if (swvi_recovery_is_on() && lasting_handler(SIGSEGV) != swvi_recovery->on_sigsegv)
+        swvi_recovery->epoch++;
+}
+
 /* EINVAL comes from a kernel or an emulator without seccomp; any other error, from a filter. */
 bool swvi_thread_is_filtered(void)
 {

@@ -84,6 +84,13 @@ enum swvi_readiness {
 enum swvi_readiness swvi_recovery_ask(void);
 enum swvi_readiness swvi_recovery_confirm(void);
 
+/*
+ * Ends the kept answers if SIGSEGV has another handler by now. It takes one system call. The
+ * sampler does this before each capture, since its host never asked for recovery and may replace
+ * that handler in ways that no hook sees. Signal-safe.
+ */
+void swvi_recovery_recheck(void);
+
 /* Whether the calling thread has a seccomp filter. Signal-safe. */
 bool swvi_thread_is_filtered(void);
 

@@ -18,6 +18,7 @@ struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_
     process->resolver = resolver;
     process->pid = desc->pid;
     process->generated.pool = &resolver->pool;
+    process->named = desc->named;
     process->first_modules = desc->first_modules;
     process->first_module_count = desc->first_module_count;
     process->origin.started = swvi_to_ns(desc->started);

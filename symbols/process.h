@@ -38,6 +38,7 @@ struct swvi_process {
 
     struct table scripts, answers; /* script_names.c's, as is the pool */
     struct pool answer_pool;
+    struct swvi_named *named; /* from swvi_process_desc */
 
     struct pool chain_pool; /* holds the chains of tail_calls.c; emptied when a module is added */
     struct table chains;

@@ -27,6 +27,9 @@ struct swvi_process_desc {
      */
     const swv_module *first_modules; /* every module loaded at the start, or none */
     size_t first_module_count;
+
+    /* If not NULL, it gets the functions that their scripts have named. It is borrowed likewise. */
+    struct swvi_named *named;
 };
 
 /* NULL if memory ran out. Closing is optional, and leaves the frames already given valid. */

@@ -5,6 +5,7 @@
 
 #include "hosts/table.h"
 #include "symbols/script_file.h"
+#include "weave/text.h"
 
 enum {
     MAX_TEXTS = 8, /* of one path; the oldest is forgotten */
@@ -190,6 +191,14 @@ static const char *last_part(const char *name)
     return part;
 }
 
+static void tell_sampler(struct swvi_process *process, const swv_frame *frame)
+{
+    if (process->named)
+        swvi_named_add(process->named,
+                       swvi_named_key(swvi_hash_text(frame->source), frame->first_line,
+                                      frame->definition, frame->instance));
+}
+
 void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
                            swv_source_frame *out)
 {
@@ -214,6 +223,7 @@ void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
     if (answer->name) {
         out->name = answer->name;
         out->flags |= SWV_FRAME_NAME_DEFINED;
+        tell_sampler(process, frame);
     }
     /* The text has no twin of this function, so all that look like it are the same one. */
     if (answer->is_alone)

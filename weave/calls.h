@@ -35,7 +35,8 @@
     X(void, walk_vouch, (swv_walk *walk), (walk), ) \
     X(bool, walk_recall, (swv_walk *walk, uintptr_t object, uint64_t detail, swv_vm_frame *frame), \
       (walk, object, detail, frame), false) \
-    X(void, walk_remember, (swv_walk *walk, swv_vm_frame *frame), (walk, frame), )
+    X(void, walk_remember, (swv_walk *walk, swv_vm_frame *frame), (walk, frame), ) \
+    X(bool, walk_is_named, (const swv_walk *walk, const swv_vm_frame *frame), (walk, frame), false)
 
 #define SWVI_WEAVE_OTHER_CALLS(X) \
     X(int, stack_from_pcs, (void *const *pcs, int count, void *buffer, size_t size, \

@@ -206,12 +206,13 @@ void swvi_weave_begin(struct weave *weave, void *buffer, size_t size)
     weave->unplaced = (struct node_list){0};
     weave->module_count = 0;
     weave->labels = NULL;
+    weave->named = NULL;
     weave->vm_name = weave->source = NULL;
 }
 
 static int capture(const void *ucontext, const swv_capture_options *options, void *buffer,
                    size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller,
-                   struct swvi_task_labels *labels)
+                   const struct swvi_sample_parts *parts)
 {
     swv_capture_options ours;
     int error = swvi_copy_sized(&ours, sizeof ours, options);
@@ -225,6 +226,7 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
     struct weave weave;
     bool woven = !(ours.flags & SWV_CAPTURE_NATIVE_ONLY);
     swvi_weave_begin(&weave, buffer, buffer_size);
+    weave.named = parts->named;
     begin_cursor(&weave.cursor, &ours, ucontext, caller);
     if (ours.flags & SWV_CAPTURE_OUTERMOST)
         skip_inner_frames(&weave, &ours, ucontext, caller);
@@ -238,13 +240,13 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
         swvi_weave_physical(&weave, woven);
     if (woven && weave.depth && weave.header->stack.end != SWV_END_ROOT)
         swvi_weave_resume(&weave);
-    if (labels && weave.depth)
-        swvi_weave_labels(&weave, labels);
+    if (parts->labels && weave.depth)
+        swvi_weave_labels(&weave, parts->labels);
     if (woven && weave.depth)
         call_hosts(&weave, &ours);
     swvi_cursor_end(&weave.cursor);
 
-    if (!woven && !labels && !weave.has_registered && weave.depth) {
+    if (!woven && !parts->labels && !weave.has_registered && weave.depth) {
         close_native_frames(&weave);
     } else {
         weave.header->stack.activity = find_activity(&weave);
@@ -257,15 +259,15 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
 int swvi_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
                  size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller)
 {
-    return capture(ucontext, options, buffer, buffer_size, stack, caller, NULL);
+    static const struct swvi_sample_parts none;
+    return capture(ucontext, options, buffer, buffer_size, stack, caller, &none);
 }
 
-int swvi_capture_labelled(const void *ucontext, const swv_capture_options *options, void *buffer,
-                          size_t buffer_size, const swv_stack **stack,
-                          struct swvi_task_labels *labels)
+int swvi_capture_sample(const void *ucontext, const swv_capture_options *options, void *buffer,
+                        size_t buffer_size, const swv_stack **stack,
+                        const struct swvi_sample_parts *parts)
 {
-    return ucontext ? capture(ucontext, options, buffer, buffer_size, stack, NULL, labels)
-                    : -EINVAL;
+    return ucontext ? capture(ucontext, options, buffer, buffer_size, stack, NULL, parts) : -EINVAL;
 }
 
 const swv_frame *swvi_stack_next(const swv_stack *stack, const swv_frame *frame)

@@ -1,4 +1,4 @@
-/* A capture that also asks VMs for the labels of the tasks that the thread is running. */
+/* Room in which a capture asks VMs for the labels of the tasks that the thread is running. */
 #ifndef SWV_WEAVE_LABELS_H
 #define SWV_WEAVE_LABELS_H
 
@@ -10,10 +10,5 @@ struct swvi_task_labels {
     char unchecked[LABELS_BYTES(SWV_MAX_LABELS)];
     uintptr_t workspace[2048]; /* for the frames that the capture's own buffer has no room for */
 };
-
-/* As swv_capture, and adds to labels->found. ucontext must not be NULL. */
-int swvi_capture_labelled(const void *ucontext, const swv_capture_options *options, void *buffer,
-                          size_t buffer_size, const swv_stack **stack,
-                          struct swvi_task_labels *labels);
 
 #endif

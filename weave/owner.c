@@ -19,7 +19,7 @@ static const struct swvi_weave_table weave = {
     .size = sizeof weave, .capture = swvi_capture, SWVI_WEAVE_CALLS(OWN)};
 
 struct swvi_tables swvi_owner = {sizeof swvi_owner, &registry, &native, &weave,
-                                 swvi_capture_labelled};
+                                 swvi_capture_sample};
 
 bool swvi_is_owner;
 
@@ -65,8 +65,8 @@ static void forward_to(const struct swvi_tables *owners)
     swvi_owner.registry = swvi_copies_overlay(&their_registry, theirs.registry);
     swvi_owner.native = swvi_copies_overlay(&their_native, theirs.native);
     swvi_owner.weave = swvi_copies_overlay(&their_weave, theirs.weave);
-    swvi_owner.capture_labelled = theirs.capture_labelled;
-    if (!theirs.capture_labelled)
+    swvi_owner.capture_sample = theirs.capture_sample;
+    if (!theirs.capture_sample)
         swvi_translate_short_frames(&their_weave);
 }
 

@@ -3,7 +3,7 @@
 #define SWV_WEAVE_OWNER_H
 
 #include "weave/calls.h"
-#include "weave/labels.h"
+#include "weave/sample.h"
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declaration */
 #define SWVI_TABLE_FIELD(result, name, parameters, ...) result(*name) parameters;
@@ -31,7 +31,7 @@ struct swvi_tables {
     const struct swvi_registry_table *registry;
     const struct swvi_native_table *native;
     const struct swvi_weave_table *weave;
-    __typeof__(swvi_capture_labelled) *capture_labelled; /* NULL if the owner is of release 1.0 */
+    __typeof__(swvi_capture_sample) *capture_sample; /* NULL if the owner is of release 1.0 */
 };
 
 /*

@@ -214,3 +214,14 @@ void swvi_walk_remember(swv_walk *walk, swv_vm_frame *frame)
     }
     swvi_recall_end(walk);
 }
+
+/* Only the copy of a source has its hash at hand, and any other would have to be read. */
+bool swvi_walk_is_named(const swv_walk *walk, const swv_vm_frame *frame)
+{
+    const struct weave *weave = walk->weave;
+    return is_served(walk, frame) && weave->named && frame->source &&
+           frame->source == weave->source && !frame->source_length &&
+           swvi_named_holds(weave->named,
+                            swvi_named_key(swvi_text_hash(frame->source), frame->first_line,
+                                           frame->definition, frame->instance));
+}

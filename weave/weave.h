@@ -9,9 +9,9 @@
 
 #include "native/cursor.h"
 #include "weave/calls.h"
-#include "weave/labels.h"
 #include "weave/links.h"
 #include "weave/recall.h"
+#include "weave/sample.h"
 
 #define COPIED_MODULES 8
 #define SWVI_GAP_NAME "[native frames missing]"
@@ -58,6 +58,7 @@ struct weave {
     const char *vm_name; /* the current VM's name, once it has been copied into the buffer */
     const char *source;  /* the source name most recently copied into the buffer */
     struct swvi_task_labels *labels; /* during a labels callback; else NULL */
+    const struct swvi_named *named;  /* NULL unless this is a sample */
     struct swvi_recall recall;
     struct swvi_cursor cursor;
 };

@@ -85,7 +85,8 @@ static int on_sample(const swv_sample *sample, void *user)
                                          .directory = image->hello.directory,
                                          .started = image->hello.started,
                                          .first_modules = image->first_modules,
-                                         .first_module_count = image->first_module_count};
+                                         .first_module_count = image->first_module_count,
+                                         .named = &image->ring->named};
         image->feed.process = swvi_process_open(image->all->resolver, &desc);
     }
     image->feed.more_stack_flags =

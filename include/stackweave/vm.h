@@ -251,6 +251,14 @@ SWV_API bool swv_walk_recall(swv_walk *walk, uintptr_t object, uint64_t detail,
                              swv_vm_frame *frame);
 SWV_API void swv_walk_remember(swv_walk *walk, swv_vm_frame *frame);
 
+/*
+ * Whether this capture is a sample for a profile that already has the function's name from the text
+ * of its script. A hint would be discarded then, so there is no need to search for one. The frame's
+ * source must be the one that the two calls above gave last, and its first line, definition and
+ * instance must be set.
+ */
+SWV_API bool swv_walk_is_named(const swv_walk *walk, const swv_vm_frame *frame);
+
 /* Marks physical frame `index` as SWV_FRAME_VM_INTERNAL. */
 SWV_API void swv_walk_fold(swv_walk *walk, int index);
 

@@ -24,6 +24,7 @@
 #include "profile/command_line.h"
 #include "profile/live/feed.h"
 #include "profile/live/unread_vms.h"
+#include "runtime/sampler/service.h"
 
 #define DRAIN_INTERVAL_NS 20000000U
 
@@ -99,13 +100,24 @@ static int open_recording(swv_profiler *profiler)
     if (!profiler->program)
         return -ENOMEM;
     profiler->feed.process_name = basename(profiler->program);
-    profiler->feed.process =
-        swvi_process_open(profiler->resolver, &(struct swvi_process_desc){.pid = profiler->pid});
-    if (!profiler->feed.process)
-        return -ENOMEM;
     profiler->run =
         swvi_run_begin(profiler->program, profiler->options.hz, profiler->options.clock);
     return swvi_writer_open(NULL, &profiler->run, &profiler->feed.writer, NULL);
+}
+
+static int start_sampler(swv_profiler *profiler)
+{
+    int error = swv_sampler_start(&profiler->options, &profiler->sampler);
+    if (error)
+        return error;
+    struct swvi_process_desc desc = {.pid = profiler->pid,
+                                     .named = swvi_sampler_named(profiler->sampler)};
+    profiler->feed.process = swvi_process_open(profiler->resolver, &desc);
+    if (profiler->feed.process)
+        return 0;
+    swv_sampler_destroy(profiler->sampler);
+    profiler->sampler = NULL;
+    return -ENOMEM;
 }
 
 /* Brings the recording up to date, with its totals and notes. */
@@ -157,7 +169,7 @@ static void *run_drainer(void *argument)
     pthread_mutex_lock(&profiler->mutex);
     profiler->error = open_recording(profiler);
     if (!profiler->error)
-        profiler->error = swv_sampler_start(&profiler->options, &profiler->sampler);
+        profiler->error = start_sampler(profiler);
     if (profiler->sampler)
         drain_until_stopped(profiler);
     swvi_feed_release(&profiler->feed);

@@ -1,6 +1,7 @@
 /* In the signal handler: tells the sampler's signals from others, and takes a sample for each. */
 #include <errno.h>
 
+#include "base/recovery.h"
 #include "runtime/sampler/perf_event.h"
 #include "runtime/sampler/state.h"
 #include "runtime/signals/work_stack.h"
@@ -36,14 +37,19 @@ static bool capture(struct swvi_run_state *run, const struct event *event, void 
                                    .max_scan = sampling->max_scan};
     const swv_stack *stack;
     size_t size = SWV_CAPTURE_BYTES(sampling->max_depth);
-    if (!atomic_load_explicit(&swvi_tasks_have_labels, memory_order_relaxed))
-        return swv_capture(event->context, &options, buffer, size, &stack) >= 0 &&
-               swvi_sample_send(run, event->self, stack, NULL, now_ns, weight);
-    struct swvi_task_labels *tasks = (void *)((char *)buffer + size);
-    tasks->found.count = tasks->found.size = 0;
-    return swvi_owner.capture_labelled(event->context, &options, buffer, size, &stack, tasks) >=
-               0 &&
-           swvi_sample_send(run, event->self, stack, &tasks->found, now_ns, weight);
+    struct swvi_sample_parts parts = {.named = &run->desc.ring->named};
+    struct swvi_sample_labels *found = NULL;
+    if (atomic_load_explicit(&swvi_tasks_have_labels, memory_order_relaxed)) {
+        parts.labels = (void *)((char *)buffer + size);
+        found = &parts.labels->found;
+        found->count = found->size = 0;
+    }
+    swvi_recovery_recheck();
+    int count =
+        swvi_owner.capture_sample
+            ? swvi_owner.capture_sample(event->context, &options, buffer, size, &stack, &parts)
+            : swv_capture(event->context, &options, buffer, size, &stack);
+    return count >= 0 && swvi_sample_send(run, event->self, stack, found, now_ns, weight);
 }
 
 /* Whether the periods in hand wait for a later signal, to spare the host or the reader. */

@@ -57,6 +57,6 @@ int swvi_label_set(const char *key, const char *value)
 
 void swvi_enable_task_labels(void)
 {
-    if (swvi_owner.capture_labelled)
+    if (swvi_owner.capture_sample)
         swvi_tasks_have_labels = true;
 }

@@ -12,9 +12,10 @@
 
 #include "runtime/sampler/event_table.h"
 
+#include "weave/named.h"
 #include "weave/wire_frame.h"
 
-#define RING_MAGIC 0x35676e6972767773U /* "swvring5": change it with the layout */
+#define RING_MAGIC 0x36676e6972767773U /* "swvring6": change it with the layout */
 #define RING_CHUNKS 128
 #define RING_CHUNK_BYTES (64U * 1024)
 #define RING_CHUNK_HELD 0x80000000U
@@ -84,6 +85,8 @@ struct swvi_ring {
      * pairs with the reader's acquire; the reader's reset to 0 pairs with the next writer's claim.
      */
     _Atomic uint32_t used[RING_CHUNKS];
+
+    struct swvi_named named; /* set by a reader that makes a profile */
 
     /* Only with a recorder. */
     struct swvi_event_table events;

@@ -13,7 +13,7 @@
 #include "runtime/sampler/service.h"
 
 struct swv_sampler {
-    struct swvi_ring *ring; /* absent in a child process */
+    struct swvi_ring *ring; /* first, for swvi_sampler_named; absent in a child process */
     struct swvi_reader *reader;
     pid_t pid;
     uint32_t hz;

@@ -50,6 +50,16 @@ void swvi_perf_await_all(struct swvi_ring *ring);
  */
 bool swvi_sampler_offer_to_1_0(void);
 
+/*
+ * The set in a sampler's ring, for a reader that names functions from their scripts. That reader is
+ * in another library than the sampler, so this gives NULL if their versions differ.
+ */
+static inline struct swvi_named *swvi_sampler_named(swv_sampler *sampler)
+{
+    struct swvi_ring *ring = *(struct swvi_ring **)sampler;
+    return ring->magic == RING_MAGIC ? &ring->named : NULL;
+}
+
 /* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error.
  */
 int swvi_sampling_from(const swv_sampler_options *theirs, struct swvi_sampling *sampling);

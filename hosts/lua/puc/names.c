@@ -31,7 +31,8 @@ void swvi_puc_name_lua(const struct naming *naming, const struct position *posit
                        enum swvi_chunk_kind kind, struct found_name *found, swv_vm_frame *frame)
 {
     frame->name = frame->flags & SWV_FRAME_TAIL_CALLED ? NULL : name_at_call(naming);
-    if (frame->name && !(naming->caller->flags & SPELT_ALIAS))
+    if ((frame->name && !(naming->caller->flags & SPELT_ALIAS)) ||
+        swv_walk_is_named(naming->reader->walk, frame))
         return;
     uint64_t kin = swvi_hash(frame->definition, position->function.body);
     if (search_name(naming, kin, position->flags & POSITION_STRIPPED, kind, found))

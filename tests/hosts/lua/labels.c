@@ -34,8 +34,8 @@ static const char *labels_at(const ucontext_t *context, bool *is_whole)
     struct swvi_sample_labels *found = &labels.found;
     const swv_stack *stack;
     found->count = found->size = 0;
-    if (swvi_owner.capture_labelled(context, &options, buffer, SWV_CAPTURE_BYTES(depth), &stack,
-                                    &labels) < 0)
+    if (swvi_owner.capture_sample(context, &options, buffer, SWV_CAPTURE_BYTES(depth), &stack,
+                                  &(struct swvi_sample_parts){.labels = &labels}) < 0)
         abort();
     if (is_whole)
         *is_whole = stack->end == SWV_END_ROOT;

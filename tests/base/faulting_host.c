@@ -17,6 +17,7 @@
 #define STACK_BYTES ((size_t)128 << 10)
 
 static uint8_t *hole, *bus_error;
+static volatile bool spares_holes;
 static bool embedded;
 bool sampled;
 static __thread volatile int captures, loads, wrong, to_send;
@@ -27,8 +28,9 @@ static int read_around_hole(swv_walk *walk, void *user)
     (void)user;
     uint8_t byte = 0;
     bool loaded = swv_walk_read_wild(walk, &byte, (uintptr_t)hole - 1, 1);
-    wrong += (loaded && byte != 255) || swv_walk_read_wild(walk, &byte, (uintptr_t)hole, 1) ||
-             swv_walk_read(walk, &byte, (uintptr_t)bus_error, 1);
+    wrong += loaded && byte != 255;
+    wrong += !spares_holes && (swv_walk_read_wild(walk, &byte, (uintptr_t)hole, 1) ||
+                               swv_walk_read(walk, &byte, (uintptr_t)bus_error, 1));
     loads += loaded;
     *loads_of_all += loaded;
     if (to_send)
@@ -180,19 +182,36 @@ static void with_own_alternate_stack(void)
 }
 
 /* By the system call itself, which no hook sees. The handler must never get a fault of ours. */
-static void with_handler_replaced(void)
+static void replace_handler(void)
 {
-    start();
-    expect_recovery();
     uintptr_t action[4];
     CHECK(swvi_syscall(SYS_rt_sigaction, SIGSEGV, 0, (long)action, 8, 0, 0) == 0);
     action[0] = (uintptr_t)on_host_fault;
     CHECK(swvi_syscall(SYS_rt_sigaction, SIGSEGV, (long)action, 0, 8, 0, 0) == 0);
+}
+
+static void with_handler_replaced(void)
+{
+    start();
+    expect_recovery();
+    replace_handler();
     CHECK(!own_capture_loads() && (!sampled || !samples_load()));
     fault_on_purpose();
     CHECK(swv_fault_recovery_install() == 0);
     expect_recovery();
     fault_on_purpose();
+}
+
+/* No read fails until then, so nothing else has made the samples ask who handles faults. */
+static void with_page_gone_too(void)
+{
+    spares_holes = true;
+    start();
+    expect_recovery();
+    replace_handler();
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    CHECK(mprotect(hole - page, page, PROT_NONE) == 0);
+    CHECK(!sampled || !samples_load());
 }
 
 static void *sleep_for_ever(void *unused)
@@ -221,7 +240,7 @@ int main(int argc, char **argv)
         {"no-handler", with_no_handler},     {"own-handler", with_own_handler},
         {"blocked", with_faults_blocked},    {"alternate-stack", with_own_alternate_stack},
         {"replaced", with_handler_replaced}, {"dump", with_thread_dump},
-        {"crashes", crash_in_every_way}};
+        {"page-gone", with_page_gone_too},   {"crashes", crash_in_every_way}};
     CHECK(argc == 3);
     embedded = strcmp(argv[2], "embedded") == 0;
     sampled = strcmp(argv[2], "catch") != 0;

@@ -31,6 +31,7 @@ int main(void)
         HOST(recovers_in_threads_that_block_faults, "blocked"),
         HOST(recovers_beside_the_hosts_alternate_stack, "alternate-stack"),
         HOST(notices_that_the_handler_was_replaced, "replaced"),
+        HOST(a_sample_notices_that_before_it_reads_a_freed_page, "page-gone"),
         HOST(recovers_in_thread_dumps, "dump"),
         HOST(a_real_crash_leaves_the_same_core, "crashes"),
     };

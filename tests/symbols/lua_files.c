@@ -3,9 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <ucontext.h>
 #include <unistd.h>
 
+#include "symbols/process.h"
 #include "tests/symbols/lua_fixture.h"
+#include "weave/sample.h"
 
 /* Each has a function on line 2. The last differs from the first in its name alone. */
 #define OLD "\nfunction old()\nreturn first\nend\n"
@@ -110,6 +113,60 @@ static void files_are_not_looked_at_again_for_a_known_function(void **state)
     assert_int_equal(looks, 0);
 }
 
+struct question {
+    swv_frame about;
+    bool is_named;
+};
+
+static int ask_if_named(swv_walk *walk, void *user)
+{
+    struct question *question = user;
+    swv_vm_frame frame = {.size = sizeof frame,
+                          .source = question->about.source,
+                          .first_line = question->about.first_line,
+                          .definition = question->about.definition,
+                          .instance = question->about.instance};
+    swv_walk_remember(walk, &frame);
+    question->is_named = swv_walk_is_named(walk, &frame);
+    return 0;
+}
+
+static bool sample_finds_named(const struct swvi_named *named, swv_frame frame)
+{
+    static char buffer[SWV_CAPTURE_BYTES(64)];
+    struct question question = {frame, false};
+    swv_capture_options options = {.size = sizeof options, .walk = ask_if_named, .user = &question};
+    const swv_stack *stack;
+    ucontext_t context;
+    getcontext(&context);
+    assert_true(swvi_capture_sample(&context, &options, buffer, sizeof buffer, &stack,
+                                    &(struct swvi_sample_parts){.named = named}) > 0);
+    return question.is_named;
+}
+
+static void samples_go_without_hints_only_for_what_a_text_has_named(void **state)
+{
+    (void)state;
+    static struct swvi_named named;
+    put("app.lua", OLD);
+    struct swvi_process *process = start_process(0);
+    process->named = &named;
+    swv_frame frame = lua_frame("app.lua", OLD, 2), others[] = {frame, frame, frame, frame};
+    assert_false(sample_finds_named(&named, frame));
+    assert_string_equal(name_of(process, frame), "old");
+    assert_true(sample_finds_named(&named, frame));
+    assert_false(sample_finds_named(NULL, frame));
+
+    others[0].source = "absent.lua";
+    others[1].first_line++;
+    others[2].definition++;
+    others[3].instance++;
+    assert_string_equal(name_of(process, others[0]), "hint");
+    assert_string_equal(name_of(process, others[1]), "hint");
+    for (size_t i = 0; i < ARRAY_LENGTH(others); i++)
+        assert_false(sample_finds_named(&named, others[i]));
+}
+
 static void many_reloads_keep_their_names(void **state)
 {
     (void)state;
@@ -211,6 +268,7 @@ int main(int argc, char **argv)
         fixture_test(each_text_of_a_path_names_its_own_functions),
         fixture_test(texts_that_fit_and_disagree_give_no_name),
         fixture_test(files_are_not_looked_at_again_for_a_known_function),
+        fixture_test(samples_go_without_hints_only_for_what_a_text_has_named),
         fixture_test(many_reloads_keep_their_names),
         fixture_test(a_process_may_load_scripts_before_and_after_it_moves),
         fixture_test(the_environment_tells_of_an_earlier_folder),

@@ -93,3 +93,53 @@ void *swvi_binary_find(const struct swvi_binary *binary, const char *name)
     address = swvi_binary_find_exported(binary, name);
     return address ? address : find_in_file(binary, name);
 }
+
+static const Elf64_Rela *relocations(const struct swvi_binary *binary, size_t *count)
+{
+    const Elf64_Rela *table = swvi_dynamic_table(&binary->dynamic, DT_RELA);
+    size_t size = swvi_dynamic_value(&binary->dynamic, DT_RELASZ);
+    *count = table && swvi_binary_holds(binary, table, size) ? size / sizeof *table : 0;
+    return table;
+}
+
+static const Elf64_Sym *symbol_of(const struct swvi_binary *binary, const Elf64_Rela *relocation)
+{
+    const Elf64_Sym *symbols = swvi_dynamic_table(&binary->dynamic, DT_SYMTAB);
+    const Elf64_Sym *symbol = symbols ? symbols + ELF64_R_SYM(relocation->r_info) : NULL;
+    return symbol && swvi_binary_holds(binary, symbol, sizeof *symbol) ? symbol : NULL;
+}
+
+const void *swvi_binary_follow(const struct swvi_binary *binary, const void *pointer)
+{
+    uintptr_t value, bias = binary->module.bias;
+    if (!swvi_binary_holds(binary, pointer, sizeof value))
+        return NULL;
+    memcpy(&value, pointer, sizeof value);
+    if (!binary->segments)
+        return if_inside(binary, value);
+    size_t count;
+    const Elf64_Rela *table = relocations(binary, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (table[i].r_offset != (uintptr_t)pointer - bias)
+            continue;
+        const Elf64_Sym *symbol = symbol_of(binary, &table[i]);
+        value = symbol ? symbol->st_value + (uint64_t)table[i].r_addend : 0;
+        break;
+    }
+    /* With packed relocations, or with none, the address in the file's terms stands in place. */
+    return value ? if_inside(binary, bias + value) : NULL;
+}
+
+const void *swvi_binary_find_slot(const struct swvi_binary *binary, const char *name)
+{
+    const Elf64_Sym *symbol = swvi_dynamic_symbol(&binary->dynamic, name);
+    size_t count;
+    const Elf64_Rela *table = relocations(binary, &count);
+    for (size_t i = 0; symbol && i < count; i++) {
+        uint32_t type = ELF64_R_TYPE(table[i].r_info);
+        if ((type == R_X86_64_GLOB_DAT || type == R_AARCH64_GLOB_DAT) &&
+            symbol_of(binary, &table[i]) == symbol)
+            return if_inside(binary, binary->module.bias + table[i].r_offset);
+    }
+    return NULL;
+}

@@ -42,6 +42,15 @@ void *swvi_binary_find_exported(const struct swvi_binary *binary, const char *na
 /* Whether these bytes are part of the binary and come from its file, and so can be read. */
 bool swvi_binary_holds(const struct swvi_binary *binary, const void *bytes, size_t length);
 
+/*
+ * Where a pointer in the binary's data leads, whether or not that has been relocated. NULL unless
+ * both are within the binary. It may search all the relocations, so it is for a few pointers.
+ */
+const void *swvi_binary_follow(const struct swvi_binary *binary, const void *pointer);
+
+/* The slot of its global offset table through which it uses an exported variable, or NULL. */
+const void *swvi_binary_find_slot(const struct swvi_binary *binary, const char *name);
+
 /* Hosts need none of the rest. */
 
 /* One that the loader lists. It is not runnable, since another thread may yet unload it. */

@@ -11,8 +11,8 @@
 #define SWVI_HOST_TABLE(HOST, UNSUPPORTED)                                               \
     HOST(swvi_luajit_host, swvi_lua_naming)                                              \
     HOST(swvi_puc_host, swvi_lua_naming)                                                 \
+    HOST(swvi_python_host, swvi_python_naming)                                           \
     HOST(swvi_v8_host, swvi_v8_naming)                                                   \
-    UNSUPPORTED("Python", "Py_IsInitialized")                                            \
     UNSUPPORTED("PyPy", "pypy_setup_home")                                               \
     UNSUPPORTED("JavaScript (JavaScriptCore)", "JSGlobalContextCreate")                  \
     UNSUPPORTED("JavaScript (SpiderMonkey)", "_Z11JS_ShutDownv")                         \

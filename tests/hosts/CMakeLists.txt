@@ -10,6 +10,7 @@ endforeach()
 
 add_subdirectory(ffi)
 add_subdirectory(lua)
+add_subdirectory(python)
 if(SWV_ARCH STREQUAL x86_64)
   add_subdirectory(v8)
 endif()

@@ -1,0 +1,81 @@
+/* What calibration learns about one build of CPython. Its addresses are those of the file. */
+#ifndef SWV_HOSTS_PYTHON_BUILD_H
+#define SWV_HOSTS_PYTHON_BUILD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The function that interprets bytecode. Each call of it is a "loop". */
+#define PYTHON_LOOP "_PyEval_EvalFrameDefault"
+
+#define OLDEST_MINOR 10
+#define NEWEST_MINOR 15
+
+/* The walk copies the heads of these objects, so their fields must lie within this many bytes. */
+#define FRAME_BYTES 112
+#define CODE_BYTES 256
+#define STRING_BYTES 80
+
+/* Offsets of fields, in bytes. One that a version lacks is 0. */
+struct python_layout {
+    uint16_t header; /* the size of a PyObject, which ends with the pointer to its type */
+    struct {
+        uint16_t interpreters;
+    } runtime;
+    struct {
+        uint16_t next, threads;
+    } interpreter;
+    struct {
+        uint16_t next, id;
+        uint16_t frame;                /* not in 3.11 and 3.12, where the cframe has it */
+        uint16_t cframe, root_cframe;  /* up to 3.12 */
+        uint16_t data_top, data_limit; /* of the stack that holds frames; in 3.11 and 3.12 */
+    } thread;
+    struct {
+        uint16_t frame, previous;
+    } cframe;
+    struct {
+        uint16_t first, end; /* the span of the fields below */
+        uint16_t code, previous, instruction;
+        uint16_t owner, is_entry;        /* from 3.11; the second in 3.11 alone */
+        uint16_t bytecode_copy;          /* which thread's copy it runs, if there is no GIL */
+        uint16_t generator, stack_depth; /* in 3.10 */
+    } frame;
+    struct {
+        uint16_t size;
+        uint16_t counts; /* of arguments and so on: 32-bit numbers, up to first_line */
+        uint16_t first_line, version;
+        uint16_t file, name, lines, constants, names, variables;
+        uint16_t bytecode; /* in place; in 3.10, a pointer to a bytes object */
+        uint16_t bytecode_copies, executors;
+    } code;
+    struct {
+        uint16_t ascii, compact; /* the sizes of the two heads */
+        uint16_t kind_bit;
+    } string;
+    uint16_t tuple_items;
+};
+
+/*
+ * A program that refers to a library's variable gets its own copy, which the library then uses too.
+ * The library's slot in its global offset table says which is in use.
+ */
+struct python_variable {
+    uint64_t address;
+    uint64_t slot; /* 0 if it has none */
+};
+
+struct python_build {
+    uint8_t minor; /* of version 3 */
+    bool is_free_threaded;
+    struct python_layout layout;
+    uint64_t start, end; /* of the module */
+    uint64_t loop;
+    struct python_variable runtime, code_type;
+    char name[16]; /* "Python 3.14t" */
+};
+
+/* Whether the walk would keep within its copies of objects. Signal-safe. */
+bool swvi_python_build_is_valid(const struct python_build *build);
+
+#endif

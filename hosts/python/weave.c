@@ -1,0 +1,219 @@
+/*
+ * The physical frames are gone through from the innermost, and each loop takes the run whose anchor
+ * it holds. One state mostly accounts for all of them, so the others are looked for only when a
+ * loop is left without a run.
+ */
+#include "hosts/python/weave.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "hosts/python/chain.h"
+#include "hosts/python/function.h"
+#include "hosts/python/threads.h"
+
+/* A state that has more runs than this is garbage that points to itself. */
+#define MOST_RUNS 65536
+
+/* In place of a physical frame's index. */
+#define UNPLACED (INT_MAX - 1)
+#define FINISHED INT_MAX
+
+/* A state, and the next of its runs. */
+struct strand {
+    struct chain chain;
+    struct run run;
+    int holder; /* the physical frame that holds the run's anchor */
+};
+
+struct weaver {
+    const struct reader *reader;
+    struct strand strands[MOST_STATES];
+    size_t count;
+    int runs_left;
+    bool has_searched;
+    bool has_emitted;
+};
+
+static int find_holder(const struct reader *reader, uintptr_t anchor, int index)
+{
+    for (const swv_frame *frame; (frame = swv_walk_frame(reader->walk, index)); index++)
+        if (anchor >= frame->sp && anchor < frame->cfa)
+            return swv_walk_role(reader->walk, index) ? index : UNPLACED;
+    return UNPLACED;
+}
+
+/*
+ * Leaves out a run that is half made. All loops keep their cframes at one distance from their CFAs,
+ * so this one's leads to the next one's. Returns false if the chain cannot go on.
+ */
+static NOINLINE bool pass_broken_run(const struct reader *reader, struct strand *strand, int from)
+{
+    swv_walk *walk = reader->walk;
+    int index = find_holder(reader, strand->run.anchor, from);
+    if (!reader->layout->thread.cframe || index == UNPLACED) {
+        swv_walk_mark(walk, SWV_STACK_VM_LOST);
+        return false;
+    }
+    uintptr_t distance = swv_walk_frame(walk, index)->cfa - strand->run.anchor;
+    swv_walk_mark(walk, index == 0 ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
+    for (const swv_frame *frame; (frame = swv_walk_frame(walk, ++index));) {
+        if (swv_walk_role(walk, index) == ROLE_LOOP && frame->cfa) {
+            strand->chain.cframe = frame->cfa - distance;
+            return true;
+        }
+    }
+    if (swv_walk_end_reason(walk) != SWV_END_ROOT)
+        swv_walk_mark(walk, SWV_STACK_VM_LOST);
+    return false;
+}
+
+/* Moves on to the next run. It is held by physical frame `from` or one further out, if by any. */
+static void advance(struct weaver *weaver, struct strand *strand, int from)
+{
+    const struct reader *reader = weaver->reader;
+    while (weaver->runs_left-- > 0) {
+        enum chain_step step = swvi_python_chain_next(reader, &strand->chain, &strand->run);
+        if (step == CHAIN_BROKEN && pass_broken_run(reader, strand, from))
+            continue;
+        if (step != CHAIN_RUN)
+            break;
+        strand->holder = find_holder(reader, strand->run.anchor, from);
+        if (strand->holder != UNPLACED || strand->run.count)
+            return;
+    }
+    strand->holder = FINISHED;
+}
+
+static void add_strand(struct weaver *weaver, uintptr_t state, int from)
+{
+    for (size_t i = 0; i < weaver->count; i++)
+        if (weaver->strands[i].chain.state == state)
+            return;
+    if (weaver->count == MOST_STATES)
+        return;
+    struct strand *strand = &weaver->strands[weaver->count++];
+    uint32_t marks = swvi_python_chain_begin(weaver->reader, state, &strand->chain);
+    if (marks)
+        swv_walk_mark(weaver->reader->walk, marks);
+    advance(weaver, strand, from);
+}
+
+static NOINLINE void search(struct weaver *weaver, int from)
+{
+    uintptr_t states[MOST_STATES];
+    size_t count = swvi_python_find_states(weaver->reader, states);
+    for (size_t i = 0; i < count; i++)
+        add_strand(weaver, states[i], from);
+    weaver->has_searched = true;
+}
+
+static void mark_missing(const struct weaver *weaver)
+{
+    swv_walk_mark(weaver->reader->walk,
+                  weaver->has_emitted ? SWV_STACK_VM_LOST : SWV_STACK_VM_TRIMMED);
+}
+
+static int emit_run(struct weaver *weaver, const struct run *run, int index)
+{
+    const struct reader *reader = weaver->reader;
+    struct python_frame frame = {.previous = run->first};
+    for (uint32_t i = 0; i < run->count; i++) {
+        if (!swvi_python_read_frame(reader, frame.previous, &frame)) {
+            swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);
+            break;
+        }
+        if (!swvi_python_runs_function(reader, &frame))
+            continue;
+        int error = swvi_python_emit_frame(reader, &frame, index);
+        if (error == -EFAULT)
+            mark_missing(weaver);
+        else if (error)
+            return error;
+        else
+            weaver->has_emitted = true;
+    }
+    return 0;
+}
+
+static struct strand *strand_held_by(struct weaver *weaver, int index)
+{
+    for (size_t i = 0; i < weaver->count; i++)
+        if (weaver->strands[i].holder == index)
+            return &weaver->strands[i];
+    return NULL;
+}
+
+/* A loop has no run while it is being entered or left, and then it calls nothing that matters. */
+static void mark_idle_loop(struct weaver *weaver, int index)
+{
+    swv_walk *walk = weaver->reader->walk;
+    bool is_running = swv_walk_frame(walk, index)->flags & SWV_FRAME_INTERRUPTED;
+    if (!is_running && !strand_held_by(weaver, UNPLACED))
+        mark_missing(weaver);
+}
+
+static int weave_frame(struct weaver *weaver, int index)
+{
+    swv_walk *walk = weaver->reader->walk;
+    struct strand *strand = strand_held_by(weaver, index);
+    if (!strand && swv_walk_role(walk, index) != ROLE_LOOP)
+        return 0;
+    swv_walk_fold(walk, index);
+    if (!strand && !weaver->has_searched) {
+        search(weaver, index);
+        strand = strand_held_by(weaver, index);
+    }
+    if (!strand) {
+        mark_idle_loop(weaver, index);
+        return 0;
+    }
+    int error = emit_run(weaver, &strand->run, index);
+    if (!error)
+        advance(weaver, strand, index + 1);
+    return error;
+}
+
+/* Anchors further in have lower addresses, which keeps the order between states. */
+static struct strand *next_unplaced(struct weaver *weaver)
+{
+    struct strand *next = NULL;
+    for (struct strand *strand = weaver->strands; strand < weaver->strands + weaver->count;
+         strand++)
+        if (strand->holder == UNPLACED && (!next || strand->run.anchor < next->run.anchor))
+            next = strand;
+    return next;
+}
+
+/* The runs whose loops the native walk did not reach. */
+static int weave_rest(struct weaver *weaver, int depth)
+{
+    const struct reader *reader = weaver->reader;
+    int end = swv_walk_end_reason(reader->walk), error = 0;
+    if (end == SWV_END_DEPTH)
+        return 0;
+    if (end != SWV_END_ROOT && !weaver->has_searched &&
+        (!weaver->count || swvi_python_has_subinterpreters(reader)))
+        search(weaver, depth);
+    for (struct strand *strand; !error && (strand = next_unplaced(weaver));) {
+        error = emit_run(weaver, &strand->run, SWV_WALK_UNPLACED);
+        advance(weaver, strand, depth);
+    }
+    return error;
+}
+
+int swvi_python_weave(const struct reader *reader)
+{
+    struct weaver weaver;
+    weaver.reader = reader;
+    weaver.count = 0;
+    weaver.runs_left = MOST_RUNS;
+    weaver.has_searched = weaver.has_emitted = false;
+    uintptr_t state = swvi_python_last_state(reader);
+    if (state)
+        add_strand(&weaver, state, 0);
+    int depth = swv_walk_depth(reader->walk), error = 0;
+    for (int index = 0; index < depth && !error; index++)
+        error = weave_frame(&weaver, index);
+    return error ? error : weave_rest(&weaver, depth);
+}

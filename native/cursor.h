@@ -60,6 +60,7 @@ struct swvi_cursor {
 /* What a step learnt of the frame that it left. */
 struct swvi_step {
     uintptr_t cfa, function_start; /* 0 if unknown */
+    uintptr_t original_pc;         /* to report in place of its pc, or 0 */
     const swv_code *code;          /* its registration, valid until swvi_cursor_end */
     uint32_t flags;
 };
@@ -81,6 +82,7 @@ struct swv_walk {
     struct swvi_cursor *cursor;
     const swv_vm *vm;       /* whose callback it is, or NULL */
     const swv_frame *frame; /* in a layout callback: the cursor's frame */
+    uintptr_t original_pc;  /* in a layout callback: what it gave to swv_walk_original_pc */
     struct weave *weave;    /* in a walk callback */
     uint64_t scope;         /* in a walk callback, whose memos it sees (weave/recall.h); else 0 */
     bool loads;             /* swvi_recovering_copy may read familiar pages for it */

@@ -24,6 +24,48 @@ static uintptr_t lookup_address(const struct swvi_cursor *cursor)
     return swvi_lookup_address(cursor->regs.pc, cursor->flags);
 }
 
+static const swv_vm_range *overriding_range(const swv_vm *vm, uintptr_t address)
+{
+    for (const swv_vm_range *range = vm->ranges; range < vm->ranges + vm->desc.range_count; range++)
+        if (range->flags & SWV_RANGE_OVERRIDE && address - (uintptr_t)range->start < range->length)
+            return range;
+    return NULL;
+}
+
+static bool put_narrow(const struct swvi_cursor *cursor, const struct swvi_packed_rule *packed)
+{
+    return swvi_narrow_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt,
+                           cursor->salt != cursor->base_salt, packed);
+}
+
+/*
+ * Caches the rule, unless its module can be unloaded and has no build ID: such a module cannot be
+ * told from the next one that is loaded at its address.
+ */
+static void remember(const struct swvi_cursor *cursor, const struct swvi_packed_rule *packed)
+{
+    if (cursor->uncached || !(cursor->module->permanent || cursor->module->info.build_id_size))
+        return;
+    if (cursor->wide || !put_narrow(cursor, packed))
+        swvi_wide_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt, packed);
+}
+
+/*
+ * For code that a VM overrides, so that the salt changes when the VM is unregistered. The rule is
+ * followed as it will be from the cache, which makes the first walk equal later ones.
+ */
+static NOINLINE int step_cacheable(struct swvi_cursor *cursor, const struct swvi_rule *rule,
+                                   struct swvi_step *step)
+{
+    struct swvi_packed_rule packed = {0};
+    if (!swvi_pack_rule(rule, &packed))
+        return swvi_apply_rule(cursor, rule, SWV_TRUST_UNWIND_DATA, step);
+    packed.function_offset = (uint32_t)(cursor->regs.pc - step->function_start);
+    if (!step->code && swvi_cursor_module(cursor, lookup_address(cursor)))
+        remember(cursor, &packed);
+    return swvi_apply_packed(cursor, &packed, step);
+}
+
 static NOINLINE int ask_host(struct swvi_cursor *cursor, const swv_vm *vm, swv_layout_fn *layout,
                              void *user, struct swvi_rule *rule, struct swvi_step *step)
 {
@@ -42,8 +84,15 @@ static NOINLINE int ask_host(struct swvi_cursor *cursor, const swv_vm *vm, swv_l
     if (!answered)
         return DECLINED;
     cursor->answered = true;
+    step->original_pc = walk.original_pc;
+    bool doubtful = row.flags & SWV_ROW_DOUBTFUL, cacheable = row.flags & SWV_ROW_CACHEABLE;
+    row.flags &= ~(uint32_t)(SWV_ROW_DOUBTFUL | SWV_ROW_CACHEABLE);
     if (swvi_rule_from_row(&row, rule) < 0)
         return SWV_END_BAD_UNWIND_DATA;
+    if (doubtful)
+        step->flags |= SWV_FRAME_APPROXIMATE;
+    else if (cacheable && vm && overriding_range(vm, lookup_address(cursor)) && !walk.original_pc)
+        return step_cacheable(cursor, rule, step);
     return swvi_apply_rule(cursor, rule, SWV_TRUST_REGISTERED, step);
 }
 
@@ -56,14 +105,6 @@ static int step_registered(struct swvi_cursor *cursor, struct swvi_rule *rule,
     if (swvi_code_rule(step->code, lookup_address(cursor), rule, &layout, &user) == 0)
         return swvi_apply_rule(cursor, rule, SWV_TRUST_REGISTERED, step);
     return layout ? ask_host(cursor, NULL, layout, user, rule, step) : DECLINED;
-}
-
-static const swv_vm_range *overriding_range(const swv_vm *vm, uintptr_t address)
-{
-    for (const swv_vm_range *range = vm->ranges; range < vm->ranges + vm->desc.range_count; range++)
-        if (range->flags & SWV_RANGE_OVERRIDE && address - (uintptr_t)range->start < range->length)
-            return range;
-    return NULL;
 }
 
 /*
@@ -123,24 +164,6 @@ static bool is_in_fiber_root(struct swvi_code_view code, const struct swvi_fde *
     size_t offset = code.pc - fde->start;
     return offset <= code.before && swvi_isa_is_fiber_root((struct swvi_code_view){
                                         code.at - offset, 0, code.after + offset, fde->start});
-}
-
-static bool put_narrow(const struct swvi_cursor *cursor, const struct swvi_packed_rule *packed)
-{
-    return swvi_narrow_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt,
-                           cursor->salt != cursor->base_salt, packed);
-}
-
-/*
- * Caches the rule, unless its module can be unloaded and has no build ID: such a module cannot be
- * told from the next one that is loaded at its address.
- */
-static void remember(const struct swvi_cursor *cursor, const struct swvi_packed_rule *packed)
-{
-    if (cursor->uncached || !(cursor->module->permanent || cursor->module->info.build_id_size))
-        return;
-    if (cursor->wide || !put_narrow(cursor, packed))
-        swvi_wide_put(cursor->regs.pc, swvi_cursor_key(cursor) ^ cursor->salt, packed);
 }
 
 static NOINLINE int step_by_other_unwinder(struct swvi_cursor *cursor, struct swvi_step *step)

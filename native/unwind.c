@@ -216,7 +216,13 @@ static NOINLINE int take_step(struct swvi_cursor *cursor, struct output out, int
     int index = cursor->index, end = swvi_cursor_step(cursor, &step);
     if (end < 0)
         return end == STEP_RETRY ? end : SWV_END_BAD_RETURN;
-    store(out, (size_t)index, pc, step.cfa, step.flags, trust);
+    if (step.flags & SWV_FRAME_APPROXIMATE) {
+        step = (struct swvi_step){.flags = step.flags & ~(uint32_t)SWV_FRAME_APPROXIMATE,
+                                  .original_pc = step.original_pc};
+        end = SWV_END_NO_UNWIND_DATA;
+    }
+    store(out, (size_t)index, step.original_pc ? step.original_pc : pc, step.cfa, step.flags,
+          trust);
     cursor->index = index + 1;
     return !end && index + 1 == max ? SWV_END_DEPTH : end;
 }

@@ -42,7 +42,8 @@
     X(int, stack_from_pcs, (void *const *pcs, int count, void *buffer, size_t size, \
                             const swv_stack **stack), (pcs, count, buffer, size, stack), \
       swvi_stack_from_pcs(pcs, count, buffer, size, stack)) \
-    X(int, walk_end, (swv_walk *walk, int index, int reason), (walk, index, reason), -ENOSYS)
+    X(int, walk_end, (swv_walk *walk, int index, int reason), (walk, index, reason), -ENOSYS) \
+    X(int, walk_original_pc, (swv_walk *walk, uintptr_t pc), (walk, pc), -ENOSYS)
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

@@ -86,6 +86,14 @@ bool swvi_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value)
     return true;
 }
 
+int swvi_walk_original_pc(swv_walk *walk, uintptr_t pc)
+{
+    if (walk->weave || !pc)
+        return -EINVAL;
+    walk->original_pc = pc;
+    return 0;
+}
+
 uintptr_t swvi_walk_stack_top(const swv_walk *walk)
 {
     return swvi_own_stack_holds(walk->cursor->regs.value[ARCH_SP]) ? swvi_own_stack.top : 0;

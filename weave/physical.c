@@ -107,6 +107,10 @@ void swvi_weave_physical(struct weave *weave, bool named)
         frame->cfa = step.cfa;
         frame->function_start = step.function_start;
         frame->flags = step.flags | SWV_FRAME_PHYSICAL;
+        if (step.original_pc)
+            frame->pc = step.original_pc;
+        if (step.flags & SWV_FRAME_APPROXIMATE)
+            weave->header->stack.flags |= SWV_STACK_VM_TRIMMED;
         find_module(weave, frame);
         if (step.code)
             name_registered(weave, step.code, named);

@@ -22,7 +22,18 @@ typedef struct swv_saved_reg {
 enum {
     SWV_ROW_CFA_LOADED = 1 << 0, /* CFA = *(cfa_reg + cfa_offset) + cfa_addend */
     SWV_ROW_ROOT = 1 << 1,       /* the frame has no caller: a fiber begins here */
-    SWV_ROW_SWITCHING = 1 << 2   /* the caller cannot be found: end with SWV_END_SWITCHING */
+    SWV_ROW_SWITCHING = 1 << 2,  /* the caller cannot be found: end with SWV_END_SWITCHING */
+    /*
+     * From a VM's callback, in a SWV_RANGE_OVERRIDE range: the row follows from the pc and from
+     * whether the frame was interrupted. It then counts as its module's unwind data, and is cached.
+     */
+    SWV_ROW_CACHEABLE = 1 << 3,
+    /*
+     * From a callback: the row may skip the frame's caller, but leads to no false frame. The frame
+     * gets SWV_FRAME_APPROXIMATE, and the stack SWV_STACK_VM_TRIMMED. swv_unwind and swv_backtrace
+     * have no such marks, so they end there.
+     */
+    SWV_ROW_DOUBTFUL = 1 << 4
 };
 
 #define SWV_ROW_MAX_SAVED 12
@@ -46,7 +57,8 @@ typedef struct swv_layout_row {
  * Gives the layout of the frame that the walk has reached. It runs in the handler, under the rules
  * in vm.h. That frame is swv_walk_frame(walk, index), and has no cfa yet. Frames further in cannot
  * be read, except for the registers of the interrupted one (SWV_WALK_INTERRUPTED). Fill *row, which
- * is zeroed, and return true; or return false to decline. The answer is never cached.
+ * is zeroed, and return true; or return false to decline. It is asked each time, unless
+ * the row says SWV_ROW_CACHEABLE.
  */
 typedef bool swv_layout_fn(swv_walk *walk, int index, swv_layout_row *row, void *user);
 

@@ -129,6 +129,14 @@ SWV_API uint32_t swv_walk_role(const swv_walk *walk, int index);
  */
 SWV_API bool swv_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value);
 
+/*
+ * In a layout callback that then answers: says that the frame runs in a second mapping of a
+ * module's code, and that `pc` is the same instruction in the first. The frame is reported with
+ * that pc, and so has its module and its symbols. Returns 0, -EINVAL, or -ENOSYS (the registry is
+ * of release 1.0).
+ */
+SWV_API int swv_walk_original_pc(swv_walk *walk, uintptr_t pc);
+
 /* The top of the thread's own stack if the innermost frame is on it, else 0. */
 SWV_API uintptr_t swv_walk_stack_top(const swv_walk *walk);
 

@@ -30,4 +30,5 @@ target_link_options(core-copy-1 PRIVATE LINKER:--undefined=swv_capture) # takes 
 if(SWV_ARCH STREQUAL x86_64)
   swv_test(weave_verify SOURCES verify/x86_64/verify.c)
   swv_test(weave_interpreter SOURCES x86_64/interpreter.c)
+  swv_test(weave_answers SOURCES x86_64/answers.c)
 endif()

@@ -19,11 +19,4 @@ bool swvi_failure_stands(swv_walk *walk, uint64_t key);
 
 void swvi_failure_note(uint64_t key, bool failed);
 
-/* As swv_walk_recall, but notes no reads after a miss: for a search that comes before those. */
-static inline bool swvi_recall_quietly(swv_walk *walk, uintptr_t object, uint64_t detail,
-                                       swv_vm_frame *frame)
-{
-    return swv_walk_recall(walk, object, detail, frame) || swv_walk_recall(walk, 0, 0, NULL);
-}
-
 #endif

@@ -168,7 +168,7 @@ NOINLINE const char *swvi_lj_find_load(const struct lj_reader *reader,
     if (!lj_has_pc(&caller->function, caller->pc))
         return NULL;
     uint64_t detail = swvi_hash(lj_shape(&caller->function.proto), caller->function.code);
-    if (!swv_walk_recall(reader->walk, caller->pc, lj_detail(LJ_MEMO_CALL, detail), &frame))
+    if (!swv_walk_recall(reader->walk, caller->pc, swvi_memo_detail(LJ_MEMO_CALL, detail), &frame))
         describe_call(reader, caller, text, &frame);
     memcpy(load, &frame.evidence, sizeof *load);
     return frame.name;

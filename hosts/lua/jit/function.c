@@ -49,8 +49,8 @@ static void open_chunk(const struct lj_reader *reader, const struct lj_proto *pr
 {
     chunk->name = proto->chunk_name;
     chunk->is_stripped = !proto->lines;
-    if (!swv_walk_recall(reader->walk, chunk->name, lj_detail(LJ_MEMO_CHUNK, chunk->is_stripped),
-                         scratch))
+    if (!swv_walk_recall(reader->walk, chunk->name,
+                         swvi_memo_detail(LJ_MEMO_CHUNK, chunk->is_stripped), scratch))
         describe_chunk(reader, chunk, scratch);
     chunk->source = scratch->source;
     chunk->source_length = scratch->source_length;
@@ -86,7 +86,8 @@ void swvi_lj_describe_function(const struct lj_reader *reader, uintptr_t global,
         open_chunk(reader, proto, chunk, frame);
     uint64_t setting =
         lj_shape(proto) ^ swvi_hash(chunk->digest, global ^ (uint64_t)chunk->kind << 56);
-    if (!swv_walk_recall(reader->walk, function->code, lj_detail(LJ_MEMO_FUNCTION, setting), frame))
+    if (!swv_walk_recall(reader->walk, function->code, swvi_memo_detail(LJ_MEMO_FUNCTION, setting),
+                         frame))
         describe_anew(reader, global, function, chunk, frame);
     frame->source = chunk->source;
     frame->source_length = chunk->source_length;

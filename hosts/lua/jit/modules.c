@@ -168,5 +168,5 @@ const char *swvi_lj_name_in_modules(const struct lj_naming *naming, uint64_t kin
                                     struct swvi_name *text)
 {
     return swvi_lj_find_name(naming, (struct lj_finder){search_modules, follow},
-                             lj_detail(LJ_MEMO_MODULE, naming->global), kin, text);
+                             swvi_memo_detail(LJ_MEMO_MODULE, naming->global), kin, text);
 }

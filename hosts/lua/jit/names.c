@@ -78,7 +78,7 @@ static void describe_builtin(const struct lj_reader *reader, const struct lj_fun
     bool is_bytecode = function->id == LJ_ID_LUA;
     out->size = sizeof *out;
     if (swv_walk_recall(reader->walk, is_bytecode ? function->proto.chunk_name : 0,
-                        lj_detail(LJ_MEMO_BUILTIN, function->id), out))
+                        swvi_memo_detail(LJ_MEMO_BUILTIN, function->id), out))
         return;
     text->text[0] = '\0';
     if (is_bytecode)

@@ -98,5 +98,5 @@ const char *swvi_lj_name_nearby(const struct lj_naming *naming, uint64_t kin,
         return NULL;
     uint64_t place = swvi_hash(swvi_hash(0, naming->bottom), naming->frame->base);
     return swvi_lj_find_name(naming, (struct lj_finder){search, follow},
-                             lj_detail(LJ_MEMO_NEARBY, place), kin, text);
+                             swvi_memo_detail(LJ_MEMO_NEARBY, place), kin, text);
 }

@@ -10,6 +10,7 @@
 
 #include "base/util.h"
 #include "hosts/lua/jit/build.h"
+#include "hosts/lua/memo.h"
 #include "hosts/lua/name.h"
 
 enum lj_type {
@@ -158,7 +159,7 @@ static inline bool lj_read_object(const struct lj_reader *reader, void *to, uint
            (size <= link || lj_read(reader, bytes + rest, at + rest, size - rest));
 }
 
-/* What a memo is about. This is in the low three bits of its key's `detail`. */
+/* What a memo is about, for swvi_memo_detail. */
 enum lj_memo {
     LJ_MEMO_CHUNK = 1,
     LJ_MEMO_FUNCTION,
@@ -168,11 +169,6 @@ enum lj_memo {
     LJ_MEMO_NEARBY,
     LJ_MEMO_POSITION
 };
-
-static inline uint64_t lj_detail(enum lj_memo kind, uint64_t rest)
-{
-    return rest << 3 | kind;
-}
 
 /* For what lies on a Lua stack. */
 static inline bool lj_read_slots(const struct lj_reader *reader, void *to, uintptr_t from,

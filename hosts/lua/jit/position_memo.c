@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 
 #include "base/util.h"
-#include "hosts/lua/failures.h"
 
 /* The frame's definition is the digest, and its first line the count of levels. */
 static void pack(const struct lj_position *position, int index, uint64_t digest,
@@ -65,7 +64,8 @@ NOINLINE bool swvi_lj_recall_position(swv_walk *walk, const struct lj_question *
     detail = swvi_hash(swvi_hash(detail, question->base), question->snapshot << 2 | question->wait);
     swv_vm_frame frame;
     frame.size = sizeof frame;
-    if (!swv_walk_recall(walk, question->trace, lj_detail(LJ_MEMO_POSITION, detail), &frame)) {
+    if (!swv_walk_recall(walk, question->trace, swvi_memo_detail(LJ_MEMO_POSITION, detail),
+                         &frame)) {
         if (!was_met(swvi_hash(detail, question->trace)))
             swv_walk_recall(walk, 0, 0, NULL);
         return false;
@@ -74,7 +74,8 @@ NOINLINE bool swvi_lj_recall_position(swv_walk *walk, const struct lj_question *
     position->count = frame.first_line;
     position->levels[0] = unpack(&frame);
     for (int i = 1; i < position->count; i++) {
-        if (!swvi_recall_quietly(walk, digest, lj_detail(LJ_MEMO_POSITION, (unsigned)i), &frame))
+        if (!swvi_recall_quietly(walk, digest, swvi_memo_detail(LJ_MEMO_POSITION, (unsigned)i),
+                                 &frame))
             return false;
         position->levels[i] = unpack(&frame);
     }
@@ -88,7 +89,7 @@ NOINLINE void swvi_lj_remember_position(swv_walk *walk, const struct lj_position
     pack(position, 0, digest, &frame);
     swv_walk_remember(walk, &frame);
     for (int i = 1; i < position->count; i++) {
-        if (swv_walk_recall(walk, digest, lj_detail(LJ_MEMO_POSITION, (unsigned)i), &frame))
+        if (swv_walk_recall(walk, digest, swvi_memo_detail(LJ_MEMO_POSITION, (unsigned)i), &frame))
             continue;
         pack(position, i, digest, &frame);
         swv_walk_remember(walk, &frame);

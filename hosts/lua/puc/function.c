@@ -1,7 +1,6 @@
 #include "hosts/lua/puc/function.h"
 
 #include "base/util.h"
-#include "hosts/lua/failures.h"
 #include "hosts/lua/puc/evidence.h"
 #include "hosts/lua/puc/identity.h"
 #include "hosts/lua/puc/text.h"
@@ -100,7 +99,8 @@ void swvi_puc_describe_function(const struct reader *reader, const struct positi
         open_chunk(reader, chunk, frame);
     }
     uintptr_t at = position->function.body;
-    uint64_t detail = memo_detail(MEMO_FUNCTION, position->hash + chunk->digest * 4 + chunk->kind);
+    uint64_t detail =
+        swvi_memo_detail(MEMO_FUNCTION, position->hash + chunk->digest * 4 + chunk->kind);
     if (UNLIKELY(!swvi_recall_quietly(reader->walk, at, detail, frame)))
         describe_anew(reader, at, chunk, detail, name, frame);
     frame->source = chunk->source;

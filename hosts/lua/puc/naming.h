@@ -14,7 +14,7 @@ struct naming {
     int index; /* of the physical frame that runs the call, or SWV_WALK_UNPLACED */
 };
 
-/* What a memo is about. This is in the low three bits of its key's `detail`. */
+/* What a memo is about, for swvi_memo_detail. */
 enum memo_kind {
     MEMO_CHUNK = 1,
     MEMO_FUNCTION,
@@ -23,11 +23,6 @@ enum memo_kind {
     MEMO_IN_TABLES,
     MEMO_NEARBY
 };
-
-static inline uint64_t memo_detail(enum memo_kind kind, uint64_t rest)
-{
-    return rest << 3 | kind;
-}
 
 /*
  * Each way gives a frame that has nothing but a name, and perhaps not that. The name may lie in

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "hosts/lua/memo.h"
 #include "hosts/lua/name.h"
 #include "hosts/lua/puc/build.h"
 #include "hosts/lua/puc/layout.h"

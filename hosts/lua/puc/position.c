@@ -111,7 +111,7 @@ bool swvi_puc_locate(const struct reader *reader, const struct thread *thread,
         return false;
     swv_vm_frame frame;
     frame.size = sizeof frame;
-    uint64_t detail = memo_detail(MEMO_POSITION, call->saved_pc);
+    uint64_t detail = swvi_memo_detail(MEMO_POSITION, call->saved_pc);
     if (UNLIKELY(!swv_walk_recall(reader->walk, function->body, detail, &frame)) &&
         !locate_anew(reader, call, position, &frame))
         return false;

@@ -305,7 +305,7 @@ bool swvi_puc_find_in_tables(const struct naming *naming, uint64_t kin, struct f
 {
     swv_walk *walk = naming->reader->walk;
     uintptr_t address = address_of(naming->function);
-    uint64_t detail = memo_detail(MEMO_IN_TABLES, naming->thread->global);
+    uint64_t detail = swvi_memo_detail(MEMO_IN_TABLES, naming->thread->global);
     if (swvi_recall_quietly(walk, address, detail, &found->frame))
         return true;
     struct swvi_trail trail = search_from_registry(naming, kin, &found->text);
@@ -381,7 +381,7 @@ bool swvi_puc_find_nearby(const struct naming *naming, uint64_t kin, struct foun
 {
     swv_walk *walk = naming->reader->walk;
     uintptr_t closure = naming->function->closure;
-    uint64_t detail = memo_detail(
+    uint64_t detail = swvi_memo_detail(
         MEMO_NEARBY, swvi_hash(swvi_hash(0, naming->thread->stack), naming->call->slot));
     if (naming->reader->moving)
         return false;

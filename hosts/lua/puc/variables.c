@@ -266,7 +266,7 @@ static bool spell_variable(const struct reader *reader, struct variable variable
                            struct found_name *found)
 {
     if (!swv_walk_recall(reader->walk, variable.name ? variable.name : variable.proto,
-                         memo_detail(MEMO_VARIABLE, variable.name ? 0 : 1 + variable.number),
+                         swvi_memo_detail(MEMO_VARIABLE, variable.name ? 0 : 1 + variable.number),
                          &found->frame))
         remember_variable(
             reader, variable.name ? variable.name : read_upvalue_name(reader, variable), found);

@@ -1,5 +1,5 @@
 swv_sources(signal guard.c lookup.c vm.c)
-swv_sources(core code.c fiber.c reclaim.c record.c shape.c tree.c
+swv_sources(core code.c fiber.c lineage.c reclaim.c record.c shape.c tree.c
             publish/gdb.c publish/libgcc.c publish/perf.c publish/publish.c)
 
 # LLVM's library has a header of the same name, without dynamic tables.

@@ -3,3 +3,4 @@ swv_sources(full ${SWV_ARCH}/branch.c character_classes.c cxx_names.c debug_file
             locate.c maps.c merged.c namesakes.c origin.c pcs.c pool.c print.c process.c resolve.c
             resolver.c scope_names.c script_file.c script_names.c sections.c self.c spans.c
             symtab.c tail_calls.c)
+add_subdirectory(jit_files)

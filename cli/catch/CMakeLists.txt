@@ -1,1 +1,1 @@
-target_sources(stackweave-cli PRIVATE catch.c late_vms.c names.c serve.c)
+target_sources(stackweave-cli PRIVATE catch.c jit_names.c late_vms.c names.c serve.c)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/catch/catch.h"
+#include "cli/catch/jit_names.h"
 #include "cli/cli.h"
 #include "runtime/crash/wire.h"
 
@@ -17,6 +18,8 @@ struct run {
     uint32_t numbers[MAX_RUN];
     const char *notes[MAX_RUN]; /* a line that follows the frame, or NULL */
 };
+
+static struct swvi_catch_jit_names jit_names;
 
 /* Whether the resolver has added the frame. A VM reports the functions that it inlines itself. */
 static bool is_added(const swv_source_frame *frame)
@@ -38,6 +41,7 @@ static bool print_run(FILE *out, struct swvi_process *process, struct run *run)
         } else {
             fprintf(out, "%7s", "");
         }
+        swvi_catch_name_generated(&jit_names, &stack.frames[i]);
         swvi_source_frame_print(out, &stack.frames[i]);
         if (note && (i + 1 == stack.count || !(stack.frames[i + 1].flags & SWV_FRAME_TAIL_GAP))) {
             fprintf(out, "%s\n", note);
@@ -109,7 +113,9 @@ bool swvi_catch_print_names(FILE *out, const struct swvi_process_desc *process, 
     if (swv_resolver_create(&options, &resolver) == 0)
         opened = swvi_process_open(resolver, process);
     fputs("stackweave: the same, with names\n", out);
+    jit_names = (struct swvi_catch_jit_names){.pid = process->pid};
     bool done = opened && print_records(out, opened, records, size, filter);
+    swvi_catch_jit_names_free(&jit_names);
     swv_resolver_destroy(resolver);
     return done;
 }

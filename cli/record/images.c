@@ -94,6 +94,22 @@ static int on_sample(const swv_sample *sample, void *user)
     return image->feed.process ? swvi_feed_sample(sample, &image->feed) : -ENOMEM;
 }
 
+static void note_replaced(struct swvi_image *image, const struct swvi_hello *successor)
+{
+    image->replaced = true;
+    if (image->feed.late_names.files)
+        swvi_jit_files_replace(image->feed.late_names.files, successor->lineage.generations);
+}
+
+static void seek_late_names(struct swvi_image *image)
+{
+    const struct swvi_hello *hello = &image->hello;
+    struct swvi_jit_process process = {image->pid, hello->uid, hello->directory, hello->lineage};
+    image->feed.late_names = (struct swvi_late_names){.writer = image->all->writer,
+                                                      .files = swvi_jit_files_open(&process),
+                                                      .image = (uint32_t)image->all->greeted};
+}
+
 static bool add_image(struct swvi_images *images, const struct swvi_hello *hello, pid_t pid,
                       struct swvi_ring *ring)
 {
@@ -113,8 +129,10 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
                                  .hello = *hello};
     struct swvi_image **last = &images->live;
     for (; *last; last = &(*last)->next)
-        (*last)->replaced |= (*last)->pid == pid;
+        if ((*last)->pid == pid)
+            note_replaced(*last, hello);
     *last = image;
+    seek_late_names(image);
     image->first_module_count = unpack_first_modules(image);
     if (!images->native_only) {
         image->vms = swvi_vms_greet(&images->vms, images->writer, hello, pid, ring);
@@ -166,6 +184,12 @@ static void drain(struct swvi_image *image)
     int error = swvi_reader_drain(image->reader, on_sample, image);
     if (!image->all->error)
         image->all->error = error;
+    swvi_late_names_poll(&image->feed.late_names);
+}
+
+static bool has_ended(const struct swvi_image *image)
+{
+    return image->replaced || (kill(image->pid, 0) && errno == ESRCH);
 }
 
 static void note_filter(const struct swvi_image *image)
@@ -189,6 +213,7 @@ static void drop(struct swvi_image **place)
     note_filter(image);
     add_stats(&image->all->ended, image);
     swvi_image_vms_end(image->vms);
+    swvi_late_names_finish(&image->feed.late_names, image->hello.name, has_ended(image));
     swvi_feed_release(&image->feed);
     swvi_reader_free(image->reader);
     munmap(image->ring, sizeof *image->ring);
@@ -221,7 +246,7 @@ void swvi_images_drain(struct swvi_images *images)
     bool put_off = is_put_off(images);
     for (struct swvi_image **place = &images->live; *place;) {
         /* Asked first, so that the drain is sure to find its last sample. */
-        bool gone = (*place)->replaced || (kill((*place)->pid, 0) && errno == ESRCH);
+        bool gone = has_ended(*place);
         if (gone || !put_off)
             drain(*place);
         if (gone)

@@ -107,6 +107,7 @@ static bool receive(const struct swvi_listener *listener, int connection, swvi_h
         if (size != sizeof hello || hello.version != PROTOCOL_VERSION)
             hello = (struct swvi_hello){.sampler_error = -EPROTO, .name = "A process"};
         swvi_hello_tidy(&hello);
+        hello.uid = peer.uid;
         each(&hello, peer.pid, fd >= 0 ? map_ring(fd) : NULL, user);
     }
     if (fd >= 0)

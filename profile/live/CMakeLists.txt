@@ -1,1 +1,1 @@
-swv_sources(full feed.c profiler.c unread_vms.c)
+swv_sources(full feed.c late_names.c profiler.c unread_vms.c)

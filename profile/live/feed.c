@@ -37,6 +37,7 @@ int swvi_feed_sample(const swv_sample *sample, void *user)
                                     sample->stack->frame_count, &feed->resolved);
     if (error)
         return error;
+    swvi_late_names_see(&feed->late_names, sample->time_ns, &feed->resolved);
     struct swvi_label labels[SWV_MAX_SAMPLE_LABELS];
     for (size_t i = 0; i < sample->label_count; i++)
         labels[i] = (struct swvi_label){sample->labels[i].key, sample->labels[i].value};

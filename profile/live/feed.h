@@ -4,15 +4,15 @@
 
 #include <stackweave/sampler.h>
 
-#include "profile/recording/writer.h"
-#include "symbols/resolve.h"
+#include "profile/live/late_names.h"
 
 /* Set the first three fields and zero the rest. */
 struct swvi_feed {
     struct swvi_writer *writer;
     struct swvi_process *process;
     const char *process_name;
-    uint32_t more_stack_flags; /* for the next sample, beside those of its capture */
+    struct swvi_late_names late_names; /* optional; its user also polls and finishes it */
+    uint32_t more_stack_flags;         /* for the next sample, beside those of its capture */
     swv_frame *frames;
     size_t frame_capacity;
     struct swvi_source_stack resolved;

@@ -1,1 +1,1 @@
-swv_sources(full decode.c encode.c instances.c known_frames.c writer.c)
+swv_sources(full decode.c encode.c instances.c known_frames.c namings.c writer.c)

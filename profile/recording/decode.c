@@ -21,6 +21,7 @@ struct cursor {
 
 struct decoder {
     swv_profile *profile;
+    struct namings namings;
     const uint8_t *record; /* the one being read */
     const uint8_t *summed; /* crc covers all before this */
     uint32_t crc;
@@ -164,6 +165,20 @@ static void read_sample(struct decoder *decoder, struct cursor *body)
     swvi_rows_append(&decoder->profile->tables[SAMPLES], &sample);
 }
 
+static void read_naming(struct decoder *decoder, struct cursor *body)
+{
+    uint32_t frame = take_reference(decoder, body, FRAMES, true);
+    uint64_t from_ns = take_field(decoder, body, UINT64_MAX);
+    uint64_t count = take_field(decoder, body, UINT64_MAX);
+    if (!decoder->code)
+        swvi_namings_begin(&decoder->namings, frame, from_ns);
+    for (; count && body->at < body->end && !decoder->code; count--) {
+        uint64_t length_ns = take_field(decoder, body, UINT64_MAX);
+        swvi_namings_extend(&decoder->namings, frame, length_ns,
+                            take_reference(decoder, body, FRAMES, false));
+    }
+}
+
 static void read_check(struct decoder *decoder, struct cursor *body)
 {
     decoder->crc = (uint32_t)crc32_z(decoder->crc, decoder->summed,
@@ -211,6 +226,9 @@ static void read_record(struct decoder *decoder, uint64_t tag, struct cursor *bo
         if (!decoder->profile->run.period_ns)
             refuse(decoder, -EBADMSG, "the sampling period is 0");
         break;
+    case TAG_NAMING:
+        read_naming(decoder, body);
+        break;
     case TAG_CHECK:
         read_check(decoder, body);
         break;
@@ -252,6 +270,22 @@ static void read_records(struct decoder *decoder, struct cursor file)
         refuse(decoder, -EBADMSG, "a record runs into its end");
 }
 
+static void read_profile(struct decoder *decoder, struct cursor file)
+{
+    swv_profile *profile = decoder->profile;
+    swvi_namings_init(&decoder->namings, &profile->error);
+    int error = profile->error;
+    if (!error)
+        read_records(decoder, file);
+    if (!error && !decoder->code)
+        error = swvi_profile_finalize(profile);
+    if (!error && !decoder->code)
+        error = swvi_namings_apply(&decoder->namings, profile);
+    if (error)
+        refuse(decoder, error, "it has over 268,435,455 items of one kind");
+    swvi_namings_free(&decoder->namings);
+}
+
 static int check_header(const uint8_t *bytes, size_t size, const char *name,
                         swv_profile_error *error)
 {
@@ -290,8 +324,8 @@ int swvi_recording_parse(const uint8_t *bytes, size_t size, const char *name, sw
 
     struct decoder decoder = {.profile = swvi_profile_create(), .record = bytes, .summed = bytes};
     if (decoder.profile)
-        read_records(&decoder, (struct cursor){.at = bytes + HEADER_SIZE, .end = bytes + size});
-    if (!decoder.profile || (!decoder.code && swvi_profile_finalize(decoder.profile) < 0))
+        read_profile(&decoder, (struct cursor){.at = bytes + HEADER_SIZE, .end = bytes + size});
+    else
         decoder.code = -ENOMEM;
     if (decoder.code) {
         swv_profile_destroy(decoder.profile);

@@ -165,6 +165,23 @@ void swvi_encode_sample(struct encoder *encoder, const struct sample *sample)
     encoder->time_ns = sample->time_ns;
 }
 
+void swvi_encode_naming(struct encoder *encoder, uint32_t frame, uint64_t from_ns,
+                        const struct stretch *stretches, size_t count)
+{
+    uint8_t *body = malloc((3 + 2 * count) * MAX_NUMBER_SIZE);
+    if (!body) {
+        encoder->error = -ENOMEM;
+        return;
+    }
+    uint8_t *end = put_number(put_number(put_number(body, frame), from_ns), count);
+    for (const struct stretch *each = stretches; each < stretches + count; each++) {
+        end = put_number(put_number(end, each->until_ns - from_ns), each->frame);
+        from_ns = each->until_ns;
+    }
+    put_record(encoder, TAG_NAMING, body, (size_t)(end - body));
+    free(body);
+}
+
 static void sum(struct encoder *encoder)
 {
     encoder->crc = (uint32_t)crc32_z(encoder->crc, encoder->bytes + encoder->summed,

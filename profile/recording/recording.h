@@ -2,7 +2,7 @@
 #ifndef SWV_PROFILE_RECORDING_RECORDING_H
 #define SWV_PROFILE_RECORDING_RECORDING_H
 
-#include "profile/model.h"
+#include "profile/recording/namings.h"
 
 #define RECORDING_MAGIC "\x89SWV\r\n\x1a\n"
 #define RECORDING_TRAILER "swv end\n"
@@ -13,7 +13,8 @@ enum {
     MAGIC_SIZE = sizeof RECORDING_MAGIC - 1,
     TRAILER_SIZE = sizeof RECORDING_TRAILER - 1,
     HEADER_SIZE = MAGIC_SIZE + 2,
-    MAX_RECORD_SIZE = 1 << 20
+    MAX_RECORD_SIZE = 1 << 20,
+    MAX_STRETCHES = 1 << 16 /* that a writer puts in a Naming; so many always fit */
 };
 
 enum tag {
@@ -30,6 +31,7 @@ enum tag {
     TAG_SAMPLE,
     TAG_CHECK,
     TAG_END,
+    TAG_NAMING,
     TAG_COUNT
 };
 
@@ -64,6 +66,8 @@ void swvi_encode_header(struct encoder *encoder, const swv_profile *profile);
 void swvi_encode_definitions(struct encoder *encoder, const swv_profile *profile);
 void swvi_encode_run(struct encoder *encoder, const struct run_facts *run);
 void swvi_encode_sample(struct encoder *encoder, const struct sample *sample);
+void swvi_encode_naming(struct encoder *encoder, uint32_t frame, uint64_t from_ns,
+                        const struct stretch *stretches, size_t count);
 
 /*
  * Adds a checksum if any bytes are not yet covered by one. Call this or swvi_encode_end before

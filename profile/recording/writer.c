@@ -111,6 +111,8 @@ static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame 
     if (has_instance(frame))
         function.instance = swvi_instances_group(&writer->instances, frame->definition,
                                                  frame->instance, function.name);
+    else if (frame->flags & SWV_FRAME_NO_SYMBOL && frame->kind == SWV_KIND_JIT)
+        function.instance = frame->instance;
     bool has_span = frame->line > 0 && frame->line_end > frame->line;
     struct frame item = {.pc = frame->pc,
                          .function = intern(writer, FUNCTIONS, &function),
@@ -210,6 +212,25 @@ int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample
     if (writer->encoder.size >= FLUSH_SIZE && !writer->flush_failed)
         swvi_writer_flush(writer, NULL); /* the caller's next flush meets the same error */
     return 0;
+}
+
+void swvi_writer_name_late(struct swvi_writer *writer, const swv_source_frame *frame,
+                           uint64_t from_ns, const struct swvi_named_time *times, size_t count)
+{
+    struct stretch *stretches = is_full(writer) ? NULL : calloc(count + 1, sizeof *stretches);
+    if (!stretches)
+        return;
+    uint32_t number = intern_frame(writer, frame);
+    size_t used = 0;
+    for (size_t i = 0; i < count && used < MAX_STRETCHES; i++) {
+        uint32_t named = intern_frame(writer, &times[i].frame);
+        named = named == number ? 0 : named;
+        used -= used && stretches[used - 1].frame == named;
+        stretches[used++] = (struct stretch){.until_ns = times[i].until_ns, .frame = named};
+    }
+    if (define(writer) == 0)
+        swvi_encode_naming(&writer->encoder, number, from_ns, stretches, used);
+    free(stretches);
 }
 
 void swvi_writer_set_run(struct swvi_writer *writer, const struct swvi_run *run)

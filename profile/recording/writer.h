@@ -66,6 +66,20 @@ int swvi_writer_open(const char *path, const struct swvi_run *run, struct swvi_w
 /* Returns 0, -ENOMEM or -EFBIG; after an error no more is taken, and what came before is kept. */
 int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample);
 
+/* What a frame stood for, from the end of the time before until this one's. */
+struct swvi_named_time {
+    uint64_t until_ns;
+    swv_source_frame frame;
+};
+
+/*
+ * Says what a frame with SWV_FRAME_NO_SYMBOL stood for in the samples from `from_ns` on, in the
+ * place of all that was said of it before. Its `instance` keeps it apart from the frame at the same
+ * address in another process.
+ */
+void swvi_writer_name_late(struct swvi_writer *writer, const swv_source_frame *frame,
+                           uint64_t from_ns, const struct swvi_named_time *times, size_t count);
+
 /*
  * Replaces the facts of the run. Call it before a flush, so that a file that is cut short has
  * recent facts.

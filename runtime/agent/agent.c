@@ -135,12 +135,23 @@ static void begin_sampling(int connection, bool just_forked)
     close(connection);
 }
 
+static void before_fork(void)
+{
+    int saved_errno = errno;
+    if (follows_forks)
+        swvi_lineage_before_fork(&hello.lineage);
+    errno = saved_errno;
+    swvi_loads_before_fork();
+}
+
 static void after_fork_in_child(void)
 {
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (follows_forks)
+    if (follows_forks) {
         own_pid = getpid();
+        swvi_lineage_in_child(&hello.lineage);
+    }
     own_ring = NULL;
     swvi_loads_after_fork();
     int connection = follows_forks ? connect_to_recorder() : -1;
@@ -168,7 +179,7 @@ void swvi_agent_inspect_and_exit(int fd)
 /* After the sampler's own handler, which clears the parent's state. */
 static void register_fork_handler(void)
 {
-    pthread_atfork(swvi_loads_before_fork, NULL, after_fork_in_child);
+    pthread_atfork(before_fork, NULL, after_fork_in_child);
 }
 
 int swvi_agent_start_recording(const char *invitation_text)
@@ -183,6 +194,7 @@ int swvi_agent_start_recording(const char *invitation_text)
     hello.version = PROTOCOL_VERSION;
     swvi_launch_report_to(&invitation);
     clock_gettime(CLOCK_REALTIME, &hello.started);
+    swvi_lineage_begin(&hello.lineage);
     if (!getcwd(hello.directory, sizeof hello.directory))
         hello.directory[0] = 0;
     hello.first.count = hello.first.path_bytes = 0;

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "hosts/calibration.h"
+#include "jitreg/lineage.h"
 #include "runtime/agent/obstacle.h"
 #include "runtime/sampler/ring.h"
 
@@ -86,6 +87,8 @@ struct swvi_hello {
     char name[RING_NAME_BYTES], directory[RING_PATH_BYTES];
     struct swvi_first_vms vms;
     struct swvi_first_modules first;
+    struct swvi_lineage lineage;
+    uint32_t uid; /* the recorder fills this in from what the kernel tells it */
 };
 
 /* Sent in the place of a hello, by a process that starts a program that cannot load the agent. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "jitreg/lineage.h"
 #include "runtime/crash/destination.h"
 #include "runtime/crash/report.h"
 #include "runtime/crash/report_file.h"
@@ -125,6 +126,20 @@ static int keep_path(const char *path, bool prepared, struct swvi_crash_settings
     return path && !(settings->path = strdup(path)) ? -ENOMEM : 0;
 }
 
+/* Only the agent comes before the program has written to its perf map, and only the first time. */
+static const char *describe_lineage(void)
+{
+    static char text[160];
+    if (*text)
+        return text;
+    struct swvi_lineage lineage;
+    swvi_lineage_begin(&lineage);
+    const struct swvi_generation *own = lineage.generations;
+    snprintf(text, sizeof text, LINEAGE_VARIABLE "=" LINEAGE_FORMAT, own->pid, own->began_ns,
+             own->before.inode, own->before.size, own->before.changed_ns, own->before.digest);
+    return text;
+}
+
 static int read_options(const swv_crash_options *given, bool from_agent,
                         struct swvi_crash_settings *settings)
 {
@@ -145,6 +160,7 @@ static int read_options(const swv_crash_options *given, bool from_agent,
         .timeout_ms = options.timeout_ms ? options.timeout_ms : least->timeout_ms,
         .fd = options.fd ? options.fd : STDERR_FILENO,
         .file = file,
+        .lineage = from_agent ? describe_lineage() : least->lineage,
         .signals = FATAL_SIGNALS | least->signals |
                    (options.dump_signal ? SIGNAL_BIT(options.dump_signal) : 0),
         .command = options.command ? runnable(options.command) : find_command(),

@@ -32,11 +32,11 @@ CHILD run_command(void *argument)
     const struct swvi_job *job = argument;
     const struct swvi_crash_settings *settings = job->report->settings;
     const char *arguments[] = {"stackweave", "catch", job->name, NULL};
-    const char *environment[] = {settings->library_path, NULL};
+    const char *environment[] = {settings->lineage, settings->library_path, NULL};
     SYSTEM(dup3, COMMANDS_OUTPUT, STDOUT_FILENO, 0);
     SYSTEM(dup3, COMMANDS_OUTPUT, STDERR_FILENO, 0);
     SYSTEM(close, COMMANDS_OUTPUT);
-    SYSTEM(execve, settings->command, arguments, environment);
+    SYSTEM(execve, settings->command, arguments, environment + !settings->lineage);
     return 127;
 }
 

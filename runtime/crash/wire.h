@@ -5,6 +5,7 @@
 #ifndef SWV_RUNTIME_CRASH_WIRE_H
 #define SWV_RUNTIME_CRASH_WIRE_H
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
 #include "runtime/signals/signals.h"
@@ -27,6 +28,13 @@
 #define JOB_SERVE "--serve"
 #define JOB_MAILBOX_FD 4
 #define JOB_REPORT_FILE_FD 5
+
+/*
+ * Under `catch`, a job has this in its environment: the pid, began_ns and `before` of the struct
+ * swvi_generation with which the image began.
+ */
+#define LINEAGE_VARIABLE "STACKWEAVE_LINEAGE"
+#define LINEAGE_FORMAT "%" PRIu32 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
 
 #define WIRE_MAGIC UINT64_C(0x3168737263767773)
 

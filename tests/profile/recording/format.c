@@ -11,6 +11,24 @@
 
 #define FROZEN(version) SOURCE_DIR "/tests/profile/recording/data/version-" version ".swv"
 
+/* The second Naming replaces the first. It begins after one sample, and ends before another. */
+static void add_late_names(struct swvi_writer *writer)
+{
+    static const swv_source_frame frames[] = {{.name = "leaf"},
+                                              {.name = "@",
+                                               .pc = 0x70,
+                                               .flags = SWV_FRAME_NO_SYMBOL,
+                                               .kind = SWV_KIND_JIT,
+                                               .instance = 3}};
+    for (uint64_t time_ns = 9200; time_ns <= 9600; time_ns += 100)
+        swvi_writer_add(writer, &SAMPLE(200, 200, .time_ns = time_ns, .end = SWV_END_ROOT,
+                                        .frames = frames, .frame_count = 2));
+    swvi_writer_name_late(writer, &frames[1], 9000, &(struct swvi_named_time){9900, frames[0]}, 1);
+    const struct swvi_named_time times[] = {
+        {9400, {.name = "p"}}, {9450, frames[1]}, {9600, {.name = "q"}}};
+    swvi_writer_name_late(writer, &frames[1], 9300, times, ARRAY_LENGTH(times));
+}
+
 static void add_what_1_1_added(struct swvi_writer *writer)
 {
     static const swv_source_frame frame = {.name = "g",
@@ -24,6 +42,7 @@ static void add_what_1_1_added(struct swvi_writer *writer)
                                            .line_end = 25};
     swvi_writer_add(writer, &SAMPLE(200, 200, .time_ns = 9100, .stack_flags = SWV_STACK_VM_UNREAD,
                                     .end = SWV_END_ROOT, .frames = &frame, .frame_count = 1));
+    add_late_names(writer);
 }
 
 /* Every field has a value that no other has, so two cannot change places unnoticed. */
@@ -144,11 +163,22 @@ static const char everything[] =
     "9008 200/200 | weight 1 activity 3 end 8 flags 0\n"
     "9009 200/200 | weight 1 activity 4 end 9 flags 0\n";
 
+#define PLAIN "||:0 flags 0, line 0 flags 0 kind 0 trust 0 tier 0 pc 0\n"
+#define LEAF_AT(time) time " 200/200 | weight 1 activity 0 end 1 flags 0\n  leaf" PLAIN
+#define UNNAMED \
+    "  @||:0 flags 40000, line 0 flags 0 kind 2 trust 0 tier 0 pc 70 " \
+    "definition 0 instance 3 to line 0\n"
+
 /* The writer numbers instances anew, and the reader does not take this activity for native. */
 static const char added_in_1_1[] =
     "9100 200/200 | weight 1 activity 5 end 1 flags 10\n"
     "  g||c.lua:20 flags 400, line 21 flags 0 kind 1 trust 0 tier 0 pc 0 "
-    "definition fedcba9876543210 instance 1 to line 25\n";
+    "definition fedcba9876543210 instance 1 to line 25\n"
+    LEAF_AT("9200") UNNAMED
+    LEAF_AT("9300") "  p" PLAIN
+    LEAF_AT("9400") UNNAMED
+    LEAF_AT("9500") "  q" PLAIN
+    LEAF_AT("9600") UNNAMED;
 /* clang-format on */
 
 static void print_frame(FILE *out, const swv_profile *profile, const struct frame *frame)
@@ -248,7 +278,7 @@ static uint64_t leb128(const uint8_t **at)
 static char *list_records(const uint8_t *file, size_t file_size)
 {
     /* By tag, a bit for each field that is a string. */
-    static const unsigned string_fields[14] = {
+    static const unsigned string_fields[15] = {
         [2] = 0x3, [3] = 0x23, [7] = 0xc, [8] = 0x3, [9] = 0x1, [10] = 0x6};
     char strings[64][16] = {""}, *text;
     size_t string_count = 1, size;
@@ -258,7 +288,7 @@ static char *list_records(const uint8_t *file, size_t file_size)
         uint64_t crc = crc32_z(0, file, (size_t)(at - file));
         uint64_t tag = leb128(&at), length = leb128(&at);
         end = at + length;
-        assert_in_range(tag, 1, 13);
+        assert_in_range(tag, 1, 14);
         fprintf(out, "\n%" PRIu64 ":", tag);
         if (tag == 1)
             snprintf(strings[string_count++], sizeof *strings, "%.*s", (int)length, at);
@@ -266,7 +296,7 @@ static char *list_records(const uint8_t *file, size_t file_size)
             assert_int_equal(leb128(&at), crc);
         else if (tag == 13)
             fwrite(at, 1, length, out);
-        for (unsigned field = 0; tag > 1 && tag < 12 && at < end; field++) {
+        for (unsigned field = 0; tag > 1 && tag != 12 && tag != 13 && at < end; field++) {
             if (string_fields[tag] >> field & 1)
                 fprintf(out, " $%s", strings[leb128(&at)]);
             else
@@ -311,6 +341,7 @@ static void so_are_the_additions_of_1_1(void **state)
     assert_int_equal(file[9], 1);
     assert_contains(text, "\n3: $g $c.lua 20 0 1024 $ 18364758544493064720 1\n");
     assert_contains(text, " 21 0 1 0 0 0 25\n5: 1 16\n");
+    assert_contains(text, "\n14: 9 9300 3 100 11 50 0 150 12\n");
     free(text);
     free(file);
 }

@@ -1,0 +1,1 @@
+swv_sources(full files.c identity.c jitdump.c names.c perf_map.c tiers.c)

@@ -2,7 +2,7 @@
  * Reporting the JavaScript functions that one physical frame is running. Signal-safe.
  *
  * These return 0, an error of swv_walk_emit, or -ENOENT if the heap does not hold what the frame
- * says. Then nothing has been reported, and the caller marks the stack. A `function` is the tagged
+ * says. The caller then marks the stack. A `function` is the tagged
  * JSFunction, from the frame's slot or from the register that holds it before there is a frame.
  */
 #ifndef SWV_HOSTS_V8_FRAMES_H
@@ -21,7 +21,9 @@ int swvi_v8_emit_interpreted(const struct v8_heap *heap, int index, uintptr_t fu
 
 /*
  * Names frame `index`, whose code has a tier, and inserts the calls that are inlined at `pc`. That
- * is a return address unless `is_exact`. Only Sparkplug's code needs `function`.
+ * is a return address unless `is_exact`. For a frame that has called the deoptimiser, give the
+ * address of that call as exact. `function` may be 0 for optimised code, which mostly knows its
+ * own.
  */
 int swvi_v8_emit_compiled(const struct v8_heap *heap, int index, const struct v8_code *code,
                           uintptr_t pc, bool is_exact, uintptr_t function);

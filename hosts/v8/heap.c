@@ -3,7 +3,7 @@
 #include "base/util.h"
 
 /* Classes and the built-in constructors are functions too, with the types that follow. */
-#define FUNCTION_TYPES 20
+#define FUNCTION_TYPES 17
 
 static const struct v8_object nothing = {0, V8_NO_TYPE - 1};
 
@@ -28,8 +28,7 @@ uintptr_t swvi_v8_shared_of(const struct v8_heap *heap, uintptr_t function)
 {
     const struct v8_build *build = heap->build;
     struct v8_object object = swvi_v8_object(heap, function);
-    /* Since V8 14.6 there is one more type, just before: functions that have no prototype. */
-    if ((unsigned)(object.type + 1 - build->types.function) > FUNCTION_TYPES)
+    if ((unsigned)(object.type - build->types.function) >= FUNCTION_TYPES)
         return 0;
     return v8_field(heap, object.address, build->at.function_shared, build->types.shared);
 }

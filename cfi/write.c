@@ -227,15 +227,68 @@ static void read_handlers(const struct swvi_section *section, struct heading *he
     heading->lsda_encoding = lsda_encoding;
 }
 
+/* Moves past an instruction's operands: numbers of these sizes, LEB128 ones, and blocks. */
+static void skip_operands(struct bytes *code, uint8_t opcode)
+{
+    static const char *const operands[CFA_OPERAND_MASK + 1] = {[CFA_ADVANCE_LOC1] = "1",
+                                                               [CFA_ADVANCE_LOC2] = "2",
+                                                               [CFA_ADVANCE_LOC4] = "4",
+                                                               [CFA_OFFSET_EXTENDED] = "LL",
+                                                               [CFA_RESTORE_EXTENDED] = "L",
+                                                               [CFA_UNDEFINED] = "L",
+                                                               [CFA_SAME_VALUE] = "L",
+                                                               [CFA_REGISTER] = "LL",
+                                                               [CFA_DEF_CFA] = "LL",
+                                                               [CFA_DEF_CFA_REGISTER] = "L",
+                                                               [CFA_DEF_CFA_OFFSET] = "L",
+                                                               [CFA_DEF_CFA_EXPRESSION] = "B",
+                                                               [CFA_EXPRESSION] = "LB",
+                                                               [CFA_OFFSET_EXTENDED_SF] = "LL",
+                                                               [CFA_DEF_CFA_SF] = "LL",
+                                                               [CFA_DEF_CFA_OFFSET_SF] = "L",
+                                                               [CFA_VAL_OFFSET] = "LL",
+                                                               [CFA_VAL_OFFSET_SF] = "LL",
+                                                               [CFA_VAL_EXPRESSION] = "LB",
+                                                               [CFA_GNU_ARGS_SIZE] = "L",
+                                                               [CFA_GNU_NEGATIVE_OFFSET_EXTENDED] =
+                                                                   "LL"};
+    const char *kind = opcode <= CFA_OPERAND_MASK                   ? operands[opcode]
+                       : (opcode & ~CFA_OPERAND_MASK) == CFA_OFFSET ? "L"
+                                                                    : NULL;
+    for (; kind && *kind; kind++) {
+        uint64_t number = *kind == 'L' || *kind == 'B' ? bytes_uleb(code) : (uint64_t)(*kind - '0');
+        if (*kind != 'L')
+            bytes_skip(code, number);
+    }
+}
+
+/* Copies instructions. One of them holds an address, which is written anew as an absolute one. */
+static void put_program(struct swvi_byte_sink *out, const struct swvi_section *section,
+                        uint8_t encoding, size_t start, size_t end)
+{
+    struct bytes code = {.data = section->data, .at = start, .end = end};
+    while (bytes_left(&code)) {
+        uint8_t opcode = bytes_u8(&code);
+        if (opcode != CFA_SET_LOC) {
+            skip_operands(&code, opcode);
+            continue;
+        }
+        swvi_put(out, section->data + start, code.at - start);
+        put_number(out, bytes_pointer(&code, encoding, section->address), 8);
+        start = code.at;
+    }
+    swvi_put(out, section->data + start, end - start);
+}
+
 size_t swvi_eh_write_copy(struct swvi_byte_sink *out, const struct swvi_section *section,
                           const struct swvi_fde *fde)
 {
     struct heading heading = {.fde = *fde};
     read_handlers(section, &heading);
     size_t cie = open_cie(out, &heading);
-    swvi_put(out, section->data + fde->cie_program, fde->cie_program_end - fde->cie_program);
+    put_program(out, section, fde->pointer_encoding, fde->cie_program, fde->cie_program_end);
     size_t record = open_fde(out, cie, &heading);
-    swvi_put(out, section->data + fde->program, fde->program_end - fde->program);
+    put_program(out, section, fde->pointer_encoding, fde->program, fde->program_end);
     close_record(out, record);
     return record;
 }

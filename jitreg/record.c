@@ -8,6 +8,7 @@
 
 #include "base/utf8.h"
 #include "base/util.h"
+#include "cfi/write.h"
 #include "jitreg/cut_text.h"
 
 /* Offsets into code, and the lengths that we publish to other tools, are signed 32-bit numbers. */
@@ -173,15 +174,8 @@ static void lay_out(struct block *block, const swv_code_desc *desc, size_t fde_c
     code->inlined = inlined;
 }
 
-int swvi_record_make(const swv_code_desc *desc, swv_code **out)
+static int make_block(const swv_code_desc *desc, size_t fde_count, swv_code **out)
 {
-    int error = check(desc);
-    if (error)
-        return error;
-    int fde_count = desc->eh_frame ? read_fdes(desc, NULL) : 0;
-    if (fde_count < 0)
-        return fde_count;
-
     swv_code header = {
         .range = {.start = (uintptr_t)desc->start, .end = (uintptr_t)desc->start + desc->length},
         .layout = desc->layout,
@@ -192,13 +186,74 @@ int swvi_record_make(const swv_code_desc *desc, swv_code **out)
         .first_line = desc->first_line,
         .tier = (uint8_t)desc->tier};
     struct block block = {NULL, sizeof header};
-    lay_out(&block, desc, (size_t)fde_count, &header);
+    lay_out(&block, desc, fde_count, &header);
     swv_code *code = malloc(block.used);
     if (!code)
         return -ENOMEM;
     block = (struct block){(char *)code, sizeof header};
-    lay_out(&block, desc, (size_t)fde_count, &header);
+    lay_out(&block, desc, fde_count, &header);
     *code = header;
     *out = code;
     return 0;
+}
+
+/* Whether the FDEs, each with a copy of its CIE, would take less than half of the section. */
+static bool are_small_part(const swv_code_desc *desc, const struct swvi_fde *fdes, size_t count)
+{
+    enum {
+        HEADING_BYTES = 64
+    };
+    size_t size = 0;
+    for (const struct swvi_fde *fde = fdes; fde < fdes + count; fde++)
+        size += HEADING_BYTES + fde->cie_program_end - fde->cie_program + fde->program_end -
+                fde->program;
+    return size < desc->eh_frame_size / 2;
+}
+
+static void write_fdes(struct swvi_byte_sink *out, const swv_code_desc *desc,
+                       const struct swvi_fde *fdes, size_t count)
+{
+    struct swvi_section section = section_of(desc);
+    for (size_t i = 0; i < count; i++)
+        swvi_eh_write_copy(out, &section, &fdes[i]);
+}
+
+/*
+ * A compiler writes one section for many functions, and each may be registered with all of it. Such
+ * a function keeps only its own records, or memory would grow with the square of their number.
+ */
+static int make_with_fdes(const swv_code_desc *desc, struct swvi_fde *fdes, size_t count,
+                          swv_code **out)
+{
+    read_fdes(desc, fdes);
+    if (!are_small_part(desc, fdes, count))
+        return make_block(desc, count, out);
+    struct swvi_byte_sink own = {0};
+    write_fdes(&own, desc, fdes, count);
+    own = (struct swvi_byte_sink){.data = malloc(own.size)};
+    if (!own.data)
+        return -ENOMEM;
+    write_fdes(&own, desc, fdes, count);
+    swv_code_desc smaller = *desc;
+    smaller.eh_frame = own.data;
+    smaller.eh_frame_size = own.size;
+    smaller.eh_frame_address = NULL;
+    int error = read_fdes(&smaller, NULL) == (int)count ? make_block(&smaller, count, out)
+                                                        : make_block(desc, count, out);
+    free(own.data);
+    return error;
+}
+
+int swvi_record_make(const swv_code_desc *desc, swv_code **out)
+{
+    int error = check(desc);
+    if (error)
+        return error;
+    int fde_count = desc->eh_frame ? read_fdes(desc, NULL) : 0;
+    if (fde_count <= 0)
+        return fde_count ? fde_count : make_block(desc, 0, out);
+    struct swvi_fde *fdes = calloc((size_t)fde_count, sizeof *fdes);
+    error = fdes ? make_with_fdes(desc, fdes, (size_t)fde_count, out) : -ENOMEM;
+    free(fdes);
+    return error;
 }

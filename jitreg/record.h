@@ -5,7 +5,7 @@
 #include "cfi/eh_frame.h"
 #include "jitreg/tree.h"
 
-/* A copy of a host's .eh_frame. */
+/* A copy of a host's .eh_frame, or of the part that describes this code. */
 struct swvi_code_eh {
     struct swvi_section section;
     size_t count;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "jitreg/import/frames.h"
 #include "jitreg/record.h"
 
 /*
@@ -13,7 +14,8 @@
 #define PROBE_STEP 4096
 #define PROBE_LIMIT (1U << 30)
 
-struct swvi_tree swvi_code_tree, swvi_fiber_tree;
+struct swvi_tree swvi_code_tree, swvi_fiber_tree, swvi_imported_tree;
+_Atomic uint64_t swvi_imports_dropped;
 
 const swv_code *swvi_code_find(uintptr_t address)
 {

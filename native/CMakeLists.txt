@@ -1,4 +1,4 @@
-swv_sources(signal apply.c cache.c cursor.c guess.c module.c names.c step.c trail.c
+swv_sources(signal apply.c cache.c cursor.c guess.c imported.c module.c names.c step.c trail.c
             unwind.c ${SWV_ARCH}/isa.c)
 swv_sources(signal cold.c)
 swv_sources(core attach.c startup.c unwinders.c)

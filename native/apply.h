@@ -4,6 +4,9 @@
 
 #include "native/cursor.h"
 
+/* The result when a source has no rule for the frame, so that the next one is tried. */
+#define DECLINED (-100)
+
 int swvi_apply_packed(struct swvi_cursor *cursor, const struct swvi_packed_rule *packed,
                       struct swvi_step *step);
 int swvi_apply_rule(struct swvi_cursor *cursor, const struct swvi_rule *rule, uint8_t trust,

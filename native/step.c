@@ -1,16 +1,14 @@
 /*
  * One step of a walk: finds the frame's rule, and follows it. The sources of rules are tried in
  * this order: the cache, registered code, VMs that override the code, the module's unwind data,
- * other VMs, and last a guess.
+ * other VMs, what other JITs have told other tools, and last a guess.
  */
 #include <errno.h>
 #include <string.h>
 
 #include "base/thread.h"
 #include "native/apply.h"
-
-/* The result when a source has no rule for the frame, so that the next one is tried. */
-#define DECLINED (-100)
+#include "native/imported.h"
 
 _Atomic uint64_t swvi_cache_misses;
 
@@ -276,6 +274,8 @@ static NOINLINE int step_uncached(struct swvi_cursor *cursor, struct swvi_step *
         result = step_module(cursor, code, !claimed, &rule, step);
     if (result == DECLINED)
         result = ask_vms(cursor, true, &claimed, &rule, step);
+    if (result == DECLINED)
+        result = swvi_step_imported(cursor, &rule, step);
     return result == DECLINED ? step_undescribed(cursor, step) : result;
 }
 

@@ -1,5 +1,6 @@
 swv_sources(full ${SWV_ARCH}/branch.c character_classes.c cxx_names.c debug_files.c debug_info.c
-            demangle.c die_tree.c digest.c exits.c file.c generated.c image.c large_stack.c lifetime.c linkage.c
+            demangle.c die_tree.c digest.c exits.c file.c generated.c image.c jit_images.c
+            jit_object.c large_stack.c lifetime.c linkage.c
             locate.c maps.c merged.c namesakes.c origin.c pcs.c pool.c print.c process.c resolve.c
             resolver.c scope_names.c script_file.c script_names.c sections.c self.c spans.c
             symtab.c tail_calls.c)

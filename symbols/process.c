@@ -46,6 +46,7 @@ void swvi_process_free(struct swvi_process *process)
     forget_chains(process);
     swvi_table_free(&process->modules_by_id);
     swvi_scripts_free(process);
+    swvi_jit_images_free(&process->jit_images);
     swvi_generated_free(&process->generated);
     swvi_pool_free(&process->pool);
     free(process);

@@ -4,6 +4,7 @@
 
 #include "symbols/file.h"
 #include "symbols/generated.h"
+#include "symbols/jit_images.h"
 #include "symbols/origin.h"
 
 struct module {
@@ -33,6 +34,7 @@ struct swvi_process {
     bool maps_read; /* /proc/PID/maps has been read since the last module was added */
 
     struct swvi_generated generated; /* names for the code that lies in no module */
+    struct swvi_jit_images jit_images;
 
     struct pool pool; /* for what is freed with the process */
 

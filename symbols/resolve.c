@@ -166,7 +166,7 @@ static bool is_generated(struct job *job, const swv_frame *frame)
         return false;
     if (frame->kind != SWV_KIND_NATIVE)
         return frame->kind == SWV_KIND_JIT;
-    if (job->time_ns != FOREVER)
+    if (job->time_ns != FOREVER || frame->definition)
         return true;
     if (!job->has_read_maps)
         find_generated_memory(job);
@@ -192,7 +192,9 @@ static void resolve_generated(struct job *job, const swv_frame *frame)
     const struct swvi_named_code *piece =
         swvi_generated_find(&job->process->generated, address, job->time_ns, NULL);
     const struct location *location =
-        piece && piece->locate ? piece->locate(piece->data, address - piece->start) : NULL;
+        swvi_jit_images_locate(job->process, frame->definition, address);
+    if (!location && piece && piece->locate)
+        location = piece->locate(piece->data, address - piece->start);
     size_t inlined = location ? location->level_count - 1 : 0, first = job->out->count;
     struct level outermost = location ? location->levels[inlined] : (struct level){0};
     if (!outermost.name && piece)

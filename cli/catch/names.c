@@ -7,6 +7,7 @@
 #include "cli/catch/jit_names.h"
 #include "cli/cli.h"
 #include "runtime/crash/wire.h"
+#include "symbols/jit_images.h"
 
 #define MAX_RUN 512
 
@@ -81,6 +82,13 @@ static bool print_records(FILE *out, struct swvi_process *process, const char *b
             return false;
         memcpy(&record, bytes + at, sizeof record);
         at += sizeof record;
+        /* A server has rights that its program has given up, so it reads no ELF that that sends. */
+        if (record.type == WIRE_IMAGE) {
+            taken = filter ? 0 : swvi_jit_images_add(process, bytes + at, size - at, &(bool){0});
+            if (!taken)
+                return false;
+            continue;
+        }
         swv_frame *frame = &run.frames[run.count];
         taken = swvi_wire_frame_read(bytes + at, size - at, frame, &run.modules[run.count]);
         if (!taken)

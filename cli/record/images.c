@@ -14,6 +14,7 @@
 #include "base/util.h"
 #include "runtime/agent/filter.h"
 #include "runtime/sampler/reader.h"
+#include "symbols/jit_images.h"
 
 /* The longest that a ring's samples are left for a later round: two hurried rounds. */
 #define MOST_PUT_OFF_NS (50 * NS_PER_MS)
@@ -77,9 +78,8 @@ static size_t unpack_first_modules(struct swvi_image *image)
 }
 
 /* Most processes of a script end before their first sample, and need no symbols. */
-static int on_sample(const swv_sample *sample, void *user)
+static struct swvi_process *process_of(struct swvi_image *image)
 {
-    struct swvi_image *image = user;
     if (!image->feed.process) {
         struct swvi_process_desc desc = {.pid = image->replaced ? 0 : image->pid,
                                          .directory = image->hello.directory,
@@ -89,9 +89,25 @@ static int on_sample(const swv_sample *sample, void *user)
                                          .named = &image->ring->named};
         image->feed.process = swvi_process_open(image->all->resolver, &desc);
     }
+    return image->feed.process;
+}
+
+static void on_jit_image(const void *bytes, size_t size, void *user)
+{
+    struct swvi_image *image = user;
+    bool resend = false;
+    if (process_of(image))
+        swvi_jit_images_add(image->feed.process, bytes, size, &resend);
+    for (size_t i = 0; resend && i < RING_IMAGES; i++)
+        image->ring->images_sent[i] = 0;
+}
+
+static int on_sample(const swv_sample *sample, void *user)
+{
+    struct swvi_image *image = user;
     image->feed.more_stack_flags =
         swvi_image_vms_were_unread(image->vms, sample) ? SWV_STACK_VM_UNREAD : 0;
-    return image->feed.process ? swvi_feed_sample(sample, &image->feed) : -ENOMEM;
+    return process_of(image) ? swvi_feed_sample(sample, &image->feed) : -ENOMEM;
 }
 
 static void note_replaced(struct swvi_image *image, const struct swvi_hello *successor)
@@ -120,6 +136,7 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
         swvi_reader_free(reader);
         return false;
     }
+    swvi_reader_on_images(reader, on_jit_image);
     *image = (struct swvi_image){.all = images,
                                  .pid = pid,
                                  .ring = ring,

@@ -13,6 +13,9 @@
 LINKED_IN void __register_frame_info(const void *eh_frame, void *storage);
 LINKED_IN void *__deregister_frame_info(const void *eh_frame);
 
+/* It comes with those two. The agent defines them as well, but only to pass the calls on. */
+LINKED_IN const void *_Unwind_Find_FDE(void *pc, void *bases);
+
 struct swvi_libgcc {
     size_t size;
     void (*_Atomic add)(const void *eh_frame, void *storage);
@@ -31,7 +34,8 @@ __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void offer_linked_list(
     static struct swvi_libgcc ours = {sizeof ours, __register_frame_info, __deregister_frame_info};
     struct dl_find_object us, them;
     if (ours.add && ours.remove && _dl_find_object((void *)offer_linked_list, &us) == 0 &&
-        _dl_find_object((void *)ours.add, &them) == 0 && us.dlfo_link_map == them.dlfo_link_map)
+        _dl_find_object((void *)_Unwind_Find_FDE, &them) == 0 &&
+        us.dlfo_link_map == them.dlfo_link_map)
         swvi_copies_claim(SWVI_SERVICE_LIBGCC, &ours);
 }
 

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "runtime/agent/jits.h"
 #include "runtime/agent/launch.h"
 #include "runtime/agent/loads.h"
 #include "runtime/agent/modules.h"
@@ -125,7 +126,8 @@ static void begin_sampling(int connection, bool just_forked)
                                 .sampling = invitation.sampling,
                                 .has_recorder = true,
                                 .just_forked = just_forked,
-                                .before_capture = swvi_loads_take_mail};
+                                .before_capture = swvi_loads_take_mail,
+                                .after_capture = swvi_agent_send_jit_images};
     if (ring_fd >= 0 && !swvi_sampler_offer_to_1_0())
         own_ring->troubles |= SWV_TROUBLE_OLD_LABELS;
     hello.sampler_error = ring_fd < 0 ? ring_fd : swvi_sampler_service()->begin(&run);

@@ -5,7 +5,10 @@
  * the moment that we are loaded.
  */
 #include "base/copies.h"
+#include "runtime/agent/jits.h"
 #include "weave/owner.h"
 
-struct swvi_directory swvi_own_directory = {.tables[SWVI_SERVICE_STACKS] = &swvi_owner};
+struct swvi_directory swvi_own_directory = {
+    .tables = {
+        [SWVI_SERVICE_STACKS] = &swvi_owner, [SWVI_SERVICE_JIT_IMAGES] = &swvi_agent_jit_images}};
 _Atomic(struct swvi_directory *) swvi_directory = &swvi_own_directory;

@@ -13,6 +13,7 @@
 
 #include "base/util.h"
 #include "runtime/agent/agent.h"
+#include "runtime/agent/jits.h"
 #include "runtime/agent/loads.h"
 #include "runtime/signals/hooks.h"
 
@@ -60,5 +61,6 @@ void __gmon_start__(void)
     if (hook_count)
         swvi_hooks_rebind_one(caller, hooks, hook_count);
     swvi_loads_note(caller);
+    swvi_agent_note_jit(caller);
     errno = saved_errno;
 }

@@ -6,6 +6,7 @@
 
 #include "runtime/agent/agent.h"
 #include "runtime/agent/environment.h"
+#include "runtime/agent/jits.h"
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/vms.h"
 #include "runtime/crash/service.h"
@@ -17,8 +18,10 @@ int stackweave_agent_start(const char *invitation, const char *catch_options)
     if ((invitation && recording) || (catch_options && catching))
         return -EBUSY;
     /* First, since attaching a VM already captures, and the process may be in a sandbox. */
-    if (invitation || catch_options)
+    if (invitation || catch_options) {
         swv_fault_recovery_install();
+        swvi_agent_listen_to_jits();
+    }
     int record_error = invitation ? swvi_agent_start_recording(invitation) : 0;
     int catch_error = catch_options ? swvi_agent_start_catching(catch_options) : 0;
     recording |= invitation && !record_error;

@@ -51,12 +51,28 @@ static bool make_pipes(void)
            SYSTEM(fcntl, TO_COMMAND, F_SETFL, O_NONBLOCK) == 0;
 }
 
+/* The run of the command's input that begins at an offset. It is empty at the end. */
+static struct swvi_piece input_from(const struct swvi_report *report, size_t offset)
+{
+    const size_t header = sizeof(struct swvi_wire_header);
+    if (offset < header)
+        return (struct swvi_piece){report->wire + offset, header - offset};
+    for (const struct swvi_wired_image *image = report->images; image; image = image->next) {
+        if (offset - header < image->size)
+            return (struct swvi_piece){image->records + offset - header,
+                                       image->size - (offset - header)};
+        offset -= image->size;
+    }
+    return (struct swvi_piece){report->wire + offset, report->wire_size - offset};
+}
+
 /* Sends what the pipe takes. Returns false once all is sent, or the command has stopped reading. */
 static bool send_more(const struct swvi_report *report, size_t *sent)
 {
-    long size = SYSTEM(write, TO_COMMAND, report->wire + *sent, report->wire_size - *sent);
+    struct swvi_piece rest = input_from(report, *sent);
+    long size = SYSTEM(write, TO_COMMAND, rest.bytes, rest.size);
     *sent += size > 0 ? (size_t)size : 0;
-    return size == -EAGAIN || (size > 0 && *sent < report->wire_size);
+    return size == -EAGAIN || (size > 0 && input_from(report, *sent).size);
 }
 
 /* Goes on until the command has closed its output. Returns NULL then, or else the failure. */

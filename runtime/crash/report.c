@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/copies.h"
 #include "base/sparse.h"
 
 /* Four times the most frames that a default stack of 8 MiB can hold. */
@@ -16,8 +17,27 @@ struct swvi_report *swvi_report_create(size_t wire_room)
     return report;
 }
 
+static void collect_images(struct swvi_report *report, const swv_stack *stack)
+{
+    const struct swvi_directory *directory = swvi_directory;
+    const struct swvi_jit_image_service *service =
+        directory ? directory->tables[SWVI_SERVICE_JIT_IMAGES] : NULL;
+    if (service && stack && swvi_report_may_use_command(report))
+        service->collect(stack, &report->images);
+}
+
+static void release_images(struct swvi_report *report)
+{
+    while (report->images) {
+        struct swvi_wired_image *image = report->images;
+        report->images = image->next;
+        SYSTEM(munmap, image, sizeof *image + image->size);
+    }
+}
+
 void swvi_report_destroy(struct swvi_report *report)
 {
+    release_images(report);
     SYSTEM(munmap, report, report->size);
 }
 
@@ -32,6 +52,7 @@ void swvi_report_begin(struct swvi_report *report, int fd)
     report->settings = swvi_crash.settings;
     report->output = (struct swvi_output){.fd = fd, .patience_ms = report->settings->timeout_ms};
     report->line = (struct swvi_line){.text = report->line_text, .size = sizeof report->line_text};
+    release_images(report);
     report->wire_size = 0;
     report->wire_full = report->quiet = false;
     struct swvi_wire_header header = {WIRE_MAGIC, (uint64_t)SYSTEM(getpid)};
@@ -104,11 +125,13 @@ void swvi_report_capture(struct swvi_report *report, const void *context, uint32
         report->captured = NULL;
         swv_capture(context, &options, buffer, report->deep_size, &report->captured);
     }
+    collect_images(report, report->captured);
     if (!is_cut(report->captured))
         return;
     options.flags = SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_OUTERMOST;
     swv_capture(context, &options, report->outer_buffer, sizeof report->outer_buffer,
                 &report->outer_end);
+    collect_images(report, report->outer_end);
 }
 
 static void print_frame(struct swvi_report *report, const swv_frame *frame, uint32_t index)

@@ -6,6 +6,7 @@
 #include <stdalign.h>
 
 #include "runtime/crash/crash.h"
+#include "runtime/crash/jit_images.h"
 #include "runtime/crash/outline.h"
 #include "runtime/crash/output.h"
 #include "runtime/crash/wire.h"
@@ -35,6 +36,7 @@ struct swvi_report {
     char buffer[SWV_CAPTURE_BYTES(FIRST_CAPTURE_FRAMES)];
     char outer_buffer[SWV_CAPTURE_BYTES(OUTLINE_TAIL / 2)];
 
+    struct swvi_wired_image *images; /* they are sent between the wire's header and its records */
     size_t wire_size;
     bool wire_full;
     char wire[];

@@ -45,7 +45,12 @@ struct swvi_wire_header {
 
 enum swvi_wire_type {
     WIRE_LINE = 1, /* the frame's name is a line of text to pass on */
-    WIRE_FRAME
+    WIRE_FRAME,
+    /*
+     * No frame follows, but a piece of a JIT's image: see jitreg/import/gdb_id.h. Only the agent
+     * makes these, and its command is of its own version. They come first.
+     */
+    WIRE_IMAGE
 };
 
 /* A frame follows, as weave/wire_frame.h writes it. */

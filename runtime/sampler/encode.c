@@ -61,7 +61,7 @@ static uint64_t hash_frame(const swv_frame *frame, uintptr_t pc)
                      (uint32_t)frame->trust << 8 | frame->tier;
     uint64_t hash = swvi_hash(swvi_hash(frame->module ? frame->module->id : 0, pc), marks) +
                     swvi_hash(1, frame->function_start);
-    if (!frame->name && !frame->source && !frame->vm)
+    if (!frame->name && !frame->source && !frame->vm && !frame->definition)
         return hash;
     uint64_t lines =
         swvi_hash(2, (uint64_t)(uint32_t)frame->line << 32 | (uint32_t)frame->first_line);
@@ -175,6 +175,8 @@ bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self
     if (!set_labels(run, sample, tasks))
         return false;
 
+    if (run->desc.after_capture)
+        run->desc.after_capture(run->desc.ring, stack);
     size_t count = list_frames(run, stack, 2 * (size_t)run->desc.sampling.max_depth, sample);
     if (!send_new_frames(run, stack, sample->frames, count))
         return false;

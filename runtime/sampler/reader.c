@@ -23,6 +23,7 @@ struct swvi_reader {
     struct swvi_ring *ring;
     uint32_t pid, troubles;
     swvi_module_fn *on_module;
+    swvi_image_piece_fn *on_piece;
     uint64_t samples, weight;
     struct swvi_definitions modules, current, previous; /* the last two hold frames and labels */
     uint16_t epoch;
@@ -45,6 +46,11 @@ struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
     reader->pid = pid;
     reader->on_module = on_module;
     return reader;
+}
+
+void swvi_reader_on_images(struct swvi_reader *reader, swvi_image_piece_fn *on_piece)
+{
+    reader->on_piece = on_piece;
 }
 
 void swvi_reader_free(struct swvi_reader *reader)
@@ -225,7 +231,7 @@ static int find_records(struct swvi_reader *reader, size_t chunk, uint32_t end, 
         memcpy(&found.head, found.bytes, sizeof found.head);
         uint32_t size = found.head.size;
         if (size < sizeof found.head || size % 8 || size > end - at ||
-            found.head.type < RECORD_MODULE || found.head.type > RECORD_SAMPLE) {
+            found.head.type < RECORD_IMAGE || found.head.type > RECORD_SAMPLE) {
             reader->troubles |= SWV_TROUBLE_CORRUPT;
             break;
         }
@@ -247,6 +253,12 @@ static int compare_found(const void *left, const void *right)
 static int read_record(struct swvi_reader *reader, const struct found *found, swv_sample_fn *each,
                        void *user)
 {
+    if (found->head.type == RECORD_IMAGE) {
+        if (reader->on_piece)
+            reader->on_piece(found->bytes + sizeof found->head,
+                             found->head.size - sizeof found->head, user);
+        return 0;
+    }
     swv_sample sample = {0};
     bool is_sample = found->head.type == RECORD_SAMPLE;
     int error =
@@ -295,7 +307,7 @@ int swvi_reader_drain(struct swvi_reader *reader, swv_sample_fn *each, void *use
 {
     uint32_t ends[RING_CHUNKS];
     reader->found_count = 0;
-    for (uint32_t type = RECORD_SAMPLE; type >= RECORD_MODULE; type--) {
+    for (uint32_t type = RECORD_SAMPLE; type >= RECORD_IMAGE; type--) {
         for (size_t chunk = 0; chunk < RING_CHUNKS; chunk++) {
             uint32_t end = committed(reader, chunk);
             if (type == RECORD_SAMPLE)

@@ -19,6 +19,11 @@ typedef void swvi_module_fn(const swv_module *module, void *user);
 /* NULL if memory ran out. on_module may be NULL; it gets the user of swvi_reader_drain. */
 struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
                                        swvi_module_fn *on_module);
+
+/* Given each RECORD_IMAGE, still in the ring, before the samples that need it. */
+typedef void swvi_image_piece_fn(const void *bytes, size_t size, void *user);
+void swvi_reader_on_images(struct swvi_reader *reader, swvi_image_piece_fn *on_piece);
+
 void swvi_reader_free(struct swvi_reader *reader);
 
 /* Tells on_module of the new modules, and leaves all else in the ring. Returns 0 or -ENOMEM. */

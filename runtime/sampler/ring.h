@@ -22,6 +22,7 @@
 #define RING_MAILBOX_BYTES (256U * 1024)
 #define RING_ANSWERS 32
 #define RING_LOADS 512
+#define RING_IMAGES 4096
 #define RING_NAME_BYTES 16
 #define RING_PATH_BYTES 4096
 
@@ -92,6 +93,7 @@ struct swvi_ring {
     struct swvi_event_table events;
     struct swvi_mailbox mailbox;
     struct swvi_loads loads;
+    _Atomic uint64_t images_sent[RING_IMAGES]; /* the recorder clears it to have them again */
 
     _Alignas(4096) unsigned char chunks[RING_CHUNKS][RING_CHUNK_BYTES];
 };
@@ -105,7 +107,8 @@ struct swvi_ring {
  * under the module's own id.
  */
 enum swvi_record_type {
-    RECORD_MODULE = 1,
+    RECORD_IMAGE = 1, /* a piece of a JIT's image: see jitreg/import/gdb_id.h */
+    RECORD_MODULE,
     RECORD_FRAME,
     RECORD_LABELS,
     RECORD_SAMPLE

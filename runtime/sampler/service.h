@@ -16,6 +16,7 @@ struct swvi_run_desc {
     bool has_recorder; /* that counts the ring's beats */
     bool just_forked;  /* there is one thread, and it will probably exec */
     void (*before_capture)(struct swvi_ring *ring); /* in the handler; may be NULL */
+    void (*after_capture)(struct swvi_ring *ring, const swv_stack *stack); /* likewise */
 };
 
 struct swvi_sampler_service {

@@ -157,4 +157,7 @@ bool swvi_hooks_rebind(void);
 /* The same for the object at this address and these hooks, but for imports that others define. */
 void swvi_hooks_rebind_one(uintptr_t address, const struct swvi_hook *hooks, size_t count);
 
+/* For hooks that find their own `next`: redirects each import that has a definition anywhere. */
+void swvi_hooks_rebind_defined(uintptr_t address, const struct swvi_hook *hooks, size_t count);
+
 #endif

@@ -23,6 +23,13 @@
 /* The loader's count of loads, when all objects were last gone through; or 0. */
 static _Atomic unsigned long long loads_seen;
 
+/* Which imports of a hook's name are redirected. */
+enum choice {
+    ALL_IMPORTS,
+    THOSE_OF_NEXT, /* one that is bound to anything else stays */
+    THOSE_DEFINED  /* a weak one that the loader has left null stays */
+};
+
 struct object {
     const struct dl_phdr_info *info;
     uintptr_t start, end;
@@ -30,7 +37,7 @@ struct object {
     struct swvi_dynamic dynamic;
     const struct swvi_hook *hooks;
     size_t hook_count;
-    bool spares_others; /* an import that is bound to anything but `next` stays */
+    enum choice choice;
 };
 
 static void write_slot(const struct object *object, uintptr_t slot, void (*hook)(void))
@@ -56,7 +63,8 @@ static const struct swvi_hook *find_hook(const struct object *object, const char
          hook++) {
         uintptr_t next = (uintptr_t)hook->next;
         /* In the object that holds `next`, the slot may be how that gets its work done. */
-        if (next && strcmp(name, hook->name) == 0 && (next < object->start || next >= object->end))
+        if ((next || object->choice == THOSE_DEFINED) && strcmp(name, hook->name) == 0 &&
+            (next < object->start || next >= object->end))
             return hook;
     }
     return NULL;
@@ -74,6 +82,14 @@ static bool is_bound_elsewhere(const struct object *object, size_t symbol, uintp
         return target != (uintptr_t)hook->next;
     const char *version = swvi_dynamic_needed_version(&object->dynamic, symbol);
     return !version || strncmp(version, "GLIBC_", strlen("GLIBC_")) != 0;
+}
+
+static bool is_chosen(const struct object *object, size_t symbol, uintptr_t slot,
+                      const struct swvi_hook *hook)
+{
+    if (object->choice == THOSE_DEFINED)
+        return *(const uintptr_t *)slot != 0;
+    return object->choice == ALL_IMPORTS || !is_bound_elsewhere(object, symbol, slot, hook);
 }
 
 static bool wants_old_behaviour(const struct object *object, size_t symbol, const char *name)
@@ -103,8 +119,7 @@ static void rebind_table(const struct object *object, Elf64_Sxword table_tag, El
             symbol->st_shndx == SHN_UNDEF ? find_hook(object, names + symbol->st_name) : NULL;
         uintptr_t slot = object->info->dlpi_addr + table[i].r_offset;
         if (hook && !wants_old_behaviour(object, ELF64_R_SYM(table[i].r_info), hook->name) &&
-            !(object->spares_others &&
-              is_bound_elsewhere(object, ELF64_R_SYM(table[i].r_info), slot, hook)))
+            is_chosen(object, ELF64_R_SYM(table[i].r_info), slot, hook))
             write_slot(object, slot, hook->hook);
     }
 }
@@ -187,6 +202,7 @@ struct one_object {
     uintptr_t address;
     const struct swvi_hook *hooks;
     size_t hook_count;
+    enum choice choice;
 };
 
 static int rebind_if_it_holds(struct dl_phdr_info *info, size_t size, void *user)
@@ -196,7 +212,7 @@ static int rebind_if_it_holds(struct dl_phdr_info *info, size_t size, void *user
     if (!swvi_segment_find(info->dlpi_phdr, info->dlpi_phnum, one->address - info->dlpi_addr, 1))
         return 0;
     struct object object = describe(info, one->hooks, one->hook_count);
-    object.spares_others = true;
+    object.choice = one->choice;
     rebind_table(&object, DT_JMPREL, DT_PLTRELSZ);
     rebind_table(&object, DT_RELA, DT_RELASZ);
     return 1;
@@ -204,5 +220,10 @@ static int rebind_if_it_holds(struct dl_phdr_info *info, size_t size, void *user
 
 void swvi_hooks_rebind_one(uintptr_t address, const struct swvi_hook *hooks, size_t count)
 {
-    dl_iterate_phdr(rebind_if_it_holds, &(struct one_object){address, hooks, count});
+    dl_iterate_phdr(rebind_if_it_holds, &(struct one_object){address, hooks, count, THOSE_OF_NEXT});
+}
+
+void swvi_hooks_rebind_defined(uintptr_t address, const struct swvi_hook *hooks, size_t count)
+{
+    dl_iterate_phdr(rebind_if_it_holds, &(struct one_object){address, hooks, count, THOSE_DEFINED});
 }

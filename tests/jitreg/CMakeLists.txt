@@ -63,3 +63,5 @@ pkg_check_modules(TOY_LUA IMPORTED_TARGET lua5.4)
 if(TOY_LUA_FOUND)
   swv_test(jitreg_toy_lua SOURCES toy_lua.c LIBRARIES toy_vm PkgConfig::TOY_LUA LABELS emulated)
 endif()
+
+add_subdirectory(import)

@@ -4,7 +4,7 @@ function(symbols_test name)
   set_target_properties(test_symbols_${name} PROPERTIES ENABLE_EXPORTS ON)
 endfunction()
 
-foreach(name api branches chains demangling digests files inlined_names lua_files lua_names merged
+foreach(name api branches chains demangling digests files inlined_names jit_images lua_files lua_names merged
         names order origin short_runs tail_calls)
   symbols_test(${name})
 endforeach()

@@ -73,6 +73,24 @@ const Elf64_Sym *swvi_dynamic_symbol(const struct swvi_dynamic *dynamic, const c
     return NULL;
 }
 
+size_t swvi_dynamic_symbol_count(const struct swvi_dynamic *dynamic)
+{
+    const uint32_t *gnu = swvi_dynamic_table(dynamic, DT_GNU_HASH);
+    const uint32_t *old = swvi_dynamic_table(dynamic, DT_HASH);
+    if (!gnu)
+        return old ? old[1] : 0;
+    /* The symbols end with the chain that begins last. */
+    const uint32_t *buckets = gnu + 4 + 2 * (size_t)gnu[2], *chain = buckets + gnu[0];
+    uint32_t last = 0;
+    for (const uint32_t *bucket = buckets; bucket < chain; bucket++)
+        last = *bucket > last ? *bucket : last;
+    if (last < gnu[1])
+        return gnu[1];
+    while (!(chain[last - gnu[1]] & 1))
+        last++;
+    return last + 1;
+}
+
 const char *swvi_dynamic_needed_version(const struct swvi_dynamic *dynamic, size_t symbol)
 {
     const Elf64_Half *versions = swvi_dynamic_table(dynamic, DT_VERSYM);

@@ -28,6 +28,9 @@ const void *swvi_dynamic_table(const struct swvi_dynamic *dynamic, Elf64_Sxword 
 /* The dynamic symbol of this name, or NULL. It may be an undefined one that has an address. */
 const Elf64_Sym *swvi_dynamic_symbol(const struct swvi_dynamic *dynamic, const char *name);
 
+/* How many dynamic symbols there are, which only a hash table tells. */
+size_t swvi_dynamic_symbol_count(const struct swvi_dynamic *dynamic);
+
 /* The version that the symbol with this index is imported in, such as "GLIBC_2.34"; or NULL. */
 const char *swvi_dynamic_needed_version(const struct swvi_dynamic *dynamic, size_t symbol);
 

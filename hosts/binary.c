@@ -57,10 +57,12 @@ static void *if_inside(const struct swvi_binary *binary, uintptr_t address)
     return address >= binary->module.start && address < binary->module.end ? (void *)address : NULL;
 }
 
+/* A label in assembly language has no type. */
 static bool is_definition(const Elf64_Sym *symbol)
 {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT);
+    return symbol->st_shndx != SHN_UNDEF &&
+           (type == STT_FUNC || type == STT_OBJECT || type == STT_NOTYPE);
 }
 
 void *swvi_binary_find_exported(const struct swvi_binary *binary, const char *name)
@@ -142,4 +144,26 @@ const void *swvi_binary_find_slot(const struct swvi_binary *binary, const char *
             return if_inside(binary, binary->module.bias + table[i].r_offset);
     }
     return NULL;
+}
+
+void swvi_binary_each_function(const struct swvi_binary *binary, const char *prefix,
+                               swvi_function_fn *each, void *user)
+{
+    struct swvi_binary_file table = binary->file;
+    if (!table.symbol_count) {
+        table.symbols = swvi_dynamic_table(&binary->dynamic, DT_SYMTAB);
+        table.symbol_count = swvi_dynamic_symbol_count(&binary->dynamic);
+        table.names = swvi_dynamic_table(&binary->dynamic, DT_STRTAB);
+        table.names_size = swvi_dynamic_value(&binary->dynamic, DT_STRSZ);
+    }
+    if (!table.symbols || !table.names || !table.names_size || table.names[table.names_size - 1])
+        return;
+    size_t length = strlen(prefix);
+    for (const Elf64_Sym *symbol = table.symbols; symbol < table.symbols + table.symbol_count;
+         symbol++)
+        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+            symbol->st_name < table.names_size &&
+            strncmp(table.names + symbol->st_name, prefix, length) == 0)
+            each(table.names + symbol->st_name, binary->module.bias + symbol->st_value,
+                 symbol->st_size, user);
 }

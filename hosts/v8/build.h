@@ -2,7 +2,7 @@
 #ifndef SWV_HOSTS_V8_BUILD_H
 #define SWV_HOSTS_V8_BUILD_H
 
-#include "hosts/v8/builtins.h"
+#include "hosts/v8/machine.h"
 
 /* Where fields are, in bytes from the untagged start of their object. 0 if a release has none. */
 struct v8_offsets {
@@ -42,7 +42,7 @@ struct v8_build {
     uint8_t baseline_kind;              /* Maglev's and TurboFan's kinds of code follow it */
     uint64_t module_start, module_size; /* in the file's terms */
     uint8_t bytecode_sizes[V8_OPERAND_SCALES][256]; /* 0 where unknown */
-    struct v8_builtins builtins;
+    struct v8_machine machine;
 };
 
 /* A build as it is loaded: the shape that a struct swvi_instance has for this host. */

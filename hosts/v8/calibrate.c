@@ -1,5 +1,5 @@
 /*
- * Calibration reads the file and runs nothing. V8 publishes most of its layout for debuggers, as
+ * Calibration makes no isolate. V8 publishes most of its layout for debuggers, as
  * variables named v8dbg_*. The rest is known for each release, and is right only for objects that
  * have the shape they had there. So a build is refused if it contradicts its release in anything.
  * The walk then checks the type of every object that an offset leads to.
@@ -14,6 +14,7 @@
 #include "hosts/table.h"
 #include "hosts/v8/heap.h"
 #include "hosts/v8/recognise.h"
+#include "hosts/v8/walk.h"
 
 /* Those of Node 18, 20, 22, 24, 25 and 26. */
 static const uint16_t releases[] = {1002, 1103, 1204, 1306, 1401, 1406};
@@ -260,12 +261,14 @@ static int calibrate(const struct swvi_binary *binary, struct swvi_learned *lear
     if (!learn_types(binary, build, learned) || !learn_offsets(binary, release, build, learned))
         return -ENOTSUP;
     learn_bytecode_sizes(binary, build);
-    return 0;
+    const char *reason = swvi_v8_learn_machine(binary, build->version / 100, &build->machine);
+    return !reason || refuse(learned, "%s", reason) ? 0 : -ENOTSUP;
 }
 
 const struct swvi_host swvi_v8_host = {
     .name = V8_HOST_NAME,
     .landmark = V8_LANDMARK,
+    .runs_vm = true,
     .calibrate = calibrate,
     .describe = swvi_v8_describe,
     .if_refused = "Use a stock Node 18, 20, 22, 24, 25 or 26. Or run node with --perf-basic-prof, "

@@ -1,0 +1,58 @@
+/* Look-ups in the tables of machine.h. */
+#include "hosts/v8/machine.h"
+
+/* How many of the records begin with a number that is at most `key`. */
+static uint32_t count_up_to(const uint32_t *records, size_t record_size, uint32_t count,
+                            uintptr_t key)
+{
+    uint32_t low = 0;
+    while (low < count) {
+        uint32_t middle = (low + count) / 2;
+        if (*(const uint32_t *)((const char *)records + middle * record_size) <= key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+bool swvi_v8_machine_is_sound(const struct v8_machine *machine)
+{
+    return machine->builtin_count && machine->builtin_count <= V8_MAX_BUILTINS &&
+           !machine->builtin_offsets[0] && machine->cpp_builtin_count <= V8_MAX_CPP_BUILTINS &&
+           machine->work_range_count <= V8_MAX_WORK_RANGES &&
+           !machine->script_names[V8_SCRIPT_NAMES_BYTES - 1];
+}
+
+static const char *script_name(const struct v8_machine *machine, uint32_t offset)
+{
+    return offset && offset < V8_SCRIPT_NAMES_BYTES ? machine->script_names + offset : NULL;
+}
+
+const char *swvi_v8_builtin_name(const struct v8_machine *machine, unsigned builtin)
+{
+    return builtin < machine->builtin_count
+               ? script_name(machine, machine->builtins[builtin].script_name)
+               : NULL;
+}
+
+const char *swvi_v8_cpp_builtin_name(const struct v8_machine *machine, uintptr_t start)
+{
+    const struct v8_cpp_builtin *all = machine->cpp_builtins;
+    uint32_t count = count_up_to(&all->start, sizeof *all, machine->cpp_builtin_count, start);
+    return count && all[count - 1].start == start ? script_name(machine, all[count - 1].script_name)
+                                                  : NULL;
+}
+
+unsigned swvi_v8_builtin_at(const struct v8_machine *machine, uint32_t offset)
+{
+    return count_up_to(machine->builtin_offsets, sizeof offset, machine->builtin_count, offset) - 1;
+}
+
+int swvi_v8_activity_at(const struct v8_machine *machine, uintptr_t address)
+{
+    const struct v8_work_range *all = machine->work_ranges;
+    uint32_t count = count_up_to(&all->start, sizeof *all, machine->work_range_count, address);
+    return count && address < all[count - 1].end ? (int)all[count - 1].activity
+                                                 : SWV_ACTIVITY_NATIVE;
+}

@@ -1,0 +1,127 @@
+#include "hosts/v8/place.h"
+
+#include "base/util.h"
+#include "hosts/v8/wasm.h"
+
+/* Generated code keeps the address of its isolate in r13, plus this. */
+#define ROOT_BIAS 128
+#define MAX_CODE_RANGE ((uintptr_t)1 << 32)
+#define PAGE 4096
+
+static bool could_be_address(uintptr_t word)
+{
+    return word >> 16 && !(word & 0xffff800000000007U);
+}
+
+/* The address may be any number. An isolate is known by its leading to the builtins. */
+static bool take_isolate(struct v8_scene *scene, uintptr_t address)
+{
+    const struct v8_machine *machine = scene->machine;
+    const struct v8_heap *heap = &scene->heap;
+    uintptr_t region[2];
+    if (!could_be_address(address))
+        return false;
+    if (address == scene->isolate.address)
+        return true;
+    uintptr_t blob = v8_word(heap, address + machine->isolate_blob);
+    if (!could_be_address(blob) || blob % 32 != (scene->bias + machine->blob) % 32)
+        return false;
+    uintptr_t range = v8_word(heap, address + machine->isolate_code_range);
+    if (!could_be_address(range) ||
+        !v8_read(heap, region, range + machine->code_range_region, sizeof region) ||
+        (region[0] | region[1]) % PAGE || region[1] > MAX_CODE_RANGE ||
+        (blob != scene->bias + machine->blob && blob - region[0] >= region[1]))
+        return false;
+    scene->isolate = (struct v8_isolate){address, region[0], region[1], blob};
+    return true;
+}
+
+bool swvi_v8_find_isolate(struct v8_scene *scene, int index)
+{
+    uintptr_t root;
+    return swv_walk_reg(scene->heap.walk, index, SWV_REG_R13, &root) &&
+           take_isolate(scene, root - ROOT_BIAS);
+}
+
+/* Every builtin is followed by padding, so a return address is always within its own. */
+static struct v8_place place_in_blob(const struct v8_machine *machine, uintptr_t offset)
+{
+    unsigned builtin = swvi_v8_builtin_at(machine, (uint32_t)offset);
+    return (struct v8_place){V8_IN_BLOB, machine->builtins[builtin].role, builtin,
+                             (uint32_t)offset};
+}
+
+static struct v8_place place_in_isolate(const struct v8_scene *scene, uintptr_t address)
+{
+    const struct v8_machine *machine = scene->machine;
+    const struct v8_isolate *isolate = &scene->isolate;
+    if (address - (scene->bias + machine->blob) <= machine->blob_size)
+        return place_in_blob(machine, address - (scene->bias + machine->blob));
+    if (address - isolate->code_start >= isolate->code_size)
+        return (struct v8_place){.region = V8_ELSEWHERE};
+    return address - isolate->blob <= machine->blob_size
+               ? place_in_blob(machine, address - isolate->blob)
+               : (struct v8_place){.region = V8_IN_HEAP};
+}
+
+struct v8_place swvi_v8_place_of(const struct v8_scene *scene, uintptr_t address)
+{
+    struct v8_place place = place_in_isolate(scene, address);
+    if (!place.region && swvi_v8_wasm_module(scene, address))
+        place.region = V8_IN_WASM;
+    return place;
+}
+
+/*
+ * Code that C++ calls has no r13 at first. An entry gets its value as the first argument. A regular
+ * expression never sets it, but has the isolate as an argument on the stack.
+ */
+static NOINLINE struct v8_place place_by_arguments(struct v8_scene *scene, int index,
+                                                   const swv_frame *frame)
+{
+    uintptr_t fp = 0, first = 0;
+    swv_walk_reg(scene->heap.walk, index, SWV_REG_FP, &fp);
+    swv_walk_reg(scene->heap.walk, index, SWV_REG_RDI, &first);
+    const uintptr_t records[] = {fp, frame->sp, frame->sp - sizeof fp};
+    for (size_t i = 0; i <= ARRAY_LENGTH(records); i++) {
+        uintptr_t candidate = i == ARRAY_LENGTH(records) ? first - ROOT_BIAS
+                              : could_be_address(records[i])
+                                  ? v8_word(&scene->heap, records[i] + V8_FP_REGEXP_ISOLATE)
+                                  : 0;
+        if (take_isolate(scene, candidate) && place_in_isolate(scene, frame->pc).region)
+            break;
+    }
+    return place_in_isolate(scene, frame->pc);
+}
+
+/*
+ * From V8 13 on, the wrappers through which WebAssembly calls JavaScript are in memory that no
+ * module lists. They are known by their caller, and have the isolate at hand.
+ */
+static NOINLINE bool is_wasm_wrapper(const struct v8_scene *scene, int index,
+                                     const swv_frame *frame)
+{
+    const struct v8_heap *heap = &scene->heap;
+    uintptr_t fp;
+    if (!swv_walk_reg(heap->walk, index, SWV_REG_FP, &fp) || fp < frame->sp)
+        return false;
+    if (fp != frame->sp && !v8_is_frame_marker(v8_word(heap, fp + V8_FP_CONTEXT)))
+        return false;
+    return swvi_v8_wasm_module(scene, v8_word(heap, fp + sizeof fp)) ||
+           (frame->flags & SWV_FRAME_INTERRUPTED &&
+            (swvi_v8_wasm_module(scene, v8_word(heap, frame->sp)) ||
+             swvi_v8_wasm_module(scene, v8_word(heap, frame->sp + sizeof fp))));
+}
+
+struct v8_place swvi_v8_place_of_frame(struct v8_scene *scene, int index)
+{
+    const swv_frame *frame = swv_walk_frame(scene->heap.walk, index);
+    struct v8_place place = place_in_isolate(scene, frame->pc);
+    if (place.region || frame->module)
+        return place;
+    bool has_isolate = swvi_v8_find_isolate(scene, index);
+    place = swvi_v8_place_of(scene, frame->pc);
+    if (!place.region && has_isolate && is_wasm_wrapper(scene, index, frame))
+        place.region = V8_IN_WASM;
+    return place.region ? place : place_by_arguments(scene, index, frame);
+}

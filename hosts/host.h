@@ -35,6 +35,7 @@
 #include <stackweave/vm.h>
 
 #include "hosts/binary.h"
+#include "hosts/file_data.h"
 
 #define SWVI_VM_NAME_BYTES 48
 #define SWVI_REASON_BYTES 200
@@ -97,6 +98,9 @@ struct swvi_script_function {
 
 typedef void swvi_script_function_fn(const struct swvi_script_function *function, void *user);
 
+/* A C function by its address in the file, and the name that scripts know it by. */
+typedef void swvi_builtin_fn(uint64_t entry, const char *name, void *user);
+
 /* The part that names. Any of these may be NULL. */
 struct swvi_naming {
     /* How the `vm` of its frames begins. */
@@ -114,6 +118,19 @@ struct swvi_naming {
 
     /* Whether the walk gives this name to several C functions, which scripts know as one. */
     bool (*names_several)(const char *name);
+
+    /*
+     * The last three go together, and with is_plumbing. They are for a VM whose C functions stand
+     * in static tables, so that its walk need neither name nor fold them.
+     *
+     * is_interface: whether a symbol is of the VM's C interface. A binary that defines or imports
+     * one is shown to list_builtins, which passes on each function once, and returns 0 or -ENOMEM.
+     * is_vm_alone: whether a file of this name holds the VM and no program around it. Any function
+     * of it that only leads to a script, a built-in function or an extension is then plumbing.
+     */
+    bool (*is_interface)(const char *symbol);
+    int (*list_builtins)(const struct swvi_file_data *data, swvi_builtin_fn *each, void *user);
+    bool (*is_vm_alone)(const char *file);
 };
 
 #endif

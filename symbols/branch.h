@@ -20,6 +20,13 @@ struct branch {
 bool swvi_branch_decode(const uint8_t *code, size_t size, uint64_t address, struct branch *branch);
 
 /*
+ * Searches code that begins at `address` for the next direct branch that can reach far, from the
+ * offset `at` on. Returns its offset, or `size`.
+ */
+size_t swvi_branch_find(const uint8_t *code, size_t at, size_t size, uint64_t address,
+                        struct branch *branch);
+
+/*
  * If a PLT stub begins at `address`, returns its size and the slot through which it jumps;
  * otherwise 0. Stubs begin at multiples of STUB_ALIGNMENT.
  */

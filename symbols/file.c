@@ -94,6 +94,7 @@ void swvi_file_close(struct file *file)
     free(file->scratch.items);
     swvi_table_free(&file->locations);
     swvi_table_free(&file->exits);
+    swvi_builtins_free(file->builtins);
 }
 
 /* Drops a binary that was overwritten in place, and all that was read from it. */

@@ -5,6 +5,7 @@
 #ifndef SWV_SYMBOLS_FILE_H
 #define SWV_SYMBOLS_FILE_H
 
+#include "symbols/builtins.h"
 #include "symbols/debug_info.h"
 #include "symbols/linkage.h"
 #include "symbols/resolver.h"
@@ -46,6 +47,9 @@ struct file {
     struct table exits; /* the cache of exits.c, by a function's entry */
     /* The caches of merged.c: by a symbol and a function, and by a unit and a name. */
     struct table merged, codeless;
+    struct builtins *builtins;
+    struct jumpers *jumpers; /* of pieces.c, by the entry of .eh_frame */
+    bool jumpers_sought;
     level_list scratch;
 };
 

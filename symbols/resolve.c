@@ -8,6 +8,7 @@
 #include "symbols/maps.h"
 #include "symbols/script_names.h"
 #include "symbols/tail_calls.h"
+#include "symbols/vm_functions.h"
 
 enum {
     /* The flags that an inlined or restored frame takes over from its captured frame. */
@@ -421,6 +422,7 @@ static void serve(void *data)
 {
     struct request *request = data;
     resolve_frames(&request->job, request->frames, request->count);
+    swvi_mark_vm_functions(request->job.out);
 }
 
 int swvi_resolve_sample(struct swvi_process *process, uint64_t time_ns, const swv_frame *frames,

@@ -19,9 +19,24 @@ static int copy_frames(struct swvi_feed *feed, const swv_sample *sample)
     return 0;
 }
 
-/* A capture takes generated code for C unless a VM or a registration says otherwise. */
+/* Whether the innermost function that a VM knows is written in C. */
+static bool is_in_builtin(const struct swvi_source_stack *resolved)
+{
+    for (size_t i = 0; i < resolved->count && resolved->frames[i].kind == SWV_KIND_NATIVE; i++)
+        if (resolved->frames[i].vm_name && resolved->frames[i].flags & SWV_FRAME_PHYSICAL)
+            return true;
+    return false;
+}
+
+/*
+ * A capture takes generated code for C unless a VM or a registration says otherwise, and a built-in
+ * function for the interpreter unless the VM's walk has named it.
+ */
 static uint8_t activity_of(const swv_stack *stack, const struct swvi_source_stack *resolved)
 {
+    if ((stack->activity == SWV_ACTIVITY_INTERPRETER || stack->activity == SWV_ACTIVITY_JIT) &&
+        is_in_builtin(resolved))
+        return SWV_ACTIVITY_NATIVE;
     bool is_generated = resolved->count && resolved->frames[0].kind == SWV_KIND_JIT;
     return stack->activity == SWV_ACTIVITY_NATIVE && is_generated && !resolved->frames[0].vm
                ? SWV_ACTIVITY_JIT

@@ -26,6 +26,14 @@ bool swvi_branch_decode(const uint8_t *code, size_t size, uint64_t address, stru
     return true;
 }
 
+size_t swvi_branch_find(const uint8_t *code, size_t at, size_t size, uint64_t address,
+                        struct branch *branch)
+{
+    while (at < size && !swvi_branch_decode(code + at, size - at, address + at, branch))
+        at++;
+    return at;
+}
+
 size_t swvi_stub_decode(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
 {
     uint32_t words[5] = {0};

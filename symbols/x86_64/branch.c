@@ -29,6 +29,18 @@ bool swvi_branch_decode(const uint8_t *code, size_t size, uint64_t address, stru
     return true;
 }
 
+size_t swvi_branch_find(const uint8_t *code, size_t at, size_t size, uint64_t address,
+                        struct branch *branch)
+{
+    for (; at + 1 < size; at++) {
+        bool is_long =
+            ((code[at] & 0xfe) == 0xe8) | ((code[at] == 0x0f) & (code[at + 1] >> 4 == 8));
+        if (is_long && swvi_branch_decode(code + at, size - at, address + at, branch))
+            return at;
+    }
+    return size;
+}
+
 size_t swvi_stub_decode(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
 {
     if (size < 8)

@@ -1,0 +1,86 @@
+#include "symbols/vm_functions.h"
+
+#include "hosts/table.h"
+#include "symbols/process.h"
+
+/* One VM's pass over a stack, from the inside out. */
+struct pass {
+    const struct swvi_naming *naming;
+    const char *vm;
+    const swv_source_frame *last_script; /* the outermost that is placed, or NULL */
+    const swv_source_frame *end;
+    bool carrying; /* a script, a built-in function or an extension runs further in */
+};
+
+/* With debug information the function that jumped is restored, and has the name itself. */
+static bool has_restored_caller(const struct pass *pass, const swv_source_frame *frame)
+{
+    return frame + 1 < pass->end && frame[1].flags & SWV_FRAME_RESTORED;
+}
+
+static void name_builtin(const struct pass *pass, swv_source_frame *frame, struct file *file,
+                         struct builtins *builtins)
+{
+    uintptr_t address = frame->pc - !(frame->flags & SWV_FRAME_EXACT_PC) - frame->module->bias;
+    const struct builtin *builtin = swvi_builtin_at(file, builtins, address);
+    if (!builtin || (builtin->is_sequel && has_restored_caller(pass, frame)))
+        return;
+    frame->vm_name = builtin->name;
+    frame->vm = pass->vm;
+    frame->flags &= ~(uint32_t)SWV_FRAME_VM_INTERNAL;
+    /* The name replaces the offset of a function with no symbol, so the digest must hold that. */
+    if (frame->flags & SWV_FRAME_NO_SYMBOL && frame->definition)
+        frame->definition = swvi_hash(frame->definition, builtin->entry);
+}
+
+/* The function by which a program or a thread has entered the VM shows how all this began. */
+static bool is_way_in(const struct pass *pass, const swv_source_frame *frame)
+{
+    return frame > pass->last_script &&
+           (frame + 1 == pass->end || frame[1].module != frame->module);
+}
+
+static void mark_native(struct pass *pass, swv_source_frame *frame)
+{
+    struct module *module = (struct module *)frame->module;
+    struct builtins *builtins = module->file ? swvi_builtins_of(module->file, pass->naming) : NULL;
+    if (!builtins || !builtins->uses_vm)
+        return;
+    if (!frame->vm_name && frame->pc && !(frame->flags & SWV_FRAME_INLINED))
+        name_builtin(pass, frame, module->file, builtins);
+    bool is_vm = pass->naming->is_vm_alone(module->name);
+    bool has_symbol = frame->name && !(frame->flags & SWV_FRAME_NO_SYMBOL);
+    if (!frame->vm_name && ((is_vm && pass->carrying && !is_way_in(pass, frame)) ||
+                            (has_symbol && pass->naming->is_plumbing(frame->name))))
+        frame->flags |= SWV_FRAME_VM_INTERNAL;
+    pass->carrying |= frame->vm_name || !is_vm;
+}
+
+static void mark_frames(struct swvi_source_stack *stack, const struct swvi_naming *naming,
+                        const char *vm)
+{
+    struct pass pass = {naming, vm, stack->frames, stack->frames + stack->count, false};
+    for (const swv_source_frame *frame = stack->frames; frame < pass.end; frame++)
+        if (frame->vm == vm && frame->kind != SWV_KIND_NATIVE)
+            pass.last_script = frame;
+    for (swv_source_frame *frame = stack->frames; frame < pass.end; frame++) {
+        if (frame->kind != SWV_KIND_NATIVE)
+            pass.carrying |= frame->vm == vm;
+        else if (frame->module)
+            mark_native(&pass, frame);
+    }
+}
+
+void swvi_mark_vm_functions(struct swvi_source_stack *stack)
+{
+    const char *done = NULL;
+    for (size_t i = 0; i < stack->count; i++) {
+        const char *vm = stack->frames[i].vm;
+        if (!vm || vm == done)
+            continue;
+        const struct swvi_naming *naming = swvi_naming_for(vm);
+        if (naming && naming->list_builtins)
+            mark_frames(stack, naming, vm);
+        done = vm;
+    }
+}

@@ -36,8 +36,10 @@ static void name_builtin(const struct pass *pass, swv_source_frame *frame, struc
 /* The function by which a program or a thread has entered the VM shows how all this began. */
 static bool is_way_in(const struct pass *pass, const swv_source_frame *frame)
 {
-    return frame > pass->last_script &&
-           (frame + 1 == pass->end || frame[1].module != frame->module);
+    const swv_source_frame *caller = frame + 1;
+    while (caller < pass->end && caller->flags & SWV_FRAME_TAIL_GAP)
+        caller++;
+    return frame > pass->last_script && (caller == pass->end || caller->module != frame->module);
 }
 
 static void mark_native(struct pass *pass, swv_source_frame *frame)
@@ -56,6 +58,16 @@ static void mark_native(struct pass *pass, swv_source_frame *frame)
     pass->carrying |= frame->vm_name || !is_vm;
 }
 
+/* Unknown tail callers begin with a function that the next frame has called. */
+static void mark_gap(const struct pass *pass, swv_source_frame *gap)
+{
+    if (!pass->carrying || gap + 1 == pass->end)
+        return;
+    const struct module *module = (const struct module *)gap[1].module;
+    if (gap[1].vm == pass->vm || (module && pass->naming->is_vm_alone(module->name)))
+        gap->flags |= SWV_FRAME_VM_INTERNAL;
+}
+
 static void mark_frames(struct swvi_source_stack *stack, const struct swvi_naming *naming,
                         const char *vm)
 {
@@ -66,6 +78,8 @@ static void mark_frames(struct swvi_source_stack *stack, const struct swvi_namin
     for (swv_source_frame *frame = stack->frames; frame < pass.end; frame++) {
         if (frame->kind != SWV_KIND_NATIVE)
             pass.carrying |= frame->vm == vm;
+        else if (frame->flags & SWV_FRAME_TAIL_GAP)
+            mark_gap(&pass, frame);
         else if (frame->module)
             mark_native(&pass, frame);
     }

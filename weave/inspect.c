@@ -25,17 +25,21 @@ const swv_frame *swvi_walk_frame(const swv_walk *walk, int index)
                : NULL;
 }
 
-uint32_t swvi_walk_role(const swv_walk *walk, int index)
+uint32_t swvi_walk_role_at(const swv_walk *walk, uintptr_t address)
 {
-    const swv_frame *frame = swvi_walk_frame(walk, index);
     const swv_vm *vm = walk->vm;
-    if (!frame || !vm)
+    if (!vm)
         return 0;
-    uintptr_t address = swvi_lookup_address(frame->pc, frame->flags);
     for (const swv_vm_range *range = vm->ranges; range < vm->ranges + vm->desc.range_count; range++)
         if (address - (uintptr_t)range->start < range->length)
             return range->role;
     return 0;
+}
+
+uint32_t swvi_walk_role(const swv_walk *walk, int index)
+{
+    const swv_frame *frame = swvi_walk_frame(walk, index);
+    return frame ? swvi_walk_role_at(walk, swvi_lookup_address(frame->pc, frame->flags)) : 0;
 }
 
 /* The walk has read the context before, so it is known to be readable. */

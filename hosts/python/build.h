@@ -65,12 +65,23 @@ struct python_variable {
     uint64_t slot; /* 0 if it has none */
 };
 
+/* One copy of the collector. Its extent comes from unwind data, once the module is loaded. */
+struct python_collector {
+    uint64_t message;  /* where it prints its message; 0 if there is no such copy */
+    uint64_t jumps[4]; /* where jumps after that lead. If it is in a cold part, one leads back */
+};
+
 struct python_build {
     uint8_t minor; /* of version 3 */
     bool is_free_threaded;
     struct python_layout layout;
     uint64_t start, end; /* of the module */
     uint64_t loop;
+    struct {
+        uint16_t size; /* from sp to the CFA; 0 if it is not known */
+        bool has_pointer;
+    } loop_frame;
+    struct python_collector collectors[3];
     struct python_variable runtime, code_type;
     char name[16]; /* "Python 3.14t" */
 };

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hosts/python/collector.h"
 #include "hosts/python/describe.h"
 #include "hosts/python/layout.h"
+#include "hosts/python/machine.h"
 #include "hosts/table.h"
 
 /* The second name finds the versions that are too old to have the first, so that they are named. */
@@ -53,6 +55,10 @@ static const char *learn(const struct swvi_binary *binary, struct python_build *
     build->code_type = find_variable(binary, "PyCode_Type");
     if (!build->loop || !build->runtime.address || !build->code_type.address)
         return "it lacks one of the symbols " PYTHON_LOOP ", _PyRuntime and PyCode_Type";
+    const uint8_t *loop = (const uint8_t *)(binary->module.bias + build->loop);
+    if (swvi_binary_holds(binary, loop, PROLOGUE_BYTES))
+        swvi_python_read_prologue(loop, build);
+    swvi_python_find_collector(binary, build);
     const char *reason = swvi_python_learn_layout(binary, version, build);
     if (build->is_free_threaded)
         snprintf(build->name, sizeof build->name, "Python 3.%ut", minor);

@@ -3,6 +3,7 @@
 
 #include "base/util.h"
 #include "hosts/python/builtins.h"
+#include "hosts/python/native.h"
 #include "hosts/table.h"
 
 static bool begins_with(const char *text, const char *prefix)
@@ -30,6 +31,12 @@ static bool is_plumbing(const char *function)
     return false;
 }
 
+/* It has a cold part, and may have clones. */
+static bool names_several(const char *name)
+{
+    return strcmp(name, COLLECTOR_NAME) == 0;
+}
+
 static bool is_interface(const char *symbol)
 {
     symbol += symbol[0] == '_';
@@ -47,6 +54,7 @@ static bool is_vm_alone(const char *file)
 
 const struct swvi_naming swvi_python_naming = {.vm_prefix = "Python",
                                                .is_plumbing = is_plumbing,
+                                               .names_several = names_several,
                                                .is_interface = is_interface,
                                                .list_builtins = swvi_python_list_builtins,
                                                .is_vm_alone = is_vm_alone};

@@ -11,6 +11,7 @@
 /* The roles of the VM's ranges. */
 enum {
     ROLE_LOOP = 1,
+    ROLE_COLLECTOR,
     ROLE_MODULE /* the rest of the interpreter's module */
 };
 

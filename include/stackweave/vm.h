@@ -120,6 +120,9 @@ SWV_API const swv_frame *swv_walk_frame(const swv_walk *walk, int index);
 /* The role of the calling VM's range that holds the frame, or 0. */
 SWV_API uint32_t swv_walk_role(const swv_walk *walk, int index);
 
+/* The same for any address, such as a return address that is found on the stack. */
+SWV_API uint32_t swv_walk_role_at(const swv_walk *walk, uintptr_t address);
+
 /* In a layout callback, as an index for swv_walk_reg: the nearest interrupted frame inward. */
 #define SWV_WALK_INTERRUPTED (-1)
 

@@ -21,7 +21,7 @@ symbols_test(reference LABELS extra)
 # Each architecture's decoder is plain byte handling, so both are tested everywhere.
 foreach(arch x86_64 aarch64)
   add_library(branch_${arch} OBJECT ${PROJECT_SOURCE_DIR}/symbols/${arch}/branch.c)
-  foreach(name branch_decode stub_decode slot_kind entry_cfa_offset)
+  foreach(name branch_decode branch_find stub_decode slot_kind entry_cfa_offset)
     target_compile_definitions(branch_${arch} PRIVATE swvi_${name}=${arch}_${name})
   endforeach()
   target_link_libraries(test_symbols_branches PRIVATE branch_${arch})

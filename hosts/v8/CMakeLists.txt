@@ -1,4 +1,4 @@
-swv_sources(full naming.c)
+swv_sources(full lexer.c methods.c naming.c)
 if(SWV_ARCH STREQUAL x86_64)
   swv_sources(core calibrate.c)
   swv_sources(signal code.c heap.c stream.c text.c)

@@ -7,7 +7,7 @@
 /* Where fields are, in bytes from the untagged start of their object. 0 if a release has none. */
 struct v8_offsets {
     uint8_t function_shared;
-    uint8_t shared_data, shared_name, shared_script, shared_flags;
+    uint8_t shared_data, shared_builtin, shared_name, shared_script, shared_flags;
     uint8_t script_url;
     uint8_t debug_info_script;
     uint8_t bytecode_positions, bytecode_data;
@@ -27,7 +27,7 @@ struct v8_types {
     uint16_t map, function, shared, shared_wrapper, scope_info, script, debug_info;
     uint16_t bytecode, interpreter_data, code, instructions;
     uint16_t fixed_array, weak_array, byte_array;
-    uint16_t protected_array, trusted_weak_array, trusted_byte_array;
+    uint16_t protected_array, trusted_array, trusted_weak_array, trusted_byte_array;
 };
 
 #define V8_NO_TYPE 0xffff

@@ -30,10 +30,11 @@ static uint32_t number_at(const struct v8_heap *heap, struct v8_array array, uin
 static uintptr_t function_in(const struct v8_heap *heap, uintptr_t word)
 {
     const struct v8_types *types = &heap->build->types;
-    struct v8_object object = swvi_v8_object(heap, word & ~(uintptr_t)WEAK_TAG);
+    word &= ~(uintptr_t)WEAK_TAG;
+    struct v8_object object = swvi_v8_object(heap, word);
     if (object.type == types->shared_wrapper)
         return v8_field(heap, object.address, sizeof(uintptr_t), types->shared);
-    return object.type == types->shared ? object.address : 0;
+    return object.type == types->shared ? object.address : swvi_v8_shared_of(heap, word);
 }
 
 bool swvi_v8_read_deopt(const struct v8_heap *heap, const struct v8_code *code,

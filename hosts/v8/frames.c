@@ -30,14 +30,6 @@ static bool recall(const struct v8_heap *heap, struct place place, swv_vm_frame 
     return false;
 }
 
-/* A builtin that was inlined has no script, and its number as its data. */
-static int describe_builtin(const struct v8_heap *heap, uintptr_t shared, swv_vm_frame *frame)
-{
-    uintptr_t data = v8_word(heap, shared + heap->build->at.shared_data);
-    frame->name = v8_is_smi(data) ? "(builtin)" : NULL;
-    return frame->name ? 0 : -ENOENT;
-}
-
 static int describe(const struct v8_heap *heap, uintptr_t shared, uintptr_t script,
                     int32_t position, swv_vm_frame *frame)
 {
@@ -160,13 +152,14 @@ static int describe_level(const struct v8_heap *heap, const struct v8_code *code
                           const struct v8_nest *nest, uint32_t depth, swv_vm_frame *frame)
 {
     uintptr_t shared = nest->shared[depth], script = swvi_v8_script_of(heap, shared);
-    int error = script || !depth ? describe(heap, shared, script, nest->positions[depth], frame)
-                                 : describe_builtin(heap, shared, frame);
-    if (error)
-        return error;
-    if (script) {
+    if (script || !depth) {
+        int error = describe(heap, shared, script, nest->positions[depth], frame);
+        if (error)
+            return error;
         frame->kind = SWV_KIND_JIT;
         frame->tier = code->tier;
+    } else if (!(frame->name = swvi_v8_name_as_builtin(heap, shared))) {
+        return -ENOENT;
     }
 
     if (depth)

@@ -60,14 +60,20 @@ static bool read_scope(const struct v8_heap *heap, uintptr_t info, struct scope 
     return v8_is_smi(start) && v8_is_smi(end);
 }
 
-/* A name that is missing is a Smi. */
+/* A name that is missing is a Smi, or an object that is no string. */
+static int write_if_string(const struct v8_heap *heap, uintptr_t word, char *to, size_t size)
+{
+    struct v8_object object = swvi_v8_object(heap, word);
+    *to = '\0';
+    if (object.type < V8_FIRST_NON_STRING)
+        return swvi_v8_text(heap, word, to, size);
+    return object.address || v8_is_smi(word) ? 0 : -1;
+}
+
 static int write_name(const struct v8_heap *heap, const struct scope *scope, char *to, size_t size)
 {
-    *to = '\0';
-    int length = v8_is_smi(scope->name) ? 0 : swvi_v8_text(heap, scope->name, to, size);
-    if (!length && !v8_is_smi(scope->inferred_name))
-        length = swvi_v8_text(heap, scope->inferred_name, to, size);
-    return length;
+    int length = write_if_string(heap, scope->name, to, size);
+    return length ? length : write_if_string(heap, scope->inferred_name, to, size);
 }
 
 int swvi_v8_function_name(const struct v8_heap *heap, uintptr_t shared, char *to, size_t size)
@@ -75,6 +81,13 @@ int swvi_v8_function_name(const struct v8_heap *heap, uintptr_t shared, char *to
     struct scope scope = {.name = v8_word(heap, shared + heap->build->at.shared_name)};
     uintptr_t info = v8_as(heap, scope.name, heap->build->types.scope_info);
     return !info || read_scope(heap, info, &scope) ? write_name(heap, &scope, to, size) : -1;
+}
+
+const char *swvi_v8_name_as_builtin(const struct v8_heap *heap, uintptr_t shared)
+{
+    uintptr_t number = v8_word(heap, shared + heap->build->at.shared_builtin);
+    return v8_is_smi(number) ? swvi_v8_builtin_name(&heap->build->machine, (unsigned)v8_smi(number))
+                             : NULL;
 }
 
 uintptr_t swvi_v8_script_of(const struct v8_heap *heap, uintptr_t shared)
@@ -141,9 +154,12 @@ static void turn_url_into_path(char *text)
 /* The name in a sourceURL comment comes first, as in Error.stack. */
 static const char *script_name(const struct v8_heap *heap, uintptr_t script, char *to, size_t size)
 {
-    if (swvi_v8_text(heap, v8_word(heap, script + heap->build->at.script_url), to, size) <= 0 &&
-        swvi_v8_text(heap, v8_word(heap, script + V8_SCRIPT_NAME), to, size) <= 0)
-        return ANONYMOUS;
+    int length =
+        write_if_string(heap, v8_word(heap, script + heap->build->at.script_url), to, size);
+    if (!length)
+        length = write_if_string(heap, v8_word(heap, script + V8_SCRIPT_NAME), to, size);
+    if (length <= 0)
+        return length ? NULL : ANONYMOUS;
     turn_url_into_path(to);
     return to;
 }
@@ -196,10 +212,10 @@ static NOINLINE int remember(const struct v8_heap *heap, uintptr_t shared, uintp
 {
     char name[SWV_MAX_NAME + 1], source[SWV_MAX_SOURCE + 1];
     int length = write_name(heap, scope, name, sizeof name);
-    if (length < 0)
-        return -ENOENT;
     frame->name = length ? name : ANONYMOUS;
     frame->source = script_name(heap, script, source, sizeof source);
+    if (length < 0 || !frame->source)
+        return -ENOENT;
     frame->name_length = strlen(frame->name);
     frame->source_length = strlen(frame->source);
     if (*frame->source == '/')

@@ -10,6 +10,9 @@
  */
 int swvi_v8_function_name(const struct v8_heap *heap, uintptr_t shared, char *to, size_t size);
 
+/* The name by which scripts know it, if it is a builtin that has one; else NULL. */
+const char *swvi_v8_name_as_builtin(const struct v8_heap *heap, uintptr_t shared);
+
 /* Its Script, or 0 if it has none, as builtins do not. */
 uintptr_t swvi_v8_script_of(const struct v8_heap *heap, uintptr_t shared);
 

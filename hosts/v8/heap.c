@@ -46,7 +46,8 @@ struct v8_array swvi_v8_words(const struct v8_heap *heap, uintptr_t word)
     const struct v8_types *types = &heap->build->types;
     struct v8_object object = swvi_v8_object(heap, word);
     return object.type == types->fixed_array || object.type == types->weak_array ||
-                   object.type == types->protected_array || object.type == types->trusted_weak_array
+                   object.type == types->protected_array || object.type == types->trusted_array ||
+                   object.type == types->trusted_weak_array
                ? elements_of(heap, object.address)
                : (struct v8_array){0};
 }

@@ -16,17 +16,20 @@
 static const struct dialect {
     uint16_t since;
     const char *operands; /* how many each has, as a digit */
-    /* B begins, I is an interpreted frame, C continues a builtin, M matches the basis. */
+    /*
+     * B begins a translation, I is an interpreted frame, C is a frame that continues a builtin, L
+     * is a value among the literals, and M matches the basis.
+     */
     const char *roles;
 } dialects[] = {
     {1306, "643321343331003311101111111111111111101111121",
-     /**/ "IICC..........BB............................M"},
+     /**/ "IICC..........BB......................L.....M"},
     {1204, "5333213432103311111111111111111101111121",
-     /**/ "IICC........BB.........................M"},
+     /**/ "IICC........BB...................L.....M"},
     {1103, "103311313111112111111115333401111121",
-     /**/ "..BB...................IICC........M"},
+     /**/ "..BB...................IICC..L.....M"},
     {1002, "2103113131111111115334111112",
-     /**/ "...B..............ICC......."},
+     /**/ "...B..............ICC.L....."},
 };
 
 struct operation {
@@ -101,6 +104,20 @@ static int32_t begin(struct reader *reader, const struct v8_heap *heap, struct v
     return first.role == 'B' ? first.operands[reader->has_basis ? 2 : 1] : 0;
 }
 
+/*
+ * Maglev gives such a frame its caller's SharedFunctionInfo, so we go by the frame's first value,
+ * which is the function. One that is no builtin is of the API, and has a physical frame.
+ */
+static void add_builtin(struct reader *reader, const struct v8_deopt *deopt, struct v8_nest *nest)
+{
+    const struct v8_heap *heap = reader->own.heap;
+    struct operation value = next_operation(reader);
+    uintptr_t shared =
+        value.role == 'L' ? swvi_v8_literal_function(heap, deopt, value.operands[0]) : 0;
+    if (shared && swvi_v8_name_as_builtin(heap, shared))
+        v8_nest_add(nest, shared, 0);
+}
+
 /* Leaves offsets in bytecode in the place of the positions. */
 static NOINLINE bool read_frames(const struct v8_heap *heap, const struct v8_deopt *deopt,
                                  int32_t exit, struct v8_nest *nest)
@@ -112,15 +129,15 @@ static NOINLINE bool read_frames(const struct v8_heap *heap, const struct v8_deo
         struct operation operation = next_operation(&reader);
         if (reader.own.failed || operation.role == 'B' || operation.role == 'M')
             return false;
-        if (operation.role == '.')
+        left -= operation.role == 'I' || operation.role == 'C';
+        if (operation.role == 'C')
+            add_builtin(&reader, deopt, nest);
+        if (operation.role != 'I')
             continue;
-        left--;
         uintptr_t shared = swvi_v8_literal_function(heap, deopt, operation.operands[1]);
         if (!shared)
             return false;
-        /* A function of the API has a physical frame, and a builtin has a number as its data. */
-        if (operation.role == 'I' || v8_is_smi(v8_word(heap, shared + heap->build->at.shared_data)))
-            v8_nest_add(nest, shared, operation.operands[0]);
+        v8_nest_add(nest, shared, operation.operands[0]);
     }
     return !left && nest->count && nest->shared[0] == deopt->shared;
 }

@@ -18,6 +18,7 @@ enum swvi_service {
     SWVI_SERVICE_LIBGCC = 3, /* a libgcc that a host has linked statically */
     SWVI_SERVICE_SIGNALS = 4,
     SWVI_SERVICE_RECOVERY = 8,
+    SWVI_SERVICE_LLVM_UNWIND = 9, /* LLVM's libunwind, if a host has linked it statically */
     SWVI_SERVICE_JIT_IMAGES = 12,
     SWVI_SERVICE_LIMIT = 16
 };

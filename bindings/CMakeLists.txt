@@ -42,6 +42,7 @@ function(swv_lua_module folder)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME stackweave
     C_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/lua/${version})
+  swv_show_to_gdb(${target})
   add_dependencies(stackweave-lua ${target})
   if(NOT ARGN STREQUAL NO_INSTALL)
     install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR}/lua/${version})

@@ -47,6 +47,17 @@ static void put_sleb(struct swvi_byte_sink *out, int64_t value)
     put_u8(out, value & 0x7f);
 }
 
+static size_t pointer_size(const struct swvi_byte_sink *out)
+{
+    return out->address ? 4 : 8;
+}
+
+static void put_code_pointer(struct swvi_byte_sink *out, uintptr_t pointer)
+{
+    put_number(out, out->address ? pointer - (out->address + out->size) : pointer,
+               pointer_size(out));
+}
+
 static size_t open_record(struct swvi_byte_sink *out)
 {
     put_number(out, 0, 4);
@@ -56,7 +67,8 @@ static size_t open_record(struct swvi_byte_sink *out)
 static void close_record(struct swvi_byte_sink *out, size_t record)
 {
     swvi_put(out, NULL, -(out->size - record) % 8); /* CFA_NOP */
-    put_number(&(struct swvi_byte_sink){out->data, record}, out->size - record - 4, 4);
+    put_number(&(struct swvi_byte_sink){.data = out->data, .size = record}, out->size - record - 4,
+               4);
 }
 
 static size_t open_cie(struct swvi_byte_sink *out, const struct heading *heading)
@@ -82,7 +94,7 @@ static size_t open_cie(struct swvi_byte_sink *out, const struct heading *heading
         put_number(out, heading->personality, 8);
         put_u8(out, heading->lsda_encoding & POINTER_INDIRECT);
     }
-    put_u8(out, POINTER_NATIVE);
+    put_u8(out, out->address ? POINTER_PC_RELATIVE | POINTER_S32 : POINTER_NATIVE);
     return cie;
 }
 
@@ -92,8 +104,8 @@ static size_t open_fde(struct swvi_byte_sink *out, size_t cie, const struct head
     close_record(out, cie);
     size_t fde = open_record(out);
     put_number(out, out->size - cie, 4);
-    put_number(out, heading->fde.start, 8);
-    put_number(out, heading->fde.length, 8);
+    put_code_pointer(out, heading->fde.start);
+    put_number(out, heading->fde.length, pointer_size(out));
     put_uleb(out, heading->personality ? 8 : 0);
     if (heading->personality)
         put_number(out, heading->lsda, 8);
@@ -262,7 +274,7 @@ static void skip_operands(struct bytes *code, uint8_t opcode)
     }
 }
 
-/* Copies instructions. One of them holds an address, which is written anew as an absolute one. */
+/* Copies instructions. One of them holds an address, which is written anew. */
 static void put_program(struct swvi_byte_sink *out, const struct swvi_section *section,
                         uint8_t encoding, size_t start, size_t end)
 {
@@ -274,7 +286,7 @@ static void put_program(struct swvi_byte_sink *out, const struct swvi_section *s
             continue;
         }
         swvi_put(out, section->data + start, code.at - start);
-        put_number(out, bytes_pointer(&code, encoding, section->address), 8);
+        put_code_pointer(out, bytes_pointer(&code, encoding, section->address));
         start = code.at;
     }
     swvi_put(out, section->data + start, end - start);
@@ -285,6 +297,8 @@ size_t swvi_eh_write_copy(struct swvi_byte_sink *out, const struct swvi_section 
 {
     struct heading heading = {.fde = *fde};
     read_handlers(section, &heading);
+    if (out->address)
+        heading.personality = 0;
     size_t cie = open_cie(out, &heading);
     put_program(out, section, fde->pointer_encoding, fde->cie_program, fde->cie_program_end);
     size_t record = open_fde(out, cie, &heading);

@@ -1,4 +1,4 @@
-/* Writing .eh_frame for other tools. All pointers in it are absolute, so the bytes may move. */
+/* Writing .eh_frame for other tools. */
 #ifndef SWV_CFI_WRITE_H
 #define SWV_CFI_WRITE_H
 
@@ -11,6 +11,11 @@
 struct swvi_byte_sink {
     uint8_t *data;
     size_t size;
+    /*
+     * If 0, pointers are absolute, so the bytes may move. Otherwise they are relative, as if the
+     * bytes lay here, within 2 GiB of the code; personality routines are then left out.
+     */
+    uintptr_t address;
 };
 
 /* bytes may be NULL, for zeros. */

@@ -27,6 +27,13 @@ endif()
 # -z nodelete, because handlers and other copies may point into the object until the process ends.
 set(SWV_COPY_LINK_OPTIONS LINKER:-z,now LINKER:-z,nodelete)
 
+# For a shared object that holds the core. GDB 15 takes only a global __jit_debug_descriptor. An
+# export would capture other JITs' references to their own, so only the static symbol table changes.
+function(swv_show_to_gdb target)
+  add_custom_command(TARGET ${target} POST_BUILD VERBATIM COMMAND ${CMAKE_OBJCOPY}
+                     --globalize-symbol=__jit_debug_descriptor $<TARGET_FILE:${target}>)
+endfunction()
+
 function(swv_object_library name)
   add_library(${name} OBJECT)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
@@ -74,6 +81,7 @@ endfunction()
 swv_object_library(swv_signal)
 swv_object_library(swv_core)
 swv_library(stackweave-core core swv_signal swv_core)
+swv_show_to_gdb(stackweave-core)
 # Hosts call swv_walk_read and its kin hundreds of times in a capture, so those calls are direct.
 target_link_options(stackweave-core PRIVATE LINKER:-Bsymbolic-functions)
 target_link_options(stackweave-core INTERFACE ${SWV_CONSUMER_LINK_OPTIONS})

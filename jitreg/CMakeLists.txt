@@ -1,6 +1,7 @@
 swv_sources(signal guard.c lookup.c vm.c)
 swv_sources(core code.c fiber.c lineage.c reclaim.c record.c shape.c tree.c
-            publish/gdb.c publish/libgcc.c publish/perf.c publish/publish.c)
+            publish/gdb.c publish/libgcc.c publish/llvm.c publish/perf.c publish/perf_unwind.c
+            publish/program_symbol.c publish/publish.c)
 swv_sources(signal import/fde.c import/gdb_id.c import/gdb_image.c import/gdb_list.c
             import/scratch.c)
 swv_sources(core import/frames.c)

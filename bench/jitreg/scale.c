@@ -176,8 +176,8 @@ static void print_libgcc(void)
     set_up(LIBGCC_RANGES);
     uint8_t(*sections)[96] = allocate(sizeof *sections);
     for (size_t i = 0; i < count; i++)
-        swvi_eh_write_rows(&(struct swvi_byte_sink){sections[i], 0}, sorted[i].start, LENGTH, &row,
-                           1);
+        swvi_eh_write_rows(&(struct swvi_byte_sink){.data = sections[i]}, sorted[i].start, LENGTH,
+                           &row, 1);
     void *bases[3];
     lap(1);
     for (size_t i = 0; i < count; i++)

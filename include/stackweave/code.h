@@ -95,7 +95,7 @@ enum {
     SWV_PUBLISH_PERF_MAP = 1 << 0, /* /tmp/perf-PID.map */
     SWV_PUBLISH_JITDUMP = 1 << 1,  /* jit-PID.dump in $JITDUMPDIR or /tmp, for perf inject */
     SWV_PUBLISH_GDB = 1 << 2,      /* GDB's JIT interface */
-    SWV_PUBLISH_LIBGCC = 1 << 3,   /* __register_frame: backtrace(3) and C++ exceptions */
+    SWV_PUBLISH_LIBGCC = 1 << 3,   /* libgcc and LLVM's libunwind: backtrace(3), exceptions */
     SWV_PUBLISH_LIBUNWIND = 1 << 4 /* libunwind's dynamic tables */
 };
 

@@ -72,8 +72,8 @@ SWV_API int swv_resolve(swv_resolver *resolver, const swv_stack *stack, swv_sour
 
 /*
  * The same for the pcs of swv_backtrace. They are named by the code that is at each address NOW:
- * "[unknown]" if there is none, and perhaps wrongly if other code has taken the place of theirs.
- * See swv_stack_from_pcs.
+ * "[unknown]" if there is none, "generated@0x..." if it is in no module and has no name, and
+ * perhaps wrongly if other code has taken the place of theirs. See swv_stack_from_pcs.
  */
 SWV_API int swv_resolve_pcs(swv_resolver *resolver, void *const *pcs, int count,
                             swv_source_frame *frames, int max);

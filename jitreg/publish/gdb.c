@@ -1,4 +1,5 @@
 /* GDB's JIT interface: a list of ELF images in memory, and a function on which GDB stops. */
+#include <pthread.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -18,7 +19,8 @@ struct descriptor {
 /*
  * GDB looks these two symbols up in each loaded object. Ours are hidden, so they do not clash with
  * those of a JIT in another object. They are also weak, so a JIT that is linked into the same
- * object overrides them, and we then share its list.
+ * object overrides them, and we then share its list. In a shared object the linker makes hidden
+ * symbols local, which GDB 15 passes over, so the build undoes that: see swv_show_to_gdb.
  */
 __attribute__((weak)) struct descriptor __jit_debug_descriptor = {.version = 1};
 void __jit_debug_register_code(void);
@@ -95,11 +97,44 @@ void swvi_gdb_write_image(struct swvi_byte_sink *out, const swv_code *code)
     swvi_put(out, name, strlen(name) + 1);
 }
 
+/*
+ * GDB takes a global variable of a shared object for a copy of the main program's, if that has one
+ * of the same name. When it stops in our function it then reads the program's descriptor.
+ */
+static struct descriptor *programs_descriptor;
+
+static void find_programs_descriptor(void)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    struct descriptor *found = swvi_program_variable("__jit_debug_descriptor", sizeof *found);
+    programs_descriptor = found == &__jit_debug_descriptor ? NULL : found;
+    pthread_setcancelstate(state, NULL);
+}
+
+void swvi_gdb_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_programs_descriptor);
+}
+
+static void announce(struct descriptor *descriptor, uint32_t action, struct swvi_gdb_entry *entry)
+{
+    descriptor->action = action;
+    descriptor->changed = entry;
+}
+
+/* Only a debugger reads the two fields that are borrowed. The program's list is never touched. */
 static void notify(uint32_t action, struct swvi_gdb_entry *entry)
 {
-    __jit_debug_descriptor.action = action;
-    __jit_debug_descriptor.changed = entry;
+    struct descriptor *theirs = programs_descriptor;
+    struct descriptor before = theirs ? *theirs : (struct descriptor){0};
+    announce(&__jit_debug_descriptor, action, entry);
+    if (theirs)
+        announce(theirs, action, entry);
     __jit_debug_register_code();
+    if (theirs)
+        announce(theirs, before.action, before.changed);
 }
 
 void swvi_gdb_add(const swv_code *code)

@@ -18,44 +18,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "jitreg/jitdump.h"
+#include "jitreg/lineage.h"
 #include "jitreg/lookup.h"
 #include "jitreg/publish/tools.h"
 #include ARCH_HEADER(jitreg, machine.h)
-
-#define JITDUMP_MAGIC 0x4a695444
-
-struct dump_header {
-    uint32_t magic, version, size, machine, padding, pid;
-    uint64_t time, flags;
-};
-
-struct dump_record {
-    uint32_t type, size;
-    uint64_t time;
-};
-
-enum {
-    DUMP_CODE = 0,
-    DUMP_LINES = 2
-};
-
-/* The name and the code follow. */
-struct dump_code {
-    struct dump_record record;
-    uint32_t pid, tid;
-    uint64_t mapped_at, address, length, index;
-};
-
-struct dump_lines {
-    struct dump_record record;
-    uint64_t address, count;
-};
-
-/* The source's name follows. */
-struct dump_line {
-    uint64_t address;
-    int32_t line, discriminator;
-};
 
 /* The files' names are predictable, so another user may have put a link or a file there first. */
 static int open_own_file(const char *path)
@@ -90,7 +57,7 @@ static int append(int fd, const void *bytes, size_t size)
 int swvi_perf_map_add(const swv_code *code)
 {
     char path[64], line[64 + SWV_MAX_NAME];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    snprintf(path, sizeof path, PERF_MAP_FOLDER "/" PERF_MAP_NAME, (uint32_t)getpid());
     int length = snprintf(line, sizeof line, "%" PRIxPTR " %" PRIxPTR " %s\n", code->range.start,
                           code->range.end - code->range.start, swvi_published_name(code));
     for (int i = 0; i < length - 1; i++)
@@ -125,8 +92,8 @@ static int open_dump(void)
     static pid_t begun_by;
     const char *folder = secure_getenv("JITDUMPDIR");
     char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/jit-%d.dump", folder && *folder ? folder : "/tmp",
-                 getpid()) >= (int)sizeof path)
+    if (snprintf(path, sizeof path, "%s/" JITDUMP_NAME, folder && *folder ? folder : "/tmp",
+                 (uint32_t)getpid()) >= (int)sizeof path)
         return -ENAMETOOLONG;
     int fd = open_own_file(path);
     if (fd < 0 || (begun_by == getpid() && lseek(fd, 0, SEEK_END) > 0))
@@ -157,7 +124,8 @@ static void put_lines(struct swvi_byte_sink *out, const swv_code *code)
 }
 
 /* Leaves room for the code at the end. */
-static void put_records(struct swvi_byte_sink *out, const swv_code *code, uint64_t index)
+static void put_records(struct swvi_byte_sink *out, const swv_code *code, uint64_t index,
+                        struct swvi_fde_index *fdes)
 {
     uintptr_t start = code->range.start, length = code->range.end - start;
     if (code->line_count) {
@@ -170,6 +138,8 @@ static void put_records(struct swvi_byte_sink *out, const swv_code *code, uint64
         swvi_put(out, &lines, sizeof lines);
         put_lines(out, code);
     }
+    if (code->publication->fde_count)
+        swvi_jitdump_put_unwind(out, code, swvi_clock_ns(CLOCK_MONOTONIC), fdes);
     const char *name = swvi_published_name(code);
     size_t name_size = strlen(name) + 1;
     struct dump_code load = {
@@ -185,18 +155,18 @@ static void put_records(struct swvi_byte_sink *out, const swv_code *code, uint64
     swvi_put(out, NULL, length);
 }
 
-int swvi_jitdump_add(const swv_code *code)
+static int add_to_dump(const swv_code *code, struct swvi_fde_index *fdes)
 {
     static uint64_t index;
     struct swvi_byte_sink out = {0};
-    put_records(&out, code, index);
+    put_records(&out, code, index, fdes);
     out = (struct swvi_byte_sink){.data = malloc(out.size)};
     if (!out.data)
         return -ENOMEM;
     size_t length = code->range.end - code->range.start;
     int fd = open_dump(), error = fd;
     if (fd >= 0) {
-        put_records(&out, code, index++);
+        put_records(&out, code, index++, fdes);
         /* Code may be mapped for execution alone. */
         bool read = swvi_read(&(struct swvi_memory){0}, out.data + out.size - length,
                               code->range.start, length);
@@ -204,5 +174,13 @@ int swvi_jitdump_add(const swv_code *code)
         close(fd);
     }
     free(out.data);
+    return error;
+}
+
+int swvi_jitdump_add(const swv_code *code)
+{
+    struct swvi_fde_index *fdes = calloc(code->publication->fde_count + 1, sizeof *fdes);
+    int error = fdes ? add_to_dump(code, fdes) : -ENOMEM;
+    free(fdes);
     return error;
 }

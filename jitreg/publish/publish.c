@@ -9,9 +9,9 @@
 #define UNWINDERS (SWV_PUBLISH_LIBGCC | SWV_PUBLISH_LIBUNWIND)
 #define ALL_TOOLS (SWV_PUBLISH_PERF_MAP | SWV_PUBLISH_JITDUMP | SWV_PUBLISH_GDB | UNWINDERS)
 
-static void write_eh_frame(struct swvi_byte_sink *out, const swv_code *code)
+void swvi_publish_write_eh_frame(struct swvi_byte_sink *out, const swv_code *code,
+                                 struct swvi_fde_index *index)
 {
-    struct swvi_fde_index *index = code->publication->fdes;
     uintptr_t start = code->range.start;
     if (code->eh) {
         for (size_t i = 0; i < code->eh->count; i++) {
@@ -25,6 +25,18 @@ static void write_eh_frame(struct swvi_byte_sink *out, const swv_code *code)
                                                  code->row_count);
     }
     swvi_put(out, NULL, 4);
+}
+
+static void write_eh_frame(struct swvi_byte_sink *out, const swv_code *code)
+{
+    swvi_publish_write_eh_frame(out, code, code->publication->fdes);
+}
+
+/* A process may hold both: glibc's backtrace uses libgcc, whichever its exceptions use. */
+static bool find_exception_unwinders(struct swvi_publication *publication)
+{
+    bool has_libgcc = swvi_libgcc_find(publication);
+    return swvi_llvm_find(publication) || has_libgcc;
 }
 
 static bool make(struct swvi_byte_sink *out, const swv_code *code,
@@ -53,12 +65,14 @@ int swvi_publish_prepare(swv_code *code, uint32_t tools)
     made->tools = tools;
     made->fde_count = fde_count;
     code->publication = made;
-    if ((tools & SWV_PUBLISH_LIBGCC && !swvi_libgcc_find(made)) ||
+    if ((tools & SWV_PUBLISH_LIBGCC && !find_exception_unwinders(made)) ||
         (tools & SWV_PUBLISH_LIBUNWIND && !swvi_libunwind_tables_load()))
         return -ELIBACC;
     if (tools & (UNWINDERS | SWV_PUBLISH_GDB) && fde_count &&
         !make(&made->eh_frame, code, write_eh_frame))
         return -ENOMEM;
+    if (tools & SWV_PUBLISH_GDB)
+        swvi_gdb_load();
     if (tools & SWV_PUBLISH_GDB && !make(&made->image, code, swvi_gdb_write_image))
         return -ENOMEM;
     return 0;
@@ -87,8 +101,10 @@ int swvi_publish(const swv_code *code)
         return error;
     if (tools & SWV_PUBLISH_GDB)
         swvi_gdb_add(code);
-    if (tools & SWV_PUBLISH_LIBGCC)
+    if (tools & SWV_PUBLISH_LIBGCC) {
         swvi_libgcc_add(code);
+        swvi_llvm_add(code);
+    }
     if (tools & SWV_PUBLISH_LIBUNWIND)
         swvi_libunwind_add(code);
     return 0;
@@ -99,8 +115,10 @@ void swvi_publish_withdraw(const swv_code *code)
     uint32_t tools = code->publication ? code->publication->tools : 0;
     if (tools & SWV_PUBLISH_GDB)
         swvi_gdb_remove(code);
-    if (tools & SWV_PUBLISH_LIBGCC)
+    if (tools & SWV_PUBLISH_LIBGCC) {
         swvi_libgcc_remove(code);
+        swvi_llvm_remove(code);
+    }
     if (tools & SWV_PUBLISH_LIBUNWIND)
         swvi_libunwind_remove(code);
 }

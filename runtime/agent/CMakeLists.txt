@@ -22,5 +22,6 @@ set_target_properties(stackweave-agent PROPERTIES PREFIX "" LINK_DEPENDS ${map}
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stackweave)
 target_link_options(stackweave-agent PRIVATE ${SWV_COPY_LINK_OPTIONS} LINKER:--version-script=${map}
                     LINKER:-z,defs)
+swv_show_to_gdb(stackweave-agent)
 swv_link_for_platforms(stackweave-agent stackweave-agent.so)
 install(TARGETS stackweave-agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/stackweave)

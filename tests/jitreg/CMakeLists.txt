@@ -38,7 +38,15 @@ endfunction()
 publishing_host(published "" stackweave-core)
 publishing_host(published_own_libgcc "" stackweave-core-static -static-libgcc -static-libstdc++)
 publishing_host(published_beside_shared OWN_DESCRIPTOR stackweave-core -rdynamic)
+publishing_host(published_beside_unexported OWN_DESCRIPTOR stackweave-core)
 publishing_host(published_beside_static OWN_DESCRIPTOR stackweave-core-static)
+set(llvm_unwind ${PROJECT_SOURCE_DIR}/build/extras/llvm-libunwind/usr/lib/llvm-14/lib)
+if(EXISTS ${llvm_unwind} AND NOT STACKWEAVE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  publishing_host(published_llvm "" stackweave-core ${llvm_unwind}/libunwind.so.1)
+  publishing_host(published_own_llvm "" stackweave-core-static ${llvm_unwind}/libunwind.a
+                  -static-libstdc++ -Wl,--exclude-libs,ALL)
+endif()
+add_run(jitreg_publish_extra test_jitreg_publish extra ${PROJECT_SOURCE_DIR}/build/extras)
 set(with_libunwind 0)
 if(STACKWEAVE_LIBUNWIND AND SWV_HAVE_LIBUNWIND_TABLES)
   set(with_libunwind 1)
@@ -48,7 +56,9 @@ if(STACKWEAVE_LIBUNWIND AND SWV_HAVE_LIBUNWIND_TABLES)
   endif()
 endif()
 target_compile_definitions(test_jitreg_publish PRIVATE WITH_LIBUNWIND=${with_libunwind}
-                           SHARED_CORE="$<TARGET_FILE:stackweave-core>")
+                           SHARED_CORE="$<TARGET_FILE:stackweave-core>"
+                           AGENT="$<TARGET_FILE:stackweave-agent>")
+add_dependencies(test_jitreg_publish stackweave-agent)
 
 swv_test(jitreg_toy SOURCES toy.c LIBRARIES toy_vm LABELS emulated)
 target_compile_definitions(test_jitreg_toy PRIVATE TOY="$<TARGET_FILE:toy>"

@@ -55,7 +55,7 @@ static void by_rows_and_by_eh_frame(void **state)
 
     /* Several FDEs, out of order, of which one is for other code. */
     uint8_t section[512];
-    struct swvi_byte_sink out = {section, 0};
+    struct swvi_byte_sink out = {.data = section};
     swvi_eh_write_rows(&out, (uintptr_t)stub, sizeof call_stub, rows + 1, 1);
     swvi_eh_write_rows(&out, (uintptr_t)stub + 100, 100, rows, 1);
     swvi_eh_write_rows(&out, (uintptr_t)stub, CALL_STUB_BODY, rows, 1);
@@ -123,7 +123,7 @@ static void a_register_may_follow_from_the_cfa_or_be_lost(void **state)
         row.saved[ON_AARCH64 ? 2 : 0] =
             (swv_saved_reg){SWV_REG_FP, lost ? SWV_SAVED_LOST : SWV_SAVED_IS_CFA, 48};
         uint8_t section[256];
-        struct swvi_byte_sink out = {section, 0};
+        struct swvi_byte_sink out = {.data = section};
         swvi_eh_write_rows(&out, (uintptr_t)stub, sizeof call_stub, &row, 1);
         swv_code_desc desc = describe(stub, sizeof call_stub, "stub");
         if (form & 2) {

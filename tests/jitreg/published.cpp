@@ -119,6 +119,29 @@ static void spin(uint32_t tool)
         reinterpret_cast<void (*)(long)>(stub)(10000000);
 }
 
+static void *spinning_stub;
+
+extern "C" __attribute__((noinline)) void call_spin()
+{
+    while (clock() < CLOCKS_PER_SEC / 10)
+        reinterpret_cast<void (*)(long)>(spinning_stub)(10000000);
+}
+
+/* Both stubs lie in one page, as a JIT's functions would. */
+extern "C" __attribute__((noinline)) void spin_in_calls()
+{
+    char bytes[256] = {};
+    memcpy(bytes, call_stub, sizeof call_stub);
+    memcpy(bytes + 192, spin_stub, sizeof spin_stub);
+    char *code = static_cast<char *>(generate(bytes, sizeof bytes));
+    publish(describe_call_stub(code, "generated_call"), SWV_PUBLISH_JITDUMP);
+    swv_code_desc desc = describe(spinning_stub = code + 192, sizeof spin_stub, "generated_spin");
+    desc.shape = SWV_SHAPE_LEAF;
+    publish(desc, SWV_PUBLISH_JITDUMP);
+    reinterpret_cast<call_stub_fn *>(code)(call_spin);
+    stop_here(); /* so that the call above is no tail call */
+}
+
 struct cleanup {
     ~cleanup()
     {
@@ -167,6 +190,8 @@ int main(int argc, char **argv)
 #endif
     if (tool == "map" || tool == "dump")
         spin(tool == "map" ? SWV_PUBLISH_PERF_MAP : SWV_PUBLISH_JITDUMP);
+    else if (tool == "dump_calls")
+        spin_in_calls();
     else if (tool == "gdb")
         through_stub(SWV_PUBLISH_GDB, stop_here);
     else if (tool == "backtrace" || tool == "throw")

@@ -83,7 +83,7 @@ static void damaged_eh_frame_is_safe(void **state)
         {.cfa_reg = SWV_REG_SP, .cfa_offset = 8},
         {4, SWV_REG_FP, 16, 8, SWV_ROW_CFA_LOADED, {{.reg = SWV_REG_FP, .offset = -16}}, {0}}};
     uint8_t whole[256];
-    struct swvi_byte_sink out = {whole, 0};
+    struct swvi_byte_sink out = {.data = whole};
     swvi_eh_write_rows(&out, NOWHERE, 100, rows, 2);
     swv_code_desc desc = describe((const void *)NOWHERE, 100, "damaged");
     desc.eh_frame = whole;

@@ -180,7 +180,7 @@ static void a_switched_stack_passes_as_rows_and_as_eh_frame(void **state)
     assert_int_equal(verify_rows(switching, sizeof switching, rows, 3), 0);
 
     uint8_t section[256];
-    struct swvi_byte_sink out = {section, 0};
+    struct swvi_byte_sink out = {.data = section};
     swvi_eh_write_rows(&out, (uintptr_t)code, sizeof switching, rows, 3);
     swv_code_desc desc = describe(code, sizeof switching, "written");
     desc.eh_frame = section;

@@ -23,10 +23,10 @@ static struct {
 
 bool swvi_image_reader_open(struct swvi_image_reader *reader)
 {
-    void *buffer = swvi_gdb_listens ? swvi_scratch_take() : NULL;
-    if (buffer)
-        *reader = (struct swvi_image_reader){.buffer = buffer};
-    return buffer;
+    *reader = (struct swvi_image_reader){0};
+    if (swvi_gdb_has_entries(&reader->memory))
+        reader->buffer = swvi_scratch_take();
+    return reader->buffer;
 }
 
 void swvi_image_reader_close(struct swvi_image_reader *reader)

@@ -53,7 +53,8 @@ struct swvi_image_reader {
     } seen[8];
 };
 
-/* False if no JIT has a list, or there is no buffer. Otherwise the reader must be closed. */
+/* False if no JIT has listed anything, or there is no buffer. Otherwise the reader must be closed.
+ */
 bool swvi_image_reader_open(struct swvi_image_reader *reader);
 void swvi_image_reader_close(struct swvi_image_reader *reader);
 

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
-#include "base/sparse.h"
 #include "jitreg/import/scratch.h"
 
 #define MAX_LISTS 32
@@ -49,7 +48,7 @@ struct hint {
  * A section's level is the least at which 2^level bytes hold it. Its hints are in the buckets of
  * the one or two blocks of that size that it touches, so each block has three sections at most.
  */
-static struct hint (*buckets)[WAYS];
+static _Atomic(void *) hints;
 static _Atomic uint64_t levels_in_use, top_rank;
 
 _Atomic bool swvi_gdb_listens;
@@ -65,10 +64,6 @@ static bool is_loaded(uintptr_t address)
 
 void swvi_gdb_listen(uintptr_t descriptor)
 {
-    if (!buckets)
-        buckets = swvi_map_sparse(BUCKETS * sizeof *buckets, 0);
-    if (!buckets || !swvi_scratch_prepare())
-        return;
     struct list *vacant = NULL;
     for (struct list *list = lists; list < lists + MAX_LISTS; list++) {
         if (list->descriptor == descriptor)
@@ -119,7 +114,8 @@ static bool is_listed(struct swvi_memory *memory, uintptr_t first, uintptr_t add
 
 static struct hint *bucket_of(unsigned level, uintptr_t address)
 {
-    return buckets[swvi_hash(address >> level, (uint64_t)level << 58) % BUCKETS];
+    struct hint *first = GET(hints);
+    return first + swvi_hash(address >> level, (uint64_t)level << 58) % BUCKETS * WAYS;
 }
 
 /* An entry that is being indexed, with one of its sections. */
@@ -277,9 +273,18 @@ static bool look_up(struct swvi_memory *memory, uintptr_t address, struct swvi_g
     return false;
 }
 
+bool swvi_gdb_has_entries(struct swvi_memory *memory)
+{
+    struct descriptor descriptor;
+    for (struct list *list = lists; list < lists + MAX_LISTS && GET(list->descriptor); list++)
+        if (read_descriptor(memory, list, &descriptor))
+            return true;
+    return false;
+}
+
 bool swvi_gdb_find(struct swvi_memory *memory, uintptr_t address, struct swvi_gdb_image *image)
 {
-    if (!swvi_gdb_listens)
+    if (!swvi_gdb_has_entries(memory) || !swvi_map_once(&hints, sizeof(struct hint[BUCKETS][WAYS])))
         return false;
     for (struct list *list = lists; list < lists + MAX_LISTS && GET(list->descriptor); list++)
         learn_newest(memory, list);

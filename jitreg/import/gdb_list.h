@@ -19,7 +19,8 @@ void swvi_gdb_listen(uintptr_t descriptor);
 /* Whether there is a list at all. */
 extern _Atomic bool swvi_gdb_listens;
 
-/* Finds the newest listed image that has code at the address. Signal-safe. */
+/* Both are signal-safe. The second finds the newest listed image that has code at the address. */
+bool swvi_gdb_has_entries(struct swvi_memory *memory);
 bool swvi_gdb_find(struct swvi_memory *memory, uintptr_t address, struct swvi_gdb_image *image);
 
 #endif

@@ -2,34 +2,41 @@
 
 #include <stdatomic.h>
 #include <stdint.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 
-#include "base/sparse.h"
+#include "base/arch.h"
 
 #define COUNT 64
 
-static _Atomic(char *) buffers;
+static _Atomic(void *) buffers;
 static _Atomic uint64_t taken;
 
-bool swvi_scratch_prepare(void)
+void *swvi_map_once(_Atomic(void *) *memory, size_t size)
 {
-    if (!buffers)
-        buffers = swvi_map_sparse((size_t)COUNT * SCRATCH_BYTES, 0);
-    return buffers;
+    if (*memory)
+        return *memory;
+    long made = swvi_syscall(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (made >= 0 && !atomic_compare_exchange_strong(memory, &(void *){NULL}, (void *)made))
+        swvi_syscall(SYS_munmap, made, (long)size, 0, 0, 0, 0);
+    return *memory;
 }
 
 void *swvi_scratch_take(void)
 {
-    for (unsigned i = 0; buffers && i < COUNT; i++) {
+    char *first = swvi_map_once(&buffers, (size_t)COUNT * SCRATCH_BYTES);
+    for (unsigned i = 0; first && i < COUNT; i++) {
         uint64_t bit = (uint64_t)1 << i;
         if (!(atomic_fetch_or(&taken, bit) & bit))
-            return buffers + (size_t)i * SCRATCH_BYTES;
+            return first + (size_t)i * SCRATCH_BYTES;
     }
     return NULL;
 }
 
 void swvi_scratch_give_back(const void *buffer)
 {
-    uintptr_t index = ((uintptr_t)buffer - (uintptr_t)buffers) / SCRATCH_BYTES;
-    if (buffers && index < COUNT)
+    uintptr_t first = (uintptr_t)buffers, index = ((uintptr_t)buffer - first) / SCRATCH_BYTES;
+    if (first && index < COUNT)
         taken &= ~((uint64_t)1 << index);
 }

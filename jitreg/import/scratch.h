@@ -1,15 +1,18 @@
-/* Buffers for handlers that read GDB's images, which are too large for a signal stack. */
+/*
+ * Memory for handlers that read GDB's images. Many programs hold a list and never add to it, so
+ * none is mapped until it is needed. All of this is signal-safe.
+ */
 #ifndef SWV_JITREG_IMPORT_SCRATCH_H
 #define SWV_JITREG_IMPORT_SCRATCH_H
 
-#include <stdbool.h>
+#include <stddef.h>
 
 #define SCRATCH_BYTES (16U * 1024)
 
-/* Maps them, unless that has been done. False if there is no memory. */
-bool swvi_scratch_prepare(void);
+/* Returns *memory, after pointing it at zeroed memory if it was NULL. NULL if there is none. */
+void *swvi_map_once(_Atomic(void *) *memory, size_t size);
 
-/* NULL if all are taken. Both are signal-safe. Giving back any other pointer does nothing. */
+/* A buffer, or NULL if all are taken. Giving back any other pointer does nothing. */
 void *swvi_scratch_take(void);
 void swvi_scratch_give_back(const void *buffer);
 

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/sampler/service.h"
 #include "runtime/signals/system.h"
 
 /* In the shortest round, this many are enough for a thread to give up its event at 1 kHz. */
@@ -56,12 +57,12 @@ int swvi_events_check_thread(const struct swvi_events *events, pid_t tid)
  * The id comes from the ring, so it is checked before we use our rights on it. It is checked again
  * afterwards: an event ends at exec, but one opened just after exec would signal the new program.
  */
-int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns,
+int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns, int signal,
                      bool signal_once, struct perf_event_mmap_page **page)
 {
     int error = events->may_open && tid > 0 ? swvi_events_check_thread(events, tid) : -EPERM;
     if (!error)
-        error = swvi_perf_prepare(tid, period_ns);
+        error = swvi_perf_prepare(tid, period_ns, signal);
     if (error)
         return error;
     error = swvi_events_check_thread(events, tid);
@@ -96,7 +97,9 @@ static void open_event(struct swvi_events *events, uint32_t index, uint32_t want
     events->open[index].switches = 0;
     if (!atomic_compare_exchange_strong(&slot->word, &wanted, served))
         return;
-    int error = swvi_events_open(events, tid, events->period_ns, false, &events->open[index].page);
+    int signal = slot->uses_spare ? SPARE_SIGNAL : SAMPLE_SIGNAL;
+    int error =
+        swvi_events_open(events, tid, events->period_ns, signal, false, &events->open[index].page);
     if (error)
         atomic_compare_exchange_strong(&slot->word, &served, SLOT_WORD(tid, SLOT_REFUSED));
 }

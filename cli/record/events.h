@@ -57,7 +57,7 @@ bool swvi_events_serve(struct swvi_events *events);
 int swvi_events_check_thread(const struct swvi_events *events, pid_t tid);
 
 /* Returns 0, -ESRCH if the thread or the image has ended, or why the event was refused. */
-int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns,
+int swvi_events_open(const struct swvi_events *events, pid_t tid, uint64_t period_ns, int signal,
                      bool signal_once, struct perf_event_mmap_page **page);
 
 /* Whether any thread may have run since this was last asked. If not, a search would find nothing.

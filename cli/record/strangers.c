@@ -63,7 +63,8 @@ static void approach(struct swvi_events *events, pid_t tid, size_t *listed)
     events->has_approached = true;
     if (events->knock_count == EVENT_STRANGERS || *listed == EVENT_STRANGERS)
         return;
-    if (swvi_events_open(events, tid, KNOCK_AFTER_NS, true, &events->knocks[events->knock_count]))
+    if (swvi_events_open(events, tid, KNOCK_AFTER_NS, SAMPLE_SIGNAL, true,
+                         &events->knocks[events->knock_count]))
         events->ring->events.strangers[(*listed)++] = tid;
     else
         events->knock_count++;

@@ -33,6 +33,7 @@ enum swvi_slot_state {
 struct swvi_event_slot {
     _Atomic uint32_t word;  /* a futex, which the recorder wakes when it has closed the event */
     _Atomic uint32_t waits; /* its voluntary context switches, set by the recorder now and then */
+    _Atomic uint32_t uses_spare; /* the event is to raise SPARE_SIGNAL; set before it is wanted */
 };
 
 struct swvi_event_table {

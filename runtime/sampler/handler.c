@@ -159,7 +159,7 @@ static void take_event(void *argument)
     struct swvi_run_state *run = swvi_current_run;
     /* The wall clock is meant to interrupt waits, and one that started again might never end. */
     if (!run || run->desc.sampling.clock != SWV_CLOCK_WALL)
-        event->ended_a_wait = swvi_signal_ended_a_wait(event->context);
+        event->ended_a_wait = swvi_signal_ended_a_wait(event->info->si_signo, event->context);
     if (run && event->self->meter.has_timer && !event->self->meter.paused)
         on_signal(run, event);
     bool adopts = run && has_strangers(run, event);

@@ -48,7 +48,7 @@ int swvi_timer_create(struct swvi_run_state *run, struct swvi_thread *thread)
     bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
     clockid_t clock = wall ? CLOCK_MONOTONIC : clock_id(thread, CPU_EXACT);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = SAMPLE_SIGNAL,
+                             .sigev_signo = swvi_signal_of(thread),
                              .sigev_value.sival_ptr = thread,
                              ._sigev_un._tid = thread->tid};
     long error =

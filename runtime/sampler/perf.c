@@ -66,14 +66,14 @@ static bool change_slot(const struct swvi_thread *thread, uint32_t from, uint32_
 struct opening {
     pid_t tid;
     uint64_t period_ns;
-    int error;
+    int signal, error;
     struct perf_event_mmap_page *page;
 };
 
 static void open_event(void *argument)
 {
     struct opening *opening = argument;
-    opening->error = swvi_perf_prepare(opening->tid, opening->period_ns);
+    opening->error = swvi_perf_prepare(opening->tid, opening->period_ns, opening->signal);
     if (!opening->error)
         opening->page = swvi_perf_enable(false);
 }
@@ -81,7 +81,8 @@ static void open_event(void *argument)
 static void open_own_event(struct swvi_run_state *run, struct swvi_thread *thread)
 {
     struct swvi_perf *perf = &thread->meter.perf;
-    struct opening opening = {.tid = thread->tid, .period_ns = run->perf_period_ns};
+    struct opening opening = {
+        .tid = thread->tid, .period_ns = run->perf_period_ns, .signal = swvi_signal_of(thread)};
     bool is_alone = swvi_may_make_rare_calls() && swvi_thread_count() == 1;
     if (is_alone)
         open_event(&opening);
@@ -100,6 +101,8 @@ void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread)
     if (!run->perf_period_ns || perf->is_wanted || perf->refused)
         return;
     *perf = (struct swvi_perf){.rest_after_blocking = perf->rest_after_blocking};
+    if (thread->slot)
+        thread->slot->uses_spare = thread->uses_spare;
     if (!run->desc.has_recorder) {
         open_own_event(run, thread);
     } else if (thread->slot && change_slot(thread, SLOT_IDLE, SLOT_WANTED)) {

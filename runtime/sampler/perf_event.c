@@ -4,21 +4,20 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "runtime/sampler/service.h"
 #include "runtime/signals/system.h"
 
 #define MAPPING_BYTES 4096 /* the kernel rounds it up to the one page that we want */
 
-static long aim_signal(pid_t tid)
+static long aim_signal(pid_t tid, int signal)
 {
     struct f_owner_ex owner = {F_OWNER_TID, tid};
     long error = SYSTEM(fcntl, PERF_DESCRIPTOR, F_SETOWN_EX, &owner);
     if (!error)
-        error = SYSTEM(fcntl, PERF_DESCRIPTOR, F_SETSIG, SAMPLE_SIGNAL);
+        error = SYSTEM(fcntl, PERF_DESCRIPTOR, F_SETSIG, signal);
     return error ? error : SYSTEM(fcntl, PERF_DESCRIPTOR, F_SETFL, O_ASYNC);
 }
 
-int swvi_perf_prepare(pid_t tid, uint64_t period_ns)
+int swvi_perf_prepare(pid_t tid, uint64_t period_ns, int signal)
 {
     struct perf_event_attr event = swvi_perf_event(period_ns);
     long fd = SYSTEM(perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -26,7 +25,7 @@ int swvi_perf_prepare(pid_t tid, uint64_t period_ns)
         return (int)fd;
     long moved = SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, PERF_DESCRIPTOR);
     SYSTEM(close, fd);
-    long error = moved == PERF_DESCRIPTOR ? aim_signal(tid) : -EMFILE;
+    long error = moved == PERF_DESCRIPTOR ? aim_signal(tid, signal) : -EMFILE;
     if (error && moved >= 0)
         SYSTEM(close, moved);
     return (int)error;

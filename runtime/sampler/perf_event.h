@@ -46,7 +46,7 @@ static inline struct perf_event_attr swvi_perf_event(uint64_t period_ns)
  * being mapped, so it counts against no limit on descriptors, and no child inherits it. The result
  * is that page, or NULL. All of these are signal-safe.
  */
-int swvi_perf_prepare(pid_t tid, uint64_t period_ns);
+int swvi_perf_prepare(pid_t tid, uint64_t period_ns, int signal);
 struct perf_event_mmap_page *swvi_perf_enable(bool signal_once);
 
 /* No signal is raised after this has returned. */

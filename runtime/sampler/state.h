@@ -65,6 +65,7 @@ struct swvi_thread {
     struct swvi_event_table *table;
     struct swvi_event_slot *slot; /* in that table; NULL if there is no recorder */
     uintptr_t routine;
+    bool uses_spare; /* its clocks raise SPARE_SIGNAL */
     struct swvi_meter meter;
     struct swvi_sample_record *sample; /* the last one */
     size_t sample_room;
@@ -74,6 +75,11 @@ static inline struct swvi_thread *swvi_thread_of(struct swvi_thread_entry *entry
 {
     _Static_assert(sizeof(struct swvi_thread) <= sizeof entry->sampler_data, "it must fit");
     return (struct swvi_thread *)entry->sampler_data;
+}
+
+static inline int swvi_signal_of(const struct swvi_thread *thread)
+{
+    return thread->uses_spare ? SPARE_SIGNAL : SAMPLE_SIGNAL;
 }
 
 /* The labels come last, on pages that stay untouched unless tasks have some. */

@@ -96,6 +96,21 @@ static bool seems_out_of_reach(const struct swvi_run_state *run, struct swvi_thr
     return true;
 }
 
+/* A timer's signal is fixed when it is made. The new one is left paused. */
+static bool change_signal(struct swvi_run_state *run, struct swvi_thread *self)
+{
+    swvi_perf_silence(run, self);
+    swvi_clocks_pause(self);
+    if (swvi_threads_are_barred)
+        return false;
+    swvi_clocks_stop(run, self);
+    self->uses_spare = !self->uses_spare;
+    self->meter.has_timer = swvi_timer_create(run, self) == 0;
+    if (!self->meter.has_timer)
+        swvi_trouble(run, SWV_TROUBLE_NO_TIMER);
+    return self->meter.has_timer;
+}
+
 int swvi_thread_changed(struct swvi_thread_entry *entry)
 {
     struct swvi_run_state *run = swvi_current_run;
@@ -115,14 +130,17 @@ int swvi_thread_changed(struct swvi_thread_entry *entry)
     swvi_perf_take_slot(run, thread);
     if (is_caller)
         swvi_sampler_tls.thread = thread;
-    note_blocking(run, thread, entry->blocks_sigurg);
-    if (entry->blocks_sigurg) {
+    bool blocks = entry->blocks_sigurg && !entry->takes_spare;
+    note_blocking(run, thread, blocks);
+    if (blocks) {
         swvi_perf_silence(run, thread);
         swvi_clocks_pause(thread);
     } else if (thread->meter.has_timer) {
-        swvi_clocks_resume(run, thread);
+        if (thread->uses_spare == entry->takes_spare || change_signal(run, thread))
+            swvi_clocks_resume(run, thread);
     } else if (!swvi_threads_are_barred &&
                (is_caller || entry->tid == found_by_recorder || !seems_out_of_reach(run, entry))) {
+        thread->uses_spare = entry->takes_spare;
         return start(run, thread);
     } else {
         swvi_perf_leave_slot(thread); /* so that the recorder keeps an eye on it */

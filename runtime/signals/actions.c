@@ -141,11 +141,11 @@ static struct sigaction in_front_of(int number, struct swvi_action host)
      * If Valgrind switches threads while one is on an alternate stack, it misjudges that thread's
      * next frame and reports false errors. So there samples arrive on the interrupted stack.
      */
-    if (number != SIGURG || !swvi_under_valgrind)
+    if (!swvi_may_be_sample(number) || !swvi_under_valgrind)
         flags |= SA_ONSTACK;
     struct sigaction ours = {.sa_sigaction = swvi_signal_entry,
                              .sa_flags = (int)(flags | SA_SIGINFO)};
-    ours.sa_mask.__val[0] = number == SIGURG ? sample_mask() : ASYNC_SIGNALS;
+    ours.sa_mask.__val[0] = swvi_may_be_sample(number) ? sample_mask() : ASYNC_SIGNALS;
     return ours;
 }
 
@@ -169,15 +169,22 @@ bool swvi_signal_comes_to_us(int number)
 }
 
 /* Goes round again if another thread has made a change meanwhile, which this may have undone. */
-void swvi_actions_update_sample_mask(void)
+static void update_sample_mask(int number)
 {
-    while ((swvi_signals.taken & SIGNAL_BIT(SIGURG)) && swvi_signal_comes_to_us(SIGURG)) {
+    while ((swvi_signals.taken & SIGNAL_BIT(number)) && swvi_signal_comes_to_us(number)) {
         uint64_t mask = sample_mask();
-        unsigned version = actions[SIGURG].current;
-        step_in_front(SIGURG);
-        if (mask == sample_mask() && version == actions[SIGURG].current)
+        unsigned version = actions[number].current;
+        step_in_front(number);
+        if (mask == sample_mask() && version == actions[number].current)
             return;
     }
+}
+
+void swvi_actions_update_sample_mask(void)
+{
+    update_sample_mask(SIGURG);
+    if (swvi_signals.uses_spare)
+        update_sample_mask(SPARE_SIGNAL);
 }
 
 /* Comes before the kernel gets the handler, so that later samples block its signal. */

@@ -46,7 +46,7 @@ struct swvi_signal_client {
      */
     bool (*take)(int number, siginfo_t *info, ucontext_t *context);
 
-    /* For the sampler: whether it caused this SIGURG. `take` gets no other SIGURG. */
+    /* For the sampler: whether it caused this SIGURG or SPARE_SIGNAL. `take` gets no other. */
     bool (*sent)(const siginfo_t *info);
 
     /*
@@ -103,10 +103,10 @@ void swvi_call_host(int number, siginfo_t *info, ucontext_t *context,
 void swvi_default_on_return(int number, siginfo_t *info, ucontext_t *context);
 
 /*
- * From `take`: whether this SIGURG of ours was pending behind a mask that the hooks never saw,
+ * From `take`: whether this signal of ours was pending behind a mask that the hooks never saw,
  * until ppoll or the like opened it. If that wait is hooked, it then starts again instead of
  * failing.
  */
-bool swvi_signal_ended_a_wait(const ucontext_t *context);
+bool swvi_signal_ended_a_wait(int number, const ucontext_t *context);
 
 #endif

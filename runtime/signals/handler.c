@@ -55,9 +55,9 @@ bool swvi_sigurg_is_ours(const siginfo_t *info)
 }
 
 /* The context has the mask from before the wait, which the kernel puts back after the handler. */
-bool swvi_signal_ended_a_wait(const ucontext_t *context)
+bool swvi_signal_ended_a_wait(int number, const ucontext_t *context)
 {
-    bool ended = context->uc_sigmask.__val[0] & SIGNAL_BIT(SIGURG);
+    bool ended = context->uc_sigmask.__val[0] & SIGNAL_BIT(number);
     if (ended && !swvi_host_action(SIGURG).is_go)
         wait_was_ended = true;
     return ended;
@@ -114,13 +114,14 @@ bool swvi_wait_was_ended(void)
 }
 
 /* Each of the next two returns true if the host is not to get the signal. */
-static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
+static bool offer_sample(int number, siginfo_t *info, ucontext_t *context)
 {
-    swvi_visit_answer(context);
+    if (number == SIGURG)
+        swvi_visit_answer(context);
     struct swvi_thread_entry *self = swvi_thread_self();
     if (!swvi_sigurg_is_ours(info)) {
-        bool given_back = swvi_mask_give_back(SIGURG, info, context);
-        if (self)
+        bool given_back = swvi_mask_give_back(number, info, context);
+        if (self && number == SIGURG)
             swvi_sigurg_forget(self);
         return given_back;
     }
@@ -129,22 +130,23 @@ static bool offer_sigurg(siginfo_t *info, ucontext_t *context)
         swvi_stack_offer(self, context, false);
         if (!swvi_host_action(SIGURG).is_go) /* Go's handler runs next, and asks the kernel */
             swvi_stack_reclaim(self, context);
-        swvi_sigurg_after_ours(self);
+        if (number == SIGURG)
+            swvi_sigurg_after_ours(self);
     }
     if (!swvi_visit_sent(info))
-        swvi_signals.clients[CLIENT_SAMPLER]->take(SIGURG, info, context);
+        swvi_signals.clients[CLIENT_SAMPLER]->take(number, info, context);
     if (info->si_code == SI_TIMER)
         swvi_restart_as_host_would(context);
     repeat_wait_for_host(context);
     /* The kernel keeps a deleted timer's signal just long enough to end epoll_pwait unexplained. */
-    if (wait_was_ended && (context->uc_sigmask.__val[0] & SIGNAL_BIT(SIGURG)))
+    if (wait_was_ended && number == SIGURG && (context->uc_sigmask.__val[0] & SIGNAL_BIT(SIGURG)))
         swvi_mask_discard_our_sigurgs();
     /*
      * Go preempts a thread by SIGURG, and sends no other until that one has come. One that is sent
      * while ours is pending merges with ours, and the program would hang. Go allows for needless
      * ones, so its handler gets all of ours too.
      */
-    return !swvi_host_action(SIGURG).is_go;
+    return number != SIGURG || !swvi_host_action(SIGURG).is_go;
 }
 
 static bool offer_other(int number, siginfo_t *info, ucontext_t *context)
@@ -172,7 +174,8 @@ intptr_t swvi_signal_arrive(int number, siginfo_t *info, ucontext_t *context, ui
 {
     if (was_handed_over(context))
         return 0;
-    if (number == SIGURG ? offer_sigurg(info, context) : offer_other(number, info, context))
+    if (swvi_may_be_sample(number) ? offer_sample(number, info, context)
+                                   : offer_other(number, info, context))
         return SIGNAL_DONE;
     return swvi_frame_is_at(sp, info, context) ? move_to_hosts_stack(number, info, context, sp) : 0;
 }
@@ -214,6 +217,9 @@ static uint64_t enter_host(int number, ucontext_t *context, const struct swvi_ac
             swvi_unsampled_stack = *swvi_stack_during_handler(context);
         }
     }
+    if (swvi_own_entry && swvi_own_entry->takes_spare &&
+        (is_crash_handler(number, host) || has_no_room_for_samples(context, host)))
+        mask |= SIGNAL_BIT(SPARE_SIGNAL);
     if (host->flags & SA_RESETHAND)
         swvi_action_reset(number);
     context->uc_link = context;
@@ -263,7 +269,7 @@ static bool takes_default_action(int number, const siginfo_t *info, struct swvi_
 {
     if (host.handler == SIG_IGN)
         return (FAULT_SIGNALS & SIGNAL_BIT(number)) && info->si_code > 0;
-    return number != SIGURG;
+    return !swvi_may_be_sample(number);
 }
 
 /* A sandbox might kill for queueing a signal, so there a bad access is just left to repeat. */

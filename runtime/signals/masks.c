@@ -7,10 +7,14 @@
  * A signal that the host blocks by name, or has a use for, is never held open. While a thread
  * really blocks SIGURG the sampler pauses its clocks. So none of ours is ever left pending, for a
  * signalfd to read or for ppoll to be interrupted by.
+ *
+ * A host that reads SIGURG from a signalfd, as PostgreSQL does, keeps it blocked all its life. Its
+ * threads are sampled by SPARE_SIGNAL instead, and pause only while they block that one too.
  */
 #include "runtime/signals/owner.h"
 
 #define SIGURG_BIT SIGNAL_BIT(SIGURG)
+#define SPARE_BIT SIGNAL_BIT(SPARE_SIGNAL)
 
 /* A flag in the result of swvi_mask_close. No mask has this bit. */
 #define OPENED_SIGURG SIGNAL_BIT(SIGKILL)
@@ -63,6 +67,31 @@ static int note_sigurg_blocked(void)
     return swvi_thread_note_mask(!swvi_host_action(SIGURG).is_go);
 }
 
+/* A handler for the spare signal lets a terminal end waits, so only such hosts get one. */
+static bool take_spare_signal(void)
+{
+    if (swvi_signals.uses_spare)
+        return true;
+    if (!swvi_signals.clients[CLIENT_SAMPLER] || !swvi_signals.hooked ||
+        ((awaited_by_name | swvi_signals.taken) & SPARE_BIT) || swvi_host_action(SIGURG).is_go)
+        return false;
+    swvi_signals.uses_spare = true;
+    swvi_signals.taken |= SPARE_BIT;
+    swvi_action_adopt(SPARE_SIGNAL);
+    swvi_actions_update_sample_mask();
+    return true;
+}
+
+/* Call it before the kernel gets a mask that blocks the spare signal, and after any other. */
+static void note_spare(uint64_t mask)
+{
+    struct swvi_thread_entry *self = swvi_own_entry;
+    bool is_open = (awaited_by_name & mask & SIGURG_BIT) && !(mask & SPARE_BIT);
+    if (self && self->blocks_sigurg && self->takes_spare != is_open &&
+        swvi_signals_in_own_process() && (!is_open || take_spare_signal()))
+        swvi_thread_note_spare(self, is_open);
+}
+
 /*
  * With SIGURG blocked and the clocks paused: drops those of ours that are pending. The kernel has a
  * queue for the thread and one for the process, so two of the host's may be pending too.
@@ -88,6 +117,8 @@ static uint64_t prepare_change(uint64_t real, uint64_t wanted)
     uint64_t mask = wanted & ~held;
     bool matters = is_everything(wanted) || ((real ^ mask) & SIGURG_BIT);
     bool ends_holding = held_open(real);
+    if (mask & SPARE_BIT)
+        note_spare(mask);
     if (!(matters || ends_holding) || !swvi_signals_in_own_process())
         return wanted;
     if (is_everything(wanted) || ends_holding)
@@ -103,6 +134,7 @@ static void finish_change(uint64_t real, uint64_t mask)
     bool was_blocked = (real & SIGURG_BIT) || (swvi_own_entry && swvi_own_entry->blocks_sigurg);
     if (was_blocked && !(mask & SIGURG_BIT) && swvi_signals_in_own_process())
         swvi_thread_note_mask(false);
+    note_spare(mask);
 }
 
 static bool may_concern_us(int how, const sigset_t *set)
@@ -169,6 +201,7 @@ int swvi_mask_adopt(void)
     int error = blocks_sigurg ? note_sigurg_blocked() : swvi_thread_note_mask(false);
     if (blocks_sigurg && swvi_signals.clients[CLIENT_SAMPLER])
         swvi_mask_discard_our_sigurgs();
+    note_spare(real);
     /* Last, since a signal that is pending for the host is given back as soon as it is open. */
     if (held)
         swvi_change_mask(SIG_UNBLOCK, held);
@@ -193,9 +226,12 @@ void swvi_mask_before_wait(const sigset_t *set)
     uint64_t signals = set->__val[0];
     if (signals & ~awaited)
         awaited |= signals;
-    if (!is_everything(signals) && (signals & ~awaited_by_name))
+    bool is_new = !is_everything(signals) && (signals & ~awaited_by_name);
+    if (is_new)
         awaited_by_name |= signals;
     swvi_mask_review();
+    if (is_new && (signals & SIGURG_BIT))
+        note_spare(swvi_change_mask(SIG_BLOCK, 0));
 }
 
 /* A handler on a small stack has no room for a sample, so the clocks pause while SIGURG is open. */
@@ -244,6 +280,8 @@ void swvi_mask_before_jump(const sigset_t *saved)
     /* The return from a handler may end this blocking unseen, so pause only for a reader's sake. */
     bool pauses = !is_paused && (mask & awaited & SIGURG_BIT);
     bool resumes = is_paused && !(mask & SIGURG_BIT);
+    if (is_paused && !resumes)
+        note_spare(mask);
     if (!(ends_holding || pauses || resumes) || !swvi_signals_in_own_process())
         return;
     if (ends_holding)
@@ -252,6 +290,7 @@ void swvi_mask_before_jump(const sigset_t *saved)
         note_sigurg_blocked();
         swvi_change_mask(SIG_BLOCK, SIGURG_BIT);
         swvi_mask_discard_our_sigurgs();
+        note_spare(mask);
     } else if (resumes) {
         swvi_thread_note_mask(false);
     }

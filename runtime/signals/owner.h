@@ -19,11 +19,17 @@ struct swvi_signals {
     atomic_bool hooked;       /* the host's calls come through the hooks */
     atomic_bool interposed;   /* and that is by the agent's exports */
     atomic_bool keeps_still;  /* a seccomp filter may kill for any call: act as in a vfork child */
+    atomic_bool uses_spare;   /* SPARE_SIGNAL has been taken, and stays so */
     _Atomic pid_t pid;
     pthread_key_t end_key; /* its destructor tells us that a thread is ending */
 };
 
 extern struct swvi_signals swvi_signals;
+
+static inline bool swvi_may_be_sample(int number)
+{
+    return number == SIGURG || (number == SPARE_SIGNAL && swvi_signals.uses_spare);
+}
 
 /* entry.S: our one handler. */
 void swvi_signal_entry(int number, siginfo_t *info, void *context);
@@ -107,7 +113,7 @@ static inline bool swvi_stack_holds(const stack_t *stack, uintptr_t address)
     return address - (uintptr_t)stack->ss_sp < stack->ss_size;
 }
 
-/* threads.c. All but the last three need the lock. */
+/* threads.c. All but the last four need the lock. */
 extern SIGNAL_SAFE_TLS struct swvi_thread_entry *swvi_own_entry; /* NULL until it has been found */
 struct swvi_thread_entry *swvi_entry_reserve(void);
 struct swvi_thread_entry *swvi_entry_assign(struct swvi_thread_entry *reserved, pid_t tid);
@@ -117,6 +123,7 @@ void swvi_entry_release(struct swvi_thread_entry *entry);
 struct swvi_thread_entry *swvi_entry_of(pid_t tid);
 void swvi_threads_after_fork(void);
 int swvi_thread_note_mask(bool blocks_sigurg);
+void swvi_thread_note_spare(struct swvi_thread_entry *self, bool takes_spare);
 
 /* births.c, which is not signal-safe. The first sets up the key and the fork handler. */
 int swvi_births_prepare(void);

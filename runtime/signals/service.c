@@ -48,7 +48,8 @@ static void add_up_clients(void)
     }
     if (swvi_signals.hooked)
         ever_kept_open |= keep_open;
-    swvi_signals.taken = taken | ever_kept_open;
+    swvi_signals.taken =
+        taken | ever_kept_open | (swvi_signals.uses_spare ? SIGNAL_BIT(SPARE_SIGNAL) : 0);
     FOR_EACH_SIGNAL(number, keep_open & ~swvi_signals.keep_open)
         swvi_action_adopt(number); /* before any thread holds it open */
     swvi_signals.keep_open = keep_open;

@@ -17,8 +17,8 @@
  *   service.c  Takes the clients on and off; clients.h and threads.h are what they see.
  *   hooks.c    The calls of libc by which the host asks; rebind.c redirects them for embedders.
  *
- * All the signals that we send are SIGURG. It is ignored by default, so one that outlives an exec,
- * or the host's reset of its handlers, does no harm.
+ * The signals that we send are SIGURG, or SPARE_SIGNAL. Both are ignored by default, so one that
+ * outlives an exec, or the host's reset of its handlers, does no harm.
  */
 #ifndef SWV_RUNTIME_SIGNALS_SIGNALS_H
 #define SWV_RUNTIME_SIGNALS_SIGNALS_H
@@ -28,6 +28,9 @@
 
 /* A set of signals is one word, as the kernel has it. */
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+/* What the sampler sends to a thread that keeps SIGURG blocked in order to read it: see masks.c. */
+#define SPARE_SIGNAL SIGWINCH
 
 #define FAULT_SIGNALS \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))

@@ -108,7 +108,7 @@ struct swvi_thread_entry *swvi_entry_reserve(void)
         swvi_entry_announce(NULL);
         return NULL;
     }
-    entry->blocks_sigurg = entry->was_signalled = false;
+    entry->blocks_sigurg = entry->takes_spare = entry->was_signalled = false;
     entry->was_lent_stack = false;
     entry->routine = 0;
     return entry;
@@ -208,7 +208,16 @@ int swvi_thread_note_mask(bool blocks_sigurg)
         return 0;
     swvi_threads_lock();
     self->blocks_sigurg = blocks_sigurg;
+    self->takes_spare &= blocks_sigurg;
     int error = swvi_entry_announce(self);
     swvi_threads_unlock();
     return error;
+}
+
+void swvi_thread_note_spare(struct swvi_thread_entry *self, bool takes_spare)
+{
+    swvi_threads_lock();
+    self->takes_spare = takes_spare;
+    swvi_entry_announce(self);
+    swvi_threads_unlock();
 }

@@ -16,6 +16,7 @@ struct swvi_thread_entry {
     struct swvi_thread_entry *link; /* in its bucket, or among the spare ones */
     _Atomic pid_t tid;              /* 0 if it is spare, or its thread has yet to run */
     bool blocks_sigurg;             /* in the kernel's mask, so none of ours may be sent */
+    bool takes_spare;               /* it blocks that, and can be sampled by SPARE_SIGNAL */
     bool was_signalled;             /* by us, at least once */
     atomic_bool was_lent_stack;     /* or was seen to have its own */
     _Atomic int hosts_sigurg;       /* whether one is on its way: see sigurg.c */

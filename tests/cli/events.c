@@ -14,9 +14,9 @@
 static struct swvi_events events;
 static int openings;
 
-int swvi_perf_prepare(pid_t tid, uint64_t period_ns)
+int swvi_perf_prepare(pid_t tid, uint64_t period_ns, int signal)
 {
-    (void)tid, (void)period_ns;
+    (void)tid, (void)period_ns, (void)signal;
     openings++;
     return -EACCES;
 }

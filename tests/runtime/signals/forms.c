@@ -140,6 +140,18 @@ static void gives_a_signalfd_none_of_ours(void **state)
     assert_sampled("reads_nothing;burn");
 }
 
+static void samples_a_host_that_always_blocks_sigurg_to_read_it(void **state)
+{
+    (void)state;
+    needs_the_kernel();
+    run_host("latches");
+    assert_sampled("uses_latches;.*with_latch;burn");
+    assert_sampled("in_latched_thread;burn");
+    assert_sampled("after_latched_jump;burn");
+    assert_sampled("with_resize_handler;burn");
+    assert_sampled("after_waiting;burn");
+}
+
 static void keeps_a_sigurg_for_the_host_that_waits(void **state)
 {
     (void)state;
@@ -274,6 +286,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(keeps_to_a_share_of_the_address_space),
         cmocka_unit_test(leaves_old_binaries_the_calls_that_they_ask_for),
         cmocka_unit_test(gives_a_signalfd_none_of_ours),
+        cmocka_unit_test(samples_a_host_that_always_blocks_sigurg_to_read_it),
         cmocka_unit_test(keeps_a_sigurg_for_the_host_that_waits),
         cmocka_unit_test(ends_no_wait_that_opens_signals),
         cmocka_unit_test(swallows_no_sigurg_sent_to_a_thread),

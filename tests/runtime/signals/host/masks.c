@@ -416,6 +416,68 @@ static void jumps_between_masks(void)
     after_waiting();
 }
 
+static volatile sig_atomic_t resizes;
+
+static void count_resize(int number)
+{
+    resizes += number == SIGWINCH;
+}
+
+/* Each burns for a time of its own, so that the compiler does not merge them. */
+static REAL_FRAME void with_latch(void)
+{
+    burn(8);
+}
+
+static REAL_FRAME void *in_latched_thread(void *unused)
+{
+    burn(40);
+    return unused;
+}
+
+static REAL_FRAME void after_latched_jump(void)
+{
+    burn(41);
+}
+
+static REAL_FRAME void with_resize_handler(void)
+{
+    burn(42);
+}
+
+/* As PostgreSQL does: SIGURG is never open, and at times nothing is. */
+static REAL_FRAME void uses_latches(void)
+{
+    sigset_t sigurg = only(SIGURG), all = everything(), pending;
+    struct signalfd_siginfo info;
+    block(all);
+    int fd = signalfd(-1, &sigurg, SFD_NONBLOCK);
+    for (int i = 0; i < 6; i++) {
+        sigprocmask(SIG_SETMASK, &sigurg, NULL);
+        CHECK(kill(getpid(), SIGURG) == 0 && raise(SIGWINCH) == 0);
+        with_latch();
+        CHECK(read(fd, &info, sizeof info) == sizeof info && info.ssi_code == SI_USER);
+        CHECK(read(fd, &info, sizeof info) < 0);
+        sigprocmask(SIG_SETMASK, &all, NULL);
+        burn(5);
+        CHECK(sigpending(&pending) == 0 && sigisemptyset(&pending));
+    }
+    sigprocmask(SIG_SETMASK, &sigurg, NULL);
+    CHECK(pthread_join(start_thread(in_latched_thread, NULL), NULL) == 0);
+    if (!sigsetjmp(target, 1)) {
+        block(all);
+        jumps(1);
+    }
+    after_latched_jump();
+    CHECK(signal(SIGWINCH, count_resize) == SIG_DFL && raise(SIGWINCH) == 0);
+    with_resize_handler();
+    CHECK(resizes == 1);
+    sigprocmask(SIG_UNBLOCK, &sigurg, NULL);
+    block(only(SIGWINCH));
+    after_waiting();
+    CHECK(sigpending(&pending) == 0 && sigisemptyset(&pending));
+}
+
 static void discards_by_ignoring(void)
 {
     block(only(SIGURG));
@@ -533,6 +595,7 @@ static void wakes_sleepers(void)
 }
 
 const struct scenario mask_scenarios[] = {{"signalfd-sigurg", reads_sigurg, NULL},
+                                          {"latches", uses_latches, NULL},
                                           {"signalfd-all", reads_everything, NULL},
                                           {"awaits-sigurg", waits_for_sigurg, NULL},
                                           {"awaits-raw", waits_behind_a_raw_mask, NULL},

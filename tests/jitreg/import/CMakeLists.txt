@@ -17,6 +17,9 @@ endforeach()
 swv_test(import_names SOURCES names.c ../../support/profiles.c)
 add_dependencies(test_import_names listing_host listing_plugin stackweave-cli)
 
+swv_test(import_programs SOURCES programs.c ../../support/profiles.c LABELS extra)
+add_dependencies(test_import_programs stackweave-cli)
+
 add_library(import_fuzz_target OBJECT EXCLUDE_FROM_ALL fuzz.c) # so that the linter knows it
 add_test(NAME import_fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.sh ${PROJECT_SOURCE_DIR}
          ${SWV_ARCH} 100000)

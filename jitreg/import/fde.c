@@ -52,7 +52,7 @@ static bool drop_text_base(uint8_t *bytes, const struct swvi_eh_record *record)
 {
     struct bytes cie = {.data = bytes, .at = record->id_offset + 4, .end = record->size};
     uint8_t version = bytes_u8(&cie);
-    if (bytes_u8(&cie) != 'z' || bytes_u8(&cie) != 'R' || bytes_u8(&cie) != 0)
+    if (bytes_unsigned(&cie, 2) != ('z' | 'R' << 8) || bytes_u8(&cie) != 0)
         return false;
     bytes_uleb(&cie); /* the two alignments, the return address column, and the data's length */
     bytes_sleb(&cie);

@@ -49,7 +49,7 @@ struct hint {
  * the one or two blocks of that size that it touches, so each block has three sections at most.
  */
 static _Atomic(void *) hints;
-static _Atomic uint64_t levels_in_use, top_rank;
+static _Atomic uint64_t levels_in_use, passes;
 
 _Atomic bool swvi_gdb_listens;
 
@@ -199,7 +199,9 @@ struct pass {
 static uintptr_t learn(struct swvi_memory *memory, uintptr_t at, struct pass pass)
 {
     struct item item = {.list = (uint16_t)(pass.list - lists)};
-    uint64_t top = pass.finds_newest ? (top_rank += MAX_NEW_ENTRIES + 1) : 0;
+    uint64_t top = 0;
+    if (pass.finds_newest)
+        top = (atomic_fetch_add(&passes, 1) + 1) * (MAX_NEW_ENTRIES + 1);
     for (unsigned i = 0; i < MAX_NEW_ENTRIES && pass.known_entries; i++) {
         struct entry entry;
         if (!read_entry(memory, at, &entry))

@@ -96,6 +96,8 @@ static uintptr_t load(const char *path)
 static KEPT void run_object(const char *path, void (*callee)(void))
 {
     uintptr_t function = load(path);
+    if (!function)
+        abort();
     list_entry(&__jit_debug_descriptor, &entry, NULL);
     ((int (*)(void (*)(void), int))function)(callee, 1);
     unlist_entry(&__jit_debug_descriptor, &entry);

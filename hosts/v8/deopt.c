@@ -168,4 +168,8 @@ void swvi_v8_calls_around(const struct v8_heap *heap, const struct v8_code *code
         *before = call_at(heap, &list, i - 1);
     for (uint32_t i = low; i < list.count && after->exit == V8_NO_EXIT; i++)
         *after = call_at(heap, &list, i);
+    if (before->exit == V8_NO_EXIT)
+        before->offset = 0;
+    if (after->exit == V8_NO_EXIT)
+        after->offset = deopt->exits_start;
 }

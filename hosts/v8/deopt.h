@@ -54,7 +54,10 @@ struct v8_call {
     int32_t exit;
 };
 
-/* The last such call that returns at or before an offset, and the first after it. */
+/*
+ * The last such call that returns at or before an offset, and the first after it. Where there is
+ * none, V8_NO_EXIT stands at the start of the code, or at its end.
+ */
 void swvi_v8_calls_around(const struct v8_heap *heap, const struct v8_code *code,
                           const struct v8_deopt *deopt, uint32_t offset, struct v8_call *before,
                           struct v8_call *after);

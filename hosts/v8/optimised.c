@@ -8,10 +8,14 @@
 
 #include "base/util.h"
 #include "hosts/v8/branches.h"
+#include "hosts/v8/function.h"
 #include "hosts/v8/translation.h"
 
 /* Code that is out of line may have such code of its own. */
 #define MOST_WAYS_IN 4
+
+/* In bytes of code: the longest single operations, such as charCodeAt, take half of this. */
+#define WIDEST_EDGE 256
 
 static bool nest_of_position(const struct v8_heap *heap, const struct v8_deopt *deopt,
                              struct v8_position position, struct v8_nest *nest)
@@ -58,86 +62,122 @@ static bool nest_by_table(const struct v8_heap *heap, const struct v8_code *code
     return nest_of_position(heap, deopt, entry.position, nest);
 }
 
-/* Finds the exits of the nearest checks or calls on either side. */
+/* Finds the nearest checks or calls on either side. A side that has none has the code's end. */
 static bool find_neighbours(const struct v8_heap *heap, const struct v8_code *code,
-                            const struct v8_deopt *deopt, uint32_t offset, int32_t exits[2])
+                            const struct v8_deopt *deopt, uint32_t offset, struct v8_call *before,
+                            struct v8_call *after)
 {
     struct v8_branches branches;
     for (int i = 0; i < MOST_WAYS_IN; i++, offset = branches.way_in.from) {
-        struct v8_call before, after;
-        swvi_v8_calls_around(heap, code, deopt, offset, &before, &after);
+        swvi_v8_calls_around(heap, code, deopt, offset, before, after);
         if (!swvi_v8_find_branches(heap, code, deopt, offset, &branches))
             return false;
-        if (branches.check_before.to &&
-            (before.exit == V8_NO_EXIT || branches.check_before.from >= before.offset))
-            before = (struct v8_call){branches.check_before.from,
-                                      v8_exit_at(deopt, branches.check_before.to)};
-        if (branches.check_after.to &&
-            (after.exit == V8_NO_EXIT || branches.check_after.from < after.offset))
-            after.exit = v8_exit_at(deopt, branches.check_after.to);
-        exits[0] = before.exit;
-        exits[1] = after.exit;
-        if (!branches.way_in.to ||
-            (before.exit != V8_NO_EXIT && before.offset >= branches.way_in.to))
+        struct v8_branch check = branches.check_before;
+        if (check.to && check.from >= before->offset)
+            *before = (struct v8_call){check.from, v8_exit_at(deopt, check.to)};
+        check = branches.check_after;
+        if (check.to && check.from < after->offset)
+            *after = (struct v8_call){check.from, v8_exit_at(deopt, check.to)};
+        if (branches.way_in.to <= before->offset)
             break;
     }
     return true;
 }
 
-/* Whether the function makes a call between two positions that has been inlined. */
-static bool inlines_between(const struct v8_heap *heap, const struct v8_deopt *deopt,
-                            uintptr_t shared, int32_t from, int32_t to)
+/* The part of a function's text that may run between two neighbours. */
+struct stretch {
+    uintptr_t shared;
+    int32_t from, to;
+    int32_t known_calls[2]; /* those that the neighbours are in, if they are */
+};
+
+/* Whether it makes another call that has been inlined. */
+static bool has_unseen_call(const struct v8_heap *heap, const struct v8_deopt *deopt,
+                            const struct stretch *stretch)
 {
     struct v8_inlining inlining, outer;
     for (int32_t i = 0; i < (int32_t)deopt->inlinings.length; i++) {
         if (!swvi_v8_read_inlining(heap, deopt, i, &inlining))
             return true;
-        if (inlining.call.position < from || inlining.call.position > to)
+        int32_t position = inlining.call.position;
+        if (position < stretch->from || position > stretch->to ||
+            position == stretch->known_calls[0] || position == stretch->known_calls[1])
             continue;
         outer.callee = deopt->shared;
         if ((inlining.call.inlining != V8_NOT_INLINED &&
              !swvi_v8_read_inlining(heap, deopt, inlining.call.inlining, &outer)) ||
-            outer.callee == shared)
+            outer.callee == stretch->shared)
             return true;
     }
     return false;
 }
 
-static bool nest_at_exit(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
-                         int32_t otherwise, struct v8_nest *nest)
+/* Both nests hold offsets in bytecode, and are in the same call down to this depth. */
+static struct stretch stretch_between(const struct v8_heap *heap, const struct v8_nest *before,
+                                      const struct v8_nest *after, uint32_t depth)
+{
+    uintptr_t shared = before->shared[depth], bytecode = swvi_v8_bytecode_of(heap, shared);
+    int32_t first = swvi_v8_bytecode_position(heap, bytecode, before->positions[depth]);
+    int32_t last = swvi_v8_bytecode_position(heap, bytecode, after->positions[depth]);
+    /* The rest of the function may run before its end, or before a loop goes round. */
+    bool has_rest =
+        after->positions[depth] == INT32_MAX || after->positions[depth] < before->positions[depth];
+    return (struct stretch){shared,
+                            first < last ? first : last,
+                            has_rest       ? INT32_MAX
+                            : first < last ? last
+                                           : first,
+                            {before->count > depth + 1 ? first : V8_NO_POSITION,
+                             after->count > depth + 1 ? last : V8_NO_POSITION}};
+}
+
+static bool read_neighbour(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
+                           int32_t otherwise, struct v8_nest *nest)
 {
     if (exit != V8_NO_EXIT)
-        return swvi_v8_translate(heap, deopt, exit, nest);
+        return swvi_v8_read_translation(heap, deopt, exit, nest);
     v8_nest_clear(nest);
     v8_nest_add(nest, deopt->shared, otherwise);
     return true;
 }
 
 /*
- * Maglev lays out an inlined call in one piece, so what is running on both sides is running here.
- * A call that is running on one side only may be, and so may one that has no exit at all.
+ * Maglev lays out an inlined call in one piece, so what is running on both sides is running here,
+ * and that is reported as approximate. A call that runs on one side only begins or ends somewhere
+ * between. If the sides are close, that blurs its edge and no more. But if they are far apart, or a
+ * whole call may lie between them, its time would be hidden, and the nest is marked as trimmed.
  */
 static NOINLINE bool nest_by_neighbours(const struct v8_heap *heap, const struct v8_code *code,
                                         const struct v8_deopt *deopt, uint32_t offset,
                                         struct v8_nest *nest)
 {
-    int32_t exits[2];
-    struct v8_nest after;
-    if (!find_neighbours(heap, code, deopt, offset, exits) ||
-        !nest_at_exit(heap, deopt, exits[0], V8_AT_DEFINITION, nest) ||
-        !nest_at_exit(heap, deopt, exits[1], INT32_MAX, &after))
+    struct v8_call before, after;
+    struct v8_nest next;
+    if (!find_neighbours(heap, code, deopt, offset, &before, &after) ||
+        !read_neighbour(heap, deopt, before.exit, V8_FUNCTION_ENTRY, nest) ||
+        !read_neighbour(heap, deopt, after.exit, INT32_MAX, &next))
         return false;
-    uint32_t last = 0;
-    while (last + 1 < nest->count && last + 1 < after.count &&
-           nest->positions[last] == after.positions[last] &&
-           nest->shared[last + 1] == after.shared[last + 1])
-        last++;
-    int32_t from = nest->positions[last], to = after.positions[last];
-    nest->is_trimmed = nest->count > last + 1 || after.count > last + 1 ||
-                       inlines_between(heap, deopt, nest->shared[last], from < to ? from : to,
-                                       from < to ? to : from);
-    nest->count = last + 1;
+    uint32_t depth = 0;
+    while (depth + 1 < nest->count && depth + 1 < next.count &&
+           nest->positions[depth] == next.positions[depth] &&
+           nest->shared[depth + 1] == next.shared[depth + 1])
+        depth++;
+    bool is_at_edge = nest->count > depth + 1 || next.count > depth + 1;
+    struct stretch stretch = stretch_between(heap, nest, &next, depth);
+    nest->is_trimmed = (is_at_edge && after.offset - before.offset > WIDEST_EDGE) ||
+                       has_unseen_call(heap, deopt, &stretch);
     nest->is_approximate = true;
+    nest->count = depth + 1;
+    swvi_v8_find_positions(heap, nest);
+    return true;
+}
+
+static bool nest_at_exit(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
+                         struct v8_nest *nest)
+{
+    if (!swvi_v8_read_translation(heap, deopt, exit, nest))
+        return false;
+    swvi_v8_find_positions(heap, nest);
     return true;
 }
 
@@ -157,7 +197,7 @@ bool swvi_v8_find_nest(const struct v8_heap *heap, const struct v8_code *code,
     if (!is_exact && exit < (int32_t)deopt->eager_exits)
         exit = exit_of_call(heap, code, deopt, offset);
     if (exit != V8_NO_EXIT)
-        return swvi_v8_translate(heap, deopt, exit, nest);
+        return nest_at_exit(heap, deopt, exit, nest);
     offset -= !is_exact;
     struct v8_array table = table_of(heap, code);
     return table.length ? nest_by_table(heap, code, deopt, table, offset, nest)

@@ -118,11 +118,11 @@ static void add_builtin(struct reader *reader, const struct v8_deopt *deopt, str
         v8_nest_add(nest, shared, 0);
 }
 
-/* Leaves offsets in bytecode in the place of the positions. */
-static NOINLINE bool read_frames(const struct v8_heap *heap, const struct v8_deopt *deopt,
-                                 int32_t exit, struct v8_nest *nest)
+bool swvi_v8_read_translation(const struct v8_heap *heap, const struct v8_deopt *deopt,
+                              int32_t exit, struct v8_nest *nest)
 {
     struct reader reader;
+    v8_nest_clear(nest);
     int32_t left = begin(&reader, heap, swvi_v8_bytes(heap, v8_element(heap, deopt->data, 0)),
                          swvi_v8_translation_of(heap, deopt, exit));
     for (int i = 0; left > 0 && i < MOST_OPERATIONS; i++) {
@@ -142,14 +142,9 @@ static NOINLINE bool read_frames(const struct v8_heap *heap, const struct v8_deo
     return !left && nest->count && nest->shared[0] == deopt->shared;
 }
 
-bool swvi_v8_translate(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
-                       struct v8_nest *nest)
+void swvi_v8_find_positions(const struct v8_heap *heap, struct v8_nest *nest)
 {
-    v8_nest_clear(nest);
-    if (exit == V8_NO_EXIT || !read_frames(heap, deopt, exit, nest))
-        return false;
     for (uint32_t i = 0; i < nest->count; i++)
         nest->positions[i] = swvi_v8_bytecode_position(
             heap, swvi_v8_bytecode_of(heap, nest->shared[i]), nest->positions[i]);
-    return true;
 }

@@ -4,8 +4,14 @@
 
 #include "hosts/v8/deopt.h"
 
-/* The nest at an exit. It includes builtins that were inlined, such as Array.prototype.map. */
-bool swvi_v8_translate(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
-                       struct v8_nest *nest);
+/*
+ * The nest at an exit, with offsets in bytecode in place of its positions. It includes builtins
+ * that were inlined, such as Array.prototype.map.
+ */
+bool swvi_v8_read_translation(const struct v8_heap *heap, const struct v8_deopt *deopt,
+                              int32_t exit, struct v8_nest *nest);
+
+/* Turns those offsets into positions. */
+void swvi_v8_find_positions(const struct v8_heap *heap, struct v8_nest *nest);
 
 #endif

@@ -92,3 +92,11 @@ bool swvi_v8_find_code(const struct v8_heap *heap, uintptr_t pc, struct v8_code 
     atomic_store_explicit(place, check | (line + HINT_LINE - code->start), memory_order_relaxed);
     return true;
 }
+
+/* The proof is that of a hint: the header, and some instructions at the pc. */
+void swvi_v8_prove_place(const struct v8_heap *heap, const struct v8_code *code, uintptr_t pc)
+{
+    uintptr_t words[2];
+    v8_read(heap, words, code->start - heap->build->at.code_header, sizeof words);
+    v8_read(heap, words, pc & -sizeof words, sizeof words);
+}

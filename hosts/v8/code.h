@@ -27,4 +27,7 @@ struct v8_code {
  */
 bool swvi_v8_find_code(const struct v8_heap *heap, uintptr_t pc, struct v8_code *code);
 
+/* Reads what proves that a pc which is running is still in this Code, for a memo. */
+void swvi_v8_prove_place(const struct v8_heap *heap, const struct v8_code *code, uintptr_t pc);
+
 #endif

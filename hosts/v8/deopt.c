@@ -57,7 +57,7 @@ bool swvi_v8_read_deopt(const struct v8_heap *heap, const struct v8_code *code,
 }
 
 /* An isolate numbers its compilations. Another would not have its data in the same place. */
-void swvi_v8_prove_code(const struct v8_heap *heap, const struct v8_code *code)
+void swvi_v8_prove_compilation(const struct v8_heap *heap, const struct v8_code *code)
 {
     const struct v8_offsets *at = &heap->build->at;
     uintptr_t data = v8_word(heap, code->object + at->code_data) - 1 + V8_ARRAY_DATA;

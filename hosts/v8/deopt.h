@@ -26,7 +26,7 @@ bool swvi_v8_read_deopt(const struct v8_heap *heap, const struct v8_code *code,
                         struct v8_deopt *deopt);
 
 /* Reads what proves that a live Code is still the same compilation, for a memo. */
-void swvi_v8_prove_code(const struct v8_heap *heap, const struct v8_code *code);
+void swvi_v8_prove_compilation(const struct v8_heap *heap, const struct v8_code *code);
 
 /* The SharedFunctionInfo that is among the literals, or whose JSFunction is; else 0. */
 uintptr_t swvi_v8_literal_function(const struct v8_heap *heap, const struct v8_deopt *deopt,

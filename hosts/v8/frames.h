@@ -20,12 +20,13 @@ int swvi_v8_emit_interpreted(const struct v8_heap *heap, int index, uintptr_t fu
                              uintptr_t bytecode, uintptr_t offset);
 
 /*
- * Names frame `index`, whose code has a tier, and inserts the calls that are inlined at `pc`. That
- * is a return address unless `is_exact`. For a frame that has called the deoptimiser, give the
- * address of that call as exact. `function` may be 0 for optimised code, which mostly knows its
- * own.
+ * Names frame `index`, whose code is in V8's heap, and inserts the calls that are inlined at `pc`.
+ * That is a return address unless `is_exact`. `function` may be 0 for optimised code, which mostly
+ * knows its own. Returns -ENOEXEC if the code has no tier.
  */
-int swvi_v8_emit_compiled(const struct v8_heap *heap, int index, const struct v8_code *code,
-                          uintptr_t pc, bool is_exact, uintptr_t function);
+int swvi_v8_emit_code(const struct v8_heap *heap, int index, uintptr_t pc, bool is_exact,
+                      uintptr_t function);
+
+#define swvi_v8_emit_compiled(heap, index, code, ...) swvi_v8_emit_code(heap, index, __VA_ARGS__)
 
 #endif

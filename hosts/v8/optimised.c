@@ -17,6 +17,12 @@
 /* In bytes of code: the longest single operations, such as charCodeAt, take half of this. */
 #define WIDEST_EDGE 256
 
+/* A prologue comes before the table's first entry, and Maglev resumes a generator at position 0. */
+static int32_t or_definition(struct v8_position position)
+{
+    return position.position > 0 ? position.position : V8_AT_DEFINITION;
+}
+
 static bool nest_of_position(const struct v8_heap *heap, const struct v8_deopt *deopt,
                              struct v8_position position, struct v8_nest *nest)
 {
@@ -25,10 +31,9 @@ static bool nest_of_position(const struct v8_heap *heap, const struct v8_deopt *
     for (; position.inlining != V8_NOT_INLINED; position = inlining.call) {
         if (nest->is_trimmed || !swvi_v8_read_inlining(heap, deopt, position.inlining, &inlining))
             return false;
-        v8_nest_add(nest, inlining.callee, position.position);
+        v8_nest_add(nest, inlining.callee, or_definition(position));
     }
-    /* The prologue comes before the table's first entry. */
-    v8_nest_add(nest, deopt->shared, position.position < 0 ? V8_AT_DEFINITION : position.position);
+    v8_nest_add(nest, deopt->shared, or_definition(position));
     for (uint32_t low = 0, high = nest->count - 1; low < high; low++, high--) {
         uintptr_t shared = nest->shared[low];
         int32_t place = nest->positions[low];
@@ -213,6 +218,5 @@ void swvi_v8_find_bare_nest(const struct v8_heap *heap, const struct v8_code *co
     nest->is_trimmed = !nest->is_approximate && entry.position.inlining != V8_NOT_INLINED;
     nest->is_approximate |= nest->is_trimmed;
     v8_nest_add(nest, shared,
-                nest->is_approximate || entry.position.position < 0 ? V8_AT_DEFINITION
-                                                                    : entry.position.position);
+                nest->is_approximate ? V8_AT_DEFINITION : or_definition(entry.position));
 }

@@ -191,6 +191,7 @@ static void read_check(struct decoder *decoder, struct cursor *body)
 static bool ends_with_trailer(const uint8_t *start, const uint8_t *end)
 {
     return end - start >= TRAILER_SIZE &&
+           /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): there are bytes before it */
            memcmp(end - TRAILER_SIZE, RECORDING_TRAILER, TRAILER_SIZE) == 0;
 }
 

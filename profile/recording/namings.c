@@ -101,6 +101,16 @@ static uint32_t rename_stack(struct renamer *renamer, uint32_t stack, uint64_t t
     return renamer->renamed[stack].stack;
 }
 
+static void rename_samples(struct renamer *renamer)
+{
+    swv_profile *profile = renamer->profile;
+    renamer->renamed[0].until_ns = UINT64_MAX;
+    for (uint32_t i = 1; i < count_of(profile, SAMPLES) && !profile->error; i++) {
+        struct sample *sample = ROW_AT(&profile->tables[SAMPLES], struct sample, i);
+        sample->stack = rename_stack(renamer, sample->stack, sample->time_ns);
+    }
+}
+
 int swvi_namings_apply(const struct namings *namings, swv_profile *profile)
 {
     if (namings->timelines.count <= 1)
@@ -109,12 +119,8 @@ int swvi_namings_apply(const struct namings *namings, swv_profile *profile)
         namings, profile,
         swvi_zeroed(count_of(profile, STACKS), sizeof *renamer.renamed, &profile->error),
         swvi_zeroed(MAX_DEPTH + 1, sizeof *renamer.path, &profile->error)};
-    if (renamer.renamed)
-        renamer.renamed[0].until_ns = UINT64_MAX;
-    for (uint32_t i = 1; i < count_of(profile, SAMPLES) && !profile->error; i++) {
-        struct sample *sample = ROW_AT(&profile->tables[SAMPLES], struct sample, i);
-        sample->stack = rename_stack(&renamer, sample->stack, sample->time_ns);
-    }
+    if (renamer.renamed && renamer.path)
+        rename_samples(&renamer);
     swvi_rows_seal(&profile->tables[STACKS]);
     free(renamer.renamed);
     free(renamer.path);

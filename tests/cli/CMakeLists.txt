@@ -40,6 +40,9 @@ swv_test(cli_relay SOURCES relay.c ../../cli/record/relay.c ../../cli/record/bys
 add_dependencies(test_cli_relay stackweave-cli)
 
 add_executable(jit_host jit_host.c)
+# LeakSanitizer fails in a pid namespace that has its parent's /proc.
+target_compile_options(jit_host PRIVATE -fno-sanitize=all)
+target_link_options(jit_host PRIVATE -fno-sanitize=all)
 swv_test(cli_jit_files SOURCES jit_files.c scripts.c)
 swv_test(cli_real_jits SOURCES real_jits.c scripts.c LABELS extra)
 target_compile_definitions(test_cli_real_jits PRIVATE EXTRAS="${PROJECT_SOURCE_DIR}/build/extras")

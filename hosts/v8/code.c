@@ -42,8 +42,9 @@ static bool read_code(const struct v8_heap *heap, uintptr_t start, struct v8_cod
     if (at->code_start) {
         object = v8_field(heap, holder, sizeof(uintptr_t), build->types.code);
         uintptr_t told = object ? v8_word(heap, object + at->code_start) : 0;
-        /* While the instructions move, their Code may have either address. */
-        if (told != start && told != holder + at->code_header)
+        /* While the instructions move, their Code and the stack may each have either address. */
+        if (told != start &&
+            v8_as(heap, told - at->code_header + 1, build->types.instructions) != holder)
             return false;
     }
     uint8_t flags;

@@ -86,8 +86,9 @@ int swvi_v8_function_name(const struct v8_heap *heap, uintptr_t shared, char *to
 const char *swvi_v8_name_as_builtin(const struct v8_heap *heap, uintptr_t shared)
 {
     uintptr_t number = v8_word(heap, shared + heap->build->at.shared_builtin);
-    return v8_is_smi(number) ? swvi_v8_builtin_name(&heap->build->machine, (unsigned)v8_smi(number))
-                             : NULL;
+    return v8_is_smi(number) && !swvi_v8_script_of(heap, shared)
+               ? swvi_v8_builtin_name(&heap->build->machine, (unsigned)v8_smi(number))
+               : NULL;
 }
 
 uintptr_t swvi_v8_script_of(const struct v8_heap *heap, uintptr_t shared)

@@ -8,6 +8,7 @@
 
 #include "base/util.h"
 #include "hosts/v8/branches.h"
+#include "hosts/v8/callbacks.h"
 #include "hosts/v8/function.h"
 #include "hosts/v8/translation.h"
 
@@ -205,8 +206,12 @@ bool swvi_v8_find_nest(const struct v8_heap *heap, const struct v8_code *code,
         return nest_at_exit(heap, deopt, exit, nest);
     offset -= !is_exact;
     struct v8_array table = table_of(heap, code);
-    return table.length ? nest_by_table(heap, code, deopt, table, offset, nest)
-                        : nest_by_neighbours(heap, code, deopt, offset, nest);
+    if (!table.length)
+        return nest_by_neighbours(heap, code, deopt, offset, nest);
+    if (!nest_by_table(heap, code, deopt, table, offset, nest))
+        return false;
+    swvi_v8_restore_builtins(heap, deopt, nest);
+    return true;
 }
 
 void swvi_v8_find_bare_nest(const struct v8_heap *heap, const struct v8_code *code,

@@ -128,11 +128,12 @@ static bool put_run(const struct v8_heap *heap, struct utf8 *text, struct v8_run
     return true;
 }
 
-int swvi_v8_text(const struct v8_heap *heap, uintptr_t string, char *to, size_t size)
+int swvi_v8_text_from(const struct v8_heap *heap, uintptr_t string, uint32_t from, char *to,
+                      size_t size)
 {
     struct utf8 text = {.at = to, .end = to + size - 1};
     struct v8_run run = {.length = 1};
-    for (uint32_t from = 0; run.length && !text.is_full; from += run.length) {
+    for (; run.length && !text.is_full; from += run.length) {
         if (!swvi_v8_run(heap, string, from, &run) || !put_run(heap, &text, run)) {
             *to = '\0';
             return -1;

@@ -22,6 +22,12 @@ bool swvi_v8_run(const struct v8_heap *heap, uintptr_t string, uint32_t from, st
  * Writes as many whole characters as fit, in UTF-8 and with a NUL after them. Returns their bytes,
  * or -1 as above. `size` is not 0.
  */
-int swvi_v8_text(const struct v8_heap *heap, uintptr_t string, char *to, size_t size);
+int swvi_v8_text_from(const struct v8_heap *heap, uintptr_t string, uint32_t from, char *to,
+                      size_t size);
+
+static inline int swvi_v8_text(const struct v8_heap *heap, uintptr_t string, char *to, size_t size)
+{
+    return swvi_v8_text_from(heap, string, 0, to, size);
+}
 
 #endif

@@ -27,10 +27,10 @@ function run() {
 }
 
 function check(file) {
-  let whole = 0, marked = 0;
+  let whole = 0, lost = 0;
   for (const row of fs.readFileSync(file, 'utf8').trim().split('\n')) {
     const weight = Number(row.slice(row.lastIndexOf(' '))), frames = row.split(';');
-    const isMarked = /(^|;)\[[^\]]*(missing|truncated|trimmed|lost)/i.test(row);
+    const isMarked = /\[(VM frames lost|truncated)/.test(row);
     let last = null;
     for (const frame of frames.filter(each => /^f\d+_|\(s\d+\.js/.test(each))) {
       const match = /^f(\d+)_(\d+) \(s(\d+)\.js:(\d+)\)/.exec(frame);
@@ -42,10 +42,10 @@ function check(file) {
       assert(isMarked || depth === (last ? last.depth + 1 : 0), row);
       last = { script, depth };
     }
-    if (/CollectGarbage|MarkCompact/.test(row) && /;run \(/.test(row) && isMarked) marked += weight;
+    if (row.includes('[VM frames lost]')) lost += weight;
     else if (last?.depth === DEPTH - 1) whole += weight;
   }
-  assert(whole >= 20 && marked <= whole / 10, `${whole} whole and ${marked} marked`);
+  assert(whole >= 20 && lost <= whole / 20, `${whole} whole and ${lost} lost`);
 }
 
 if (process.argv[2]) check(process.argv[2]); else run();

@@ -14,8 +14,8 @@ const Elf64_Phdr *swvi_segment_find(const Elf64_Phdr *headers, size_t count, uin
     return NULL;
 }
 
-static const uint8_t *search_segment(const uint8_t *notes, size_t size, size_t align,
-                                     const char *owner, uint32_t type, size_t *length)
+const uint8_t *swvi_notes_search(const uint8_t *notes, size_t size, size_t align, const char *owner,
+                                 uint32_t type, size_t *length)
 {
     Elf64_Nhdr note;
     for (size_t at = 0; at + sizeof note <= size;) {
@@ -41,8 +41,8 @@ const uint8_t *swvi_note_find(const Elf64_Phdr *headers, size_t count, uintptr_t
             !swvi_segment_find(headers, count, header->p_vaddr, header->p_filesz))
             continue;
         const uint8_t *found =
-            search_segment((const uint8_t *)(bias + header->p_vaddr), header->p_filesz,
-                           header->p_align == 8 ? 8 : 4, owner, type, length);
+            swvi_notes_search((const uint8_t *)(bias + header->p_vaddr), header->p_filesz,
+                              header->p_align == 8 ? 8 : 4, owner, type, length);
         if (found)
             return found;
     }

@@ -14,4 +14,8 @@ const Elf64_Phdr *swvi_segment_find(const Elf64_Phdr *headers, size_t count, uin
 const uint8_t *swvi_note_find(const Elf64_Phdr *headers, size_t count, uintptr_t bias,
                               const char *owner, uint32_t type, size_t *length);
 
+/* The same, among `size` bytes of notes that are aligned to `align`. */
+const uint8_t *swvi_notes_search(const uint8_t *notes, size_t size, size_t align, const char *owner,
+                                 uint32_t type, size_t *length);
+
 #endif

@@ -1,2 +1,2 @@
 swv_sources(signal eh_frame.c expression.c program.c rule.c)
-swv_sources(core write.c)
+swv_sources(core index.c write.c)

@@ -1,4 +1,4 @@
-/* The records of .eh_frame, and the index in .eh_frame_hdr. */
+/* The records of .eh_frame and .debug_frame, and the index in .eh_frame_hdr. */
 #include "cfi/eh_frame.h"
 
 #include <errno.h>
@@ -8,17 +8,42 @@
 #define LONG_RECORD 0xffffffffU
 #define MAX_AUGMENTATION 8
 
-/* Limits the cursor to the record at offset. Returns 1, 0 for the terminator, or -EBADMSG. */
-static int open_record(const struct swvi_section *section, size_t offset, struct bytes *record)
+/* A record after its length and its id. */
+struct record {
+    struct bytes body;
+    bool is_cie;
+    size_t cie; /* of an FDE: the offset of its CIE */
+};
+
+/* Returns 1, 0 for the terminator, or -EBADMSG. */
+static int open_record(const struct swvi_section *section, size_t offset, struct record *record)
 {
-    *record = (struct bytes){.data = section->data, .at = offset, .end = section->size};
-    uint64_t length = bytes_unsigned(record, 4);
-    if (length == LONG_RECORD)
-        length = bytes_unsigned(record, 8);
-    if (record->failed || length > record->end - record->at)
+    struct bytes *body = &record->body;
+    *body = (struct bytes){.data = section->data, .at = offset, .end = section->size};
+    uint64_t length = bytes_unsigned(body, 4);
+    bool is_long = length == LONG_RECORD;
+    if (is_long)
+        length = bytes_unsigned(body, 8);
+    if (body->failed || length > body->end - body->at)
         return -EBADMSG;
-    record->end = record->at + length;
-    return length != 0;
+    size_t here = body->at;
+    body->end = here + length;
+    if (section->is_debug_frame) {
+        record->cie = is_long ? bytes_unsigned(body, 8) : (uint64_t)bytes_signed(body, 4);
+        record->is_cie = record->cie == UINT64_MAX;
+    } else {
+        record->cie = here - bytes_unsigned(body, 4);
+        record->is_cie = record->cie == here;
+    }
+    return !length ? 0 : body->failed ? -EBADMSG : 1;
+}
+
+size_t swvi_eh_record_end(const struct swvi_section *section, size_t offset)
+{
+    struct record record;
+    int result = open_record(section, offset, &record);
+    /* .debug_frame has no terminator, and zeros in it are padding. */
+    return result == 1 || (result == 0 && section->is_debug_frame) ? record.body.end : 0;
 }
 
 static void read_augmentation(struct bytes *cie, const char *letters, struct swvi_fde *fde)
@@ -45,15 +70,21 @@ static void read_augmentation(struct bytes *cie, const char *letters, struct swv
 /* Returns whether the CIE's FDEs carry augmentation data, or -EBADMSG. */
 static int read_cie(const struct swvi_section *section, size_t offset, struct swvi_fde *fde)
 {
-    struct bytes cie;
-    if (open_record(section, offset, &cie) != 1 || bytes_unsigned(&cie, 4) != 0)
+    struct record record;
+    if (open_record(section, offset, &record) != 1 || !record.is_cie)
         return -EBADMSG;
+    struct bytes cie = record.body;
     uint8_t version = bytes_u8(&cie);
     char letters[MAX_AUGMENTATION + 1] = "";
     for (size_t i = 0; (letters[i] = (char)bytes_u8(&cie)); i++)
         if (i == MAX_AUGMENTATION)
             return -EBADMSG;
-    if ((version != 1 && version != 3) || (letters[0] && letters[0] != 'z'))
+    /* In .debug_frame, a signal frame's letter stands alone. */
+    bool has_data = letters[0] == 'z', is_signal = letters[0] == 'S' && !letters[1];
+    if ((version != 1 && version != 3 && version != 4) || (letters[0] && !has_data && !is_signal))
+        return -EBADMSG;
+    /* Version 4 gives the sizes of an address and of a segment selector. */
+    if (version == 4 && (bytes_u8(&cie) != sizeof(uintptr_t) || bytes_u8(&cie) != 0))
         return -EBADMSG;
 
     uint64_t code_align = bytes_uleb(&cie);
@@ -61,49 +92,51 @@ static int read_cie(const struct swvi_section *section, size_t offset, struct sw
     uint64_t ra_column = version == 1 ? bytes_u8(&cie) : bytes_uleb(&cie);
     *fde = (struct swvi_fde){.code_align = (uint32_t)code_align,
                              .data_align = (int32_t)data_align,
-                             .ra_column = (uint8_t)ra_column};
-    if (letters[0])
+                             .ra_column = (uint8_t)ra_column,
+                             .signal = is_signal};
+    if (has_data)
         read_augmentation(&cie, letters + 1, fde);
     fde->cie_program = cie.at;
     fde->cie_program_end = cie.end;
     if (cie.failed || code_align != fde->code_align || data_align != fde->data_align ||
         ra_column >= ARCH_REG_COUNT)
         return -EBADMSG;
-    return letters[0] != 0;
+    return has_data;
 }
 
-/* Returns 1 for an FDE, 0 for a CIE, or -EBADMSG. */
-static int read_fde(const struct swvi_section *section, struct bytes *record, struct swvi_fde *fde)
+static int read_fde(const struct swvi_section *section, struct record *record, struct swvi_fde *fde)
 {
-    size_t here = record->at;
-    uint64_t back = bytes_unsigned(record, 4);
-    if (record->failed || back > here)
-        return -EBADMSG;
-    if (back == 0)
-        return 0;
-    int augmented = read_cie(section, here - back, fde);
+    struct bytes *body = &record->body;
+    int augmented = read_cie(section, record->cie, fde);
     if (augmented < 0)
         return augmented;
-    fde->start = bytes_pointer(record, fde->pointer_encoding, section->address);
-    fde->length = bytes_formatted(record, fde->pointer_encoding);
+    fde->start = swvi_eh_code_address(section, body, fde->pointer_encoding);
+    fde->length = bytes_formatted(body, fde->pointer_encoding);
     if (augmented)
-        bytes_skip(record, bytes_uleb(record));
-    fde->program = record->at;
-    fde->program_end = record->end;
-    return record->failed || fde->start + fde->length < fde->start ? -EBADMSG : 1;
+        bytes_skip(body, bytes_uleb(body));
+    fde->program = body->at;
+    fde->program_end = body->end;
+    return body->failed || fde->start + fde->length < fde->start ? -EBADMSG : 0;
+}
+
+int swvi_eh_read_fde(const struct swvi_section *section, size_t offset, struct swvi_fde *fde)
+{
+    struct record record;
+    if (open_record(section, offset, &record) != 1 || record.is_cie)
+        return -EBADMSG;
+    return read_fde(section, &record, fde);
 }
 
 int swvi_eh_next_fde(const struct swvi_section *section, size_t *offset, struct swvi_fde *fde)
 {
     while (*offset != section->size) {
-        struct bytes record;
+        struct record record;
         int result = open_record(section, *offset, &record);
         if (result != 1)
             return result;
-        *offset = record.end;
-        result = read_fde(section, &record, fde);
-        if (result != 0)
-            return result;
+        *offset = record.body.end;
+        if (!record.is_cie)
+            return read_fde(section, &record, fde) < 0 ? -EBADMSG : 1;
     }
     return 0;
 }
@@ -119,34 +152,37 @@ static struct index_entry index_entry(const uint8_t *table, size_t index)
     return entry;
 }
 
-int swvi_eh_search(const struct swvi_section *section, size_t header, uintptr_t pc,
-                   struct swvi_fde *fde)
+int swvi_eh_header_read(const struct swvi_section *section, size_t offset,
+                        struct swvi_eh_header *header)
 {
-    struct bytes bytes = {.data = section->data, .at = header, .end = section->size};
+    struct bytes bytes = {.data = section->data, .at = offset, .end = section->size};
     uint8_t version = bytes_u8(&bytes), frame_encoding = bytes_u8(&bytes);
     uint8_t count_encoding = bytes_u8(&bytes), table_encoding = bytes_u8(&bytes);
+    *header = (struct swvi_eh_header){.address = section->address + offset};
+    if ((frame_encoding & ~POINTER_FORMAT) == POINTER_DATA_RELATIVE)
+        header->eh_frame = header->address + bytes_formatted(&bytes, frame_encoding);
+    else if (frame_encoding != POINTER_OMITTED)
+        header->eh_frame = bytes_pointer(&bytes, frame_encoding, section->address);
     /* A linker leaves the table out when it could not make sense of the FDEs itself. */
-    if (version == 1 && count_encoding == POINTER_OMITTED)
-        return -ENOENT;
-    bytes_formatted(&bytes, frame_encoding);
-    uint64_t count = bytes_formatted(&bytes, count_encoding);
-    if (bytes.failed || version != 1 || table_encoding != (POINTER_DATA_RELATIVE | POINTER_S32) ||
-        count > (bytes.end - bytes.at) / sizeof(struct index_entry))
+    if (count_encoding != POINTER_OMITTED &&
+        table_encoding == (POINTER_DATA_RELATIVE | POINTER_S32))
+        header->count = bytes_formatted(&bytes, count_encoding);
+    if (bytes.failed || version != 1 ||
+        header->count > (bytes.end - bytes.at) / sizeof(struct index_entry))
         return -EBADMSG;
-
-    const uint8_t *table = section->data + bytes.at;
-    uintptr_t origin = section->address + header;
-    intptr_t wanted = (intptr_t)(pc - origin);
-    if (count == 0 || index_entry(table, 0).start > wanted)
-        return -ENOENT;
-    size_t first = 0;
-    for (size_t half; (half = count / 2); count -= half)
-        first += index_entry(table, first + half).start <= wanted ? half : 0;
-
-    struct index_entry entry = index_entry(table, first);
-    struct bytes record;
-    if (open_record(section, header + (size_t)entry.fde, &record) != 1 ||
-        read_fde(section, &record, fde) != 1 || fde->start != origin + (uintptr_t)entry.start)
-        return -EBADMSG;
+    header->table = section->data + bytes.at;
     return 0;
+}
+
+uintptr_t swvi_eh_header_search(const struct swvi_eh_header *header, uintptr_t pc, uintptr_t *start)
+{
+    intptr_t wanted = (intptr_t)(pc - header->address);
+    if (header->count == 0 || index_entry(header->table, 0).start > wanted)
+        return 0;
+    size_t first = 0;
+    for (size_t half, count = header->count; (half = count / 2); count -= half)
+        first += index_entry(header->table, first + half).start <= wanted ? half : 0;
+    struct index_entry entry = index_entry(header->table, first);
+    *start = header->address + (uintptr_t)entry.start;
+    return header->address + (uintptr_t)entry.fde;
 }

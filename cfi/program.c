@@ -15,13 +15,15 @@
 struct machine {
     struct bytes code;
     const struct swvi_fde *fde;
-    uintptr_t origin;
+    const struct swvi_section *section;
     uintptr_t location;
     struct swvi_rule *rule;
     struct swvi_location initial[ARCH_REG_COUNT];
     unsigned depth;
+    int32_t cfa_offset; /* the last that was given, though an expression may define the CFA now */
     struct {
         struct swvi_location cfa, regs[ARCH_REG_COUNT];
+        int32_t cfa_offset;
     } remembered[MAX_REMEMBERED];
 };
 
@@ -97,6 +99,7 @@ static void remember(struct machine *m)
         return;
     }
     m->remembered[m->depth].cfa = m->rule->cfa;
+    m->remembered[m->depth].cfa_offset = m->cfa_offset;
     memcpy(m->remembered[m->depth++].regs, m->rule->regs, sizeof m->rule->regs);
 }
 
@@ -107,9 +110,15 @@ static void recall(struct machine *m)
         return;
     }
     m->rule->cfa = m->remembered[--m->depth].cfa;
+    m->cfa_offset = m->remembered[m->depth].cfa_offset;
     memcpy(m->rule->regs, m->remembered[m->depth].regs, sizeof m->rule->regs);
 }
 
+/*
+ * DWARF allows changing the register or the offset alone only if the CFA already has both. But
+ * hand-written code, as in libgcrypt, does so after an expression and relies on libgcc's reading.
+ * There the last offset outlasts the expression, which itself lasts until a register is named.
+ */
 static void define_cfa(struct machine *m, uint8_t opcode)
 {
     struct swvi_location *cfa = &m->rule->cfa;
@@ -117,16 +126,16 @@ static void define_cfa(struct machine *m, uint8_t opcode)
         *cfa = expression(m, false);
         return;
     }
-    /* DWARF allows changing the register or the offset alone only if the CFA already has both. */
     bool whole = opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_SF;
-    m->code.failed |= !whole && cfa->where != SWVI_IS_REG;
+    m->code.failed |= !whole && cfa->where == SWVI_SAME;
     if (whole || opcode == CFA_DEF_CFA_REGISTER)
-        cfa->reg = base_register(m);
+        *cfa = (struct swvi_location){.where = SWVI_IS_REG, .reg = base_register(m)};
     if (opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_OFFSET)
-        cfa->offset = narrow(m, (int64_t)bytes_uleb(&m->code));
+        m->cfa_offset = narrow(m, (int64_t)bytes_uleb(&m->code));
     else if (opcode != CFA_DEF_CFA_REGISTER)
-        cfa->offset = scaled(m, true);
-    cfa->where = SWVI_IS_REG;
+        m->cfa_offset = scaled(m, true);
+    if (cfa->where == SWVI_IS_REG)
+        cfa->offset = m->cfa_offset;
 }
 
 static void define_register(struct machine *m, uint8_t opcode)
@@ -179,7 +188,7 @@ static void execute_extended(struct machine *m, uint8_t opcode)
         m->rule->flags |= SWVI_RULE_BUILTIN_ONLY;
         break;
     case CFA_SET_LOC:
-        m->location = bytes_pointer(&m->code, m->fde->pointer_encoding, m->origin);
+        m->location = swvi_eh_code_address(m->section, &m->code, m->fde->pointer_encoding);
         break;
     case CFA_ADVANCE_LOC1:
         m->location += bytes_unsigned(&m->code, 1) * m->fde->code_align;
@@ -239,15 +248,17 @@ static bool run(struct machine *m, size_t from, size_t to, uintptr_t pc)
 int swvi_eh_rule(const struct swvi_section *section, const struct swvi_fde *fde, uintptr_t pc,
                  struct swvi_rule *rule)
 {
-    *rule = (struct swvi_rule){.flags = fde->signal ? SWVI_RULE_SIGNAL : 0,
+    *rule = (struct swvi_rule){.flags = (fde->signal ? SWVI_RULE_SIGNAL : 0) |
+                                        (section->has_our_index ? SWVI_RULE_BUILTIN_ONLY : 0),
                                .expressions = section->data + fde->cie_program};
     struct machine m;
     m.code.data = section->data;
     m.fde = fde;
-    m.origin = section->address;
+    m.section = section;
     m.location = fde->start;
     m.rule = rule;
     m.depth = 0;
+    m.cfa_offset = 0;
     memset(m.initial, 0, sizeof m.initial);
     if (!run(&m, fde->cie_program, fde->cie_program_end, pc))
         return -EBADMSG;

@@ -17,6 +17,7 @@
 #include "cli/program.h"
 #include "cli/rare_calls.h"
 #include "cli/record/listener.h"
+#include "cli/unwind_survey.h"
 #include "hosts/table.h"
 #include "profile/text.h"
 #include "runtime/sampler/perf_event.h"
@@ -37,7 +38,8 @@ static const struct swvi_command command = {
     .usage = "[OPTION]... [PROGRAM]",
     .about =
         "Says which clocks work here. For a program or a shared library, also says which VMs are\n"
-        "read and which modules lack symbols. PROGRAM is loaded, but its main is not run.",
+        "read and which modules lack unwind data or symbols. PROGRAM is loaded, but its main is\n"
+        "not run.",
     .options = option_list,
     .examples = "  stackweave doctor\n"
                 "  stackweave doctor lua5.4\n"
@@ -233,8 +235,49 @@ static struct libraries read_libraries(FILE *paths)
     return libraries;
 }
 
+/* Returns whether much of it cannot be unwound. */
+static bool check_unwinding(const char *path)
+{
+    /* The C library's start-up files bring this much, and have no unwind data. */
+    const uint64_t start_up_bytes = 320;
+    struct swvi_unwind_survey survey;
+    if (!swvi_unwind_survey(path, &survey))
+        return false; /* the check of its symbols says why */
+    char sources[PATH_MAX + 64];
+    snprintf(sources, sizeof sources, "%s%s%s%s%s", survey.has_eh_frame ? ".eh_frame" : "",
+             survey.has_eh_frame && survey.has_debug_frame ? " and " : "",
+             survey.has_debug_frame ? ".debug_frame" : "",
+             survey.has_debug_frame && *survey.debug_path ? ", from " : "",
+             survey.has_debug_frame ? survey.debug_path : "");
+    uint64_t lacking = survey.undescribed_bytes > start_up_bytes ? survey.undescribed_bytes : 0;
+    unsigned percent =
+        lacking ? (unsigned)(100.0 * (double)lacking / (double)survey.code_bytes) : 0;
+    if (!*sources)
+        finding(LIMITED, "%s: no unwind data", path);
+    else if (percent)
+        finding(LIMITED, "%s: no unwind data for %u%% of its code; the rest is unwound by %s", path,
+                percent, sources);
+    else
+        finding(GOOD, "%s: unwound by %s", path, sources);
+    if (survey.debug_frame_is_unreadable)
+        finding(ADVICE, "Its .debug_frame is damaged, or is larger than 256 MB.");
+    return !*sources || percent;
+}
+
+static void check_unwind_data(const char *program, struct libraries libraries)
+{
+    puts("Unwinding");
+    bool lacking = check_unwinding(program);
+    for (char *path = NULL; (path = argz_next(libraries.paths, libraries.size, path));)
+        lacking |= check_unwinding(path);
+    if (lacking)
+        finding(ADVICE, "Stacks may be cut in such code. Build it with "
+                        "-fasynchronous-unwind-tables, or install its debug file.");
+}
+
 static void check_modules(swv_resolver *resolver, const char *program, struct libraries libraries)
 {
+    check_unwind_data(program, libraries);
     puts("Symbols");
     bool lacking = check_module(resolver, program);
     for (char *path = NULL; (path = argz_next(libraries.paths, libraries.size, path));)
@@ -321,6 +364,7 @@ static int check_target(const char *name, const struct swvi_list *debug_dirs)
     int status = library ? 0 : find_program(name, path);
     if (!status)
         status = swvi_preload(AGENT_FILE);
+    swvi_export_debug_dirs(debug_dirs->items);
     swv_resolver_options options = {.size = sizeof options, .debug_dirs = debug_dirs->items};
     swv_resolver *resolver;
     if (status || swv_resolver_create(&options, &resolver))

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "native/indexing/debug_frame.h"
 #include "runtime/agent/protocol.h"
 
 /* The path is one for the loader, with PLATFORM_FOLDER in it. */
@@ -62,4 +63,17 @@ int swvi_preload(const char *name)
         return SWVI_EXIT_FAILURE;
     }
     return 0;
+}
+
+void swvi_export_debug_dirs(const char *const *folders)
+{
+    for (; folders && *folders; folders++) {
+        const char *earlier = getenv(DEBUG_DIRS_VARIABLE);
+        char real[PATH_MAX], *list;
+        if (!realpath(*folders, real) ||
+            asprintf(&list, "%s%s%s", earlier ? earlier : "", earlier ? ":" : "", real) < 0)
+            continue;
+        setenv(DEBUG_DIRS_VARIABLE, list, 1);
+        free(list);
+    }
 }

@@ -8,4 +8,7 @@
  */
 int swvi_preload(const char *name);
 
+/* Has the programs that we start look in these folders for unwind data. The list may be NULL. */
+void swvi_export_debug_dirs(const char *const *folders);
+
 #endif

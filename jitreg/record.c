@@ -74,7 +74,8 @@ static int check(const swv_code_desc *desc)
 static struct swvi_section section_of(const swv_code_desc *desc)
 {
     const void *address = desc->eh_frame_address ? desc->eh_frame_address : desc->eh_frame;
-    return (struct swvi_section){desc->eh_frame, desc->eh_frame_size, (uintptr_t)address};
+    return (struct swvi_section){
+        .data = desc->eh_frame, .size = desc->eh_frame_size, .address = (uintptr_t)address};
 }
 
 /* Checks the FDEs that describe this code, and stores them if asked. Returns their number. */

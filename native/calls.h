@@ -16,7 +16,8 @@
       (address, start, length), -ENOSYS) \
     X(int, decoder_load, (void), (), -ENOSYS) \
     X(int, walk_derive, (swv_walk *walk, uint32_t flags, swv_layout_row *row), (walk, flags, row), \
-      -ENOSYS)
+      -ENOSYS) \
+    X(int, modules_index, (void), (), -ENOSYS)
 /* clang-format on */
 
 SWVI_NATIVE_CALLS(SWVI_DECLARE_CALL)

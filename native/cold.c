@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 
+#include "jitreg/lookup.h"
 #include "native/calls.h"
 #include "native/module.h"
 
@@ -32,7 +33,7 @@ static bool continues_in(const struct swvi_section *section, const struct swvi_f
     return false;
 }
 
-int swvi_function_cold_range(uintptr_t address, uintptr_t *start, size_t *length)
+static int find_cold_range(uintptr_t address, uintptr_t *start, size_t *length)
 {
     struct swvi_module scratch;
     struct swvi_section section;
@@ -52,4 +53,13 @@ int swvi_function_cold_range(uintptr_t address, uintptr_t *start, size_t *length
     *start = part.start;
     *length = part.length;
     return 0;
+}
+
+int swvi_function_cold_range(uintptr_t address, uintptr_t *start, size_t *length)
+{
+    struct swvi_read read;
+    swvi_read_begin(&read);
+    int result = find_cold_range(address, start, length);
+    swvi_read_end(&read);
+    return result;
 }

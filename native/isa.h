@@ -34,7 +34,7 @@ struct swvi_branch swvi_isa_stub(struct swvi_code_view code);
 /* Whether pc is in the trampoline to which a signal handler returns. */
 bool swvi_isa_is_sigreturn(struct swvi_code_view code);
 
-/* Whether pc is where the function given to makecontext returns to. */
+/* Whether pc is where the function given to makecontext or make_fcontext returns to. */
 bool swvi_isa_is_fiber_root(struct swvi_code_view code);
 
 /*

@@ -8,10 +8,13 @@
 
 #include "base/notes.h"
 #include "base/object.h"
+#include "jitreg/lookup.h"
 #include "native/calls.h"
+#include "native/supplement.h"
 
 struct swvi_module swvi_startup_modules[MAX_STARTUP_MODULES];
 _Atomic size_t swvi_startup_count;
+size_t swvi_link_map_headers;
 
 void swvi_module_describe(struct swvi_module *module, const Elf64_Phdr *headers, size_t count,
                           uintptr_t bias, const char *path)
@@ -40,7 +43,8 @@ static bool is_plain_header(const Elf64_Ehdr *elf)
 
 /*
  * _dl_find_object gives a library's range from its ELF header on. For the main program it gives
- * only one segment, so those headers come from the auxiliary vector.
+ * only one segment, so those headers come from the auxiliary vector. Headers that a tool has moved
+ * out of the first page may not be mapped at all, and then only the loader has a copy.
  */
 static const Elf64_Phdr *program_headers(const struct dl_find_object *object, size_t *count)
 {
@@ -50,10 +54,15 @@ static const Elf64_Phdr *program_headers(const struct dl_find_object *object, si
         return (const Elf64_Phdr *)getauxval(AT_PHDR);
     }
     const Elf64_Ehdr *elf = object->dlfo_map_start;
-    if (!is_plain_header(elf))
+    if (is_plain_header(elf)) {
+        *count = elf->e_phnum;
+        return (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
+    }
+    if (!swvi_link_map_headers)
         return NULL;
-    *count = elf->e_phnum;
-    return (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
+    const struct swvi_loader_headers *kept = (void *)((uintptr_t)map + swvi_link_map_headers);
+    *count = kept->count;
+    return kept->headers;
 }
 
 static NOINLINE bool has_elf_header(const struct dl_find_object *object)
@@ -162,15 +171,38 @@ bool swvi_module_text(const struct swvi_module *module, uintptr_t address, uintp
     return true;
 }
 
-/* The library's first loaded segment is the one that begins at `start`, with the ELF header. */
-static enum swvi_place place_in_library(struct swvi_memory *memory, uintptr_t start,
-                                        uintptr_t address)
+static enum swvi_place place_by_loader(struct swvi_memory *memory, const struct link_map *map,
+                                       uintptr_t address)
+{
+    struct swvi_loader_headers kept;
+    Elf64_Phdr header;
+    uintptr_t bias;
+    if (!swvi_link_map_headers ||
+        !swvi_read_wild(memory, &kept, (uintptr_t)map + swvi_link_map_headers, sizeof kept) ||
+        !swvi_read_wild(memory, &bias, (uintptr_t)&map->l_addr, sizeof bias) ||
+        kept.count > PROBE_UNIT / sizeof header)
+        return PLACE_NO_MODULE;
+    for (size_t i = 0; i < kept.count; i++) {
+        if (!swvi_read_wild(memory, &header, (uintptr_t)kept.headers + i * sizeof header,
+                            sizeof header))
+            return PLACE_NO_MODULE;
+        if (swvi_segment_find(&header, 1, address - bias, 1))
+            return header.p_flags & PF_X ? PLACE_CODE : PLACE_DATA;
+    }
+    return PLACE_DATA;
+}
+
+/* The library's first loaded segment begins with the ELF header. */
+static enum swvi_place place_in_library(struct swvi_memory *memory,
+                                        const struct dl_find_object *object, uintptr_t address)
 {
     Elf64_Ehdr elf;
     Elf64_Phdr header;
-    uintptr_t bias = 0;
-    if (!swvi_read_wild(memory, &elf, start, sizeof elf) || !is_plain_header(&elf))
+    uintptr_t start = (uintptr_t)object->dlfo_map_start, bias = 0;
+    if (!swvi_read_wild(memory, &elf, start, sizeof elf))
         return PLACE_NO_MODULE;
+    if (!is_plain_header(&elf))
+        return place_by_loader(memory, object->dlfo_link_map, address);
     for (size_t i = 0, loads = 0; i < elf.e_phnum; i++) {
         if (!swvi_read_wild(memory, &header, start + elf.e_phoff + i * sizeof header,
                             sizeof header))
@@ -192,29 +224,69 @@ enum swvi_place swvi_module_place(struct swvi_memory *memory, uintptr_t address)
     struct dl_find_object object;
     if (_dl_find_object((void *)address, &object) != 0)
         return PLACE_NO_MODULE;
-    return place_in_library(memory, (uintptr_t)object.dlfo_map_start, address);
+    return place_in_library(memory, &object, address);
 }
 
-/*
- * Corrupt unwind data can point anywhere, so reads are confined to the segment that holds
- * .eh_frame_hdr.
- */
-int swvi_module_fde(const struct swvi_module *module, uintptr_t address,
-                    struct swvi_section *section, struct swvi_fde *fde)
+bool swvi_module_segment(const struct swvi_module *module, uintptr_t address,
+                         struct swvi_section *segment)
+{
+    const Elf64_Phdr *header =
+        swvi_segment_find(module->headers, module->header_count, address - module->info.bias, 1);
+    if (!header)
+        return false;
+    uintptr_t start = module->info.bias + header->p_vaddr;
+    *segment = (struct swvi_section){
+        .data = (const uint8_t *)start, .size = header->p_filesz, .address = start};
+    return true;
+}
+
+/* A tool that removes .eh_frame_hdr leaves its program header behind, with no size. */
+static ALWAYS_INLINE int read_eh_header(const struct swvi_module *module,
+                                        struct swvi_section *segment, struct swvi_eh_header *header)
 {
     const Elf64_Phdr *index = module->headers, *last = index + module->header_count;
     while (index < last && index->p_type != PT_GNU_EH_FRAME)
         index++;
-    if (index == last)
+    if (index == last || !index->p_memsz)
         return -ENOENT;
-    const Elf64_Phdr *segment =
-        swvi_segment_find(module->headers, module->header_count, index->p_vaddr, 1);
-    if (!segment)
+    uintptr_t address = module->info.bias + index->p_vaddr;
+    if (!swvi_module_segment(module, address, segment))
         return -EBADMSG;
-    section->address = module->info.bias + segment->p_vaddr;
-    section->data = (const uint8_t *)section->address;
-    section->size = segment->p_filesz;
-    return swvi_eh_search(section, index->p_vaddr - segment->p_vaddr, address, fde);
+    return swvi_eh_header_read(segment, address - segment->address, header);
+}
+
+int swvi_module_eh_header(const struct swvi_module *module, struct swvi_eh_header *header)
+{
+    struct swvi_section segment;
+    return read_eh_header(module, &segment, header);
+}
+
+/* .eh_frame is in another segment than its index if any of its parts was marked writable. */
+static int search_own_index(const struct swvi_module *module, uintptr_t address,
+                            struct swvi_section *section, struct swvi_fde *fde)
+{
+    struct swvi_eh_header header;
+    int error = read_eh_header(module, section, &header);
+    if (error)
+        return error;
+    uintptr_t start, record = swvi_eh_header_search(&header, address, &start);
+    if (!record)
+        return -ENOENT;
+    if ((record - section->address >= section->size &&
+         !swvi_module_segment(module, record, section)) ||
+        swvi_eh_read_fde(section, record - section->address, fde) < 0 || fde->start != start)
+        return -EBADMSG;
+    return 0;
+}
+
+int swvi_module_fde(const struct swvi_module *module, uintptr_t address,
+                    struct swvi_section *section, struct swvi_fde *fde)
+{
+    int error = search_own_index(module, address, section, fde);
+    if (LIKELY(!error && address - fde->start < fde->length))
+        return 0;
+    bool found = swvi_supplement_search(module->info.id, address, !error, section, fde);
+    return found && (error != -EBADMSG || address - fde->start < fde->length) ? 0 : error;
 }
 
 int swvi_function_range(uintptr_t address, uintptr_t *start, size_t *length)
@@ -225,8 +297,11 @@ int swvi_function_range(uintptr_t address, uintptr_t *start, size_t *length)
     if (!start || !length)
         return -EINVAL;
     const struct swvi_module *module = swvi_module_find(address, &scratch);
-    if (!module || swvi_module_fde(module, address, &section, &fde) < 0 ||
-        address - fde.start >= fde.length)
+    struct swvi_read read;
+    swvi_read_begin(&read);
+    int error = module ? swvi_module_fde(module, address, &section, &fde) : -ENOENT;
+    swvi_read_end(&read);
+    if (error || address - fde.start >= fde.length)
         return -ENOENT;
     *start = fde.start;
     *length = fde.length;

@@ -23,6 +23,16 @@ struct swvi_module {
 extern struct swvi_module swvi_startup_modules[MAX_STARTUP_MODULES];
 extern _Atomic size_t swvi_startup_count;
 
+/* Three fields in the loader's private part of a link_map. */
+struct swvi_loader_headers {
+    const Elf64_Phdr *headers;
+    uintptr_t entry_point;
+    uint16_t count;
+};
+
+/* Their offset there, which swvi_modules_load learns; or 0. */
+extern size_t swvi_link_map_headers;
+
 /* Fills the table of permanent modules. Until then all are looked up anew. Not signal-safe. */
 void swvi_modules_load(void);
 
@@ -70,7 +80,17 @@ enum swvi_place {
  */
 enum swvi_place swvi_module_place(struct swvi_memory *memory, uintptr_t address);
 
-/* As swvi_eh_search, in the module's unwind data. */
+/* The loaded segment that holds address, to which reads of unwind data there are confined. */
+bool swvi_module_segment(const struct swvi_module *module, uintptr_t address,
+                         struct swvi_section *segment);
+
+/* Returns 0, -ENOENT or -EBADMSG. */
+int swvi_module_eh_header(const struct swvi_module *module, struct swvi_eh_header *header);
+
+/*
+ * Finds the FDE that covers address, or else the last that starts before it, in all of the module's
+ * unwind data. Returns 0, -ENOENT or -EBADMSG. Call it, and use the result, inside the guard.
+ */
 int swvi_module_fde(const struct swvi_module *module, uintptr_t address,
                     struct swvi_section *section, struct swvi_fde *fde);
 

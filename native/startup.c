@@ -77,6 +77,31 @@ static int by_address(const void *a, const void *b)
     return (x->info.start > y->info.start) - (x->info.start < y->info.start);
 }
 
+/*
+ * The search begins after the public fields of the program's link_map, and ends at what we know to
+ * be there. Every other module that was loaded with the program must then agree.
+ */
+static size_t find_loader_headers(const struct swvi_module *modules, size_t count)
+{
+    enum {
+        SMALLEST_LINK_MAP = 1024
+    };
+    const struct link_map *first = _r_debug.r_map;
+    for (size_t at = sizeof *first; count && first && at < SMALLEST_LINK_MAP - 32; at += 8) {
+        size_t agreeing = 0;
+        for (const struct link_map *map = first; map && agreeing < count; map = map->l_next) {
+            const struct swvi_loader_headers *kept = (const void *)((const char *)map + at);
+            if (kept->headers != modules[agreeing].headers ||
+                kept->count != modules[agreeing].header_count)
+                break;
+            agreeing++;
+        }
+        if (agreeing == count)
+            return at;
+    }
+    return 0;
+}
+
 void swvi_modules_load(void)
 {
     const char *named = (const char *)getauxval(AT_EXECFN);
@@ -84,6 +109,7 @@ void swvi_modules_load(void)
         strncpy(program_path, named, sizeof program_path - 1);
     struct listing listing = {.loader = getauxval(AT_BASE)};
     dl_iterate_phdr(list_module, &listing);
+    swvi_link_map_headers = find_loader_headers(swvi_startup_modules, listing.count);
     qsort(swvi_startup_modules, listing.count, sizeof *swvi_startup_modules, by_address);
     atomic_store_explicit(&swvi_startup_count, listing.count, memory_order_release);
 }

@@ -1,3 +1,4 @@
+swv_sources(full sectionless.c spare_files.c)
 swv_sources(full ${SWV_ARCH}/branch.c character_classes.c cxx_names.c debug_files.c debug_info.c
             demangle.c die_tree.c digest.c exits.c file.c generated.c image.c jit_images.c
             jit_object.c large_stack.c lifetime.c linkage.c

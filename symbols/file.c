@@ -8,10 +8,12 @@
 #include <sys/resource.h>
 
 #include "base/arch.h"
+#include "cfi/eh_frame.h"
 #include "symbols/branch.h"
 #include "symbols/debug_files.h"
 #include "symbols/digest.h"
 #include "symbols/merged.h"
+#include "symbols/sectionless.h"
 #include "symbols/sections.h"
 
 bool swvi_descriptors_to_spare(const swv_resolver *resolver)
@@ -47,6 +49,7 @@ struct file *swvi_file_for_image(swv_resolver *resolver, struct image *image, co
         file = file->next;
     if (!file && (file = add_file(resolver, image->build_id, path))) {
         file->is_vdso = image->memory != NULL;
+        swvi_sectionless_mend(image);
         if (!swvi_descriptors_to_spare(resolver))
             swvi_image_move_to_memory(image);
         file->binary = *image;
@@ -127,8 +130,8 @@ static void read_code_ranges(struct file *file, Elf *elf)
     swvi_spans_index(&file->code);
 }
 
-/* Reads the search table of .eh_frame_hdr, which every linker writes in this one encoding. */
-static void read_function_starts(struct file *file)
+/* Reads the search table of .eh_frame_hdr, in the encoding that every linker writes. */
+static void read_search_table(struct file *file)
 {
     static const uint8_t encoding[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                        DW_EH_PE_datarel | DW_EH_PE_sdata4};
@@ -142,6 +145,27 @@ static void read_function_starts(struct file *file)
         memcpy(&offset, (const char *)data->d_buf + at, 4);
         (void)PUSH(&file->resolver->pool, file->starts, header.sh_addr + (uint64_t)offset);
     }
+}
+
+static void read_unwind_entries(struct file *file)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(swvi_image_section(&file->binary, ".eh_frame", &header), NULL);
+    if (!data || !data->d_buf)
+        return;
+    struct swvi_section section = {
+        .data = data->d_buf, .size = data->d_size, .address = header.sh_addr};
+    struct swvi_fde fde;
+    for (size_t offset = 0; swvi_eh_next_fde(&section, &offset, &fde) == 1;)
+        (void)PUSH(&file->resolver->pool, file->starts, fde.start);
+}
+
+static void read_function_starts(struct file *file)
+{
+    GElf_Shdr header;
+    read_search_table(file);
+    if (!file->starts.count)
+        read_unwind_entries(file);
     swvi_sort_by_key(file->starts.items, file->starts.count, sizeof(uint64_t));
     /* Without .eh_frame, libdw would read the whole file, and libelf leak what it had read. */
     if (swvi_image_section(&file->binary, ".eh_frame", &header))

@@ -51,6 +51,16 @@ int swvi_image_open(struct image *image, const char *path)
     return identify(image);
 }
 
+int swvi_image_from_descriptor(struct image *image, int fd)
+{
+    *image = (struct image){.fd = -1};
+    if (fd < 0 || fstat(fd, &image->status) != 0)
+        return -EBADF;
+    image->fd = fd;
+    image->elf = elf_begin(fd, ELF_C_READ, NULL);
+    return identify(image);
+}
+
 int swvi_image_from_memory(struct image *image, char *memory, size_t size)
 {
     *image = (struct image){.fd = -1, .memory = memory, .memory_size = size};
@@ -110,7 +120,7 @@ bool swvi_image_whole(const struct image *image)
 {
     uint64_t size = image->memory ? image->memory_size : (uint64_t)image->status.st_size;
     GElf_Ehdr file;
-    if (!gelf_getehdr(image->elf, &file) || file.e_shoff > size ||
+    if (image->was_cut_short || !gelf_getehdr(image->elf, &file) || file.e_shoff > size ||
         (uint64_t)file.e_shnum * file.e_shentsize > size - file.e_shoff)
         return false;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {

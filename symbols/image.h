@@ -23,6 +23,7 @@ struct image {
     char *inflated; /* a mapping that holds the debug sections, if they were compressed */
     size_t inflated_size;
     struct stat status;
+    bool was_cut_short; /* before sectionless.c mended it */
     struct build_id build_id;
 };
 
@@ -31,8 +32,10 @@ struct image {
  */
 int swvi_open_regular(const char *path, struct stat *status);
 
-/* Both return 0, -errno, or -ENOEXEC. The second takes over memory from malloc. */
+/* These return 0, -errno, or -ENOEXEC. The last two take over a descriptor, or memory from malloc.
+ */
 int swvi_image_open(struct image *image, const char *path);
+int swvi_image_from_descriptor(struct image *image, int fd);
 int swvi_image_from_memory(struct image *image, char *memory, size_t size);
 
 /* Reads the whole file into memory and closes its descriptor. On failure, nothing changes. */

@@ -1,14 +1,19 @@
 /* Finding the very file that a module was loaded from, though its path may now lead elsewhere. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
+#include "base/each_module.h"
+#include "base/mapped_file.h"
 #include "base/object.h"
 #include "symbols/maps.h"
 #include "symbols/process.h"
+#include "symbols/spare_files.h"
 
 enum {
     LARGEST_PAGE = 64 * 1024
@@ -112,6 +117,10 @@ static void try_own_path(struct search *search)
 {
     const struct swvi_process *process = search->module->process;
     const char *path = search->module->public.path;
+    if (strncmp(path, "/proc/self/", strlen("/proc/self/")) == 0) {
+        try_path(search, "/proc/%d/%s", process->pid, path + strlen("/proc/self/"));
+        return;
+    }
     if (*path == '/') {
         try_path(search, "/proc/%d/root%s", process->pid, path);
         try_path(search, "%s", path);
@@ -142,6 +151,80 @@ static void try_mapping(struct search *search)
         try_path(search, "%s", exe);
 }
 
+/* Takes over the descriptor. The image is left open only if it can be the module's file. */
+static bool open_if_alike(const struct search *search, int fd, struct image *image)
+{
+    if (swvi_image_from_descriptor(image, fd) == 0 &&
+        swvi_same_build_id(search->id, image->build_id) &&
+        (search->id.size || gives_same_id(image, search->module)))
+        return true;
+    swvi_image_close(image);
+    return false;
+}
+
+static void try_descriptor(struct search *search, int fd)
+{
+    struct image image;
+    if (open_if_alike(search, fd, &image))
+        search->found = swvi_file_for_image(search->module->process->resolver, &image,
+                                            search->module->public.path);
+}
+
+/* With no build ID, it must be the file that is mapped, or the only one with the module's headers.
+ */
+static void try_spare_files(struct search *search)
+{
+    struct swvi_spare_files *spare = search->module->process->spare_files;
+    if (search->found || !spare)
+        return;
+    if (spare->collect)
+        spare->collect(spare->user);
+    int only = -1;
+    size_t alike = 0;
+    for (size_t i = spare->count; i-- > 0;) {
+        struct image image;
+        if (!open_if_alike(search, fcntl(spare->items[i].fd, F_DUPFD_CLOEXEC, 0), &image))
+            continue;
+        swvi_image_close(&image);
+        only = spare->items[i].fd;
+        bool is_sure = search->id.size || spare->items[i].inode == search->mapping.inode;
+        alike = is_sure ? 1 : alike + 1;
+        if (is_sure)
+            break;
+    }
+    if (alike == 1)
+        try_descriptor(search, fcntl(only, F_DUPFD_CLOEXEC, 0));
+}
+
+struct own_copy {
+    const swv_module *module;
+    int fd;
+};
+
+/* The loader's lock is held here, so the library cannot be unloaded meanwhile. */
+static int copy_if_loaded(struct dl_phdr_info *object, size_t size, void *user)
+{
+    (void)size;
+    struct own_copy *copy = user;
+    const swv_module *module = copy->module;
+    if (object->dlpi_addr != module->bias ||
+        !swvi_segment_find(object->dlpi_phdr, object->dlpi_phnum, module->start - module->bias, 1))
+        return 0;
+    copy->fd = swvi_mapped_file_copy(module->start);
+    return 1;
+}
+
+static void try_own_mapping(struct search *search)
+{
+    const struct mapping *mapping = &search->mapping;
+    struct own_copy copy = {&search->module->public, -1};
+    if (search->found || search->module->process->pid != getpid() || mapping->writable ||
+        mapping->offset || !strstr(mapping->path, " (deleted)"))
+        return;
+    swvi_each_module(copy_if_loaded, &copy);
+    try_descriptor(search, copy.fd);
+}
+
 struct file *swvi_module_locate(const struct module *module)
 {
     struct search search = {module, .id = {module->public.build_id, module->public.build_id_size}};
@@ -154,6 +237,8 @@ struct file *swvi_module_locate(const struct module *module)
     try_mapping(&search);
     if (!search.id.size)
         try_own_path(&search);
+    try_spare_files(&search);
+    try_own_mapping(&search);
     if (search.found || !search.id.size)
         return search.found;
     return swvi_file_for_build_id(module->process->resolver, search.id, module->public.path);

@@ -19,6 +19,7 @@ static bool parse(char *at, struct mapping *mapping)
     mapping->end = strtoull(at + (*at == '-'), &at, 16);
     if (strlen(at) < sizeof " rwxp ")
         return false;
+    mapping->writable = at[2] == 'w';
     mapping->executable = at[3] == 'x';
     mapping->shared = at[4] == 's';
     mapping->offset = strtoull(at + 5, &at, 16);

@@ -12,7 +12,7 @@ struct mapping {
     uintptr_t start, end;
     uint64_t offset;
     ino_t inode;
-    bool executable, shared;
+    bool writable, executable, shared;
     char path[PATH_MAX]; /* ends in " (deleted)" if the file has no name any more */
 };
 

@@ -21,6 +21,7 @@ struct swvi_process *swvi_process_new(swv_resolver *resolver, const struct swvi_
     process->named = desc->named;
     process->first_modules = desc->first_modules;
     process->first_module_count = desc->first_module_count;
+    process->spare_files = desc->spare_files;
     process->origin.started = swvi_to_ns(desc->started);
     if (!process->origin.started)
         process->origin = swvi_origin_find(&resolver->pool, desc->pid);

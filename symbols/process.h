@@ -29,6 +29,7 @@ struct swvi_process {
     struct origin origin;
     const swv_module *first_modules; /* these two are copied from swvi_process_desc */
     size_t first_module_count;
+    struct swvi_spare_files *spare_files; /* so is this */
     struct module *modules;
     struct table modules_by_id;
     bool maps_read; /* /proc/PID/maps has been read since the last module was added */

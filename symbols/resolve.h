@@ -30,6 +30,9 @@ struct swvi_process_desc {
 
     /* If not NULL, it gets the functions that their scripts have named. It is borrowed likewise. */
     struct swvi_named *named;
+
+    /* Where to look for a binary that cannot be opened, or NULL. It is borrowed likewise. */
+    struct swvi_spare_files *spare_files;
 };
 
 /* NULL if memory ran out. Closing is optional, and leaves the frames already given valid. */

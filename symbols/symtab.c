@@ -50,6 +50,13 @@ static bool is_function(Elf *elf, const GElf_Sym *entry)
            (section.sh_flags & SHF_EXECINSTR);
 }
 
+/* mold labels its stubs. linkage.c names those of every linker alike. */
+static bool is_stub_label(const char *name)
+{
+    const char *suffix = strrchr(name, '$');
+    return suffix && (strcmp(suffix, "$plt") == 0 || strcmp(suffix, "$pltgot") == 0);
+}
+
 void swvi_symtab_add(struct pool *pool, struct symtab *symtab, const struct symbol *symbol)
 {
     struct symbol *copy = swvi_pool_copy(pool, symbol, sizeof *symbol);
@@ -79,7 +86,7 @@ static long read_table(struct pool *pool, struct symtab *symtab, const struct im
             unit_name = name;
             unit = *name ? (uint32_t)count : 0;
         }
-        if (!*name || !is_function(image->elf, &entry))
+        if (!*name || !is_function(image->elf, &entry) || is_stub_label(name))
             continue;
         GElf_Versym version;
         bool old = gelf_getversym(versions, count, &version) && (version & VERSION_HIDDEN);

@@ -2,6 +2,7 @@
 
 #include "base/copies.h"
 #include "native/cache.h"
+#include "native/indexing/refresh.h"
 #include "native/module.h"
 #include "weave/short_frames.h"
 
@@ -79,5 +80,6 @@ __attribute__((constructor(SWVI_CLAIM_PRIORITY))) static void join(void)
     }
     swvi_is_owner = true;
     swvi_modules_load();
+    swvi_modules_index_while_loading();
     swvi_cache_prepare();
 }

@@ -1,4 +1,5 @@
 /* The process that adds names to a report. Its input comes from a crashed one, so it is checked. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "cli/cli.h"
 #include "runtime/crash/wire.h"
 #include "symbols/jit_images.h"
+#include "symbols/spare_files.h"
 
 #define MAX_RUN 512
 
@@ -147,9 +149,13 @@ int swvi_catch_add_names(pid_t pid)
     setvbuf(stdout, NULL, _IOLBF, 0);
     char *records = NULL;
     size_t size = 0;
+    struct swvi_spare_files lost = {0};
+    for (int i = 0; i < JOB_MOST_LOST_FILES; i++)
+        if (fcntl(JOB_FIRST_LOST_FILE + i, F_GET_SEALS) >= 0)
+            swvi_spare_files_add(&lost, JOB_FIRST_LOST_FILE + i, pid);
+    struct swvi_process_desc process = {.pid = pid, .spare_files = &lost};
     bool done = read_input(&records, &size) &&
-                swvi_catch_print_names(stdout, &(struct swvi_process_desc){.pid = pid}, records,
-                                       size, NULL);
+                swvi_catch_print_names(stdout, &process, records, size, NULL);
     free(records);
     if (done)
         return swvi_finish_stdout();

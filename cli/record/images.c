@@ -83,6 +83,7 @@ static struct swvi_process *process_of(struct swvi_image *image)
     if (!image->feed.process) {
         struct swvi_process_desc desc = {.pid = image->replaced ? 0 : image->pid,
                                          .directory = image->hello.directory,
+                                         .spare_files = &image->all->files,
                                          .started = image->hello.started,
                                          .first_modules = image->first_modules,
                                          .first_module_count = image->first_module_count,
@@ -227,6 +228,8 @@ static void drop(struct swvi_image **place)
     struct swvi_image *image = *place;
     *place = image->next;
     swvi_keeper_remove(image->all->keeper, image->ring);
+    if (!image->replaced)
+        swvi_spare_files_release(&image->all->files, image->pid);
     note_filter(image);
     add_stats(&image->all->ended, image);
     swvi_image_vms_end(image->vms);
@@ -328,5 +331,6 @@ void swvi_images_close(struct swvi_images *images)
     swvi_keeper_stop(images->keeper);
     images->keeper = NULL;
     swvi_vms_close(&images->vms);
+    swvi_spare_files_close(&images->files);
     swvi_notes_clear(&images->notes);
 }

@@ -15,6 +15,7 @@ struct swvi_images {
     bool native_only;           /* no VM is asked for frames, so none is sought or mentioned */
     struct swvi_keeper *keeper; /* of perf events; NULL until the first image comes */
     struct swvi_vms vms;
+    struct swvi_spare_files files;
     uint64_t put_off_ns; /* since when samples have been left in the rings, or 0 */
     struct swvi_notes notes;
     uint64_t greeted, modules_sampled;

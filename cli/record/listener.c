@@ -78,6 +78,17 @@ static bool take_unsampled(const struct swvi_listener *listener, const void *byt
     return true;
 }
 
+static bool take_file(const struct swvi_listener *listener, ssize_t size, int *fd, pid_t from)
+{
+    if (size != sizeof(struct swvi_handed_file))
+        return false;
+    if (listener->files && *fd >= 0) {
+        swvi_spare_files_add(listener->files, *fd, from);
+        *fd = -1;
+    }
+    return true;
+}
+
 /* Returns false if the hello is still to come. */
 static bool receive(const struct swvi_listener *listener, int connection, swvi_hello_fn *each,
                     void *user)
@@ -103,7 +114,8 @@ static bool receive(const struct swvi_listener *listener, int connection, swvi_h
     if (size >= (ssize_t)offsetof(struct swvi_hello, sampler_error) &&
         memcmp(hello.secret, listener->invitation.secret, sizeof hello.secret) == 0 &&
         !take_unsampled(listener, &hello, size) &&
-        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0) {
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 &&
+        !take_file(listener, size, &fd, peer.pid) && each) {
         if (size != sizeof hello || hello.version != PROTOCOL_VERSION)
             hello = (struct swvi_hello){.sampler_error = -EPROTO, .name = "A process"};
         swvi_hello_tidy(&hello);
@@ -146,6 +158,27 @@ void swvi_listener_poll(struct swvi_listener *listener, swvi_hello_fn *each, voi
         else
             listener->waiting[listener->waiting_count++] = connection;
     }
+}
+
+void swvi_listener_collect_files(void *user)
+{
+    struct swvi_listener *listener = user;
+    while (listener->waiting_count < ARRAY_LENGTH(listener->waiting)) {
+        int connection = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (connection < 0)
+            break;
+        listener->waiting[listener->waiting_count++] = connection;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < listener->waiting_count; i++) {
+        int connection = listener->waiting[i];
+        if (recv(connection, NULL, 0, MSG_PEEK | MSG_TRUNC) == sizeof(struct swvi_handed_file) &&
+            receive(listener, connection, NULL, NULL))
+            close(connection);
+        else
+            listener->waiting[kept++] = connection;
+    }
+    listener->waiting_count = kept;
 }
 
 void swvi_listener_close(struct swvi_listener *listener)

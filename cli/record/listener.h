@@ -3,6 +3,7 @@
 #define SWV_CLI_RECORD_LISTENER_H
 
 #include "runtime/agent/protocol.h"
+#include "symbols/spare_files.h"
 
 /* Hears of a program that is started although it cannot load the agent. */
 typedef void swvi_unsampled_fn(const char *path, struct swvi_obstacle obstacle, void *user);
@@ -10,6 +11,7 @@ typedef void swvi_unsampled_fn(const char *path, struct swvi_obstacle obstacle, 
 struct swvi_listener {
     swvi_unsampled_fn *on_unsampled; /* set these two before the first poll */
     void *unsampled_user;
+    struct swvi_spare_files *files; /* gets the binaries that are handed over; may be NULL */
     struct swvi_invitation invitation;
     int socket;
     int waiting[256]; /* connections whose hello has not come yet, oldest first */
@@ -26,6 +28,9 @@ int swvi_listener_open(struct swvi_listener *listener, const struct swvi_samplin
 
 /* Passes on the hellos that have come. Never waits. */
 void swvi_listener_poll(struct swvi_listener *listener, swvi_hello_fn *each, void *user);
+
+/* Takes only the binaries that have come. Its argument is the listener. */
+void swvi_listener_collect_files(void *user);
 
 void swvi_listener_close(struct swvi_listener *listener);
 

@@ -199,6 +199,7 @@ static int record(const struct request *request, const struct swvi_sampling *sam
 {
     char *line = swvi_command_line(request->arguments, request->full_command);
     struct swvi_session session = {.run = swvi_run_begin(line, sampling->hz, sampling->clock)};
+    swvi_export_debug_dirs(request->debug_dirs.items);
     int status = open_recording(request, &session);
     if (!status)
         status = swvi_session_start(&session, sampling, program, request->arguments);

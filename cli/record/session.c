@@ -98,6 +98,9 @@ int swvi_session_start(struct swvi_session *session, const struct swvi_sampling 
     int error = swvi_listener_open(&session->listener, sampling);
     session->listener.on_unsampled = swvi_session_note_unsampled;
     session->listener.unsampled_user = session;
+    session->listener.files = &session->images.files;
+    session->images.files.collect = swvi_listener_collect_files;
+    session->images.files.user = &session->listener;
     session->images.native_only = sampling->capture_flags & SWV_CAPTURE_NATIVE_ONLY;
     session->signals = watch_signals(&inheritance);
     if (error || session->signals < 0) {

@@ -13,7 +13,7 @@ SWV_BEGIN_DECLS
 /* How a frame was found. */
 enum swv_trust {
     SWV_TRUST_CONTEXT = 1,   /* the registers that the walk began with, or a signal frame's */
-    SWV_TRUST_UNWIND_DATA,   /* the .eh_frame of its callee's module */
+    SWV_TRUST_UNWIND_DATA,   /* the unwind data of its callee's module */
     SWV_TRUST_REGISTERED,    /* a layout that the host gave for its callee */
     SWV_TRUST_CALL_SITE,     /* the top of the stack, after a call that can lead here */
     SWV_TRUST_FRAME_POINTER, /* a frame record that passed the same check */
@@ -58,6 +58,14 @@ typedef struct swv_native_frame {
  * Optional, and there is nothing to undo. Returns 0, or pthread_getattr_np's error.
  */
 SWV_API int swv_thread_attach(void);
+
+/*
+ * Indexes the unwind data that a handler cannot find by itself: .debug_frame, and an .eh_frame that
+ * has no search table. Loading this library does so for the modules of that moment. Call it after
+ * dlopen for new ones, and after dlclose to free the memory. It is cheap if nothing has changed. It
+ * reads the modules' files, so it is not signal-safe. Returns 0 or -ENOMEM.
+ */
+SWV_API int swv_modules_index(void);
 
 /*
  * Declares a fiber's or an alternate stack by its lowest address, so that walks on it make no

@@ -3,6 +3,7 @@
 #define SVC_0 0xd4000001U
 #define MOV_X8_SIGRETURN 0xd2801168U
 #define MOV_X0_X19 0xaa1303e0U
+#define MOV_X0_0 0xd2800000U
 #define ADD_SP_X4 0x8b2463ffU
 
 static struct swvi_branch direct(struct swvi_code_view code, ptrdiff_t count)
@@ -40,9 +41,17 @@ bool swvi_isa_is_sigreturn(struct swvi_code_view code)
     return at(code, first) == MOV_X8_SIGRETURN && at(code, first + 1) == SVC_0;
 }
 
-/* mov x0, x19; cbnz x0, setcontext; b exit. No call comes before it. */
+/* Boost.Context's make_fcontext plants the address of `mov x0, #0; bl _exit`, after its own end. */
+static bool is_fcontext_root(struct swvi_code_view code)
+{
+    return at(code, -1) == RET && at(code, 0) == MOV_X0_0 && at(code, 1) >> 26 == 0x25;
+}
+
+/* glibc's is mov x0, x19; cbnz x0, setcontext; b exit. No call comes before it. */
 bool swvi_isa_is_fiber_root(struct swvi_code_view code)
 {
+    if (is_fcontext_root(code))
+        return true;
     ptrdiff_t first = at(code, 0) == BTI_C || at(code, 0) == NOP;
     return at(code, first) == MOV_X0_X19 && (at(code, first + 1) & 0xff00001f) == 0xb5000000 &&
            is_direct_jump(at(code, first + 2)) && swvi_isa_call_before(code).kind == BRANCH_NONE;

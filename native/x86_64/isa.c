@@ -65,6 +65,8 @@ struct swvi_branch swvi_isa_stub(struct swvi_code_view code)
 {
     ptrdiff_t at = HAS(code, 0, ENDBR64) ? 4 : 0;
     at += HAS(code, at, "\xf2"); /* bnd */
+    if (HAS(code, at, "\x41\xbb") && HAS(code, at + 6, "\xff\x25"))
+        at += 6; /* mold's entries first put their index in r11 */
     if (HAS(code, at, "\xff\x25") && (size_t)at + 6 <= code.after)
         return (struct swvi_branch){BRANCH_SLOT, relative(code, at + 6)};
     if (HAS(code, at, "\xe9") && (size_t)at + 5 <= code.after)
@@ -80,10 +82,22 @@ bool swvi_isa_is_sigreturn(struct swvi_code_view code)
            HAS(code, -5, narrow);
 }
 
+/*
+ * Boost.Context's make_fcontext plants the address of `xor %rdi, %rdi; call _exit; hlt`. Before
+ * that stands the jump into the fiber's function, or in old releases the end of make_fcontext.
+ */
+static bool is_fcontext_root(struct swvi_code_view code)
+{
+    ptrdiff_t at = HAS(code, 0, ENDBR64) ? 4 : 0;
+    return HAS(code, at, "\x48\x31\xff\xe8") && HAS(code, at + 8, "\xf4") &&
+           (HAS(code, -2, "\xff\xe3") || HAS(code, -1, "\xc3"));
+}
+
 bool swvi_isa_is_fiber_root(struct swvi_code_view code)
 {
     static const char entry[] = "\x48\x89\xdc\x48\x8b\x3c\x24"; /* mov %rbx,%rsp; mov (%rsp),%rdi */
-    return HAS(code, 0, entry) || (HAS(code, 0, ENDBR64) && HAS(code, 4, entry));
+    return HAS(code, 0, entry) || (HAS(code, 0, ENDBR64) && HAS(code, 4, entry)) ||
+           is_fcontext_root(code);
 }
 
 /* The offset from pc at which the bytes first stand within a window, or PTRDIFF_MAX. */
@@ -126,13 +140,6 @@ bool swvi_isa_is_switching(struct swvi_code_view code, const struct swvi_rule *r
 void swvi_isa_correct_rule(struct swvi_code_view code, struct swvi_rule *rule)
 {
     (void)code, (void)rule;
-}
-
-/* On x86-64 the linker writes unwind data for the PLT. */
-bool swvi_isa_stub_rule(struct swvi_code_view code, struct swvi_rule *rule)
-{
-    (void)code, (void)rule;
-    return false;
 }
 
 /*

@@ -65,6 +65,7 @@ static int take_sample(const swv_sample *sample, void *user)
 /* After an error the samples so far are kept, and the rest count as lost. */
 static void drain(swv_profiler *profiler)
 {
+    swv_modules_index();
     if (!(profiler->options.capture_flags & SWV_CAPTURE_NATIVE_ONLY))
         swvi_unread_vms_look(&profiler->unread);
     if (!profiler->error)

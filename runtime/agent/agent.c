@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "runtime/agent/handover.h"
 #include "runtime/agent/jits.h"
 #include "runtime/agent/launch.h"
 #include "runtime/agent/loads.h"
@@ -98,30 +99,55 @@ static int create_ring(void)
     return fd;
 }
 
+/* fd may be negative, for none. */
+static void send_message(int connection, void *bytes, size_t size, int fd)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
+    struct iovec data = {bytes, size};
+    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+    if (fd >= 0) {
+        message.msg_control = control;
+        message.msg_controllen = sizeof control;
+        struct cmsghdr *header = (struct cmsghdr *)control;
+        *header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    }
+    sendmsg(connection, &message, MSG_NOSIGNAL);
+}
+
 static void send_hello(int connection, int ring_fd)
 {
     memcpy(hello.secret, invitation.secret, sizeof hello.secret);
     prctl(PR_GET_NAME, hello.name);
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof ring_fd)] = {0};
-    struct iovec data = {&hello, sizeof hello};
-    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-    if (ring_fd >= 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof control;
-        struct cmsghdr *header = (struct cmsghdr *)control;
-        *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof ring_fd),
-                                   .cmsg_level = SOL_SOCKET,
-                                   .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(header), &ring_fd, sizeof ring_fd);
+    send_message(connection, &hello, sizeof hello, ring_fd);
+}
+
+void swvi_agent_send_file(int fd)
+{
+    struct swvi_handed_file message = {.version = PROTOCOL_VERSION};
+    memcpy(message.secret, invitation.secret, sizeof message.secret);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int connection = connect_to_recorder();
+    if (connection >= 0) {
+        send_message(connection, &message, sizeof message, fd);
+        close(connection);
     }
-    sendmsg(connection, &message, MSG_NOSIGNAL);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void hand_over_first_modules(void)
+{
+    for (size_t i = 0; i < hello.first.count; i++)
+        swvi_hand_over(hello.first.paths + hello.first.modules[i].path, own_ring);
 }
 
 static void begin_sampling(int connection, bool just_forked)
 {
     int ring_fd = create_ring();
-    if (ring_fd >= 0 && !(invitation.sampling.capture_flags & SWV_CAPTURE_NATIVE_ONLY))
-        swvi_loads_begin(own_ring);
+    if (ring_fd >= 0)
+        swvi_loads_begin(own_ring, !(invitation.sampling.capture_flags & SWV_CAPTURE_NATIVE_ONLY));
     struct swvi_run_desc run = {.ring = own_ring,
                                 .sampling = invitation.sampling,
                                 .has_recorder = true,
@@ -207,10 +233,12 @@ int swvi_agent_start_recording(const char *invitation_text)
         swv_unwinder_load((int)invitation.sampling.unwinder);
     begin_sampling(connection, false);
     follows_forks = !hello.sampler_error;
-    if (follows_forks)
+    if (follows_forks) {
+        hand_over_first_modules();
         pthread_once(&once, register_fork_handler);
-    else
+    } else {
         swvi_agent_stop_recording();
+    }
     return hello.sampler_error;
 }
 

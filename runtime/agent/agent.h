@@ -31,6 +31,8 @@ __attribute__((visibility("default"))) void stackweave_agent_stop(void);
 /* agent.c */
 int swvi_agent_start_recording(const char *invitation_text);
 void swvi_agent_stop_recording(void);
+/* Sends the recorder a copy of the descriptor, and never waits. */
+void swvi_agent_send_file(int fd);
 /* Ends the recording, and has the summary say why. False if there was none. */
 bool swvi_agent_make_room_to_lock(void);
 /* Gives up the work that a seccomp filter rules out. Returns whether new programs can have us. */

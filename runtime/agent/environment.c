@@ -13,7 +13,7 @@
 #include "runtime/signals/system.h"
 
 enum {
-    MAX_COMMANDS = 2, /* record and catch */
+    MAX_COMMANDS = 3, /* record, its folders of debug files, and catch */
     MAX_LISTS = 3
 };
 

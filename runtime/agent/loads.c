@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "runtime/agent/handover.h"
 #include "runtime/agent/mailbox.h"
 #include "runtime/agent/protocol.h"
 #include "runtime/signals/system.h"
@@ -17,6 +18,7 @@ static struct access {
 } * shared;
 
 static struct swvi_inbox inbox;
+static bool lists_loads;
 
 /*
  * The modules that a forked child lists again. It cannot ask the loader, whose lock another thread
@@ -78,14 +80,25 @@ static bool describe(const struct swvi_binary *binary, struct swvi_load *load)
     return true;
 }
 
+static void hand_over(const char *path)
+{
+    struct swvi_ring *ring = hold_ring();
+    if (!ring)
+        return;
+    if (swvi_hand_over(path, ring))
+        swvi_ring_call(ring, RING_CALL_MODULE);
+    shared->users--;
+}
+
 void swvi_loads_note(uintptr_t address)
 {
     struct swvi_binary binary;
     struct swvi_load load;
     if (!shared || !shared->ring || !swvi_binary_at(address, &binary))
         return;
+    hand_over(binary.module.path);
     binary.runnable = false;
-    struct swvi_ring *ring = describe(&binary, &load) ? hold_ring() : NULL;
+    struct swvi_ring *ring = lists_loads && describe(&binary, &load) ? hold_ring() : NULL;
     if (!ring)
         return;
     swvi_inbox_poll(&inbox, &ring->mailbox);
@@ -97,8 +110,9 @@ void swvi_loads_note(uintptr_t address)
     *least_wanted(&load) = load;
 }
 
-void swvi_loads_begin(struct swvi_ring *ring)
+void swvi_loads_begin(struct swvi_ring *ring, bool seeks_vms)
 {
+    lists_loads = seeks_vms;
     swvi_inbox_restart(&inbox);
     if (!shared) {
         void *page =

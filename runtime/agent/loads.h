@@ -9,8 +9,11 @@
 
 #include "runtime/sampler/ring.h"
 
-/* Lists modules in this ring from now on, beginning with those that a parent process has loaded. */
-void swvi_loads_begin(struct swvi_ring *ring);
+/*
+ * Lists modules in this ring from now on, beginning with those that a parent process has loaded.
+ * Without `seeks_vms`, their files are only handed over.
+ */
+void swvi_loads_begin(struct swvi_ring *ring, bool seeks_vms);
 
 /* Afterwards the ring may be unmapped. */
 void swvi_loads_end(void);

@@ -12,10 +12,13 @@
 #include <errno.h>
 
 #include "base/util.h"
+#include "native/indexing/refresh.h"
 #include "runtime/agent/agent.h"
 #include "runtime/agent/jits.h"
 #include "runtime/agent/loads.h"
+#include "runtime/agent/sandbox.h"
 #include "runtime/signals/hooks.h"
+#include "weave/owner.h"
 
 /*
  * What a sampled thread must not call behind our back. Such a plugin may well bring a library with
@@ -52,6 +55,24 @@ void swvi_agent_watch_plugins(void)
     hook_count = count;
 }
 
+/* The program's libraries start up before it is settled which copy of the core owns the walk. */
+static bool knows_owner;
+
+__attribute__((constructor)) static void note_owner_known(void)
+{
+    knows_owner = true;
+}
+
+static void index_new_modules(void)
+{
+    if (!knows_owner || swvi_sandbox_is_entered())
+        return;
+    if (swvi_is_owner)
+        swvi_modules_index_while_loading();
+    else
+        swv_modules_index();
+}
+
 __attribute__((visibility("default"))) void __gmon_start__(void);
 
 void __gmon_start__(void)
@@ -60,6 +81,7 @@ void __gmon_start__(void)
     uintptr_t caller = (uintptr_t)__builtin_return_address(0);
     if (hook_count)
         swvi_hooks_rebind_one(caller, hooks, hook_count);
+    index_new_modules();
     swvi_loads_note(caller);
     swvi_agent_note_jit(caller);
     errno = saved_errno;

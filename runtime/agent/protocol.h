@@ -99,6 +99,13 @@ struct swvi_unsampled {
     char path[234];
 };
 
+/* Likewise, with the descriptor of a binary: see handover.h. */
+struct swvi_handed_file {
+    uint64_t secret[2];
+    uint32_t version;
+    uint32_t unused[3]; /* its size tells it from the other messages */
+};
+
 /* In the abstract namespace: no file is left behind, and a process that changed user can connect.
  */
 static inline struct sockaddr_un swvi_recorder_address(const struct swvi_invitation *invitation)

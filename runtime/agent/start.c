@@ -4,6 +4,7 @@
 
 #include <stackweave/faults.h>
 
+#include "native/indexing/debug_frame.h"
 #include "runtime/agent/agent.h"
 #include "runtime/agent/environment.h"
 #include "runtime/agent/jits.h"
@@ -55,6 +56,9 @@ __attribute__((constructor)) static void on_load(void)
     int error = stackweave_agent_start(invitation, catch_options);
     if (invitation && (recording || (error != -EINVAL && error != -ECONNREFUSED)))
         swvi_environment_remember(INVITATION_VARIABLE "=", invitation);
+    const char *debug_dirs = secure_getenv(DEBUG_DIRS_VARIABLE);
+    if (debug_dirs && (recording || catching))
+        swvi_environment_remember(DEBUG_DIRS_VARIABLE "=", debug_dirs);
     dlerror(); /* what we failed to find is not the host's error */
     errno = saved_errno;
 }

@@ -4,6 +4,7 @@
 
 #include "hosts/parcel.h"
 #include "runtime/crash/job.h"
+#include "runtime/crash/lost_files.h"
 #include "runtime/crash/server.h"
 #include "runtime/crash/surroundings.h"
 
@@ -46,6 +47,7 @@ void swvi_report_add_names(struct swvi_report *report)
     if (!swvi_report_may_use_command(report))
         return;
     struct swvi_job job = swvi_job_make(report, JOB_ADD_NAMES);
+    job.prepare = swvi_lost_files_prepare;
     get_names(&job);
     const char *last_newline = memrchr(job.reply, '\n', job.reply_size);
     if (last_newline)

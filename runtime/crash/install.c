@@ -296,6 +296,7 @@ void swvi_crash_withdraw(void)
 
 int swv_crash_install(const swv_crash_options *options)
 {
+    swv_modules_index();
     return swvi_crash_owner->install(options, false);
 }
 

@@ -18,6 +18,10 @@
 /* Records follow the header. It prints them with names. */
 #define JOB_ADD_NAMES "--add-names"
 
+/* That job's descriptors from this one on may be copies of binaries that have no name any more. */
+#define JOB_FIRST_LOST_FILE 4
+#define JOB_MOST_LOST_FILES 32
+
 /* It prints a struct swvi_parcel for each VM in a shared object. */
 #define JOB_FIND_VMS "--find-vms"
 

@@ -102,6 +102,7 @@ int swv_sampler_start(const swv_sampler_options *options, swv_sampler **out)
     if (!sampler)
         return -ENOMEM;
     sampler->pid = getpid();
+    swv_modules_index();
     int error = begin(sampler, options);
     if (error) {
         sampler->stopped = true;

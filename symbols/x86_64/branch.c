@@ -47,6 +47,8 @@ size_t swvi_stub_decode(const uint8_t *code, size_t size, uint64_t address, uint
         return 0;
     size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
     at += code[at] == 0xf2;                                       /* bnd */
+    if (size >= 16 && code[at] == 0x41 && code[at + 1] == 0xbb)
+        at += 6; /* mold's entries first put their index in r11 */
     struct branch jump;
     if (!swvi_branch_decode(code + at, size - at, address + at, &jump) || !jump.through_slot ||
         jump.is_call)

@@ -1,3 +1,6 @@
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+swv_test(base_unpacking SOURCES unpacking.c LIBRARIES PkgConfig::ZLIB)
+
 swv_test(base_hash_table SOURCES hash_table.c LABELS emulated)
 target_link_options(test_base_hash_table PRIVATE LINKER:--wrap=calloc LINKER:--wrap=reallocarray)
 

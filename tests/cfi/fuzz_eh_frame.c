@@ -45,14 +45,17 @@ static void read_rule(const struct swvi_section *section, const struct swvi_fde 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const struct swvi_section section = {data, size, ORIGIN};
+    const struct swvi_section section = {.data = data, .size = size, .address = ORIGIN};
     struct swvi_fde fde;
     for (size_t offset = 0; swvi_eh_next_fde(&section, &offset, &fde) == 1;) {
         read_rule(&section, &fde, fde.start + fde.length / 2);
         read_rule(&section, &fde, fde.start + fde.length - 1);
     }
-    for (uintptr_t pc = 0; pc < 2 * ORIGIN; pc += ORIGIN / 4)
-        if (swvi_eh_search(&section, 0, pc, &fde) == 0)
+    struct swvi_eh_header header;
+    for (uintptr_t pc = 0, start; pc < 2 * ORIGIN; pc += ORIGIN / 4)
+        if (swvi_eh_header_read(&section, 0, &header) == 0 &&
+            swvi_eh_read_fde(&section, swvi_eh_header_search(&header, pc, &start) - ORIGIN, &fde) ==
+                0)
             read_rule(&section, &fde, fde.start + fde.length - 1);
     return 0;
 }

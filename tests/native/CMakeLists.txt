@@ -20,6 +20,8 @@ if(NOT STACKWEAVE_SANITIZE)
   endforeach()
 endif()
 
+add_subdirectory(indexing)
+
 swv_test(native_caches SOURCES test_caches.c LABELS emulated)
 swv_emulate_in_blocks(test_native_caches)
 swv_test(native_contexts SOURCES test_contexts.c LABELS emulated)

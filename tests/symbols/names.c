@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "tests/native/indexing/odd_files.h"
 #include "tests/symbols/fixture.h"
 #include "tests/symbols/offline.h"
 
@@ -222,6 +223,51 @@ static void plt_stubs_are_named(void **state)
     }
 }
 
+/* objdump does not name mold's stubs, but each call instruction shows where its stub is. */
+static void assert_stubs_are_named(const char *linker, bool has_sections)
+{
+    write_source("t.c", "int other(int);\n"
+                        "int entry(int x) { return probe(x) + 1; }\n"
+                        "int second(int x) { return other(x) + 1; }\n");
+    shell("gcc -O2 -fPIC -shared -Wl,--build-id -fuse-ld=%s t.c -o t.so", linker);
+    static const char *const callers[] = {"entry", "second"}, *const names[] = {"probe@plt",
+                                                                                "other@plt"};
+    uint64_t stubs[ARRAY_LENGTH(callers)];
+    for (size_t i = 0; i < ARRAY_LENGTH(callers); i++) {
+        char command[128];
+        snprintf(command, sizeof command,
+                 "objdump --disassemble=%s t.so | sed -nE 's/.*\\s(call|bl)\\s+//p'", callers[i]);
+        stubs[i] = number_from(command);
+    }
+    char *path = realpath("t.so", NULL);
+    struct offline offline;
+    assert_true(offline_open(&offline, path, NULL));
+    if (!has_sections)
+        drop_section_headers("t.so");
+    for (size_t i = 0; i < ARRAY_LENGTH(stubs); i++) {
+        for (uint64_t offset = 0; offset < 16; offset += 4) {
+            assert_int_equal(offline_resolve(&offline, stubs[i] + offset), 0);
+            assert_string_equal(offline.stack.frames[0].name, names[i]);
+        }
+    }
+    offline_close(&offline);
+    free(path);
+}
+
+static void every_linkers_stubs_are_named(void **state)
+{
+    (void)state;
+    assert_stubs_are_named("bfd", false);
+    assert_stubs_are_named("gold", true);
+    if (EMULATED)
+        return;
+    need_tool("ld.lld");
+    assert_stubs_are_named("lld", true);
+    need_tool("mold");
+    assert_stubs_are_named("mold", true);
+    assert_stubs_are_named("mold", false);
+}
+
 static char fault_buffer[SWV_CAPTURE_BYTES(64)];
 static const swv_stack *fault_stack;
 static sigjmp_buf after_fault;
@@ -304,6 +350,7 @@ int main(void)
         fixture_test(names_are_those_in_the_source),
         fixture_test(the_public_alias_is_preferred_and_is_not_inlined),
         fixture_test(plt_stubs_are_named),
+        fixture_test(every_linkers_stubs_are_named),
         fixture_test(the_vdso_is_named),
         fixture_test(lines_of_a_dropped_function_are_never_shown),
     };

@@ -13,7 +13,7 @@ taskset -cp "${CORE:-$(($(nproc) - 1))}" $$ >/dev/null
 
 record=("$build/bin/stackweave" record -o out.swv)
 empty=(env LD_PRELOAD="$build/bench/lib/libempty_handler.so")
-labels=()
+labels=() baseline=()
 
 # Prints the CPU seconds of a command with all its children, and then those that its own process
 # says it has used, in a line that begins with "CPU".
@@ -44,12 +44,19 @@ row() {
     fi
     [ "$round" -gt 1 ] || labels+=("$label")
     : >>"$label"
-    measure plain.out "${program[@]}" >plain &
+    measure plain.out "${baseline[@]}" "${program[@]}" >plain &
     if measure profiled.out "$@" "${program[@]}" >profiled && wait $!; then
         paste plain profiled >>"$label"
     fi
     wait
     rm -f out.* perf.data
+}
+
+# As row, but the other run has the empty handler. The difference of two rows holds the drift in the
+# price of a signal between their turns; here both runs pay the same price.
+row_over_empty() {
+    local baseline=("${empty[@]}")
+    row "$@"
 }
 
 print_table() {

@@ -12,7 +12,9 @@
 
 /* A larger image is recognised by a part of it: see hash_outline. */
 #define MOST_HASHED_BYTES (128U * 1024)
-#define SECTION_END_BYTES (8U * 1024)
+
+/* So few take hardly longer to hash than to find. */
+#define FEW_BYTES (8U * 1024)
 
 _Static_assert(IMAGE_PIECE_BYTES <= SCRATCH_BYTES, "a piece must fit into a buffer");
 
@@ -57,27 +59,39 @@ static uint64_t hash_whole(struct swvi_image_reader *reader)
 static uint64_t hash_part(struct swvi_image_reader *reader, uint64_t hash, uint64_t offset,
                           size_t size)
 {
-    return swvi_gdb_image_read(&reader->memory, &reader->image, reader->buffer, offset, size)
-               ? swvi_hash_bytes(hash, reader->buffer, size)
-               : hash;
+    for (size_t done = 0; done < size; done += SCRATCH_BYTES) {
+        size_t length = size - done < SCRATCH_BYTES ? size - done : SCRATCH_BYTES;
+        if (swvi_gdb_image_read(&reader->memory, &reader->image, reader->buffer, offset + done,
+                                length))
+            hash = swvi_hash_bytes(hash, reader->buffer, length);
+    }
+    return hash;
 }
 
-/* The header of each section, and both ends of those that names and lines come from. */
+/* All of a section, or both of its ends if it is over the limit. */
+static uint64_t hash_section(struct swvi_image_reader *reader, uint64_t hash,
+                             const Elf64_Shdr *section, size_t limit)
+{
+    if (section->sh_size <= limit)
+        return hash_part(reader, hash, section->sh_offset, section->sh_size);
+    hash = hash_part(reader, hash, section->sh_offset, limit / 2);
+    return hash_part(reader, hash, section->sh_offset + section->sh_size - limit / 2, limit / 2);
+}
+
+/* The header of each section, the symbols with their names, and some of the DWARF. */
 static uint64_t hash_outline(struct swvi_image_reader *reader)
 {
-    uint64_t hash = 0, hashed = 0;
+    uint64_t hash = 0;
+    unsigned tables = 0, others = 0;
     Elf64_Shdr section;
     for (uint32_t i = 1; swvi_gdb_image_section(&reader->memory, &reader->image, i, &section);
          i++) {
         hash = swvi_hash_bytes(hash, &section, sizeof section);
-        if (section.sh_flags & SHF_ALLOC || section.sh_type == SHT_RELA ||
-            (section.sh_type == SHT_PROGBITS && hashed >= MOST_HASHED_BYTES))
-            continue;
-        size_t size = section.sh_size < SECTION_END_BYTES ? section.sh_size : SECTION_END_BYTES;
-        hash = hash_part(reader, hash, section.sh_offset, size);
-        if (size < section.sh_size)
-            hash = hash_part(reader, hash, section.sh_offset + section.sh_size - size, size);
-        hashed += 2 * size;
+        if ((section.sh_type == SHT_SYMTAB || section.sh_type == SHT_STRTAB) && tables++ < 3)
+            hash = hash_section(reader, hash, &section, MOST_HASHED_BYTES);
+        else if (section.sh_type == SHT_PROGBITS && !(section.sh_flags & SHF_ALLOC) &&
+                 others++ < 16)
+            hash = hash_section(reader, hash, &section, FEW_BYTES);
     }
     return hash;
 }
@@ -115,7 +129,7 @@ static uint64_t identify(struct swvi_image_reader *reader, uintptr_t address)
 {
     const struct swvi_gdb_image *image = &reader->image;
     /* The image's memory may be used again while its old code stays, so the code is named too. */
-    if (image->size > SECTION_END_BYTES && is_watched(image, address))
+    if (image->size > FEW_BYTES && is_watched(image, address))
         return hash_once(reader, swvi_hash(swvi_hash(2, swvi_imports_dropped), image->code_start));
     return image->size <= MOST_HASHED_BYTES ? hash_whole(reader)
                                             : hash_once(reader, hash_outline(reader));

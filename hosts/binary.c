@@ -146,8 +146,7 @@ const void *swvi_binary_find_slot(const struct swvi_binary *binary, const char *
     return NULL;
 }
 
-void swvi_binary_each_function(const struct swvi_binary *binary, const char *prefix,
-                               swvi_function_fn *each, void *user)
+void swvi_binary_each_symbol(const struct swvi_binary *binary, swvi_symbol_fn *each, void *user)
 {
     struct swvi_binary_file table = binary->file;
     if (!table.symbol_count) {
@@ -158,12 +157,10 @@ void swvi_binary_each_function(const struct swvi_binary *binary, const char *pre
     }
     if (!table.symbols || !table.names || !table.names_size || table.names[table.names_size - 1])
         return;
-    size_t length = strlen(prefix);
-    for (const Elf64_Sym *symbol = table.symbols; symbol < table.symbols + table.symbol_count;
-         symbol++)
-        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-            symbol->st_name < table.names_size &&
-            strncmp(table.names + symbol->st_name, prefix, length) == 0)
-            each(table.names + symbol->st_name, binary->module.bias + symbol->st_value,
-                 symbol->st_size, user);
+    for (size_t i = 0; i < table.symbol_count; i++) {
+        const Elf64_Sym *symbol = &table.symbols[i];
+        const void *start = if_inside(binary, binary->module.bias + symbol->st_value);
+        if (start && is_definition(symbol) && symbol->st_name < table.names_size)
+            each(table.names + symbol->st_name, start, symbol->st_size, user);
+    }
 }

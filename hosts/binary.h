@@ -39,12 +39,13 @@ void *swvi_binary_find(const struct swvi_binary *binary, const char *name);
 /* The same among its exported symbols alone, which needs no search through a large table. */
 void *swvi_binary_find_exported(const struct swvi_binary *binary, const char *name);
 
-typedef void swvi_function_fn(const char *name, uintptr_t start, size_t size, void *user);
+typedef void swvi_symbol_fn(const char *name, const void *start, size_t size, void *user);
 
-/* Passes on each function whose name begins so: of the full table if there is one, else exported.
+/*
+ * Passes on all that it defines: from the full table if there is one, else what it exports. One
+ * such pass costs about as much as one swvi_binary_find of a name that is not exported.
  */
-void swvi_binary_each_function(const struct swvi_binary *binary, const char *prefix,
-                               swvi_function_fn *each, void *user);
+void swvi_binary_each_symbol(const struct swvi_binary *binary, swvi_symbol_fn *each, void *user);
 
 /* Whether these bytes are part of the binary and come from its file, and so can be read. */
 bool swvi_binary_holds(const struct swvi_binary *binary, const void *bytes, size_t length);

@@ -27,6 +27,4 @@ int swvi_v8_emit_interpreted(const struct v8_heap *heap, int index, uintptr_t fu
 int swvi_v8_emit_code(const struct v8_heap *heap, int index, uintptr_t pc, bool is_exact,
                       uintptr_t function);
 
-#define swvi_v8_emit_compiled(heap, index, code, ...) swvi_v8_emit_code(heap, index, __VA_ARGS__)
-
 #endif

@@ -24,9 +24,78 @@ struct builtin_calls {
     uintptr_t (*cpp_entry)(int builtin);
 };
 
+enum symbol {
+    NAME,
+    KIND,
+    CPP_ENTRY,
+    GET_CODE,
+    GET_DATA,
+    GET_ISOLATE_BLOB,
+    GET_WASM_MANAGER,
+    GET_CODE_RANGE,
+    CODE,
+    DATA,
+    A_BUILTIN,
+    SYMBOL_COUNT
+};
+
+static const char *const symbol_names[SYMBOL_COUNT] = {
+    [NAME] = V8_NAMESPACE "8Builtins4nameENS0_7BuiltinE",
+    [KIND] = V8_NAMESPACE "8Builtins6KindOfENS0_7BuiltinE",
+    [CPP_ENTRY] = V8_NAMESPACE "8Builtins10CppEntryOfENS0_7BuiltinE",
+    [GET_CODE] = V8_NAMESPACE "23DefaultEmbeddedBlobCodeEv",
+    [GET_DATA] = V8_NAMESPACE "23DefaultEmbeddedBlobDataEv",
+    [GET_ISOLATE_BLOB] = "_ZNK2v88internal7Isolate18embedded_blob_codeEv",
+    [GET_WASM_MANAGER] = V8_NAMESPACE "4wasm18GetWasmCodeManagerEv",
+    [GET_CODE_RANGE] = "_ZN2v87Isolate12GetCodeRangeEPPvPm",
+    [CODE] = "v8_Default_embedded_blob_code_",
+    [DATA] = "v8_Default_embedded_blob_data_",
+    [A_BUILTIN] = "Builtins_JSEntry"};
+
+/* Node has some 100,000 symbols, so all that is wanted of them is gathered in one pass. */
+struct symbols {
+    const struct swvi_binary *binary;
+    struct v8_machine *machine;
+    size_t lengths[SYMBOL_COUNT];
+    const void *found[SYMBOL_COUNT];
+};
+
 static uint32_t in_file(const struct swvi_binary *binary, const void *address)
 {
     return (uint32_t)((uintptr_t)address - binary->module.bias);
+}
+
+static void note_symbol(const char *name, const void *start, size_t size, void *user)
+{
+    struct symbols *symbols = user;
+    struct v8_machine *machine = symbols->machine;
+    size_t length = strlen(name), prefix = strlen(V8_NAMESPACE);
+    for (size_t i = 0; i < SYMBOL_COUNT; i++)
+        if (length == symbols->lengths[i] && memcmp(name, symbol_names[i], length) == 0)
+            symbols->found[i] = start;
+    if (length <= prefix || memcmp(name, V8_NAMESPACE, prefix) != 0)
+        return;
+    enum v8_work work = swvi_v8_work_of(name + prefix);
+    uint32_t address = in_file(symbols->binary, start);
+    if (work != V8_OTHER_WORK && machine->work_range_count < V8_MAX_WORK_RANGES)
+        machine->work_ranges[machine->work_range_count++] =
+            (struct v8_work_range){address, address + (uint32_t)size, work};
+}
+
+/* For records that begin with their address. */
+static int by_start(const void *a, const void *b)
+{
+    const uint32_t *first = a, *second = b;
+    return (*first > *second) - (*first < *second);
+}
+
+static void gather(struct symbols *symbols)
+{
+    struct v8_machine *machine = symbols->machine;
+    for (size_t i = 0; i < SYMBOL_COUNT; i++)
+        symbols->lengths[i] = strlen(symbol_names[i]);
+    swvi_binary_each_symbol(symbols->binary, note_symbol, symbols);
+    qsort(machine->work_ranges, machine->work_range_count, sizeof *machine->work_ranges, by_start);
 }
 
 /* Where these bytes end, if they are among the first of the code; or NULL. */
@@ -47,11 +116,9 @@ static uint32_t displacement(const uint8_t *at)
 }
 
 /* Later releases inline the function, and leave only the array that it returns. */
-static const void *find_blob_part(const struct swvi_binary *binary, const char *function,
-                                  const char *array)
+static const void *blob_part(const void *function, const void *array)
 {
-    const void *(*get)(void) = (const void *(*)(void))swvi_binary_find_exported(binary, function);
-    return get ? get() : swvi_binary_find(binary, array);
+    return function ? ((const void *(*)(void))function)() : array;
 }
 
 struct extent {
@@ -95,12 +162,6 @@ static int find_builtin(const struct builtin_calls *calls, uint32_t count, const
         if (strcmp(calls->name(builtin), name) == 0)
             return builtin;
     return -1;
-}
-
-static int by_start(const void *a, const void *b)
-{
-    const struct v8_cpp_builtin *first = a, *second = b;
-    return (first->start > second->start) - (first->start < second->start);
 }
 
 /* A linker may have merged two functions, and then neither name can be trusted. */
@@ -150,10 +211,16 @@ static bool learn_frames(const struct swvi_binary *binary, const uint8_t *blob,
 {
     for (uint32_t builtin = 0; builtin < machine->builtin_count; builtin++) {
         const uint8_t *code = blob + machine->builtin_offsets[builtin];
+        if (machine->builtins[builtin].role == V8_ENTRY && !machine->first_entry)
+            machine->first_entry = builtin;
         /* sub rsp, 8; push r12; push r13; push r14; push r15; push rbx */
         if (machine->builtins[builtin].role == V8_ENTRY &&
             find_bytes(binary, code, 19,
                        BYTES("\x48\x83\xec\x08\x41\x54\x41\x55\x41\x56\x41\x57\x53")) != code + 19)
+            return false;
+        /* pop rdi; push rbp; mov rbp, rsp */
+        if (machine->builtins[builtin].role == V8_WASM_PROLOGUE &&
+            !find_bytes(binary, code, 5, BYTES("\x5f\x55\x48\x89\xe5")))
             return false;
         if (machine->builtins[builtin].role != V8_PROLOGUE)
             continue;
@@ -173,11 +240,9 @@ static bool learn_frames(const struct swvi_binary *binary, const uint8_t *blob,
     return true;
 }
 
-static bool learn_isolate(const struct swvi_binary *binary, struct v8_machine *machine)
+static bool learn_isolate(const struct swvi_binary *binary, const void *get_blob,
+                          const void *get_range, struct v8_machine *machine)
 {
-    const void *get_blob =
-        swvi_binary_find(binary, "_ZNK2v88internal7Isolate18embedded_blob_codeEv");
-    const void *get_range = swvi_binary_find(binary, "_ZN2v87Isolate12GetCodeRangeEPPvPm");
     /* mov rax, [rdi + offset] in each, and then mov rax, [rax + offset] */
     const uint8_t *blob = find_bytes(binary, get_blob, 16, BYTES("\x48\x8b\x87"));
     const uint8_t *range = find_bytes(binary, get_range, 16, BYTES("\x48\x8b\x87"));
@@ -206,10 +271,9 @@ static void learn_regexp(const struct swvi_binary *binary, unsigned major_versio
 }
 
 /* No symbol gives a WasmCode's offsets. The walk checks them against the pc each time. */
-static void learn_wasm(const struct swvi_binary *binary, unsigned major_version,
+static void learn_wasm(const struct swvi_binary *binary, const void *get, unsigned major_version,
                        struct v8_machine *machine)
 {
-    const void *get = swvi_binary_find(binary, "_ZN2v88internal4wasm18GetWasmCodeManagerEv");
     /* mov rax, [rip + offset] */
     const uint8_t *load = find_bytes(binary, get, 16, BYTES("\x48\x8b\x05"));
     if (load)
@@ -222,16 +286,14 @@ static void learn_wasm(const struct swvi_binary *binary, unsigned major_version,
 const char *swvi_v8_learn_machine(const struct swvi_binary *binary, unsigned major_version,
                                   struct v8_machine *machine)
 {
-    const struct builtin_calls calls = {
-        (const char *(*)(int))swvi_binary_find(binary,
-                                               "_ZN2v88internal8Builtins4nameENS0_7BuiltinE"),
-        (int (*)(int))swvi_binary_find(binary, "_ZN2v88internal8Builtins6KindOfENS0_7BuiltinE"),
-        (uintptr_t(*)(int))swvi_binary_find(binary,
-                                            "_ZN2v88internal8Builtins10CppEntryOfENS0_7BuiltinE")};
-    const uint8_t *blob = find_blob_part(binary, "_ZN2v88internal23DefaultEmbeddedBlobCodeEv",
-                                         "v8_Default_embedded_blob_code_");
-    const uint8_t *data = find_blob_part(binary, "_ZN2v88internal23DefaultEmbeddedBlobDataEv",
-                                         "v8_Default_embedded_blob_data_");
+    struct symbols symbols = {.binary = binary, .machine = machine};
+    const void *const *found = symbols.found;
+    gather(&symbols);
+    const struct builtin_calls calls = {(const char *(*)(int))found[NAME],
+                                        (int (*)(int))found[KIND],
+                                        (uintptr_t(*)(int))found[CPP_ENTRY]};
+    const uint8_t *blob = blob_part(found[GET_CODE], found[CODE]);
+    const uint8_t *data = blob_part(found[GET_DATA], found[DATA]);
     if (!calls.name || !calls.kind || !calls.cpp_entry || !blob || !data)
         return "it has been stripped of the symbols that lead to its builtins";
     if (binary->module.end - binary->module.bias > UINT32_MAX ||
@@ -241,12 +303,11 @@ const char *swvi_v8_learn_machine(const struct swvi_binary *binary, unsigned maj
         return "its table of builtins has an unknown form";
     if (!learn_frames(binary, blob, machine))
         return "its builtins make their frames in an unknown way";
-    if (!learn_isolate(binary, machine))
+    if (!learn_isolate(binary, found[GET_ISOLATE_BLOB], found[GET_CODE_RANGE], machine))
         return "it does not show where an isolate keeps its code";
     machine->blob = in_file(binary, blob);
-    machine->blob_has_symbols = swvi_binary_find(binary, "Builtins_JSEntry");
+    machine->blob_has_symbols = found[A_BUILTIN];
     learn_regexp(binary, major_version, machine);
-    learn_wasm(binary, major_version, machine);
-    swvi_v8_learn_work(binary, machine);
+    learn_wasm(binary, found[GET_WASM_MANAGER], major_version, machine);
     return NULL;
 }

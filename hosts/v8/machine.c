@@ -49,10 +49,9 @@ unsigned swvi_v8_builtin_at(const struct v8_machine *machine, uint32_t offset)
     return count_up_to(machine->builtin_offsets, sizeof offset, machine->builtin_count, offset) - 1;
 }
 
-int swvi_v8_activity_at(const struct v8_machine *machine, uintptr_t address)
+enum v8_work swvi_v8_work_at(const struct v8_machine *machine, uintptr_t address)
 {
     const struct v8_work_range *all = machine->work_ranges;
     uint32_t count = count_up_to(&all->start, sizeof *all, machine->work_range_count, address);
-    return count && address < all[count - 1].end ? (int)all[count - 1].activity
-                                                 : SWV_ACTIVITY_NATIVE;
+    return count && address < all[count - 1].end ? all[count - 1].work : V8_OTHER_WORK;
 }

@@ -18,16 +18,17 @@
 
 /* What a builtin is to the walk. Those from V8_PLUMBING on are folded away. */
 enum v8_role {
-    V8_ROUTINE,     /* does work of its own, such as a sort or a property look-up */
-    V8_BARRIER,     /* a routine that keeps all registers, so its caller needs no frame */
-    V8_PLUMBING,    /* only passes a call on */
-    V8_HANDLER,     /* runs one kind of bytecode */
-    V8_INTERPRETER, /* its frame is an interpreted function's */
-    V8_ENTRY,       /* C++ calls JavaScript through it */
-    V8_EXIT,        /* JavaScript calls C++ through it */
-    V8_PROLOGUE,    /* builds the frame of the Sparkplug code that called it */
-    V8_TRANSFER,    /* takes a function's frame from one piece of code to another */
-    V8_DEOPTIMIZER  /* rewrites the top of the stack */
+    V8_ROUTINE,       /* does work of its own, such as a sort or a property look-up */
+    V8_BARRIER,       /* a routine that keeps all registers, so its caller needs no frame */
+    V8_PLUMBING,      /* only passes a call on */
+    V8_HANDLER,       /* runs one kind of bytecode */
+    V8_INTERPRETER,   /* its frame is an interpreted function's */
+    V8_ENTRY,         /* C++ calls JavaScript through it */
+    V8_EXIT,          /* JavaScript calls C++ through it */
+    V8_PROLOGUE,      /* builds the frame of the Sparkplug code that called it */
+    V8_WASM_PROLOGUE, /* does the same for WebAssembly's first tier */
+    V8_TRANSFER,      /* takes a function's frame from one piece of code to another */
+    V8_DEOPTIMIZER    /* rewrites the top of the stack */
 };
 
 struct v8_builtin {
@@ -43,10 +44,17 @@ struct v8_cpp_builtin {
     uint32_t script_name;
 };
 
-/* C++ functions of the collector or of a compiler. */
+/* What one of V8's C++ functions does. */
+enum v8_work {
+    V8_OTHER_WORK,
+    V8_COLLECTING,
+    V8_COMPILING,
+    V8_PASSING_CALLS /* into JavaScript, or out to an embedder's function */
+};
+
 struct v8_work_range {
     uint32_t start, end;
-    uint32_t activity; /* enum swv_activity */
+    uint32_t work; /* enum v8_work */
 };
 
 /* Offsets in a WasmCode, which describes one piece of WebAssembly's machine code. */
@@ -62,6 +70,8 @@ struct v8_machine {
 
     /* Offsets in an isolate, and that of the start and size in its CodeRange. */
     uint32_t isolate_blob, isolate_code_range, code_range_region;
+
+    uint32_t first_entry; /* the builtins that are a V8_ENTRY stand together */
 
     /* In the V8_PROLOGUE: where it pops and pushes its return address, and the register between. */
     uint32_t prologue_pop, prologue_push, prologue_register;
@@ -101,7 +111,6 @@ const char *swvi_v8_cpp_builtin_name(const struct v8_machine *machine, uintptr_t
 /* The builtin that holds this offset, which must be less than blob_size. */
 unsigned swvi_v8_builtin_at(const struct v8_machine *machine, uint32_t offset);
 
-/* SWV_ACTIVITY_GC or SWV_ACTIVITY_COMPILER for their functions, else SWV_ACTIVITY_NATIVE. */
-int swvi_v8_activity_at(const struct v8_machine *machine, uintptr_t address);
+enum v8_work swvi_v8_work_at(const struct v8_machine *machine, uintptr_t address);
 
 #endif

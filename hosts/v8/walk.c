@@ -63,17 +63,15 @@ static int emit_builtin(const struct v8_scene *scene, int index, const char *nam
 
 /*
  * A handler stores its offset in the frame only before it makes a call. Until then the offset is in
- * r9, for as long as the bytecode is in r12.
+ * r9, for as long as the bytecode is in r12. Returns 0 if neither has one yet.
  */
 static uintptr_t bytecode_offset(const struct v8_scene *scene, int index, uintptr_t fp,
                                  uintptr_t bytecode)
 {
     int inner = index ? index - 1 : 0;
-    const swv_frame *frame = swv_walk_frame(scene->heap.walk, inner);
-    uintptr_t offset = value_of(scene, inner, SWV_REG_R9),
-              first = scene->heap.build->at.bytecode_data - 1U;
-    if (frame->flags & SWV_FRAME_INTERRUPTED && value_of(scene, inner, SWV_REG_FP) == fp &&
-        value_of(scene, inner, SWV_REG_R12) == bytecode &&
+    uintptr_t offset = value_of(scene, inner, SWV_REG_R9);
+    uintptr_t first = scene->heap.build->at.bytecode_data - 1U;
+    if (offset && value_of(scene, inner, SWV_REG_R12) == bytecode &&
         offset - first < (uint32_t)v8_smi(v8_word(&scene->heap, bytecode - 1 + V8_ARRAY_LENGTH)))
         return offset;
     return (uintptr_t)v8_smi(slot_of(scene, fp, V8_FP_BYTECODE_OFFSET));
@@ -87,8 +85,9 @@ static int weave_interpreted(const struct v8_scene *scene, int index)
     if (!fp)
         return 0;
     uintptr_t bytecode = slot_of(scene, fp, V8_FP_BYTECODE);
+    uintptr_t offset = bytecode_offset(scene, index, fp, bytecode);
     return swvi_v8_emit_interpreted(&scene->heap, index, slot_of(scene, fp, V8_FP_FUNCTION),
-                                    bytecode, bytecode_offset(scene, index, fp, bytecode));
+                                    offset ? bytecode : 0, offset);
 }
 
 /* A function is passed in rdi, which its prologue leaves alone until it has pushed it. */
@@ -104,21 +103,34 @@ static uintptr_t function_of(const struct v8_scene *scene, int index)
 static int weave_heap_code(const struct v8_scene *scene, int index)
 {
     const swv_frame *frame = swv_walk_frame(scene->heap.walk, index);
-    bool is_exact = frame->flags & SWV_FRAME_EXACT_PC;
-    struct v8_code code;
-    if (!swvi_v8_find_code(&scene->heap, frame->pc - !is_exact, &code))
-        return -ENOENT;
-    if (code.tier != V8_TIER_NONE)
-        return swvi_v8_emit_compiled(&scene->heap, index, &code, frame->pc, is_exact,
-                                     function_of(scene, index));
+    int error = swvi_v8_emit_code(&scene->heap, index, frame->pc, frame->flags & SWV_FRAME_EXACT_PC,
+                                  function_of(scene, index));
+    if (error != -ENOEXEC)
+        return error;
     uintptr_t fp = fp_with(scene, index, 0);
     if (fp && v8_is_regexp_frame(scene, fp))
         return swvi_v8_emit_regexp(scene, index, fp);
-    /* With --interpreted-frames-native-stack, each function has a copy of the interpreter's entry.
-     */
+    /* With --interpreted-frames-native-stack, each function has its own V8_INTERPRETER. */
     if (has_bytecode(scene, index))
         return weave_interpreted(scene, index);
     swv_walk_fold(scene->heap.walk, index);
+    return 0;
+}
+
+static enum v8_work work_of(const struct v8_scene *scene, int index)
+{
+    const swv_frame *frame = swv_walk_frame(scene->heap.walk, index);
+    return frame ? swvi_v8_work_at(scene->machine,
+                                   frame->pc - scene->bias - !(frame->flags & SWV_FRAME_EXACT_PC))
+                 : V8_OTHER_WORK;
+}
+
+/* Folds an entry or an exit, and the C++ beside it that only passes the call on. */
+static int fold_passage(const struct v8_scene *scene, int index, int direction)
+{
+    do
+        swv_walk_fold(scene->heap.walk, index);
+    while (work_of(scene, index += direction) == V8_PASSING_CALLS);
     return 0;
 }
 
@@ -129,10 +141,8 @@ static int weave_exit(const struct v8_scene *scene, int index)
     const swv_frame *callee = index ? swv_walk_frame(walk, index - 1) : NULL;
     uintptr_t function = callee ? value_of(scene, index, SWV_REG_RBX) : 0;
     const char *name = swvi_v8_cpp_builtin_name(scene->machine, function - scene->bias);
-    if (!name) {
-        swv_walk_fold(walk, index);
-        return 0;
-    }
+    if (!name)
+        return fold_passage(scene, index, -1);
     if (callee->function_start == function)
         swv_walk_fold(walk, index - 1);
     return emit_builtin(scene, index, name);
@@ -157,6 +167,8 @@ static int weave_builtin(const struct v8_scene *scene, int index, struct v8_plac
         return weave_interpreted(scene, index);
     if (place.role == V8_EXIT)
         return weave_exit(scene, index);
+    if (place.role == V8_ENTRY)
+        return fold_passage(scene, index, 1);
     if (place.role < V8_PLUMBING) {
         const char *name = swvi_v8_builtin_name(scene->machine, place.builtin);
         return name                               ? emit_builtin(scene, index, name)
@@ -175,14 +187,12 @@ static int weave_builtin(const struct v8_scene *scene, int index, struct v8_plac
 /* Returns whether the frame settles the stack's activity. */
 static bool claim_activity(const struct v8_scene *scene, int index)
 {
-    const swv_frame *frame = swv_walk_frame(scene->heap.walk, index);
-    if (swv_walk_role(scene->heap.walk, index) != RANGE_MODULE)
+    enum v8_work work = work_of(scene, index);
+    if (work != V8_COLLECTING && work != V8_COMPILING)
         return false;
-    int activity = swvi_v8_activity_at(scene->machine, frame->pc - scene->bias -
-                                                           !(frame->flags & SWV_FRAME_EXACT_PC));
-    if (activity != SWV_ACTIVITY_NATIVE)
-        swv_walk_set_activity(scene->heap.walk, index, activity);
-    return activity != SWV_ACTIVITY_NATIVE;
+    swv_walk_set_activity(scene->heap.walk, index,
+                          work == V8_COLLECTING ? SWV_ACTIVITY_GC : SWV_ACTIVITY_COMPILER);
+    return true;
 }
 
 static int weave(swv_walk *walk, void *user)

@@ -4,15 +4,11 @@
  */
 #include "hosts/v8/work.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/util.h"
-#include "hosts/binary.h"
 
-#define NAMESPACE "_ZN2v88internal"
-
-/* How mangled names go on after NAMESPACE. Their ends differ between releases. */
+/* How mangled names go on after V8_NAMESPACE. Their ends differ between releases. */
 static const char *const collector[] = {
     "4Heap14CollectGarbage",
     "4Heap17CollectAllGarbage",
@@ -55,42 +51,29 @@ static const char *const compilers[] = {
     "8baseline26ConcurrentBaselineCompiler",
 };
 
-struct search {
-    struct v8_machine *machine;
-    uintptr_t bias;
+static const char *const plumbing[] = {
+    "9Execution",
+    "12_GLOBAL__N_118InvokeWithTryCatch",
+    "12_GLOBAL__N_119HandleApiCallHelper",
+    "12_GLOBAL__N_16Invoke",
+    "21Builtin_HandleApiCall",
+    "25FunctionCallbackArguments",
+    "26Builtin_HandleApiConstruct",
 };
 
 static bool is_among(const char *name, const char *const *prefixes, size_t count)
 {
     for (const char *const *prefix = prefixes; prefix < prefixes + count; prefix++)
-        if ((*prefix)[0] == name[0] && (*prefix)[1] == name[1] && (*prefix)[2] == name[2] &&
+        if ((*prefix)[0] == name[0] && (*prefix)[1] == name[1] &&
             strncmp(*prefix, name, strlen(*prefix)) == 0)
             return true;
     return false;
 }
 
-static void add_function(const char *name, uintptr_t start, size_t size, void *user)
+enum v8_work swvi_v8_work_of(const char *name)
 {
-    const struct search *search = user;
-    struct v8_machine *machine = search->machine;
-    const char *rest = name + strlen(NAMESPACE);
-    uint32_t activity = is_among(rest, collector, ARRAY_LENGTH(collector))   ? SWV_ACTIVITY_GC
-                        : is_among(rest, compilers, ARRAY_LENGTH(compilers)) ? SWV_ACTIVITY_COMPILER
-                                                                             : SWV_ACTIVITY_NATIVE;
-    if (activity != SWV_ACTIVITY_NATIVE && machine->work_range_count < V8_MAX_WORK_RANGES)
-        machine->work_ranges[machine->work_range_count++] = (struct v8_work_range){
-            (uint32_t)(start - search->bias), (uint32_t)(start - search->bias + size), activity};
-}
-
-static int by_start(const void *a, const void *b)
-{
-    const struct v8_work_range *first = a, *second = b;
-    return (first->start > second->start) - (first->start < second->start);
-}
-
-void swvi_v8_learn_work(const struct swvi_binary *binary, struct v8_machine *machine)
-{
-    swvi_binary_each_function(binary, NAMESPACE, add_function,
-                              &(struct search){machine, binary->module.bias});
-    qsort(machine->work_ranges, machine->work_range_count, sizeof *machine->work_ranges, by_start);
+    return is_among(name, collector, ARRAY_LENGTH(collector))   ? V8_COLLECTING
+           : is_among(name, compilers, ARRAY_LENGTH(compilers)) ? V8_COMPILING
+           : is_among(name, plumbing, ARRAY_LENGTH(plumbing))   ? V8_PASSING_CALLS
+                                                                : V8_OTHER_WORK;
 }

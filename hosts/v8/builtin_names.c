@@ -45,7 +45,8 @@ static const struct {
     {"Maglev*", V8_PLUMBING},
     {"Reflect@(Apply|Construct)", V8_PLUMBING},
     {"ResumeGenerator*", V8_PLUMBING},
-    {"Wasm@(ToJsWrapper*|CompileLazy|LiftoffFrameSetup)", V8_PLUMBING},
+    {"Wasm@(ToJsWrapper*|CompileLazy)", V8_PLUMBING},
+    {"WasmLiftoffFrameSetup", V8_WASM_PROLOGUE},
     {"PromiseResolveTrampoline", V8_ROUTINE},
 };
 
@@ -59,6 +60,7 @@ enum v8_role swvi_v8_role_of(const char *name)
 
 /* Names that follow no rule. */
 static const char *const irregular[][2] = {
+    {"ConsoleDirXml", "console.dirxml"},
     {"DatePrototypeToJson", "Date.prototype.toJSON"},
     {"DatePrototypeToPrimitive", "Date.prototype[Symbol.toPrimitive]"},
     {"DateUTC", "Date.UTC"},
@@ -83,6 +85,7 @@ static const char *const irregular[][2] = {
     {"StringPrototypeIterator", "String.prototype[Symbol.iterator]"},
     {"SymbolPrototypeToPrimitive", "Symbol.prototype[Symbol.toPrimitive]"},
     {"TypedArrayBaseConstructor", "TypedArray"},
+    {"TypedArrayPrototypeSubArray", "TypedArray.prototype.subarray"},
     {"TypedArrayPrototypeToStringTag", "TypedArray.prototype[Symbol.toStringTag]"},
 };
 

@@ -29,7 +29,7 @@
 #define SHIFT_BYTES 64
 
 #define MAKE_FRAME "\x55\x48\x89\xe5"  /* push rbp; mov rbp, rsp */
-#define LEAVE_FRAME "\x48\x89\xec\x5d" /* mov rsp, rbp; pop rbp */
+#define LEAVE_FRAME "\x48\x8b\xe5\x5d" /* mov rsp, rbp; pop rbp */
 
 /* How far under the CFA an entry keeps r12. The other registers follow. */
 #define ENTRY_SAVES (-40)
@@ -60,6 +60,11 @@ static uintptr_t value_of(const struct subject *subject, int reg)
 {
     uintptr_t value;
     return swv_walk_reg(subject->scene.heap.walk, subject->index, reg, &value) ? value : 0;
+}
+
+static uint32_t offset_in_builtin(const struct subject *subject)
+{
+    return subject->place.offset - subject->scene.machine->builtin_offsets[subject->place.builtin];
 }
 
 /* Rows. */
@@ -124,6 +129,36 @@ static bool can_return_to(const struct subject *subject, uintptr_t address, bool
            (ends_in_call(code + 8) ||
             (place.region == V8_IN_HEAP &&
              (IS(code + 8, "\x41\xff\x55") || IS(code + 8, "\x41\xff\x95"))));
+}
+
+/* Where the call that ends at `pc` goes, if it is one of the forms that call a builtin. */
+static uintptr_t callee_of(const struct subject *subject, uintptr_t pc)
+{
+    const struct v8_heap *heap = &subject->scene.heap;
+    uint8_t code[LONGEST_CALL];
+    const uint8_t *end = code + sizeof code;
+    uintptr_t address;
+    int32_t offset;
+    if (!v8_read(heap, code, pc - sizeof code, sizeof code))
+        return 0;
+    memcpy(&offset, end - 4, sizeof offset);
+    memcpy(&address, code + 2, sizeof address);
+    if (IS(end - 7, "\x41\xff\x95")) /* call [r13 + offset] */
+        return v8_word(heap, value_of(subject, SWV_REG_R13) + (uintptr_t)offset);
+    if (IS(code, "\x49\xba") && IS(end - 3, "\x41\xff\xd2")) /* mov r10, address; call r10 */
+        return address;
+    return end[-5] == 0xe8 ? pc + (uintptr_t)offset : 0;
+}
+
+/* WebAssembly calls builtins through a table of jumps: jmp [rip + 2], with the address after it. */
+static enum v8_role role_of_callee(const struct subject *subject, uintptr_t pc)
+{
+    uintptr_t callee = callee_of(subject, pc);
+    uint8_t jump[8 + sizeof callee];
+    if (callee && subject->place.region == V8_IN_WASM &&
+        v8_read(&subject->scene.heap, jump, callee, sizeof jump) && IS(jump, "\xff\x25\x02\0\0\0"))
+        memcpy(&callee, jump + 8, sizeof callee);
+    return callee ? swvi_v8_place_of(&subject->scene, callee).role : V8_ROUTINE;
 }
 
 static bool returns_from(const struct subject *subject, int32_t from_sp)
@@ -209,10 +244,10 @@ static NOINLINE bool code_has(const struct subject *subject, uintptr_t from, uin
 }
 
 /*
- * Sparkplug's code has as much of a frame as the V8_PROLOGUE has pushed so far, which its own
- * instructions do not show. But nothing is ever left over in that frame.
+ * Code that calls a prologue has as much of a frame as that has pushed so far, which its own
+ * instructions do not show. But nothing is left over in such a frame, nor ever in Sparkplug's.
  */
-static void lay_out_sparkplug(const struct subject *subject, swv_layout_row *row)
+static void lay_out_beginning(const struct subject *subject, swv_layout_row *row)
 {
     if (subject->sp != subject->fp && word_at(subject, subject->sp) == subject->fp)
         record_at(row, SWV_REG_RSP);
@@ -249,7 +284,7 @@ static NOINLINE bool lay_out_heap_code(const struct subject *subject, swv_layout
     if (!swvi_v8_find_code(&subject->scene.heap, pc, &code))
         return false;
     if (code.tier == V8_TIER_SPARKPLUG) {
-        lay_out_sparkplug(subject, row);
+        lay_out_beginning(subject, row);
         return true;
     }
     record_at(row, SWV_REG_RBP);
@@ -274,13 +309,38 @@ static bool lay_out_shifting(const struct subject *subject, swv_layout_row *row)
     return true;
 }
 
+/* WebAssembly's first tier begins "mov r12d, function; call prologue", perhaps after a table's jmp.
+ */
+static NOINLINE bool is_before_wasm_prologue(const struct subject *subject)
+{
+    uintptr_t at = subject->pc;
+    uint8_t code[5];
+    int32_t offset;
+    for (int i = 0; i < 3 && v8_read(&subject->scene.heap, code, at, sizeof code); i++) {
+        memcpy(&offset, code + 1, sizeof offset);
+        if (*code == 0xe8)
+            return role_of_callee(subject, at + sizeof code) == V8_WASM_PROLOGUE;
+        if (*code == 0xe9)
+            at += sizeof code + (uintptr_t)offset;
+        else if (IS(code, "\x41\xbc"))
+            at += 6;
+        else if (IS(code, "\x45\x31\xe4") || IS(code, "\x45\x33\xe4")) /* xor r12d, r12d */
+            at += 3;
+        else
+            break;
+    }
+    return false;
+}
+
 static void decide(const struct subject *subject, swv_layout_row *row)
 {
     if ((subject->place.role == V8_HANDLER && lay_out_handler(subject, row)) ||
         (subject->place.role == V8_PLUMBING && lay_out_shifting(subject, row)) ||
         (subject->place.region == V8_IN_HEAP && lay_out_heap_code(subject, row)))
         return;
-    if (may_lack_frame(subject))
+    if (subject->place.region == V8_IN_WASM && is_before_wasm_prologue(subject))
+        return_address_at(row, 0);
+    else if (may_lack_frame(subject))
         derive(subject, row);
     else
         record_at(row, SWV_REG_RBP);
@@ -315,8 +375,7 @@ static void add_entry_saves(const struct subject *subject, swv_layout_row *row)
 
 static void lay_out_entry(const struct subject *subject, const uint8_t *code, swv_layout_row *row)
 {
-    if (subject->place.offset == subject->scene.machine->builtin_offsets[subject->place.builtin] ||
-        *code == 0xc3) {
+    if (!offset_in_builtin(subject) || *code == 0xc3) {
         return_address_at(row, 0);
     } else if (!by_instruction(subject, code, row)) {
         record_at(row, SWV_REG_RBP);
@@ -339,12 +398,25 @@ static bool lay_out_prologue(const struct subject *subject, const uint8_t *code,
     return true;
 }
 
+/* It does so in rdi. To call C++, it keeps that in the frame that it has made, under the marker. */
+static void lay_out_wasm_prologue(const struct subject *subject, const uint8_t *code,
+                                  swv_layout_row *row)
+{
+    uintptr_t offset = offset_in_builtin(subject), kept = subject->fp - 2 * sizeof kept;
+    if (!offset || *code == 0xc3)
+        return_address_at(row, 0);
+    else if (offset > sizeof MAKE_FRAME - 1 && kept >= subject->sp &&
+             can_return_to(subject, word_at(subject, kept), false))
+        return_address_at(row, (int32_t)(kept - subject->sp));
+    else
+        return_address_in(row, SWV_REG_RDI);
+}
+
 /* An exit throws by loading the sp and then the fp of the frame that catches, through r13. */
 static NOINLINE bool is_throwing(const struct subject *subject)
 {
     uint8_t code[THROW_BYTES + 8];
-    uintptr_t behind =
-        subject->place.offset - subject->scene.machine->builtin_offsets[subject->place.builtin];
+    uintptr_t behind = offset_in_builtin(subject);
     size_t size = behind < THROW_BYTES ? behind : THROW_BYTES;
     if (!v8_read(&subject->scene.heap, code, subject->pc - size, size + 8))
         return true;
@@ -365,6 +437,8 @@ static NOINLINE void lay_out_interrupted(const struct subject *subject, swv_layo
         lay_out_entry(subject, code, row);
     else if (role == V8_EXIT && is_throwing(subject))
         row->flags = SWV_ROW_SWITCHING;
+    else if (role == V8_WASM_PROLOGUE)
+        lay_out_wasm_prologue(subject, code, row);
     else if (role == V8_TRANSFER)
         doubtful(row);
     else if (!(role == V8_PROLOGUE && lay_out_prologue(subject, code, row)) &&
@@ -374,41 +448,13 @@ static NOINLINE void lay_out_interrupted(const struct subject *subject, swv_layo
 
 /* Frames that are making a call. */
 
-/* Where the call that ends at the pc goes, if it is one of the forms that call a builtin. */
-static uintptr_t callee_of(const struct subject *subject)
-{
-    const struct v8_heap *heap = &subject->scene.heap;
-    uint8_t code[LONGEST_CALL];
-    const uint8_t *end = code + sizeof code;
-    uintptr_t address;
-    int32_t offset;
-    if (!v8_read(heap, code, subject->pc - sizeof code, sizeof code))
-        return 0;
-    memcpy(&offset, end - 4, sizeof offset);
-    memcpy(&address, code + 2, sizeof address);
-    if (IS(end - 7, "\x41\xff\x95")) /* call [r13 + offset] */
-        return v8_word(heap, value_of(subject, SWV_REG_R13) + (uintptr_t)offset);
-    if (IS(code, "\x49\xba") && IS(end - 3, "\x41\xff\xd2")) /* mov r10, address; call r10 */
-        return address;
-    return end[-5] == 0xe8 ? subject->pc + (uintptr_t)offset : 0;
-}
-
-/* WebAssembly calls builtins through a table of jumps: jmp [rip + 2], with the address after it. */
-static enum v8_role role_of_callee(const struct subject *subject)
-{
-    uintptr_t callee = callee_of(subject);
-    uint8_t jump[8 + sizeof callee];
-    if (callee && subject->place.region == V8_IN_WASM &&
-        v8_read(&subject->scene.heap, jump, callee, sizeof jump) && IS(jump, "\xff\x25\x02\0\0\0"))
-        memcpy(&callee, jump + 8, sizeof callee);
-    return callee ? swvi_v8_place_of(&subject->scene, callee).role : V8_ROUTINE;
-}
-
 static NOINLINE void lay_out_calling(const struct subject *subject, swv_layout_row *row)
 {
-    enum v8_role callee = role_of_callee(subject);
-    if (callee == V8_PROLOGUE) {
-        lay_out_sparkplug(subject, row);
+    enum v8_role callee = role_of_callee(subject, subject->pc);
+    if (callee == V8_PROLOGUE || callee == V8_WASM_PROLOGUE) {
+        lay_out_beginning(subject, row);
+    } else if (subject->place.role == V8_WASM_PROLOGUE) {
+        lay_out_wasm_prologue(subject, &(uint8_t){0}, row);
     } else if (callee == V8_BARRIER) {
         decide(subject, row);
     } else {

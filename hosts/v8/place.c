@@ -1,5 +1,7 @@
 #include "hosts/v8/place.h"
 
+#include <string.h>
+
 #include "base/util.h"
 #include "hosts/v8/wasm.h"
 
@@ -7,6 +9,7 @@
 #define ROOT_BIAS 128
 #define MAX_CODE_RANGE ((uintptr_t)1 << 32)
 #define PAGE 4096
+#define ENTRY_BYTES 64
 
 static bool could_be_address(uintptr_t word)
 {
@@ -72,26 +75,41 @@ struct v8_place swvi_v8_place_of(const struct v8_scene *scene, uintptr_t address
     return place;
 }
 
-/*
- * Code that C++ calls has no r13 at first. An entry gets its value as the first argument. A regular
- * expression never sets it, but has the isolate as an argument on the stack.
- */
-static NOINLINE struct v8_place place_by_arguments(struct v8_scene *scene, int index,
-                                                   const swv_frame *frame)
+/* A regular expression that C++ calls has no r13, but has the isolate as an argument. */
+static NOINLINE struct v8_place place_by_argument(struct v8_scene *scene, int index,
+                                                  const swv_frame *frame)
 {
-    uintptr_t fp = 0, first = 0;
+    uintptr_t fp = 0;
     swv_walk_reg(scene->heap.walk, index, SWV_REG_FP, &fp);
-    swv_walk_reg(scene->heap.walk, index, SWV_REG_RDI, &first);
     const uintptr_t records[] = {fp, frame->sp, frame->sp - sizeof fp};
-    for (size_t i = 0; i <= ARRAY_LENGTH(records); i++) {
-        uintptr_t candidate = i == ARRAY_LENGTH(records) ? first - ROOT_BIAS
-                              : could_be_address(records[i])
-                                  ? v8_word(&scene->heap, records[i] + V8_FP_REGEXP_ISOLATE)
-                                  : 0;
-        if (take_isolate(scene, candidate) && place_in_isolate(scene, frame->pc).region)
+    for (size_t i = 0; i < ARRAY_LENGTH(records); i++)
+        if (could_be_address(records[i]) &&
+            take_isolate(scene, v8_word(&scene->heap, records[i] + V8_FP_REGEXP_ISOLATE)) &&
+            place_in_isolate(scene, frame->pc).region)
             break;
-    }
     return place_in_isolate(scene, frame->pc);
+}
+
+/*
+ * An entry has its caller's r13 at both of its ends. In the second mapping it is then known by its
+ * place in the page, and by its instructions.
+ */
+static NOINLINE struct v8_place place_in_entry(const struct v8_scene *scene, uintptr_t pc)
+{
+    const struct v8_machine *machine = scene->machine;
+    uint8_t original[ENTRY_BYTES], copy[ENTRY_BYTES];
+    for (uint32_t builtin = machine->first_entry;
+         builtin + 1 < machine->builtin_count && machine->builtins[builtin].role == V8_ENTRY;
+         builtin++) {
+        uint32_t offset = machine->builtin_offsets[builtin];
+        uintptr_t start = scene->bias + machine->blob + offset, within = (pc - start) % PAGE;
+        if (within < machine->builtin_offsets[builtin + 1] - offset &&
+            v8_read(&scene->heap, original, start, sizeof original) &&
+            v8_read(&scene->heap, copy, pc - within, sizeof copy) &&
+            memcmp(original, copy, sizeof copy) == 0)
+            return place_in_blob(machine, offset + within);
+    }
+    return (struct v8_place){.region = V8_ELSEWHERE};
 }
 
 /*
@@ -123,5 +141,7 @@ struct v8_place swvi_v8_place_of_frame(struct v8_scene *scene, int index)
     place = swvi_v8_place_of(scene, frame->pc);
     if (!place.region && has_isolate && is_wasm_wrapper(scene, index, frame))
         place.region = V8_IN_WASM;
-    return place.region ? place : place_by_arguments(scene, index, frame);
+    if (!place.region)
+        place = place_by_argument(scene, index, frame);
+    return place.region ? place : place_in_entry(scene, frame->pc);
 }

@@ -136,6 +136,20 @@ static void check_clocks(void)
     check_timer(CLOCK_MONOTONIC, "wall timers", "for record --wall");
 }
 
+static void check_decoder(void)
+{
+    int error = swv_decoder_load();
+    puts("Code with no unwind data");
+    if (!error) {
+        finding(GOOD, "Zydis: callers are derived from the instructions");
+        return;
+    }
+    finding(LIMITED, "%s, so only frame pointers lead through such code",
+            error == -ENOSYS ? "this build cannot derive callers" : "Zydis is not installed");
+    if (error != -ENOSYS)
+        finding(ADVICE, "Install Zydis 4; on Debian 12, the package libzydis4.0.");
+}
+
 static void report_vm(const struct swvi_finding *vm)
 {
     const char *in = *vm->file ? " in " : "", *advice = swvi_hosts[vm->host]->if_refused;
@@ -385,6 +399,7 @@ int swvi_doctor_main(int argc, char **argv)
     if (argc - optind > 1)
         swvi_usage_error("doctor takes one program, without its arguments");
     check_clocks();
+    check_decoder();
     int status = optind < argc ? check_target(argv[optind], &debug_dirs) : 0;
     return swvi_finish_stdout() || status || found_bad ? SWVI_EXIT_FAILURE : 0;
 }

@@ -15,6 +15,13 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # These libraries are loaded by dlopen, so dpkg-shlibdeps cannot see that they are used.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, libunwind8")
+if(STACKWEAVE_ZYDIS)
+  # Debian names its package for the soname, which has the major and the minor version.
+  find_library(SWV_ZYDIS_LIBRARY Zydis REQUIRED)
+  file(REAL_PATH ${SWV_ZYDIS_LIBRARY} zydis_file)
+  string(REGEX REPLACE ".*\\.so\\.([0-9]+\\.[0-9]+).*" "libzydis\\1" CPACK_DEBIAN_PACKAGE_RECOMMENDS
+         ${zydis_file})
+endif()
 
 # CPack can write the shlibs and triggers files itself, but then warns of every module that has no soname.
 set(control ${PROJECT_BINARY_DIR}/packaging)

@@ -3,6 +3,8 @@
 #include "base/valgrind.h"
 #include "cfi/expression.h"
 
+#define MAX_EMPTY_FRAMES 16
+
 static int lost_register(const struct swvi_cursor *cursor)
 {
     return cursor->partial ? STEP_RETRY : SWV_END_BAD_UNWIND_DATA;
@@ -39,6 +41,19 @@ static inline bool may_move(struct swvi_cursor *cursor, uintptr_t sp, bool to_in
     return LIKELY(sp > old) || empty || may_switch_stack(cursor, sp);
 }
 
+/*
+ * A subroutine that has popped its return address has an empty frame even while it calls. And a
+ * leap up to another stack must end a stretch too, since the walk may come back to the first one.
+ */
+static bool may_move_undescribed(struct swvi_cursor *cursor, const struct swvi_regs *caller)
+{
+    uintptr_t sp = caller->value[ARCH_SP], old = cursor->regs.value[ARCH_SP];
+    if (sp == old && caller->pc != cursor->regs.pc)
+        return ++cursor->empty_frames <= MAX_EMPTY_FRAMES;
+    return sp > old && sp - old > MAX_GUESSED_FRAME ? may_switch_stack(cursor, sp)
+                                                    : may_move(cursor, sp, false);
+}
+
 static inline int arrive(struct swvi_cursor *cursor, uint32_t flags, uint8_t trust)
 {
     cursor->flags = flags | (cursor->flags & SWV_FRAME_SCANNED);
@@ -57,7 +72,9 @@ static inline int arrive(struct swvi_cursor *cursor, uint32_t flags, uint8_t tru
 static int move(struct swvi_cursor *cursor, const struct swvi_regs *caller, bool interrupted,
                 uint8_t trust)
 {
-    if (!may_move(cursor, caller->value[ARCH_SP], interrupted))
+    if (trust == SWV_TRUST_DERIVED || trust == SWV_TRUST_FRAME_POINTER
+            ? !may_move_undescribed(cursor, caller)
+            : !may_move(cursor, caller->value[ARCH_SP], interrupted))
         return SWV_END_CYCLE;
     cursor->regs = *caller;
     if (interrupted)

@@ -33,8 +33,9 @@ void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
         begin_interrupted(cursor, context);
     else
         begin_called(cursor, caller);
-    cursor->index = 0;
+    cursor->index = cursor->rough_index = 0;
     cursor->trust = SWV_TRUST_CONTEXT;
+    cursor->empty_frames = 0;
     cursor->partial = cursor->uncached = cursor->wide = cursor->reading = cursor->answered = false;
     cursor->scans_left = 0;
     cursor->other_unwinder = NULL;

@@ -14,6 +14,9 @@
  */
 #define MAX_STACK_SWITCHES 16
 
+/* In code that nothing describes, a CFA that is further than this from sp is on another stack. */
+#define MAX_GUESSED_FRAME ((uintptr_t)64 << 20)
+
 #define REG_BIT(reg) ((uint32_t)1 << (reg))
 
 struct swvi_regs {
@@ -30,13 +33,15 @@ typedef int swvi_other_unwinder(const struct swvi_cursor *cursor, struct swvi_re
 struct swvi_cursor {
     struct swvi_regs regs;
     int index;
-    uint32_t flags; /* SWV_FRAME_* */
+    int rough_index; /* of a frame whose true sp may be higher than the one here; 0 for none */
+    uint32_t flags;  /* SWV_FRAME_* */
     uint8_t trust;
-    bool partial;  /* the fast loop has dropped all registers but pc, sp and fp */
-    bool uncached; /* SWV_CAPTURE_UNCACHED */
-    bool wide;     /* the walk is for the weaver, which uses the wide cache alone */
-    bool reading;  /* the walk is inside the registry's guard, by `read` */
-    bool answered; /* a layout callback has given a rule */
+    uint8_t empty_frames; /* derived ones, whose CFA is their sp */
+    bool partial;         /* the fast loop has dropped all registers but pc, sp and fp */
+    bool uncached;        /* SWV_CAPTURE_UNCACHED */
+    bool wide;            /* the walk is for the weaver, which uses the wide cache alone */
+    bool reading;         /* the walk is inside the registry's guard, by `read` */
+    bool answered;        /* a layout callback has given a rule */
     unsigned scans_left;
     swvi_other_unwinder *other_unwinder;
     const ucontext_t *interrupted; /* of the nearest interrupted frame, this one included */

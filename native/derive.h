@@ -5,24 +5,43 @@
 #ifndef SWV_NATIVE_DERIVE_H
 #define SWV_NATIVE_DERIVE_H
 
-#include "native/cursor.h"
+#include "native/call_site.h"
 
 /* What a rule rests on. A later one is better evidence. */
 enum swvi_basis {
     BASIS_NONE,
-    BASIS_NEW_RECORD, /* the code is about to make a frame record, under its return address */
-    BASIS_OLD_RECORD, /* it takes sp from fp, and pops fp */
-    BASIS_UNALIGNED,  /* a return that breaks the alignment of calls, as one past abort() would */
-    BASIS_ALIGNED,    /* a return that keeps it, or a tail call; the CFA must be a multiple of 16 */
-    BASIS_CERTAIN     /* a return with no call on the way to it */
+    BASIS_UNREACHABLE, /* there is no rule, and no path from the entry to what was sought */
+    BASIS_NEW_RECORD,  /* the code is about to make a frame record, under its return address */
+    BASIS_OLD_RECORD,  /* it takes sp from fp, and pops fp */
+    BASIS_UNALIGNED,   /* a return that breaks the alignment of calls, as one past abort() would */
+    BASIS_ALIGNED, /* a return that keeps it, or a tail call; the CFA must be a multiple of 16 */
+    BASIS_ENTRY,   /* a path from the function's entry */
+    BASIS_CERTAIN  /* a return with no call on the way to it */
 };
+
+#define LISTED_CALLS 3
 
 /* Locations are IS_REG, AT_REG, AT_CFA, SAME or UNDEFINED. */
 struct swvi_derived {
     struct swvi_location cfa, return_address, saved[ARCH_CALLEE_SAVED_COUNT];
     int32_t cfa_addend;
     enum swvi_basis basis;
+    /* The calls on the way to the return, and where the first few return to, counted from pc. */
+    uint32_t call_count;
+    int32_t calls[LISTED_CALLS];
 };
+
+static inline bool swvi_is_at_cfa(struct swvi_location location, int32_t offset)
+{
+    return location.where == SWVI_AT_CFA && location.offset == offset;
+}
+
+/* Whether the frame ends with the saved fp and the return address, as a frame record does. */
+static inline bool swvi_saves_record(const struct swvi_derived *rule)
+{
+    return swvi_is_at_cfa(rule->return_address, -8) &&
+           swvi_is_at_cfa(rule->saved[ARCH_CALLEE_SAVED_FP], -16);
+}
 
 extern _Atomic bool swvi_decoder_loaded;
 
@@ -34,7 +53,27 @@ int swvi_zydis_load(void);
 /* For the cursor's frame, under the conventions SWV_DERIVE_*. False if there is no rule. */
 bool swvi_derive(struct swvi_cursor *cursor, uint32_t conventions, struct swvi_derived *derived);
 
+/* The same, for a frame whose function is thought to begin at `entry`. */
+bool swvi_derive_from_entry(struct swvi_cursor *cursor, uintptr_t entry,
+                            struct swvi_derived *derived);
+
+/* Whether the function that begins at `entry` has a way to return. */
+enum swvi_verdict swvi_derive_returns(struct swvi_cursor *cursor, uintptr_t entry);
+
 #else
+
+static inline enum swvi_verdict swvi_derive_returns(struct swvi_cursor *cursor, uintptr_t entry)
+{
+    (void)cursor, (void)entry;
+    return MAYBE;
+}
+
+static inline bool swvi_derive_from_entry(struct swvi_cursor *cursor, uintptr_t entry,
+                                          struct swvi_derived *derived)
+{
+    (void)cursor, (void)entry, (void)derived;
+    return false;
+}
 
 static inline bool swvi_derive(struct swvi_cursor *cursor, uint32_t conventions,
                                struct swvi_derived *derived)

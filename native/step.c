@@ -9,6 +9,10 @@
 #include "base/thread.h"
 #include "native/apply.h"
 #include "native/imported.h"
+#include "native/runtimes.h"
+
+/* A pattern of code that switches stacks may begin this far before its own unwind data. */
+#define BYTES_BEFORE_FUNCTION 9
 
 _Atomic uint64_t swvi_cache_misses;
 
@@ -149,8 +153,8 @@ static bool is_switching(const struct swvi_cursor *cursor, struct swvi_code_view
     const struct swvi_location *sp = &rule->regs[ARCH_SP];
     if (sp->where != SWVI_SAME && sp->where != SWVI_IS_CFA && !fde->signal)
         return true;
-    if (code.before > code.pc - fde->start + VIEW_BEFORE + 1)
-        code.before = code.pc - fde->start + VIEW_BEFORE + 1;
+    if (code.before > code.pc - fde->start + BYTES_BEFORE_FUNCTION)
+        code.before = code.pc - fde->start + BYTES_BEFORE_FUNCTION;
     if (code.after > fde->start + fde->length - code.pc)
         code.after = fde->start + fde->length - code.pc;
     return swvi_isa_is_switching(code, rule, interrupted(cursor));
@@ -231,14 +235,15 @@ static int step_module(struct swvi_cursor *cursor, struct swvi_code_view code, b
 
 static NOINLINE int step_undescribed(struct swvi_cursor *cursor, struct swvi_step *step)
 {
-    uint8_t buffer[VIEW_BEFORE + 16];
+    uint8_t buffer[VIEW_BEFORE + PLANTED_VIEW];
     struct swvi_code_view code;
     struct swvi_packed_rule packed;
     bool readable = swvi_view_code(cursor, cursor->regs.pc, buffer, sizeof buffer, &code);
     if (readable && trampoline_rule(code, interrupted(cursor), &packed))
         return swvi_apply_packed(cursor, &packed, step);
     if (!step->code && !interrupted(cursor) && cursor->index > 0 &&
-        (!is_possible(cursor, code) || swvi_is_data(cursor, lookup_address(cursor))))
+        (!(is_possible(cursor, code) || swvi_is_planted_return(code)) ||
+         swvi_is_data(cursor, lookup_address(cursor))))
         return STEP_FALSE_FRAME;
     /*
      * The loader's entry point has no unwind data. It is the outermost frame of every constructor

@@ -59,7 +59,8 @@ static void put_marks(FILE *file, const swv_source_frame *frame)
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
         if (frame->flags & marks[i].flag)
             fprintf(file, " [%s]", marks[i].text);
-    if (frame->trust == SWV_TRUST_CALL_SITE || frame->trust == SWV_TRUST_FRAME_POINTER)
+    if (frame->trust == SWV_TRUST_CALL_SITE || frame->trust == SWV_TRUST_FRAME_POINTER ||
+        frame->trust == SWV_TRUST_DERIVED)
         fprintf(file, " [%s]", swv_trust_name(frame->trust));
 }
 

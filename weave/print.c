@@ -53,7 +53,9 @@ static void add_marks(struct swvi_line *line, const swv_frame *frame)
     add_mark(line, frame->flags & SWV_FRAME_SIGNAL, "signal");
     add_mark(line, frame->flags & SWV_FRAME_UNPLACED, "unplaced");
     add_mark(line, frame->flags & SWV_FRAME_SCANNED, "scanned");
-    add_mark(line, frame->trust == SWV_TRUST_CALL_SITE || frame->trust == SWV_TRUST_FRAME_POINTER,
+    add_mark(line,
+             frame->trust == SWV_TRUST_CALL_SITE || frame->trust == SWV_TRUST_FRAME_POINTER ||
+                 frame->trust == SWV_TRUST_DERIVED,
              swv_trust_name(frame->trust));
 }
 

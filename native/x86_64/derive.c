@@ -2,14 +2,19 @@
  * The cache of derived rules. No JIT tells us when it frees code, so an entry lists the bytes that
  * its search read, and is used only while they hash to the same value.
  */
-#include "native/apply.h"
-#include "native/x86_64/search.h"
+#include "native/call_site.h"
+#include "native/x86_64/paths.h"
 
 #define ENTRIES 2048
 #define WAYS 2
 
+#define KEY_FROM_ENTRY ((uint64_t)1 << 63)
+#define KEY_EXIT ((uint64_t)1 << 62)
+
+typedef void search_fn(struct swvi_paths *paths, struct swvi_derived *derived);
+
 struct answer {
-    uint64_t key, hash;
+    uint64_t key, start, hash;
     struct swvi_derived derived;
     struct swvi_footprint footprint;
 };
@@ -67,7 +72,7 @@ static struct entry *entry_for(uint64_t key)
 static NOINLINE bool hash_code(struct swvi_cursor *cursor, const struct swvi_footprint *footprint,
                                uint64_t *hash)
 {
-    uint8_t bytes[512];
+    uint8_t bytes[256];
     *hash = 0;
     for (unsigned i = 0; i < footprint->count; i++) {
         uintptr_t at = footprint->stretches[i].start, end = at + footprint->stretches[i].length;
@@ -81,36 +86,63 @@ static NOINLINE bool hash_code(struct swvi_cursor *cursor, const struct swvi_foo
     return true;
 }
 
-static bool recall(struct swvi_cursor *cursor, uint64_t key, struct answer *answer)
+static bool recall(struct swvi_cursor *cursor, uint64_t key, uintptr_t start, struct answer *answer)
 {
     const struct entry *entry = entry_for(key);
     uint64_t hash;
     return key_of(entry) == key && read_entry(entry, answer) && answer->key == key &&
-           hash_code(cursor, &answer->footprint, &hash) && hash == answer->hash;
+           answer->start == start && hash_code(cursor, &answer->footprint, &hash) &&
+           hash == answer->hash;
 }
 
-/* A search that found nothing is kept even if it cannot be checked in full: it shows no frame. */
+/* A search that found no rule is kept even if it cannot be checked in full: it shows no frame. */
 static void remember(struct swvi_cursor *cursor, struct answer *answer)
 {
-    if (answer->footprint.count && (!answer->footprint.is_partial || !answer->derived.basis) &&
+    bool has_rule = answer->derived.basis > BASIS_UNREACHABLE;
+    if (answer->footprint.count && !(answer->footprint.is_partial && has_rule) &&
         hash_code(cursor, &answer->footprint, &answer->hash))
         write_entry(entry_for(answer->key), answer);
 }
 
-bool swvi_derive(struct swvi_cursor *cursor, uint32_t conventions, struct swvi_derived *derived)
+/* The key holds the address that the answer is about, and above that the kind of question. */
+static bool derive(struct swvi_cursor *cursor, search_fn *search, uint64_t key, uintptr_t start,
+                   uint32_t conventions, struct swvi_derived *derived)
 {
-    if (!swvi_decoder_loaded || cursor->regs.pc >> (KEY_BITS - 1))
-        return false;
-    uint64_t key = swvi_cursor_key(cursor) | (uint64_t)conventions << KEY_BITS;
     struct answer answer;
-    if (cursor->uncached || !recall(cursor, key, &answer)) {
-        answer = (struct answer){.key = key};
-        if (!swvi_search_return(cursor, conventions, &answer.derived, &answer.footprint))
+    if (!swvi_decoder_loaded || (start | cursor->regs.pc) >> (KEY_BITS - 1))
+        return false;
+    if (cursor->uncached || !recall(cursor, key, start, &answer)) {
+        answer = (struct answer){.key = key, .start = start};
+        struct swvi_paths *paths = swvi_paths_begin(cursor, start, conventions, &answer.footprint);
+        if (!paths)
             return false;
+        search(paths, &answer.derived);
+        swvi_paths_end(paths);
         atomic_fetch_add_explicit(&swvi_cache_misses, 1, memory_order_relaxed);
         if (!cursor->uncached)
             remember(cursor, &answer);
     }
     *derived = answer.derived;
     return derived->basis != BASIS_NONE;
+}
+
+bool swvi_derive(struct swvi_cursor *cursor, uint32_t conventions, struct swvi_derived *derived)
+{
+    uint64_t key = swvi_cursor_key(cursor) | (uint64_t)conventions << KEY_BITS;
+    return derive(cursor, swvi_search_return, key, cursor->regs.pc, conventions, derived);
+}
+
+bool swvi_derive_from_entry(struct swvi_cursor *cursor, uintptr_t entry,
+                            struct swvi_derived *derived)
+{
+    uint64_t key = cursor->regs.pc | swvi_hash(0, entry) << KEY_BITS | KEY_FROM_ENTRY;
+    return derive(cursor, swvi_search_pc, key, entry, 0, derived);
+}
+
+NOINLINE enum swvi_verdict swvi_derive_returns(struct swvi_cursor *cursor, uintptr_t entry)
+{
+    struct swvi_derived derived;
+    if (!derive(cursor, swvi_search_exit, entry | KEY_EXIT, entry, 0, &derived))
+        return MAYBE;
+    return derived.basis == BASIS_UNREACHABLE ? NO : YES;
 }

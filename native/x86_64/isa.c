@@ -42,8 +42,15 @@ static struct swvi_branch register_call(struct swvi_code_view code)
 {
     static const uint8_t dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
     unsigned reg = code.at[-1] & 7;
-    return (struct swvi_branch){BRANCH_REGISTER,
-                                HAS(code, -3, "\x41") ? 8 + reg : dwarf_numbers[reg]};
+    /* JITs reach far functions by `movabs $target, %reg; call *%reg`. */
+    bool is_high = HAS(code, -3, "\x41");
+    const char load[] = {is_high ? 0x49 : 0x48, (char)(0xb8 + reg)};
+    if (has(code, -12 - is_high, load, sizeof load)) {
+        struct swvi_branch call = {.kind = BRANCH_DIRECT};
+        memcpy(&call.operand, code.at - 10 - is_high, sizeof call.operand);
+        return call;
+    }
+    return (struct swvi_branch){BRANCH_REGISTER, is_high ? 8 + reg : dwarf_numbers[reg]};
 }
 
 struct swvi_branch swvi_isa_call_before(struct swvi_code_view code)

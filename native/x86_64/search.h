@@ -1,4 +1,4 @@
-/* The search for a way from a pc to its function's return. Signal-safe. */
+/* The searches through code. Signal-safe. */
 #ifndef SWV_NATIVE_X86_64_SEARCH_H
 #define SWV_NATIVE_X86_64_SEARCH_H
 
@@ -15,11 +15,15 @@ struct swvi_footprint {
     uint32_t is_partial; /* there was no room for all of it */
 };
 
-/*
- * Sets derived->basis to BASIS_NONE if there is no way. Returns false if it could not search,
- * because all of the work memory is in use.
- */
-bool swvi_search_return(struct swvi_cursor *cursor, uint32_t conventions,
-                        struct swvi_derived *derived, struct swvi_footprint *footprint);
+struct swvi_paths;
+
+/* The paths begin at the frame's pc. *derived is zero, and stays so if they do not tell. */
+void swvi_search_return(struct swvi_paths *paths, struct swvi_derived *derived);
+
+/* The same, for paths that begin at the entry of a function. */
+void swvi_search_pc(struct swvi_paths *paths, struct swvi_derived *derived);
+
+/* Sets only the basis: BASIS_CERTAIN if the function can return, BASIS_UNREACHABLE if it cannot. */
+void swvi_search_exit(struct swvi_paths *paths, struct swvi_derived *derived);
 
 #endif

@@ -5,7 +5,6 @@
 #include "native/x86_64/zydis.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #include "base/loader.h"
@@ -24,32 +23,34 @@ static void *open_library(void)
     return swvi_dlopen(name, RTLD_NOW | RTLD_LOCAL);
 }
 
-static bool bind_library(void *library)
+static bool bind_library(void *library, struct swvi_zydis *zydis)
 {
     __typeof__(ZydisDecoderInit) *init = FIND(library, ZydisDecoderInit);
     __typeof__(ZydisDecoderInit) *hosts = FIND(RTLD_DEFAULT, ZydisDecoderInit);
-    swvi_zydis.decode_instruction = FIND(library, ZydisDecoderDecodeInstruction);
-    swvi_zydis.decode_operands = FIND(library, ZydisDecoderDecodeOperands);
+    zydis->decode_instruction = FIND(library, ZydisDecoderDecodeInstruction);
+    zydis->decode_operands = FIND(library, ZydisDecoderDecodeOperands);
     /* If the host exports a Zydis of its own, the library's inner calls have been bound to that. */
-    return init && (!hosts || hosts == init) && swvi_zydis.decode_instruction &&
-           swvi_zydis.decode_operands &&
-           ZYAN_SUCCESS(
-               init(&swvi_zydis.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64));
+    return init && (!hosts || hosts == init) && zydis->decode_instruction &&
+           zydis->decode_operands &&
+           ZYAN_SUCCESS(init(&zydis->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64));
 }
 
-static void load(void)
+/* No lock is held while loading, since a caller may be a constructor that holds the loader's. */
+int swvi_zydis_load(void)
 {
+    static atomic_flag is_claimed;
+    if (swvi_decoder_loaded)
+        return 0;
     int saved_errno = errno;
+    struct swvi_zydis zydis;
     void *library = open_library();
-    swvi_decoder_loaded = library && bind_library(library);
+    bool is_bound = library && bind_library(library, &zydis);
+    if (is_bound && !atomic_flag_test_and_set(&is_claimed)) {
+        swvi_zydis = zydis;
+        swvi_decoder_loaded = true;
+    }
     /* The host must not find a failure of ours in dlerror. */
     dlerror();
     errno = saved_errno;
-}
-
-int swvi_zydis_load(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    return swvi_decoder_loaded ? 0 : -ENOENT;
+    return is_bound ? 0 : -ENOENT;
 }

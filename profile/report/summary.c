@@ -23,9 +23,17 @@ struct summary {
 /* Periods by each way in which a stack can fall short. */
 struct shortfalls {
     uint64_t ends[SWV_END_UNKNOWN + 1], ends_in_unread_vm;
-    uint64_t scanned, vm_lost, vm_trimmed, vm_unread, unplaced, gaps;
+    uint64_t derived, scanned, vm_lost, vm_trimmed, vm_unread, unplaced, gaps;
     uint64_t activities[ACTIVITY_COUNT];
 };
+
+static bool has_derived_frame(const swv_profile *profile, const struct stack *stack)
+{
+    for (; stack->depth; stack = stack_at(profile, stack->parent))
+        if (frame_at(profile, stack->frame)->trust == SWV_TRUST_DERIVED)
+            return true;
+    return false;
+}
 
 static void count_shortfalls(const swv_profile *profile, struct shortfalls *counts)
 {
@@ -43,6 +51,7 @@ static void count_shortfalls(const swv_profile *profile, struct shortfalls *coun
         else
             counts->ends[end] += sample->weight;
         counts->vm_unread += unread ? sample->weight : 0;
+        counts->derived += has_derived_frame(profile, stack) ? sample->weight : 0;
         counts->scanned += stack->flags & SWV_STACK_SCANNED ? sample->weight : 0;
         counts->vm_lost += stack->flags & SWV_STACK_VM_LOST ? sample->weight : 0;
         counts->vm_trimmed += stack->flags & SWV_STACK_VM_TRIMMED ? sample->weight : 0;
@@ -156,6 +165,8 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
     print_share(stream, &separator, counts->vm_lost, whole, "with VM frames lost");
     print_share(stream, &separator, counts->vm_trimmed, whole, "lack their innermost VM frames");
     print_share(stream, &separator, counts->unplaced, whole, "with VM frames unplaced");
+    print_share(stream, &separator, counts->derived, whole,
+                "with frames derived from instructions");
     print_share(stream, &separator, counts->scanned, whole,
                 "go on in scanned frames (--show-scanned)");
 

@@ -247,6 +247,7 @@ int swvi_crash_install(const swv_crash_options *options, bool from_agent)
     struct swvi_crash_settings *settings = calloc(1, sizeof *settings);
     if (!settings)
         return -ENOMEM;
+    swv_decoder_load();
     pthread_mutex_lock(&lock);
     int error = read_options(options, from_agent, settings);
     if (!error)

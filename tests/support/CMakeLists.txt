@@ -9,6 +9,7 @@ target_compile_definitions(swv_test_support PUBLIC
   STACKWEAVE_COMMAND="${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR}/stackweave"
   EMULATOR="${emulator}"
   WITH_LIBUNWIND=$<BOOL:${STACKWEAVE_LIBUNWIND}>
+  WITH_ZYDIS=$<BOOL:${STACKWEAVE_ZYDIS}>
   SANITIZED=${sanitized})
 
 # With -singlestep, qemu can deliver a signal at any instruction. Without it, qemu translates whole

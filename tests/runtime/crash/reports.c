@@ -295,9 +295,9 @@ static void marks_guessed_frames(void **state)
 #endif
     run_scene("in_undescribed_code", 128 + SIGSEGV);
     assert_one_whole_report();
-    assert_in_order(last.err, "#1 ", " [call-site check]\n  #2 ", " [frame pointer]\n  #3 ", NAMES,
-                    "#1 ", " [call-site check]\n  #2 ", " in_undescribed_code at ",
-                    " [frame pointer]\n  #3 ");
+    const char *leaf = WITH_ZYDIS ? " [derived]\n  #2 " : " [call-site check]\n  #2 ";
+    assert_in_order(last.err, "#1 ", leaf, " [frame pointer]\n  #3 ", NAMES, "#1 ", leaf,
+                    " in_undescribed_code at ", " [frame pointer]\n  #3 ");
 }
 
 /* Each byte of the frame's name and source takes four to show, and its marks come after them. */

@@ -55,7 +55,8 @@ static enum transfer decode(const uint8_t *code)
 static void enter(const ucontext_t *context, uintptr_t sp)
 {
     static const uint8_t callee_saved[] = {ARCH_CALLEE_SAVED};
-    struct swvi_true_frame *frame = &run.frames[run.depth++];
+    struct swvi_true_frame *frame = &run.frames[run.depth];
+    frame->depth = run.depth++;
     frame->cfa = sp + ARCH_CALL_PUSH;
     frame->return_address = *(const uintptr_t *)sp;
     for (size_t i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)

@@ -6,6 +6,7 @@
 
 /* The innermost frame as its caller left it. */
 struct swvi_true_frame {
+    size_t depth; /* its callers, as many as this, stand before it in an array */
     uintptr_t cfa, return_address;
     uintptr_t callee_saved[ARCH_CALLEE_SAVED_COUNT]; /* in the order of ARCH_CALLEE_SAVED */
 };

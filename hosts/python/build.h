@@ -27,9 +27,12 @@ struct python_layout {
     } interpreter;
     struct {
         uint16_t next, id;
-        uint16_t frame;                /* not in 3.11 and 3.12, where the cframe has it */
-        uint16_t cframe, root_cframe;  /* up to 3.12 */
-        uint16_t data_top, data_limit; /* of the stack that holds frames; in 3.11 and 3.12 */
+        uint16_t frame;               /* not in 3.11 and 3.12, where the cframe has it */
+        uint16_t cframe, root_cframe; /* up to 3.12 */
+        /* From 3.11. A pointer to the current chunk of frames, and then that chunk's top and limit.
+         */
+        uint16_t chunk;
+        uint16_t exceptions; /* the innermost running generator's record of them, or the thread's */
     } thread;
     struct {
         uint16_t frame, previous;

@@ -10,29 +10,22 @@
 #ifndef SWV_HOSTS_PYTHON_CHAIN_H
 #define SWV_HOSTS_PYTHON_CHAIN_H
 
-#include "hosts/python/reader.h"
+#include "hosts/python/frame.h"
 
-struct python_frame {
-    uintptr_t code, previous;
-    uintptr_t instruction; /* an address; in 3.10, an index */
-    int32_t bytecode_copy;
-    uint8_t owner;
-};
-
-/* Owners of frames. From this one on, a frame is an entry frame or the like, and runs no function.
- */
-#define OWNED_BY_THREAD 0
-#define OWNED_BY_LOOP 3
+/* More than any buffer holds. It also ends a walk through garbage that points to itself. */
+#define MOST_FRAMES 65536
 
 struct run {
     uintptr_t first;  /* its innermost frame */
     uintptr_t anchor; /* 0 if it is not known */
     uint32_t count;   /* of its frames, which may be none */
+    bool is_endless;  /* it has more than those, and is the last run that the chain gives */
 };
 
 struct chain {
     uintptr_t state;
     uintptr_t frame, cframe; /* where the next run begins */
+    bool has_passers;        /* 3.10: see pairs.c */
     bool is_innermost;       /* the next run is the first, which a signal may find half made */
 };
 
@@ -42,15 +35,28 @@ enum chain_step {
     CHAIN_BROKEN /* the run's anchor may still be given */
 };
 
+static inline uintptr_t root_cframe(const struct reader *reader, const struct chain *chain)
+{
+    return chain->state + reader->layout->thread.root_cframe;
+}
+
+static inline uintptr_t read_link(const struct reader *reader, const struct chain *chain,
+                                  uintptr_t address)
+{
+    return chain->is_innermost ? read_wild_word(reader, address) : read_word(reader, address);
+}
+
 /* Returns the marks that the stack needs: SWV_STACK_VM_TRIMMED or SWV_STACK_VM_LOST. */
 uint32_t swvi_python_chain_begin(const struct reader *reader, uintptr_t state, struct chain *chain);
 
 enum chain_step swvi_python_chain_next(const struct reader *reader, struct chain *chain,
                                        struct run *run);
 
-/* For a frame of a run. */
-bool swvi_python_read_frame(const struct reader *reader, uintptr_t address,
-                            struct python_frame *frame);
+/*
+ * Given the cframe that a physical frame holds, that of the next loop outward, or 0. It does not
+ * depend on the cframe's contents: all loops keep theirs at one distance from their CFAs.
+ */
+uintptr_t swvi_python_next_cframe(const struct reader *reader, int index, uintptr_t cframe);
 
 /*
  * The lowest anchor of this thread at or above a stack address, or 0. It works in a layout callback

@@ -29,23 +29,6 @@ struct texts {
     char source[SWV_MAX_SOURCE + 5];
 };
 
-/* With no GIL, each thread runs a copy of the bytecode. Other threads replace the list of them. */
-static uintptr_t bytecode_of(const struct reader *reader, const struct python_frame *frame)
-{
-    const struct python_layout *layout = reader->layout;
-    if (frame->bytecode_copy <= 0)
-        return frame->code + layout->code.bytecode;
-    uintptr_t copies = read_wild_word(reader, frame->code + layout->code.bytecode_copies);
-    return read_wild_word(reader, copies + (1 + (size_t)frame->bytecode_copy) * sizeof copies);
-}
-
-/* In bytes. Up to 3.12, it is -2 until the first instruction has begun. */
-static intptr_t offset_of(const struct reader *reader, const struct python_frame *frame)
-{
-    return reader->build->minor == 10 ? 2 * (intptr_t)(int32_t)frame->instruction
-                                      : (intptr_t)(frame->instruction - bytecode_of(reader, frame));
-}
-
 static bool read_code(const struct reader *reader, uintptr_t address, intptr_t offset,
                       struct python_code *code)
 {
@@ -71,7 +54,7 @@ static bool copy_text(const struct reader *reader, uintptr_t object, bool is_pat
 }
 
 /* Reads memory only to make it part of the memo's proof. */
-static void prove(const struct reader *reader, uintptr_t address, size_t size)
+static NOINLINE void prove(const struct reader *reader, uintptr_t address, size_t size)
 {
     uint8_t piece[64];
     for (size_t done = 0; done < size; done += sizeof piece)
@@ -96,8 +79,8 @@ static void prove_string(const struct reader *reader, uintptr_t object, bool by_
 }
 
 /* Starts the memo's proof anew, with what the texts and the digest of the place were made of. */
-static void prove_place(const struct reader *reader, const struct python_code *code,
-                        intptr_t offset)
+static NOINLINE void prove_place(const struct reader *reader, const struct python_code *code,
+                                 intptr_t offset)
 {
     const struct python_layout *layout = reader->layout;
     uintptr_t name = word_at(code->head, layout->code.name);
@@ -139,8 +122,8 @@ static bool describe_body(const struct reader *reader, const struct python_code 
     return shown->line >= 0 && shown->definition;
 }
 
-static bool describe_place(const struct reader *reader, const struct python_code *code,
-                           struct texts *texts, swv_vm_frame *shown)
+static NOINLINE bool describe_place(const struct reader *reader, const struct python_code *code,
+                                    struct texts *texts, swv_vm_frame *shown)
 {
     const struct python_layout *layout = reader->layout;
     if (!copy_text(reader, word_at(code->head, layout->code.name), false, texts->name,
@@ -199,7 +182,7 @@ static NOINLINE int emit_anew(const struct reader *reader, uintptr_t code, intpt
 
 int swvi_python_emit_frame(const struct reader *reader, const struct python_frame *frame, int index)
 {
-    intptr_t offset = offset_of(reader, frame);
+    intptr_t offset = frame->offset;
     swv_vm_frame shown;
     shown.size = sizeof shown;
     return LIKELY(swv_walk_recall(reader->walk, frame->code, (uint64_t)offset, &shown))

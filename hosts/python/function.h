@@ -3,7 +3,7 @@
 #ifndef SWV_HOSTS_PYTHON_FUNCTION_H
 #define SWV_HOSTS_PYTHON_FUNCTION_H
 
-#include "hosts/python/chain.h"
+#include "hosts/python/frame.h"
 
 /*
  * False for the interpreter's own frames. From 3.13 it puts one under a class's __init__, and that

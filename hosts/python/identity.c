@@ -9,6 +9,7 @@
 
 /* Fields of a type, as distances from the end of its PyObject. */
 enum {
+    TYPE_NAME = 8,
     TYPE_SIZE = 16,
     TYPE_FAMILY = 155 /* the byte of its flags that says which built-in type it derives from */
 };
@@ -69,6 +70,12 @@ static void add_int(const struct reader *reader, struct swvi_digest *digest, uin
     swvi_digest_memory(digest, fields + 8, digits * sizeof(uint32_t));
 }
 
+/* The start of a type's name tells int from bool, and None from the ellipsis. */
+static void add_type(struct swvi_digest *digest, uintptr_t fields)
+{
+    swvi_digest_memory(digest, take_word(digest, fields + TYPE_NAME), 2);
+}
+
 /* Returns true, and adds nothing, for a tuple. */
 static bool add_atom(const struct reader *reader, struct swvi_digest *digest, uintptr_t object)
 {
@@ -83,11 +90,12 @@ static bool add_atom(const struct reader *reader, struct swvi_digest *digest, ui
     } else if (family & FAMILY_BYTES) {
         add_bytes(reader, digest, object);
     } else if (family & FAMILY_INT) {
+        add_type(digest, type + layout->header);
         add_int(reader, digest, object);
     } else if (!(family & FAMILY_TUPLE)) {
         /* Of the constants that are left, floats and complex numbers are the small ones. */
         size_t size = take_word(digest, type + layout->header + TYPE_SIZE);
-        swvi_digest_number(digest, size);
+        add_type(digest, type + layout->header);
         if (size - layout->header <= 2 * sizeof(double))
             swvi_digest_memory(digest, object + layout->header, size - layout->header);
         else if (size == layout->code.size)

@@ -39,7 +39,8 @@ static const struct fixed {
      360},
     {{.runtime = {40},
       .interpreter = {.threads = 16},
-      .thread = {.next = 8, .id = 152, .cframe = 56, .root_cframe = 336, 304, 312},
+      .thread =
+          {.next = 8, .id = 152, .cframe = 56, .root_cframe = 336, .chunk = 296, .exceptions = 120},
       .cframe = {.frame = 8, .previous = 16},
       .frame = {32, 72, .code = 32, .previous = 48, .instruction = 56, .owner = 69, .is_entry = 68},
       .code = {184, .variables = 96, .bytecode = 184},
@@ -47,7 +48,8 @@ static const struct fixed {
      120},
     {{.runtime = {40},
       .interpreter = {.threads = 72},
-      .thread = {.next = 8, .id = 136, .cframe = 56, .root_cframe = 272, 240, 248},
+      .thread =
+          {.next = 8, .id = 136, .cframe = 56, .root_cframe = 272, .chunk = 232, .exceptions = 104},
       .cframe = {.frame = 0, .previous = 8},
       .frame = {0, 72, .code = 0, .previous = 8, .instruction = 56, .owner = 70},
       .code = {192, .version = 92, .variables = 96, .bytecode = 192},
@@ -64,16 +66,27 @@ static const struct fixed {
     }
 static const struct {
     uint16_t field, places[3];
-} table_rows[] = {ROW(header, 360, 408, 472),        ROW(runtime.interpreters, 40, 40, 40),
-                  ROW(interpreter.next, 64, 64, 64), ROW(interpreter.threads, 72, 72, 72),
-                  ROW(thread.next, 168, 192, 192),   ROW(thread.frame, 184, 208, 208),
-                  ROW(thread.id, 192, 216, 240),     ROW(frame.previous, 232, 256, 320),
-                  ROW(frame.code, 240, 264, 328),    ROW(frame.instruction, 248, 272, 336),
-                  ROW(frame.owner, 264, 288, 352),   ROW(frame.bytecode_copy, 0, 304, 368),
-                  ROW(code.file, 280, 320, 384),     ROW(code.name, 296, 336, 400),
-                  ROW(code.lines, 304, 344, 408),    ROW(code.first_line, 312, 352, 416),
-                  ROW(code.counts, 320, 360, 424),   ROW(code.variables, 328, 368, 432),
-                  ROW(code.bytecode, 344, 384, 448), ROW(code.bytecode_copies, 0, 392, 456),
+} table_rows[] = {ROW(header, 360, 408, 472),
+                  ROW(runtime.interpreters, 40, 40, 40),
+                  ROW(interpreter.next, 64, 64, 64),
+                  ROW(interpreter.threads, 72, 72, 72),
+                  ROW(thread.next, 168, 192, 192),
+                  ROW(thread.frame, 184, 208, 208),
+                  ROW(thread.id, 192, 216, 240),
+                  ROW(thread.chunk, 208, 232, 256),
+                  ROW(frame.previous, 232, 256, 320),
+                  ROW(frame.code, 240, 264, 328),
+                  ROW(frame.instruction, 248, 272, 336),
+                  ROW(frame.owner, 264, 288, 352),
+                  ROW(frame.bytecode_copy, 0, 304, 368),
+                  ROW(code.file, 280, 320, 384),
+                  ROW(code.name, 296, 336, 400),
+                  ROW(code.lines, 304, 344, 408),
+                  ROW(code.first_line, 312, 352, 416),
+                  ROW(code.counts, 320, 360, 424),
+                  ROW(code.variables, 328, 368, 432),
+                  ROW(code.bytecode, 344, 384, 448),
+                  ROW(code.bytecode_copies, 0, 392, 456),
                   ROW(string.ascii, 560, 640, 736)};
 
 #define TABLE_BYTES 744
@@ -162,6 +175,7 @@ static void complete_table(struct python_build *build)
 {
     struct python_layout *layout = &build->layout;
     layout->header += sizeof(uintptr_t); /* the table gave the offset of its last field */
+    layout->thread.exceptions = layout->thread.id - 32;
     layout->frame.end = (layout->frame.owner | 7) + 1;
     layout->code.size = layout->code.bytecode;
     layout->code.version = layout->code.variables - 4;

@@ -5,7 +5,12 @@
 
 #include <pthread.h>
 
+#include "hosts/python/frame.h"
+
 #define MOST_VISITS 16384
+
+/* A state whose innermost run is longer than this is known only by its id. */
+#define LONGEST_RUN 1024
 
 /* A process may hold several builds, and each has states of its own. */
 static SIGNAL_SAFE_TLS struct {
@@ -18,30 +23,57 @@ static bool has_our_id(const struct reader *reader, uintptr_t state)
     return read_wild_word(reader, state + reader->layout->thread.id) == (uintptr_t)pthread_self();
 }
 
-/*
- * Up to 3.12, one thread may borrow a state that another made, and that state keeps the other's id.
- * A state with a cframe on a thread's stack is surely running there.
- */
-static bool is_ours(const struct reader *reader, uintptr_t state)
+enum whose swvi_python_whose_stack(const struct reader *reader, uintptr_t address)
 {
-    const struct python_layout *layout = reader->layout;
-    uintptr_t top = layout->thread.cframe ? swv_walk_stack_top(reader->walk) : 0;
-    if (!top)
-        return has_our_id(reader, state);
-    uintptr_t cframe = read_wild_word(reader, state + layout->thread.cframe);
-    if (cframe == state + layout->thread.root_cframe)
-        return has_our_id(reader, state);
     /* A layout callback sees only the frame that the walk has reached. */
     const swv_frame *inner = swv_walk_frame(reader->walk, 0);
-    if (!inner || !inner->sp)
-        return has_our_id(reader, state);
-    return cframe >= inner->sp && cframe < top;
+    if (!address || !inner || !inner->sp)
+        return STACK_UNKNOWN;
+    uintptr_t top = swv_walk_stack_top(reader->walk);
+    if (top)
+        return address >= inner->sp && address < top ? STACK_OURS : STACK_OTHER;
+    const swv_frame *frame;
+    for (int index = 0; (frame = swv_walk_frame(reader->walk, index)); index++)
+        if (address >= frame->sp && address < frame->cfa)
+            return STACK_OURS;
+    return STACK_UNKNOWN;
+}
+
+/* The anchor of the state's innermost run, or 0. */
+static uintptr_t first_anchor(const struct reader *reader, uintptr_t state)
+{
+    const struct python_layout *layout = reader->layout;
+    if (layout->thread.cframe) {
+        uintptr_t cframe = read_wild_word(reader, state + layout->thread.cframe);
+        return cframe == state + layout->thread.root_cframe ? 0 : cframe;
+    }
+    uintptr_t frame = read_wild_word(reader, state + layout->thread.frame);
+    for (int count = 0; frame && count < LONGEST_RUN; count++) {
+        uintptr_t previous = read_wild_word(reader, frame + layout->frame.previous);
+        uint8_t owner;
+        if (!swv_walk_read_wild(reader->walk, &owner, frame + layout->frame.owner, 1))
+            break;
+        if (owner >= OWNED_BY_LOOP)
+            return previous || reader->build->minor < 15 ? frame : 0;
+        frame = previous;
+    }
+    return 0;
+}
+
+/* A thread may run a state that another has made, and that state keeps the other's id. */
+static bool is_ours(const struct reader *reader, uintptr_t state)
+{
+    enum whose whose = swvi_python_whose_stack(reader, first_anchor(reader, state));
+    return whose == STACK_UNKNOWN ? has_our_id(reader, state) : whose == STACK_OURS;
 }
 
 uintptr_t swvi_python_last_state(const struct reader *reader)
 {
-    return last.build == reader->build && last.state && is_ours(reader, last.state) ? last.state
-                                                                                    : 0;
+    if (last.build != reader->build || !last.state)
+        return 0;
+    /* From 3.13 the anchor is not at hand, but the walk is about to come to it. */
+    bool goes_by_id = !reader->layout->thread.cframe && has_our_id(reader, last.state);
+    return goes_by_id || is_ours(reader, last.state) ? last.state : 0;
 }
 
 static uintptr_t first_interpreter(const struct reader *reader)
@@ -73,7 +105,8 @@ static bool is_idle(const struct reader *reader, uintptr_t state)
            (reader->build->minor >= 15 && !read_wild_word(reader, frame + layout->frame.previous));
 }
 
-size_t swvi_python_find_states(const struct reader *reader, uintptr_t states[MOST_STATES])
+size_t swvi_python_find_states(const struct reader *reader, bool also_borrowed,
+                               uintptr_t states[MOST_STATES])
 {
     const struct python_layout *layout = reader->layout;
     size_t count = 0, visits = 0;
@@ -83,7 +116,7 @@ size_t swvi_python_find_states(const struct reader *reader, uintptr_t states[MOS
         uintptr_t state = read_wild_word(reader, interpreter + layout->interpreter.threads);
         for (; state && count < MOST_STATES && visits++ < MOST_VISITS;
              state = read_wild_word(reader, state + layout->thread.next)) {
-            if (!is_ours(reader, state))
+            if (!(also_borrowed || has_our_id(reader, state)) || !is_ours(reader, state))
                 continue;
             if (is_idle(reader, state))
                 idle = state;
@@ -91,7 +124,9 @@ size_t swvi_python_find_states(const struct reader *reader, uintptr_t states[MOS
                 states[count++] = state;
         }
     }
-    last.build = reader->build;
-    last.state = count ? states[0] : idle;
+    if (count || idle) {
+        last.build = reader->build;
+        last.state = count ? states[0] : idle;
+    }
     return count;
 }

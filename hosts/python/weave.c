@@ -10,6 +10,7 @@
 
 #include "hosts/python/chain.h"
 #include "hosts/python/function.h"
+#include "hosts/python/link.h"
 #include "hosts/python/threads.h"
 
 /* A state that has more runs than this is garbage that points to itself. */
@@ -43,44 +44,68 @@ static int find_holder(const struct reader *reader, uintptr_t anchor, int index)
     return UNPLACED;
 }
 
-/*
- * Leaves out a run that is half made. All loops keep their cframes at one distance from their CFAs,
- * so this one's leads to the next one's. Returns false if the chain cannot go on.
- */
-static NOINLINE bool pass_broken_run(const struct reader *reader, struct strand *strand, int from)
+/* Leaves out a run that is half made. Returns false if the chain cannot go on without it. */
+static NOINLINE bool pass_broken_run(const struct reader *reader, struct strand *strand)
 {
-    swv_walk *walk = reader->walk;
-    int index = find_holder(reader, strand->run.anchor, from);
-    if (!reader->layout->thread.cframe || index == UNPLACED) {
-        swv_walk_mark(walk, SWV_STACK_VM_LOST);
-        return false;
+    struct chain *chain = &strand->chain;
+    unsigned minor = reader->build->minor;
+    bool can_pass = (minor == 11 || minor == 12) && strand->holder != UNPLACED;
+    chain->cframe =
+        can_pass ? swvi_python_next_cframe(reader, strand->holder, strand->run.anchor) : 0;
+    bool is_only_run = can_pass && swv_walk_end_reason(reader->walk) == SWV_END_ROOT;
+    uintptr_t outer =
+        chain->cframe ? read_word(reader, chain->cframe + reader->layout->cframe.frame) : 0;
+    if (strand->holder != 0 || (!chain->cframe && !is_only_run))
+        swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);
+    else if (!swvi_python_is_entering(reader, chain->state, strand->run.first, outer))
+        swv_walk_mark(reader->walk, SWV_STACK_VM_TRIMMED);
+    return chain->cframe;
+}
+
+/*
+ * For a run that is too long to be followed to its entry frame. It is the next loop's, unless a
+ * signal has caught that one without a run, and there is another.
+ */
+static NOINLINE int holder_of_endless_run(const struct reader *reader, int from)
+{
+    int depth = swv_walk_depth(reader->walk), first = UNPLACED;
+    for (int index = from; index < depth; index++) {
+        if (swv_walk_role(reader->walk, index) != ROLE_LOOP)
+            continue;
+        if (first != UNPLACED)
+            return UNPLACED;
+        first = index;
+        if (!(swv_walk_frame(reader->walk, index)->flags & SWV_FRAME_INTERRUPTED))
+            return first;
     }
-    uintptr_t distance = swv_walk_frame(walk, index)->cfa - strand->run.anchor;
-    swv_walk_mark(walk, index == 0 ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
-    for (const swv_frame *frame; (frame = swv_walk_frame(walk, ++index));) {
-        if (swv_walk_role(walk, index) == ROLE_LOOP && frame->cfa) {
-            strand->chain.cframe = frame->cfa - distance;
-            return true;
-        }
-    }
-    if (swv_walk_end_reason(walk) != SWV_END_ROOT)
-        swv_walk_mark(walk, SWV_STACK_VM_LOST);
-    return false;
+    return swv_walk_end_reason(reader->walk) == SWV_END_ROOT ? first : UNPLACED;
+}
+
+/* Only a loop makes frames current. In a tail-calling build, it calls a function to do so. */
+static bool is_in_doubt(const struct reader *reader, const struct strand *strand)
+{
+    return strand->holder <= 1 && strand->run.count && reader->build->minor > 10 &&
+           !swvi_python_is_linked(reader, strand->chain.state, strand->run.first);
 }
 
 /* Moves on to the next run. It is held by physical frame `from` or one further out, if by any. */
 static void advance(struct weaver *weaver, struct strand *strand, int from)
 {
     const struct reader *reader = weaver->reader;
+    const struct run *run = &strand->run;
     while (weaver->runs_left-- > 0) {
+        bool is_innermost = strand->chain.is_innermost;
         enum chain_step step = swvi_python_chain_next(reader, &strand->chain, &strand->run);
-        if (step == CHAIN_BROKEN && pass_broken_run(reader, strand, from))
-            continue;
-        if (step != CHAIN_RUN)
+        if (step == CHAIN_END)
             break;
-        strand->holder = find_holder(reader, strand->run.anchor, from);
-        if (strand->holder != UNPLACED || strand->run.count)
+        strand->holder = run->is_endless && !run->anchor ? holder_of_endless_run(reader, from)
+                                                         : find_holder(reader, run->anchor, from);
+        if (step == CHAIN_BROKEN || (is_innermost && is_in_doubt(reader, strand))) {
+            if (!pass_broken_run(reader, strand))
+                break;
+        } else if (strand->holder != UNPLACED || run->count) {
             return;
+        }
     }
     strand->holder = FINISHED;
 }
@@ -97,12 +122,16 @@ static void add_strand(struct weaver *weaver, uintptr_t state, int from)
     if (marks)
         swv_walk_mark(weaver->reader->walk, marks);
     advance(weaver, strand, from);
+    if (strand->holder == UNPLACED &&
+        swvi_python_whose_stack(weaver->reader, strand->run.anchor) == STACK_OTHER)
+        weaver->count--; /* this thread has lent the state to another */
 }
 
 static NOINLINE void search(struct weaver *weaver, int from)
 {
     uintptr_t states[MOST_STATES];
-    size_t count = swvi_python_find_states(weaver->reader, states);
+    bool has_loop = from < swv_walk_depth(weaver->reader->walk);
+    size_t count = swvi_python_find_states(weaver->reader, has_loop, states);
     for (size_t i = 0; i < count; i++)
         add_strand(weaver, states[i], from);
     weaver->has_searched = true;
@@ -119,7 +148,7 @@ static int emit_run(struct weaver *weaver, const struct run *run, int index)
     const struct reader *reader = weaver->reader;
     struct python_frame frame = {.previous = run->first};
     for (uint32_t i = 0; i < run->count; i++) {
-        if (!swvi_python_read_frame(reader, frame.previous, &frame)) {
+        if (!swvi_python_read_frame(reader, frame.previous, false, &frame)) {
             swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);
             break;
         }
@@ -133,6 +162,8 @@ static int emit_run(struct weaver *weaver, const struct run *run, int index)
         else
             weaver->has_emitted = true;
     }
+    if (run->is_endless)
+        swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);
     return 0;
 }
 

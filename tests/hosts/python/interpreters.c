@@ -14,13 +14,17 @@ static void run_script(const char *python, const char *script)
             "a stock interpreter cannot load a sanitized module; its library runs instead");
     if (!is_library)
         need_python(python);
+    bool is_debians = is_library || strcmp(python, DEBIAN_PYTHON) == 0;
+    const char *setting = EMULATED     ? "PYTHONHOME='" SYSROOT "/usr'"
+                          : is_debians ? "HAS_CFFI=1"
+                                       : "";
     /* Python leaves much unfreed at its end. */
     struct run run = run_command(
         280,
         "cd '%s/tests/hosts/python/scripts' && PYTHONPATH=. PYTHONDONTWRITEBYTECODE=1 %s "
         "ASAN_OPTIONS=detect_leaks=0 SANITIZED=%d PROBE='%s/libpython_probe.so' %s %s '%s' %s",
-        SOURCE_DIR, *SYSROOT ? "PYTHONHOME='" SYSROOT "/usr'" : "", SANITIZED, TEST_LIB_DIR,
-        BLOCK_EMULATOR, is_library ? EMBEDDER : "", python, script);
+        SOURCE_DIR, setting, SANITIZED, TEST_LIB_DIR, BLOCK_EMULATOR, is_library ? EMBEDDER : "",
+        python, script);
     assert_string_equal(run.err, "");
     assert_string_equal(run.out, "ok\n");
     run_free(&run);

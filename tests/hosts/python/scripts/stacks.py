@@ -109,12 +109,12 @@ def test_a_callback_through_ctypes():
 
 
 def test_a_callback_through_cffi():
-    try:
-        import cffi
-    except ImportError:
-        return print("cffi is not installed", file=sys.stderr) if os.getenv("NEEDS_CFFI") else None
+    if not os.getenv("HAS_CFFI"):
+        return
+    import _cffi_backend
+
     stacks = []
-    callback = cffi.FFI().callback("void(void)", lambda: stacks.append(checked()))
+    callback = _cffi_backend.FFI().callback("void(void)", lambda: stacks.append(checked()))
     callback()
     begins(stacks[0], "checked < <lambda> | test_")
 

@@ -167,25 +167,34 @@ static void stop_noting(const struct reader *reader)
     swv_walk_recall(reader->walk, 0, 0, NULL);
 }
 
-static NOINLINE int emit_anew(const struct reader *reader, uintptr_t code, intptr_t offset,
-                              int index, swv_vm_frame *shown)
+static int emit(const struct reader *reader, swv_vm_frame *shown, int index, enum manner manner)
+{
+    if (UNLIKELY(manner != RUN_BY_LOOP)) {
+        shown->kind = SWV_KIND_JIT;
+        shown->flags |= manner == RUN_BY_TRACE ? SWV_FRAME_APPROXIMATE : 0;
+    }
+    return swv_walk_emit(reader->walk, index, shown);
+}
+
+static NOINLINE int emit_anew(const struct reader *reader, const struct python_frame *frame,
+                              int index, enum manner manner, swv_vm_frame *shown)
 {
     struct texts texts;
     stop_noting(reader);
-    if (!describe(reader, code, offset, &texts, shown)) {
+    if (!describe(reader, frame->code, frame->offset, &texts, shown)) {
         stop_noting(reader);
         return -EFAULT;
     }
     swv_walk_remember(reader->walk, shown);
-    return swv_walk_emit(reader->walk, index, shown);
+    return emit(reader, shown, index, manner);
 }
 
-int swvi_python_emit_frame(const struct reader *reader, const struct python_frame *frame, int index)
+int swvi_python_emit_frame(const struct reader *reader, const struct python_frame *frame, int index,
+                           enum manner manner)
 {
-    intptr_t offset = frame->offset;
     swv_vm_frame shown;
     shown.size = sizeof shown;
-    return LIKELY(swv_walk_recall(reader->walk, frame->code, (uint64_t)offset, &shown))
-               ? swv_walk_emit(reader->walk, index, &shown)
-               : emit_anew(reader, frame->code, offset, index, &shown);
+    return LIKELY(swv_walk_recall(reader->walk, frame->code, (uint64_t)frame->offset, &shown))
+               ? emit(reader, &shown, index, manner)
+               : emit_anew(reader, frame, index, manner, &shown);
 }

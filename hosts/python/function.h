@@ -17,8 +17,15 @@ static inline bool swvi_python_runs_function(const struct reader *reader,
     return frame->owner < OWNED_BY_LOOP && !(is_static && build->minor >= 13);
 }
 
+/* The JIT's traces say which instruction they are at only before they call something. */
+enum manner {
+    RUN_BY_LOOP,
+    RUN_BY_TRACE,
+    CALLING_FROM_TRACE
+};
+
 /* Returns as swv_walk_emit does; -EFAULT also if the frame or its code is not sound. */
-int swvi_python_emit_frame(const struct reader *reader, const struct python_frame *frame,
-                           int index);
+int swvi_python_emit_frame(const struct reader *reader, const struct python_frame *frame, int index,
+                           enum manner manner);
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "hosts/python/chain.h"
 #include "hosts/python/function.h"
+#include "hosts/python/generated.h"
 #include "hosts/python/link.h"
 #include "hosts/python/threads.h"
 
@@ -143,10 +144,21 @@ static void mark_missing(const struct weaver *weaver)
                   weaver->has_emitted ? SWV_STACK_VM_LOST : SWV_STACK_VM_TRIMMED);
 }
 
+/* How the innermost frame of a loop's run is being run. */
+static enum manner manner_at(const struct reader *reader, int index)
+{
+    if (LIKELY(!swvi_python_is_trace(reader, index - 1)))
+        return RUN_BY_LOOP;
+    return swv_walk_frame(reader->walk, index - 1)->flags & SWV_FRAME_INTERRUPTED
+               ? RUN_BY_TRACE
+               : CALLING_FROM_TRACE;
+}
+
 static int emit_run(struct weaver *weaver, const struct run *run, int index)
 {
     const struct reader *reader = weaver->reader;
     struct python_frame frame = {.previous = run->first};
+    enum manner manner = index > 0 ? manner_at(reader, index) : RUN_BY_LOOP;
     for (uint32_t i = 0; i < run->count; i++) {
         if (!swvi_python_read_frame(reader, frame.previous, false, &frame)) {
             swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);
@@ -154,7 +166,8 @@ static int emit_run(struct weaver *weaver, const struct run *run, int index)
         }
         if (!swvi_python_runs_function(reader, &frame))
             continue;
-        int error = swvi_python_emit_frame(reader, &frame, index);
+        int error = swvi_python_emit_frame(reader, &frame, index, manner);
+        manner = RUN_BY_LOOP;
         if (error == -EFAULT)
             mark_missing(weaver);
         else if (error)
@@ -175,12 +188,16 @@ static struct strand *strand_held_by(struct weaver *weaver, int index)
     return NULL;
 }
 
-/* A loop has no run while it is being entered or left, and then it calls nothing that matters. */
+/*
+ * A loop has no run while it is being entered or left. It then calls only small helpers of the
+ * interpreter's, so anything more means that frames are missing.
+ */
 static void mark_idle_loop(struct weaver *weaver, int index)
 {
     swv_walk *walk = weaver->reader->walk;
     bool is_running = swv_walk_frame(walk, index)->flags & SWV_FRAME_INTERRUPTED;
-    if (!is_running && !strand_held_by(weaver, UNPLACED))
+    bool is_helped = index == 1 && weaver->count && swv_walk_role(walk, 0) == ROLE_MODULE;
+    if (!is_running && !is_helped && !strand_held_by(weaver, UNPLACED))
         mark_missing(weaver);
 }
 

@@ -88,9 +88,9 @@ static object *take_log(void)
 /* Of native frames, the scripts see only the interpreter's loops, as "|", and `call`. */
 static const char *shown_name(const swv_frame *frame)
 {
-    if (frame->kind == SWV_KIND_INTERPRETED)
+    if (frame->kind != SWV_KIND_NATIVE && frame->source)
         return frame->name;
-    if (frame->flags & SWV_FRAME_VM_INTERNAL)
+    if (frame->flags & SWV_FRAME_VM_INTERNAL && frame->module)
         return "|";
     return frame->function_start == (uintptr_t)call ? "[call]" : NULL;
 }

@@ -1,5 +1,4 @@
-swv_sources(signal chain.c describe.c frame.c function.c identity.c lines.c link.c pairs.c text.c threads.c weave.c)
-swv_sources(core calibrate.c layout.c)
-swv_sources(full builtins.c naming.c tables.c)
-swv_sources(signal greenlet.c native.c ${SWV_ARCH}/generated.c)
-swv_sources(core collector.c ${SWV_ARCH}/machine.c)
+swv_sources(signal chain.c describe.c frame.c function.c greenlet.c identity.c lines.c link.c
+            native.c pairs.c text.c threads.c weave.c ${SWV_ARCH}/generated.c)
+swv_sources(core calibrate.c collector.c layout.c ${SWV_ARCH}/machine.c)
+swv_sources(full builtins.c definitions.c naming.c tables.c)

@@ -3,6 +3,7 @@
 
 #include "base/util.h"
 #include "hosts/python/builtins.h"
+#include "hosts/python/definitions.h"
 #include "hosts/python/native.h"
 #include "hosts/table.h"
 
@@ -53,6 +54,7 @@ static bool is_vm_alone(const char *file)
 }
 
 const struct swvi_naming swvi_python_naming = {.vm_prefix = "Python",
+                                               .list_functions = swvi_python_list_functions,
                                                .is_plumbing = is_plumbing,
                                                .names_several = names_several,
                                                .is_interface = is_interface,

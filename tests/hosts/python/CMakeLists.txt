@@ -25,3 +25,5 @@ python_test(python_extras SOURCES interpreters.c LABELS extra TIMEOUT 900)
 swv_emulate_in_blocks(test_python_interpreters)
 add_dependencies(test_python_interpreters python_probe python_embedder)
 add_dependencies(test_python_extras python_probe python_embedder)
+
+python_test(python_definitions SOURCES definitions.c LIBRARIES stackweave-static)

@@ -68,6 +68,14 @@ struct python_variable {
     uint64_t slot; /* 0 if it has none */
 };
 
+/* The loop's own frame on the C stack. */
+struct python_loop_frame {
+    uint16_t size; /* from sp to the CFA; 0 if it is not known */
+    bool has_pointer;
+    /* From sp, the variables whose addresses it takes as it begins. One of them is its anchor. */
+    uint16_t variables[8];
+};
+
 /* One copy of the collector. Its extent comes from unwind data, once the module is loaded. */
 struct python_collector {
     uint64_t message;  /* where it prints its message; 0 if there is no such copy */
@@ -80,10 +88,7 @@ struct python_build {
     struct python_layout layout;
     uint64_t start, end; /* of the module */
     uint64_t loop;
-    struct {
-        uint16_t size; /* from sp to the CFA; 0 if it is not known */
-        bool has_pointer;
-    } loop_frame;
+    struct python_loop_frame loop_frame;
     struct python_collector collectors[3];
     struct python_variable runtime, code_type;
     char name[16]; /* "Python 3.14t" */

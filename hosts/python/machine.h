@@ -7,7 +7,7 @@
 #include "hosts/python/build.h"
 
 /* How much of the loop's code swvi_python_read_prologue needs. */
-#define PROLOGUE_BYTES 96
+#define PROLOGUE_BYTES 1024
 
 /* Sets the build's loop_frame, or leaves it zero. */
 void swvi_python_read_prologue(const uint8_t *loop, struct python_build *build);

@@ -5,6 +5,8 @@
 #include "hosts/python/chain.h"
 #include "hosts/python/generated.h"
 
+#define MAX_PUSHED_ARGUMENTS 48 /* bytes */
+
 static NOINLINE void mark_collector(swv_walk *walk, int index)
 {
     swv_vm_frame frame = {.size = sizeof frame, .name = COLLECTOR_NAME};
@@ -52,28 +54,38 @@ void swvi_python_mark_native(const struct reader *reader)
 }
 
 /*
- * The loop's frame has a known size and holds the anchor. It is where its callee's return address
- * and its own lie that far apart. Dead frames may have left such a pair too, so it must be the only
- * one.
+ * Fills in the loop whose fixed frame begins at `base`, if return addresses lie around it as they
+ * must. A call may have pushed arguments under the base, beside a dead return address.
  */
+static bool find_loop(const struct reader *reader, uintptr_t base, swv_anchor *anchor)
+{
+    const struct python_loop_frame *frame = &reader->build->loop_frame;
+    uintptr_t cfa = base + frame->size, caller = read_wild_word(reader, cfa - sizeof cfa);
+    unsigned count = 0;
+    if (base % 16 || (swv_walk_role_at(reader->walk, caller) != ROLE_MODULE &&
+                      !swvi_python_is_trampoline(reader, caller)))
+        return false;
+    for (uintptr_t sp = base; base - sp <= MAX_PUSHED_ARGUMENTS; sp -= 16) {
+        uintptr_t pc = read_wild_word(reader, sp - sizeof sp);
+        if (swv_walk_role_at(reader->walk, pc - 1) != ROLE_LOOP)
+            continue;
+        if (count++)
+            anchor->flags = SWV_FRAME_APPROXIMATE;
+        else
+            *anchor = (swv_anchor){.pc = pc, .sp = sp, .fp = frame->has_pointer ? cfa - 16 : 0};
+    }
+    return count;
+}
+
+/* Dead frames leave return addresses too, so only one of the loop's variables may fit. */
 bool swvi_python_resume(const struct reader *reader, swv_anchor *anchor)
 {
     swv_walk *walk = reader->walk;
-    size_t size = reader->build->loop_frame.size;
+    const struct python_loop_frame *frame = &reader->build->loop_frame;
     uintptr_t last_sp = swv_walk_frame(walk, swv_walk_depth(walk) - 1)->sp;
-    uintptr_t held = size && last_sp ? swvi_python_anchor_above(reader, last_sp) : 0;
+    uintptr_t held = frame->size && last_sp ? swvi_python_anchor_above(reader, last_sp) : 0;
     unsigned count = 0;
-    for (uintptr_t sp = held & ~(uintptr_t)15; held && held - sp < size && sp >= last_sp;
-         sp -= 16) {
-        uintptr_t caller = read_wild_word(reader, sp + size - sizeof sp);
-        uintptr_t pc = read_wild_word(reader, sp - sizeof sp);
-        if (swv_walk_role_at(walk, pc - 1) != ROLE_LOOP ||
-            !(swv_walk_role_at(walk, caller) == ROLE_MODULE ||
-              swvi_python_is_trampoline(reader, caller)))
-            continue;
-        *anchor = (swv_anchor){.pc = pc, .sp = sp};
-        anchor->fp = reader->build->loop_frame.has_pointer ? sp + size - 2 * sizeof sp : 0;
-        count++;
-    }
+    for (size_t i = 0; held && i < ARRAY_LENGTH(frame->variables) && frame->variables[i]; i++)
+        count += find_loop(reader, held - frame->variables[i], anchor);
     return count == 1;
 }

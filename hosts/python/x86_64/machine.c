@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "base/util.h"
+
 /* The loop is so large that it saves all six of the registers that a call preserves. */
 #define PUSHED_BYTES (7 * 8)
 
+#define MAX_BEFORE_SUB 64
 #define WINDOW 0x10000
 
 static int32_t read_int(const uint8_t *at)
@@ -14,14 +17,42 @@ static int32_t read_int(const uint8_t *at)
     return number;
 }
 
+/* The place from sp that a `lea r64, [rsp + n]` or `[rbp + n]` gives; else 0. */
+static int32_t variable_taken(const uint8_t *at, const struct python_build *build)
+{
+    unsigned mode = at[2] >> 6, base = at[2] & 7;
+    bool from_sp = base == 4 && at[3] == 0x24, from_fp = base == 5 && build->loop_frame.has_pointer;
+    if ((at[0] & 0xfb) != 0x48 || at[1] != 0x8d || mode == 0 || mode == 3 || !(from_sp || from_fp))
+        return 0;
+    const uint8_t *operand = at + 3 + from_sp;
+    int64_t place = (mode == 1 ? (int8_t)*operand : (int64_t)read_int(operand)) +
+                    (from_fp ? build->loop_frame.size - 16 : 0);
+    return place > 0 && place < build->loop_frame.size ? (int32_t)place : 0;
+}
+
+static void list_variables(const uint8_t *loop, struct python_build *build)
+{
+    uint16_t *variables = build->loop_frame.variables;
+    size_t count = 0, room = ARRAY_LENGTH(build->loop_frame.variables);
+    for (const uint8_t *at = loop; at + 8 <= loop + PROLOGUE_BYTES && count < room; at++) {
+        int32_t place = variable_taken(at, build);
+        size_t known = 0;
+        while (known < count && variables[known] != place)
+            known++;
+        if (place && known == count)
+            variables[count++] = (uint16_t)place;
+    }
+}
+
 void swvi_python_read_prologue(const uint8_t *loop, struct python_build *build)
 {
-    const uint8_t *sub = memmem(loop, PROLOGUE_BYTES - 4, "\x48\x81\xec", 3); /* sub rsp, n */
+    const uint8_t *sub = memmem(loop, MAX_BEFORE_SUB, "\x48\x81\xec", 3); /* sub rsp, n */
     int32_t size = sub ? read_int(sub + 3) : 0;
     if (size <= 0 || size >= 4096 || (size + PUSHED_BYTES) % 16)
         return;
     build->loop_frame.size = (uint16_t)(size + PUSHED_BYTES);
     build->loop_frame.has_pointer = memmem(loop, (size_t)(sub - loop), "\x48\x89\xe5", 3);
+    list_variables(loop, build);
 }
 
 /* mov r32, n: a program that is not position-independent has the file's addresses in its code. */

@@ -23,8 +23,8 @@
  *
  * Name. Outside the handler, and often after the program has ended, the host helps to turn frames
  * into what people read: it finds the function definitions in a script's text, and says which of
- * the VM's native functions are plumbing. This part is linked into the stackweave library and not
- * into the core, so it has a struct of its own.
+ * the VM's native functions are built in or plumbing. This part is linked into the stackweave
+ * library and not into the core, so it has a struct of its own.
  *
  * The three answers "not mine", "mine" and "mine, but refused" are kept apart throughout, so that
  * a VM which is present but unread is always reported.

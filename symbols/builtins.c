@@ -1,7 +1,6 @@
 /*
  * A table points at a function's entry, but a frame may be in its sequel: a body to which it ends
- * by jumping. Code that is reached by nothing but jumps from built-in functions therefore takes
- * their names.
+ * by jumping. If only built-in functions jump to some code, it therefore takes their names.
  */
 #include "symbols/builtins.h"
 
@@ -9,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/exits.h"
 #include "symbols/file_data.h"
 #include "symbols/pieces.h"
 
@@ -29,8 +29,9 @@ static void add_listed(uint64_t entry, const char *name, void *user)
     struct reading *reading = user;
     struct file *file = reading->file;
     if (!swvi_table_get(&reading->builtins->by_entry, entry, 0))
-        add_builtin(file, reading->builtins,
-                    (struct builtin){entry, swvi_intern(&file->resolver->pool, name), false});
+        add_builtin(
+            file, reading->builtins,
+            (struct builtin){.entry = entry, .name = swvi_intern(&file->resolver->pool, name)});
 }
 
 /* Any other binary may list a function of the VM's interface too, under a name of its own. */
@@ -71,6 +72,7 @@ void swvi_builtins_free(struct builtins *first)
     for (; first; first = first->next) {
         swvi_table_free(&first->by_entry);
         swvi_table_free(&first->by_address);
+        swvi_table_free(&first->calls);
     }
 }
 
@@ -81,9 +83,8 @@ static int compare_names(const void *a, const void *b)
 
 /* "max", or "{max,min}". NULL unless all that jump to it have names. */
 static const char *name_of_sequel(struct file *file, const struct builtins *builtins,
-                                  uint64_t entry)
+                                  struct jumpers jumpers)
 {
-    struct jumpers jumpers = swvi_only_jumpers(file, entry);
     const char *names[MAX_JUMPERS];
     size_t count = 0;
     for (unsigned i = 0; i < jumpers.count; i++) {
@@ -109,7 +110,9 @@ static struct builtin *find(struct file *file, struct builtins *builtins, uint64
     struct builtin *listed = swvi_table_get(&builtins->by_entry, entry, 0);
     if (listed)
         return listed;
-    struct builtin sequel = {entry, entry ? name_of_sequel(file, builtins, entry) : NULL, true};
+    struct jumpers jumpers = entry ? swvi_jumpers_to(file, entry) : (struct jumpers){0};
+    struct builtin sequel = {entry, name_of_sequel(file, builtins, jumpers), true,
+                             jumpers.is_called};
     return swvi_pool_copy(&file->resolver->pool, &sequel, sizeof sequel);
 }
 
@@ -122,4 +125,16 @@ const struct builtin *swvi_builtin_at(struct file *file, struct builtins *builti
         swvi_table_put(&file->resolver->pool, &builtins->by_address, address, 0, builtin);
     }
     return builtin && builtin->name ? builtin : NULL;
+}
+
+bool swvi_is_call_by_pointer(struct file *file, struct builtins *builtins, uint64_t address)
+{
+    static bool answers[] = {false, true};
+    bool *answer = swvi_table_get(&builtins->calls, address, 0);
+    if (!answer) {
+        struct target target = swvi_call_target(file, address);
+        answer = &answers[!target.entry && !target.import];
+        swvi_table_put(&file->resolver->pool, &builtins->calls, address, 0, answer);
+    }
+    return *answer;
 }

@@ -103,29 +103,37 @@ uint64_t swvi_function_entry(struct file *file, uint64_t address)
 struct survey {
     struct file *file;
     struct jumpers *jumpers; /* by piece */
+    /* Branches are so many that they are first tried on these, which have a bit for each byte. */
     uint64_t low, size;
-    uint8_t
-        *is_open; /* a bit for each byte from `low`: a piece begins there, and may yet qualify */
+    uint8_t *is_start, *is_called;
 };
 
-/* The jumpers of the piece that begins exactly there, unless it is already ruled out. */
-static struct jumpers *open_at(const struct survey *survey, uint64_t address)
+static void set_bit(const struct survey *survey, uint8_t *bits, uint64_t address)
 {
     uint64_t offset = address - survey->low;
-    return offset < survey->size && survey->is_open[offset / 8] >> offset % 8 & 1
+    if (offset < survey->size)
+        bits[offset / 8] |= (uint8_t)(1U << offset % 8);
+}
+
+static bool has_bit(const struct survey *survey, const uint8_t *bits, uint64_t address)
+{
+    uint64_t offset = address - survey->low;
+    return offset < survey->size && bits[offset / 8] >> offset % 8 & 1;
+}
+
+/* The jumpers of the piece that begins exactly there, or NULL. */
+static struct jumpers *jumpers_at(const struct survey *survey, uint64_t address)
+{
+    return has_bit(survey, survey->is_start, address)
                ? &survey->jumpers[piece_at(survey->file, address)]
                : NULL;
 }
 
 static void rule_out(uint64_t address, void *user)
 {
-    struct survey *survey = user;
-    struct jumpers *jumpers = open_at(survey, address);
-    uint64_t offset = address - survey->low;
-    if (jumpers) {
+    struct jumpers *jumpers = jumpers_at(user, address);
+    if (jumpers)
         jumpers->count = MAX_JUMPERS + 1;
-        survey->is_open[offset / 8] &= (uint8_t) ~(1U << offset % 8);
-    }
 }
 
 static void add_jumper(const struct file *file, struct jumpers *jumpers, uint64_t address,
@@ -146,26 +154,29 @@ static void add_jumper(const struct file *file, struct jumpers *jumpers, uint64_
 static void note_way_in(uint64_t address, const struct branch *branch, void *user)
 {
     struct survey *survey = user;
-    struct jumpers *jumpers = branch->is_call ? NULL : open_at(survey, branch->target);
+    if (branch->is_call) {
+        set_bit(survey, survey->is_called, branch->target);
+        return;
+    }
+    struct jumpers *jumpers = jumpers_at(survey, branch->target);
     if (jumpers)
         add_jumper(survey->file, jumpers, address, branch->target);
-    if (!jumpers || jumpers->count > MAX_JUMPERS)
-        rule_out(branch->target, survey);
 }
 
 static bool survey_code(struct survey *survey)
 {
     struct file *file = survey->file;
-    for (size_t i = 0; i < file->starts.count; i++) {
-        uint64_t offset = file->starts.items[i] - survey->low;
-        survey->is_open[offset / 8] |= (uint8_t)(1U << offset % 8);
-    }
+    for (size_t i = 0; i < file->starts.count; i++)
+        set_bit(survey, survey->is_start, file->starts.items[i]);
     for (size_t i = 0; i < file->linkage.exports.count; i++)
         rule_out(file->linkage.exports.items[i].address, survey);
     bool whole = swvi_file_list_pointers(file, rule_out, survey) == 0;
     for (size_t i = 0; whole && i < file->code.count; i++)
         whole = each_branch(file, file->code.items[i].start, file->code.items[i].end, note_way_in,
                             survey);
+    for (size_t i = 0; i < file->starts.count; i++)
+        survey->jumpers[i + 1].is_called =
+            has_bit(survey, survey->is_called, file->starts.items[i]);
     return whole;
 }
 
@@ -177,9 +188,11 @@ static struct jumpers *find_jumpers(struct file *file)
         return NULL;
     survey.size = file->starts.items[count - 1] - survey.low + 1;
     survey.jumpers = swvi_pool_alloc(&file->resolver->pool, (count + 1) * sizeof *survey.jumpers);
-    survey.is_open = calloc(survey.size / 8 + 1, 1);
-    bool whole = survey.jumpers && survey.is_open && survey_code(&survey);
-    free(survey.is_open);
+    survey.is_start = calloc(survey.size / 8 + 1, 1);
+    survey.is_called = calloc(survey.size / 8 + 1, 1);
+    bool whole = survey.jumpers && survey.is_start && survey.is_called && survey_code(&survey);
+    free(survey.is_start);
+    free(survey.is_called);
     return whole ? survey.jumpers : NULL;
 }
 
@@ -200,7 +213,7 @@ static void add_short_jumps(struct file *file, uint64_t entry, struct jumpers *j
     }
 }
 
-struct jumpers swvi_only_jumpers(struct file *file, uint64_t entry)
+struct jumpers swvi_jumpers_to(struct file *file, uint64_t entry)
 {
     if (!file->jumpers_sought)
         file->jumpers = find_jumpers(file);

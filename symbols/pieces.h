@@ -15,13 +15,14 @@ uint64_t swvi_function_entry(struct file *file, uint64_t address);
 /* The pieces that jump to a function's entry. */
 struct jumpers {
     uint64_t from[MAX_JUMPERS];
-    unsigned count; /* over MAX_JUMPERS if there are more, or it has another way in */
+    unsigned count; /* over MAX_JUMPERS if there are more, or a pointer may lead to it */
+    bool is_called; /* some code also calls it directly */
 };
 
 /*
- * Gives none unless the function is reached by a few jumps alone: it is not called, exported or
- * pointed at by a variable. The first call reads all of the file's code.
+ * Gives none unless the function has only a few, and is neither exported nor pointed at by a
+ * variable. The first call reads all of the file's code.
  */
-struct jumpers swvi_only_jumpers(struct file *file, uint64_t entry);
+struct jumpers swvi_jumpers_to(struct file *file, uint64_t entry);
 
 #endif

@@ -12,18 +12,41 @@ struct pass {
     bool carrying; /* a script, a built-in function or an extension runs further in */
 };
 
-/* With debug information the function that jumped is restored, and has the name itself. */
-static bool has_restored_caller(const struct pass *pass, const swv_source_frame *frame)
+static struct file *file_of(const swv_source_frame *frame)
 {
-    return frame + 1 < pass->end && frame[1].flags & SWV_FRAME_RESTORED;
+    return ((const struct module *)frame->module)->file;
 }
 
-static void name_builtin(const struct pass *pass, swv_source_frame *frame, struct file *file,
-                         struct builtins *builtins)
+static const struct builtin *builtin_of(const swv_source_frame *frame, struct builtins *builtins)
 {
     uintptr_t address = frame->pc - !(frame->flags & SWV_FRAME_EXACT_PC) - frame->module->bias;
-    const struct builtin *builtin = swvi_builtin_at(file, builtins, address);
-    if (!builtin || (builtin->is_sequel && has_restored_caller(pass, frame)))
+    return swvi_builtin_at(file_of(frame), builtins, address);
+}
+
+/* Whether a built-in function has jumped to this frame's code, and is not restored itself. */
+static bool stands_for_jumper(const struct pass *pass, const swv_source_frame *frame,
+                              const struct builtin *sequel, struct builtins *builtins)
+{
+    const swv_source_frame *caller = frame + 1;
+    bool was_jumped_to = !sequel->is_called;
+    for (; caller < pass->end && !(caller->flags & (SWV_FRAME_PHYSICAL | SWV_FRAME_GAP));
+         caller++) {
+        if (caller->flags & SWV_FRAME_RESTORED && caller->module == frame->module &&
+            builtin_of(caller, builtins))
+            return false;
+        was_jumped_to |= (caller->flags & (SWV_FRAME_RESTORED | SWV_FRAME_TAIL_GAP)) != 0;
+    }
+    if (was_jumped_to || caller == pass->end || caller->flags & SWV_FRAME_GAP)
+        return was_jumped_to;
+    return caller->module != frame->module ||
+           swvi_is_call_by_pointer(file_of(frame), builtins, caller->pc - caller->module->bias);
+}
+
+static void name_builtin(const struct pass *pass, swv_source_frame *frame,
+                         struct builtins *builtins)
+{
+    const struct builtin *builtin = builtin_of(frame, builtins);
+    if (!builtin || (builtin->is_sequel && !stands_for_jumper(pass, frame, builtin, builtins)))
         return;
     frame->vm_name = builtin->name;
     frame->vm = pass->vm;
@@ -49,7 +72,7 @@ static void mark_native(struct pass *pass, swv_source_frame *frame)
     if (!builtins || !builtins->uses_vm)
         return;
     if (!frame->vm_name && frame->pc && !(frame->flags & SWV_FRAME_INLINED))
-        name_builtin(pass, frame, module->file, builtins);
+        name_builtin(pass, frame, builtins);
     bool is_vm = pass->naming->is_vm_alone(module->name);
     bool has_symbol = frame->name && !(frame->flags & SWV_FRAME_NO_SYMBOL);
     if (!frame->vm_name && ((is_vm && pass->carrying && !is_way_in(pass, frame)) ||

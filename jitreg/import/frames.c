@@ -163,8 +163,9 @@ static void import(const struct swvi_frames *frames, struct registration *made)
                                   .times = old ? old->times + 1 : 1};
     if (old)
         forget(old);
-    import_all(frames, made);
-    if (made->count && insert(&registrations, &made->range))
+    if (frames->form != FRAMES_NONE)
+        import_all(frames, made);
+    if ((made->count || frames->form == FRAMES_NONE) && insert(&registrations, &made->range))
         return;
     drop_functions(*made);
     free(made);

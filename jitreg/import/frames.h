@@ -32,7 +32,8 @@ static inline const struct swvi_imported_function *swvi_imported_find(uintptr_t 
 enum swvi_frames_form {
     FRAMES_SECTION, /* records, up to a terminator */
     FRAMES_ONE_FDE, /* or a section, if the first record is a CIE */
-    FRAMES_TABLE    /* pointers to sections, up to a null one */
+    FRAMES_TABLE,   /* pointers to sections, up to a null one */
+    FRAMES_NONE     /* nothing is copied, and only the taker is kept */
 };
 
 struct swvi_frames {

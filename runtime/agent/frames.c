@@ -1,4 +1,5 @@
 /* __register_frame and its kin: each call is noted for our own walks, and passed on unchanged. */
+#include <dlfcn.h>
 #include <errno.h>
 
 #include "base/util.h"
@@ -40,6 +41,34 @@ static void *pass_on(const struct call *call, uintptr_t function)
     return result;
 }
 
+/*
+ * Some start-up code registers its module's own .eh_frame, from near its beginning. A copy of that
+ * would cost memory for every function of the module, and would never be used.
+ */
+static bool is_modules_own(uintptr_t begin)
+{
+    enum {
+        MOST_RECORDS_BEFORE = 32
+    };
+    struct dl_find_object object;
+    if (_dl_find_object((void *)begin, &object) != 0 || !object.dlfo_eh_frame)
+        return false;
+    uintptr_t index = (uintptr_t)object.dlfo_eh_frame;
+    struct swvi_section rest = {.data = object.dlfo_eh_frame,
+                                .size = (uintptr_t)object.dlfo_map_end - index,
+                                .address = index};
+    struct swvi_eh_header header;
+    if (swvi_eh_header_read(&rest, 0, &header) != 0)
+        return false;
+    struct swvi_memory memory = {0};
+    uintptr_t at = header.eh_frame;
+    struct swvi_eh_record record;
+    for (int i = 0;
+         i < MOST_RECORDS_BEFORE && at < begin && swvi_eh_record_at(&memory, at, &record); i++)
+        at += record.size;
+    return at == begin;
+}
+
 static void add(struct call call, enum swvi_frames_form form)
 {
     int saved_errno = errno;
@@ -47,6 +76,8 @@ static void add(struct call call, enum swvi_frames_form form)
     /* What __register_frame takes depends on whose it is. */
     if (form == FRAMES_ONE_FDE && !swvi_unwinder_sibling(swvi_llvm_unwinder_sign, function))
         form = FRAMES_SECTION;
+    if (form == FRAMES_SECTION && is_modules_own((uintptr_t)call.begin))
+        form = FRAMES_NONE;
     if (!running)
         swvi_import_frames(&(struct swvi_frames){(uintptr_t)call.begin, form,
                                                  (uintptr_t)call.text_base, function});

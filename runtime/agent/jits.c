@@ -1,6 +1,7 @@
 /* Finding the modules that keep a list of code for GDB, and those that call LLVM's libunwind. */
 #include "runtime/agent/jits.h"
 
+#include "base/each_module.h"
 #include "base/notes.h"
 #include "hosts/binary.h"
 #include "jitreg/import/gdb_list.h"
@@ -29,33 +30,53 @@ static bool holds(const struct swvi_binary *binary, uintptr_t address)
     return address >= binary->module.start && address < binary->module.end;
 }
 
-/* The loader's lock keeps the module loaded, and other threads out. `wanted` is 0 for all. */
-static int examine(struct dl_phdr_info *info, size_t size, void *wanted)
+/* The loader's lock keeps the module loaded, and other threads out. */
+static struct swvi_binary examine(const struct dl_phdr_info *info, bool is_new)
 {
-    (void)size;
-    if (wanted && !swvi_segment_find(info->dlpi_phdr, info->dlpi_phnum,
-                                     (uintptr_t)wanted - info->dlpi_addr, 1))
-        return 0;
     struct swvi_binary binary = swvi_binary_of(info);
     if (swvi_binary_find_exported(&binary, swvi_llvm_unwinder_sign))
         has_llvm_unwinder = true;
-    if (!wanted)
-        examined = info->dlpi_adds;
-    if (listens && (!wanted || examined != info->dlpi_adds) && !holds(&binary, (uintptr_t)&listens))
+    if (listens && is_new && !holds(&binary, (uintptr_t)&listens))
         find_list(&binary);
-    return wanted != NULL;
+    return binary;
+}
+
+static int examine_each(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size, (void)user;
+    examined = info->dlpi_adds;
+    examine(info, true);
+    return 0;
 }
 
 void swvi_agent_listen_to_jits(void)
 {
     if (!atomic_exchange(&listens, true))
-        dl_iterate_phdr(examine, NULL);
+        swvi_each_module(examine_each, NULL);
+}
+
+struct starting {
+    uintptr_t address;
+    struct swvi_binary binary;
+};
+
+static int examine_starting(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size;
+    struct starting *module = user;
+    if (!swvi_segment_find(info->dlpi_phdr, info->dlpi_phnum, module->address - info->dlpi_addr, 1))
+        return 0;
+    module->binary = examine(info, examined != info->dlpi_adds);
+    if (has_llvm_unwinder)
+        swvi_agent_redirect_llvm_calls(module->address);
+    return 1;
 }
 
 /* A module is started after those that it needs, so an unwinder is seen before its users. */
 void swvi_agent_note_jit(uintptr_t address)
 {
-    dl_iterate_phdr(examine, (void *)address);
-    if (has_llvm_unwinder)
-        swvi_agent_redirect_llvm_calls(address);
+    struct starting module = {.address = address};
+    /* A fork handler of ours must not be registered ahead of those of the program's libraries. */
+    if ((listens ? swvi_each_module : dl_iterate_phdr)(examine_starting, &module))
+        swvi_unwinder_clear_weak_imports(&module.binary);
 }

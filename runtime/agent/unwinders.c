@@ -10,6 +10,7 @@
 #include "base/util.h"
 #include "hosts/binary.h"
 #include "jitreg/guard.h"
+#include "runtime/signals/hooks.h"
 
 const char swvi_llvm_unwinder_sign[] = "__unw_add_dynamic_fde";
 
@@ -137,6 +138,11 @@ static void *find_in_local_scope(const char *name, uintptr_t caller)
     return function;
 }
 
+static bool is_ours(const void *function)
+{
+    return identity_of((uintptr_t)function) == identity_of((uintptr_t)bindings);
+}
+
 /* dlsym goes by its return address, so this must not end in a tail call. */
 static NOINLINE uintptr_t ask_loader(const char *name, uintptr_t caller)
 {
@@ -144,9 +150,7 @@ static NOINLINE uintptr_t ask_loader(const char *name, uintptr_t caller)
     if (!function)
         function = find_in_local_scope(name, caller);
     dlerror(); /* what we failed to find is not the host's error */
-    return identity_of((uintptr_t)function) == identity_of((uintptr_t)bindings)
-               ? 0
-               : (uintptr_t)function;
+    return is_ours(function) ? 0 : (uintptr_t)function;
 }
 
 static uintptr_t find_for_caller(const char *name, uintptr_t caller)
@@ -197,4 +201,32 @@ uintptr_t swvi_unwinder_function(const char *name, uintptr_t caller)
 uintptr_t swvi_unwinder_sibling(const char *name, uintptr_t sibling)
 {
     return identity_of(sibling) ? find_once(find_within, name, sibling) : 0;
+}
+
+static bool begins_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_defined_only_by_us(const char *name, uintptr_t importer)
+{
+    if (!begins_with(name, "__register_frame") && !begins_with(name, "__deregister_frame"))
+        return false;
+    bool is_first = is_ours(dlsym(RTLD_DEFAULT, name));
+    dlerror(); /* what we failed to find is not the host's error */
+    return is_first && !(search_modules(name, 0).count && ask_loader(name, importer));
+}
+
+void swvi_unwinder_clear_weak_imports(const struct swvi_binary *binary)
+{
+    const Elf64_Sym *symbols = swvi_dynamic_table(&binary->dynamic, DT_SYMTAB);
+    /* Such imports stand before the first symbol that a GNU hash table has. */
+    const uint32_t *hashes = swvi_dynamic_table(&binary->dynamic, DT_GNU_HASH);
+    size_t count = hashes ? hashes[1] : swvi_dynamic_symbol_count(&binary->dynamic);
+    for (size_t i = 1; symbols && i < count; i++) {
+        const char *name = dynamic_text(binary, symbols[i].st_name);
+        if (symbols[i].st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbols[i].st_info) == STB_WEAK &&
+            is_defined_only_by_us(name, binary->module.start))
+            swvi_hooks_rebind_defined(binary->module.start, &(struct swvi_hook){.name = name}, 1);
+    }
 }

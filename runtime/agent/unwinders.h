@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "hosts/binary.h"
+
 /* Only LLVM's libunwind has this. */
 extern const char swvi_llvm_unwinder_sign[];
 
@@ -19,5 +21,11 @@ uintptr_t swvi_unwinder_function(const char *name, uintptr_t caller);
 
 /* The same, from the module that holds `sibling` and no other. */
 uintptr_t swvi_unwinder_sibling(const char *name, uintptr_t sibling);
+
+/*
+ * Before a module's constructors: makes those of its weak imports of these functions null that
+ * would be null without us. Start-up code, such as LLVM's crtbegin.o, calls them if they exist.
+ */
+void swvi_unwinder_clear_weak_imports(const struct swvi_binary *binary);
 
 #endif

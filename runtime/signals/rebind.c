@@ -220,7 +220,8 @@ static int rebind_if_it_holds(struct dl_phdr_info *info, size_t size, void *user
 
 void swvi_hooks_rebind_one(uintptr_t address, const struct swvi_hook *hooks, size_t count)
 {
-    dl_iterate_phdr(rebind_if_it_holds, &(struct one_object){address, hooks, count, THOSE_OF_NEXT});
+    swvi_each_module(rebind_if_it_holds,
+                     &(struct one_object){address, hooks, count, THOSE_OF_NEXT});
 }
 
 void swvi_hooks_rebind_defined(uintptr_t address, const struct swvi_hook *hooks, size_t count)

@@ -63,6 +63,15 @@ static void a_host_that_probes_still_reaches_libgcc(void **state)
     check("", "backtrace: ", "");
 }
 
+/* A libgcc that we loaded would stand in the way of one that a later plugin brings. */
+static void a_weak_import_has_only_the_unwinder_that_it_would_have_had(void **state)
+{
+    (void)state;
+    check("calls" PLUGIN("own"), "unwinder: 0, costly: 0, libgcc: 0\n", "");
+    check("calls" PLUGIN("own_with_libgcc") PLUGIN("own"),
+          "unwinder: 1, costly: 0, libgcc: 1\nunwinder: 0, costly: 0, libgcc: 1\n", "");
+}
+
 static void what_we_publish_is_left_alone(void **state)
 {
     (void)state;
@@ -87,6 +96,7 @@ int main(void)
         cmocka_unit_test(each_plugin_keeps_its_own_unwinder),
         cmocka_unit_test(the_order_is_that_of_the_object_that_was_opened),
         cmocka_unit_test(a_host_that_probes_still_reaches_libgcc),
+        cmocka_unit_test(a_weak_import_has_only_the_unwinder_that_it_would_have_had),
         cmocka_unit_test(what_we_publish_is_left_alone),
         cmocka_unit_test(threads_fork_and_exit_meanwhile)};
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);

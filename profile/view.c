@@ -83,6 +83,9 @@ static uint32_t make_place(struct builder *builder, const struct frame *frame)
     if (routine_at(&view->names, place.routine)->is_marker)
         return swvi_rows_intern(&view->places, &place);
     uint32_t flags = SWV_FRAME_RESTORED | SWV_FRAME_SCANNED;
+    /* Other doubts are mostly about the line. This one is about the name, which every view has. */
+    if (frame->flags & SWV_FRAME_NAMED_LATER)
+        flags |= SWV_FRAME_NAMED_LATER | SWV_FRAME_APPROXIMATE;
     if (builder->detail >= BY_MODE) {
         flags |= SWV_FRAME_INLINED;
         place.kind = frame->kind;
@@ -234,6 +237,8 @@ int swvi_view_free(struct view *view)
 
 const char *swvi_place_marks(uint32_t flags)
 {
+    if (flags & SWV_FRAME_NAMED_LATER)
+        return flags & SWV_FRAME_SCANNED ? " (approximate) (scanned)" : " (approximate)";
     if (flags & SWV_FRAME_RESTORED)
         return flags & SWV_FRAME_SCANNED ? " (tail call) (scanned)" : " (tail call)";
     return flags & SWV_FRAME_SCANNED ? " (scanned)" : "";
@@ -242,7 +247,7 @@ const char *swvi_place_marks(uint32_t flags)
 uint32_t swvi_view_title(struct view *view, uint32_t place)
 {
     uint32_t flags = place_at(view, place)->flags, title = routine_of(view, place)->title;
-    if (!(flags & (SWV_FRAME_RESTORED | SWV_FRAME_SCANNED)))
+    if (!*swvi_place_marks(flags))
         return title;
     return swvi_names_format(&view->names, "%s%s", name_at(&view->names, title),
                              swvi_place_marks(flags));

@@ -52,7 +52,7 @@ int swvi_view_init(struct view *view, const swv_profile *profile, enum detail de
 /* Returns view->error. */
 int swvi_view_free(struct view *view);
 
-/* The marks that follow the title of a restored tail caller or a scanned frame. */
+/* The marks that follow the title of a restored tail caller, a scanned frame or a doubtful name. */
 const char *swvi_place_marks(uint32_t flags);
 
 /* The text of a place's title and marks. */

@@ -232,8 +232,9 @@ static void drop(struct swvi_image **place)
         swvi_spare_files_release(&image->all->files, image->pid);
     note_filter(image);
     add_stats(&image->all->ended, image);
-    swvi_image_vms_end(image->vms);
-    swvi_late_names_finish(&image->feed.late_names, image->hello.name, has_ended(image));
+    bool has_named_code =
+        swvi_late_names_finish(&image->feed.late_names, image->hello.name, has_ended(image));
+    swvi_image_vms_end(image->vms, has_named_code);
     swvi_feed_release(&image->feed);
     swvi_reader_free(image->reader);
     munmap(image->ring, sizeof *image->ring);

@@ -7,6 +7,8 @@
 /* A build may run hundreds of Perl scripts, which must not crowd out the line that matters. */
 #define MOST_NAMES_AN_OUTCOME 8
 
+#define UNSUPPORTED " is not supported, so only its native frames show"
+
 struct line {
     char text[512];
 };
@@ -18,8 +20,7 @@ static struct line outcome_of(const struct swvi_finding *finding)
     if (finding->result == 0)
         snprintf(line.text, sizeof line.text, ": %s was read", finding->name);
     else if (finding->result == -ENOSYS)
-        snprintf(line.text, sizeof line.text,
-                 ": %s is not supported, so only its native frames show", finding->name);
+        snprintf(line.text, sizeof line.text, ": %s" UNSUPPORTED, finding->name);
     else if (finding->result == -ESRCH)
         snprintf(line.text, sizeof line.text,
                  ": %s%s%s was found too late, so only its native frames show", finding->name, in,
@@ -55,6 +56,21 @@ void swvi_vm_lines_say(struct swvi_vm_lines *lines, const char *process,
                        const struct swvi_finding *finding)
 {
     swvi_notes_add(&lines->notes, lines->writer, describe(lines, process, finding).text);
+}
+
+void swvi_vm_lines_say_code_is_named(struct swvi_vm_lines *lines, const char *process)
+{
+    struct line line;
+    for (size_t i = 0, count = lines->notes.count; i < count; i++) {
+        const char *said = lines->notes.said[i], *outcome = strstr(said, UNSUPPORTED);
+        int length = snprintf(line.text, sizeof line.text, NOTE_OF_VM "%.20s: ", process);
+        if (!outcome || strcmp(outcome, UNSUPPORTED) != 0 ||
+            strncmp(said, line.text, (size_t)length) != 0)
+            continue;
+        snprintf(line.text, sizeof line.text, "%.400s%s", said,
+                 ", and the compiled code that its perf map or jitdump names");
+        swvi_notes_add(&lines->notes, lines->writer, line.text);
+    }
 }
 
 bool swvi_vm_lines_hold(const struct swvi_vm_lines *lines, const char *process,

@@ -33,6 +33,7 @@ struct swvi_image_vms {
     struct swvi_ring *ring; /* NULL once the image is gone */
     struct swvi_outbox outbox;
     int hindrance; /* the mailbox's, when the image ended */
+    bool has_named_code;
     uint32_t loads_read;
     size_t searched_count;
     uintptr_t searched[SWV_MAX_VMS + 2]; /* biases of the modules that the agent has dealt with */
@@ -326,6 +327,8 @@ void swvi_vms_poll(struct swvi_vms *vms)
             place = &image->next;
         } else {
             *place = image->next;
+            if (image->has_named_code)
+                swvi_vm_lines_say_code_is_named(&vms->lines, image->name);
             free_image(image);
         }
     }
@@ -392,12 +395,13 @@ bool swvi_image_vms_were_unread(struct swvi_image_vms *image, const swv_sample *
     return repeats_unread(image, sample, unread) || unread;
 }
 
-void swvi_image_vms_end(struct swvi_image_vms *image)
+void swvi_image_vms_end(struct swvi_image_vms *image, bool has_named_code)
 {
     if (!image)
         return;
     advance_all(image); /* for an answer in its last moments */
     image->hindrance = image->ring->mailbox.hindrance;
+    image->has_named_code = has_named_code;
     image->ring = NULL;
 }
 

@@ -43,7 +43,10 @@ void swvi_image_vms_note_sampled(struct swvi_image_vms *image, const swv_module 
 /* Whether the sample lacks frames because a VM that it ran in had not been attached yet. */
 bool swvi_image_vms_were_unread(struct swvi_image_vms *image, const swv_sample *sample);
 
-/* Before the image's ring is unmapped. No other call on the image may follow. */
-void swvi_image_vms_end(struct swvi_image_vms *image);
+/*
+ * Before the image's ring is unmapped. No other call on the image may follow. `has_named_code` says
+ * whether a perf map or a jitdump has named any of its code.
+ */
+void swvi_image_vms_end(struct swvi_image_vms *image, bool has_named_code);
 
 #endif

@@ -8,10 +8,11 @@ SWV_BEGIN_DECLS
 
 /* Flags of source-level frames, beside those in unwind.h and capture.h. */
 enum {
-    SWV_FRAME_RESTORED = 1 << 16,    /* left the stack by a tail call, and is restored */
-    SWV_FRAME_TAIL_GAP = 1 << 17,    /* not a function: stands for unknown tail callers */
-    SWV_FRAME_NO_SYMBOL = 1 << 18,   /* name is made of an offset or an address */
-    SWV_FRAME_NAME_DEFINED = 1 << 19 /* name comes from the function's definition */
+    SWV_FRAME_RESTORED = 1 << 16,     /* left the stack by a tail call, and is restored */
+    SWV_FRAME_TAIL_GAP = 1 << 17,     /* not a function: stands for unknown tail callers */
+    SWV_FRAME_NO_SYMBOL = 1 << 18,    /* name is made of an offset or an address */
+    SWV_FRAME_NAME_DEFINED = 1 << 19, /* name comes from the function's definition */
+    SWV_FRAME_NAMED_LATER = 1 << 20   /* name is of the code that was at pc at a later time */
 };
 
 /* The name that a VM gave to a native swv_frame becomes vm_name here, beside its symbol. */

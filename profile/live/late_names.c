@@ -77,6 +77,7 @@ static void name_frame(struct swvi_late_names *late, struct swvi_jit_names *name
         struct swvi_jit_answer answer = ask(names, seen, time_ns);
         if (!answer.is_described)
             return;
+        late->was_named |= answer.name != NULL;
         late->was_contested |= answer.is_contested;
         late->was_from_later |= answer.name && answer.is_from_later;
         time_ns = answer.until_ns <= seen->last_ns ? answer.until_ns : seen->last_ns + 1;
@@ -129,7 +130,7 @@ static void note(const struct swvi_late_names *late, const char *process_name, c
     swvi_writer_note(late->writer, sentence);
 }
 
-void swvi_late_names_finish(struct swvi_late_names *late, const char *process_name, bool has_ended)
+bool swvi_late_names_finish(struct swvi_late_names *late, const char *process_name, bool has_ended)
 {
     if (late->seen.index.count) {
         late->was_contested = late->was_from_later = false;
@@ -148,5 +149,7 @@ void swvi_late_names_finish(struct swvi_late_names *late, const char *process_na
     swvi_jit_files_close(late->files);
     swvi_table_free(&late->seen);
     swvi_pool_free(&late->pool);
+    bool was_named = late->was_named;
     *late = (struct swvi_late_names){0};
+    return was_named;
 }

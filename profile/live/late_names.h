@@ -19,7 +19,7 @@ struct swvi_late_names {
     struct pool pool;
     struct table seen; /* the frames that have been recorded with no name */
     uint64_t due_ns, pause_ns;
-    bool was_contested, was_from_later; /* some answer has been */
+    bool was_named, was_contested, was_from_later; /* some answer has been */
 };
 
 /* Notes the unnamed code in a sample, and makes its frames this image's own. */
@@ -29,7 +29,8 @@ void swvi_late_names_see(struct swvi_late_names *late, uint64_t time_ns,
 /* Call it after each drain. It reads the files ever more seldom. */
 void swvi_late_names_poll(struct swvi_late_names *late);
 
-/* Reads the files a last time, notes what the user should know of them, and frees all. */
-void swvi_late_names_finish(struct swvi_late_names *late, const char *process_name, bool has_ended);
+/* Reads the files a last time, notes what the user should know of them, and frees all.
+ * Returns whether they have named any code. */
+bool swvi_late_names_finish(struct swvi_late_names *late, const char *process_name, bool has_ended);
 
 #endif

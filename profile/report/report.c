@@ -87,13 +87,18 @@ uint64_t *swvi_total_weights(struct view *view)
     return total;
 }
 
-bool *swvi_find_doubtful(struct view *view, const uint32_t *keys, uint32_t key_count)
+bool swvi_has_doubts(const struct view *view)
 {
-    bool *doubtful = swvi_zeroed(key_count, sizeof *doubtful, &view->error);
     uint32_t flags = 0;
     for (uint32_t i = 1; i < view->places.count; i++)
         flags |= place_at(view, i)->flags;
-    if (!(flags & SWV_FRAME_APPROXIMATE))
+    return flags & SWV_FRAME_APPROXIMATE;
+}
+
+bool *swvi_find_doubtful(struct view *view, const uint32_t *keys, uint32_t key_count)
+{
+    bool *doubtful = swvi_zeroed(key_count, sizeof *doubtful, &view->error);
+    if (!swvi_has_doubts(view))
         return doubtful;
     uint64_t *total = swvi_total_weights(view);
     struct {

@@ -53,9 +53,12 @@ struct place swvi_place_key(const struct view *view, uint32_t place);
 /* Returns, for each node, the periods in the node and all below it. The caller frees the array. */
 uint64_t *swvi_total_weights(struct view *view);
 
+/* Whether any of its places is approximate. */
+bool swvi_has_doubts(const struct view *view);
+
 /*
- * Returns an array, which the caller frees, that says for each key whether its line is in doubt:
- * whether the VM knew it only roughly for over a quarter of its time. `keys` is as below.
+ * Returns an array, which the caller frees, that says for each key whether it is in doubt: whether
+ * its function or line was known only roughly for over a quarter of its time. `keys` is as below.
  */
 bool *swvi_find_doubtful(struct view *view, const uint32_t *keys, uint32_t key_count);
 

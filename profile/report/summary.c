@@ -177,13 +177,29 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
     fputc('\n', stream);
 }
 
+/* In notes. It keeps a file that has very many from taking long. */
+#define FURTHEST_SEQUEL 512
+
+/* What is said of a VM gives way to a later sentence that begins with it and goes on. */
+static bool has_sequel(const swv_profile *profile, uint32_t note, const char *text)
+{
+    size_t length = strlen(text);
+    for (uint32_t i = note + 1; i < count_of(profile, NOTES) && i - note < FURTHEST_SEQUEL; i++) {
+        const char *later = string_at(profile, note_at(profile, i)->text);
+        if (strncmp(later, text, length) == 0 && later[length] == ',')
+            return true;
+    }
+    return false;
+}
+
 static int print_notes(const swv_profile *profile, FILE *stream, bool of_vms)
 {
     const size_t prefix = strlen(NOTE_OF_VM);
     int result = 0;
     for (uint32_t i = 1; i < count_of(profile, NOTES) && result == 0; i++) {
         const char *text = string_at(profile, note_at(profile, i)->text);
-        if ((strncmp(text, NOTE_OF_VM, prefix) == 0) == of_vms)
+        if ((strncmp(text, NOTE_OF_VM, prefix) == 0) == of_vms &&
+            !(of_vms && has_sequel(profile, i, text)))
             result = of_vms ? print_string(stream, "VM:       ", text + prefix, "\n")
                             : print_string(stream, "Note:     ", text, "\n");
     }

@@ -126,7 +126,8 @@ static void merge_modes(struct view *view, struct tree *merged)
 static int open_view(struct view *view, const swv_profile *profile, enum detail detail,
                      uint32_t show)
 {
-    if (swvi_view_init(view, profile, detail, show) < 0 || detail == BY_FUNCTION)
+    if (swvi_view_init(view, profile, detail, show) < 0 ||
+        (detail == BY_FUNCTION && !swvi_has_doubts(view)))
         return view->error;
     struct tree merged;
     swvi_tree_init(&merged, &view->error);

@@ -168,16 +168,33 @@ static uint64_t monotonic_time_of(uint64_t stamp_ns)
     return age_ns < now_ns ? now_ns - age_ns : 0;
 }
 
-static void note_growth(struct swvi_jit_files *files, const struct swvi_map_state *state)
+/* A time at which a file did not exist yet, or 0 if its file system keeps no such time. */
+static uint64_t time_before_birth(FILE *file)
+{
+    struct statx status;
+    if (statx(fileno(file), "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return 0;
+    struct timespec born = {status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
+    /* In this order, a delay between the two readings only makes the answer earlier. */
+    uint64_t now_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+    uint64_t age_ns = swvi_clock_ns(CLOCK_REALTIME) - swvi_to_ns(born);
+    return age_ns < now_ns ? now_ns - age_ns : 0;
+}
+
+static void note_growth(struct swvi_jit_files *files, FILE *map, const struct swvi_map_state *state)
 {
     __typeof__(files->growth) *growth = &files->growth;
     uint64_t known = growth->count ? growth->items[growth->count - 1].size : 0;
     if (state->size < known)
         growth->count = 0;
-    if (state->size != known && swvi_array_reserve(&growth->items, &growth->capacity,
-                                                   growth->count + 1, sizeof *growth->items))
-        growth->items[growth->count++] = (struct swvi_growth){
-            state->size, {files->polled_ns, monotonic_time_of(state->changed_ns)}};
+    if (state->size == known || !swvi_array_reserve(&growth->items, &growth->capacity,
+                                                    growth->count + 1, sizeof *growth->items))
+        return;
+    uint64_t unborn_ns = time_before_birth(map);
+    uint64_t absent_ns = unborn_ns > files->polled_ns ? unborn_ns : files->polled_ns;
+    growth->items[growth->count++] =
+        (struct swvi_growth){state->size, {absent_ns, monotonic_time_of(state->changed_ns)}};
 }
 
 static void keep_dump(struct swvi_jit_files *files, size_t generation, const char *path)
@@ -271,8 +288,9 @@ void swvi_jit_files_poll(struct swvi_jit_files *files)
         look_at_process(files);
     uint64_t now_ns = swvi_clock_ns(CLOCK_MONOTONIC);
     struct swvi_map_state state;
-    if (find_map(files, 0, &state))
-        note_growth(files, &state);
+    FILE *map = find_map(files, 0, &state);
+    if (map)
+        note_growth(files, map, &state);
     files->polled_ns = now_ns;
 }
 
@@ -304,8 +322,9 @@ static void read_map(struct swvi_jit_files *files, size_t index, bool has_ended,
                                  .growth = files->growth.items,
                                  .growth_count = files->growth.count,
                                  .is_finished = has_ended && !index};
-    struct swvi_growth whole = {generation->after.size,
-                                {0, monotonic_time_of(generation->after.changed_ns)}};
+    struct swvi_growth whole = {
+        generation->after.size,
+        {time_before_birth(map), monotonic_time_of(generation->after.changed_ns)}};
     if (generation->left_ns) {
         part.growth = &whole;
         part.growth_count = 1;

@@ -136,6 +136,6 @@ swv_source_frame swvi_jit_answer_apply(const struct swvi_jit_answer *answer, swv
     frame.line = answer->line;
     frame.instance = 0;
     frame.flags &= ~(uint32_t)SWV_FRAME_NO_SYMBOL;
-    frame.flags |= answer->is_from_later ? SWV_FRAME_APPROXIMATE : 0;
+    frame.flags |= answer->is_from_later ? SWV_FRAME_APPROXIMATE | SWV_FRAME_NAMED_LATER : 0;
     return frame;
 }

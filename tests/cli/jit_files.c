@@ -48,18 +48,30 @@ static void a_map_names_code_even_if_it_comes_at_exit(void **state)
 {
     (void)state;
     expect("record ./jit_host map 0 early run 0 a run 1 b run 2 c map 1 'void late(int)'\n"
-           "same early leaves a; same 'void late(int)' leaves b; same generated@0x200002 leaves c\n"
+           "leaves b | grep '^void late(int)'\n"
+           "same early leaves a; same generated@0x200002 leaves c\n"
            "stackweave export out.swv -o copy.swv; mv copy.swv out.swv; same early leaves a");
 }
 
+/* The second map is written before the recorder has first looked for it. */
 static void a_map_that_comes_late_is_said_to_be_in_doubt(void **state)
 {
     (void)state;
     expect("record ./jit_host map 0 f run 0 a sh 'sleep 0.3'; lacks 'written after' summary\n"
-           "rm out.swv; record ./jit_host run 0 a sh 'until grep -q generated@ out.swv; do sleep "
-           "0.05; done'"
-           " map 0 f\n"
-           "same f leaves a; grep 'written after the code ran' summary");
+           "same f leaves a\n"
+           "rm out.swv; record ./jit_host map 1 g run 0 a "
+           "sh 'until grep -q generated@ out.swv; do sleep 0.05; done' map 0 f\n"
+           "same 'f (approximate)' leaves a; grep 'written after the code ran' summary\n"
+           "[ $(stat -c %W /tmp/perf-$(tail -1 pids).map) != 0 ] || exit 0\n"
+           "record ./jit_host run 0 a sh 'sleep 0.02' map 0 newer\n"
+           "grep 'newer (approximate)$' summary\n"
+           "for view in '' --tree --lines '--callers newer'; do\n"
+           "  stackweave report out.swv $view >report; grep ' newer (approximate)$' report\n"
+           "done\n"
+           "for file in out.folded out.html out.speedscope.json out.gecko.json out.pb.gz; do\n"
+           "  stackweave export out.swv -o $file\n"
+           "  zcat -f $file >text; grep -q 'newer (approximate)' text\n"
+           "done");
 }
 
 static void a_function_that_is_compiled_twice_is_one(void **state)
@@ -177,7 +189,7 @@ static void a_process_may_have_its_own_pids_and_tmp(void **state)
            "E\n"
            "record unshare --user --map-root-user --pid --fork --mount sh inside run 0 a "
            "sh 'until grep -q generated@ out.swv; do sleep 0.05; done' map 0 contained\n"
-           "same contained leaves a");
+           "same 'contained (approximate)' leaves a");
 }
 
 static void a_crash_report_has_names_and_lines(void **state)

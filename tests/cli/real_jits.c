@@ -27,7 +27,9 @@ static void hotspot_writes_its_map_at_exit(void **state)
         "record java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
         "-XX:+DumpPerfMapAtExit -XX:-Inline -cp . Main\n"
         "[ $(share '^int Main.hot\\\\(int\\\\)') -ge 50 ]; [ $(share generated@) -le 10 ]\n"
-        "stackweave report out.swv >report; same 1 grep -c Main.hot report");
+        "stackweave report out.swv >report; same 1 grep -c Main.hot report\n"
+        "same 1 grep -c ^VM: report; grep '^VM: .*JVM.*, and the compiled code that its perf map' "
+        "report");
 }
 
 /* With --native-only no host names the code first. Release 26 writes sound tables of lines. */

@@ -81,13 +81,12 @@ static void mark_native(struct pass *pass, swv_source_frame *frame)
     pass->carrying |= frame->vm_name || !is_vm;
 }
 
-/* Unknown tail callers begin with a function that the next frame has called. */
-static void mark_gap(const struct pass *pass, swv_source_frame *gap)
+/* Unknown tail callers begin with a function that the next frame, already marked, has called. */
+static void mark_gap(const struct pass *pass, swv_source_frame *gap, bool carrying)
 {
-    if (!pass->carrying || gap + 1 == pass->end)
-        return;
     const struct module *module = (const struct module *)gap[1].module;
-    if (gap[1].vm == pass->vm || (module && pass->naming->is_vm_alone(module->name)))
+    bool is_vms = gap[1].vm == pass->vm || (module && pass->naming->is_vm_alone(module->name));
+    if (gap[1].flags & SWV_FRAME_VM_INTERNAL || (carrying && is_vms))
         gap->flags |= SWV_FRAME_VM_INTERNAL;
 }
 
@@ -99,12 +98,13 @@ static void mark_frames(struct swvi_source_stack *stack, const struct swvi_namin
         if (frame->vm == vm && frame->kind != SWV_KIND_NATIVE)
             pass.last_script = frame;
     for (swv_source_frame *frame = stack->frames; frame < pass.end; frame++) {
+        bool was_carrying = pass.carrying;
         if (frame->kind != SWV_KIND_NATIVE)
             pass.carrying |= frame->vm == vm;
-        else if (frame->flags & SWV_FRAME_TAIL_GAP)
-            mark_gap(&pass, frame);
         else if (frame->module)
             mark_native(&pass, frame);
+        if (frame > stack->frames && frame[-1].flags & SWV_FRAME_TAIL_GAP)
+            mark_gap(&pass, frame - 1, was_carrying);
     }
 }
 

@@ -27,3 +27,5 @@ add_dependencies(test_python_interpreters python_probe python_embedder)
 add_dependencies(test_python_extras python_probe python_embedder)
 
 python_test(python_definitions SOURCES definitions.c LIBRARIES stackweave-static)
+
+add_subdirectory(edges)

@@ -1,33 +1,14 @@
 /* Runs the scripts in stock interpreters, as executables and as libraries that are loaded late. */
 #include "tests/hosts/python/interpreters.h"
 
-#include <stdio.h>
-#include <string.h>
-
-#define EMBEDDER TEST_BIN_DIR "/python_embedder"
+#define SETTING                                                                           \
+    "cd '" SOURCE_DIR "/tests/hosts/python/scripts' && PYTHONPATH=. PROBE='" TEST_LIB_DIR \
+    "/libpython_probe.so'"
 
 static void run_script(const char *python, const char *script)
 {
-    bool is_library = strstr(python, ".so");
-    if (SANITIZED && !is_library)
-        skip_because(
-            "a stock interpreter cannot load a sanitized module; its library runs instead");
-    if (!is_library)
-        need_python(python);
-    bool is_debians = is_library || strcmp(python, DEBIAN_PYTHON) == 0;
-    const char *setting = EMULATED     ? "PYTHONHOME='" SYSROOT "/usr'"
-                          : is_debians ? "HAS_CFFI=1"
-                                       : "";
-    /* Python leaves much unfreed at its end. */
-    struct run run = run_command(
-        280,
-        "cd '%s/tests/hosts/python/scripts' && PYTHONPATH=. PYTHONDONTWRITEBYTECODE=1 %s "
-        "ASAN_OPTIONS=detect_leaks=0 SANITIZED=%d PROBE='%s/libpython_probe.so' %s %s '%s' %s",
-        SOURCE_DIR, setting, SANITIZED, TEST_LIB_DIR, BLOCK_EMULATOR, is_library ? EMBEDDER : "",
-        python, script);
-    assert_string_equal(run.err, "");
-    assert_string_equal(run.out, "ok\n");
-    run_free(&run);
+    bool is_debians = strstr(python, ".so") || strcmp(python, DEBIAN_PYTHON) == 0;
+    run_python(is_debians && !EMULATED ? SETTING " HAS_CFFI=1" : SETTING, python, script);
 }
 
 static void known_stacks(void **state)

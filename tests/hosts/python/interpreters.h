@@ -2,6 +2,7 @@
 #ifndef SWV_TESTS_HOSTS_PYTHON_INTERPRETERS_H
 #define SWV_TESTS_HOSTS_PYTHON_INTERPRETERS_H
 
+#include <string.h>
 #include <unistd.h>
 
 #include "tests/support/test.h"
@@ -29,6 +30,29 @@ static inline void need_python(const char *path)
 {
     if (access(path, X_OK) != 0)
         skip_because("this interpreter is not installed");
+}
+
+/*
+ * Runs an interpreter, or the embedder if `python` is a library, and expects it to print "ok".
+ * `setting` comes first on the shell's command line.
+ */
+static inline void run_python(const char *setting, const char *python, const char *arguments)
+{
+    bool is_library = strstr(python, ".so");
+    if (SANITIZED && !is_library)
+        skip_because(
+            "a stock interpreter cannot load a sanitized module; its library runs instead");
+    if (!is_library)
+        need_python(python);
+    /* Python leaves much unfreed at its end. */
+    struct run run = run_command(
+        280,
+        "%s %s PYTHONDONTWRITEBYTECODE=1 ASAN_OPTIONS=detect_leaks=0 SANITIZED=%d %s %s '%s' %s",
+        setting, EMULATED ? "PYTHONHOME='" SYSROOT "/usr'" : "", SANITIZED, BLOCK_EMULATOR,
+        is_library ? TEST_BIN_DIR "/python_embedder" : "", python, arguments);
+    assert_string_equal(run.err, "");
+    assert_string_equal(run.out, "ok\n");
+    run_free(&run);
 }
 
 #endif

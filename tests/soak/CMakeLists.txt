@@ -3,10 +3,12 @@ foreach(flavour 1 2)
   target_compile_definitions(soak_plugin${flavour} PRIVATE FLAVOUR=${flavour})
 endforeach()
 
-add_executable(soak main.c usage.c wild.c workers.c thrower.cpp)
+pkg_check_modules(python REQUIRED python3-embed)
+add_executable(soak main.c python.c usage.c wild.c workers.c thrower.cpp)
 target_link_libraries(soak PRIVATE toy_vm stackweave-core-static)
 target_compile_definitions(soak PRIVATE SANITIZED=${sanitized}
   SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/churn.lua"
+  FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" PYTHON_LIBRARY="lib${python_LIBRARIES}.so"
   PLUGIN1="$<TARGET_FILE:soak_plugin1>" PLUGIN2="$<TARGET_FILE:soak_plugin2>")
 add_dependencies(soak soak_plugin1 soak_plugin2)
 

@@ -84,9 +84,8 @@ static void check_sample(const swv_sample *sample, struct worker *worker)
         with_vm = true;
         if (!worker->vm || !frame->vm || strncmp(frame->vm, worker->vm, strlen(worker->vm)) != 0)
             fail_with_sample(sample, worker, "has a frame of another VM");
-        if (frame->source && !strstr(frame->source, "churn.lua") &&
-            !strstr(frame->source, "fresh") && !strstr(frame->source, "soak.toy") &&
-            !strstr(frame->source, "builtin"))
+        if (frame->source && !strstr(frame->source, "/churn.") && !strstr(frame->source, "fresh") &&
+            !strstr(frame->source, "soak.toy") && !strstr(frame->source, "builtin"))
             fail_with_sample(sample, worker, "has an invented source");
     }
     bool whole = sample->stack->end == SWV_END_ROOT;

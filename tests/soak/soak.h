@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define WORKER_COUNT 10
+#define WORKER_COUNT 11
 #define LEGS 12
 
 struct worker {
@@ -24,6 +24,11 @@ extern struct worker workers[WORKER_COUNT];
 
 /* Loads and attaches the VMs. */
 void workers_prepare(void);
+
+void python_prepare(void);
+void python_round(void);
+
+#define CALL(library, name, result, ...) ((result(*)(__VA_ARGS__))dlsym(library, name))
 
 bool soak_throw(void);
 

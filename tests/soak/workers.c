@@ -11,8 +11,6 @@
 /* The two Luas define the same names, so neither can be linked. */
 static void *lua54, *luajit;
 
-#define CALL(library, name, result, ...) ((result(*)(__VA_ARGS__))dlsym(library, name))
-
 static void run_script(void *library)
 {
     void *state = CALL(library, "luaL_newstate", void *, void)();
@@ -121,6 +119,7 @@ struct worker workers[WORKER_COUNT] = {
     {.name = "lua", .round = lua_round, .vm = "Lua 5.4"},
     {.name = "luajit", .round = luajit_round, .vm = "LuaJIT"},
     {.name = "luajit", .round = luajit_round, .vm = "LuaJIT"},
+    {.name = "python", .round = python_round, .vm = "Python"},
     {.name = "sample jit", .round = toy_round, .vm = "toy"},
     {.name = "dlopen", .round = load_round},
     {.name = "exceptions", .round = throw_round},
@@ -138,5 +137,6 @@ void workers_prepare(void)
     swv_lua_status status = {.size = sizeof status};
     if (swv_lua_attach(&status) != 2)
         soak_fail("attached only '%s': %s", status.name, status.reason);
+    python_prepare();
     REQUIRE(toy_weave_interpreter() == 0);
 }

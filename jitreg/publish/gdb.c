@@ -137,8 +137,30 @@ static void notify(uint32_t action, struct swvi_gdb_entry *entry)
         announce(theirs, before.action, before.changed);
 }
 
+/*
+ * As it attaches, GDB reads the program's list in the place of ours. We cannot join that list,
+ * whose lock we do not know. But GDB's breakpoint changes our function, and it is then told of our
+ * entries one by one. Each is removed first, for a GDB that did find it.
+ */
+static void catch_up(void)
+{
+    static uint32_t seen;
+    uint32_t instruction;
+    if (!programs_descriptor)
+        return;
+    memcpy(&instruction, (const void *)__jit_debug_register_code, sizeof instruction);
+    if (instruction == seen)
+        return;
+    seen = instruction;
+    for (struct swvi_gdb_entry *entry = __jit_debug_descriptor.first; entry; entry = entry->next) {
+        notify(REMOVED, entry);
+        notify(ADDED, entry);
+    }
+}
+
 void swvi_gdb_add(const swv_code *code)
 {
+    catch_up();
     struct swvi_publication *publication = code->publication;
     struct swvi_gdb_entry *entry = &publication->gdb;
     *entry = (struct swvi_gdb_entry){.next = __jit_debug_descriptor.first,
@@ -154,6 +176,7 @@ void swvi_gdb_add(const swv_code *code)
 
 void swvi_gdb_remove(const swv_code *code)
 {
+    catch_up();
     struct swvi_gdb_entry *entry = &code->publication->gdb;
     *(entry->previous ? &entry->previous->next : &__jit_debug_descriptor.first) = entry->next;
     if (entry->next)

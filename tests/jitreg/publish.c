@@ -19,6 +19,10 @@
     "off' " options                                                                    \
     "-ex 'break stop_here' -ex run -ex bt -ex continue -ex bt -ex continue --args "
 #define GDB GDB_WITH("")
+#define ATTACHING_GDB                                                                          \
+    "ASAN_OPTIONS=detect_leaks=0 DEBUGGER=\"${GDB:-gdb} -nx -batch -iex 'set debuginfod "      \
+    "enabled off' -ex 'set var *(int *)&attached = 1' -ex 'break stop_here' -ex continue -ex " \
+    "bt\" "
 
 static struct run run;
 
@@ -106,6 +110,9 @@ static void gdb_names_the_frame_and_goes_on(void **state)
     assert_gdb_passes_through(GDB HOST "_beside_static gdb on");
     assert_contains(run.out, "own list intact");
     assert_null(strstr(output_of(GDB HOST " gdb off"), "generated_"));
+    assert_contains(output_of(ATTACHING_GDB HOST "_beside_shared attach on | cat"),
+                    " in generated_earlier ()");
+    assert_contains(run.out, "own list intact");
 }
 
 static const char *extras;

@@ -2,6 +2,7 @@
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -74,6 +75,24 @@ static __attribute__((noinline)) void through_stub(uint32_t tool, void (*callee)
 extern "C" __attribute__((noinline)) void stop_here()
 {
     __asm__ volatile("");
+}
+
+/* Has a debugger attach after the stub is published. It must set `attached`, and continue. */
+extern "C" volatile int attached;
+volatile int attached;
+
+static __attribute__((noinline)) void through_earlier_stub(const char *debugger)
+{
+    void *stub = generate(call_stub, sizeof call_stub);
+    publish(describe_call_stub(stub, "generated_earlier"), SWV_PUBLISH_GDB);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (system((debugger + (" -p " + std::to_string(getpid())) + " &").c_str()) != 0)
+        exit(2);
+    while (!attached)
+        usleep(10000);
+    publish(describe_call_stub(generate(call_stub, sizeof call_stub), "later"), SWV_PUBLISH_GDB);
+    reinterpret_cast<call_stub_fn *>(stub)(stop_here);
+    stop_here(); /* so that the call above is no tail call */
 }
 
 static void throw_one()
@@ -194,6 +213,8 @@ int main(int argc, char **argv)
         spin_in_calls();
     else if (tool == "gdb")
         through_stub(SWV_PUBLISH_GDB, stop_here);
+    else if (tool == "attach")
+        through_earlier_stub(getenv("DEBUGGER"));
     else if (tool == "backtrace" || tool == "throw")
         through_stub(SWV_PUBLISH_LIBGCC, tool == "throw" ? throw_one : use_backtrace);
     else if (tool == "eh_frame")

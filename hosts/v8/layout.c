@@ -431,16 +431,15 @@ static NOINLINE void lay_out_interrupted(const struct subject *subject, swv_layo
 {
     enum v8_role role = subject->place.role;
     uint8_t code[4] = {0};
-    if (!v8_read(&subject->scene.heap, code, subject->pc, sizeof code))
-        v8_read(&subject->scene.heap, code, subject->pc, 1);
-    if (role == V8_ENTRY)
+    if (role == V8_TRANSFER || (!v8_read(&subject->scene.heap, code, subject->pc, sizeof code) &&
+                                !v8_read(&subject->scene.heap, code, subject->pc, 1)))
+        doubtful(row);
+    else if (role == V8_ENTRY)
         lay_out_entry(subject, code, row);
     else if (role == V8_EXIT && is_throwing(subject))
         row->flags = SWV_ROW_SWITCHING;
     else if (role == V8_WASM_PROLOGUE)
         lay_out_wasm_prologue(subject, code, row);
-    else if (role == V8_TRANSFER)
-        doubtful(row);
     else if (!(role == V8_PROLOGUE && lay_out_prologue(subject, code, row)) &&
              !by_instruction(subject, code, row))
         decide(subject, row);

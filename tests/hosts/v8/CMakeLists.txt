@@ -16,3 +16,18 @@ if(NOT STACKWEAVE_SANITIZE)
   target_link_libraries(v8_capturer PRIVATE stackweave-core-static)
   set_target_properties(v8_capturer PROPERTIES PREFIX "" SUFFIX .node)
 endif()
+
+# Addons. A sanitized one cannot be loaded into a stock node.
+if(NOT STACKWEAVE_SANITIZE)
+  add_library(v8_callers MODULE callers.c)
+  add_library(v8_stepper MODULE stepper.c shadow.c ${PROJECT_SOURCE_DIR}/tests/support/step.c)
+  target_link_libraries(v8_stepper PRIVATE stackweave-core-static)
+  set_target_properties(v8_callers v8_stepper PROPERTIES PREFIX "" SUFFIX .node)
+endif()
+
+add_driver(test_v8_walk walk.c)
+target_sources(test_v8_walk PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/profiles.c
+                                    ${PROJECT_SOURCE_DIR}/hosts/v8/builtin_names.c)
+for_each_node(v8_walk test_v8_walk quick)
+add_run(v8_steps test_v8_walk "" node steps)
+add_run(v8_walk_variants test_v8_walk extra node variants)

@@ -66,6 +66,7 @@ void swvi_v8_restore_builtins(const struct v8_heap *heap, const struct v8_deopt 
             nest->shared[i] = nest->shared[i - 1];
             nest->positions[i] = nest->positions[i - 1];
         }
+        nest->approximate += nest->approximate >> depth << depth; /* those bits move up too */
         nest->shared[depth] = builtin;
         nest->positions[depth] = V8_NO_POSITION;
     }

@@ -13,9 +13,6 @@
 #include "hosts/v8/lines.h"
 #include "hosts/v8/optimised.h"
 
-/* A flag of our own in a remembered frame: the nest was trimmed inward of it. */
-#define FRAME_TRIMMED (1U << 31)
-
 /* The details of keys. That of a function's own memo is 0. */
 #define DETAIL_OF_OFFSET(offset) ((uint64_t)1 << 32 | (uint32_t)(offset))
 #define DETAIL_OF_LEVEL(level, is_exact) ((uint64_t)2 << 32 | (level) << 1 | (is_exact))
@@ -67,14 +64,8 @@ static NOINLINE bool begin_proof(const struct v8_heap *heap, struct key key,
 
 static int report(const struct subject *subject, swv_vm_frame *frame)
 {
-    swv_walk *walk = subject->heap->walk;
-    if (UNLIKELY(frame->flags & FRAME_TRIMMED))
-        swv_walk_mark(walk, SWV_STACK_VM_TRIMMED);
-    frame->flags &= ~FRAME_TRIMMED;
     frame->function_start = 0;
-    return subject->pc && !(frame->flags & SWV_FRAME_INLINED)
-               ? swv_walk_set_name(walk, subject->index, frame)
-               : swv_walk_emit(walk, subject->index, frame);
+    return v8_report(subject->heap->walk, subject->index, subject->pc, frame);
 }
 
 static int describe(const struct v8_heap *heap, uintptr_t shared, uintptr_t script,
@@ -181,8 +172,8 @@ static int describe_level(const struct subject *subject, const struct v8_code *c
         return -ENOENT;
     }
     frame->flags |= (depth ? SWV_FRAME_INLINED : 0) |
-                    (!level && nest->is_approximate ? SWV_FRAME_APPROXIMATE : 0) |
-                    (!level && nest->is_trimmed ? FRAME_TRIMMED : 0);
+                    (nest->approximate >> depth & 1 ? SWV_FRAME_APPROXIMATE : 0) |
+                    (!level && nest->is_trimmed ? V8_FRAME_TRIMMED : 0);
     frame->function_start = has_deopt ? 0 : shared;
     if (!begin_proof(heap, key_of_level(subject, level), frame))
         return 0;

@@ -6,10 +6,13 @@
  */
 #include "hosts/v8/optimised.h"
 
+#include <string.h>
+
 #include "base/util.h"
 #include "hosts/v8/branches.h"
 #include "hosts/v8/callbacks.h"
 #include "hosts/v8/function.h"
+#include "hosts/v8/text.h"
 #include "hosts/v8/translation.h"
 
 /* Code that is out of line may have such code of its own. */
@@ -172,10 +175,75 @@ static NOINLINE bool nest_by_neighbours(const struct v8_heap *heap, const struct
     struct stretch stretch = stretch_between(heap, nest, &next, depth);
     nest->is_trimmed = (is_at_edge && after.offset - before.offset > WIDEST_EDGE) ||
                        has_unseen_call(heap, deopt, &stretch);
-    nest->is_approximate = true;
+    nest->approximate = 1U << depth;
     nest->count = depth + 1;
     swvi_v8_find_positions(heap, nest);
     return true;
+}
+
+/* The position of a loop is that of its keyword. */
+static bool is_at_loop(const struct v8_heap *heap, uintptr_t shared, int32_t position)
+{
+    static const char keywords[][6] = {"for", "while", "do"};
+    uintptr_t script = position < 0 ? 0 : swvi_v8_script_of(heap, shared);
+    char text[sizeof *keywords + 1] = {0};
+    if (script)
+        swvi_v8_text_from(heap, v8_word(heap, script + V8_SCRIPT_SOURCE), (uint32_t)position, text,
+                          sizeof text);
+    for (size_t i = 0; i < ARRAY_LENGTH(keywords); i++) {
+        size_t length = strlen(keywords[i]);
+        if (strncmp(text, keywords[i], length) == 0 && (uint8_t)((text[length] | 0x20) - 'a') >= 26)
+            return true;
+    }
+    return false;
+}
+
+/* Reads a neighbour as the table would have it: with positions, and without builtins. */
+static void read_side(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
+                      struct v8_nest *side)
+{
+    uint32_t count =
+        exit != V8_NO_EXIT && swvi_v8_read_translation(heap, deopt, exit, side) ? side->count : 0;
+    v8_nest_clear(side);
+    for (uint32_t i = 0; i < count; i++)
+        if (swvi_v8_script_of(heap, side->shared[i]))
+            v8_nest_add(side, side->shared[i], side->positions[i]);
+    swvi_v8_find_positions(heap, side);
+}
+
+static bool begin_alike(const struct v8_nest *one, const struct v8_nest *other, uint32_t count)
+{
+    return one->count >= count && other->count >= count &&
+           memcmp(one->shared, other->shared, count * sizeof *one->shared) == 0;
+}
+
+/*
+ * Maglev compiles the body of a short loop twice, and the second time all of it gets the position
+ * of the loop. The table still says which functions run. Where they are must come from a neighbour:
+ * exactly from one in the same inlined call, and else roughly from the one before.
+ */
+static NOINLINE void mend_loops(const struct v8_heap *heap, const struct v8_code *code,
+                                const struct v8_deopt *deopt, uint32_t offset, struct v8_nest *nest)
+{
+    uint32_t loops = 0;
+    for (uint32_t depth = 0; depth < nest->count; depth++)
+        loops |= (uint32_t)is_at_loop(heap, nest->shared[depth], nest->positions[depth]) << depth;
+    nest->approximate = loops;
+    struct v8_call calls[2];
+    if (!loops || !find_neighbours(heap, code, deopt, offset, &calls[0], &calls[1]))
+        return;
+    for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
+        struct v8_nest side;
+        read_side(heap, deopt, calls[i].exit, &side);
+        for (uint32_t depth = 0; depth < nest->count; depth++) {
+            if (!(nest->approximate >> depth & 1))
+                continue;
+            bool is_same_call = begin_alike(nest, &side, depth + 2);
+            if (is_same_call || (i == 0 && begin_alike(nest, &side, depth + 1)))
+                nest->positions[depth] = side.positions[depth];
+            nest->approximate ^= (uint32_t)is_same_call << depth;
+        }
+    }
 }
 
 static bool nest_at_exit(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
@@ -210,6 +278,8 @@ bool swvi_v8_find_nest(const struct v8_heap *heap, const struct v8_code *code,
         return nest_by_neighbours(heap, code, deopt, offset, nest);
     if (!nest_by_table(heap, code, deopt, table, offset, nest))
         return false;
+    if (code->tier == V8_TIER_MAGLEV)
+        mend_loops(heap, code, deopt, offset, nest);
     swvi_v8_restore_builtins(heap, deopt, nest);
     return true;
 }
@@ -219,9 +289,8 @@ void swvi_v8_find_bare_nest(const struct v8_heap *heap, const struct v8_code *co
 {
     struct v8_entry entry;
     v8_nest_clear(nest);
-    nest->is_approximate = !swvi_v8_find_entry(heap, table_of(heap, code), (int32_t)offset, &entry);
-    nest->is_trimmed = !nest->is_approximate && entry.position.inlining != V8_NOT_INLINED;
-    nest->is_approximate |= nest->is_trimmed;
-    v8_nest_add(nest, shared,
-                nest->is_approximate ? V8_AT_DEFINITION : or_definition(entry.position));
+    bool has_entry = swvi_v8_find_entry(heap, table_of(heap, code), (int32_t)offset, &entry);
+    nest->is_trimmed = has_entry && entry.position.inlining != V8_NOT_INLINED;
+    nest->approximate = !has_entry || nest->is_trimmed;
+    v8_nest_add(nest, shared, nest->approximate ? V8_AT_DEFINITION : or_definition(entry.position));
 }

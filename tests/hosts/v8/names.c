@@ -11,7 +11,7 @@
 #include "tests/support/test.h"
 
 #define SCRIPTS SOURCE_DIR "/tests/hosts/v8/"
-#define RECORD STACKWEAVE_COMMAND " record -F 2000 -o out.folded -- "
+#define RECORD STACKWEAVE_COMMAND " record -F 2000 -o out.folded -o out.gecko.json -- "
 #define CAPTURER TEST_LIB_DIR "/v8_capturer.node"
 
 static const char *node;
@@ -44,12 +44,29 @@ static void methods_are_recorded_with_their_classes(void **state)
     free(folded);
 }
 
+/* The script checks the recording of itself. */
+static void record_and_check(const char *options, const char *script, const char *recording)
+{
+    expect_ok(run_command(120, RECORD "%s %s " SCRIPTS "%s", node, options, script));
+    expect_ok(run_command(120, "%s " SCRIPTS "%s %s", node, script, recording));
+}
+
+static void inlined_calls_show_where_no_call_is_under_way(void **state)
+{
+    (void)state;
+    record_and_check("--no-concurrent-recompilation", "hot.js", "out.folded");
+}
+
+static void a_call_that_is_inlined_in_a_loop_has_its_own_line(void **state)
+{
+    (void)state;
+    record_and_check("--max-optimized-bytecode-size=0", "loops.js", "out.gecko.json");
+}
+
 static void no_name_is_wrong_in_a_heap_that_is_being_compacted(void **state)
 {
     (void)state;
-    expect_ok(
-        run_command(120, RECORD "%s --stress-compaction --expose-gc " SCRIPTS "churn.js", node));
-    expect_ok(run_command(120, "%s " SCRIPTS "churn.js out.folded", node));
+    record_and_check("--stress-compaction --expose-gc", "churn.js", "out.folded");
 }
 
 /* Where in its file a variable of V8's is. */
@@ -121,6 +138,8 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_and_lines_agree_with_error_stack),
         cmocka_unit_test(methods_are_recorded_with_their_classes),
+        cmocka_unit_test(inlined_calls_show_where_no_call_is_under_way),
+        cmocka_unit_test(a_call_that_is_inlined_in_a_loop_has_its_own_line),
         cmocka_unit_test(no_name_is_wrong_in_a_heap_that_is_being_compacted),
         cmocka_unit_test(a_build_that_contradicts_its_release_is_refused),
     };

@@ -26,7 +26,7 @@ static inline struct v8_scene v8_scene_of(swv_walk *walk, const struct v8_vm *vm
 
 /* The `detail` of the memos for code that is no function's. */
 #define V8_REGEXP_MEMO UINT64_MAX
-#define V8_WASM_MEMO (UINT64_MAX - 1)
+#define V8_WASM_MEMO (UINT64_MAX - 1) /* and those just below it */
 
 enum v8_region {
     V8_ELSEWHERE,

@@ -14,6 +14,7 @@
 
 #include "base/util.h"
 #include "hosts/v8/wasm_names.h"
+#include "hosts/v8/wasm_nest.h"
 
 #define MANAGER_WORDS 24
 #define MODULE_BYTES 1024
@@ -166,50 +167,130 @@ static int32_t function_of(const struct v8_scene *scene, uintptr_t code)
     return code_field(&scene->heap, code, at->index);
 }
 
-/* The searches come before the second swv_walk_recall, so that the memo rests on their results. */
-static NOINLINE int describe(const struct v8_scene *scene, uintptr_t pc, swv_vm_frame *frame)
-{
-    const struct v8_heap *heap = &scene->heap;
-    const struct v8_wasm_code *at = &scene->machine->wasm_code;
-    struct v8_span bytes, name;
-    char number[V8_WASM_NUMBER_BYTES];
-    swv_walk_recall(heap->walk, 0, 0, NULL);
-    uintptr_t module = swvi_v8_wasm_module(scene, pc);
-    if (!module)
-        return 0;
-    uintptr_t code = find_code(scene, module, pc);
-    if (!code || !find_bytes(heap, module, &bytes))
-        return -ENOENT;
-    int32_t function = function_of(scene, code);
-    bool has_name =
-        function != NO_FUNCTION && swvi_v8_wasm_name(heap, bytes, (uint32_t)function, &name);
+/* A physical frame. */
+struct subject {
+    const struct v8_scene *scene;
+    int index;
+    uintptr_t pc;
+    bool is_calling;
+};
 
-    if (swv_walk_recall(heap->walk, pc / CODE_ALIGNMENT, V8_WASM_MEMO, frame))
-        return 0;
-    if (!code_holds(scene, code, module, pc) || function_of(scene, code) != function)
-        return -ENOENT;
-    if (function != NO_FUNCTION) {
-        frame->name = has_name ? (const char *)name.start : swvi_v8_wasm_number(function, number);
-        frame->name_length = has_name ? name.size : 0;
-        frame->source = "wasm";
-        frame->kind = SWV_KIND_JIT;
-        frame->flags = code_field(heap, code, at->inlinings_size) ? SWV_FRAME_APPROXIMATE : 0;
-        frame->definition = swvi_v8_wasm_definition(heap, bytes, (uint32_t)function);
-    }
+/* What it is running. */
+struct finding {
+    uintptr_t module, code;
+    int32_t function;
+    struct v8_span bytes;
+    struct v8_wasm_nest nest;
+};
+
+/* Levels count from the innermost. Where no call is under way, nearby places read the same. */
+static bool recall(const struct subject *subject, uint32_t level, swv_vm_frame *frame)
+{
+    *frame = (swv_vm_frame){.size = sizeof *frame};
+    return swv_walk_recall(subject->scene->heap.walk,
+                           subject->is_calling ? subject->pc : subject->pc / CODE_ALIGNMENT,
+                           V8_WASM_MEMO - 1 - (level << 1 | subject->is_calling), frame);
+}
+
+static int report(const struct subject *subject, swv_vm_frame *frame)
+{
+    if (frame->name)
+        return v8_report(subject->scene->heap.walk, subject->index, true, frame);
+    swv_walk_fold(subject->scene->heap.walk, subject->index);
+    return 0;
+}
+
+/* The search for a name may read the whole section, so it is made once for each function. */
+static NOINLINE bool describe_function(const struct v8_heap *heap, struct v8_span bytes,
+                                       int32_t function, swv_vm_frame *frame)
+{
+    const uintptr_t key = swvi_hash(bytes.start, (uint32_t)function);
+    struct v8_span name;
+    char number[V8_WASM_NUMBER_BYTES];
+    if (swv_walk_recall(heap->walk, key, V8_WASM_MEMO, frame))
+        return true;
+    swv_walk_recall(heap->walk, 0, 0, NULL);
+    bool has_name = swvi_v8_wasm_name(heap, bytes, (uint32_t)function, &name);
+    if (swv_walk_recall(heap->walk, key, V8_WASM_MEMO, frame))
+        return true;
+    const char *text = has_name ? (const char *)name.start : swvi_v8_wasm_number(function, number);
+    *frame = (swv_vm_frame){.size = sizeof *frame,
+                            .name = text,
+                            .name_length = has_name ? name.size : 0,
+                            .source = "wasm",
+                            .kind = SWV_KIND_JIT,
+                            .definition = swvi_v8_wasm_definition(heap, bytes, (uint32_t)function)};
     swv_walk_remember(heap->walk, frame);
-    return frame->name == number ? -ENOBUFS : 0;
+    return frame->name != text;
+}
+
+static NOINLINE bool find(const struct subject *subject, struct finding *found)
+{
+    const struct v8_scene *scene = subject->scene;
+    found->code = find_code(scene, found->module, subject->pc);
+    if (!found->code || !find_bytes(&scene->heap, found->module, &found->bytes))
+        return false;
+    found->function = function_of(scene, found->code);
+    found->nest = (struct v8_wasm_nest){.count = 1};
+    uintptr_t start = v8_word(&scene->heap, found->code + offsetof(struct code, start));
+    return found->function == NO_FUNCTION ||
+           swvi_v8_find_wasm_nest(scene, found->code, found->function,
+                                  (uint32_t)(subject->pc - start), subject->is_calling,
+                                  &found->nest);
+}
+
+/* The searches are over, so the memo rests on their results alone. */
+static int describe_level(const struct subject *subject, const struct finding *found,
+                          uint32_t level, swv_vm_frame *frame)
+{
+    const struct v8_scene *scene = subject->scene;
+    const struct v8_wasm_nest *nest = &found->nest;
+    *frame = (swv_vm_frame){.size = sizeof *frame};
+    if (found->function != NO_FUNCTION &&
+        !describe_function(&scene->heap, found->bytes, nest->functions[level], frame))
+        return -ENOENT;
+    frame->flags = (level + 1 < nest->count ? SWV_FRAME_INLINED : 0) |
+                   (nest->is_approximate ? SWV_FRAME_APPROXIMATE : 0) |
+                   (nest->is_trimmed ? V8_FRAME_TRIMMED : 0);
+    swv_vm_frame known;
+    if (recall(subject, level, &known))
+        return 0;
+    if (!code_holds(scene, found->code, found->module, subject->pc) ||
+        function_of(scene, found->code) != found->function)
+        return -ENOENT;
+    swvi_v8_wasm_definition(&scene->heap, found->bytes, 0);
+    swv_walk_remember(scene->heap.walk, frame);
+    return 0;
+}
+
+/* Reports the levels from `level` outward. */
+static NOINLINE int work_out(const struct subject *subject, uint32_t level, swv_vm_frame *frame)
+{
+    swv_walk_recall(subject->scene->heap.walk, 0, 0, NULL);
+    struct finding found = {.module = swvi_v8_wasm_module(subject->scene, subject->pc)};
+    if (!found.module && !level)
+        return report(subject, frame);
+    int error = found.module && find(subject, &found) && level < found.nest.count ? 0 : -ENOENT;
+    for (; !error && level < found.nest.count; level++) {
+        error = describe_level(subject, &found, level, frame);
+        if (!error)
+            error = report(subject, frame);
+    }
+    return error;
 }
 
 int swvi_v8_emit_wasm(const struct v8_scene *scene, int index)
 {
-    swv_walk *walk = scene->heap.walk;
-    const swv_frame *physical = swv_walk_frame(walk, index);
-    uintptr_t pc = physical->pc - !(physical->flags & SWV_FRAME_EXACT_PC);
-    swv_vm_frame frame = {.size = sizeof frame};
-    int error = swv_walk_recall(walk, pc / CODE_ALIGNMENT, V8_WASM_MEMO, &frame)
-                    ? 0
-                    : describe(scene, pc, &frame);
-    if (!error && !frame.name)
-        swv_walk_fold(walk, index);
-    return error || !frame.name ? error : swv_walk_set_name(walk, index, &frame);
+    const swv_frame *physical = swv_walk_frame(scene->heap.walk, index);
+    const bool is_calling = !(physical->flags & SWV_FRAME_EXACT_PC);
+    const struct subject subject = {scene, index, physical->pc - is_calling, is_calling};
+    for (uint32_t level = 0; level < V8_DEEPEST_NEST; level++) {
+        swv_vm_frame frame;
+        if (!recall(&subject, level, &frame))
+            return work_out(&subject, level, &frame);
+        int error = report(&subject, &frame);
+        if (error || !(frame.flags & SWV_FRAME_INLINED))
+            return error;
+    }
+    return -ENOENT;
 }

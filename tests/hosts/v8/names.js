@@ -4,9 +4,11 @@
 const assert = require('assert'), fs = require('fs'), vm = require('vm');
 const witness = require('./witness.js')(require(process.argv[2]));
 
-let seen = null, isLooking = true;
+let seen = null, isLooking = true, mostInlined = 0;
 function look() {
-  if (isLooking) seen = witness().slice(1);
+  if (!isLooking) return 1;
+  seen = witness().slice(1);
+  mostInlined = Math.max(mostInlined, seen.findIndex(frame => !frame.inlined));
   return 1;
 }
 %NeverOptimizeFunction(look);
@@ -219,6 +221,32 @@ const cases = {
     assert.notStrictEqual(first[0], first[1]);
     assert.deepStrictEqual(definitionsOf(`${twins} // loaded anew`), first);
     assert.notStrictEqual(definitionsOf(twins.replace('look()}]', 'look(1)}]'))[1], first[1]);
+  },
+
+  // Each function passes its argument to the one before it, and the first is the import.
+  inlinedWebAssembly() {
+    const names = ['look', 'inner', 'middle', 'outer'], own = [1, 2, 3];
+    const sized = bytes => [bytes.length, ...bytes], text = name => sized(Buffer.from(name));
+    const section = (id, items) => [id, ...sized([items.length, ...items.flat()])];
+    const { outer } = new WebAssembly.Instance(new WebAssembly.Module(Uint8Array.from([
+      0, ...Buffer.from('asm'), 1, 0, 0, 0,
+      ...section(1, [[0x60, 1, 0x7f, 1, 0x7f]]),
+      ...section(2, [[...text('js'), ...text('look'), 0, 0]]),
+      ...section(3, own.map(() => 0)),
+      ...section(7, [[...text('outer'), 0, 3]]),
+      ...section(10, own.map(i => sized([0, 0x20, 0, 0x10, i - 1, 0x10, 0, 0x0b]))),
+      0, ...sized([...text('name'), ...section(1, own.map(i => [i, ...text(names[i])]))]),
+    ])), { js: { look } }).exports;
+    outer(1);
+    assert.strictEqual(seen[0].name, 'outer');
+    if (parseInt(process.versions.node) < 24) return;
+    isLooking = false;
+    for (let i = 0; i < 50; i++) outer(1);
+    eval('%WasmTierUpFunction(outer)');
+    isLooking = true;
+    mostInlined = 0;
+    outer(1);
+    assert.strictEqual(mostInlined, 2);
   },
 
   // Functions of one shape are made and collected, so that later ones lie where earlier ones did.

@@ -20,6 +20,8 @@ function cut(text, bytes) {
 
 function expectedFrame(site) {
   const source = site.getScriptNameOrSourceURL() || '<anonymous>';
+  if (source.startsWith('wasm://'))
+    return { name: site.getFunctionName(), source: 'wasm', line: 0, firstLine: 0 };
   return {
     name: cut(site.getFunctionName() || '<anonymous>', 255),
     source: cut(source.startsWith('file:///') ? url.fileURLToPath(source) : source, 1023),

@@ -185,6 +185,19 @@ static NOINLINE uint64_t digest_definition(const struct v8_heap *heap, uintptr_t
     return swvi_digest_result(&digest);
 }
 
+/*
+ * A large text that a minor collection keeps in place has no map until that is over, which it
+ * cannot be while this thread is stopped. So a text that can be read now could be read just before.
+ */
+static bool is_text_hidden(const struct v8_heap *heap, uintptr_t script)
+{
+    uintptr_t source = v8_word(heap, script + V8_SCRIPT_SOURCE);
+    struct v8_object object = swvi_v8_object(heap, source);
+    struct v8_run run;
+    return !object.address ||
+           (object.type < V8_FIRST_NON_STRING && !swvi_v8_run(heap, source, 0, &run));
+}
+
 static bool read_definition(const struct v8_heap *heap, uintptr_t shared, uintptr_t script,
                             struct scope *scope, swv_vm_frame *frame)
 {
@@ -204,7 +217,7 @@ static bool read_definition(const struct v8_heap *heap, uintptr_t shared, uintpt
         frame->flags = SWV_FRAME_NAME_HINT;
         frame->evidence = v8_method_evidence((uint32_t)scope->start, (uint32_t)scope->end);
     }
-    return frame->definition;
+    return frame->definition && !is_text_hidden(heap, script);
 }
 
 /* Out of line, since the texts take much of the stack. */

@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/util.h"
 #include "hosts/v8/text.h"
 
 #define PREFIX "RegExp /"
+#define ELLIPSIS "\xe2\x80\xa6"
+#define LONGEST_PATTERN 200 /* bytes */
 
 /* The code's last argument is the JSRegExp, or from V8 13 on its RegExpData. */
 static uintptr_t find_pattern(const struct v8_scene *scene, uintptr_t fp)
@@ -15,6 +18,16 @@ static uintptr_t find_pattern(const struct v8_scene *scene, uintptr_t fp)
     return regexp ? v8_word(heap, regexp + scene->machine->regexp_pattern) : 0;
 }
 
+/* Patterns that are cut may begin alike. */
+static uint64_t digest_pattern(const struct v8_heap *heap, uintptr_t pattern)
+{
+    struct swvi_digest digest = {.walk = heap->walk, .read = swv_walk_read_wild};
+    struct v8_run run;
+    if (swvi_v8_run(heap, pattern, 0, &run))
+        swvi_digest_memory(&digest, run.address, (size_t)run.length * run.width);
+    return swvi_digest_result(&digest);
+}
+
 /* With no pattern to show, it is still a regular expression. */
 static NOINLINE int describe(const struct v8_heap *heap, int index, uintptr_t pattern)
 {
@@ -22,10 +35,16 @@ static NOINLINE int describe(const struct v8_heap *heap, int index, uintptr_t pa
     swv_vm_frame frame = {.size = sizeof frame, .name = name, .kind = SWV_KIND_JIT};
     char *text = name + strlen(PREFIX);
     int length = swvi_v8_text(heap, pattern, text, sizeof name - sizeof PREFIX);
-    if (length < 0)
+    if (length < 0) {
         name[strlen("RegExp")] = '\0';
-    else
+    } else if (length <= LONGEST_PATTERN) {
         memcpy(text + length, "/", 2);
+    } else {
+        for (length = LONGEST_PATTERN; (text[length] & 0xc0) == 0x80; length--)
+            continue;
+        memcpy(text + length, ELLIPSIS, sizeof ELLIPSIS);
+        frame.definition = digest_pattern(heap, pattern);
+    }
     swv_walk_remember(heap->walk, &frame);
     return swv_walk_set_name(heap->walk, index, &frame);
 }

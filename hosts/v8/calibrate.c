@@ -273,5 +273,5 @@ const struct swvi_host swvi_v8_host = {
     .runs_vm = true,
     .calibrate = calibrate,
     .describe = swvi_v8_describe,
-    .if_refused = "Use a stock Node 18, 20, 22, 24, 25 or 26. Or run node with --perf-basic-prof, "
-                  "and its code is named from the perf map."};
+    .if_refused = "Use a stock Node 18, 20, 22, 24, 25 or 26. Or run node with --perf-basic-prof "
+                  "--interpreted-frames-native-stack, and its code is named from the perf map."};

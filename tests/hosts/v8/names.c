@@ -44,6 +44,16 @@ static void methods_are_recorded_with_their_classes(void **state)
     free(folded);
 }
 
+static void long_patterns_are_cut_and_stay_apart(void **state)
+{
+    (void)state;
+    expect_ok(run_command(120, RECORD "%s " SCRIPTS "patterns.js", node));
+    char *folded = read_file("out.folded", NULL);
+    assert_contains(folded, ";RegExp /(a|b){9}c/");
+    assert_contains(folded, "\u00e9\u2026 #"); /* a whole character, and what tells twins apart */
+    free(folded);
+}
+
 /* The script checks the recording of itself. */
 static void record_and_check(const char *options, const char *script, const char *recording)
 {
@@ -67,6 +77,12 @@ static void no_name_is_wrong_in_a_heap_that_is_being_compacted(void **state)
 {
     (void)state;
     record_and_check("--stress-compaction --expose-gc", "churn.js", "out.folded");
+}
+
+static void a_text_that_cannot_be_read_gives_no_false_line(void **state)
+{
+    (void)state;
+    record_and_check("--expose-gc", "young.js", "out.folded");
 }
 
 /* Where in its file a variable of V8's is. */
@@ -103,7 +119,7 @@ static const char copy_node[] =
     "fs.symlinkSync(copy, \"v8\"); fs.symlinkSync(path.dirname(library ?? \"/\"), \"others\");"
     "console.log(\"ok\")";
 
-static void a_build_that_contradicts_its_release_is_refused(void **state)
+static void a_contradictory_build_is_refused_and_keeps_whole_stacks(void **state)
 {
     (void)state;
     static const struct {
@@ -117,13 +133,12 @@ static void a_build_that_contradicts_its_release_is_refused(void **state)
     expect_ok(run_command(60, "%s -e '%s'", node, copy_node));
     for (size_t i = 0; i < ARRAY_LENGTH(changes); i++) {
         add_to_variable("v8", changes[i].symbol, changes[i].difference);
-        struct run run =
-            run_command(60, RECORD "env LD_LIBRARY_PATH=lib:others bin/node -p '\"ok\"'");
+        struct run run = run_command(
+            60, RECORD "env LD_LIBRARY_PATH=lib:others bin/node %s " SCRIPTS "refused.js",
+            i ? "" : "--perf-basic-prof --interpreted-frames-native-stack");
         assert_contains(run.err, changes[i].reason);
         expect_ok(run);
-        char *folded = read_file("out.folded", NULL);
-        assert_null(strstr(folded, " (node:internal"));
-        free(folded);
+        expect_ok(run_command(60, "%s " SCRIPTS "refused.js out.folded", node));
         add_to_variable("v8", changes[i].symbol, -changes[i].difference);
     }
     /* V8 itself would not start with another version. */
@@ -138,10 +153,12 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_and_lines_agree_with_error_stack),
         cmocka_unit_test(methods_are_recorded_with_their_classes),
+        cmocka_unit_test(long_patterns_are_cut_and_stay_apart),
         cmocka_unit_test(inlined_calls_show_where_no_call_is_under_way),
         cmocka_unit_test(a_call_that_is_inlined_in_a_loop_has_its_own_line),
         cmocka_unit_test(no_name_is_wrong_in_a_heap_that_is_being_compacted),
-        cmocka_unit_test(a_build_that_contradicts_its_release_is_refused),
+        cmocka_unit_test(a_text_that_cannot_be_read_gives_no_false_line),
+        cmocka_unit_test(a_contradictory_build_is_refused_and_keeps_whole_stacks),
     };
     node = count > 1 ? arguments[1] : "node";
     if (SANITIZED || (*node == '/' && access(node, X_OK) != 0)) {

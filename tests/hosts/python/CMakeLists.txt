@@ -14,7 +14,7 @@ endfunction()
 
 set(opaque ${PROJECT_SOURCE_DIR}/tests/hosts/lua/puc/opaque.c)
 set_source_files_properties(${opaque} PROPERTIES COMPILE_OPTIONS
-  "-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fomit-frame-pointer;-fno-sanitize=all")
+  "-g0;-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fomit-frame-pointer;-fno-sanitize=all")
 add_library(python_probe MODULE probe.c ${opaque} ${PROJECT_SOURCE_DIR}/base/util.c
             ${PROJECT_SOURCE_DIR}/tests/support/step.c)
 target_link_libraries(python_probe PRIVATE stackweave::core)

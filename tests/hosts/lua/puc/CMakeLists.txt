@@ -1,6 +1,6 @@
 add_library(lua_probe_objects OBJECT probe.c tally.c opaque.c)
 set_source_files_properties(opaque.c PROPERTIES COMPILE_OPTIONS
-  "-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fomit-frame-pointer;-fno-sanitize=all")
+  "-g0;-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fomit-frame-pointer;-fno-sanitize=all")
 
 add_library(lua_probe MODULE ${PROJECT_SOURCE_DIR}/base/util.c
             ${PROJECT_SOURCE_DIR}/tests/support/step.c)

@@ -14,6 +14,7 @@
 #include "base/util.h"
 #include "runtime/agent/filter.h"
 #include "runtime/sampler/reader.h"
+#include "symbols/jit_files/identity.h"
 #include "symbols/jit_images.h"
 
 /* The longest that a ring's samples are left for a later round: two hurried rounds. */
@@ -122,6 +123,9 @@ static void seek_late_names(struct swvi_image *image)
 {
     const struct swvi_hello *hello = &image->hello;
     struct swvi_jit_process process = {image->pid, hello->uid, hello->directory, hello->lineage};
+    struct swvi_jit_process found;
+    if (!process.lineage.generations->pid && swvi_jit_process_find(image->pid, NULL, &found))
+        process.lineage = found.lineage;
     image->feed.late_names = (struct swvi_late_names){.writer = image->all->writer,
                                                       .files = swvi_jit_files_open(&process),
                                                       .image = (uint32_t)image->all->greeted};

@@ -21,6 +21,7 @@
 #include "runtime/agent/loads.h"
 #include "runtime/agent/modules.h"
 #include "runtime/agent/protocol.h"
+#include "runtime/agent/sandbox.h"
 #include "runtime/agent/vms.h"
 #include "runtime/sampler/service.h"
 #include "runtime/signals/service.h"
@@ -166,7 +167,7 @@ static void begin_sampling(int connection, bool just_forked)
 static void before_fork(void)
 {
     int saved_errno = errno;
-    if (follows_forks)
+    if (follows_forks && !swvi_sandbox_is_entered())
         swvi_lineage_before_fork(&hello.lineage);
     errno = saved_errno;
     swvi_loads_before_fork();
@@ -178,7 +179,11 @@ static void after_fork_in_child(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (follows_forks) {
         own_pid = getpid();
-        swvi_lineage_in_child(&hello.lineage);
+        /* The host's filter may forbid stat. The recorder then looks at the maps itself. */
+        if (swvi_sandbox_is_entered())
+            hello.lineage = (struct swvi_lineage){0};
+        else
+            swvi_lineage_in_child(&hello.lineage);
     }
     own_ring = NULL;
     swvi_loads_after_fork();

@@ -2,6 +2,7 @@
 #include <argz.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -266,16 +267,22 @@ static bool check_unwinding(const char *path)
     uint64_t lacking = survey.undescribed_bytes > start_up_bytes ? survey.undescribed_bytes : 0;
     unsigned percent =
         lacking ? (unsigned)(100.0 * (double)lacking / (double)survey.code_bytes) : 0;
-    if (!*sources)
+    if (survey.is_go)
+        finding(GOOD, "%s: unwound by Go's frame pointers%s%s", path, *sources ? " and " : "",
+                sources);
+    else if (!*sources)
         finding(LIMITED, "%s: no unwind data", path);
     else if (percent)
         finding(LIMITED, "%s: no unwind data for %u%% of its code; the rest is unwound by %s", path,
                 percent, sources);
+    else if (lacking) /* a little assembly may be where all the time goes */
+        finding(GOOD, "%s: unwound by %s, but for %" PRIu64 " bytes of its code", path, sources,
+                lacking);
     else
         finding(GOOD, "%s: unwound by %s", path, sources);
     if (survey.debug_frame_is_unreadable)
         finding(ADVICE, "Its .debug_frame is damaged, or is larger than 256 MB.");
-    return !*sources || percent;
+    return !survey.is_go && (!*sources || percent);
 }
 
 static void check_unwind_data(const char *program, struct libraries libraries)

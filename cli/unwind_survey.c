@@ -95,6 +95,7 @@ bool swvi_unwind_survey(const char *path, struct swvi_unwind_survey *survey)
     struct swvi_fde_index debug_frame;
     int error = swvi_debug_frame_index(&files, 0, &debug_frame);
     *survey = (struct swvi_unwind_survey){.has_sections = files.binary.section_count,
+                                          .is_go = swvi_elf_file_is_go(&files.binary),
                                           .has_debug_frame = debug_frame.count,
                                           .debug_frame_is_unreadable = error == -EBADMSG};
     if (files.debug.fd >= 0)

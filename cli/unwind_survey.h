@@ -8,6 +8,7 @@
 
 struct swvi_unwind_survey {
     bool has_sections; /* if not, only has_eh_frame is known */
+    bool is_go;        /* whose code keeps frame pointers */
     bool has_eh_frame, has_debug_frame, debug_frame_is_unreadable;
     uint64_t code_bytes;        /* less the linker's stubs, which the walk knows by sight */
     uint64_t undescribed_bytes; /* less the padding between functions */

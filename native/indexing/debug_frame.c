@@ -30,9 +30,7 @@ static const Elf64_Shdr *debug_frame_of(const struct swvi_elf_file *file)
     const Elf64_Shdr *section = swvi_elf_file_section(file, ".debug_frame");
     if (!section)
         section = swvi_elf_file_section(file, ".zdebug_frame");
-    bool is_usable = section && section->sh_type != SHT_NOBITS &&
-                     !swvi_elf_file_section(file, ".go.buildinfo") &&
-                     !swvi_elf_file_section(file, ".note.go.buildid");
+    bool is_usable = section && section->sh_type != SHT_NOBITS && !swvi_elf_file_is_go(file);
     return is_usable ? section : NULL;
 }
 

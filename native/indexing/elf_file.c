@@ -111,6 +111,12 @@ const Elf64_Shdr *swvi_elf_file_section(const struct swvi_elf_file *file, const 
     return NULL;
 }
 
+bool swvi_elf_file_is_go(const struct swvi_elf_file *file)
+{
+    return swvi_elf_file_section(file, ".go.buildinfo") ||
+           swvi_elf_file_section(file, ".note.go.buildid");
+}
+
 /* A section named .zdebug_* begins with "ZLIB" and its big-endian size, and not with a header. */
 static void *unpack(const uint8_t *packed, size_t packed_size, bool has_header, size_t *size)
 {

@@ -35,6 +35,9 @@ bool swvi_elf_file_has(const struct swvi_elf_file *file, uint64_t offset, const 
 /* NULL if there is none. In a debug file, most sections have a header and no contents. */
 const Elf64_Shdr *swvi_elf_file_section(const struct swvi_elf_file *file, const char *name);
 
+/* Whether Go's linker had a part in it. */
+bool swvi_elf_file_is_go(const struct swvi_elf_file *file);
+
 /* The section's bytes, unpacked and followed by a NUL, from malloc; or NULL. `section` may be NULL.
  */
 void *swvi_elf_file_contents(const struct swvi_elf_file *file, const Elf64_Shdr *section,

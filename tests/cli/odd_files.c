@@ -113,6 +113,11 @@ static void doctor_says_what_can_be_unwound(void **state)
     SHELL("echo '.text; .fill 250000, 4, 0; .section .note.GNU-stack' > bare.s && " LIBRARY
           "bare.s");
     assert_doctor_says("", "lib.so: no unwind data for 99% of its code");
+    SHELL("echo '.section .note.go.buildid; .long 0' >> bare.s && " LIBRARY "bare.s");
+    assert_doctor_says("", "lib.so: unwound by Go's frame pointers and .eh_frame\n");
+    SHELL("echo '.text; .cfi_startproc; .fill 250000, 4, 0; .cfi_endproc; .fill 500, 4, 0; "
+          ".section .note.GNU-stack' > bare.s && " LIBRARY "bare.s -nostartfiles");
+    assert_doctor_says("", "lib.so: unwound by .eh_frame, but for 2000 bytes of its code\n");
 }
 
 #define scratch_test(test) \

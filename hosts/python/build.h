@@ -13,8 +13,23 @@
 
 /* The walk copies the heads of these objects, so their fields must lie within this many bytes. */
 #define FRAME_BYTES 112
-#define CODE_BYTES 256
+#define CODE_BYTES 240
 #define STRING_BYTES 80
+
+/* Fields of a type, as distances from the end of its PyObject. */
+enum {
+    TYPE_NAME = 8,
+    TYPE_SIZE = 16,
+    TYPE_FAMILY = 155, /* the byte of its flags that says which built-in type it derives from */
+    TYPE_MEMBERS = 224
+};
+
+enum {
+    FAMILY_INT = 1 << 0,
+    FAMILY_TUPLE = 1 << 2,
+    FAMILY_BYTES = 1 << 3,
+    FAMILY_STR = 1 << 4
+};
 
 /* Offsets of fields, in bytes. One that a version lacks is 0. */
 struct python_layout {

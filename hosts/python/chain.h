@@ -12,7 +12,7 @@
 
 #include "hosts/python/frame.h"
 
-/* More than any buffer holds. It also ends a walk through garbage that points to itself. */
+/* More than any buffer holds. */
 #define MOST_FRAMES 65536
 
 struct run {
@@ -34,6 +34,22 @@ enum chain_step {
     CHAIN_END,
     CHAIN_BROKEN /* the run's anchor may still be given */
 };
+
+/* Brent's way to notice that a list has come round to itself. It begins zeroed. */
+struct lap {
+    uintptr_t mark;
+    uint32_t steps;
+};
+
+static inline bool comes_round(struct lap *lap, uintptr_t item)
+{
+    if (item == lap->mark)
+        return true;
+    if (!(lap->steps & (lap->steps + 1)))
+        lap->mark = item;
+    lap->steps++;
+    return false;
+}
 
 static inline uintptr_t root_cframe(const struct reader *reader, const struct chain *chain)
 {

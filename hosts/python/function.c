@@ -45,11 +45,20 @@ static bool read_code(const struct reader *reader, uintptr_t address, intptr_t o
     return offset >= -2 && offset <= INT32_MAX && offset < (intptr_t)size;
 }
 
+static bool is_string(const struct reader *reader, uintptr_t object)
+{
+    size_t header = reader->layout->header;
+    uintptr_t type = read_wild_word(reader, object + header - sizeof type);
+    uint8_t family;
+    return swv_walk_read_wild(reader->walk, &family, type + header + TYPE_FAMILY, 1) &&
+           family & FAMILY_STR;
+}
+
 static bool copy_text(const struct reader *reader, uintptr_t object, bool is_path, char *to,
                       size_t size)
 {
     struct python_string string;
-    return swvi_python_read_string(reader, object, &string) &&
+    return is_string(reader, object) && swvi_python_read_string(reader, object, &string) &&
            swvi_python_copy_string(reader, &string, is_path, to, size);
 }
 

@@ -7,20 +7,6 @@
 /* Once a digest has done this much work, it takes in no more objects or operands. */
 #define MOST_WORK 16384
 
-/* Fields of a type, as distances from the end of its PyObject. */
-enum {
-    TYPE_NAME = 8,
-    TYPE_SIZE = 16,
-    TYPE_FAMILY = 155 /* the byte of its flags that says which built-in type it derives from */
-};
-
-enum {
-    FAMILY_INT = 1 << 0,
-    FAMILY_TUPLE = 1 << 2,
-    FAMILY_BYTES = 1 << 3,
-    FAMILY_STR = 1 << 4
-};
-
 /* Where the JIT keeps the instruction that it has replaced: see original_operand. */
 enum {
     EXECUTORS_ITEMS = 8,
@@ -152,8 +138,8 @@ static uint8_t original_operand(const struct reader *reader, struct swvi_digest 
  * From 3.11, opcodes and the caches between them change as the code runs, but operands do not. The
  * table of lines says where instructions begin. An operand is what tells + from -, for one.
  */
-static void add_operands(const struct reader *reader, struct swvi_digest *digest,
-                         const struct python_code *code)
+static NOINLINE void add_operands(const struct reader *reader, struct swvi_digest *digest,
+                                  const struct python_code *code)
 {
     const struct python_layout *layout = reader->layout;
     uintptr_t instruction = code->address + layout->code.bytecode;
@@ -170,7 +156,7 @@ static void add_operands(const struct reader *reader, struct swvi_digest *digest
     }
 }
 
-static bool has_columns(const struct reader *reader, const struct python_code *code)
+static NOINLINE bool has_columns(const struct reader *reader, const struct python_code *code)
 {
     struct line_table table;
     struct line_entry entry;

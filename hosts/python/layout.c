@@ -10,13 +10,6 @@
 
 #include "base/util.h"
 
-/* Fields of a type, as distances from the end of its PyObject. */
-enum {
-    TYPE_NAME = 8,
-    TYPE_SIZE = 16,
-    TYPE_MEMBERS = 224
-};
-
 struct member {
     uint64_t name, type, offset, flags, doc;
 };

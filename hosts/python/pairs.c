@@ -43,13 +43,17 @@ enum chain_step swvi_python_next_pair(const struct reader *reader, struct chain 
     return CHAIN_RUN;
 }
 
-/* Returns -1 if they do not lead to the root, as when the innermost is not yet filled in. */
+/*
+ * Returns -1 if they do not lead to the state's root. Then the only one is not yet filled in, or
+ * they were those of a thread that has ended.
+ */
 static int count_cframes(const struct reader *reader, const struct chain *chain)
 {
     uintptr_t cframe = chain->cframe, outermost = 0;
+    struct lap lap = {0};
     int count = 0;
     for (; cframe != root_cframe(reader, chain); count++) {
-        if (!cframe || count == MOST_FRAMES)
+        if (!cframe || count == MOST_FRAMES || comes_round(&lap, cframe))
             return -1;
         outermost = cframe;
         cframe = read_wild_word(reader, cframe + reader->layout->cframe.previous);
@@ -58,7 +62,7 @@ static int count_cframes(const struct reader *reader, const struct chain *chain)
 }
 
 struct census {
-    int frames, passers; /* the innermost frame does not count as a passer */
+    int frames, passers; /* -1 frames if they are not sound; the innermost is not a passer */
     bool starts_with_passer;
     bool is_whole; /* early releases do not link a passer to its caller */
 };
@@ -66,10 +70,13 @@ struct census {
 static struct census count_frames(const struct reader *reader, const struct chain *chain)
 {
     struct census census = {.is_whole = true};
+    struct lap lap = {0};
     uint8_t copy[FRAME_BYTES];
     for (uintptr_t frame = chain->frame; frame; census.frames++) {
-        if (census.frames == MOST_FRAMES || !copy_frame(reader, frame, true, copy))
+        if (census.frames == MOST_FRAMES)
             return (struct census){0};
+        if (comes_round(&lap, frame) || !copy_frame(reader, frame, true, copy))
+            return (struct census){.frames = -1};
         fetch_code_ahead(reader, copy);
         bool is_passer = is_passing_on(reader, copy);
         census.starts_with_passer |= is_passer && !census.frames;
@@ -85,6 +92,12 @@ static uint32_t unpair(struct chain *chain, uint32_t marks)
 {
     chain->cframe = 0;
     return marks;
+}
+
+static uint32_t forget(struct chain *chain, uint32_t marks)
+{
+    chain->frame = 0;
+    return unpair(chain, marks);
 }
 
 /* A loop may publish its cframe before linking it. In a subinterpreter, the root is a true link. */
@@ -115,10 +128,12 @@ uint32_t swvi_python_align_pairs(const struct reader *reader, struct chain *chai
     int cframes = count_cframes(reader, chain), extra = census.frames - cframes;
     int passers = census.passers + (census.starts_with_passer && !is_in_loop);
     bool is_plain = !is_in_loop || !passers;
+    if (cframes < 0)
+        return forget(chain, 0);
+    if (census.frames < 0)
+        return forget(chain, SWV_STACK_VM_LOST);
     if (!census.is_whole)
         return unpair(chain, SWV_STACK_VM_LOST);
-    if (cframes < 0)
-        return unpair(chain, 0);
     if (extra == 0 && is_plain)
         return 0;
     if (extra == passers && !(is_in_loop && census.starts_with_passer))

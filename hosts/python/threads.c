@@ -4,7 +4,9 @@
 #include "hosts/python/threads.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 
+#include "base/arch.h"
 #include "hosts/python/frame.h"
 
 #define MOST_VISITS 16384
@@ -23,6 +25,29 @@ static bool has_our_id(const struct reader *reader, uintptr_t state)
     return read_wild_word(reader, state + reader->layout->thread.id) == (uintptr_t)pthread_self();
 }
 
+/*
+ * A thread that ends in the midst of Python leaves its state in the list, and a later thread gets
+ * the same id and the same stack. From 3.11 the kernel's id follows the other, and tells them
+ * apart. Some releases do not renew that one in a forked child, where the thread that forked is the
+ * first.
+ */
+static bool is_abandoned(const struct reader *reader, uintptr_t state)
+{
+    if (reader->build->minor < 11)
+        return false;
+    long tid = swvi_syscall(SYS_gettid, 0, 0, 0, 0, 0, 0);
+    uintptr_t owner = read_wild_word(reader, state + reader->layout->thread.id + sizeof owner);
+    return owner && owner != (uintptr_t)tid && tid != swvi_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0);
+}
+
+int swvi_python_frame_holding(const struct reader *reader, uintptr_t address, int from)
+{
+    for (const swv_frame *frame; (frame = swv_walk_frame(reader->walk, from)); from++)
+        if (address >= frame->sp && address < frame->cfa)
+            return from;
+    return -1;
+}
+
 enum whose swvi_python_whose_stack(const struct reader *reader, uintptr_t address)
 {
     /* A layout callback sees only the frame that the walk has reached. */
@@ -32,11 +57,7 @@ enum whose swvi_python_whose_stack(const struct reader *reader, uintptr_t addres
     uintptr_t top = swv_walk_stack_top(reader->walk);
     if (top)
         return address >= inner->sp && address < top ? STACK_OURS : STACK_OTHER;
-    const swv_frame *frame;
-    for (int index = 0; (frame = swv_walk_frame(reader->walk, index)); index++)
-        if (address >= frame->sp && address < frame->cfa)
-            return STACK_OURS;
-    return STACK_UNKNOWN;
+    return swvi_python_frame_holding(reader, address, 0) >= 0 ? STACK_OURS : STACK_UNKNOWN;
 }
 
 /* The anchor of the state's innermost run, or 0. */
@@ -65,6 +86,17 @@ static bool is_ours(const struct reader *reader, uintptr_t state)
 {
     enum whose whose = swvi_python_whose_stack(reader, first_anchor(reader, state));
     return whose == STACK_UNKNOWN ? has_our_id(reader, state) : whose == STACK_OURS;
+}
+
+/* A dead thread's stack may have lain where ours does, so a loop must vouch for a borrowed state.
+ */
+static bool is_borrowed(const struct reader *reader, uintptr_t state)
+{
+    uintptr_t anchor = first_anchor(reader, state);
+    if (swvi_python_whose_stack(reader, anchor) != STACK_OURS)
+        return false;
+    int holder = swvi_python_frame_holding(reader, anchor, 0);
+    return holder < 0 || swv_walk_role(reader->walk, holder) == ROLE_LOOP;
 }
 
 uintptr_t swvi_python_last_state(const struct reader *reader)
@@ -116,7 +148,8 @@ size_t swvi_python_find_states(const struct reader *reader, bool also_borrowed,
         uintptr_t state = read_wild_word(reader, interpreter + layout->interpreter.threads);
         for (; state && count < MOST_STATES && visits++ < MOST_VISITS;
              state = read_wild_word(reader, state + layout->thread.next)) {
-            if (!(also_borrowed || has_our_id(reader, state)) || !is_ours(reader, state))
+            if (has_our_id(reader, state) ? !is_ours(reader, state) || is_abandoned(reader, state)
+                                          : !also_borrowed || !is_borrowed(reader, state))
                 continue;
             if (is_idle(reader, state))
                 idle = state;

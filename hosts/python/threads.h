@@ -18,6 +18,9 @@ enum whose {
 
 enum whose swvi_python_whose_stack(const struct reader *reader, uintptr_t address);
 
+/* The physical frame, from index `from` outward, that owns a stack address; or -1. */
+int swvi_python_frame_holding(const struct reader *reader, uintptr_t address, int from);
+
 /*
  * The state that swvi_python_find_states last found first, or 0 if that is no longer this thread's.
  * This thread may have lent it to another since, which its anchors will show.

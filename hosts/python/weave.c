@@ -39,10 +39,14 @@ struct weaver {
 
 static int find_holder(const struct reader *reader, uintptr_t anchor, int index)
 {
-    for (const swv_frame *frame; (frame = swv_walk_frame(reader->walk, index)); index++)
-        if (anchor >= frame->sp && anchor < frame->cfa)
-            return swv_walk_role(reader->walk, index) ? index : UNPLACED;
-    return UNPLACED;
+    index = swvi_python_frame_holding(reader, anchor, index);
+    return index >= 0 && swv_walk_role(reader->walk, index) ? index : UNPLACED;
+}
+
+/* Whether a chain has led back to a loop that the weaver has passed, as a damaged one may. */
+static NOINLINE bool has_turned_back(const struct reader *reader, uintptr_t anchor)
+{
+    return find_holder(reader, anchor, 0) != UNPLACED;
 }
 
 /* Leaves out a run that is half made. Returns false if the chain cannot go on without it. */
@@ -104,6 +108,9 @@ static void advance(struct weaver *weaver, struct strand *strand, int from)
         if (step == CHAIN_BROKEN || (is_innermost && is_in_doubt(reader, strand))) {
             if (!pass_broken_run(reader, strand))
                 break;
+        } else if (strand->holder == UNPLACED && has_turned_back(reader, run->anchor)) {
+            swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);
+            break;
         } else if (strand->holder != UNPLACED || run->count) {
             return;
         }

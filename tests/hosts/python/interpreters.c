@@ -31,9 +31,15 @@ static void definitions(void **state)
     run_script(*state, "identity.py");
 }
 
-#define TESTS(name, path)                                                              \
-    PYTHON_TEST(known_stacks, name, path), PYTHON_TEST(every_instruction, name, path), \
-        PYTHON_TEST(lines_and_texts, name, path), PYTHON_TEST(definitions, name, path)
+static void damage(void **state)
+{
+    run_script(*state, "damage.py");
+}
+
+#define TESTS(name, path)                                                               \
+    PYTHON_TEST(known_stacks, name, path), PYTHON_TEST(every_instruction, name, path),  \
+        PYTHON_TEST(lines_and_texts, name, path), PYTHON_TEST(definitions, name, path), \
+        PYTHON_TEST(damage, name, path)
 
 int main(void)
 {

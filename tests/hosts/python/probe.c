@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <stackweave/faults.h>
 #include <stackweave/stackweave.h>
 
 #include "tests/hosts/lua/puc/opaque.h"
@@ -133,6 +134,37 @@ static object *stack_without_gil(object *module, object *unused)
     PyEval_RestoreThread(state);
     log_stack(captured);
     return take_log();
+}
+
+static __attribute__((no_sanitize("address"))) void swap_word(volatile uintptr_t *address,
+                                                              uintptr_t word, uintptr_t *old)
+{
+    *old = *address;
+    *address = word;
+}
+
+/* stack_with(struct.pack("PP", address, word)): the stack while that word stands at that address.
+ */
+static object *stack_with(object *module, object *bytes)
+{
+    (void)module;
+    struct {
+        uintptr_t *address, word;
+    } damage;
+    memcpy(&damage, PyBytes_AsString(bytes), sizeof damage);
+    uintptr_t saved;
+    swap_word(damage.address, damage.word, &saved);
+    const swv_stack *captured = capture(NULL, 0, buffer, sizeof other_buffer);
+    swap_word(damage.address, saved, &saved);
+    log_stack(captured);
+    return take_log();
+}
+
+/* recover_faults(None): from now on captures read by plain loads, as they do under `record`. */
+static object *recover_faults(object *module, object *unused)
+{
+    (void)module, (void)unused;
+    return PyLong_FromLong(swv_fault_recovery_install());
 }
 
 static uintptr_t painted;
@@ -303,6 +335,8 @@ __attribute__((visibility("default"))) int probe_install(void)
                                             METHOD(opaque),
                                             METHOD(stack),
                                             METHOD(stack_without_gil),
+                                            METHOD(stack_with),
+                                            METHOD(recover_faults),
                                             METHOD(stack_use),
                                             METHOD(step),
                                             METHOD(in_native_thread),

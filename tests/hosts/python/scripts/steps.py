@@ -232,6 +232,7 @@ def check_marked(stack, expected, outside):
 
 
 def test_every_instruction():
+    same(probe.recover_faults(None), 0)
     steps = marks = 0
     for workload in WORKLOADS:
         # Once as it was compiled, and once after the interpreter has specialised it.

@@ -26,6 +26,12 @@ swv_emulate_in_blocks(test_python_interpreters)
 add_dependencies(test_python_interpreters python_probe python_embedder)
 add_dependencies(test_python_extras python_probe python_embedder)
 
+python_test(python_recorded SOURCES recorded.c)
+python_test(python_recorded_extras SOURCES recorded.c LABELS extra)
+foreach(test python_recorded python_recorded_extras)
+  add_dependencies(test_${test} python_embedder stackweave-cli stackweave-agent)
+endforeach()
+
 python_test(python_definitions SOURCES definitions.c LIBRARIES stackweave-static)
 
 add_subdirectory(edges)

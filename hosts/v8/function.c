@@ -14,6 +14,7 @@
 #define LITERAL_ID 4 /* from the flags of a SharedFunctionInfo */
 #define FUNCTION_KIND_MASK 31
 #define METHOD_KINDS (0xfU << 7 | 0xfU << 14 | 0xfU << 20) /* accessors; async; the rest */
+#define FIRST_INITIALISER_KIND 24
 
 #define INTERPRETER_DATA_BYTECODE 8
 
@@ -26,7 +27,8 @@
 /* What a compiled function's ScopeInfo holds. The names are words, which may be no strings. */
 struct scope {
     uintptr_t name, inferred_name;
-    int32_t start, end; /* in the script's text */
+    const char *initialiser; /* the name to show instead, if it sets the fields of a class */
+    int32_t start, end;      /* in the script's text */
 };
 
 static uintptr_t scope_word(const struct v8_heap *heap, uintptr_t info, size_t index)
@@ -137,13 +139,14 @@ static int hex_value(char digit)
     return (digit | 0x20) >= 'a' && (digit | 0x20) <= 'f' ? (digit | 0x20) - 'a' + 10 : -1;
 }
 
-/* An ES module is known by its URL. As a path, it is a file like any other script's. */
+/* An ES module is known by its URL. As a path, with no query, it is a file like any other. */
 static void turn_url_into_path(char *text)
 {
     static const char scheme[] = "file://";
     if (strncmp(text, "file:///", sizeof scheme) != 0)
         return;
-    for (const char *from = text + sizeof scheme - 1; (*text = *from); text++, from++) {
+    for (const char *from = text + sizeof scheme - 1;
+         (*text = *from == '?' || *from == '#' ? '\0' : *from); text++, from++) {
         int high = *from == '%' ? hex_value(from[1]) : -1, low = high < 0 ? -1 : hex_value(from[2]);
         if (low >= 0 && high + low) {
             *text = (char)(high << 4 | low);
@@ -185,6 +188,16 @@ static NOINLINE uint64_t digest_definition(const struct v8_heap *heap, uintptr_t
     return swvi_digest_result(&digest);
 }
 
+/* From V8 12 on, these bear the name of their class. Since 14.6 each has two kinds. */
+static const char *name_as_initialiser(const struct v8_build *build, unsigned kind)
+{
+    if (kind < FIRST_INITIALISER_KIND)
+        return NULL;
+    return kind - FIRST_INITIALISER_KIND <= (build->version >= 1406)
+               ? "<instance_members_initializer>"
+               : "<static_initializer>";
+}
+
 /*
  * A large text that a minor collection keeps in place has no map until that is over, which it
  * cannot be while this thread is stopped. So a text that can be read now could be read just before.
@@ -213,6 +226,7 @@ static bool read_definition(const struct v8_heap *heap, uintptr_t shared, uintpt
         .size = sizeof *frame,
         .first_line = swvi_v8_line(heap, script, scope->start < 0 ? 0 : scope->start),
         .definition = digest_definition(heap, script, scope, numbers.literal_id)};
+    scope->initialiser = name_as_initialiser(build, numbers.flags & FUNCTION_KIND_MASK);
     if (METHOD_KINDS >> (numbers.flags & FUNCTION_KIND_MASK) & 1) {
         frame->flags = SWV_FRAME_NAME_HINT;
         frame->evidence = v8_method_evidence((uint32_t)scope->start, (uint32_t)scope->end);
@@ -226,7 +240,7 @@ static NOINLINE int remember(const struct v8_heap *heap, uintptr_t shared, uintp
 {
     char name[SWV_MAX_NAME + 1], source[SWV_MAX_SOURCE + 1];
     int length = write_name(heap, scope, name, sizeof name);
-    frame->name = length ? name : ANONYMOUS;
+    frame->name = scope->initialiser ? scope->initialiser : length ? name : ANONYMOUS;
     frame->source = script_name(heap, script, source, sizeof source);
     if (length < 0 || !frame->source)
         return -ENOENT;

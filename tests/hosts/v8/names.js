@@ -122,6 +122,17 @@ const cases = {
       return [entry, Crate.make, Box];`);
   },
 
+  initialisersOfFields() {
+    load(`class Fields {
+        static first = look();
+        second = look();
+        static { look(); }
+        third = look();
+      }
+      class Others { first = look(); static second = look(); }
+      new Fields(), new Others();`);
+  },
+
   generatorsAndCatchers() {
     inEachTier(['steps', 'Generator.prototype.next', 'entry'], `
       function* steps() {
@@ -203,7 +214,8 @@ const cases = {
     let deep = long;
     for (let i = 0; i < 100; i++) deep = i % 2 ? deep + i : `λ${deep}`;
     for (const filename of [long + long, long.slice(3, 60), key, deep, 'lone \ud800 \udc00😀',
-                            external.slice(5, 90), '', 'file:///a%20b/%C3%A9.mjs'])
+                            external.slice(5, 90), '', 'file:///a%20b/%C3%A9.mjs',
+                            'file:///a%3F.mjs?query', 'file:///a%23.mjs#fragment'])
       vm.runInThisContext(`(function named(look) { look(); }) // ${Math.random()}`, { filename })(look);
   },
 

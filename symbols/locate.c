@@ -45,7 +45,7 @@ static bool has_extent(const struct image *image, const swv_module *module)
 
 /*
  * A stack of our own process may be named long after another library has taken its module's place.
- * With no build ID, a module's id is made of its program headers and the loader's path for it.
+ * With no build ID, a module's id is made of its first bytes and the loader's path for it.
  */
 static bool gives_same_id(const struct image *image, const struct module *module)
 {
@@ -53,10 +53,13 @@ static bool gives_same_id(const struct image *image, const struct module *module
     program.path = "";
     size_t count;
     const Elf64_Phdr *headers = elf64_getphdr(image->elf);
-    return headers && elf_getphdrnum(image->elf, &count) == 0 &&
-           (library.id == swvi_object_id(&library, headers, count) ||
-            library.id == swvi_object_id(&program, headers, count) ||
-            library.id == swvi_mapped_module_id(library.start, image->status.st_ino));
+    if (!headers || elf_getphdrnum(image->elf, &count) != 0)
+        return false;
+    const Elf_Data *first =
+        elf_getdata_rawchunk(image->elf, 0, swvi_object_telling_size(headers, count), ELF_T_BYTE);
+    return first && (library.id == swvi_object_id(&library, headers, count, first->d_buf) ||
+                     library.id == swvi_object_id(&program, headers, count, first->d_buf) ||
+                     library.id == swvi_mapped_module_id(library.start, image->status.st_ino));
 }
 
 /* With no build ID, a file must be the one that is mapped, or else be older than the process. */

@@ -53,6 +53,19 @@ static void names_libraries_that_have_no_path(void **state)
     }
 }
 
+/* The two have the same path, address and program headers. */
+static void a_library_that_is_nearly_the_last_one_has_its_own_names(void **state)
+{
+    (void)state;
+    SHELL(LIBRARY
+          "-Wl,--build-id=none,-z,separate-code -Ddoomed=doomer -Dleaf=twig && mv lib.so next.so");
+    SHELL(LIBRARY "-Wl,--build-id=none,-z,separate-code");
+    assert_profile(RECORD "-- " HOST, "memfd outer", ";middle[^;]*;leaf");
+    assert_at_least(weight_of(";middle[^;]*;twig"), 40);
+    SHELL(LIBRARY "-Wl,--build-id=none,-z,noseparate-code");
+    assert_profile(RECORD "-- " HOST, "memfd outer", WHOLE);
+}
+
 static void an_embedder_names_them_too(void **state)
 {
     (void)state;
@@ -127,6 +140,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(names_libraries_that_have_no_path),
+        scratch_test(a_library_that_is_nearly_the_last_one_has_its_own_names),
         scratch_test(an_embedder_names_them_too),
         scratch_test(indexes_a_library_as_it_is_loaded),
         scratch_test(names_exports_without_section_headers),

@@ -1,7 +1,7 @@
 /*
  * odd_host HOW FUNCTION [profiled|guarded|described]: loads ./lib.so in some way, and calls the
- * function. As odd_embedder it takes the third word, and uses the profiler or crash reports, or
- * only asks whether the function has unwind data.
+ * function; then the same with ./next.so, if there is one. As odd_embedder it takes the third word,
+ * and uses the profiler or crash reports, or only asks whether the function has unwind data.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -54,6 +54,10 @@ int main(int argc, char **argv)
         return 1;
 #endif
     ((void (*)(void))dlsym(library, argv[2]))();
+    if (rename("next.so", "lib.so") == 0) {
+        dlclose(library);
+        ((void (*)(void))dlsym(load(argv[1]), argv[2]))();
+    }
 #ifdef EMBEDS
     return swv_profiler_stop(profiler, &profile) != 0 ||
            swv_profile_save(profile, "out.folded", NULL, NULL) != 0;

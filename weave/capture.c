@@ -5,6 +5,7 @@
 #include "native/unwinders.h"
 #include "weave/vouched.h"
 #include "weave/weave.h"
+#include ARCH_HEADER(base, keys.h)
 
 #define CAPTURE_FLAGS \
     (SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_VM_ONLY | SWV_CAPTURE_UNCACHED | SWV_CAPTURE_OUTERMOST)
@@ -225,6 +226,7 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
 
     struct weave weave;
     bool woven = !(ours.flags & SWV_CAPTURE_NATIVE_ONLY);
+    uint32_t keys = ucontext ? swvi_open_keys() : 0;
     swvi_weave_begin(&weave, buffer, buffer_size);
     weave.named = parts->named;
     begin_cursor(&weave.cursor, &ours, ucontext, caller);
@@ -245,6 +247,7 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
     if (woven && weave.depth)
         call_hosts(&weave, &ours);
     swvi_cursor_end(&weave.cursor);
+    swvi_restore_keys(keys);
 
     if (!woven && !parts->labels && !weave.has_registered && weave.depth) {
         close_native_frames(&weave);

@@ -29,5 +29,5 @@ add_driver(test_v8_walk walk.c)
 target_sources(test_v8_walk PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/profiles.c
                                     ${PROJECT_SOURCE_DIR}/hosts/v8/builtin_names.c)
 for_each_node(v8_walk test_v8_walk quick)
-add_run(v8_steps test_v8_walk "" node steps)
+for_each_node(v8_steps test_v8_walk steps)
 add_run(v8_walk_variants test_v8_walk extra node variants)

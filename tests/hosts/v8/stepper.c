@@ -13,10 +13,12 @@
 
 #include <stackweave/stackweave.h>
 
+#include "base/arch.h"
 #include "base/util.h"
 #include "tests/hosts/v8/node_api.h"
 #include "tests/hosts/v8/shadow.h"
 #include "tests/support/step.h"
+#include ARCH_HEADER(base, keys.h)
 
 #define MAX_FRAMES 256
 #define MAX_LINES 4096
@@ -108,13 +110,18 @@ static void at_step(ucontext_t *context, void *user)
     char text[LINE_BYTES];
     uintptr_t start;
     size_t length;
+    /* This reads code too, but must leave the capture to open protection keys for itself. */
+    uint32_t keys = swvi_open_keys();
     shadow_step(&run->shadow, context);
+    swvi_restore_keys(keys);
     bool is_cpp = swv_function_range(*swvi_context_pc(context), &start, &length) == 0;
     if (is_cpp && run->steps++ % CPP_STRIDE)
         return;
     if (swv_capture(context, NULL, buffer, sizeof buffer, &stack) <= 0)
         __builtin_trap();
+    keys = swvi_open_keys();
     describe(run, stack, text);
+    swvi_restore_keys(keys);
     const swv_frame *leaf = swv_stack_next(stack, NULL);
     count_line(text, leaf->pc - (leaf->module ? leaf->module->bias : 0));
 }

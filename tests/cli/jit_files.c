@@ -153,6 +153,15 @@ static void a_child_has_what_its_parent_had_at_the_fork(void **state)
            "done");
 }
 
+/* Under a filter the agent does not look at the maps, so the parent's lines cannot be dated. */
+static void a_confined_child_has_only_its_own_names(void **state)
+{
+    (void)state;
+    expect("record ./jit_host map 0 inherited confine fork 11 map 2 childs run 0 a run 2 b "
+           "sh 'until grep -q generated@ out.swv; do sleep 0.05; done' map 0 later\n"
+           "same generated@0x200000 leaves a; same childs leaves b");
+}
+
 static void only_a_plain_file_is_read(void **state)
 {
     (void)state;
@@ -225,6 +234,7 @@ int main(void)
         cmocka_unit_test(an_earlier_process_lends_no_names),
         cmocka_unit_test(each_image_of_a_process_has_its_own_names),
         cmocka_unit_test(a_child_has_what_its_parent_had_at_the_fork),
+        cmocka_unit_test(a_confined_child_has_only_its_own_names),
         cmocka_unit_test(only_a_plain_file_is_read),
         cmocka_unit_test(only_a_file_of_the_processs_user_is_read),
         cmocka_unit_test(a_process_may_have_its_own_pids_and_tmp),

@@ -8,11 +8,14 @@
  *   crash SLOT                      die in a function that the slot's code calls
  *   hold                            write nothing more to the files until the end
  *   truncate                        begin the perf map anew
+ *   confine                         install a seccomp filter that allows every call
  *   fork N                          have a child do the next N words, after we have done the rest
  *   sh COMMAND                      run a shell command, with $MAP set
  *   exec PROGRAM...                 become that
  */
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -105,6 +108,13 @@ static void run(char **words)
     need(pthread_create(&thread, NULL, spin, words) == 0 && pthread_join(thread, NULL) == 0);
 }
 
+static void confine(void)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    need(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) == 0);
+}
+
 static void do_steps(char **words, char **end);
 
 static void fork_for(char **words, char **childs_end, char **end)
@@ -146,6 +156,9 @@ static void do_steps(char **words, char **end)
             used = 1;
         } else if (strcmp(step, "truncate") == 0) {
             need((map = fopen(map_path(), "we")));
+            used = 1;
+        } else if (strcmp(step, "confine") == 0) {
+            confine();
             used = 1;
         } else if (strcmp(step, "sh") == 0) {
             need(setenv("MAP", map_path(), 1) == 0 && system(words[1]) == 0);

@@ -13,17 +13,24 @@
 
 #define MILESTONE_DISTANCE 2048
 #define MILESTONES 16384
+#define MAJOR_EVERY 256
+#define MAJOR_MILESTONES 1024
 #define COUNT_BITS 27 /* of a milestone; the rest is a hash of the script and the position */
 #define PIECE_BYTES 512
 
 _Static_assert(V8_MOST_COUNTED < 1 << COUNT_BITS, "a count fits in a milestone");
 
-static _Atomic uint64_t milestones[MILESTONES];
+static _Atomic uint64_t milestones[MILESTONES], major_milestones[MAJOR_MILESTONES];
 
-/* A script's milestones are neighbours, so that they do not push each other out. */
+/*
+ * A script's milestones are neighbours, so that they do not push each other out. A few are kept
+ * apart, which spares a count from the start where there is more text than the table is for.
+ */
 static _Atomic uint64_t *place_of(uint64_t script, uint32_t number)
 {
-    return &milestones[(script + number) % MILESTONES];
+    return number % MAJOR_EVERY
+               ? &milestones[(script + number) % MILESTONES]
+               : &major_milestones[(script + number / MAJOR_EVERY) % MAJOR_MILESTONES];
 }
 
 static uint64_t check_of(uint64_t script, uint32_t number)

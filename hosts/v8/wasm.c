@@ -200,11 +200,14 @@ static int report(const struct subject *subject, swv_vm_frame *frame)
     return 0;
 }
 
-/* The search for a name may read the whole section, so it is made once for each function. */
+/*
+ * The search for a name may read the whole section, so it is made once for each function. Where the
+ * name was found is kept as the function_start.
+ */
 static NOINLINE bool describe_function(const struct v8_heap *heap, struct v8_span bytes,
                                        int32_t function, swv_vm_frame *frame)
 {
-    const uintptr_t key = swvi_hash(bytes.start, (uint32_t)function);
+    const uintptr_t key = swvi_hash(swvi_hash(bytes.start, bytes.size), (uint32_t)function);
     struct v8_span name;
     char number[V8_WASM_NUMBER_BYTES];
     if (swv_walk_recall(heap->walk, key, V8_WASM_MEMO, frame))
@@ -218,6 +221,7 @@ static NOINLINE bool describe_function(const struct v8_heap *heap, struct v8_spa
                             .name = text,
                             .name_length = has_name ? name.size : 0,
                             .source = "wasm",
+                            .function_start = has_name ? name.start : 0,
                             .kind = SWV_KIND_JIT,
                             .definition = swvi_v8_wasm_definition(heap, bytes, (uint32_t)function)};
     swv_walk_remember(heap->walk, frame);
@@ -252,6 +256,8 @@ static int describe_level(const struct subject *subject, const struct finding *f
     frame->flags = (level + 1 < nest->count ? SWV_FRAME_INLINED : 0) |
                    (nest->is_approximate ? SWV_FRAME_APPROXIMATE : 0) |
                    (nest->is_trimmed ? V8_FRAME_TRIMMED : 0);
+    uintptr_t name = frame->function_start;
+    frame->function_start = 0;
     swv_vm_frame known;
     if (recall(subject, level, &known))
         return 0;
@@ -259,6 +265,11 @@ static int describe_level(const struct subject *subject, const struct finding *f
         function_of(scene, found->code) != found->function)
         return -ENOENT;
     swvi_v8_wasm_definition(&scene->heap, found->bytes, 0);
+    /* Another module may differ in this name alone, so the memo takes it from the module. */
+    if (name) {
+        frame->name_length = strlen(frame->name);
+        frame->name = (const char *)name;
+    }
     swv_walk_remember(scene->heap.walk, frame);
     return 0;
 }

@@ -70,6 +70,23 @@ const chain = `
   return [outer, middle, inner];`;
 const chainNames = ['inner', 'middle', 'outer'];
 
+// Each function calls the one before it, and then `look`. Returns the last.
+function assemble(names, padding = 0) {
+  const own = names.map((_, i) => i + 1);
+  const sized = bytes => [bytes.length, ...bytes], text = name => sized(Buffer.from(name));
+  const section = (id, items) => [id, ...sized([items.length, ...items.flat()])];
+  return new WebAssembly.Instance(new WebAssembly.Module(Uint8Array.from([
+    0, ...Buffer.from('asm'), 1, 0, 0, 0,
+    ...section(1, [[0x60, 1, 0x7f, 1, 0x7f]]),
+    ...section(2, [[...text('js'), ...text('look'), 0, 0]]),
+    ...section(3, own.map(() => 0)),
+    ...section(7, [[...text('last'), 0, names.length]]),
+    ...section(10, own.map(i => sized([0, 0x20, 0, 0x10, i - 1, 0x10, 0, 0x0b]))),
+    0, ...sized([...text('name'), ...section(1, own.map(i => [i, ...text(names[i - 1])]))]),
+    ...Array(padding).fill([0, ...sized(text('x'.repeat(100)))]).flat(),
+  ])), { js: { look } }).exports.last;
+}
+
 const cases = {
   inlinedCallsKeepOneDefinitionInAllTiers() {
     const all = inEachTier(chainNames, chain);
@@ -235,20 +252,8 @@ const cases = {
     assert.notStrictEqual(definitionsOf(twins.replace('look()}]', 'look(1)}]'))[1], first[1]);
   },
 
-  // Each function passes its argument to the one before it, and the first is the import.
   inlinedWebAssembly() {
-    const names = ['look', 'inner', 'middle', 'outer'], own = [1, 2, 3];
-    const sized = bytes => [bytes.length, ...bytes], text = name => sized(Buffer.from(name));
-    const section = (id, items) => [id, ...sized([items.length, ...items.flat()])];
-    const { outer } = new WebAssembly.Instance(new WebAssembly.Module(Uint8Array.from([
-      0, ...Buffer.from('asm'), 1, 0, 0, 0,
-      ...section(1, [[0x60, 1, 0x7f, 1, 0x7f]]),
-      ...section(2, [[...text('js'), ...text('look'), 0, 0]]),
-      ...section(3, own.map(() => 0)),
-      ...section(7, [[...text('outer'), 0, 3]]),
-      ...section(10, own.map(i => sized([0, 0x20, 0, 0x10, i - 1, 0x10, 0, 0x0b]))),
-      0, ...sized([...text('name'), ...section(1, own.map(i => [i, ...text(names[i])]))]),
-    ])), { js: { look } }).exports;
+    const outer = assemble(chainNames);
     outer(1);
     assert.strictEqual(seen[0].name, 'outer');
     if (parseInt(process.versions.node) < 24) return;
@@ -268,6 +273,7 @@ const cases = {
       const suffix = String.fromCharCode(97 + round);
       inEachTier(chainNames.map(name => name + suffix),
                  text.replace(/inner|middle|outer/g, name => name + suffix));
+      assemble(chainNames.map(name => name + suffix), 30)(1);
       gc();
     }
   },

@@ -77,12 +77,15 @@ static uintptr_t bytecode_offset(const struct v8_scene *scene, int index, uintpt
     return (uintptr_t)v8_smi(slot_of(scene, fp, V8_FP_BYTECODE_OFFSET));
 }
 
-/* Without all of its frame, the function has not begun or has returned. */
+/*
+ * Without all of its frame, the function has not begun or has returned. Before it begins, the
+ * interpreter may make a typed frame to have it compiled.
+ */
 static int weave_interpreted(const struct v8_scene *scene, int index)
 {
     uintptr_t fp = fp_with(scene, index, V8_FP_BYTECODE_OFFSET);
     swv_walk_fold(scene->heap.walk, index);
-    if (!fp)
+    if (!fp || v8_is_frame_marker(slot_of(scene, fp, V8_FP_CONTEXT)))
         return 0;
     uintptr_t bytecode = slot_of(scene, fp, V8_FP_BYTECODE);
     uintptr_t offset = bytecode_offset(scene, index, fp, bytecode);

@@ -41,6 +41,8 @@ static const struct {
     {"GenericJSToWasmWrapper", V8_PLUMBING},
     {"HandleApi*", V8_PLUMBING},
     {"Interpreter*", V8_PLUMBING},
+    {"JSToWasmStressSwitchStacksAsm", V8_SWITCH},
+    {"Wasm@(ReturnPromiseOnSuspend?(Asm)|Suspend|Resume|Reject)", V8_SWITCH},
     {"JS@(*ConstructStub|To*Wrapper|ToWasm)*", V8_PLUMBING},
     {"Maglev*", V8_PLUMBING},
     {"Reflect@(Apply|Construct)", V8_PLUMBING},

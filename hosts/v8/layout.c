@@ -436,7 +436,7 @@ static NOINLINE void lay_out_interrupted(const struct subject *subject, swv_layo
         doubtful(row);
     else if (role == V8_ENTRY)
         lay_out_entry(subject, code, row);
-    else if (role == V8_EXIT && is_throwing(subject))
+    else if (role == V8_SWITCH || (role == V8_EXIT && is_throwing(subject)))
         row->flags = SWV_ROW_SWITCHING;
     else if (role == V8_WASM_PROLOGUE)
         lay_out_wasm_prologue(subject, code, row);
@@ -454,6 +454,10 @@ static NOINLINE void lay_out_calling(const struct subject *subject, swv_layout_r
         lay_out_beginning(subject, row);
     } else if (subject->place.role == V8_WASM_PROLOGUE) {
         lay_out_wasm_prologue(subject, &(uint8_t){0}, row);
+    } else if (subject->place.role == V8_SWITCH) {
+        /* The first frame on such a stack has 0 for its return address. */
+        record_at(row, SWV_REG_RBP);
+        row->flags = v8_word(&subject->scene.heap, subject->fp + WORD) ? 0 : SWV_ROW_ROOT;
     } else if (callee == V8_BARRIER) {
         decide(subject, row);
     } else {

@@ -27,6 +27,7 @@ enum v8_role {
     V8_EXIT,          /* JavaScript calls C++ through it */
     V8_PROLOGUE,      /* builds the frame of the Sparkplug code that called it */
     V8_WASM_PROLOGUE, /* does the same for WebAssembly's first tier */
+    V8_SWITCH,        /* moves WebAssembly to or from a stack of its own, to wait for a promise */
     V8_TRANSFER,      /* takes a function's frame from one piece of code to another */
     V8_DEOPTIMIZER    /* rewrites the top of the stack */
 };

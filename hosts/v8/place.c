@@ -114,14 +114,15 @@ static NOINLINE struct v8_place place_in_entry(const struct v8_scene *scene, uin
 
 /*
  * From V8 13 on, the wrappers through which WebAssembly calls JavaScript are in memory that no
- * module lists. They are known by their caller, and have the isolate at hand.
+ * module lists. They are known by their caller, and have the isolate at hand. One that is called on
+ * a stack of WebAssembly's own leaves its record there, and moves sp to the thread's stack.
  */
 static NOINLINE bool is_wasm_wrapper(const struct v8_scene *scene, int index,
                                      const swv_frame *frame)
 {
     const struct v8_heap *heap = &scene->heap;
     uintptr_t fp;
-    if (!swv_walk_reg(heap->walk, index, SWV_REG_FP, &fp) || fp < frame->sp)
+    if (!swv_walk_reg(heap->walk, index, SWV_REG_FP, &fp) || !could_be_address(fp))
         return false;
     if (fp != frame->sp && !v8_is_frame_marker(v8_word(heap, fp + V8_FP_CONTEXT)))
         return false;

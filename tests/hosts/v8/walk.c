@@ -110,6 +110,38 @@ static void collecting_and_compiling_are_classed(void **state)
     assert_true(share_of("JIT compiler", "") > 50);
 }
 
+static void so_is_the_work_of_helper_threads(void **state)
+{
+    static const char *const kinds[][2] = {{"collect", "GC"}, {"compile", "JIT compiler"}};
+    (void)state;
+    need_node();
+    for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++) {
+        char thread[32];
+        struct run run =
+            run_command(WATCHDOG_SECONDS,
+                        RECORD "-- %s --expose-gc --allow-natives-syntax " HERE "helpers.js %s",
+                        node, kinds[i][0]);
+        assert_int_equal(run.status, 0);
+        snprintf(thread, sizeof thread, "--thread %ld", strtol(run.out, NULL, 10));
+        run_free(&run);
+        assert_true(share_of(kinds[i][1], thread) > 50);
+    }
+}
+
+static void a_stack_of_webassemblys_own_is_whole(void **state)
+{
+    (void)state;
+    need_node();
+    struct run run = run_command(WATCHDOG_SECONDS, RECORD "-- %s " HERE "suspending.js", node);
+    run_free(&run);
+    if (run.status == 77)
+        skip_because("this node's WebAssembly cannot wait for a promise");
+    assert_int_equal(run.status, 0);
+    assert_at_least(weight_of("^enter[^;]*;wasm-function[^;]*;fib"), 1);
+    assert_at_least(weight_of("^enter[^;]*;wasm-function[^;]*;waiting "), 1);
+    assert_at_least(weight_of("^enter"), 10 * weight_of("^\\[truncated"));
+}
+
 static void a_crash_in_an_addon_shows_the_script(void **state)
 {
     static const char *const frames[] = {"crash_in_addon",
@@ -236,6 +268,8 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest quick[] = {cmocka_unit_test(a_workload_is_woven),
                                        cmocka_unit_test(collecting_and_compiling_are_classed),
+                                       cmocka_unit_test(so_is_the_work_of_helper_threads),
+                                       cmocka_unit_test(a_stack_of_webassemblys_own_is_whole),
                                        cmocka_unit_test(a_crash_in_an_addon_shows_the_script),
                                        cmocka_unit_test(a_trap_in_webassembly_is_no_crash),
                                        cmocka_unit_test(builtins_have_the_names_that_lead_to_them)};

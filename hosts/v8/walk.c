@@ -142,9 +142,9 @@ static int weave_exit(const struct v8_scene *scene, int index)
 {
     swv_walk *walk = scene->heap.walk;
     const swv_frame *callee = index ? swv_walk_frame(walk, index - 1) : NULL;
-    uintptr_t function = callee ? value_of(scene, index, SWV_REG_RBX) : 0;
+    uintptr_t function = value_of(scene, index, SWV_REG_RBX);
     const char *name = swvi_v8_cpp_builtin_name(scene->machine, function - scene->bias);
-    if (!name)
+    if (!callee || !name)
         return fold_passage(scene, index, -1);
     if (callee->function_start == function)
         swv_walk_fold(walk, index - 1);

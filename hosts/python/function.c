@@ -120,8 +120,8 @@ static bool is_anonymous(const char *name)
 }
 
 /* Sets the line, and completes the definition. */
-static bool describe_body(const struct reader *reader, const struct python_code *code,
-                          intptr_t offset, swv_vm_frame *shown)
+static ALWAYS_INLINE bool describe_body(const struct reader *reader, const struct python_code *code,
+                                        intptr_t offset, swv_vm_frame *shown)
 {
     uintptr_t table = read_word(reader, code->address + reader->layout->code.lines);
     bool in_file = is_in_file(shown->source);

@@ -18,6 +18,8 @@ static void known_stacks(void **state)
 
 static void every_instruction(void **state)
 {
+    if (EMULATED && strstr(*state, ".so"))
+        skip_because("stepping is slow under emulation, where the executable alone does it");
     run_script(*state, "steps.py");
 }
 

@@ -12,6 +12,9 @@
 /* A chunk of that stack begins with a header, and the first chunk also leaves a word unused. */
 #define CHUNK_START 32
 
+/* A loop links and flags its first frame within this many bytes of its start. */
+#define ENTRY_BYTES 128
+
 /* A generator's record of exceptions: its link to the next one out, and the frame that follows. */
 #define RECORD_PREVIOUS 8
 #define RECORD_FRAME 32
@@ -70,11 +73,39 @@ static bool is_new(const struct reader *reader, const struct python_frame *frame
            frame->owner == OWNED_BY_THREAD;
 }
 
+/*
+ * A frame that has returned stays on that stack while its variables are released, which may call
+ * finalisers. Such a one was called by the same frame as the loop that runs them.
+ */
+static bool follows_dying_frame(const struct reader *reader, uintptr_t caller, uintptr_t dying,
+                                uintptr_t address)
+{
+    struct python_frame entry, frame;
+    return read_wild_frame(reader, caller, &entry) && entry.owner >= OWNED_BY_LOOP &&
+           read_wild_frame(reader, dying, &frame) && frame.previous == entry.previous &&
+           end_of(reader, dying, &frame) == address;
+}
+
+/*
+ * In 3.11 that dying frame still looks like a caller, and a finaliser's old link may lead to it.
+ * But no frame has been called from another while the loop is only being entered.
+ */
+static bool is_unflagged_entry(const struct reader *reader, uintptr_t address)
+{
+    const swv_frame *inner = swv_walk_frame(reader->walk, 0);
+    size_t flag = reader->layout->frame.is_entry;
+    uint8_t is_entry;
+    return flag && inner && inner->pc - (reader->bias + reader->build->loop) < ENTRY_BYTES &&
+           swv_walk_read(reader->walk, &is_entry, address + flag, 1) && !is_entry;
+}
+
 static NOINLINE bool is_caller(const struct reader *reader, uintptr_t state, uintptr_t caller,
                                uintptr_t address)
 {
     uintptr_t chunk = read_wild_word(reader, state + reader->layout->thread.chunk);
-    return (address - chunk <= CHUNK_START || end_of_chain(reader, caller) == address) &&
+    uintptr_t end = address - chunk <= CHUNK_START ? address : end_of_chain(reader, caller);
+    return (end == address || follows_dying_frame(reader, caller, end, address)) &&
+           !is_unflagged_entry(reader, address) &&
            is_in_chain(reader, innermost_record(reader, state), caller);
 }
 

@@ -6,7 +6,8 @@ import sys
 
 from harness import *
 
-MOST_MARKED = 0.01
+# Before 3.13 a loop publishes its record before it has filled that in.
+MOST_MARKED = 0.01 if sys.version_info < (3, 13) else 0.0003
 
 
 def leaf(x):
@@ -53,12 +54,17 @@ class Point:
         leaf(0)
 
 
+def finalises_on_return():
+    local = Point(3)
+
+
 def objects():
     point = Point(1)
     point + point
     point[0]
     point.size
     Point(2)
+    finalises_on_return()
     leaf(0)
 
 

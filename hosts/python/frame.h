@@ -37,10 +37,10 @@ static inline uintptr_t code_of(const struct reader *reader, const uint8_t *copy
 /* The frames are named only after the whole run has been measured, so these loads can overlap. */
 static inline void fetch_code_ahead(const struct reader *reader, const uint8_t *copy)
 {
-    const char *code = (const char *)code_of(reader, copy);
-    __builtin_prefetch(code + reader->layout->header);
-    __builtin_prefetch(code + reader->layout->code.first_line);
-    __builtin_prefetch(code + reader->layout->code.lines);
+    uintptr_t code = code_of(reader, copy);
+    __builtin_prefetch((const void *)(code + reader->layout->header));
+    __builtin_prefetch((const void *)(code + reader->layout->code.first_line));
+    __builtin_prefetch((const void *)(code + reader->layout->code.lines));
 }
 
 #endif

@@ -19,15 +19,16 @@ enum swvi_basis {
     BASIS_CERTAIN  /* a return with no call on the way to it */
 };
 
-#define LISTED_CALLS 3
+#define LISTED_CALLS 8
 
 /* Locations are IS_REG, AT_REG, AT_CFA, SAME or UNDEFINED. */
 struct swvi_derived {
     struct swvi_location cfa, return_address, saved[ARCH_CALLEE_SAVED_COUNT];
     int32_t cfa_addend;
     enum swvi_basis basis;
+    bool is_risky; /* alignment would not show that one of the path's calls never returns */
     /* The calls on the way to the return, and where the first few return to, counted from pc. */
-    uint32_t call_count;
+    uint16_t call_count;
     int32_t calls[LISTED_CALLS];
 };
 
@@ -47,7 +48,7 @@ extern _Atomic bool swvi_decoder_loaded;
 
 #ifdef SWV_WITH_ZYDIS
 
-/* Returns 0 or -ENOENT. Not signal-safe. */
+/* Returns 0, -ENOENT or -EPERM. Not signal-safe. */
 int swvi_zydis_load(void);
 
 /* For the cursor's frame, under the conventions SWV_DERIVE_*. False if there is no rule. */
@@ -57,7 +58,7 @@ bool swvi_derive(struct swvi_cursor *cursor, uint32_t conventions, struct swvi_d
 bool swvi_derive_from_entry(struct swvi_cursor *cursor, uintptr_t entry,
                             struct swvi_derived *derived);
 
-/* Whether the function that begins at `entry` has a way to return. */
+/* Whether the function that begins at `entry` has a way to return. NO for an unbound import. */
 enum swvi_verdict swvi_derive_returns(struct swvi_cursor *cursor, uintptr_t entry);
 
 #else

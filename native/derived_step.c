@@ -93,16 +93,24 @@ static NOINLINE enum swvi_verdict ask_entry(struct swvi_cursor *cursor, uintptr_
     return !locate(cursor, rule, rule->cfa, 0, &found) ? MAYBE : found == cfa ? YES : NO;
 }
 
-/* Whether the calls that the rule's path stepped over can return. */
+static bool is_in_module(struct swvi_cursor *cursor)
+{
+    return swvi_cursor_module(cursor, swvi_lookup_address(cursor->regs.pc, cursor->flags));
+}
+
+/* Whether the calls that the rule's path stepped over can return. On a risky path, doubt is NO. */
 static enum swvi_verdict calls_return(struct swvi_cursor *cursor, const struct swvi_derived *rule)
 {
+    if (rule->call_count > LISTED_CALLS && (rule->is_risky || is_in_module(cursor)))
+        return NO;
     enum swvi_verdict least = rule->call_count > LISTED_CALLS ? MAYBE : YES;
-    for (unsigned i = 0; i < rule->call_count && i < LISTED_CALLS && least != NO; i++) {
+    for (unsigned i = 0; i < rule->call_count && i < LISTED_CALLS; i++) {
         uintptr_t entry;
-        enum swvi_verdict verdict =
-            swvi_find_callee(cursor, cursor->regs.pc + (uintptr_t)rule->calls[i], &entry)
-                ? swvi_derive_returns(cursor, entry)
-                : MAYBE;
+        bool is_known =
+            swvi_find_callee(cursor, cursor->regs.pc + (uintptr_t)rule->calls[i], &entry);
+        enum swvi_verdict verdict = is_known ? swvi_derive_returns(cursor, entry) : MAYBE;
+        if (verdict == NO || (verdict == MAYBE && is_known && rule->is_risky))
+            return NO;
         least = verdict < least ? verdict : least;
     }
     return least;
@@ -121,7 +129,9 @@ static bool is_borne_out(struct swvi_cursor *cursor, struct swvi_derived *rule,
     uintptr_t cfa = caller->value[ARCH_SP];
     enum swvi_verdict returns = calls_return(cursor, rule);
     bool is_likely = rule->basis == BASIS_ALIGNED && cfa % 16 == 0 && returns != NO;
-    if ((returns == YES && rule->basis == BASIS_UNALIGNED) ||
+    /* A compiler also leaves out what follows a call that cannot return with these arguments. */
+    bool may_be_unaligned = returns == YES && (cfa % 16 == 0 || !is_in_module(cursor));
+    if ((may_be_unaligned && rule->basis == BASIS_UNALIGNED) ||
         (is_likely && (returns == YES || cursor->flags & SWV_FRAME_INTERRUPTED)))
         return true;
     return ask_entry(cursor, caller->pc, cfa, rule) >= (is_likely ? MAYBE : YES);
@@ -141,8 +151,9 @@ enum swvi_verdict swvi_caller_by_return(struct swvi_cursor *cursor, struct swvi_
     if (is_found && basis == BASIS_NEW_RECORD)
         return caller->known & REG_BIT(ARCH_FP) && is_fp(cursor, caller->value[ARCH_FP]) ? YES
                                                                                          : MAYBE;
+    /* Where not all functions keep fp, a path that has strayed may meet the record of a caller. */
     if (is_found && meets_fp(cursor, &rule, caller))
-        return YES;
+        return !is_in_module(cursor) || calls_return(cursor, &rule) != NO ? YES : MAYBE;
     if (swvi_sp_is_rough(cursor) && rule.cfa.reg == ARCH_SP)
         return meets_fp_from_kept_sp(cursor, &rule, caller) ? YES : MAYBE;
     guess->trust = SWV_TRUST_DERIVED;

@@ -9,7 +9,7 @@
 
 #ifdef __x86_64__
 
-/* Whether pc is a return address that a runtime pushes with no call. */
+/* Whether pc is a return address that a runtime, the kernel or a fiber library has planted. */
 bool swvi_is_planted_return(struct swvi_code_view code);
 
 /*
@@ -18,7 +18,7 @@ bool swvi_is_planted_return(struct swvi_code_view code);
  */
 bool swvi_caller_by_runtime(struct swvi_cursor *cursor, struct swvi_guess *guess, int *end);
 
-/* Whether the nearest prologue before the frame's pc puts fp this far above sp. */
+/* Whether the prologue of the frame's function is in reach, and puts fp this far above sp. */
 bool swvi_prologue_makes(struct swvi_cursor *cursor, uintptr_t height);
 
 #else

@@ -80,8 +80,8 @@ SWV_API int swv_fiber_unregister(const void *start);
 /*
  * Loads the instruction decoder, Zydis, so that from now on walks derive rules for code that
  * nothing describes. Starting a sampler or installing the crash handler does this too. Not
- * signal-safe. Returns 0, -ENOENT (it is not installed, or the program exports another copy), or
- * -ENOSYS (this build has no use for it).
+ * signal-safe. Returns 0, -ENOENT (it is not installed, or the program exports another copy),
+ * -EPERM (the program has installed a seccomp filter), or -ENOSYS (this build has no use for it).
  */
 SWV_API int swv_decoder_load(void);
 

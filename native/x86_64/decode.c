@@ -156,7 +156,8 @@ bool swvi_decode(struct swvi_decoder_memory *memory, const uint8_t *bytes, size_
                                            decoded->operands, instruction->operand_count))))
         return false;
     uintptr_t next = pc + instruction->length;
-    *out = (struct swvi_instruction){.length = instruction->length};
+    *out = (struct swvi_instruction){.length = instruction->length,
+                                     .is_if_above = instruction->mnemonic == ZYDIS_MNEMONIC_JNBE};
     out->operation = operation_of(instruction, note_writes(decoded, next, out));
     if (out->operation == DO_OTHER)
         return true;

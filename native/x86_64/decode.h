@@ -46,6 +46,7 @@ enum swvi_operation {
 struct swvi_instruction {
     enum swvi_operation operation;
     uint8_t length;
+    bool is_if_above;   /* ja, which is how a switch statement checks its bounds */
     uint16_t clobbered; /* a bit for each register that it writes */
     struct swvi_operand to, from;
 };

@@ -95,12 +95,16 @@ static bool recall(struct swvi_cursor *cursor, uint64_t key, uintptr_t start, st
            hash == answer->hash;
 }
 
-/* A search that found no rule is kept even if it cannot be checked in full: it shows no frame. */
-static void remember(struct swvi_cursor *cursor, struct answer *answer)
+/*
+ * A search that found no rule is kept even if it cannot be checked in full: it shows no frame. The
+ * hash must be of the code that was searched, which another thread may have changed since.
+ */
+static void remember(struct swvi_paths *paths, struct answer *answer)
 {
     bool has_rule = answer->derived.basis > BASIS_UNREACHABLE;
     if (answer->footprint.count && !(answer->footprint.is_partial && has_rule) &&
-        hash_code(cursor, &answer->footprint, &answer->hash))
+        hash_code(paths->cursor, &answer->footprint, &answer->hash) &&
+        (!has_rule || swvi_paths_read_same(paths)))
         write_entry(entry_for(answer->key), answer);
 }
 
@@ -114,13 +118,16 @@ static bool derive(struct swvi_cursor *cursor, search_fn *search, uint64_t key, 
     if (cursor->uncached || !recall(cursor, key, start, &answer)) {
         answer = (struct answer){.key = key, .start = start};
         struct swvi_paths *paths = swvi_paths_begin(cursor, start, conventions, &answer.footprint);
-        if (!paths)
-            return false;
+        /* A check that cannot be made must not pass for one that has found no fault. */
+        if (!paths) {
+            derived->basis = BASIS_UNREACHABLE;
+            return search != swvi_search_return;
+        }
         search(paths, &answer.derived);
+        if (!cursor->uncached)
+            remember(paths, &answer);
         swvi_paths_end(paths);
         atomic_fetch_add_explicit(&swvi_cache_misses, 1, memory_order_relaxed);
-        if (!cursor->uncached)
-            remember(cursor, &answer);
     }
     *derived = answer.derived;
     return derived->basis != BASIS_NONE;

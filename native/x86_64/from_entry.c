@@ -60,19 +60,37 @@ void swvi_search_pc(struct swvi_paths *paths, struct swvi_derived *derived)
         derived->basis = BASIS_UNREACHABLE;
 }
 
-/* A return beyond a call proves nothing, since that call may be the one that never returns. */
+/*
+ * Two jumps besides a switch's leave sp elsewhere than where it began. That of longjmp or a throw
+ * has loaded sp. That of an import which is not yet bound goes through a slot, and may well lead to
+ * abort().
+ */
+static bool may_be_switch(const struct swvi_paths *paths)
+{
+    struct swvi_value sp = paths->path.state.regs[ARCH_SP];
+    return sp.symbol == ARCH_SP && swvi_paths_keep_alignment(paths, sp) &&
+           paths->instruction.from.kind != OPERAND_GLOBAL;
+}
+
+/*
+ * A return counts if sp is back where it began. A path that has run into the next
+ * function fails that test, but one that has leapt from another function's cold part may pass it.
+ */
 void swvi_search_exit(struct swvi_paths *paths, struct swvi_derived *derived)
 {
     const struct swvi_value first_sp = {.symbol = ARCH_SP};
     paths->budget = MAX_EXIT_INSTRUCTIONS;
     for (enum swvi_event event; (event = swvi_paths_next(paths));) {
         struct swvi_value sp = paths->path.state.regs[ARCH_SP];
-        if (event == EVENT_RETURN && swvi_same_value(sp, first_sp)) {
-            derived->basis = paths->path.calls ? BASIS_NONE : BASIS_CERTAIN;
+        bool is_balanced = swvi_same_value(sp, first_sp);
+        if (event == EVENT_RETURN && is_balanced) {
+            bool is_sure = !paths->path.calls || !swvi_paths_leaps(paths);
+            derived->basis = is_sure ? BASIS_CERTAIN : BASIS_NONE;
             return;
         }
-        paths->has_gaps |= event == EVENT_INDIRECT_JUMP ||
-                           (event == EVENT_RETURN && (sp.symbol != ARCH_SP || paths->sp_loops));
+        paths->has_gaps |=
+            (event == EVENT_INDIRECT_JUMP && (is_balanced || may_be_switch(paths))) ||
+            (event == EVENT_RETURN && (sp.symbol != ARCH_SP || paths->sp_loops));
     }
     if (!paths->has_gaps)
         derived->basis = BASIS_UNREACHABLE;

@@ -3,6 +3,8 @@
 #include "native/call_site.h"
 
 #define SHORT_LOOP 128 /* bytes */
+#define SHORTEST_LEAP 192
+#define LONGEST_FUNCTION (32 * 1024) /* a longer jump is taken for a leap */
 #define WORKSPACES 16
 
 #define SCRATCH_REGS (0xffffU & ~(ARCH_CALLEE_SAVED_MASK | REG_BIT(ARCH_SP)))
@@ -21,8 +23,10 @@ struct swvi_paths *swvi_paths_begin(struct swvi_cursor *cursor, uintptr_t pc, ui
         paths->footprint = footprint;
         paths->conventions = conventions;
         paths->start = pc;
-        paths->goal = paths->window_size = paths->pending_count = paths->visit_count = 0;
-        paths->has_ended = paths->has_gaps = paths->sp_loops = false;
+        paths->in_module = swvi_module_place(&cursor->memory, pc) == PLACE_CODE;
+        paths->goal = paths->window_size = paths->window_hash = paths->window_count = 0;
+        paths->pending_count = paths->far_count = paths->visit_count = 0;
+        paths->shortens = paths->has_ended = paths->has_gaps = paths->sp_loops = false;
         paths->path = (struct swvi_path){.pc = pc, .aligned = UNKNOWN_VALUE};
         swvi_machine_begin(&paths->machine, &paths->path.state);
         return paths;
@@ -69,6 +73,22 @@ static void move_window(struct swvi_paths *paths, uintptr_t pc)
         size = swvi_read_code(paths->cursor, paths->window, pc, safe) ? safe : 0;
     paths->window_start = pc;
     paths->window_size = size;
+    if (size && paths->window_count < MAX_WINDOWS) {
+        paths->windows[paths->window_count++] = (struct swvi_stretch){pc, size};
+        paths->window_hash = swvi_hash_bytes(paths->window_hash, paths->window, size);
+    }
+}
+
+bool swvi_paths_read_same(struct swvi_paths *paths)
+{
+    uint64_t hash = 0;
+    for (unsigned i = 0; i < paths->window_count; i++) {
+        struct swvi_stretch window = paths->windows[i];
+        if (!swvi_read_code(paths->cursor, paths->window, window.start, window.length))
+            return false;
+        hash = swvi_hash_bytes(hash, paths->window, window.length);
+    }
+    return paths->window_count < MAX_WINDOWS && hash == paths->window_hash;
 }
 
 static bool fetch(struct swvi_paths *paths, uintptr_t pc)
@@ -101,9 +121,13 @@ static bool go_to(struct swvi_paths *paths, uintptr_t pc)
     unsigned others = 0;
     path->pc = pc;
     for (unsigned i = 0; i < paths->visit_count; i++) {
-        const struct swvi_visit *old = &paths->visits[i];
+        struct swvi_visit *old = &paths->visits[i];
         if (old->pc != pc)
             continue;
+        if (paths->shortens && path->calls < old->calls && swvi_same_value(old->sp, sp)) {
+            old->calls = path->calls;
+            return true;
+        }
         if (swvi_same_value(old->sp, sp) || old->sp.symbol != sp.symbol || ++others == 2)
             return false;
         if (old->calls == path->calls) {
@@ -117,6 +141,57 @@ static bool go_to(struct swvi_paths *paths, uintptr_t pc)
     return true;
 }
 
+/* A far jump may be a leap, so its path waits until the others have ended. */
+static bool put_off(struct swvi_paths *paths, uintptr_t target)
+{
+    const struct swvi_path *path = &paths->path;
+    uintptr_t low = target < path->pc ? target : path->pc, high = target + path->pc - low;
+    if (!paths->in_module || paths->conventions || high - low < SHORTEST_LEAP)
+        return false;
+    if (paths->far_count == MAX_FAR_JUMPS)
+        return !give_up(paths);
+    struct swvi_path *far = &paths->far[paths->far_count++];
+    *far = *path;
+    far->pc = target;
+    far->took_default |= paths->instruction.is_if_above;
+    far->far_low = path->far_high && path->far_low < low ? path->far_low : low;
+    far->far_high = path->far_high > high ? path->far_high : high;
+    return true;
+}
+
+/* At an aligned address: after a return or padding, endbr64 or the start of a prologue. */
+static bool may_begin_function(const uint8_t *at)
+{
+    bool is_after_end = at[-1] == 0x00 || at[-1] == 0x90 || at[-1] == 0xc3 || at[-1] == 0xcc;
+    return is_after_end &&
+           (at[0] == 0x53 || at[0] == 0x55 || (at[0] == 0x41 && (at[1] & 0xfc) == 0x54) ||
+            !memcmp(at, "\xf3\x0f\x1e\xfa", 4) || !memcmp(at, "\x48\x83\xec", 3) ||
+            !memcmp(at, "\x48\x81\xec", 3));
+}
+
+bool swvi_paths_leaps(struct swvi_paths *paths)
+{
+    const struct swvi_path *path = &paths->path;
+    if (!path->far_high)
+        return false;
+    if (path->far_high - path->far_low > LONGEST_FUNCTION)
+        return true;
+    paths->window_size = 0;
+    for (uintptr_t at = (path->far_low + 15) & ~(uintptr_t)15; at <= path->far_high;) {
+        if (!swvi_read_code(paths->cursor, paths->window, at - 1, WINDOW_BYTES))
+            return true;
+        for (size_t i = 1; i < WINDOW_BYTES && at <= path->far_high; i += 16, at += 16)
+            if (may_begin_function(paths->window + i))
+                return true;
+    }
+    return false;
+}
+
+static bool jump(struct swvi_paths *paths, uintptr_t target)
+{
+    return !put_off(paths, target) && go_to(paths, target);
+}
+
 /*
  * The next instruction comes first, since that is where compilers put the usual way through a
  * function. But a short loop is entered at once, so that one which moves sp is always noticed.
@@ -126,6 +201,8 @@ static bool branch(struct swvi_paths *paths, uintptr_t target)
     uintptr_t next = paths->path.pc;
     bool loops = next - target < SHORT_LOOP;
     paths->path.has_popped = false;
+    if (put_off(paths, target))
+        return go_to(paths, next);
     if (paths->pending_count == MAX_PENDING) {
         paths->has_gaps = true;
         return go_to(paths, next);
@@ -133,6 +210,7 @@ static bool branch(struct swvi_paths *paths, uintptr_t target)
     struct swvi_path *other = &paths->pending[paths->pending_count++];
     *other = paths->path;
     other->pc = loops ? next : target;
+    other->took_default |= paths->instruction.is_if_above && paths->in_module && !loops;
     return go_to(paths, loops ? target : next);
 }
 
@@ -166,7 +244,9 @@ void swvi_paths_step_over_call(struct swvi_paths *paths)
 {
     struct swvi_path *path = &paths->path;
     bool pops = paths->conventions & SWV_DERIVE_CALLEE_POPS;
-    path->aligned = path->state.regs[ARCH_SP];
+    struct swvi_value sp = path->state.regs[ARCH_SP];
+    path->pushes_arguments |= sp.symbol == path->aligned.symbol && sp.offset < path->aligned.offset;
+    path->aligned = sp;
     count_call(paths);
     path->has_popped = false;
     swvi_machine_clobber(&paths->machine, &path->state,
@@ -205,7 +285,7 @@ static bool follow(struct swvi_paths *paths)
         swvi_machine_clobber(&paths->machine, &path->state, SYSTEM_CALL_REGS);
         return true;
     case DO_JUMP:
-        return go_to(paths, target_of(paths, &instruction->from));
+        return jump(paths, target_of(paths, &instruction->from));
     case DO_BRANCH:
         swvi_machine_clobber(&paths->machine, &path->state, instruction->clobbered);
         return branch(paths, (uintptr_t)instruction->from.number);
@@ -221,8 +301,14 @@ static bool follow(struct swvi_paths *paths)
 
 static bool take_pending(struct swvi_paths *paths)
 {
-    while (paths->pending_count) {
-        paths->path = paths->pending[--paths->pending_count];
+    while (paths->pending_count || paths->far_count) {
+        if (paths->pending_count) {
+            paths->path = paths->pending[--paths->pending_count];
+        } else {
+            /* The first is nearest to the start. */
+            paths->path = paths->far[0];
+            memmove(paths->far, paths->far + 1, --paths->far_count * sizeof paths->path);
+        }
         if (go_to(paths, paths->path.pc))
             return true;
     }

@@ -6,6 +6,8 @@
  */
 #include "native/runtimes.h"
 
+#include "native/derive.h"
+
 #define WORD sizeof(uintptr_t)
 #define VIEW_AFTER 72
 #define PROLOGUE_REACH 8192
@@ -55,10 +57,13 @@ static intptr_t displacement(struct swvi_code_view code, ptrdiff_t end)
     return value;
 }
 
-/* A goroutine's first function returns to the second byte of goexit: nop; call; nop. */
+/*
+ * A goroutine's first function returns to the second byte of goexit: nop; call; nop. Other
+ * functions end in the same way, with a call that panics, but do not begin there.
+ */
 static bool is_goexit(struct swvi_code_view code)
 {
-    return has(code, -1, "90 e8 ?? ?? ?? ?? 90 cc");
+    return code.pc % 16 == 1 && has(code, -1, "90 e8 ?? ?? ?? ?? 90 cc cc cc");
 }
 
 /*
@@ -73,7 +78,8 @@ static bool resumes_interpreter(struct swvi_code_view code)
 
 bool swvi_is_planted_return(struct swvi_code_view code)
 {
-    return is_goexit(code) || resumes_interpreter(code);
+    return is_goexit(code) || resumes_interpreter(code) || swvi_isa_is_sigreturn(code) ||
+           swvi_isa_is_fiber_root(code);
 }
 
 static bool load(struct swvi_cursor *cursor, uintptr_t address, uintptr_t *value)
@@ -180,23 +186,42 @@ bool swvi_caller_by_runtime(struct swvi_cursor *cursor, struct swvi_guess *guess
     return true;
 }
 
-/* fp - sp after a prologue that stands at this offset, or -1 if none does. */
-static intptr_t prologue_height(struct swvi_code_view code, ptrdiff_t at)
+/* A prologue that sets fp, from the instruction that does so, or that saves it in Go's old way. */
+struct prologue {
+    uintptr_t start;
+    intptr_t height;  /* fp - sp after it */
+    intptr_t sp_drop; /* how much of that it takes from sp itself */
+};
+
+static bool read_prologue(struct swvi_code_view code, ptrdiff_t at, struct prologue *prologue)
 {
+    *prologue = (struct prologue){.start = code.pc + (uintptr_t)at};
     /* mov %rbp, n(%rsp); lea n(%rsp), %rbp */
     if (take(code, &at, "48 89 6c 24 ?? 48 8d 6c 24 ??"))
-        return code.at[at - 1];
-    if (take(code, &at, "48 89 ac 24 ?? ?? ?? ?? 48 8d ac 24 ?? ?? ?? ??"))
-        return displacement(code, at);
+        prologue->height = code.at[at - 1] == code.at[at - 6] ? code.at[at - 1] : 0;
+    else if (take(code, &at, "48 89 ac 24 ?? ?? ?? ?? 48 8d ac 24 ?? ?? ?? ??"))
+        prologue->height =
+            memcmp(code.at + at - 4, code.at + at - 12, 4) ? 0 : displacement(code, at);
     /* mov %rsp, %rbp; sub $n, %rsp */
-    if (!take(code, &at, "48 89 e5") && !take(code, &at, "48 8b ec"))
-        return -1;
-    if (take(code, &at, "48 83 ec ??"))
-        return code.at[at - 1];
-    return take(code, &at, "48 81 ec ?? ?? ?? ??") ? displacement(code, at) : 0;
+    else if (!take(code, &at, "48 89 e5") && !take(code, &at, "48 8b ec"))
+        return false;
+    else if (take(code, &at, "48 83 ec ??"))
+        prologue->height = prologue->sp_drop = code.at[at - 1];
+    else if (take(code, &at, "48 81 ec ?? ?? ?? ??"))
+        prologue->height = prologue->sp_drop = displacement(code, at);
+    return true;
 }
 
-bool swvi_prologue_makes(struct swvi_cursor *cursor, uintptr_t height)
+/* The end of an epilogue, or the padding between two functions. */
+static bool may_end_function(struct swvi_code_view code, ptrdiff_t at)
+{
+    return has(code, at - 1, "5d c3") || has(code, at - 1, "c9 c3") || has(code, at - 1, "cc cc") ||
+           has(code, at - 3, "83 c4 ?? c3") || has(code, at - 6, "81 c4 ?? ?? 00 00 c3");
+}
+
+/* Finds the nearest prologue before pc, and whether a function may end between the two. */
+static NOINLINE bool find_prologue(struct swvi_cursor *cursor, struct prologue *prologue,
+                                   bool *has_end)
 {
     uint8_t buffer[VIEW_BEFORE + PROLOGUE_CHUNK + LONGEST_PROLOGUE];
     for (size_t back = PROLOGUE_CHUNK; back <= PROLOGUE_REACH; back += PROLOGUE_CHUNK) {
@@ -204,11 +229,25 @@ bool swvi_prologue_makes(struct swvi_cursor *cursor, uintptr_t height)
         if (!swvi_view_code(cursor, cursor->regs.pc - back, buffer, sizeof buffer, &code))
             return false;
         for (ptrdiff_t at = PROLOGUE_CHUNK; at-- > 0;) {
-            bool may_be = (size_t)at < code.after && code.at[at] == 0x48;
-            intptr_t found = may_be ? prologue_height(code, at) : -1;
-            if (found >= 0)
-                return found && (uintptr_t)found == height;
+            uint8_t byte = (size_t)at < code.after ? code.at[at] : 0;
+            if (byte == 0x48 && read_prologue(code, at, prologue))
+                return true;
+            *has_end |= (byte == 0xc3 || byte == 0xcc) && may_end_function(code, at);
         }
     }
     return false;
+}
+
+bool swvi_prologue_makes(struct swvi_cursor *cursor, uintptr_t height)
+{
+    struct prologue prologue;
+    struct swvi_derived rule;
+    bool has_end = false;
+    if (!height || !find_prologue(cursor, &prologue, &has_end) ||
+        (uintptr_t)prologue.height != height)
+        return false;
+    /* If the frame's function has no such prologue, this one is an earlier function's. */
+    return !has_end ||
+           (swvi_derive_from_entry(cursor, prologue.start, &rule) && rule.basis == BASIS_ENTRY &&
+            rule.cfa.offset == prologue.sp_drop + (intptr_t)WORD);
 }

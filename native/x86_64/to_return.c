@@ -98,6 +98,19 @@ static unsigned rank(const struct swvi_derived *rule)
     return rule->basis + (is_subroutine ? BASIS_CERTAIN : 0);
 }
 
+/*
+ * A linker puts the cold parts of all functions side by side, and a path gets there or back by a
+ * leap. Many end in a call that never returns, and the next one has sp aligned as it should be. So
+ * has the code after such a call in the same function, whose arguments nothing has popped.
+ */
+static void adopt(struct search *search)
+{
+    const struct swvi_path *path = &search->paths->path;
+    *search->best = search->candidate;
+    search->best->is_risky =
+        path->pushes_arguments || (path->calls && swvi_paths_leaps(search->paths));
+}
+
 static void offer(struct search *search, enum swvi_basis basis)
 {
     struct swvi_paths *paths = search->paths;
@@ -109,11 +122,15 @@ static void offer(struct search *search, enum swvi_basis basis)
     bool adds_nothing = basis == BASIS_UNALIGNED && best->basis == BASIS_NEW_RECORD &&
                         same_location(best->cfa, candidate->cfa);
     if (rank(candidate) > rank(best) && !adds_nothing) {
-        *best = *candidate;
+        adopt(search);
         search->disagreed = false;
     } else if (rank(candidate) == rank(best) && basis >= BASIS_ALIGNED) {
         search->disagreed |= disagree(best, candidate);
+        /* Each call is a doubt, and a path often passes one that fails, such as a stack guard's. */
+        if (!paths->conventions && candidate->call_count < best->call_count)
+            adopt(search);
     }
+    paths->shortens |= !paths->conventions && basis >= BASIS_ALIGNED;
     if (paths->conventions & SWV_DERIVE_RECORDS && basis >= BASIS_ALIGNED)
         paths->budget = 0;
     else if ((basis >= BASIS_ALIGNED || swvi_saves_record(candidate)) &&
@@ -125,10 +142,13 @@ static void offer(struct search *search, enum swvi_basis basis)
 static void leave(struct search *search, struct swvi_value cfa, struct swvi_value pc,
                   bool is_return)
 {
-    const struct swvi_paths *paths = search->paths;
-    if (!describe(search, cfa, pc, paths->path.state.regs))
+    struct swvi_paths *paths = search->paths;
+    /* For a default case that cannot happen, gcc makes a label with no code, cold or at the end. */
+    bool may_be_empty = paths->path.took_default && !paths->conventions;
+    if ((may_be_empty && swvi_paths_leaps(paths)) ||
+        !describe(search, cfa, pc, paths->path.state.regs))
         return;
-    if (is_return && !paths->path.calls)
+    if (is_return && !paths->path.calls && !may_be_empty)
         offer(search, BASIS_CERTAIN);
     else if (swvi_paths_keep_alignment(paths, cfa))
         offer(search, BASIS_ALIGNED);

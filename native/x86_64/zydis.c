@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/loader.h"
+#include "base/recovery.h"
 #include "native/derive.h"
 
 #define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))
@@ -41,6 +42,10 @@ int swvi_zydis_load(void)
     static atomic_flag is_claimed;
     if (swvi_decoder_loaded)
         return 0;
+    /* The loader has run under a filter that the program began with. A later one may kill for it.
+     */
+    if (!swvi_recovery->began_filtered && swvi_thread_is_filtered())
+        return -EPERM;
     int saved_errno = errno;
     struct swvi_zydis zydis;
     void *library = open_library();

@@ -12,7 +12,7 @@ foreach(compiler gcc clang)
   list(APPEND shapes ${subject})
 endforeach()
 swv_test(native_derive SOURCES test_derive.c patterns.c tally.c ${shapes})
-swv_test(native_derive_rules SOURCES test_rules.c)
+swv_test(native_derive_rules SOURCES test_rules.c strays.S)
 
 add_library(tally MODULE tally.c)
 target_link_libraries(tally PRIVATE stackweave-core-static)

@@ -76,6 +76,21 @@ go_leaf:
     interpreter outer_interpreter, inner_interpreter
     interpreter inner_interpreter, go_leaf
 
+/* As CPython's perf trampolines, one for each function, which call the interpreter by a register. */
+    subject like_trampolines
+    sub $8, %rsp
+    lea framed_trampoline(%rip), %rdx
+    lea go_leaf(%rip), %rcx
+    call *%rdx
+    add $8, %rsp
+    ret
+framed_trampoline:
+    push %rbp
+    mov %rsp, %rbp
+    call *%rcx
+    pop %rbp
+    ret
+
 /* It leaves its caller's record in rbp, and has no path to its return. */
     subject borrowing
     push %rbp

@@ -7,6 +7,7 @@
 #include <stackweave/stackweave.h>
 
 #include "base/util.h"
+#include "native/module.h"
 #include "weave/verify/x86_64/shadow.h"
 
 #define MAX_FRAMES 256
@@ -78,6 +79,12 @@ static size_t *blame(int index, const struct swvi_true_frame *truth, size_t *cou
     return counter;
 }
 
+static bool is_generated(uintptr_t pc)
+{
+    struct swvi_module scratch;
+    return !swvi_module_find(pc, &scratch);
+}
+
 /* The counter for this step. The frames further out than the stepped call are not compared. */
 static size_t *judge(const struct swvi_true_frame *truth)
 {
@@ -88,7 +95,8 @@ static size_t *judge(const struct swvi_true_frame *truth)
                    : counter == &run.tally.exact     ? &run.tally.cut
                                                      : counter;
         const struct swvi_true_frame *next = truth;
-        while (truth->return_address != run.frames[i + 1].pc && truth->depth)
+        while (truth->return_address != run.frames[i + 1].pc && truth->depth &&
+               is_generated(truth->return_address))
             truth--;
         if (truth->return_address != run.frames[i + 1].pc)
             return blame(i, next, &run.tally.wrong);

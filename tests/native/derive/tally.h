@@ -10,8 +10,8 @@ struct tally {
     size_t steps;
     size_t exact;
     size_t cut;       /* right as far as it goes, and marked as ended early */
-    size_t skipped;   /* all frames are true, but one between them is missing */
-    size_t wrong;     /* a frame is not on the shadow stack */
+    size_t skipped;   /* all frames are true, but one of generated code is missing */
+    size_t wrong;     /* a frame is not on the shadow stack, or a module's is missing */
     size_t addresses; /* the number of different pcs */
 };
 

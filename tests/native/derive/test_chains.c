@@ -5,6 +5,7 @@
 #include "tests/support/test.h"
 
 void like_go(void *unused), like_an_interpreter(void *unused), borrowing(void *unused);
+void like_trampolines(void *unused);
 
 static bool decodes;
 
@@ -29,6 +30,12 @@ static void code_with_no_prologue_or_epilogue_in_reach(void **state)
     expect_exact(like_an_interpreter, 90);
 }
 
+static void trampolines_with_and_without_a_record(void **state)
+{
+    (void)state;
+    expect_exact(like_trampolines, decodes ? 100 : 1);
+}
+
 static void a_borrowed_record_skips_no_caller(void **state)
 {
     (void)state;
@@ -47,6 +54,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_that_no_push_made),
         cmocka_unit_test(code_with_no_prologue_or_epilogue_in_reach),
+        cmocka_unit_test(trampolines_with_and_without_a_record),
         cmocka_unit_test(a_borrowed_record_skips_no_caller),
     };
     int failed = cmocka_run_group_tests_name("with no decoder", tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "native/x86_64/paths.h"
 #include "tests/native/frames.h"
 
 #define PAGE 4096
@@ -111,6 +112,42 @@ static void what_follows_a_call_that_never_returns_is_not_believed(void **state)
     assert_int_equal(slot_found(2, 0), 1);
 }
 
+/* The same as slot_found, for a label of strays.S. */
+#define SLOT_AT(label)                                               \
+    ({                                                               \
+        extern const char label[];                                   \
+        slot_found((uintptr_t)(label) - (uintptr_t)code - ENTRY, 0); \
+    })
+
+static void a_path_does_not_stray_into_other_code(void **state)
+{
+    (void)state;
+    SET_CODE("");
+    assert_int_equal(SLOT_AT(cold_before_a_leap), NOWHERE);
+    assert_int_equal(SLOT_AT(wrapped_before_a_leap), NOWHERE);
+    assert_int_equal(SLOT_AT(cold_before_an_epilogue), NOWHERE);
+    assert_int_equal(SLOT_AT(cold_after_many_calls), NOWHERE);
+    assert_int_equal(SLOT_AT(cold_that_throws), NOWHERE);
+    assert_int_equal(SLOT_AT(leaps_to_a_failure), NOWHERE);
+    assert_int_equal(SLOT_AT(switch_with_a_cold_default), NOWHERE);
+    assert_int_equal(SLOT_AT(switch_with_a_last_default), NOWHERE);
+    assert_int_equal(SLOT_AT(pushes_and_fails), NOWHERE);
+    assert_int_equal(SLOT_AT(before_the_next_function), NOWHERE);
+    assert_int_equal(SLOT_AT(cold_with_a_leap), 3);
+    assert_int_equal(SLOT_AT(passes_a_stack_guard), 3);
+    assert_int_equal(SLOT_AT(like_goexit), NOWHERE);
+    assert_int_equal(end_of(&frames), SWV_END_NO_UNWIND_DATA);
+}
+
+static void the_prologue_of_another_function_proves_no_record(void **state)
+{
+    (void)state;
+    SET_CODE("");
+    context.uc_mcontext.gregs[REG_RBP] = (greg_t)(stack + 4);
+    stack[5] = (uintptr_t)__builtin_return_address(0);
+    assert_int_equal(SLOT_AT(after_a_prologue), NOWHERE);
+}
+
 static void a_loop_that_moves_sp_gives_no_rule(void **state)
 {
     (void)state;
@@ -144,6 +181,39 @@ static void a_saved_sp_is_followed(void **state)
     SET_CODE("\x48\x89\xfc\xc3");
     context.uc_mcontext.gregs[REG_RDI] = (greg_t)(stack + 41);
     assert_int_equal(slot_found(0, 0), NOWHERE);
+}
+
+static NOINLINE void walk_from_here(void)
+{
+    frames.count = swv_unwind(NULL, frames.at, ARRAY_LENGTH(frames.at));
+}
+
+/* What these two return to follows no call. */
+static void a_handler_and_a_fiber_need_no_unwind_data(void **state)
+{
+    (void)state;
+    if (SANITIZED)
+        skip_because("the sanitizer stands between a handler or a fiber and its caller");
+    /* push %rax; movabs $walk_from_here, %rax; call *%rax; pop %rax; ret */
+    SET_CODE("\x50\x48\xb8........\xff\xd0\x58\xc3");
+    memcpy(code + ENTRY + 3, &(uintptr_t){(uintptr_t)walk_from_here}, sizeof(uintptr_t));
+    assert_int_equal(mprotect(code, PAGE, PROT_READ | PROT_EXEC), 0);
+    void (*subject)(void) = (void (*)(void))(uintptr_t)(code + ENTRY);
+
+    signal(SIGUSR1, (void (*)(int))subject);
+    raise(SIGUSR1);
+    assert_int_equal(end_of(&frames), SWV_END_ROOT);
+    assert_true(frames.at[3].flags & SWV_FRAME_INTERRUPTED);
+
+    ucontext_t home;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_WORDS * sizeof *stack};
+    context.uc_link = &home;
+    makecontext(&context, subject, 0);
+    swapcontext(&home, &context);
+    assert_int_equal(end_of(&frames), SWV_END_ROOT);
+    assert_int_equal(frames.count, 3);
+    assert_int_equal(mprotect(code, PAGE, PROT_READ | PROT_WRITE), 0);
 }
 
 static struct {
@@ -236,11 +306,15 @@ static void make_random_code(uint64_t *seed)
 }
 
 /* FUZZ_ROUNDS and FUZZ_SEED give a longer or another run. */
+static uint64_t setting(const char *name, uint64_t otherwise)
+{
+    return getenv(name) ? strtoull(getenv(name), NULL, 10) : otherwise;
+}
+
 static void random_code_always_ends_and_the_cache_changes_nothing(void **state)
 {
     (void)state;
-    uint64_t seed = getenv("FUZZ_SEED") ? strtoull(getenv("FUZZ_SEED"), NULL, 10) << 40 : 0;
-    uint64_t rounds = getenv("FUZZ_ROUNDS") ? strtoull(getenv("FUZZ_ROUNDS"), NULL, 10) : 1500;
+    uint64_t seed = setting("FUZZ_SEED", 0) << 40, rounds = setting("FUZZ_ROUNDS", 1500);
     size_t derived = 0;
     for (uint64_t round = 0; round < rounds; round++) {
         if (round % 8 == 0)
@@ -259,6 +333,52 @@ static void random_code_always_ends_and_the_cache_changes_nothing(void **state)
         derived += frames.count > 1 && frames.at[1].trust == SWV_TRUST_DERIVED;
     }
     assert_true(derived > rounds / 100);
+}
+
+/*
+ * Distributions build Zydis with its assertions, and one that failed would abort the host. Noise
+ * seldom reaches the long encodings, so each instruction begins with some prefixes and escapes.
+ */
+static void the_decoder_takes_any_bytes(void **state)
+{
+    (void)state;
+    static const uint8_t openings[] = {0x0f, 0x0f, 0x38, 0x3a, 0x62, 0x62, 0xc4, 0xc5, 0x8f,
+                                       0x66, 0x67, 0xf0, 0xf2, 0xf3, 0x48, 0x4f, 0x64, 0xff};
+    uint64_t seed = setting("FUZZ_SEED", 0) << 40, rounds = 200 * setting("FUZZ_ROUNDS", 1500);
+    struct swvi_decoder_memory memory;
+    size_t decoded = 0;
+    for (uint64_t round = 0; round < rounds; round++) {
+        uint64_t noise[] = {next_random(&seed), next_random(&seed)}, pick = next_random(&seed);
+        size_t size = pick % 8 ? MAX_INSTRUCTION_BYTES : 1 + pick / 8 % MAX_INSTRUCTION_BYTES;
+        uint8_t *bytes = memcpy(code + PAGE - size, noise, size);
+        for (size_t i = 0; i < pick / 256 % 4 && i < size; i++)
+            bytes[i] = openings[next_random(&seed) % ARRAY_LENGTH(openings)];
+        struct swvi_instruction found;
+        if (!swvi_decode(&memory, bytes, size, (uintptr_t)bytes, &found))
+            continue;
+        decoded++;
+        assert_in_range(found.length, 1, size);
+        assert_true(found.to.reg < GENERAL_REGS && found.from.reg < GENERAL_REGS);
+    }
+    assert_true(decoded > rounds / 4);
+}
+
+/* With no memory to search in, the checks of a cached rule cannot be made, and it is not used. */
+static void a_check_that_cannot_run_does_not_pass(void **state)
+{
+    (void)state;
+    SET_CODE("\xe8\x7b\xff\xff\xff\x48\x83\xc4\x18\xc3"); /* call FAILS; add $24, %rsp; ret */
+    assert_int_equal(slot_found(0, 0), NOWHERE);
+    code[FAILS] = 0x53; /* another push, which drops only the answer about the callee */
+    struct swvi_cursor cursor = {0};
+    struct swvi_paths *claimed[64];
+    size_t count = 0;
+    while ((claimed[count] = swvi_paths_begin(&cursor, 0, 0, NULL)))
+        count++;
+    int found = swv_unwind(&context, frames.at, 2);
+    while (count)
+        swvi_paths_end(claimed[--count]);
+    assert_int_equal(found, 1);
 }
 
 static _Alignas(64) unsigned char signal_stack[64 * 1024];
@@ -303,11 +423,16 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rule_is_kept_until_its_code_changes),
         cmocka_unit_test(what_follows_a_call_that_never_returns_is_not_believed),
+        cmocka_unit_test(a_path_does_not_stray_into_other_code),
+        cmocka_unit_test(the_prologue_of_another_function_proves_no_record),
+        cmocka_unit_test(a_handler_and_a_fiber_need_no_unwind_data),
         cmocka_unit_test(a_loop_that_moves_sp_gives_no_rule),
         cmocka_unit_test(a_function_that_never_returns_is_found_from_its_entry),
         cmocka_unit_test(a_saved_sp_is_followed),
         cmocka_unit_test(a_layout_callback_chooses_the_conventions),
         cmocka_unit_test(random_code_always_ends_and_the_cache_changes_nothing),
+        cmocka_unit_test(the_decoder_takes_any_bytes),
+        cmocka_unit_test(a_check_that_cannot_run_does_not_pass),
         cmocka_unit_test(deriving_fits_the_stack_limit),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);

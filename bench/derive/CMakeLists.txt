@@ -1,0 +1,12 @@
+if(NOT STACKWEAVE_ZYDIS)
+  return()
+endif()
+set(shared ${PROJECT_SOURCE_DIR}/tests/native/derive)
+
+add_library(derive_tally MODULE ${shared}/tally.c)
+add_executable(bench_derive subjects.c ${shared}/patterns.c ${shared}/tally.c)
+add_executable(bench_derive_sweep sweep.c)
+add_dependencies(bench_derive derive_tally)
+foreach(target derive_tally bench_derive bench_derive_sweep)
+  target_link_libraries(${target} PRIVATE stackweave-core-static)
+endforeach()

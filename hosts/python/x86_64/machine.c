@@ -1,5 +1,6 @@
 #include "hosts/python/machine.h"
 
+#include <emmintrin.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -55,13 +56,30 @@ void swvi_python_read_prologue(const uint8_t *loop, struct python_build *build)
     list_variables(loop, build);
 }
 
-/* mov r32, n: a program that is not position-independent has the file's addresses in its code. */
+/* A bit for each of the 16 bytes at `at` that equals `byte`. */
+static unsigned matches(const uint8_t *at, uint8_t byte)
+{
+    __m128i bytes = _mm_loadu_si128((const __m128i *)at);
+    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)byte)));
+}
+
+/*
+ * mov r32, n: a program that is not position-independent has the file's addresses in its code.
+ * This reads all of the code as each process starts, and memmem is slow for so short a needle.
+ */
 static const uint8_t *find_absolute(const uint8_t *at, const uint8_t *end, uintptr_t address)
 {
-    uint32_t number = (uint32_t)address;
-    for (at++; at < end && (at = memmem(at, (size_t)(end - at), &number, sizeof number)); at++)
-        if ((at[-1] & 0xf8) == 0xb8)
-            return at - 1;
+    enum {
+        SIZE = 5,
+        BLOCK = 16
+    };
+    for (; end - at >= SIZE; at++) {
+        while (end - at >= BLOCK + SIZE &&
+               !(matches(at + 1, (uint8_t)address) & matches(at + 2, (uint8_t)(address >> 8))))
+            at += BLOCK;
+        if ((at[0] & 0xf8) == 0xb8 && (uint32_t)read_int(at + 1) == address)
+            return at;
+    }
     return NULL;
 }
 

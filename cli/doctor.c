@@ -364,13 +364,23 @@ static bool names_library(const char *name, char path[PATH_MAX])
     return ending && (!ending[3] || ending[3] == '.') && realpath(name, path);
 }
 
+static void report_script(const char *script, const char *interpreter)
+{
+    puts("Program");
+    finding(LIMITED, "%s is a script, so this is about its interpreter, %s", script, interpreter);
+    finding(ADVICE, "If it starts another program, as pyenv's shims do, try doctor on that one.");
+}
+
 /* Replaces a script with its interpreter. Returns 0, or an exit status after saying why not. */
 static int find_program(const char *name, char path[PATH_MAX])
 {
     struct swvi_obstacle obstacle;
     int status = swvi_program_find(name, path, &obstacle);
-    if (!status && swvi_program_interpreter(path))
+    if (!status && swvi_program_interpreter(path)) {
         status = swvi_program_find(strdupa(path), path, &obstacle);
+        if (!status)
+            report_script(name, path);
+    }
     if (status || obstacle.kind == OBSTACLE_NONE)
         return status;
     swvi_error("'%s' cannot be sampled: %s", path, swvi_obstacle_text(obstacle));

@@ -315,6 +315,8 @@ static void doctor_names_clocks_and_vms(void **state)
     expect_text(0, DOCTOR, "CPU timers");
     expect_text(0, DOCTOR "lua5.4", "Lua 5.4 is recognised");
     expect_text(0, DOCTOR PLAIN_HOST, "no VM that we know is loaded");
+    expect_text(0, "echo '#!/bin/sh' >shim && chmod +x shim && " DOCTOR "./shim",
+                "./shim is a script, so this is about its interpreter, /bin/sh");
     expect_text(1, DOCTOR "no-such-command", "command not found");
     expect_text(1, "prlimit --sigpending=0 " DOCTOR, "ulimit -i");
 }

@@ -3,9 +3,11 @@
 'use strict';
 const fs = require('fs');
 
-const nanoseconds = id => parseInt(fs.readFileSync(`/proc/self/task/${id}/schedstat`, 'utf8'));
+// The 14th field is the time in user code, in hundredths of a second.
+const milliseconds = id =>
+  10 * fs.readFileSync(`/proc/self/task/${id}/stat`, 'utf8').split(') ').pop().split(' ')[11];
 const busyHelper = () =>
-  fs.readdirSync('/proc/self/task').find(id => id != process.pid && nanoseconds(id) > 40e6);
+  fs.readdirSync('/proc/self/task').find(id => id != process.pid && milliseconds(id) >= 40);
 
 const kept = [];
 const jobs = {

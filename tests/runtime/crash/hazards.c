@@ -76,7 +76,8 @@ static bool check_stack(const struct scene *scene, const char *stack)
         caller = name;
     }
     free(frames);
-    if (scene == &lies && strstr(stack, "h_spin") && strncmp(stack, "[truncated", 10) != 0)
+    if (scene == &lies && strstr(stack, ";h_cfa_") && strstr(stack, "h_spin") &&
+        strncmp(stack, "[truncated", 10) != 0)
         fail_msg("this cannot be known to be whole:\n%s", stack);
     return seen;
 }

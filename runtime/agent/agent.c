@@ -259,15 +259,14 @@ void swvi_agent_stop_recording(void)
     own_ring = NULL;
 }
 
-bool swvi_agent_make_room_to_lock(void)
+void swvi_agent_make_room_to_lock(void)
 {
     static atomic_flag is_busy;
     if (!own_ring || !swvi_agent_in_own_process() || atomic_flag_test_and_set(&is_busy))
-        return false;
+        return;
     own_ring->troubles |= SWV_TROUBLE_MEMORY_LOCK;
     swvi_agent_stop_recording();
     atomic_flag_clear(&is_busy);
-    return true;
 }
 
 bool swvi_agent_before_filter(enum swvi_work allowed)

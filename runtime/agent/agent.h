@@ -33,8 +33,8 @@ int swvi_agent_start_recording(const char *invitation_text);
 void swvi_agent_stop_recording(void);
 /* Sends the recorder a copy of the descriptor, and never waits. */
 void swvi_agent_send_file(int fd);
-/* Ends the recording, and has the summary say why. False if there was none. */
-bool swvi_agent_make_room_to_lock(void);
+/* Ends the recording, if there is one, and has the summary say why. */
+void swvi_agent_make_room_to_lock(void);
 /* Gives up the work that a seccomp filter rules out. Returns whether new programs can have us. */
 bool swvi_agent_before_filter(enum swvi_work allowed);
 _Noreturn void swvi_agent_inspect_and_exit(int fd);

@@ -260,10 +260,11 @@ static void the_agent_makes_room_for_mlockall(void **state)
     int status = run.status;
     run_free(&run);
     if (status == 77)
-        skip_because("this user may not lock 7 MB, or root cannot become another");
+        skip_because("this user may not lock 5 MB, or root cannot become another");
     assert_int_equal(status, 0);
     assert_at_least(weight_of(";main"), 20);
     assert_true(report_holds("", "could lock its memory"));
+    run_expecting(0, STACKWEAVE_COMMAND " catch -- " TEST_BIN_DIR "/locker");
 }
 
 int main(int argc, char **argv)

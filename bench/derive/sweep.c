@@ -60,7 +60,7 @@ static uintptr_t find_cfa(uintptr_t pc, bool in_call, uintptr_t *sp, const uintp
     context.uc_mcontext.gregs[REG_RIP] = (greg_t)(in_call ? leaf : pc);
     context.uc_mcontext.gregs[REG_RSP] = (greg_t)(sp - in_call);
     context.uc_mcontext.gregs[REG_RBP] = (greg_t)fp;
-    int count = swv_unwind(&context, frames, (size_t)in_call + 2);
+    int count = swv_unwind(&context, frames, in_call + 2);
     sp[-1] = stale;
     if (count < in_call + 2 || (by_unwind_data && frames[count - 1].trust != SWV_TRUST_UNWIND_DATA))
         return 0;

@@ -27,13 +27,14 @@ struct swvi_path {
 };
 
 struct swvi_paths {
-    atomic_flag is_busy;
+    struct swvi_decoder_memory decoder;
     struct swvi_cursor *cursor;
     struct swvi_footprint *footprint;
     uint32_t conventions;
     unsigned budget; /* of instructions */
     uintptr_t start;
     uintptr_t goal; /* a pc to report, or 0 */
+    atomic_flag is_busy;
     bool in_module;
     bool shortens;  /* a path may go where another has been, if it has fewer calls behind it */
     bool has_ended; /* the present path has */
@@ -49,7 +50,6 @@ struct swvi_paths {
     unsigned window_count;
     uint64_t window_hash; /* of all that were read */
     struct swvi_stretch windows[MAX_WINDOWS];
-    struct swvi_decoder_memory decoder;
     struct swvi_path pending[MAX_PENDING], far[MAX_FAR_JUMPS];
     struct swvi_visit {
         uintptr_t pc;

@@ -56,22 +56,22 @@ KEPT long leaf_with_saves(int depth)
 }
 
 /* Its calls that never return, and its cold parts, lie next to those of the other sizes. */
-#define FRAME(words)                              \
-    KEPT long frame_##words(int depth)            \
-    {                                             \
-        volatile long unset[words];               \
-        unset[0] = any(depth);                    \
-        if (pick(12) == 0)                        \
-            fail();                               \
-        if (pick(12) == 0)                        \
-            unset[0] = seldom(depth);             \
-        if (pick(12) == 0) {                      \
-            sink = seldom(depth);                 \
-            fail_after(depth);                    \
-        }                                         \
-        if (unset[0] == INT64_MIN)                \
-            abort();                              \
-        return unset[0] + any(depth - 1) + words; \
+#define FRAME(words)                                \
+    KEPT long frame_##words(int depth)              \
+    {                                               \
+        volatile long unset[words];                 \
+        unset[0] = any(depth);                      \
+        if (pick(12) == 0)                          \
+            fail();                                 \
+        if (pick(12) == 0)                          \
+            unset[0] = seldom(depth);               \
+        if (pick(12) == 0) {                        \
+            sink = seldom(depth);                   \
+            fail_after(depth);                      \
+        }                                           \
+        if (unset[0] == INT64_MIN)                  \
+            abort();                                \
+        return unset[0] + any(depth - 1) + (words); \
     }
 FRAME(1)
 FRAME(2)

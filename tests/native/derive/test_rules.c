@@ -16,6 +16,7 @@
 #define FAILS 128
 
 #define SET_CODE(text) set_code(text, sizeof(text) - 1)
+#define PUT_CODE(offset, text) put_code(offset, text, sizeof(text) - 1)
 
 static uint8_t *code;
 static uintptr_t *stack;
@@ -45,13 +46,18 @@ static uintptr_t planted(size_t word)
     return (uintptr_t)code + 2 * (word % 61 + 1);
 }
 
+static void put_code(size_t offset, const char *bytes, size_t size)
+{
+    memcpy(code + offset, bytes, size);
+}
+
 static void set_code(const char *bytes, size_t size)
 {
     memset(code, 0xcc, PAGE);
     for (size_t word = 0; word < STACK_WORDS; word++)
         memcpy((void *)((stack[word] = planted(word)) - 2), "\xff\xd0", 2);
-    memcpy(code + FAILS, "\x50\x0f\x0b", 3); /* push %rax; ud2 */
-    memcpy(code + ENTRY, bytes, size);
+    PUT_CODE(FAILS, "\x50\x0f\x0b"); /* push %rax; ud2 */
+    put_code(ENTRY, bytes, size);
     memset(&context, 0, sizeof context);
 }
 
@@ -84,8 +90,8 @@ static uint64_t cache_misses(void)
 static void a_rule_is_kept_until_its_code_changes(void **state)
 {
     (void)state;
-    SET_CODE("\x90\xe9\x00\x04\x00\x00");                    /* nop; jmp .+0x405 */
-    memcpy(code + ENTRY + 0x406, "\x48\x83\xc4\x18\xc3", 5); /* add $24, %rsp; ret */
+    SET_CODE("\x90\xe9\x00\x04\x00\x00");            /* nop; jmp .+0x405 */
+    PUT_CODE(ENTRY + 0x406, "\x48\x83\xc4\x18\xc3"); /* add $24, %rsp; ret */
     assert_int_equal(slot_found(0, 0), 3);
     assert_int_equal(frames.at[1].trust, SWV_TRUST_DERIVED);
     uint64_t misses = cache_misses();
@@ -115,7 +121,7 @@ static void what_follows_a_call_that_never_returns_is_not_believed(void **state)
 /* The same as slot_found, for a label of strays.S. */
 #define SLOT_AT(label)                                               \
     ({                                                               \
-        extern const char label[];                                   \
+        extern const char(label)[];                                  \
         slot_found((uintptr_t)(label) - (uintptr_t)code - ENTRY, 0); \
     })
 
@@ -162,7 +168,7 @@ static void a_function_that_never_returns_is_found_from_its_entry(void **state)
 {
     (void)state;
     SET_CODE("\x53\x48\x83\xec\x10\xeb\xfe"); /* push %rbx; sub $16, %rsp; jmp . */
-    memcpy(code + ENTRY - 16, "\xe8\x0b\x00\x00\x00", 5);
+    PUT_CODE(ENTRY - 16, "\xe8\x0b\x00\x00\x00");
     assert_int_equal(slot_found(5, 0), NOWHERE);
     stack[1] = (uintptr_t)code + ENTRY - 11;
     assert_int_equal(slot_found(5, 0), NOWHERE);
@@ -308,7 +314,8 @@ static void make_random_code(uint64_t *seed)
 /* FUZZ_ROUNDS and FUZZ_SEED give a longer or another run. */
 static uint64_t setting(const char *name, uint64_t otherwise)
 {
-    return getenv(name) ? strtoull(getenv(name), NULL, 10) : otherwise;
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
 static void random_code_always_ends_and_the_cache_changes_nothing(void **state)
@@ -405,7 +412,7 @@ static void deriving_fits_the_stack_limit(void **state)
     /* vaddps (%rax,%rbx), %zmm1, %zmm2; call FAILS; add $24, %rsp; ret: this takes all three
      * searches. */
     SET_CODE("\x62\xf1\x74\x48\x58\x14\x18\xe8\x74\xff\xff\xff\x48\x83\xc4\x18\xc3");
-    memcpy(code + ENTRY - 16, "\xe8\x0b\x00\x00\x00", 5);
+    PUT_CODE(ENTRY - 16, "\xe8\x0b\x00\x00\x00");
     stack[3] = (uintptr_t)code + ENTRY - 11;
     stop_at((uintptr_t)code + ENTRY, 0);
     stack_t alternate = {.ss_sp = signal_stack, .ss_size = sizeof signal_stack};

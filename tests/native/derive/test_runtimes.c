@@ -14,6 +14,8 @@ static char *summary;
 
 static void run_with(const char *tool, const char *command)
 {
+    if (SANITIZED)
+        skip_because("a sanitized library cannot be loaded into a stock program");
     struct run run = run_command(10, "command -v %s", tool);
     int is_missing = run.status;
     run_free(&run);

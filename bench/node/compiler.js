@@ -19,6 +19,7 @@ function visit(node) {
   const { parent } = node;
   if (ts.isFunctionLike(node) || ts.isClassLike(node) || node === source) {
     const name = ts.isFunctionDeclaration(node) ? node.name.text : null;
+    if (node.asteriskToken) escaped.add(name); // a generator is resumed from anywhere
     add(definitions, node === source ? 1 : lineAt(node.getStart()), { name, last: lineAt(node.end) });
   }
   if (ts.isCallExpression(node) || ts.isNewExpression(node)) {

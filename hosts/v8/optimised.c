@@ -27,14 +27,58 @@ static int32_t or_definition(struct v8_position position)
     return position.position > 0 ? position.position : V8_AT_DEFINITION;
 }
 
-static bool nest_of_position(const struct v8_heap *heap, const struct v8_deopt *deopt,
-                             struct v8_position position, struct v8_nest *nest)
+/* The position of a loop is that of its keyword. */
+static bool is_at_loop(const struct v8_heap *heap, uintptr_t shared, int32_t position)
+{
+    static const char keywords[][6] = {"for", "while", "do"};
+    uintptr_t script = position < 0 ? 0 : swvi_v8_script_of(heap, shared);
+    char text[sizeof *keywords + 1] = {0};
+    if (script)
+        swvi_v8_text_from(heap, v8_word(heap, script + V8_SCRIPT_SOURCE), (uint32_t)position, text,
+                          sizeof text);
+    for (size_t i = 0; i < ARRAY_LENGTH(keywords); i++) {
+        size_t length = strlen(keywords[i]);
+        if (strncmp(text, keywords[i], length) == 0 && (uint8_t)((text[length] | 0x20) - 'a') >= 26)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Maglev compiles the body of a short loop twice, and the second time all of it gets the position
+ * of the loop. An inlined call has its own position from the first time, if it has only one twin.
+ */
+static NOINLINE int32_t position_of_twin(const struct v8_heap *heap, const struct v8_deopt *deopt,
+                                         int32_t index, const struct v8_inlining *inlining)
+{
+    const struct v8_position call = inlining->call;
+    struct v8_inlining other = {.callee = deopt->shared};
+    if ((call.inlining != V8_NOT_INLINED &&
+         !swvi_v8_read_inlining(heap, deopt, call.inlining, &other)) ||
+        !is_at_loop(heap, other.callee, call.position))
+        return call.position;
+    int32_t position = call.position, twins = 0;
+    while (index-- && swvi_v8_read_inlining(heap, deopt, index, &other)) {
+        if (other.callee == inlining->callee && other.call.inlining == call.inlining &&
+            other.call.position > call.position) {
+            position = other.call.position;
+            twins++;
+        }
+    }
+    return twins == 1 ? position : call.position;
+}
+
+static bool nest_of_position(const struct v8_heap *heap, const struct v8_code *code,
+                             const struct v8_deopt *deopt, struct v8_position position,
+                             struct v8_nest *nest)
 {
     struct v8_inlining inlining;
     v8_nest_clear(nest);
     for (; position.inlining != V8_NOT_INLINED; position = inlining.call) {
         if (nest->is_trimmed || !swvi_v8_read_inlining(heap, deopt, position.inlining, &inlining))
             return false;
+        if (code->tier == V8_TIER_MAGLEV)
+            inlining.call.position = position_of_twin(heap, deopt, position.inlining, &inlining);
         v8_nest_add(nest, inlining.callee, or_definition(position));
     }
     v8_nest_add(nest, deopt->shared, or_definition(position));
@@ -68,7 +112,7 @@ static bool nest_by_table(const struct v8_heap *heap, const struct v8_code *code
             (int32_t)branches.way_in.to <= entry.offset || !branches.way_in.to)
             break;
     }
-    return nest_of_position(heap, deopt, entry.position, nest);
+    return nest_of_position(heap, code, deopt, entry.position, nest);
 }
 
 /* Finds the nearest checks or calls on either side. A side that has none has the code's end. */
@@ -181,23 +225,6 @@ static NOINLINE bool nest_by_neighbours(const struct v8_heap *heap, const struct
     return true;
 }
 
-/* The position of a loop is that of its keyword. */
-static bool is_at_loop(const struct v8_heap *heap, uintptr_t shared, int32_t position)
-{
-    static const char keywords[][6] = {"for", "while", "do"};
-    uintptr_t script = position < 0 ? 0 : swvi_v8_script_of(heap, shared);
-    char text[sizeof *keywords + 1] = {0};
-    if (script)
-        swvi_v8_text_from(heap, v8_word(heap, script + V8_SCRIPT_SOURCE), (uint32_t)position, text,
-                          sizeof text);
-    for (size_t i = 0; i < ARRAY_LENGTH(keywords); i++) {
-        size_t length = strlen(keywords[i]);
-        if (strncmp(text, keywords[i], length) == 0 && (uint8_t)((text[length] | 0x20) - 'a') >= 26)
-            return true;
-    }
-    return false;
-}
-
 /* Reads a neighbour as the table would have it: with positions, and without builtins. */
 static void read_side(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
                       struct v8_nest *side)
@@ -218,9 +245,8 @@ static bool begin_alike(const struct v8_nest *one, const struct v8_nest *other, 
 }
 
 /*
- * Maglev compiles the body of a short loop twice, and the second time all of it gets the position
- * of the loop. The table still says which functions run. Where they are must come from a neighbour:
- * exactly from one in the same inlined call, and else roughly from the one before.
+ * A position that is still that of a loop must come from a neighbour: exactly from one in the same
+ * inlined call, and else roughly from the one before.
  */
 static NOINLINE void mend_loops(const struct v8_heap *heap, const struct v8_code *code,
                                 const struct v8_deopt *deopt, uint32_t offset, struct v8_nest *nest)

@@ -1,4 +1,4 @@
-// Usage: node --max-optimized-bytecode-size=0 loops.js [FILE.gecko.json]
+// Usage: node --no-opt loops.js [FILE.gecko.json]
 // Spends its time in short loops, which Maglev compiles twice over; the flag keeps TurboFan away.
 // With a file, it checks the lines in a recording of that.
 'use strict';
@@ -7,10 +7,13 @@ const table = new Int32Array(256).map((_, i) => i + 1);
 
 function left(n) { return table[n & 255] + n % 251 + n % 241 & 0xffff; }
 function right(n) { return table[n & 255] + n % 239 + n % 233 & 0xffff; }
+function plain(n) { return (n ^ n << 3 ^ n >> 5) & 0xffff; } // has no checks
 function often(n) {
   for (let i = 0; i < 500; i++) {
     n = left(n + i);
     n = right(n + i);
+    n = plain(n);
+    n = left(n);
   }
 }
 function once(n) {
@@ -32,7 +35,7 @@ function check(file) {
       return { caller, title: stringTable[fields[0]], line: fields[frameTable.schema.line] };
     };
     for (const [stack] of samples.data) {
-      const leaf = read(stack), name = /^(left|right) \(/.exec(leaf.title)?.[1];
+      const leaf = read(stack), name = /^(left|right|plain) \(/.exec(leaf.title)?.[1];
       if (!name) continue;
       const { title, line } = read(leaf.caller);
       assert(lines[line].includes(`${name}(`), `${title} does not call ${name} at line ${line}`);

@@ -70,7 +70,7 @@ static void inlined_calls_show_where_no_call_is_under_way(void **state)
 static void a_call_that_is_inlined_in_a_loop_has_its_own_line(void **state)
 {
     (void)state;
-    record_and_check("--max-optimized-bytecode-size=0", "loops.js", "out.gecko.json");
+    record_and_check("--no-opt", "loops.js", "out.gecko.json");
 }
 
 static void no_name_is_wrong_in_a_heap_that_is_being_compacted(void **state)

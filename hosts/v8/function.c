@@ -145,14 +145,16 @@ static void turn_url_into_path(char *text)
     static const char scheme[] = "file://";
     if (strncmp(text, "file:///", sizeof scheme) != 0)
         return;
-    for (const char *from = text + sizeof scheme - 1;
-         (*text = *from == '?' || *from == '#' ? '\0' : *from); text++, from++) {
+    const char *from = text + sizeof scheme - 1;
+    for (; *from && *from != '?' && *from != '#'; text++, from++) {
+        *text = *from;
         int high = *from == '%' ? hex_value(from[1]) : -1, low = high < 0 ? -1 : hex_value(from[2]);
         if (low >= 0 && high + low) {
             *text = (char)(high << 4 | low);
             from += 2;
         }
     }
+    *text = '\0';
 }
 
 /* The name in a sourceURL comment comes first, as in Error.stack. */

@@ -107,10 +107,10 @@ static bool is_own(struct swvi_cursor *cursor, enum swvi_shape shape, uintptr_t 
         return !has_rival(cursor, is_near ? at : sp + MAX_SEARCHED_BYTES, entry, false);
     if (!is_near || !is_chain(cursor, at, record) || is_copy(cursor, at, record))
         return false;
-    /* Rivals may be left over from earlier calls, so a frame of just the right size overrules them.
+    /* Rivals may be left over from earlier calls, so a frame that fits its prologue overrules them.
      */
     return (!has_rival(cursor, at, 0, false) && !has_rival_in_register(cursor)) ||
-           swvi_prologue_makes(cursor, at - sp);
+           swvi_prologue_makes(cursor, at - sp) || swvi_is_v8_frame(cursor, at);
 }
 
 bool swvi_caller_by_record(struct swvi_cursor *cursor, enum swvi_shape shape,

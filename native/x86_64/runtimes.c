@@ -251,3 +251,22 @@ bool swvi_prologue_makes(struct swvi_cursor *cursor, uintptr_t height)
            (swvi_derive_from_entry(cursor, prologue.start, &rule) && rule.basis == BASIS_ENTRY &&
             rule.cfa.offset == prologue.sp_drop + (intptr_t)WORD);
 }
+
+/* It begins with a number for its type, or with two tagged pointers: the context and the function.
+ */
+bool swvi_is_v8_frame(struct swvi_cursor *cursor, uintptr_t fp)
+{
+    uint8_t buffer[VIEW_BEFORE + LONGEST_PROLOGUE];
+    struct swvi_code_view code;
+    struct prologue prologue;
+    uintptr_t first, second;
+    bool has_end = false;
+    if (cursor->flags & SWV_FRAME_INTERRUPTED || fp - WORD < cursor->regs.value[ARCH_SP] ||
+        !load(cursor, fp - WORD, &first) || !find_prologue(cursor, &prologue, &has_end) ||
+        !swvi_view_code(cursor, prologue.start, buffer, sizeof buffer, &code))
+        return false;
+    if (has(code, -1, "55 48 89 e5 6a ??"))
+        return first == code.at[4];
+    return has(code, -1, "55 48 89 e5 56 57") && load(cursor, fp - 2 * WORD, &second) &&
+           first % WORD == 1 && second % WORD == 1;
+}

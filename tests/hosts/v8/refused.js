@@ -23,7 +23,7 @@ function check(file) {
     assert(!row.includes(' (node:internal'), row);
     whole += weight;
   }
-  assert(whole >= 10 && cut <= whole / 4, `${whole} whole and ${cut} cut`);
+  assert(whole >= 10 && cut <= whole / 5, `${whole} whole and ${cut} cut`);
 }
 
 if (process.argv[2]) {

@@ -50,7 +50,10 @@ static inline void run_python(const char *setting, const char *python, const cha
         "%s %s PYTHONDONTWRITEBYTECODE=1 ASAN_OPTIONS=detect_leaks=0 SANITIZED=%d %s %s '%s' %s",
         setting, EMULATED ? "PYTHONHOME='" SYSROOT "/usr'" : "", SANITIZED, BLOCK_EMULATOR,
         is_library ? TEST_BIN_DIR "/python_embedder" : "", python, arguments);
-    assert_string_equal(run.err, "");
+    /* ASan prints one line of warning when the resolver first moves to a stack of its own. */
+    const char *warning = SANITIZED ? strstr(run.err, "makecontext/swapcontext") : NULL;
+    bool is_first = warning && warning < strchrnul(run.err, '\n');
+    assert_string_equal(is_first ? strchrnul(warning, '\n') : run.err, is_first ? "\n" : "");
     assert_string_equal(run.out, "ok\n");
     run_free(&run);
 }

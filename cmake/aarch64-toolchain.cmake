@@ -11,6 +11,10 @@ foreach(language C CXX ASM)
   set(CMAKE_${language}_FLAGS_INIT -mbranch-protection=standard)
 endforeach()
 
+# The cross compiler has libc's headers too, of an older update. A mix of the two sets disagrees.
+string(APPEND CMAKE_C_FLAGS_INIT " -isystem ${CMAKE_SYSROOT}/usr/include/aarch64-linux-gnu"
+       " -isystem ${CMAKE_SYSROOT}/usr/include")
+
 set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})
 set(ENV{PKG_CONFIG_LIBDIR}
     ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig:${CMAKE_SYSROOT}/usr/share/pkgconfig)

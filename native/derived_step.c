@@ -168,7 +168,7 @@ enum swvi_verdict swvi_caller_by_return(struct swvi_cursor *cursor, struct swvi_
  */
 bool swvi_caller_by_entry(struct swvi_cursor *cursor, struct swvi_guess *guess)
 {
-    struct swvi_derived rule;
+    struct swvi_derived rule = {0};
     uintptr_t slot = cursor->regs.value[ARCH_SP], address, entry;
     if (swvi_sp_is_rough(cursor))
         return false;

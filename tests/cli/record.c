@@ -265,9 +265,13 @@ static void gives_a_second_sampler_ebusy_and_takes_its_labels(void **state)
 static void scans_only_when_asked(void **state)
 {
     (void)state;
-    write_text("blind.c", "void inner(void) { for (volatile int i = 0; i < 50000000; i++) {} }\n"
-                          "void outer(void) { volatile long room[8] = {0}; inner(); room[0]++; }\n"
-                          "int main(void) { outer(); return 0; }\n");
+    /* No rule can be derived either: nothing returns, and no call shows where it leads. */
+    write_text("blind.c", "#include <stdlib.h>\n"
+                          "void (*volatile next)(void);\n"
+                          "void inner(void) {\n"
+                          "    for (volatile int i = 0;; i++) if (i == 50000000) exit(0); }\n"
+                          "void outer(void) { next = inner; for (;;) next(); }\n"
+                          "int main(void) { next = outer; for (;;) next(); }\n");
     run_expecting(0, C_COMPILER " -O1 -fno-inline -fomit-frame-pointer -fno-unwind-tables "
                                 "-fno-asynchronous-unwind-tables -o blind blind.c");
     run_expecting(0, RECORD "--scan 8 -- ./blind");

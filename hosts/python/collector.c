@@ -11,6 +11,17 @@ static const char message[] = "gc: collecting generation %d...\n";
 /* The code that prints it is short, and in a cold part it ends by jumping back. */
 #define MAX_PRINTING_BYTES 1024
 
+/* The code of one source file, and so every copy of the collector, lies within so many bytes. */
+#define NEIGHBOURHOOD 0x10000
+
+struct search {
+    struct python_build *build;
+    const void *message;
+    const uint8_t *start, *end; /* of a segment of code */
+    uintptr_t bias;
+    bool is_fixed;
+};
+
 struct segments {
     const struct swvi_binary *binary;
     const Elf64_Phdr *headers;
@@ -54,26 +65,56 @@ static struct python_collector describe_use(const uint8_t *use, const uint8_t *s
     return collector;
 }
 
+/* Lists the uses of the message from `at` on, as far as a neighbourhood beyond the first. */
+static bool list_uses(const struct search *search, const uint8_t *at, const uint8_t *end)
+{
+    struct python_build *build = search->build;
+    size_t count = 0;
+    for (; count < ARRAY_LENGTH(build->collectors) &&
+           (at = swvi_python_find_use(at, end, search->message, search->bias, search->is_fixed));
+         at++) {
+        build->collectors[count++] = describe_use(at, search->start, search->end, search->bias);
+        end = end - at > NEIGHBOURHOOD ? at + NEIGHBOURHOOD : end;
+    }
+    return count;
+}
+
+/*
+ * Every process does this as it starts, and reading all of the code would be most of calibration.
+ * The use lies near the function that starts a collection, unless the compiler knew that it is
+ * cold. It then comes early in the code.
+ */
+static bool search_segment(const struct search *search, const uint8_t *hint)
+{
+    const uint8_t *start = search->start, *end = search->end;
+    if (hint && hint >= start && hint < end &&
+        list_uses(search, hint - start > NEIGHBOURHOOD ? hint - NEIGHBOURHOOD : start,
+                  end - hint > NEIGHBOURHOOD ? hint + NEIGHBOURHOOD : end))
+        return true;
+    return list_uses(search, start, end);
+}
+
 void swvi_python_find_collector(const struct swvi_binary *binary, struct python_build *build)
 {
     const Elf64_Ehdr *elf = (const Elf64_Ehdr *)binary->module.start;
-    uintptr_t bias = binary->module.bias;
     if (!swvi_binary_holds(binary, elf, sizeof *elf))
         return;
     struct segments segments = {binary, (const void *)((const char *)elf + elf->e_phoff),
                                 elf->e_phnum};
     if (!swvi_binary_holds(binary, segments.headers, segments.count * sizeof(Elf64_Phdr)))
         return;
-    const void *text = find_message(&segments);
-    size_t count = 0;
-    for (size_t i = 0; text && i < segments.count; i++) {
+    struct search search = {.build = build,
+                            .message = find_message(&segments),
+                            .bias = binary->module.bias,
+                            .is_fixed = elf->e_type == ET_EXEC};
+    const uint8_t *hint = swvi_binary_find_exported(binary, "PyGC_Collect");
+    for (size_t i = 0; search.message && i < segments.count; i++) {
         const Elf64_Phdr *header = &segments.headers[i];
-        const uint8_t *start = header->p_flags & PF_X ? constant_bytes(&segments, header) : NULL;
-        for (const uint8_t *at = start;
-             at && count < ARRAY_LENGTH(build->collectors) &&
-             (at = swvi_python_find_use(at, start + header->p_filesz, text, bias,
-                                        elf->e_type == ET_EXEC));
-             at++)
-            build->collectors[count++] = describe_use(at, start, start + header->p_filesz, bias);
+        search.start = header->p_flags & PF_X ? constant_bytes(&segments, header) : NULL;
+        if (!search.start)
+            continue;
+        search.end = search.start + header->p_filesz;
+        if (search_segment(&search, hint))
+            break;
     }
 }

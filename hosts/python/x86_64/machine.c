@@ -65,7 +65,7 @@ static unsigned matches(const uint8_t *at, uint8_t byte)
 
 /*
  * mov r32, n: a program that is not position-independent has the file's addresses in its code.
- * This reads all of the code as each process starts, and memmem is slow for so short a needle.
+ * This runs as each process starts, and memmem is slow for so short a needle.
  */
 static const uint8_t *find_absolute(const uint8_t *at, const uint8_t *end, uintptr_t address)
 {

@@ -17,11 +17,12 @@ static inline bool swvi_python_runs_function(const struct reader *reader,
     return frame->owner < OWNED_BY_LOOP && !(is_static && build->minor >= 13);
 }
 
-/* The JIT's traces say which instruction they are at only before they call something. */
+/* A trace of the JIT seldom says which instruction it is at, so the frame may have an earlier one.
+ */
 enum manner {
     RUN_BY_LOOP,
     RUN_BY_TRACE,
-    CALLING_FROM_TRACE
+    RUN_BY_TRACE_EXACTLY
 };
 
 /* Returns as swv_walk_emit does; -EFAULT also if the frame or its code is not sound. */

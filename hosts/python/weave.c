@@ -151,21 +151,24 @@ static void mark_missing(const struct weaver *weaver)
                   weaver->has_emitted ? SWV_STACK_VM_LOST : SWV_STACK_VM_TRIMMED);
 }
 
-/* How the innermost frame of a loop's run is being run. */
-static enum manner manner_at(const struct reader *reader, int index)
+/*
+ * How the innermost frame of a loop's run is being run. A trace notes its instruction only before
+ * a call that may run Python, and in 3.13 not even before it releases an object. Its other calls,
+ * such as those that multiply integers or join strings, may take any time.
+ */
+static enum manner manner_at(const struct weaver *weaver, int index)
 {
+    const struct reader *reader = weaver->reader;
     if (LIKELY(!swvi_python_is_trace(reader, index - 1)))
         return RUN_BY_LOOP;
-    return swv_walk_frame(reader->walk, index - 1)->flags & SWV_FRAME_INTERRUPTED
-               ? RUN_BY_TRACE
-               : CALLING_FROM_TRACE;
+    return weaver->has_emitted && reader->build->minor >= 14 ? RUN_BY_TRACE_EXACTLY : RUN_BY_TRACE;
 }
 
 static int emit_run(struct weaver *weaver, const struct run *run, int index)
 {
     const struct reader *reader = weaver->reader;
     struct python_frame frame = {.previous = run->first};
-    enum manner manner = index > 0 ? manner_at(reader, index) : RUN_BY_LOOP;
+    enum manner manner = index > 0 ? manner_at(weaver, index) : RUN_BY_LOOP;
     for (uint32_t i = 0; i < run->count; i++) {
         if (!swvi_python_read_frame(reader, frame.previous, false, &frame)) {
             swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);

@@ -38,6 +38,13 @@ static void damage(void **state)
     run_script(*state, "damage.py");
 }
 
+#ifdef EXTRAS
+static void lines_in_traces(void **state)
+{
+    run_python(SETTING " PYTHON_JIT=1", *state, "traces.py");
+}
+#endif
+
 #define TESTS(name, path)                                                               \
     PYTHON_TEST(known_stacks, name, path), PYTHON_TEST(every_instruction, name, path),  \
         PYTHON_TEST(lines_and_texts, name, path), PYTHON_TEST(definitions, name, path), \
@@ -47,7 +54,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         EACH_PYTHON(TESTS),
-#ifndef EXTRAS
+#ifdef EXTRAS
+        PYTHON_TEST(lines_in_traces, "3.13", EXTRA_PYTHON("3.13")),
+        PYTHON_TEST(lines_in_traces, "3.14", EXTRA_PYTHON("3.14")),
+        PYTHON_TEST(lines_in_traces, "3.15", EXTRA_PYTHON("3.15")),
+#else
         TESTS("Debian's library", DEBIAN_LIBRARY),
 #endif
     };

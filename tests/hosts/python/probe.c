@@ -216,9 +216,11 @@ static uint64_t digest_shown(const swv_stack *captured)
     uint64_t hash = swvi_hash(captured->end, (uint64_t)captured->flags << 8);
     for (const swv_frame *frame = NULL; (frame = swv_stack_next(captured, frame));) {
         const char *name = shown_name(frame);
-        if (name)
-            hash = swvi_hash_bytes(swvi_hash(swvi_hash(hash, frame->definition), frame->line), name,
-                                   strlen(name));
+        if (!name)
+            continue;
+        hash = swvi_hash(hash, frame->flags & SWV_FRAME_APPROXIMATE);
+        hash = swvi_hash_bytes(swvi_hash(swvi_hash(hash, frame->definition), frame->line), name,
+                               strlen(name));
     }
     return hash;
 }

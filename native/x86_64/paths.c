@@ -6,6 +6,7 @@
 #define SHORTEST_LEAP 192
 #define LONGEST_FUNCTION (32 * 1024) /* a longer jump is taken for a leap */
 #define WORKSPACES 16
+#define PATIENCE 64 /* instructions */
 
 #define SCRATCH_REGS (0xffffU & ~(ARCH_CALLEE_SAVED_MASK | REG_BIT(ARCH_SP)))
 #define SYSTEM_CALL_REGS (REG_BIT(0) | REG_BIT(2) | REG_BIT(11))
@@ -25,7 +26,7 @@ struct swvi_paths *swvi_paths_begin(struct swvi_cursor *cursor, uintptr_t pc, ui
         paths->start = pc;
         paths->in_module = swvi_module_place(&cursor->memory, pc) == PLACE_CODE;
         paths->goal = paths->window_size = paths->window_hash = paths->window_count = 0;
-        paths->pending_count = paths->far_count = paths->visit_count = 0;
+        paths->pending_count = paths->far_count = paths->visit_count = paths->followed = 0;
         paths->shortens = paths->has_ended = paths->has_gaps = paths->sp_loops = false;
         paths->path = (struct swvi_path){.pc = pc, .aligned = UNKNOWN_VALUE};
         swvi_machine_begin(&paths->machine, &paths->path.state);
@@ -141,22 +142,58 @@ static bool go_to(struct swvi_paths *paths, uintptr_t pc)
     return true;
 }
 
+static bool is_far(const struct swvi_paths *paths, uintptr_t target)
+{
+    uintptr_t pc = paths->path.pc;
+    return paths->in_module && !paths->conventions &&
+           (target < pc ? pc - target : target - pc) >= SHORTEST_LEAP;
+}
+
+static void jump_far(struct swvi_path *path, uintptr_t target)
+{
+    uintptr_t low = target < path->pc ? target : path->pc, high = target + path->pc - low;
+    path->far_low = path->far_high && path->far_low < low ? path->far_low : low;
+    path->far_high = path->far_high > high ? path->far_high : high;
+    path->pc = target;
+}
+
 /* A far jump may be a leap, so its path waits until the others have ended. */
 static bool put_off(struct swvi_paths *paths, uintptr_t target)
 {
-    const struct swvi_path *path = &paths->path;
-    uintptr_t low = target < path->pc ? target : path->pc, high = target + path->pc - low;
-    if (!paths->in_module || paths->conventions || high - low < SHORTEST_LEAP)
+    if (!is_far(paths, target))
         return false;
     if (paths->far_count == MAX_FAR_JUMPS)
         return !give_up(paths);
     struct swvi_path *far = &paths->far[paths->far_count++];
-    *far = *path;
-    far->pc = target;
+    *far = paths->path;
     far->took_default |= paths->instruction.is_if_above;
-    far->far_low = path->far_high && path->far_low < low ? path->far_low : low;
-    far->far_high = path->far_high > high ? path->far_high : high;
+    jump_far(far, target);
     return true;
+}
+
+/*
+ * A numerical kernel is thousands of instructions of unrolled loops, each behind a branch that
+ * skips it. So a search that has come far with no call takes those branches first. It cannot stray
+ * by that, since a path strays only past a call or into a default case.
+ */
+static bool hurries(const struct swvi_paths *paths, uintptr_t target)
+{
+    const struct swvi_path *path = &paths->path;
+    uintptr_t distance = target - path->pc;
+    return paths->followed > PATIENCE && !path->calls && !paths->goal && !paths->conventions &&
+           distance >= SHORTEST_LEAP && distance < LONGEST_FUNCTION &&
+           !paths->instruction.is_if_above;
+}
+
+static bool skip_to(struct swvi_paths *paths, uintptr_t target)
+{
+    if (paths->pending_count < MAX_PENDING)
+        paths->pending[paths->pending_count++] = paths->path;
+    else
+        paths->has_gaps = true;
+    if (is_far(paths, target))
+        jump_far(&paths->path, target);
+    return go_to(paths, target);
 }
 
 /* At an aligned address: after a return or padding, endbr64 or the start of a prologue. */
@@ -201,6 +238,9 @@ static bool branch(struct swvi_paths *paths, uintptr_t target)
     uintptr_t next = paths->path.pc;
     bool loops = next - target < SHORT_LOOP;
     paths->path.has_popped = false;
+    paths->path.has_branched = true;
+    if (hurries(paths, target))
+        return skip_to(paths, target);
     if (put_off(paths, target))
         return go_to(paths, next);
     if (paths->pending_count == MAX_PENDING) {
@@ -320,6 +360,7 @@ enum swvi_event swvi_paths_next(struct swvi_paths *paths)
     const struct swvi_instruction *instruction = &paths->instruction;
     while (paths->budget && (!paths->has_ended || take_pending(paths))) {
         paths->budget--;
+        paths->followed++;
         paths->has_ended = true;
         if (paths->path.pc == paths->goal)
             return EVENT_GOAL;

@@ -23,6 +23,7 @@ struct swvi_path {
     int32_t returns[LISTED_CALLS]; /* where the first of them return to, counted from the start */
     bool pushes_arguments;         /* one of its calls has sp lower than an earlier one */
     bool took_default;             /* it may have taken the default case of a switch */
+    bool has_branched;             /* it is not the only way on from the start */
     bool has_popped;               /* a callee-saved register, since the last call or branch */
 };
 
@@ -31,7 +32,7 @@ struct swvi_paths {
     struct swvi_cursor *cursor;
     struct swvi_footprint *footprint;
     uint32_t conventions;
-    unsigned budget; /* of instructions */
+    unsigned budget, followed; /* of instructions */
     uintptr_t start;
     uintptr_t goal; /* a pc to report, or 0 */
     atomic_flag is_busy;

@@ -47,6 +47,20 @@ static struct swvi_location location_of(struct swvi_value value, struct swvi_val
 }
 
 /*
+ * A subroutine may keep its return address on a stack of its own, as PCRE2's recursive patterns do.
+ * What is on top of that depends on the way taken, so it counts only where there is but one way.
+ */
+static struct swvi_location return_address_of(const struct swvi_paths *paths, struct swvi_value pc,
+                                              struct swvi_value cfa)
+{
+    struct swvi_location location = location_of(pc, cfa);
+    if (location.where != SWVI_UNDEFINED || pc.symbol >= GENERAL_REGS || cfa.symbol != ARCH_SP ||
+        cfa.offset || paths->path.calls || paths->path.has_branched || paths->in_module)
+        return location;
+    return (struct swvi_location){.where = SWVI_AT_REG, .reg = pc.symbol, .offset = pc.offset};
+}
+
+/*
  * Makes the candidate the rule of a frame that ends with sp at `cfa`, the pc at `pc`, and these
  * registers. False if no rule can say that.
  */
@@ -64,7 +78,7 @@ static bool describe(struct search *search, struct swvi_value cfa, struct swvi_v
     rule->cfa = location_of(is_saved ? search->paths->machine.symbols[cfa.symbol].origin : cfa,
                             UNKNOWN_VALUE);
     rule->cfa_addend = is_saved ? cfa.offset : 0;
-    rule->return_address = location_of(pc, cfa);
+    rule->return_address = return_address_of(search->paths, pc, cfa);
     for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++) {
         uint8_t reg = swvi_callee_saved[i];
         bool same = swvi_same_value(regs[reg], (struct swvi_value){.symbol = reg});

@@ -122,6 +122,17 @@ label like_goexit
     nop
     .fill 8, 1, 0xcc
 
+/* More instructions than a search follows, as in an unrolled kernel of BLAS. */
+label long_kernel
+    .rept 20
+    jz 2f
+1:  .fill 300, 1, 0x90
+    jnz 1b
+2:
+    .endr
+    add $24, %rsp
+    ret
+
     .data
 slot:
     .quad 0

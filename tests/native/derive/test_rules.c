@@ -189,6 +189,27 @@ static void a_saved_sp_is_followed(void **state)
     assert_int_equal(slot_found(0, 0), NOWHERE);
 }
 
+static void a_return_address_on_another_stack_counts_if_there_is_one_way_to_it(void **state)
+{
+    (void)state;
+    /* je 1f; add $8, %r15; 1: mov 16(%r15), %rcx; push %rcx; ret */
+    SET_CODE("\x74\x04\x49\x83\xc7\x08\x49\x8b\x4f\x10\x51\xc3");
+    context.uc_mcontext.gregs[REG_R15] = (greg_t)(stack + 40);
+    assert_int_equal(slot_found(0, 0), NOWHERE);
+    stop_at((uintptr_t)code + ENTRY + 2, 0);
+    assert_true(walk_every_way(&context, &frames));
+    assert_true(frames.count > 1);
+    assert_int_equal(frames.at[0].cfa, (uintptr_t)stack);
+    assert_int_equal(frames.at[1].pc, stack[43]);
+}
+
+static void the_loops_of_a_long_kernel_are_skipped(void **state)
+{
+    (void)state;
+    SET_CODE("");
+    assert_int_equal(SLOT_AT(long_kernel), 3);
+}
+
 static NOINLINE void walk_from_here(void)
 {
     frames.count = swv_unwind(NULL, frames.at, ARRAY_LENGTH(frames.at));
@@ -436,6 +457,8 @@ int main(void)
         cmocka_unit_test(a_loop_that_moves_sp_gives_no_rule),
         cmocka_unit_test(a_function_that_never_returns_is_found_from_its_entry),
         cmocka_unit_test(a_saved_sp_is_followed),
+        cmocka_unit_test(a_return_address_on_another_stack_counts_if_there_is_one_way_to_it),
+        cmocka_unit_test(the_loops_of_a_long_kernel_are_skipped),
         cmocka_unit_test(a_layout_callback_chooses_the_conventions),
         cmocka_unit_test(random_code_always_ends_and_the_cache_changes_nothing),
         cmocka_unit_test(the_decoder_takes_any_bytes),

@@ -99,6 +99,10 @@ static void name_frames(struct swvi_late_names *late, bool has_ended)
     timeline times = {0};
     swvi_jit_names_init(&names);
     swvi_jit_files_read(late->files, has_ended, &names);
+    for (size_t i = 0; i < late->seen.index.count; i++) {
+        const struct seen *seen = late->seen.entries[i].value;
+        swvi_jit_names_note_run(&names, swvi_code_address(&seen->frame), seen->first_ns);
+    }
     /* If memory ran out, the line that contests a name may be the one that is missing. */
     for (size_t i = 0; i < late->seen.index.count && !names.pool.exhausted; i++)
         name_frame(late, &names, late->seen.entries[i].value, &times);

@@ -21,6 +21,7 @@ void swvi_jit_names_free(struct swvi_jit_names *names)
 {
     swvi_generated_free(&names->timed);
     free(names->untimed.items);
+    swvi_table_free(&names->late_arrivals);
     swvi_pool_free(&names->pool);
 }
 
@@ -55,6 +56,32 @@ void swvi_jit_names_add_untimed(struct swvi_jit_names *names, struct swvi_jit_co
     if (copy)
         (void)PUSH(&names->pool, names->untimed, (struct span){start, start + size, copy, NULL});
     names->is_indexed = false;
+}
+
+static void index_untimed(struct swvi_jit_names *names)
+{
+    if (!names->is_indexed)
+        swvi_spans_index(&names->untimed);
+    names->is_indexed = true;
+}
+
+static bool is_late(const struct swvi_jit_names *names, struct swvi_arrival arrival)
+{
+    return swvi_table_get(&names->late_arrivals, arrival.present_ns, 0);
+}
+
+void swvi_jit_names_note_run(struct swvi_jit_names *names, uintptr_t address, uint64_t time_ns)
+{
+    const struct untimed *first = NULL;
+    index_untimed(names);
+    FOR_SPANS_AT(span, &names->untimed, address)
+    {
+        const struct untimed *each = span->item;
+        if (!first || each->number < first->number)
+            first = each;
+    }
+    if (first && time_ns < first->arrival.absent_ns && !is_late(names, first->arrival))
+        swvi_table_put(&names->pool, &names->late_arrivals, first->arrival.present_ns, 0, names);
 }
 
 static void describe(struct swvi_jit_answer *answer, const struct swvi_jit_code *code,
@@ -101,18 +128,18 @@ static struct swvi_jit_answer find_untimed(struct swvi_jit_names *names, uintptr
     if (first == last)
         describe(&answer, last->code, address - last_start);
     answer.name = last->code->name;
-    answer.is_from_later = time_ns < first->arrival.absent_ns;
-    if (answer.is_from_later && first->arrival.absent_ns < answer.until_ns)
-        answer.until_ns = first->arrival.absent_ns;
+    uint64_t doubt_ends_ns =
+        is_late(names, first->arrival) ? first->arrival.present_ns : first->arrival.absent_ns;
+    answer.is_from_later = time_ns < doubt_ends_ns;
+    if (answer.is_from_later && doubt_ends_ns < answer.until_ns)
+        answer.until_ns = doubt_ends_ns;
     return answer;
 }
 
 struct swvi_jit_answer swvi_jit_names_find(struct swvi_jit_names *names, uintptr_t address,
                                            uint64_t time_ns)
 {
-    if (!names->is_indexed)
-        swvi_spans_index(&names->untimed);
-    names->is_indexed = true;
+    index_untimed(names);
     struct swvi_jit_answer answer = {0};
     const struct swvi_named_code *timed =
         swvi_generated_find(&names->timed, address, time_ns, &answer.until_ns);

@@ -36,6 +36,7 @@ struct swvi_jit_names {
     struct pool pool;
     struct swvi_generated timed;
     span_list untimed;
+    struct table late_arrivals; /* by present_ns: those that describe code which had already run */
     bool is_indexed;
 };
 
@@ -51,6 +52,12 @@ void swvi_jit_names_add_timed(struct swvi_jit_names *names, struct swvi_jit_code
                               uint64_t start, uint64_t size, uint64_t from_ns);
 void swvi_jit_names_add_untimed(struct swvi_jit_names *names, struct swvi_jit_code *code,
                                 uint64_t start, uint64_t size, struct swvi_arrival arrival);
+
+/*
+ * Says that code at this address ran at this time. If its line was still missing then, the JIT does
+ * not write ahead, and all lines that arrived with that one are in doubt until they were there.
+ */
+void swvi_jit_names_note_run(struct swvi_jit_names *names, uintptr_t address, uint64_t time_ns);
 
 struct swvi_jit_answer {
     const char *name; /* NULL if none is known to hold. The texts belong to the names */

@@ -74,6 +74,16 @@ static void a_map_that_comes_late_is_said_to_be_in_doubt(void **state)
            "done");
 }
 
+/* The recorder has most likely not looked at the map since the second thread ran. */
+static void so_is_all_that_comes_with_it(void **state)
+{
+    (void)state;
+    expect("record ./jit_host map 2 early run 2 c run 0 a "
+           "sh 'until grep -q generated@0x200000 out.swv; do sleep 0.05; done' "
+           "run 1 b map 0 f map 1 g\n"
+           "same early leaves c; same 'f (approximate)' leaves a; same 'g (approximate)' leaves b");
+}
+
 static void a_function_that_is_compiled_twice_is_one(void **state)
 {
     (void)state;
@@ -226,6 +236,7 @@ int main(void)
         cmocka_unit_test(code_with_no_name_is_shown_by_its_address),
         cmocka_unit_test(a_map_names_code_even_if_it_comes_at_exit),
         cmocka_unit_test(a_map_that_comes_late_is_said_to_be_in_doubt),
+        cmocka_unit_test(so_is_all_that_comes_with_it),
         cmocka_unit_test(a_function_that_is_compiled_twice_is_one),
         cmocka_unit_test(a_reused_address_gets_no_false_name_from_a_map),
         cmocka_unit_test(nor_from_a_map_that_is_written_anew),

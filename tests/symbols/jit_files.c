@@ -168,6 +168,14 @@ static void of_several_names_only_the_last_is_known_once_it_is_written(void **st
     assert_false(swvi_jit_names_find(&names, 0x2000, 0).is_from_later);
     assert_true(swvi_jit_names_find(&names, 0x3000, 199).is_from_later);
     assert_false(swvi_jit_names_find(&names, 0x3000, 200).is_from_later);
+
+    swvi_jit_names_note_run(&names, 0x2000, 199);
+    swvi_jit_names_note_run(&names, 0x3000, 200);
+    assert_false(swvi_jit_names_find(&names, 0x3000, 200).is_from_later);
+    swvi_jit_names_note_run(&names, 0x3000, 199);
+    assert_true(swvi_jit_names_find(&names, 0x1020, 299).is_from_later);
+    assert_false(swvi_jit_names_find(&names, 0x1020, 300).is_from_later);
+    assert_false(swvi_jit_names_find(&names, 0x1000, 50).is_from_later);
 }
 
 static void tiers_are_taken_out_of_names(void **state)

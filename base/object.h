@@ -3,6 +3,7 @@
 #define SWV_BASE_OBJECT_H
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include <stackweave/capture.h>
 
@@ -39,6 +40,14 @@ static inline uint64_t swvi_object_id(const swv_module *module, const Elf64_Phdr
     uint64_t id = swvi_hash_bytes(swvi_hash(0, module->start), headers, count * sizeof *headers);
     id = swvi_hash_bytes(id, first_bytes, swvi_object_telling_size(headers, count));
     return swvi_hash_bytes(id, module->path, strlen(module->path)) | 1;
+}
+
+/* Tells a file from another build at its path, where the two have no build ID. Never 0. */
+static inline uint64_t swvi_file_stamp(const struct stat *status)
+{
+    uint64_t stamp = swvi_hash(swvi_hash(0, status->st_ino), (uint64_t)status->st_size);
+    stamp = swvi_hash(stamp, (uint64_t)status->st_mtim.tv_sec);
+    return swvi_hash(stamp, (uint64_t)status->st_mtim.tv_nsec) | 1;
 }
 
 /* The result points into the object, and to path. */

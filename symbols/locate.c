@@ -44,11 +44,13 @@ static bool has_extent(const struct image *image, const swv_module *module)
 }
 
 /*
- * A stack of our own process may be named long after another library has taken its module's place.
- * With no build ID, a module's id is made of its first bytes and the loader's path for it.
+ * A stack may be named after another library has taken its module's place. With no build ID, a
+ * module's id is made of its first bytes and the loader's path for it.
  */
 static bool gives_same_id(const struct image *image, const struct module *module)
 {
+    if (module->file_stamp && module->file_stamp != swvi_file_stamp(&image->status))
+        return false;
     swv_module library = module->public, program = module->public;
     program.path = "";
     size_t count;
@@ -70,10 +72,8 @@ static bool is_the_file(const struct search *search, const struct image *image)
     if (search->id.size)
         return true;
     const struct swvi_process *process = search->module->process;
-    if (process == process->resolver->self && !gives_same_id(image, search->module))
-        return false;
-    return has_extent(image, &search->module->public) &&
-           (search->mapping.inode == image->status.st_ino ||
+    return gives_same_id(image, search->module) && has_extent(image, &search->module->public) &&
+           (search->module->file_stamp || search->mapping.inode == image->status.st_ino ||
             swvi_predates(&process->origin, &image->status));
 }
 

@@ -46,6 +46,7 @@ void swvi_process_free(struct swvi_process *process)
     *link = process->next;
     forget_chains(process);
     swvi_table_free(&process->modules_by_id);
+    swvi_table_free(&process->loads);
     swvi_scripts_free(process);
     swvi_jit_images_free(&process->jit_images);
     swvi_generated_free(&process->generated);
@@ -75,9 +76,46 @@ static void mark_loaded(struct module *module)
     forget_chains(module->process);
 }
 
+struct load {
+    uint64_t time_ns, file_stamp;
+    struct load *earlier;
+};
+
+void swvi_process_note_load(struct swvi_process *process, uint64_t id, uint64_t time_ns,
+                            uint64_t file_stamp)
+{
+    swvi_resolver_enter(process->resolver);
+    struct pool *pool = &process->pool;
+    struct load load = {time_ns, file_stamp, NULL};
+    struct load *last = swvi_table_get(&process->loads, id, 0);
+    if (!last)
+        swvi_table_put(pool, &process->loads, id, 0, swvi_pool_copy(pool, &load, sizeof load));
+    else if (last->file_stamp != file_stamp &&
+             (load.earlier = swvi_pool_copy(pool, last, sizeof *last)))
+        *last = load;
+    swvi_resolver_leave(process->resolver);
+}
+
+/* A module runs a little of its start-up code before its load is noted. */
+static uint64_t stamp_at(const struct swvi_process *process, uint64_t id, uint64_t time_ns)
+{
+    const struct load *load = swvi_table_get(&process->loads, id, 0);
+    while (load && load->earlier && load->time_ns > time_ns)
+        load = load->earlier;
+    return load ? load->file_stamp : 0;
+}
+
 struct module *swvi_process_module(struct swvi_process *process, const swv_module *module)
 {
-    struct module *ours = swvi_table_get(&process->modules_by_id, module->id, module->start);
+    return swvi_process_module_at(process, module, FOREVER);
+}
+
+struct module *swvi_process_module_at(struct swvi_process *process, const swv_module *module,
+                                      uint64_t time_ns)
+{
+    uint64_t stamp = module->build_id_size ? 0 : stamp_at(process, module->id, time_ns);
+    struct module *ours =
+        swvi_table_get(&process->modules_by_id, module->id ^ stamp, module->start);
     if (ours) {
         if (ours->unloaded)
             mark_loaded(ours);
@@ -91,10 +129,10 @@ struct module *swvi_process_module(struct swvi_process *process, const swv_modul
     ours = swvi_pool_alloc(pool, sizeof *ours);
     if (!ours || !name || !copy.build_id)
         return NULL;
-    *ours = (struct module){copy, process, process->modules, .name = name};
+    *ours = (struct module){copy, process, process->modules, .name = name, .file_stamp = stamp};
     process->modules = ours;
     mark_loaded(ours);
-    swvi_table_put(pool, &process->modules_by_id, module->id, module->start, ours);
+    swvi_table_put(pool, &process->modules_by_id, module->id ^ stamp, module->start, ours);
     return ours;
 }
 

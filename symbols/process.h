@@ -11,8 +11,9 @@ struct module {
     swv_module public; /* frames point here, so it lasts as long as the resolver */
     struct swvi_process *process;
     struct module *next;
-    const char *name;  /* the last part of the path; interned */
-    struct file *file; /* NULL until locate_tried, and if no file is known to be the right one */
+    const char *name;    /* the last part of the path; interned */
+    struct file *file;   /* NULL until locate_tried, and if no file is known to be the right one */
+    uint64_t file_stamp; /* that the file must have, or 0 */
     bool locate_tried;
     /*
      * The module was in a complete list of the process's modules, so every module that it depends
@@ -32,7 +33,8 @@ struct swvi_process {
     struct swvi_spare_files *spare_files; /* so is this */
     struct module *modules;
     struct table modules_by_id;
-    bool maps_read; /* /proc/PID/maps has been read since the last module was added */
+    struct table loads; /* by id: what swvi_process_note_load was told, newest first */
+    bool maps_read;     /* /proc/PID/maps has been read since the last module was added */
 
     struct swvi_generated generated; /* names for the code that lies in no module */
     struct swvi_jit_images jit_images;
@@ -59,6 +61,10 @@ static inline uint64_t swvi_mapped_module_id(uintptr_t start, ino_t inode)
 
 /* Our record of the caller's module, which is added if it is new. NULL if memory ran out. */
 struct module *swvi_process_module(struct swvi_process *process, const swv_module *module);
+
+/* The same, for the module that was loaded at this time. */
+struct module *swvi_process_module_at(struct swvi_process *process, const swv_module *module,
+                                      uint64_t time_ns);
 
 /*
  * Adds the modules that the process began with or has mapped now, but that no frame has shown yet,

@@ -98,7 +98,7 @@ static uintptr_t lookup_address(const swv_frame *frame)
 
 static struct module *module_of(struct job *job, const swv_frame *frame)
 {
-    return frame->module ? swvi_process_module(job->process, frame->module) : NULL;
+    return frame->module ? swvi_process_module_at(job->process, frame->module, job->time_ns) : NULL;
 }
 
 static const struct location *locate(struct module *module, uintptr_t address)

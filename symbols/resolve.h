@@ -40,6 +40,13 @@ struct swvi_process *swvi_process_open(swv_resolver *resolver,
                                        const struct swvi_process_desc *desc);
 void swvi_process_close(struct swvi_process *process);
 
+/*
+ * Says which file, by its swvi_file_stamp or 0, the module with this id comes from in samples from
+ * this time on. Builds that have no build ID may share an id. Tell of loads in their order.
+ */
+void swvi_process_note_load(struct swvi_process *process, uint64_t id, uint64_t time_ns,
+                            uint64_t file_stamp);
+
 /* Zero it before the first use; reuse it; free(frames) after the last. */
 struct swvi_source_stack {
     swv_source_frame *frames;

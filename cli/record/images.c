@@ -33,6 +33,7 @@ struct swvi_image {
     struct swvi_hello hello;
     swv_module *first_modules; /* they point into the hello */
     size_t first_module_count;
+    uint32_t loads_read;
 };
 
 void swvi_images_note(struct swvi_images *images, const char *format, ...)
@@ -104,9 +105,19 @@ static void on_jit_image(const void *bytes, size_t size, void *user)
         image->ring->images_sent[i] = 0;
 }
 
+static void read_file_stamps(struct swvi_image *image)
+{
+    uint32_t count = image->ring->loads.count;
+    for (struct swvi_load load;
+         swvi_loads_next(&image->ring->loads, &image->loads_read, count, &load);)
+        if (!load.build_id_size && process_of(image))
+            swvi_process_note_load(image->feed.process, load.id, load.time_ns, load.file_stamp);
+}
+
 static int on_sample(const swv_sample *sample, void *user)
 {
     struct swvi_image *image = user;
+    read_file_stamps(image);
     image->feed.more_stack_flags =
         swvi_image_vms_were_unread(image->vms, sample) ? SWV_STACK_VM_UNREAD : 0;
     return process_of(image) ? swvi_feed_sample(sample, &image->feed) : -ENOMEM;
@@ -203,6 +214,7 @@ static void drain(struct swvi_image *image)
 {
     image->ring->beats++;
     swvi_image_vms_read_loads(image->vms);
+    read_file_stamps(image);
     int error = swvi_reader_drain(image->reader, on_sample, image);
     if (!image->all->error)
         image->all->error = error;

@@ -150,7 +150,7 @@ void swvi_image_vms_note_first(struct swvi_image_vms *image, const swv_module *m
 static void note_load(struct swvi_image_vms *image, struct swvi_load *load)
 {
     load->path[sizeof load->path - 1] = 0;
-    if (load->build_id_size > sizeof load->build_id)
+    if (!*load->path || load->build_id_size > sizeof load->build_id)
         return;
     swv_module module = swvi_module_of_load(load);
     if (load->is_attached)
@@ -164,16 +164,11 @@ void swvi_image_vms_read_loads(struct swvi_image_vms *image)
 {
     if (!image)
         return;
-    const struct swvi_loads *loads = &image->ring->loads;
-    uint32_t count = loads->count;
-    if (count - image->loads_read > RING_LOADS)
-        image->loads_read = count - RING_LOADS;
-    for (; image->loads_read != count; image->loads_read++) {
-        struct swvi_load load = loads->entries[image->loads_read % RING_LOADS];
-        atomic_thread_fence(memory_order_acquire);
+    uint32_t count = image->ring->loads.count;
+    for (struct swvi_load load;
+         swvi_loads_next(&image->ring->loads, &image->loads_read, count, &load);) {
         image->all->loads_read++;
-        if (loads->count - image->loads_read < RING_LOADS)
-            note_load(image, &load);
+        note_load(image, &load);
     }
 }
 

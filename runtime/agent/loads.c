@@ -1,14 +1,17 @@
 #include "runtime/agent/loads.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/object.h"
 #include "base/util.h"
 #include "runtime/agent/handover.h"
 #include "runtime/agent/mailbox.h"
 #include "runtime/agent/protocol.h"
+#include "runtime/agent/sandbox.h"
 #include "runtime/signals/system.h"
 
 /* In a page that any fork wipes, also one that runs no fork handlers. */
@@ -59,19 +62,31 @@ static struct swvi_load *least_wanted(const struct swvi_load *load)
     return recent_count < ARRAY_LENGTH(recent) ? &recent[recent_count++] : least;
 }
 
-/* A module whose path does not fit is found by the first sample that lands in it. */
+static uint64_t stamp_of(const swv_module *module)
+{
+    struct stat status;
+    return module->build_id_size || swvi_sandbox_is_entered() ||
+                   SYSTEM(newfstatat, AT_FDCWD, module->path, &status, 0) < 0
+               ? 0
+               : swvi_file_stamp(&status);
+}
+
+/* A VM in a module whose path does not fit is found by the first sample that lands in it. */
 static bool describe(const struct swvi_binary *binary, struct swvi_load *load)
 {
     const swv_module *module = &binary->module;
     size_t path_length = strlen(module->path), most = sizeof load->build_id;
-    if (!path_length || path_length >= sizeof load->path)
+    if (!lists_loads || path_length >= sizeof load->path)
+        path_length = 0;
+    if (!path_length && module->build_id_size)
         return false;
     *load = (struct swvi_load){.time_ns = swvi_clock_ns(CLOCK_MONOTONIC),
                                .id = module->id,
                                .start = module->start,
                                .end = module->end,
                                .bias = module->bias,
-                               .exports_vm = swvi_recognise(binary, NULL) >= 0,
+                               .file_stamp = stamp_of(module),
+                               .exports_vm = path_length && swvi_recognise(binary, NULL) >= 0,
                                .build_id_size =
                                    module->build_id_size < most ? module->build_id_size : most};
     if (load->build_id_size)
@@ -98,7 +113,7 @@ void swvi_loads_note(uintptr_t address)
         return;
     hand_over(binary.module.path);
     binary.runnable = false;
-    struct swvi_ring *ring = lists_loads && describe(&binary, &load) ? hold_ring() : NULL;
+    struct swvi_ring *ring = describe(&binary, &load) ? hold_ring() : NULL;
     if (!ring)
         return;
     swvi_inbox_poll(&inbox, &ring->mailbox);

@@ -11,7 +11,7 @@
 
 /*
  * Lists modules in this ring from now on, beginning with those that a parent process has loaded.
- * Without `seeks_vms`, their files are only handed over.
+ * Without `seeks_vms`, their files are handed over, and only those with no build ID are listed.
  */
 void swvi_loads_begin(struct swvi_ring *ring, bool seeks_vms);
 

@@ -50,15 +50,32 @@ struct swvi_mailbox {
 struct swvi_load {
     uint64_t time_ns;
     uint64_t id, start, end, bias; /* as in swv_module */
+    uint64_t file_stamp;           /* of a module with no build ID, if it is known; else 0 */
     uint8_t exports_vm, is_attached;
     uint8_t build_id_size, build_id[32];
-    char path[245];
+    char path[245]; /* empty if no VM is to be sought in it */
 };
 
 struct swvi_loads {
     _Atomic uint32_t count; /* for ever, so the newest entries take the place of the oldest */
     struct swvi_load entries[RING_LOADS];
 };
+
+/* Copies the entry after the `*read` first, of `count`. Those that were written over are skipped.
+ */
+static inline bool swvi_loads_next(const struct swvi_loads *loads, uint32_t *read, uint32_t count,
+                                   struct swvi_load *load)
+{
+    if (count - *read > RING_LOADS)
+        *read = count - RING_LOADS;
+    while (*read != count) {
+        *load = loads->entries[*read % RING_LOADS];
+        atomic_thread_fence(memory_order_acquire);
+        if (loads->count - (*read)++ < RING_LOADS)
+            return true;
+    }
+    return false;
+}
 
 /* Why a process may wake its recorder. */
 enum {

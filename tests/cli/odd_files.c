@@ -11,6 +11,7 @@
     "/tests/cli/odd_library.c -o lib.so "
 #define HOST TEST_BIN_DIR "/odd_host "
 #define EMBEDDER TEST_BIN_DIR "/odd_embedder "
+#define RELOADER TEST_BIN_DIR "/reloader "
 #define CATCH STACKWEAVE_COMMAND " catch -- "
 #define WHOLE ";main;outer;middle;leaf"
 
@@ -64,6 +65,24 @@ static void a_library_that_is_nearly_the_last_one_has_its_own_names(void **state
     assert_at_least(weight_of(";middle[^;]*;twig"), 40);
     SHELL(LIBRARY "-Wl,--build-id=none,-z,noseparate-code");
     assert_profile(RECORD "-- " HOST, "memfd outer", WHOLE);
+}
+
+/* Nothing that the loader maps tells these two apart. */
+static void so_has_one_that_differs_only_in_its_file(void **state)
+{
+    (void)state;
+    static const char *const ways_to_run[] = {"-- " RELOADER "anew", "-- " RELOADER "over",
+                                              "--native-only -- " RELOADER "anew"};
+    SHELL(LIBRARY "-Wl,--build-id=none && mv lib.so a");
+    SHELL(LIBRARY "-Wl,--build-id=none -Dleaf=twig && mv lib.so b");
+    for (size_t i = 0; i < ARRAY_LENGTH(ways_to_run); i++) {
+        SHELL("rm -f out.* && " STACKWEAVE_COMMAND " record -o out.swv %s a b", ways_to_run[i]);
+        SHELL(STACKWEAVE_COMMAND " export out.swv --thread a -o out.folded");
+        assert_int_equal(weight_of("twig"), 0);
+        SHELL(STACKWEAVE_COMMAND " export out.swv --thread b -o out.folded");
+        assert_int_equal(weight_of("leaf"), 0);
+        assert_at_least(weight_of(";middle;twig"), 40);
+    }
 }
 
 static void an_embedder_names_them_too(void **state)
@@ -141,6 +160,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(names_libraries_that_have_no_path),
         scratch_test(a_library_that_is_nearly_the_last_one_has_its_own_names),
+        scratch_test(so_has_one_that_differs_only_in_its_file),
         scratch_test(an_embedder_names_them_too),
         scratch_test(indexes_a_library_as_it_is_loaded),
         scratch_test(names_exports_without_section_headers),

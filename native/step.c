@@ -251,7 +251,7 @@ static NOINLINE int step_undescribed(struct swvi_cursor *cursor, struct swvi_ste
      */
     if (swvi_at_first_frame(cursor->regs.value[ARCH_SP]) && !interrupted(cursor))
         return SWV_END_ROOT;
-    return cursor->partial ? STEP_RETRY : swvi_guess_caller(cursor, step);
+    return cursor->partial ? STEP_RETRY : DECLINED;
 }
 
 /* Views the code around pc without copying it. False unless pc is in a module's code. */
@@ -281,7 +281,9 @@ static NOINLINE int step_uncached(struct swvi_cursor *cursor, struct swvi_step *
         result = ask_vms(cursor, true, &claimed, &rule, step);
     if (result == DECLINED)
         result = swvi_step_imported(cursor, &rule, step);
-    return result == DECLINED ? step_undescribed(cursor, step) : result;
+    if (result == DECLINED)
+        result = step_undescribed(cursor, step);
+    return result == DECLINED ? swvi_guess_caller(cursor, step) : result;
 }
 
 /*

@@ -284,7 +284,8 @@ static void assert_stubs_are_exact(const char *options)
 static void stubs_without_unwind_data(void **state)
 {
     (void)state;
-    assert_stubs_are_exact("-Wl,--no-ld-generated-unwind-info");
+    /* There the linker never describes its stubs, and lacks this option. */
+    assert_stubs_are_exact(ON_AARCH64 ? "" : "-Wl,--no-ld-generated-unwind-info");
 }
 
 static void whole_programs_need_no_call(void **state)

@@ -39,7 +39,9 @@ static struct retired {
 struct refresh {
     struct examined now;
     size_t next_old; /* the search of `examined` begins here, where it mostly ends too */
-    bool any_unloaded;
+    size_t visited;
+    size_t
+        first_reloaded; /* the first place in the loader's list that a reloaded module can have */
     int error;
 };
 
@@ -72,7 +74,8 @@ static void reclaim(void)
 /* After an unloading, a library with no build ID may be another build under the old id. */
 static struct entry *find_examined(struct refresh *refresh, const struct swvi_module *module)
 {
-    if (refresh->any_unloaded && !module->permanent && !module->info.build_id_size)
+    if (refresh->visited > refresh->first_reloaded && !module->permanent &&
+        !module->info.build_id_size)
         return NULL;
     for (size_t i = 0; i < examined.count; i++) {
         size_t at = (refresh->next_old + i) % examined.count;
@@ -107,6 +110,7 @@ static int visit(struct dl_phdr_info *object, size_t size, void *user)
     struct refresh *refresh = user;
     struct examined *now = &refresh->now;
     struct swvi_module module;
+    refresh->visited++;
     swvi_module_describe(&module, object->dlpi_phdr, object->dlpi_phnum, object->dlpi_addr,
                          object->dlpi_name);
     const struct swvi_module *permanent = swvi_module_permanent(module.info.start);
@@ -133,6 +137,23 @@ static int has_news(struct dl_phdr_info *first, size_t size, void *user)
     return first->dlpi_adds != loads_seen || first->dlpi_subs != unloads_seen ? 1 : -1;
 }
 
+static int count_module(struct dl_phdr_info *object, size_t size, void *count)
+{
+    (void)object, (void)size;
+    ++*(size_t *)count;
+    return 0;
+}
+
+/* The loader adds modules at the end of its list, so all before the last few have stayed loaded. */
+static size_t find_first_reloaded(const struct dl_phdr_info *first)
+{
+    if (first->dlpi_subs == unloads_seen)
+        return SIZE_MAX;
+    size_t count = 0, added = first->dlpi_adds - loads_seen;
+    dl_iterate_phdr(count_module, &count);
+    return count > added ? count - added : 0;
+}
+
 static int refresh_locked(struct dl_phdr_info *first, size_t size, void *error)
 {
     /* The lock is recursive, and the host's own malloc or open may load a library. */
@@ -140,7 +161,7 @@ static int refresh_locked(struct dl_phdr_info *first, size_t size, void *error)
     if (is_busy || has_news(first, size, NULL) < 0)
         return 1;
     is_busy = true;
-    struct refresh refresh = {.any_unloaded = first->dlpi_subs != unloads_seen};
+    struct refresh refresh = {.first_reloaded = find_first_reloaded(first)};
     dl_iterate_phdr(visit, &refresh);
     for (size_t i = 0; i < examined.count; i++)
         if (examined.items[i].supplement)

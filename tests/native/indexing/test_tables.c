@@ -203,6 +203,21 @@ static void a_rebuilt_library_gets_no_old_rules(void **state)
     unload(library);
 }
 
+static void a_library_that_stays_is_not_indexed_again(void **state)
+{
+    (void)state;
+    SHELL(LINK "other.o && mv lib.so other.so && " LINK "debug.o -Wl,--build-id=none");
+    void *library = load("./lib.so");
+    assert_int_equal(swv_modules_index(), 0);
+    const struct swvi_supplement *supplement = swvi_supplements;
+    void *other = load("./other.so");
+    assert_int_equal(swv_modules_index(), 0);
+    dlclose(other);
+    assert_int_equal(swv_modules_index(), 0);
+    assert_ptr_equal(swvi_supplements, supplement);
+    unload(library);
+}
+
 static void a_replaced_file_is_not_taken_for_the_loaded_one(void **state)
 {
     (void)state;
@@ -390,6 +405,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(debug_frame_in_a_debug_file),
         cmocka_unit_test(a_debug_file_of_another_build_is_not_used),
         cmocka_unit_test(a_rebuilt_library_gets_no_old_rules),
+        cmocka_unit_test(a_library_that_stays_is_not_indexed_again),
         cmocka_unit_test(a_replaced_file_is_not_taken_for_the_loaded_one),
         cmocka_unit_test(dropped_functions_describe_nothing),
         cmocka_unit_test(eh_frame_without_a_search_table),

@@ -188,9 +188,9 @@ bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self
     return append_sample(run, self, time_ns, weight);
 }
 
+/* It keeps its time, by which its code is named: that code may have been replaced since. */
 bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *thread,
                         uint64_t weight)
 {
-    return thread->meter.sample_size &&
-           append_sample(run, thread, swvi_clock_ns(CLOCK_MONOTONIC), weight);
+    return thread->meter.sample_size && append_sample(run, thread, thread->sample->head.id, weight);
 }

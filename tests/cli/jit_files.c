@@ -121,6 +121,15 @@ static void a_dump_names_code_by_the_time_of_the_sample(void **state)
            "stackweave report out.swv --lines >report; grep 'a.toy:42' report");
 }
 
+/* A clock that ticks leaves some periods over, which go to the thread's last stack as it ends. */
+static void so_is_the_last_stack_of_a_thread(void **state)
+{
+    (void)state;
+    expect("stackweave record --no-perf -F 5000 -o out.swv -- "
+           "./jit_host $(printf 'dump 0 old renew 0 a %.0s' 1 2 3 4) >>pids 2>summary\n"
+           "same old leaves a");
+}
+
 static void files_are_found_where_they_are_mapped_and_outlast_their_names(void **state)
 {
     (void)state;
@@ -241,6 +250,7 @@ int main(void)
         cmocka_unit_test(a_reused_address_gets_no_false_name_from_a_map),
         cmocka_unit_test(nor_from_a_map_that_is_written_anew),
         cmocka_unit_test(a_dump_names_code_by_the_time_of_the_sample),
+        cmocka_unit_test(so_is_the_last_stack_of_a_thread),
         cmocka_unit_test(files_are_found_where_they_are_mapped_and_outlast_their_names),
         cmocka_unit_test(an_earlier_process_lends_no_names),
         cmocka_unit_test(each_image_of_a_process_has_its_own_names),

@@ -5,6 +5,7 @@
  *   map SLOT NAME, dump SLOT NAME   describe the slot in the perf map, or in the jitdump
  *   move SLOT SLOT                  say in the jitdump that code has moved
  *   run SLOT THREAD                 spin in the slot, in a new thread of that name
+ *   renew SLOT THREAD               the same, but the thread then dumps the slot as `renewed`
  *   crash SLOT                      die in a function that the slot's code calls
  *   hold                            write nothing more to the files until the end
  *   truncate                        begin the perf map anew
@@ -102,10 +103,18 @@ static void *spin(void *argument)
     return NULL;
 }
 
-static void run(char **words)
+static void *spin_and_renew(void *argument)
+{
+    char **words = argument;
+    spin(words);
+    write_to_dump(slot(words[0]), "renewed");
+    return NULL;
+}
+
+static void run(void *(*work)(void *), char **words)
 {
     pthread_t thread;
-    need(pthread_create(&thread, NULL, spin, words) == 0 && pthread_join(thread, NULL) == 0);
+    need(pthread_create(&thread, NULL, work, words) == 0 && pthread_join(thread, NULL) == 0);
 }
 
 static void confine(void)
@@ -148,7 +157,9 @@ static void do_steps(char **words, char **end)
         } else if (strcmp(step, "move") == 0) {
             write_move(slot(words[1]), slot(words[2]));
         } else if (strcmp(step, "run") == 0) {
-            run(words + 1);
+            run(spin, words + 1);
+        } else if (strcmp(step, "renew") == 0) {
+            run(spin_and_renew, words + 1);
         } else if (strcmp(step, "crash") == 0) {
             ((call_stub_fn *)(slot(words[1]) + CALL_OFFSET))(abort);
         } else if (strcmp(step, "hold") == 0) {

@@ -110,7 +110,7 @@ static bool is_own(struct swvi_cursor *cursor, enum swvi_shape shape, uintptr_t 
     /* Rivals may be left over from earlier calls, so a frame that fits its prologue overrules them.
      */
     return (!has_rival(cursor, at, 0, false) && !has_rival_in_register(cursor)) ||
-           swvi_prologue_makes(cursor, at - sp) || swvi_is_v8_frame(cursor, at);
+           swvi_prologue_makes(cursor, at - sp) || swvi_is_tagged_frame(cursor, at);
 }
 
 bool swvi_caller_by_record(struct swvi_cursor *cursor, enum swvi_shape shape,

@@ -22,11 +22,11 @@ bool swvi_caller_by_runtime(struct swvi_cursor *cursor, struct swvi_guess *guess
 bool swvi_prologue_makes(struct swvi_cursor *cursor, uintptr_t height);
 
 /* Whether the frame is making a call, and has under fp what the nearest prologue of V8's pushes. */
-bool swvi_is_v8_frame(struct swvi_cursor *cursor, uintptr_t fp);
+bool swvi_is_tagged_frame(struct swvi_cursor *cursor, uintptr_t fp);
 
 #else
 
-static inline bool swvi_is_v8_frame(struct swvi_cursor *cursor, uintptr_t fp)
+static inline bool swvi_is_tagged_frame(struct swvi_cursor *cursor, uintptr_t fp)
 {
     (void)cursor, (void)fp;
     return false;

@@ -254,7 +254,7 @@ bool swvi_prologue_makes(struct swvi_cursor *cursor, uintptr_t height)
 
 /* It begins with a number for its type, or with two tagged pointers: the context and the function.
  */
-bool swvi_is_v8_frame(struct swvi_cursor *cursor, uintptr_t fp)
+bool swvi_is_tagged_frame(struct swvi_cursor *cursor, uintptr_t fp)
 {
     uint8_t buffer[VIEW_BEFORE + LONGEST_PROLOGUE];
     struct swvi_code_view code;

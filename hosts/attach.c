@@ -51,7 +51,10 @@ static void attach_with_file(struct swvi_binary *binary, const struct swvi_attac
 {
     binary->runnable = true;
     swvi_binary_open_file(binary);
+    binary->prefixes = calloc(1, sizeof *binary->prefixes); /* it is only slower without */
     swvi_attach_binary(binary, how);
+    free(binary->prefixes);
+    binary->prefixes = NULL;
     swvi_binary_close(binary);
 }
 

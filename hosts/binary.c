@@ -73,18 +73,52 @@ void *swvi_binary_find_exported(const struct swvi_binary *binary, const char *na
                : NULL;
 }
 
+/* The table of names is known to end with a NUL. */
+static const char *name_of(const struct swvi_binary_file *file, const Elf64_Sym *symbol)
+{
+    return is_definition(symbol) && symbol->st_name < file->names_size
+               ? file->names + symbol->st_name
+               : "";
+}
+
 static void *find_in_file(const struct swvi_binary *binary, const char *name)
 {
     const struct swvi_binary_file *file = &binary->file;
-    size_t size = strlen(name) + 1;
+    struct swvi_prefixes *prefixes = binary->prefixes;
+    if (prefixes && prefixes->is_filled && !swvi_prefixes_may_hold(prefixes, name))
+        return NULL;
     for (size_t i = 0; i < file->symbol_count; i++) {
+        const char *other = name_of(file, &file->symbols[i]);
+        if (prefixes && !prefixes->is_filled)
+            swvi_prefixes_add(prefixes, other);
+        if (*other == *name && strcmp(other, name) == 0)
+            return if_inside(binary, binary->module.bias + file->symbols[i].st_value);
+    }
+    if (prefixes)
+        prefixes->is_filled = true;
+    return NULL;
+}
+
+static bool is_read_only(const struct swvi_binary *binary, uintptr_t in_file)
+{
+    const Elf64_Phdr *segment =
+        swvi_segment_find(binary->dynamic.headers, binary->dynamic.header_count, in_file, 1);
+    return segment && !(segment->p_flags & PF_W);
+}
+
+/* One that is defined in assembly language may have neither a type nor a size. */
+void *swvi_binary_find_variable(const struct swvi_binary *binary, const char *name, size_t size)
+{
+    const struct swvi_binary_file *file = &binary->file;
+    void *exported = swvi_binary_find_exported(binary, name);
+    for (size_t i = 0; !exported && i < file->symbol_count; i++) {
         const Elf64_Sym *symbol = &file->symbols[i];
-        if (is_definition(symbol) && symbol->st_name + size <= file->names_size &&
-            file->names[symbol->st_name] == name[0] &&
-            memcmp(file->names + symbol->st_name, name, size) == 0)
+        if ((symbol->st_size == size || !symbol->st_size) &&
+            ELF64_ST_TYPE(symbol->st_info) != STT_FUNC && !is_read_only(binary, symbol->st_value) &&
+            strcmp(name_of(file, symbol), name) == 0)
             return if_inside(binary, binary->module.bias + symbol->st_value);
     }
-    return NULL;
+    return exported;
 }
 
 void *swvi_binary_find(const struct swvi_binary *binary, const char *name)

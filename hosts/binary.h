@@ -12,6 +12,34 @@
 
 #include "base/dynamic.h"
 
+/* A set of names, which knows them by a hash of their first four bytes alone. */
+#define PREFIX_BITS 15
+
+struct swvi_prefixes {
+    bool is_filled;
+    uint64_t bits[(1 << PREFIX_BITS) / 64];
+};
+
+static inline uint32_t swvi_prefix_hash(const char *name)
+{
+    uint32_t prefix = 0;
+    for (unsigned i = 0; i < sizeof prefix && name[i]; i++)
+        prefix |= (uint32_t)(uint8_t)name[i] << 8 * i;
+    return prefix * 0x9e3779b1U >> (32 - PREFIX_BITS);
+}
+
+static inline void swvi_prefixes_add(struct swvi_prefixes *set, const char *name)
+{
+    uint32_t hash = swvi_prefix_hash(name);
+    set->bits[hash / 64] |= (uint64_t)1 << hash % 64;
+}
+
+static inline bool swvi_prefixes_may_hold(const struct swvi_prefixes *set, const char *name)
+{
+    uint32_t hash = swvi_prefix_hash(name);
+    return set->bits[hash / 64] >> hash % 64 & 1;
+}
+
 struct swvi_binary {
     swv_module module; /* its path is "" for this process's executable */
     bool runnable;     /* its functions may be called */
@@ -26,6 +54,8 @@ struct swvi_binary {
         const char *names;
         size_t names_size;
     } file;
+    /* If not NULL, a search of the full table that fails fills this, and spares most later ones. */
+    struct swvi_prefixes *prefixes;
     void *segments; /* what swvi_binary_map mapped, or NULL */
     size_t segments_size;
     /* If not NULL, this is asked first, for addresses that an embedder has given us. */
@@ -38,6 +68,10 @@ void *swvi_binary_find(const struct swvi_binary *binary, const char *name);
 
 /* The same among its exported symbols alone, which needs no search through a large table. */
 void *swvi_binary_find_exported(const struct swvi_binary *binary, const char *name);
+
+/* The same as swvi_binary_find, for a writable variable of a known size. It reads few of the names.
+ */
+void *swvi_binary_find_variable(const struct swvi_binary *binary, const char *name, size_t size);
 
 typedef void swvi_symbol_fn(const char *name, const void *start, size_t size, void *user);
 

@@ -41,7 +41,7 @@ static void find_symbol_table(struct swvi_binary_file *file)
         file->symbols = part(file, sections[i].sh_offset, sections[i].sh_size);
         file->names = part(file, names->sh_offset, names->sh_size);
         file->names_size = names->sh_size;
-        if (file->symbols && file->names)
+        if (file->symbols && file->names && file->names_size && !file->names[file->names_size - 1])
             file->symbol_count = sections[i].sh_size / sizeof(Elf64_Sym);
     }
 }

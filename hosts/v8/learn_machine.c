@@ -56,6 +56,7 @@ static const char *const symbol_names[SYMBOL_COUNT] = {
 struct symbols {
     const struct swvi_binary *binary;
     struct v8_machine *machine;
+    struct swvi_prefixes wanted; /* by what follows V8_NAMESPACE, in names that have it */
     size_t lengths[SYMBOL_COUNT];
     const void *found[SYMBOL_COUNT];
 };
@@ -65,17 +66,24 @@ static uint32_t in_file(const struct swvi_binary *binary, const void *address)
     return (uint32_t)((uintptr_t)address - binary->module.bias);
 }
 
+static const char *past_namespace(const char *name)
+{
+    const size_t length = sizeof V8_NAMESPACE - 1;
+    return strncmp(name, V8_NAMESPACE, length) == 0 ? name + length : name;
+}
+
 static void note_symbol(const char *name, const void *start, size_t size, void *user)
 {
     struct symbols *symbols = user;
     struct v8_machine *machine = symbols->machine;
-    size_t length = strlen(name), prefix = strlen(V8_NAMESPACE);
+    const char *rest = past_namespace(name);
+    if (!swvi_prefixes_may_hold(&symbols->wanted, rest))
+        return;
+    size_t length = strlen(name);
     for (size_t i = 0; i < SYMBOL_COUNT; i++)
         if (length == symbols->lengths[i] && memcmp(name, symbol_names[i], length) == 0)
             symbols->found[i] = start;
-    if (length <= prefix || memcmp(name, V8_NAMESPACE, prefix) != 0)
-        return;
-    enum v8_work work = swvi_v8_work_of(name + prefix);
+    enum v8_work work = rest == name ? V8_OTHER_WORK : swvi_v8_work_of(rest);
     uint32_t address = in_file(symbols->binary, start);
     if (work != V8_OTHER_WORK && machine->work_range_count < V8_MAX_WORK_RANGES)
         machine->work_ranges[machine->work_range_count++] =
@@ -92,8 +100,11 @@ static int by_start(const void *a, const void *b)
 static void gather(struct symbols *symbols)
 {
     struct v8_machine *machine = symbols->machine;
-    for (size_t i = 0; i < SYMBOL_COUNT; i++)
+    for (size_t i = 0; i < SYMBOL_COUNT; i++) {
         symbols->lengths[i] = strlen(symbol_names[i]);
+        swvi_prefixes_add(&symbols->wanted, past_namespace(symbol_names[i]));
+    }
+    swvi_v8_add_work_prefixes(&symbols->wanted);
     swvi_binary_each_symbol(symbols->binary, note_symbol, symbols);
     qsort(machine->work_ranges, machine->work_range_count, sizeof *machine->work_ranges, by_start);
 }

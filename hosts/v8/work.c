@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "hosts/binary.h"
 
 /* How mangled names go on after V8_NAMESPACE. Their ends differ between releases. */
 static const char *const collector[] = {
@@ -68,6 +69,19 @@ static bool is_among(const char *name, const char *const *prefixes, size_t count
             strncmp(*prefix, name, strlen(*prefix)) == 0)
             return true;
     return false;
+}
+
+static void add_all(struct swvi_prefixes *set, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        swvi_prefixes_add(set, prefixes[i]);
+}
+
+void swvi_v8_add_work_prefixes(struct swvi_prefixes *set)
+{
+    add_all(set, collector, ARRAY_LENGTH(collector));
+    add_all(set, compilers, ARRAY_LENGTH(compilers));
+    add_all(set, plumbing, ARRAY_LENGTH(plumbing));
 }
 
 enum v8_work swvi_v8_work_of(const char *name)

@@ -7,6 +7,11 @@
 /* How the mangled names in v8::internal begin. */
 #define V8_NAMESPACE "_ZN2v88internal"
 
+struct swvi_prefixes;
+
+/* Adds the beginnings of all names for which swvi_v8_work_of gives other than V8_OTHER_WORK. */
+void swvi_v8_add_work_prefixes(struct swvi_prefixes *set);
+
 /* For a function whose mangled name goes on so after V8_NAMESPACE. */
 enum v8_work swvi_v8_work_of(const char *name);
 

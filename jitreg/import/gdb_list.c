@@ -23,6 +23,8 @@ struct descriptor {
     uintptr_t changed, first;
 };
 
+_Static_assert(sizeof(struct descriptor) == GDB_DESCRIPTOR_BYTES, "it is found by its size");
+
 struct entry {
     uintptr_t next, previous, image;
     uint64_t image_size;

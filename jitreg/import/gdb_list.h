@@ -9,6 +9,7 @@
 #include "jitreg/import/gdb_image.h"
 
 #define GDB_DESCRIPTOR "__jit_debug_descriptor"
+#define GDB_DESCRIPTOR_BYTES 24
 
 /*
  * Reads the list behind this descriptor from now on, for as long as a module holds it. Only one

@@ -18,7 +18,7 @@ static void find_list(struct swvi_binary *binary)
     void *descriptor = swvi_binary_find_exported(binary, GDB_DESCRIPTOR);
     if (!descriptor) {
         swvi_binary_open_file(binary);
-        descriptor = swvi_binary_find(binary, GDB_DESCRIPTOR);
+        descriptor = swvi_binary_find_variable(binary, GDB_DESCRIPTOR, GDB_DESCRIPTOR_BYTES);
         swvi_binary_close(binary);
     }
     if (descriptor)
@@ -66,7 +66,8 @@ static int examine_starting(struct dl_phdr_info *info, size_t size, void *user)
     struct starting *module = user;
     if (!swvi_segment_find(info->dlpi_phdr, info->dlpi_phnum, module->address - info->dlpi_addr, 1))
         return 0;
-    module->binary = examine(info, examined != info->dlpi_adds);
+    /* The executable starts last of all, when the agent itself may have loaded something. */
+    module->binary = examine(info, examined != info->dlpi_adds && *info->dlpi_name);
     if (has_llvm_unwinder)
         swvi_agent_redirect_llvm_calls(module->address);
     return 1;

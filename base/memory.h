@@ -67,6 +67,12 @@ static inline bool swvi_loads_recover(struct swvi_memory *memory)
     return memory->recovers >= ANSWER_KEPT;
 }
 
+/* Whether swvi_recovering_copy may read familiar pages, by what the walk has already asked. */
+static inline bool swvi_may_load(const struct swvi_memory *memory)
+{
+    return memory->recovers >= ANSWER_KEPT && swvi_routines_are_ours;
+}
+
 /*
  * Familiar pages (see base/recovery.h). A word has the number of a region of 32 pages, and under
  * that a bit for each page. A region's word may be in either table, and is mostly in the first.

@@ -180,8 +180,13 @@ uintptr_t swvi_eh_header_search(const struct swvi_eh_header *header, uintptr_t p
     if (header->count == 0 || index_entry(header->table, 0).start > wanted)
         return 0;
     size_t first = 0;
-    for (size_t half, count = header->count; (half = count / 2); count -= half)
+    for (size_t half, count = header->count; (half = count / 2); count -= half) {
+        /* A large index is mostly out of the caches, so the next steps' entries are fetched. */
+        const size_t entry_size = sizeof(struct index_entry);
+        for (size_t eighth = 1; eighth < 8; eighth++)
+            __builtin_prefetch(header->table + (first + count * eighth / 8) * entry_size);
         first += index_entry(header->table, first + half).start <= wanted ? half : 0;
+    }
     struct index_entry entry = index_entry(header->table, first);
     *start = header->address + (uintptr_t)entry.start;
     return header->address + (uintptr_t)entry.fde;

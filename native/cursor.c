@@ -43,6 +43,8 @@ void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
     uint64_t epoch = atomic_load_explicit(&swvi_override_epoch, memory_order_acquire);
     cursor->salt = cursor->base_salt = swvi_hash(0, epoch) & KEY_MASK;
     cursor->module = NULL;
+    cursor->moduleless = 0;
+    cursor->repeat = NULL;
     cursor->switches = 0;
     cursor->stretch_start = cursor->regs.value[ARCH_SP];
     swvi_memory_begin(&cursor->memory);
@@ -93,8 +95,10 @@ void swvi_cursor_find_stack(struct swvi_cursor *cursor, bool in_use)
 const struct swvi_module *swvi_cursor_module(struct swvi_cursor *cursor, uintptr_t address)
 {
     const struct swvi_module *module = cursor->module;
-    if (!module || !swvi_module_holds(module, address))
+    if (module ? !swvi_module_holds(module, address) : address != cursor->moduleless) {
         module = cursor->module = swvi_module_find(address, &cursor->scratch);
+        cursor->moduleless = module ? 0 : address;
+    }
     cursor->salt = module && !module->permanent ? swvi_cursor_salt(cursor, module->info.id)
                                                 : cursor->base_salt;
     return module;

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "jitreg/lookup.h"
+#include "native/cache.h"
 #include "native/calls.h"
 #include "native/isa.h"
 #include "native/module.h"
@@ -23,6 +24,14 @@ struct swvi_regs {
     uintptr_t pc;
     uint32_t known; /* a REG_BIT for each entry of `value` that is valid */
     uintptr_t value[ARCH_REG_COUNT];
+};
+
+/* A row that also holds for a run of callers: see swv_walk_repeat. */
+struct swvi_repeat {
+    uintptr_t start, length;
+    struct swvi_packed_rule rule; /* a plain one */
+    uint32_t lost;                /* a REG_BIT for each register that the row loses */
+    int index;                    /* of the frame at which the run begins; -1 for none */
 };
 
 struct swvi_cursor;
@@ -49,8 +58,10 @@ struct swvi_cursor {
     uint64_t base_salt;               /* for permanent modules */
     uint64_t salt;                    /* for the module of the last frame */
     const struct swvi_module *module; /* the last that was looked up, or NULL */
+    uintptr_t moduleless;             /* the last address, if that was in none; else 0 */
     struct swvi_module scratch;
     struct swvi_read read;
+    struct swvi_repeat *repeat; /* NULL unless the weaver can make use of one */
 
     /* The stretches of stack already walked, which no frame may come back to. */
     unsigned switches;

@@ -68,6 +68,22 @@ static NOINLINE int step_cacheable(struct swvi_cursor *cursor, const struct swvi
     return swvi_apply_packed(cursor, &packed, step);
 }
 
+/* Readies the rule that has just been followed for the fast loop. This spoils it. */
+static NOINLINE void begin_repeating(struct swvi_cursor *cursor, struct swvi_rule *rule)
+{
+    struct swvi_repeat *repeat = cursor->repeat;
+    repeat->lost = 0;
+    for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++) {
+        struct swvi_location *location = &rule->regs[swvi_callee_saved[i]];
+        if (location->where == SWVI_UNDEFINED && i != ARCH_CALLEE_SAVED_FP) {
+            repeat->lost |= REG_BIT(swvi_callee_saved[i]);
+            location->where = SWVI_SAME;
+        }
+    }
+    if (swvi_pack_rule(rule, &repeat->rule) && repeat->rule.plain_reach)
+        repeat->index = cursor->index;
+}
+
 static NOINLINE int ask_host(struct swvi_cursor *cursor, const swv_vm *vm, swv_layout_fn *layout,
                              void *user, struct swvi_rule *rule, struct swvi_step *step)
 {
@@ -78,8 +94,11 @@ static NOINLINE int ask_host(struct swvi_cursor *cursor, const swv_vm *vm, swv_l
                        .function_start = step->function_start,
                        .flags = cursor->flags | SWV_FRAME_PHYSICAL,
                        .trust = cursor->trust};
-    swv_walk walk = {.cursor = cursor, .vm = vm, .frame = &frame};
+    swv_walk walk = {
+        .cursor = cursor, .vm = vm, .frame = &frame, .loads = swvi_may_load(&cursor->memory)};
     swv_layout_row row = {0};
+    if (cursor->repeat)
+        cursor->repeat->length = 0;
     int saved_errno = errno;
     bool answered = layout(&walk, cursor->index, &row, user);
     errno = saved_errno;
@@ -95,7 +114,10 @@ static NOINLINE int ask_host(struct swvi_cursor *cursor, const swv_vm *vm, swv_l
         step->flags |= SWV_FRAME_APPROXIMATE;
     else if (cacheable && vm && overriding_range(vm, lookup_address(cursor)) && !walk.original_pc)
         return step_cacheable(cursor, rule, step);
-    return swvi_apply_rule(cursor, rule, SWV_TRUST_REGISTERED, step);
+    int end = swvi_apply_rule(cursor, rule, SWV_TRUST_REGISTERED, step);
+    if (cursor->repeat && cursor->repeat->length && !end && !doubtful)
+        begin_repeating(cursor, rule);
+    return end;
 }
 
 static int step_registered(struct swvi_cursor *cursor, struct swvi_rule *rule,

@@ -44,7 +44,9 @@
       swvi_stack_from_pcs(pcs, count, buffer, size, stack)) \
     X(int, walk_end, (swv_walk *walk, int index, int reason), (walk, index, reason), -ENOSYS) \
     X(int, walk_original_pc, (swv_walk *walk, uintptr_t pc), (walk, pc), -ENOSYS) \
-    X(uint32_t, walk_role_at, (const swv_walk *walk, uintptr_t address), (walk, address), 0)
+    X(uint32_t, walk_role_at, (const swv_walk *walk, uintptr_t address), (walk, address), 0) \
+    X(int, walk_repeat, (swv_walk *walk, uintptr_t start, size_t length), (walk, start, length), \
+      -ENOSYS)
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

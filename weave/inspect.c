@@ -98,6 +98,18 @@ int swvi_walk_original_pc(swv_walk *walk, uintptr_t pc)
     return 0;
 }
 
+int swvi_walk_repeat(swv_walk *walk, uintptr_t start, size_t length)
+{
+    if (walk->weave || start + length < start)
+        return -EINVAL;
+    struct swvi_repeat *repeat = walk->cursor->repeat;
+    if (repeat) {
+        repeat->start = start;
+        repeat->length = length;
+    }
+    return 0;
+}
+
 uintptr_t swvi_walk_stack_top(const swv_walk *walk)
 {
     return swvi_own_stack_holds(walk->cursor->regs.value[ARCH_SP]) ? swvi_own_stack.top : 0;
@@ -113,7 +125,7 @@ static NOINLINE bool read_with_care(swv_walk *walk, void *to, uintptr_t from, si
         wild ? swvi_read_wild(memory, to, from, length) : swvi_read(memory, to, from, length);
     if (walk->noting)
         swvi_recall_note(walk, done ? to : NULL, from, length, wild);
-    walk->loads = !walk->noting && memory->recovers >= ANSWER_KEPT && swvi_routines_are_ours;
+    walk->loads = !walk->noting && swvi_may_load(memory);
     return done;
 }
 

@@ -94,6 +94,8 @@ void swvi_weave_physical(struct weave *weave, bool named)
 {
     const char *limit = physical_limit(weave, named);
     int end = SWV_END_NONE;
+    weave->repeat.index = -1;
+    weave->cursor.repeat = &weave->repeat;
     while (!end && has_room(weave, limit)) {
         struct swvi_step step;
         swvi_weave_plain_frames(weave, limit < weave->free_end ? limit : weave->free_end);
@@ -115,6 +117,7 @@ void swvi_weave_physical(struct weave *weave, bool named)
         if (step.code)
             name_registered(weave, step.code, named);
     }
+    weave->cursor.repeat = NULL;
     weave->header->stack.end = (uint8_t)(end ? end : SWV_END_DEPTH);
 }
 

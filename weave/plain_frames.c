@@ -1,7 +1,7 @@
 /*
- * The fast loop of a capture. A frame is plain if its rule is in the wide cache, is plain itself,
- * and leads to a caller higher up the same stack. The loop stores exactly what the general step in
- * physical.c would, and leaves any other frame to it.
+ * The fast loops of a capture. A frame is plain if its rule is in the wide cache or is one that a
+ * VM repeats, is plain itself, and leads to a caller higher up the same stack. The loops store
+ * exactly what the general step in physical.c would, and leave any other frame to it.
  */
 #include "base/valgrind.h"
 #include "weave/weave.h"
@@ -38,17 +38,85 @@ static ALWAYS_INLINE void restore_registers(const struct swvi_packed_rule *rule,
     }
 }
 
+static ALWAYS_INLINE uint32_t restored_by(const struct swvi_packed_rule *rule)
+{
+    uint32_t restored = 0;
+#pragma GCC unroll 32
+    for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
+        restored |= rule->saved[i] == PACKED_UNCHANGED ? 0 : REG_BIT(swvi_callee_saved[i]);
+    return restored;
+}
+
+/* Where a loop stands. The frame's other registers are in its `struct physical`. */
+struct position {
+    uintptr_t pc, sp;
+    uintptr_t low, size; /* of the stack */
+    uint32_t known;
+    uint8_t trust;
+};
+
+static ALWAYS_INLINE struct position position_of(const struct swvi_cursor *cursor)
+{
+    return (struct position){cursor->regs.pc,     cursor->regs.value[ARCH_SP], cursor->memory.low,
+                             cursor->memory.size, cursor->regs.known,          cursor->trust};
+}
+
+static ALWAYS_INLINE void leave_at(struct swvi_cursor *cursor, struct position at)
+{
+    cursor->regs.pc = at.pc;
+    cursor->regs.value[ARCH_SP] = at.sp;
+    cursor->regs.known = at.known;
+    cursor->trust = at.trust;
+}
+
+/* Fills the frame and moves to its caller, unless the rule leads off the stack or down it. */
+static ALWAYS_INLINE bool fill_frame(struct physical *frame, const struct swvi_packed_rule *rule,
+                                     struct position *at)
+{
+    uintptr_t fp = frame->callee_saved[ARCH_CALLEE_SAVED_FP];
+    uintptr_t cfa = (rule->flags & PACKED_FROM_FP ? fp : at->sp) + (uintptr_t)rule->cfa_offset;
+    if (UNLIKELY(cfa <= at->sp || cfa - at->low > at->size ||
+                 cfa - at->low < rule->plain_reach * sizeof cfa))
+        return false;
+    swvi_clear_physical(frame);
+    frame->node.frame.pc = at->pc;
+    frame->node.frame.sp = at->sp;
+    frame->node.frame.cfa = cfa;
+    frame->node.frame.flags = SWV_FRAME_PHYSICAL;
+    frame->node.frame.trust = at->trust;
+    frame->known = at->known;
+    restore_registers(rule, cfa, frame, frame + 1);
+    at->pc = swvi_strip_return(swvi_load(cfa + (uintptr_t)rule->saved[PACKED_RA]));
+    at->sp = cfa;
+    return true;
+}
+
 /*
- * Fills the frames from `frame` up to at most `last`, and returns the first that it did not fill.
- * That one has its registers, as `frame` must have, and its pc and sp are left in the cursor.
+ * Each of the next two fills the frames from `frame` up to at most `last`, and returns the first
+ * that it did not fill. That one has its callee-saved registers, as `frame` must have, and the rest
+ * of its state is left in the cursor.
  */
-static struct physical *fill_frames(struct weave *weave, struct physical *frame,
+static struct physical *fill_repeated(struct swvi_cursor *cursor, struct physical *frame,
+                                      const struct physical *last)
+{
+    const struct swvi_repeat repeat = *cursor->repeat;
+    const uint32_t restored = restored_by(&repeat.rule);
+    struct position at = position_of(cursor);
+    for (; frame < last && at.pc - 1 - repeat.start < repeat.length; frame++) {
+        if (swvi_code_find(at.pc - 1) || !fill_frame(frame, &repeat.rule, &at))
+            break;
+        at.known = (at.known | restored) & ~repeat.lost;
+    }
+    leave_at(cursor, at);
+    return frame;
+}
+
+static struct physical *fill_cached(struct weave *weave, struct physical *frame,
                                     const struct physical *last)
 {
     struct swvi_cursor *cursor = &weave->cursor;
-    const uintptr_t low = cursor->memory.low, size = cursor->memory.size;
-    uintptr_t pc = cursor->regs.pc, sp = cursor->regs.value[ARCH_SP];
-    uintptr_t address = swvi_lookup_address(pc, cursor->flags), start = 0, length = 0;
+    struct position at = position_of(cursor);
+    uintptr_t address = swvi_lookup_address(at.pc, cursor->flags), start = 0, length = 0;
     uint64_t key = swvi_cursor_key(cursor);
     struct place place = {0};
     for (; frame < last; frame++) {
@@ -59,64 +127,55 @@ static struct physical *fill_frames(struct weave *weave, struct physical *frame,
             length = place.module->end - start;
         }
         struct swvi_packed_rule rule;
-        if (UNLIKELY(!swvi_wide_find(pc, key ^ place.salt, &rule) || !rule.plain_reach))
+        uintptr_t pc = at.pc;
+        if (UNLIKELY(!swvi_wide_find(pc, key ^ place.salt, &rule) || !rule.plain_reach) ||
+            !fill_frame(frame, &rule, &at))
             break;
-        uintptr_t fp = frame->callee_saved[ARCH_CALLEE_SAVED_FP];
-        uintptr_t cfa = (rule.flags & PACKED_FROM_FP ? fp : sp) + (uintptr_t)rule.cfa_offset;
-        if (UNLIKELY(cfa <= sp || cfa - low > size || cfa - low < rule.plain_reach * sizeof sp))
-            break;
-        swvi_clear_physical(frame);
-        frame->node.frame.pc = pc;
-        frame->node.frame.sp = sp;
-        frame->node.frame.cfa = cfa;
         frame->node.frame.function_start = pc - rule.function_offset;
         frame->node.frame.module = place.module;
-        frame->node.frame.flags = SWV_FRAME_PHYSICAL;
-        frame->node.frame.trust = SWV_TRUST_UNWIND_DATA;
-        frame->known = CALLER_REGS;
-        restore_registers(&rule, cfa, frame, frame + 1);
-        key = pc = swvi_strip_return(swvi_load(cfa + (uintptr_t)rule.saved[PACKED_RA]));
-        address = pc - 1;
-        sp = cfa;
+        at.known &= CALLER_REGS;
+        if (UNLIKELY(at.known != CALLER_REGS))
+            at.known |= restored_by(&rule);
+        at.trust = SWV_TRUST_UNWIND_DATA;
+        key = at.pc;
+        address = at.pc - 1;
     }
-    cursor->regs.pc = pc;
-    cursor->regs.value[ARCH_SP] = sp;
+    leave_at(cursor, at);
     return frame;
 }
 
 /* Valgrind has to be told of each word that a step loads, which only the general step does. */
 static bool may_be_plain(const struct swvi_cursor *cursor)
 {
+    const uint32_t needed = REG_BIT(ARCH_SP) | REG_BIT(ARCH_FP);
     return !cursor->uncached && !(cursor->flags & SWV_FRAME_SCANNED) &&
-           (cursor->regs.known & CALLER_REGS) == CALLER_REGS && !swvi_under_valgrind;
+           (cursor->regs.known & needed) == needed && !swvi_under_valgrind;
 }
 
 void swvi_weave_plain_frames(struct weave *weave, const char *limit)
 {
     struct swvi_cursor *cursor = &weave->cursor;
-    struct physical *first = weave->frames + weave->depth;
+    struct physical *first = weave->frames + weave->depth, *next = first;
     if (!may_be_plain(cursor))
         return;
 #pragma GCC unroll 32
     for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
         first->callee_saved[i] = cursor->regs.value[swvi_callee_saved[i]];
-    size_t room = (size_t)(limit - (char *)first) / sizeof *first;
-    struct physical *next = fill_frames(weave, first, first + room - 1);
+    const struct physical *last = first + (size_t)(limit - (char *)first) / sizeof *first - 1;
+    if (weave->repeat.index == cursor->index)
+        next = fill_repeated(cursor, first, last);
+    next = fill_cached(weave, next, last);
     if (next == first)
         return;
 
-    /* Only the first frame can have been interrupted, or found other than by unwind data. */
+    /* Only the first frame can have been interrupted. */
     first->node.frame.flags |= cursor->flags;
-    first->node.frame.trust = cursor->trust;
     first->context = cursor->flags & SWV_FRAME_INTERRUPTED ? cursor->interrupted : NULL;
-    first->known = cursor->regs.known;
 
 #pragma GCC unroll 32
     for (unsigned i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
         cursor->regs.value[swvi_callee_saved[i]] = next->callee_saved[i];
-    cursor->regs.known = CALLER_REGS;
     cursor->flags = 0;
-    cursor->trust = SWV_TRUST_UNWIND_DATA;
     cursor->index += (int)(next - first);
     weave->depth += (int)(next - first);
 }

@@ -59,7 +59,11 @@ struct weave {
     const char *source;  /* the source name most recently copied into the buffer */
     struct swvi_task_labels *labels; /* during a labels callback; else NULL */
     const struct swvi_named *named;  /* NULL unless this is a sample */
-    struct swvi_recall recall;
+    /* A handler's stack is scarce, and the native walk is over before the VMs have their turns. */
+    union {
+        struct swvi_repeat repeat;
+        struct swvi_recall recall;
+    };
     struct swvi_cursor cursor;
 };
 

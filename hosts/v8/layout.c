@@ -468,6 +468,21 @@ static NOINLINE void lay_out_calling(const struct subject *subject, swv_layout_r
     }
 }
 
+/*
+ * Neither a prologue nor a barrier leads to code in the heap. So where such code calls such code,
+ * the caller has a plain record, and its call need not be read.
+ */
+static void repeat_record(const struct subject *subject)
+{
+    const struct v8_isolate *isolate = &subject->scene.isolate;
+    uintptr_t start = isolate->code_start, end = start + isolate->code_size;
+    if (isolate->blob - start < isolate->code_size && subject->pc < isolate->blob)
+        end = isolate->blob - 1;
+    else if (isolate->blob - start < isolate->code_size)
+        start = isolate->blob + subject->scene.machine->blob_size;
+    swv_walk_repeat(subject->scene.heap.walk, start, end - start);
+}
+
 bool swvi_v8_layout(swv_walk *walk, int index, swv_layout_row *row, void *user)
 {
     const swv_frame *frame = swv_walk_frame(walk, index);
@@ -489,8 +504,11 @@ bool swvi_v8_layout(swv_walk *walk, int index, swv_layout_row *row, void *user)
         lay_out_interrupted(&subject, row);
     else
         lay_out_calling(&subject, row);
+    if (subject.place.region != V8_IN_HEAP)
+        return true;
     /* C++ may call a regular expression without an entry, and its rbx is in no fixed slot. */
-    if (subject.place.region == V8_IN_HEAP)
-        save(row, (swv_saved_reg){SWV_REG_RBX, SWV_SAVED_LOST, 0});
+    save(row, (swv_saved_reg){SWV_REG_RBX, SWV_SAVED_LOST, 0});
+    if (row->cfa_reg == SWV_REG_RBP)
+        repeat_record(&subject);
     return true;
 }

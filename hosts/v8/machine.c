@@ -5,15 +5,13 @@
 static uint32_t count_up_to(const uint32_t *records, size_t record_size, uint32_t count,
                             uintptr_t key)
 {
-    uint32_t low = 0;
-    while (low < count) {
-        uint32_t middle = (low + count) / 2;
-        if (*(const uint32_t *)((const char *)records + middle * record_size) <= key)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    const size_t stride = record_size / sizeof *records;
+    uint32_t first = 0;
+    if (!count || *records > key)
+        return 0;
+    for (uint32_t half; (half = count / 2); count -= half)
+        first += records[(first + half) * stride] <= key ? half : 0;
+    return first + 1;
 }
 
 bool swvi_v8_machine_is_sound(const struct v8_machine *machine)

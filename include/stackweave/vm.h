@@ -140,6 +140,14 @@ SWV_API bool swv_walk_reg(swv_walk *walk, int index, int reg, uintptr_t *value);
  */
 SWV_API int swv_walk_original_pc(swv_walk *walk, uintptr_t pc);
 
+/*
+ * In a layout callback that then answers: says that it would give the same row for the caller, if
+ * that returns into this range, and so on outward. A capture may then pass those frames without
+ * asking, which is several times as fast. No module and no other VM may have code in the range.
+ * It serves a row that finds registers under the CFA or loses them. Returns as above.
+ */
+SWV_API int swv_walk_repeat(swv_walk *walk, uintptr_t start, size_t length);
+
 /* The top of the thread's own stack if the innermost frame is on it, else 0. */
 SWV_API uintptr_t swv_walk_stack_top(const swv_walk *walk);
 

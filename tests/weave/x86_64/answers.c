@@ -1,4 +1,4 @@
-/* What a VM's layout callback can say beside a row: cache it, doubt it, or name the code's twin. */
+/* What a VM's layout callback can say beside a row: cache, doubt or repeat it, or name a twin. */
 #include <errno.h>
 
 #include <stackweave/vm.h>
@@ -135,6 +135,114 @@ static void a_doubtful_row_marks_the_stack_or_ends_it(void **state)
     assert_int_equal(swv_vm_unregister(vm), 0);
 }
 
+/* Calls itself `depth` times and then the function, with a frame record in each call. */
+static const uint8_t nest_code[] = {0x55, 0x48, 0x89, 0xe5,       /* push rbp; mov rbp, rsp */
+                                    0xff, 0xce, 0x78, 0x07,       /* dec esi; js last */
+                                    0xe8, 0xf3, 0xff, 0xff, 0xff, /* call itself */
+                                    0x5d, 0xc3,                   /* pop rbp; ret */
+                                    0xff, 0xd7, 0x5d, 0xc3};      /* last: call rdi; pop rbp; ret */
+
+#define NEST_DEPTH 9
+#define NEST_LAST 15
+
+static const swv_layout_row record = {
+    .cfa_reg = SWV_REG_RBP,
+    .cfa_offset = 16,
+    .saved = {{SWV_REG_RBP, 0, -16}, {SWV_REG_RBX, SWV_SAVED_LOST, 0}}};
+
+static void (*nest)(void (*function)(void), int depth);
+static size_t repeat_length;
+static const swv_stack *both[2];
+static int answers_in[2];
+
+/* The registers that each capture knew in each frame. */
+static struct {
+    bool has_rbx;
+    uintptr_t rbp;
+} seen[2][FRAMES];
+
+static bool repeat_record(swv_walk *walk, int index, swv_layout_row *row, void *user)
+{
+    (void)user;
+    if (swv_walk_frame(walk, index)->pc - (uintptr_t)nest >= sizeof nest_code)
+        return false;
+    answers++;
+    *row = record;
+    assert_int_equal(swv_walk_repeat(walk, (uintptr_t)nest, SIZE_MAX), -EINVAL);
+    assert_int_equal(swv_walk_repeat(walk, (uintptr_t)nest, repeat_length), 0);
+    return true;
+}
+
+static int note_registers(swv_walk *walk, void *user)
+{
+    uintptr_t turn = (uintptr_t)user, rbx;
+    assert_int_equal(swv_walk_repeat(walk, (uintptr_t)nest, 1), -EINVAL);
+    for (int index = 1; index < swv_walk_depth(walk); index++) {
+        seen[turn][index].has_rbx = swv_walk_reg(walk, index, SWV_REG_RBX, &rbx);
+        assert_true(swv_walk_reg(walk, index, SWV_REG_RBP, &seen[turn][index].rbp));
+    }
+    return 0;
+}
+
+static REAL_FRAME void capture_both_ways(void)
+{
+    static char buffers[2][SWV_CAPTURE_BYTES(FRAMES)];
+    static volatile uintptr_t count = 2; /* so that there is one call, not two */
+    for (uintptr_t turn = 0; turn < count; turn++) {
+        swv_capture_options options = {.size = sizeof options,
+                                       .flags = turn ? SWV_CAPTURE_UNCACHED : 0,
+                                       .walk = note_registers,
+                                       .user = (void *)turn};
+        answers = 0;
+        assert_true(swv_capture(NULL, &options, buffers[turn], sizeof buffers[0], &both[turn]) > 0);
+        answers_in[turn] = answers;
+    }
+}
+
+static void capture_nest(size_t length, int cached_answers, int uncached_answers)
+{
+    repeat_length = length;
+    nest(capture_both_ways, NEST_DEPTH);
+    assert_int_equal(answers_in[0], cached_answers);
+    assert_int_equal(answers_in[1], uncached_answers);
+    assert_int_equal(both[0]->end, SWV_END_ROOT);
+    assert_int_equal(both[0]->frame_count, both[1]->frame_count);
+    const swv_frame *cached = NULL, *uncached = NULL;
+    for (int index = 0; (cached = swv_stack_next(both[0], cached)); index++) {
+        uncached = swv_stack_next(both[1], uncached);
+        assert_int_equal(cached->pc, uncached->pc);
+        assert_int_equal(cached->cfa, uncached->cfa);
+        assert_int_equal(cached->function_start, uncached->function_start);
+        assert_int_equal(cached->flags, uncached->flags);
+        assert_int_equal(cached->trust, uncached->trust);
+        assert_int_equal(seen[0][index].has_rbx, seen[1][index].has_rbx);
+        assert_int_equal(seen[0][index].rbp, seen[1][index].rbp);
+    }
+    assert_false(seen[0][2].has_rbx);
+}
+
+static void a_repeated_row_is_asked_for_once_in_its_range(void **state)
+{
+    (void)state;
+    swv_vm_desc desc = {.size = sizeof desc, .name = "nest", .layout = repeat_record};
+    swv_vm *vm;
+    nest = generate(nest_code, sizeof nest_code);
+    assert_int_equal(swv_vm_register(&desc, &vm), 0);
+    capture_nest(sizeof nest_code, 1, NEST_DEPTH + 1);
+    capture_nest(sizeof nest_code, 1, NEST_DEPTH + 1); /* the callers' rules are cached by now */
+    capture_nest(4, NEST_DEPTH + 1, NEST_DEPTH + 1);
+
+    /* Registered code comes before any VM. */
+    swv_code_desc outer = describe(nest, NEST_LAST, "outer calls");
+    swv_code *code;
+    outer.rows = &record;
+    outer.row_count = 1;
+    assert_int_equal(swv_code_register(&outer, &code), 0);
+    capture_nest(sizeof nest_code, 1, 1);
+    assert_int_equal(swv_code_unregister(code), 0);
+    assert_int_equal(swv_vm_unregister(vm), 0);
+}
+
 static void a_table_of_rows_cannot_say_so(void **state)
 {
     (void)state;
@@ -152,6 +260,7 @@ int main(void)
         cmocka_unit_test(a_cacheable_row_is_asked_for_once_for_each_vm),
         cmocka_unit_test(a_second_mapping_is_reported_as_the_first),
         cmocka_unit_test(a_doubtful_row_marks_the_stack_or_ends_it),
+        cmocka_unit_test(a_repeated_row_is_asked_for_once_in_its_range),
         cmocka_unit_test(a_table_of_rows_cannot_say_so)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -318,6 +318,7 @@ const char *swvi_v8_learn_machine(const struct swvi_binary *binary, unsigned maj
         return "it does not show where an isolate keeps its code";
     machine->blob = in_file(binary, blob);
     machine->blob_has_symbols = found[A_BUILTIN];
+    swvi_v8_index_machine(machine);
     learn_regexp(binary, major_version, machine);
     learn_wasm(binary, found[GET_WASM_MANAGER], major_version, machine);
     return NULL;

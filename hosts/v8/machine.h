@@ -15,6 +15,8 @@
 #define V8_MAX_CPP_BUILTINS 1024
 #define V8_MAX_WORK_RANGES 1024
 #define V8_SCRIPT_NAMES_BYTES 32768
+#define V8_BLOB_PARTS 2048
+#define V8_WORK_PARTS 8192
 
 /* What a builtin is to the walk. Those from V8_PLUMBING on are folded away. */
 enum v8_role {
@@ -68,6 +70,7 @@ struct v8_wasm_code {
 struct v8_machine {
     uint32_t blob, blob_size;
     bool blob_has_symbols;
+    uint8_t blob_shift, work_shift; /* see first_builtins */
 
     /* Offsets in an isolate, and that of the start and size in its CodeRange. */
     uint32_t isolate_blob, isolate_code_range, code_range_region;
@@ -90,6 +93,14 @@ struct v8_machine {
     struct v8_cpp_builtin cpp_builtins[V8_MAX_CPP_BUILTINS];
     struct v8_work_range work_ranges[V8_MAX_WORK_RANGES];
     char script_names[V8_SCRIPT_NAMES_BYTES];
+
+    /*
+     * A binary search would miss the processor's caches at most of its steps. So addresses are cut
+     * into parts by a shift. A part of the blob has its first builtin, and a part of the module has
+     * a bit that says whether a work range touches it.
+     */
+    uint16_t first_builtins[V8_BLOB_PARTS];
+    uint64_t has_work[V8_WORK_PARTS / 64];
 };
 
 struct swvi_binary;
@@ -99,6 +110,9 @@ const char *swvi_v8_learn_machine(const struct swvi_binary *binary, unsigned maj
                                   struct v8_machine *machine);
 
 /* The rest is signal-safe. */
+
+/* Fills the parts, once all else has been learnt. */
+void swvi_v8_index_machine(struct v8_machine *machine);
 
 /* Whether all counts and offsets are within bounds. */
 bool swvi_v8_machine_is_sound(const struct v8_machine *machine);

@@ -46,7 +46,9 @@
     X(int, walk_original_pc, (swv_walk *walk, uintptr_t pc), (walk, pc), -ENOSYS) \
     X(uint32_t, walk_role_at, (const swv_walk *walk, uintptr_t address), (walk, address), 0) \
     X(int, walk_repeat, (swv_walk *walk, uintptr_t start, size_t length), (walk, start, length), \
-      -ENOSYS)
+      -ENOSYS) \
+    X(void, walk_foresee, (swv_walk *walk, const uintptr_t *objects, size_t count, \
+                           uint64_t detail), (walk, objects, count, detail), )
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

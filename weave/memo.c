@@ -112,8 +112,7 @@ _Atomic uint32_t *swvi_memo_pass_hint(struct swvi_memo_set *set, size_t way, _At
 {
     uint32_t next = atomic_load_explicit(&set->hints[way], memory_order_relaxed);
     __builtin_prefetch(&swvi_memos.sets[next >> TICKET_OFFSET_BITS]);
-    for (size_t at = 0; at < 3 * 64; at += 64)
-        __builtin_prefetch((const char *)swvi_memo_of(next) + at);
+    swvi_memo_fetch(next);
     uint64_t ticket = atomic_load_explicit(&set->tickets[way], memory_order_relaxed);
     uint32_t here = (uint32_t)(set - swvi_memos.sets) << TICKET_OFFSET_BITS |
                     (uint32_t)ticket % (1U << TICKET_OFFSET_BITS);

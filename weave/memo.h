@@ -73,6 +73,11 @@ static inline uint64_t swvi_memo_hash(struct swvi_memo_key key)
     return swvi_hash(key.object + key.scope, key.detail * 0x9e3779b97f4a7c15U);
 }
 
+static inline struct swvi_memo_set *swvi_memo_set_of(struct swvi_memo_key key)
+{
+    return &swvi_memos.sets[swvi_memo_hash(key) % MEMO_SETS];
+}
+
 /* Follows this way's hint, sets the hint at `last` to lead here, and returns this way's. */
 _Atomic uint32_t *swvi_memo_pass_hint(struct swvi_memo_set *set, size_t way,
                                       _Atomic uint32_t *last);
@@ -81,7 +86,7 @@ _Atomic uint32_t *swvi_memo_pass_hint(struct swvi_memo_set *set, size_t way,
 static ALWAYS_INLINE uint64_t swvi_memo_ticket(struct swvi_memo_key key, _Atomic uint32_t **last)
 {
     uint64_t hash = swvi_memo_hash(key);
-    struct swvi_memo_set *set = &swvi_memos.sets[hash % MEMO_SETS];
+    struct swvi_memo_set *set = swvi_memo_set_of(key);
     for (size_t way = 0; way < MEMO_WAYS; way++) {
         uint64_t ticket = atomic_load_explicit(&set->tickets[way], memory_order_acquire);
         if (UNLIKELY((ticket ^ hash) >> TICKET_HASH_SHIFT))
@@ -101,6 +106,13 @@ static inline size_t swvi_ticket_offset(uint64_t ticket)
 static inline const struct swvi_memo *swvi_memo_of(uint64_t ticket)
 {
     return (const void *)((const char *)swvi_memos.words + swvi_ticket_offset(ticket));
+}
+
+/* Fetches the beginning of a memo into the processor's caches. A hint serves as a ticket here. */
+static inline void swvi_memo_fetch(uint64_t ticket)
+{
+    for (size_t at = 0; at < 4 * 64; at += 64)
+        __builtin_prefetch((const char *)swvi_memo_of(ticket) + at);
 }
 
 /* Whether all that has been read by this ticket so far was its memo. */

@@ -9,6 +9,8 @@
 /* The registers that are known of a frame that made a call. */
 #define CALLER_REGS (ARCH_CALLEE_SAVED_MASK | REG_BIT(ARCH_SP))
 
+#define RULES_AHEAD 48
+
 struct place {
     const swv_module *module; /* as frames point to it; NULL if the general step must find it */
     uint64_t salt;
@@ -92,6 +94,22 @@ static ALWAYS_INLINE bool fill_frame(struct physical *frame, const struct swvi_p
 }
 
 /*
+ * In a sample each rule misses the processor's caches, and the next pc waits for it. Code that
+ * keeps frame pointers tells those pcs sooner. In other code this soon stops, and does no harm.
+ */
+static NOINLINE void fetch_rules_ahead(const struct swvi_memory *stack, uintptr_t fp,
+                                       const swv_module *module)
+{
+    for (int i = 0; i < RULES_AHEAD && swvi_on_stack(stack, fp, 2 * sizeof fp); i++) {
+        uintptr_t pc = swvi_strip_return(swvi_load(fp + sizeof fp));
+        if (pc - module->start >= module->end - module->start)
+            break;
+        __builtin_prefetch(&swvi_wide[swvi_wide_home(pc)]);
+        fp = swvi_load(fp);
+    }
+}
+
+/*
  * Each of the next two fills the frames from `frame` up to at most `last`, and returns the first
  * that it did not fill. That one has its callee-saved registers, as `frame` must have, and the rest
  * of its state is left in the cursor.
@@ -125,6 +143,9 @@ static struct physical *fill_cached(struct weave *weave, struct physical *frame,
                 break;
             start = place.module->start;
             length = place.module->end - start;
+            if (weave->named)
+                fetch_rules_ahead(&cursor->memory, frame->callee_saved[ARCH_CALLEE_SAVED_FP],
+                                  place.module);
         }
         struct swvi_packed_rule rule;
         uintptr_t pc = at.pc;

@@ -196,6 +196,34 @@ bool swvi_walk_recall(swv_walk *walk, uintptr_t object, uint64_t detail, swv_vm_
            begin_noting(walk);
 }
 
+static uint64_t ticket_for(const swv_walk *walk, uintptr_t object, uint64_t detail)
+{
+    _Atomic uint32_t *no_hint = NULL;
+    return swvi_memo_ticket((struct swvi_memo_key){walk->scope, object, detail}, &no_hint);
+}
+
+/* Each loop uses what the one before has fetched. */
+void swvi_walk_foresee(swv_walk *walk, const uintptr_t *objects, size_t count, uint64_t detail)
+{
+    if (!walk->scope || !walk->weave->recall.last_hint || walk->cursor->uncached)
+        return;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(
+            swvi_memo_set_of((struct swvi_memo_key){walk->scope, objects[i], detail}));
+    for (size_t i = 0; i < count; i++)
+        swvi_memo_fetch(ticket_for(walk, objects[i], detail));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t ticket = ticket_for(walk, objects[i], detail);
+        const struct swvi_memo *memo = swvi_memo_of(ticket);
+        uint32_t cells = ticket ? memo->sizes.cells : 0;
+        if (cells > FEW_CELLS || !swvi_ticket_holds(ticket))
+            continue;
+        for (uint32_t cell = 0; cell < cells; cell++)
+            __builtin_prefetch((const void *)swvi_cell_address(&memo->cells[cell]));
+        __builtin_prefetch((const char *)(memo->cells + cells) + 32); /* its texts */
+    }
+}
+
 /* The texts are copied even if nothing is kept, so that a buffer holds as many frames either way.
  */
 void swvi_walk_remember(swv_walk *walk, swv_vm_frame *frame)

@@ -17,6 +17,8 @@
 #define DETAIL_OF_OFFSET(offset) ((uint64_t)1 << 32 | (uint32_t)(offset))
 #define DETAIL_OF_LEVEL(level, is_exact) ((uint64_t)2 << 32 | (level) << 1 | (is_exact))
 
+#define FORESEEN_FRAMES 48
+
 struct key {
     uintptr_t object; /* bytecode or a pc */
     uint64_t detail;
@@ -233,4 +235,15 @@ int swvi_v8_emit_code(const struct v8_heap *heap, int index, uintptr_t pc, bool 
             return error;
     }
     return -ENOENT;
+}
+
+void swvi_v8_foresee_code(swv_walk *walk)
+{
+    uintptr_t pcs[FORESEEN_FRAMES];
+    size_t count = 0;
+    const swv_frame *frame;
+    for (int index = 1; count < ARRAY_LENGTH(pcs) && (frame = swv_walk_frame(walk, index)); index++)
+        if (!frame->module)
+            pcs[count++] = frame->pc;
+    swv_walk_foresee(walk, pcs, count, DETAIL_OF_LEVEL(0, false));
 }

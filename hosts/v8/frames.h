@@ -27,4 +27,7 @@ int swvi_v8_emit_interpreted(const struct v8_heap *heap, int index, uintptr_t fu
 int swvi_v8_emit_code(const struct v8_heap *heap, int index, uintptr_t pc, bool is_exact,
                       uintptr_t function);
 
+/* Has the weaver fetch what it remembers of all frames that may be calling from such code. */
+void swvi_v8_foresee_code(swv_walk *walk);
+
 #endif

@@ -202,6 +202,7 @@ static int weave(swv_walk *walk, void *user)
 {
     struct v8_scene scene = v8_scene_of(walk, user);
     bool has_activity = false;
+    swvi_v8_foresee_code(walk);
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
         struct v8_place place = swvi_v8_place_of_frame(&scene, index);
         int error = place.region == V8_IN_BLOB   ? weave_builtin(&scene, index, place)

@@ -278,6 +278,14 @@ SWV_API void swv_walk_remember(swv_walk *walk, swv_vm_frame *frame);
  */
 SWV_API bool swv_walk_is_named(const swv_walk *walk, const swv_vm_frame *frame);
 
+/*
+ * Says that the callback will soon recall these objects, each with this detail. It changes no
+ * answer. A sample finds little in the processor's caches, and can then fetch their frames and the
+ * memory that proves them all at once. A few dozen at a time are best.
+ */
+SWV_API void swv_walk_foresee(swv_walk *walk, const uintptr_t *objects, size_t count,
+                              uint64_t detail);
+
 /* Marks physical frame `index` as SWV_FRAME_VM_INTERNAL. */
 SWV_API void swv_walk_fold(swv_walk *walk, int index);
 

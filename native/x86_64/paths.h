@@ -32,7 +32,7 @@ struct swvi_paths {
     struct swvi_cursor *cursor;
     struct swvi_footprint *footprint;
     uint32_t conventions;
-    unsigned budget, followed; /* of instructions */
+    unsigned budget; /* of instructions */
     uintptr_t start;
     uintptr_t goal; /* a pc to report, or 0 */
     atomic_flag is_busy;
@@ -44,6 +44,7 @@ struct swvi_paths {
     struct swvi_path path;
     struct swvi_instruction instruction; /* the last that was followed */
 
+    unsigned followed; /* instructions */
     unsigned pending_count, far_count, visit_count;
     uintptr_t window_start;
     size_t window_size;

@@ -64,7 +64,7 @@ static struct swvi_load *least_wanted(const struct swvi_load *load)
 
 static uint64_t stamp_of(const swv_module *module)
 {
-    struct stat status;
+    struct stat status = {0};
     return module->build_id_size || swvi_sandbox_is_entered() ||
                    SYSTEM(newfstatat, AT_FDCWD, module->path, &status, 0) < 0
                ? 0

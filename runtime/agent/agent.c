@@ -120,7 +120,6 @@ static void send_message(int connection, void *bytes, size_t size, int fd)
 static void send_hello(int connection, int ring_fd)
 {
     memcpy(hello.secret, invitation.secret, sizeof hello.secret);
-    prctl(PR_GET_NAME, hello.name);
     send_message(connection, &hello, sizeof hello, ring_fd);
 }
 
@@ -227,6 +226,8 @@ int swvi_agent_start_recording(const char *invitation_text)
     hello.version = PROTOCOL_VERSION;
     swvi_launch_report_to(&invitation);
     clock_gettime(CLOCK_REALTIME, &hello.started);
+    /* A fork keeps this name. Its own would be that of whichever thread forked. */
+    prctl(PR_GET_NAME, hello.name);
     swvi_lineage_begin(&hello.lineage);
     if (!getcwd(hello.directory, sizeof hello.directory))
         hello.directory[0] = 0;

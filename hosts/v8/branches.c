@@ -70,3 +70,15 @@ bool swvi_v8_find_branches(const struct v8_heap *heap, const struct v8_code *cod
     }
     return true;
 }
+
+NOINLINE bool swvi_v8_is_in_line(const struct v8_heap *heap, const struct v8_code *code,
+                                 uint32_t offset)
+{
+    const uint32_t epilogue = 0x488be55d; /* mov rsp, rbp; pop rbp */
+    struct v8_stream stream;
+    uint32_t end = code->size - offset < LOOK_BACK ? code->size : offset + LOOK_BACK, last = 0;
+    v8_stream_begin(&stream, heap, (struct v8_array){code->start, end}, offset);
+    while (last != epilogue && v8_stream_has_more(&stream))
+        last = last << 8 | v8_stream_byte(&stream);
+    return last == epilogue;
+}

@@ -25,4 +25,7 @@ bool swvi_v8_find_branches(const struct v8_heap *heap, const struct v8_code *cod
                            const struct v8_deopt *deopt, uint32_t offset,
                            struct v8_branches *branches);
 
+/* Whether Maglev's code has a return after an offset. What is out of line follows the last. */
+bool swvi_v8_is_in_line(const struct v8_heap *heap, const struct v8_code *code, uint32_t offset);
+
 #endif

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "hosts/v8/function.h"
 #include "hosts/v8/text.h"
 
 #define MILESTONE_DISTANCE 2048
@@ -122,4 +123,20 @@ int32_t swvi_v8_line(const struct v8_heap *heap, uintptr_t script, int32_t posit
         return 0;
     int64_t line = (int64_t)count + 1 + v8_smi(offset);
     return line > 0 && line <= INT32_MAX ? (int32_t)line : 0;
+}
+
+bool swvi_v8_is_at_loop(const struct v8_heap *heap, uintptr_t shared, int32_t position)
+{
+    static const char keywords[][6] = {"for", "while", "do"};
+    uintptr_t script = position < 0 ? 0 : swvi_v8_script_of(heap, shared);
+    char text[sizeof *keywords + 1] = {0};
+    if (script)
+        swvi_v8_text_from(heap, v8_word(heap, script + V8_SCRIPT_SOURCE), (uint32_t)position, text,
+                          sizeof text);
+    for (size_t i = 0; i < ARRAY_LENGTH(keywords); i++) {
+        size_t length = strlen(keywords[i]);
+        if (strncmp(text, keywords[i], length) == 0 && (uint8_t)((text[length] | 0x20) - 'a') >= 26)
+            return true;
+    }
+    return false;
 }

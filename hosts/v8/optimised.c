@@ -12,36 +12,17 @@
 #include "hosts/v8/branches.h"
 #include "hosts/v8/callbacks.h"
 #include "hosts/v8/function.h"
-#include "hosts/v8/text.h"
+#include "hosts/v8/gap.h"
+#include "hosts/v8/lines.h"
 #include "hosts/v8/translation.h"
 
 /* Code that is out of line may have such code of its own. */
 #define MOST_WAYS_IN 4
 
-/* In bytes of code: the longest single operations, such as charCodeAt, take half of this. */
-#define WIDEST_EDGE 256
-
 /* A prologue comes before the table's first entry, and Maglev resumes a generator at position 0. */
 static int32_t or_definition(struct v8_position position)
 {
     return position.position > 0 ? position.position : V8_AT_DEFINITION;
-}
-
-/* The position of a loop is that of its keyword. */
-static bool is_at_loop(const struct v8_heap *heap, uintptr_t shared, int32_t position)
-{
-    static const char keywords[][6] = {"for", "while", "do"};
-    uintptr_t script = position < 0 ? 0 : swvi_v8_script_of(heap, shared);
-    char text[sizeof *keywords + 1] = {0};
-    if (script)
-        swvi_v8_text_from(heap, v8_word(heap, script + V8_SCRIPT_SOURCE), (uint32_t)position, text,
-                          sizeof text);
-    for (size_t i = 0; i < ARRAY_LENGTH(keywords); i++) {
-        size_t length = strlen(keywords[i]);
-        if (strncmp(text, keywords[i], length) == 0 && (uint8_t)((text[length] | 0x20) - 'a') >= 26)
-            return true;
-    }
-    return false;
 }
 
 /*
@@ -55,7 +36,7 @@ static NOINLINE int32_t position_of_twin(const struct v8_heap *heap, const struc
     struct v8_inlining other = {.callee = deopt->shared};
     if ((call.inlining != V8_NOT_INLINED &&
          !swvi_v8_read_inlining(heap, deopt, call.inlining, &other)) ||
-        !is_at_loop(heap, other.callee, call.position))
+        !swvi_v8_is_at_loop(heap, other.callee, call.position))
         return call.position;
     int32_t position = call.position, twins = 0;
     while (index-- && swvi_v8_read_inlining(heap, deopt, index, &other)) {
@@ -115,12 +96,16 @@ static bool nest_by_table(const struct v8_heap *heap, const struct v8_code *code
     return nest_of_position(heap, code, deopt, entry.position, nest);
 }
 
-/* Finds the nearest checks or calls on either side. A side that has none has the code's end. */
+/*
+ * Finds the nearest checks or calls on either side. A side that has none has the code's end. For
+ * code that is out of line, they are those of the jump to it.
+ */
 static bool find_neighbours(const struct v8_heap *heap, const struct v8_code *code,
                             const struct v8_deopt *deopt, uint32_t offset, struct v8_call *before,
-                            struct v8_call *after)
+                            struct v8_call *after, struct v8_branch *way_in)
 {
     struct v8_branches branches;
+    *way_in = (struct v8_branch){0};
     for (int i = 0; i < MOST_WAYS_IN; i++, offset = branches.way_in.from) {
         swvi_v8_calls_around(heap, code, deopt, offset, before, after);
         if (!swvi_v8_find_branches(heap, code, deopt, offset, &branches))
@@ -131,57 +116,11 @@ static bool find_neighbours(const struct v8_heap *heap, const struct v8_code *co
         check = branches.check_after;
         if (check.to && check.from < after->offset)
             *after = (struct v8_call){check.from, v8_exit_at(deopt, check.to)};
-        if (branches.way_in.to <= before->offset)
+        if (branches.way_in.to <= before->offset || swvi_v8_is_in_line(heap, code, offset))
             break;
+        *way_in = branches.way_in;
     }
     return true;
-}
-
-/* The part of a function's text that may run between two neighbours. */
-struct stretch {
-    uintptr_t shared;
-    int32_t from, to;
-    int32_t known_calls[2]; /* those that the neighbours are in, if they are */
-};
-
-/* Whether it makes another call that has been inlined. */
-static bool has_unseen_call(const struct v8_heap *heap, const struct v8_deopt *deopt,
-                            const struct stretch *stretch)
-{
-    struct v8_inlining inlining, outer;
-    for (int32_t i = 0; i < (int32_t)deopt->inlinings.length; i++) {
-        if (!swvi_v8_read_inlining(heap, deopt, i, &inlining))
-            return true;
-        int32_t position = inlining.call.position;
-        if (position < stretch->from || position > stretch->to ||
-            position == stretch->known_calls[0] || position == stretch->known_calls[1])
-            continue;
-        outer.callee = deopt->shared;
-        if ((inlining.call.inlining != V8_NOT_INLINED &&
-             !swvi_v8_read_inlining(heap, deopt, inlining.call.inlining, &outer)) ||
-            outer.callee == stretch->shared)
-            return true;
-    }
-    return false;
-}
-
-/* Both nests hold offsets in bytecode, and are in the same call down to this depth. */
-static struct stretch stretch_between(const struct v8_heap *heap, const struct v8_nest *before,
-                                      const struct v8_nest *after, uint32_t depth)
-{
-    uintptr_t shared = before->shared[depth], bytecode = swvi_v8_bytecode_of(heap, shared);
-    int32_t first = swvi_v8_bytecode_position(heap, bytecode, before->positions[depth]);
-    int32_t last = swvi_v8_bytecode_position(heap, bytecode, after->positions[depth]);
-    /* The rest of the function may run before its end, or before a loop goes round. */
-    bool has_rest =
-        after->positions[depth] == INT32_MAX || after->positions[depth] < before->positions[depth];
-    return (struct stretch){shared,
-                            first < last ? first : last,
-                            has_rest       ? INT32_MAX
-                            : first < last ? last
-                                           : first,
-                            {before->count > depth + 1 ? first : V8_NO_POSITION,
-                             after->count > depth + 1 ? last : V8_NO_POSITION}};
 }
 
 static bool read_neighbour(const struct v8_heap *heap, const struct v8_deopt *deopt, int32_t exit,
@@ -194,33 +133,30 @@ static bool read_neighbour(const struct v8_heap *heap, const struct v8_deopt *de
     return true;
 }
 
-/*
- * Maglev lays out an inlined call in one piece, so what is running on both sides is running here,
- * and that is reported as approximate. A call that runs on one side only begins or ends somewhere
- * between. If the sides are close, that blurs its edge and no more. But if they are far apart, or a
- * whole call may lie between them, its time would be hidden, and the nest is marked as trimmed.
- */
 static NOINLINE bool nest_by_neighbours(const struct v8_heap *heap, const struct v8_code *code,
-                                        const struct v8_deopt *deopt, uint32_t offset,
+                                        const struct v8_deopt *deopt, uint32_t offset, bool is_call,
                                         struct v8_nest *nest)
 {
     struct v8_call before, after;
+    struct v8_branch way_in;
     struct v8_nest next;
-    if (!find_neighbours(heap, code, deopt, offset, &before, &after) ||
+    if (!find_neighbours(heap, code, deopt, offset, &before, &after, &way_in) ||
         !read_neighbour(heap, deopt, before.exit, V8_FUNCTION_ENTRY, nest) ||
         !read_neighbour(heap, deopt, after.exit, INT32_MAX, &next))
         return false;
-    uint32_t depth = 0;
-    while (depth + 1 < nest->count && depth + 1 < next.count &&
-           nest->positions[depth] == next.positions[depth] &&
-           nest->shared[depth + 1] == next.shared[depth + 1])
-        depth++;
-    bool is_at_edge = nest->count > depth + 1 || next.count > depth + 1;
-    struct stretch stretch = stretch_between(heap, nest, &next, depth);
-    nest->is_trimmed = (is_at_edge && after.offset - before.offset > WIDEST_EDGE) ||
-                       has_unseen_call(heap, deopt, &stretch);
-    nest->approximate = 1U << depth;
-    nest->count = depth + 1;
+    struct v8_gap gap = {
+        nest,
+        &next,
+        0,
+        before.exit >= (int32_t)deopt->eager_exits,
+        after.exit >= (int32_t)deopt->eager_exits,
+        swvi_v8_has_allocated(heap, code, before.offset, way_in.to ? way_in.from : offset)};
+    while (gap.depth + 1 < nest->count && gap.depth + 1 < next.count &&
+           nest->positions[gap.depth] == next.positions[gap.depth] &&
+           nest->shared[gap.depth + 1] == next.shared[gap.depth + 1])
+        gap.depth++;
+    swvi_v8_settle_gap(heap, deopt, &gap, after.offset - before.offset,
+                       swvi_v8_purpose_at(heap, code, offset, is_call, way_in));
     swvi_v8_find_positions(heap, nest);
     return true;
 }
@@ -253,10 +189,12 @@ static NOINLINE void mend_loops(const struct v8_heap *heap, const struct v8_code
 {
     uint32_t loops = 0;
     for (uint32_t depth = 0; depth < nest->count; depth++)
-        loops |= (uint32_t)is_at_loop(heap, nest->shared[depth], nest->positions[depth]) << depth;
+        loops |= (uint32_t)swvi_v8_is_at_loop(heap, nest->shared[depth], nest->positions[depth])
+                 << depth;
     nest->approximate = loops;
     struct v8_call calls[2];
-    if (!loops || !find_neighbours(heap, code, deopt, offset, &calls[0], &calls[1]))
+    struct v8_branch way_in;
+    if (!loops || !find_neighbours(heap, code, deopt, offset, &calls[0], &calls[1], &way_in))
         return;
     for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
         struct v8_nest side;
@@ -301,7 +239,7 @@ bool swvi_v8_find_nest(const struct v8_heap *heap, const struct v8_code *code,
     offset -= !is_exact;
     struct v8_array table = table_of(heap, code);
     if (!table.length)
-        return nest_by_neighbours(heap, code, deopt, offset, nest);
+        return nest_by_neighbours(heap, code, deopt, offset, !is_exact, nest);
     if (!nest_by_table(heap, code, deopt, table, offset, nest))
         return false;
     if (code->tier == V8_TIER_MAGLEV)

@@ -73,6 +73,23 @@ static void a_call_that_is_inlined_in_a_loop_has_its_own_line(void **state)
     record_and_check("--no-opt", "loops.js", "out.gecko.json");
 }
 
+static void the_collector_is_under_the_inlined_function_that_allocates(void **state)
+{
+    (void)state;
+    record_and_check("--no-opt --max-semi-space-size=1", "makers.js", "out.folded");
+}
+
+/* From Node 24 the thread that forks is named MainThread. */
+static void child_processes_add_no_line_to_the_summary(void **state)
+{
+    (void)state;
+    struct run run = run_command(
+        120, RECORD "%s -e 'child_process.execSync(\"true\"); console.log(\"ok\")'", node);
+    assert_contains(run.err, "VM:       node: ");
+    assert_null(strstr(strstr(run.err, "VM:  ") + 1, "VM:  "));
+    expect_ok(run);
+}
+
 static void no_name_is_wrong_in_a_heap_that_is_being_compacted(void **state)
 {
     (void)state;
@@ -156,6 +173,8 @@ int main(int count, char **arguments)
         cmocka_unit_test(long_patterns_are_cut_and_stay_apart),
         cmocka_unit_test(inlined_calls_show_where_no_call_is_under_way),
         cmocka_unit_test(a_call_that_is_inlined_in_a_loop_has_its_own_line),
+        cmocka_unit_test(the_collector_is_under_the_inlined_function_that_allocates),
+        cmocka_unit_test(child_processes_add_no_line_to_the_summary),
         cmocka_unit_test(no_name_is_wrong_in_a_heap_that_is_being_compacted),
         cmocka_unit_test(a_text_that_cannot_be_read_gives_no_false_line),
         cmocka_unit_test(a_contradictory_build_is_refused_and_keeps_whole_stacks),

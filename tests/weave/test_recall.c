@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <stackweave/stackweave.h>
@@ -25,7 +26,8 @@ struct call {
     int line, depth;
     uint32_t flags;
     bool vouches;
-    int described; /* how often the VM had to read the function */
+    bool is_sample; /* it begins from a context, and foresees its keys */
+    int described;  /* how often the VM had to read the function */
     const swv_frame *frame;
     char buffer[SWV_CAPTURE_BYTES(64)];
 };
@@ -58,6 +60,9 @@ static int walk_call(swv_walk *walk, void *user)
     struct call *call = user;
     if (call->vouches)
         swv_walk_vouch(walk);
+    const uintptr_t objects[] = {0, (uintptr_t)call->function, UINTPTR_MAX};
+    if (call->is_sample)
+        swv_walk_foresee(walk, objects, sizeof objects / sizeof *objects, 0);
     for (int i = 0; i <= call->depth; i++) {
         swv_vm_frame frame = {.size = sizeof frame};
         if (!swv_walk_recall(walk, (uintptr_t)call->function, 0, &frame)) {
@@ -80,7 +85,11 @@ static int capture(struct call *call)
     const swv_stack *stack;
     call->described = 0;
     call->line++;
-    assert_true(swv_capture(NULL, &options, call->buffer, sizeof call->buffer, &stack) > 0);
+    ucontext_t context;
+    if (call->is_sample)
+        getcontext(&context);
+    assert_true(swv_capture(call->is_sample ? &context : NULL, &options, call->buffer,
+                            sizeof call->buffer, &stack) > 0);
     call->frame = swv_stack_next(stack, NULL);
     return call->described;
 }
@@ -102,6 +111,20 @@ static void expect_described_once(struct call *call)
     assert_true(expect_truth(call) > 0);
     expect_truth(call);
     assert_int_equal(expect_truth(call), 0);
+}
+
+static void foreseeing_changes_no_answer(void)
+{
+    const size_t size = (size_t)getpagesize();
+    uint8_t *code = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    static struct function function;
+    static struct call call = {.function = &function, .is_sample = true};
+    function = (struct function){.name = "foreseen", .code = code, .code_size = 40};
+    expect_described_once(&call);
+    code[39]++;
+    expect_described_once(&call);
+    assert_int_equal(munmap(code, size), 0);
+    assert_int_equal(capture(&call), 1);
 }
 
 static void notices_each_byte_that_was_read_and_no_other(void)
@@ -287,6 +310,7 @@ static void (*const cases[])(void) = {notices_each_byte_that_was_read_and_no_oth
                                       follows_no_pointer_of_a_freed_function,
                                       keeps_nothing_that_could_not_be_read,
                                       describes_anew_when_uncached,
+                                      foreseeing_changes_no_answer,
                                       keeps_each_vms_keys_apart,
                                       goes_on_past_a_writer_that_stands_still,
                                       stays_true_while_threads_fill_the_store};

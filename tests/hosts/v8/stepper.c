@@ -23,6 +23,7 @@
 #define MAX_FRAMES 256
 #define MAX_LINES 4096
 #define LINE_BYTES 1024
+#define UNCACHED_STRIDE 29
 #define CPP_STRIDE 61
 #define PAGE 4096
 
@@ -102,6 +103,31 @@ static void count_line(const char *text, uintptr_t pc)
     __builtin_trap();
 }
 
+static const swv_frame *next_physical(const swv_stack *stack, const swv_frame *frame)
+{
+    do
+        frame = swv_stack_next(stack, frame);
+    while (frame && !(frame->flags & SWV_FRAME_PHYSICAL));
+    return frame;
+}
+
+/* Whether a walk that asks for each frame's layout finds the same physical frames. */
+static bool is_same_uncached(const ucontext_t *context, const swv_stack *stack)
+{
+    static char buffer[SWV_CAPTURE_BYTES(MAX_FRAMES)];
+    const swv_capture_options options = {.size = sizeof options, .flags = SWV_CAPTURE_UNCACHED};
+    const swv_stack *uncached;
+    if (swv_capture(context, &options, buffer, sizeof buffer, &uncached) <= 0)
+        return false;
+    const swv_frame *one = NULL, *other = NULL;
+    do {
+        one = next_physical(stack, one);
+        other = next_physical(uncached, other);
+    } while (one && other && one->pc == other->pc && one->cfa == other->cfa &&
+             one->trust == other->trust);
+    return !one && !other && stack->end == uncached->end;
+}
+
 static void at_step(ucontext_t *context, void *user)
 {
     static char buffer[SWV_CAPTURE_BYTES(MAX_FRAMES)];
@@ -110,6 +136,7 @@ static void at_step(ucontext_t *context, void *user)
     char text[LINE_BYTES];
     uintptr_t start;
     size_t length;
+    static unsigned captures;
     /* This reads code too, but must leave the capture to open protection keys for itself. */
     uint32_t keys = swvi_open_keys();
     shadow_step(&run->shadow, context);
@@ -117,7 +144,8 @@ static void at_step(ucontext_t *context, void *user)
     bool is_cpp = swv_function_range(*swvi_context_pc(context), &start, &length) == 0;
     if (is_cpp && run->steps++ % CPP_STRIDE)
         return;
-    if (swv_capture(context, NULL, buffer, sizeof buffer, &stack) <= 0)
+    if (swv_capture(context, NULL, buffer, sizeof buffer, &stack) <= 0 ||
+        (captures++ % UNCACHED_STRIDE == 0 && !is_same_uncached(context, stack)))
         __builtin_trap();
     keys = swvi_open_keys();
     describe(run, stack, text);

@@ -129,11 +129,14 @@ static struct physical *fill_repeated(struct swvi_cursor *cursor, struct physica
     return frame;
 }
 
-static struct physical *fill_cached(struct weave *weave, struct physical *frame,
-                                    const struct physical *last)
+static ALWAYS_INLINE struct physical *fill_cached(struct weave *weave, struct physical *frame,
+                                                  const struct physical *last, bool knows_all)
 {
     struct swvi_cursor *cursor = &weave->cursor;
+    struct physical *first = frame;
     struct position at = position_of(cursor);
+    at.known = knows_all ? CALLER_REGS : at.known & CALLER_REGS;
+    at.trust = SWV_TRUST_UNWIND_DATA;
     uintptr_t address = swvi_lookup_address(at.pc, cursor->flags), start = 0, length = 0;
     uint64_t key = swvi_cursor_key(cursor);
     struct place place = {0};
@@ -154,13 +157,15 @@ static struct physical *fill_cached(struct weave *weave, struct physical *frame,
             break;
         frame->node.frame.function_start = pc - rule.function_offset;
         frame->node.frame.module = place.module;
-        at.known &= CALLER_REGS;
-        if (UNLIKELY(at.known != CALLER_REGS))
+        if (!knows_all)
             at.known |= restored_by(&rule);
-        at.trust = SWV_TRUST_UNWIND_DATA;
         key = at.pc;
         address = at.pc - 1;
     }
+    if (frame == first)
+        return frame;
+    first->known = cursor->regs.known;
+    first->node.frame.trust = cursor->trust;
     leave_at(cursor, at);
     return frame;
 }
@@ -185,7 +190,10 @@ void swvi_weave_plain_frames(struct weave *weave, const char *limit)
     const struct physical *last = first + (size_t)(limit - (char *)first) / sizeof *first - 1;
     if (weave->repeat.index == cursor->index)
         next = fill_repeated(cursor, first, last);
-    next = fill_cached(weave, next, last);
+    /* The usual case gets a loop of its own, which has fewer variables. */
+    next = (cursor->regs.known & CALLER_REGS) == CALLER_REGS
+               ? fill_cached(weave, next, last, true)
+               : fill_cached(weave, next, last, false);
     if (next == first)
         return;
 

@@ -112,12 +112,37 @@ static struct makers find_last_maker(const struct v8_heap *heap, const struct v8
     return is_last ? makers : (struct makers){0};
 }
 
+/* If the first function of a gap has a loop to end, all that comes before is its own. */
+static struct makers find_first_maker(const struct v8_heap *heap, const struct v8_deopt *deopt,
+                                      const struct v8_gap *gap)
+{
+    struct makers makers = find_makers(heap, deopt, gap, V8_FOR_A_LOOP);
+    if (makers.count != 1 || makers.side != gap->before || makers.depth + 1 != gap->before->count)
+        return (struct makers){0};
+    makers.offset = gap->before->positions[makers.depth];
+    return makers;
+}
+
+/* Whether a function that a gap leaves or enters has a loop in it. */
+static bool has_inner_loop(const struct v8_heap *heap, const struct v8_gap *gap)
+{
+    for (uint32_t is_after = 0; is_after < 2; is_after++) {
+        const struct v8_nest *side = is_after ? gap->after : gap->before;
+        for (uint32_t depth = gap->depth + 1; depth < side->count; depth++) {
+            struct v8_span span = span_of(gap, side, depth);
+            if (swvi_v8_find_maker(heap, &span, V8_FOR_A_LOOP) >= 0)
+                return true;
+        }
+    }
+    return false;
+}
+
 /*
  * Maglev lays out an inlined call in one piece, so what is running on both sides is running here,
  * and that is reported as approximate. A call that runs on one side only begins or ends somewhere
  * between. If only one of the functions can have made this instruction, that one is running. Else,
- * if the sides are close, that blurs the call's edge and no more. But if they are far apart, or a
- * whole call may lie between them, its time would be hidden, and the nest is marked as trimmed.
+ * if the gap is soon passed, that blurs the call's edge and no more. But if it may take long, or a
+ * whole call may lie in it, that time would be hidden, and the nest is marked as trimmed.
  */
 void swvi_v8_settle_gap(const struct v8_heap *heap, const struct v8_deopt *deopt,
                         const struct v8_gap *gap, uint32_t width, enum v8_purpose purpose)
@@ -128,6 +153,8 @@ void swvi_v8_settle_gap(const struct v8_heap *heap, const struct v8_deopt *deopt
         struct makers makers = find_makers(heap, deopt, gap, purpose);
         if (makers.count != 1 && gap->has_allocated)
             makers = find_last_maker(heap, deopt, gap);
+        if (makers.count != 1 && gap->will_loop)
+            makers = find_first_maker(heap, deopt, gap);
         if (makers.count == 1) {
             if (makers.side != nest)
                 *nest = *makers.side;
@@ -137,7 +164,7 @@ void swvi_v8_settle_gap(const struct v8_heap *heap, const struct v8_deopt *deopt
             bool is_at_edge = nest->count > depth + 1 || gap->after->count > depth + 1;
             nest->is_trimmed =
                 (is_at_edge && (width > WIDEST_EDGE || purpose != V8_FOR_ANYTHING)) ||
-                has_unseen_call(heap, deopt, gap, nest, depth);
+                has_inner_loop(heap, gap) || has_unseen_call(heap, deopt, gap, nest, depth);
         }
     }
     nest->approximate = 1U << depth;

@@ -11,6 +11,7 @@ struct v8_gap {
     uint32_t depth;                     /* both are in the same call down to this one */
     bool is_after_call, is_before_call; /* the neighbour is a call, and not a check */
     bool has_allocated;                 /* before the instruction in question */
+    bool will_loop;                     /* after it */
 };
 
 /* Leaves the answer in the nest before the gap. The width is in bytes of code. */

@@ -11,7 +11,8 @@
 #define BEFORE_JUMP 7
 #define AFTER_JUMP 17
 #define FILLING_BYTES 32
-#define LOOK_BACK 384
+#define FURTHEST_LOOK 384
+#define JUMP_BYTES 6
 
 enum {
     WIDE = 0,
@@ -28,14 +29,15 @@ enum {
     PLAIN = '.',
     BRANCH = 'j',
     CALLING = 'c',
-    ALLOCATING = 'a',   /* or calling. So is the end of a loop, whose body may be there twice */
+    ALLOCATING = 'a',   /* or calling */
+    LOOPING = 'l',      /* the same, since the loop's body may be there twice */
     CONSTRUCTING = 'n', /* the same, and it allocates before it calls */
     THROWING = 't'
 };
 
 static const char kinds[] = "aaaaaaaaaaa---------......--.........c..ccaaaaaaaaa..cc..cccccca...cc."
                             ".........cc............caa.naaaaaaaaaaaaaannnccccccccaaaaa.aaaaaaaaaaa"
-                            "aaaaaaarrjjjjjjjjjjjjjjjjjjjjjjjaaa..ttr....aaaaaaa----------------";
+                            "aaaaaalrrjjjjjjjjjjjjjjjjjjjjjjjaaa..ttr....aaaaaaa----------------";
 
 /*
  * `lea r10, [top + size]`, `cmp r10, [r13 + limit]`, `jnc`, and then the map is stored. A boxed
@@ -56,6 +58,12 @@ static bool is_out_of_budget(const uint8_t *jump)
            (sub[1] & 0xf8) == 0x68 && sub[2] == 0x13;
 }
 
+/* `cmp byte [r13 + request], 0`, `jnz`, which ends each round of an inlined loop. */
+static bool is_interrupted(const uint8_t *jump)
+{
+    return memcmp(jump - 5, "\x41\x80\x7d\xb1\x00\x0f\x85", 7) == 0;
+}
+
 /* Reads the bytes for jumps at an offset and at `count` places before it. */
 static bool read_jumps(const struct v8_heap *heap, const struct v8_code *code, uint32_t offset,
                        uint32_t count, uint8_t *bytes)
@@ -65,17 +73,35 @@ static bool read_jumps(const struct v8_heap *heap, const struct v8_code *code, u
                    BEFORE_JUMP + count + AFTER_JUMP);
 }
 
-NOINLINE bool swvi_v8_has_allocated(const struct v8_heap *heap, const struct v8_code *code,
-                                    uint32_t since, uint32_t offset)
+/* Whether there is such a jump between two offsets that are no further apart than we look. */
+static NOINLINE bool has_jump(const struct v8_heap *heap, const struct v8_code *code,
+                              uint32_t first, uint32_t last, bool (*is_such)(const uint8_t *jump))
 {
-    uint8_t bytes[BEFORE_JUMP + LOOK_BACK + AFTER_JUMP];
-    uint32_t count = offset - since < LOOK_BACK ? offset - since : LOOK_BACK;
-    if (since > offset || !read_jumps(heap, code, offset, count, bytes))
+    uint8_t bytes[BEFORE_JUMP + FURTHEST_LOOK + AFTER_JUMP];
+    if (last - first > FURTHEST_LOOK || !read_jumps(heap, code, last, last - first, bytes))
         return false;
-    for (uint32_t i = 0; i <= count; i++)
-        if (allocates_object(bytes + BEFORE_JUMP + i))
+    for (uint32_t i = 0; i <= last - first; i++)
+        if (is_such(bytes + BEFORE_JUMP + i))
             return true;
     return false;
+}
+
+bool swvi_v8_has_allocated(const struct v8_heap *heap, const struct v8_code *code, uint32_t since,
+                           uint32_t offset)
+{
+    return since <= offset &&
+           has_jump(heap, code, offset - since > FURTHEST_LOOK ? offset - FURTHEST_LOOK : since,
+                    offset, allocates_object);
+}
+
+/* The jump back comes straight after the other. */
+bool swvi_v8_will_loop(const struct v8_heap *heap, const struct v8_code *code, uint32_t offset,
+                       uint32_t until)
+{
+    uint32_t first = offset - JUMP_BYTES;
+    return first < until &&
+           has_jump(heap, code, first,
+                    until - first > FURTHEST_LOOK ? first + FURTHEST_LOOK : until, is_interrupted);
 }
 
 enum v8_purpose swvi_v8_purpose_at(const struct v8_heap *heap, const struct v8_code *code,
@@ -99,7 +125,9 @@ static bool can_make(char kind, enum v8_purpose purpose)
 {
     if (purpose == V8_FOR_ANYTHING)
         return kind != NOTHING && kind != ONWARD;
-    return kind == ALLOCATING || kind == CONSTRUCTING ||
+    if (purpose == V8_FOR_A_LOOP)
+        return kind == LOOPING;
+    return kind == ALLOCATING || kind == LOOPING || kind == CONSTRUCTING ||
            (kind == CALLING && purpose == V8_FOR_A_CALL);
 }
 
@@ -127,7 +155,7 @@ NOINLINE int32_t swvi_v8_find_maker(const struct v8_heap *heap, const struct v8_
             continue;
         if (at == span->last && span->last_will_call && kind != CONSTRUCTING)
             kind = PLAIN;
-        if (kind == THROWING)
+        if (kind == THROWING && purpose != V8_FOR_A_LOOP)
             maker = V8_NO_MAKER;
         else if (maker == V8_NO_MAKER && can_make(kind, purpose))
             maker = at;

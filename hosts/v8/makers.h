@@ -12,6 +12,7 @@ enum v8_purpose {
     V8_FOR_ANYTHING,
     V8_FOR_A_CALL,    /* one in line that has no exit, such as that which makes a closure */
     V8_FOR_AN_OBJECT, /* to allocate one, which is where the collector runs */
+    V8_FOR_A_LOOP,    /* the jump back, which lets little code take long */
     V8_FOR_THE_BUDGET /* the way to the next tier, which inlined functions do not count towards */
 };
 
@@ -22,6 +23,10 @@ enum v8_purpose swvi_v8_purpose_at(const struct v8_heap *heap, const struct v8_c
 /* Whether an object is allocated between two offsets, and not long before the second. */
 bool swvi_v8_has_allocated(const struct v8_heap *heap, const struct v8_code *code, uint32_t since,
                            uint32_t offset);
+
+/* Whether a round of a loop ends between two offsets, and not long after the first. */
+bool swvi_v8_will_loop(const struct v8_heap *heap, const struct v8_code *code, uint32_t offset,
+                       uint32_t until);
 
 /* A function's bytecodes from one offset to another. */
 struct v8_span {

@@ -150,7 +150,8 @@ static NOINLINE bool nest_by_neighbours(const struct v8_heap *heap, const struct
         0,
         before.exit >= (int32_t)deopt->eager_exits,
         after.exit >= (int32_t)deopt->eager_exits,
-        swvi_v8_has_allocated(heap, code, before.offset, way_in.to ? way_in.from : offset)};
+        swvi_v8_has_allocated(heap, code, before.offset, way_in.to ? way_in.from : offset),
+        swvi_v8_will_loop(heap, code, way_in.to ? way_in.from : offset, after.offset)};
     while (gap.depth + 1 < nest->count && gap.depth + 1 < next.count &&
            nest->positions[gap.depth] == next.positions[gap.depth] &&
            nest->shared[gap.depth + 1] == next.shared[gap.depth + 1])

@@ -1,9 +1,10 @@
 // Usage: node --no-opt --max-semi-space-size=1 makers.js [FILE.folded]
 // Only the functions that are named make... allocate, and each is inlined or calls what is. With a
-// file, it checks that a recording of that has the collector under them, and seldom marked.
+// file, it checks that a recording of that has the collector under them, and seldom marked. It
+// also checks that an inlined loop has its own time.
 'use strict';
 const assert = require('assert'), fs = require('fs');
-const box = { kept: null, count: 1 }, other = { kept: null };
+const box = { kept: null, count: 1, turns: 300 }, other = { kept: null, turns: 0 };
 
 function count(from) { return from.count + 1 | 0; }
 function keep(to, value) { to.kept = value; }
@@ -20,6 +21,10 @@ function makeElse(from, to) {
   keep(to, [1, 2, 3, 4, 5, 6]);
 }
 
+// Little code that takes long, most of it after its last check.
+function spin(from) { let n = from.turns; while (n) n = n - 1 | 0; return n; }
+function spinning(from, to) { return spin(from) + to.turns; }
+
 // A call that has had many targets is not inlined.
 const scenes = [entering, leaving, makeBefore, makeAfter, makeElse];
 function repeat(scene) {
@@ -28,11 +33,13 @@ function repeat(scene) {
 
 function check(file) {
   const seen = {};
-  let marked = 0, right = 0;
+  let marked = 0, right = 0, spun = 0, hidden = 0;
   for (const row of fs.readFileSync(file, 'utf8').trim().split('\n')) {
+    const weight = Number(row.slice(row.lastIndexOf(' ')));
+    if (row.includes(';spinning (')) spun += weight;
+    if (row.includes(';spinning (') && !row.includes(';spin (')) hidden += weight;
     const [, scene, inner] = /;repeat \([^;]*;(\w+) \((.*)AllocateInYoung/.exec(row) ?? [];
     if (!scene || row.includes('[VM frames lost')) continue;
-    const weight = Number(row.slice(row.lastIndexOf(' ')));
     if (row.includes('[innermost')) {
       marked += weight;
       continue;
@@ -41,6 +48,7 @@ function check(file) {
     seen[scene] = true;
     right += weight;
   }
+  assert(hidden < spun / 2, `${hidden} of ${spun} are not seen to be in the loop`);
   assert(marked <= right / 20, `${marked} marked, ${right} right`);
   assert.strictEqual(Object.keys(seen).length, scenes.length, JSON.stringify(seen));
 }
@@ -49,6 +57,6 @@ if (process.argv[2]) {
   check(process.argv[2]);
 } else {
   while (process.cpuUsage().user < 1e6)
-    for (const scene of scenes) repeat(scene);
+    for (const scene of [...scenes, spinning]) repeat(scene);
 }
 console.log('ok');

@@ -61,9 +61,17 @@ static int emit_builtin(const struct v8_scene *scene, int index, const char *nam
                          &(swv_vm_frame){.size = sizeof(swv_vm_frame), .name = name});
 }
 
+static bool is_handler(const struct v8_scene *scene, int index)
+{
+    const swv_frame *frame = swv_walk_frame(scene->heap.walk, index);
+    return swvi_v8_place_of(scene, frame->pc - !(frame->flags & SWV_FRAME_EXACT_PC)).role ==
+           V8_HANDLER;
+}
+
 /*
  * A handler stores its offset in the frame only before it makes a call. Until then the offset is in
- * r9, for as long as the bytecode is in r12. Returns 0 if neither has one yet.
+ * r9, for as long as the bytecode is in r12. Whatever it has called may leave r12 alone and use r9.
+ * Returns 0 if neither has one yet.
  */
 static uintptr_t bytecode_offset(const struct v8_scene *scene, int index, uintptr_t fp,
                                  uintptr_t bytecode)
@@ -72,7 +80,8 @@ static uintptr_t bytecode_offset(const struct v8_scene *scene, int index, uintpt
     uintptr_t offset = value_of(scene, inner, SWV_REG_R9);
     uintptr_t first = scene->heap.build->at.bytecode_data - 1U;
     if (offset && value_of(scene, inner, SWV_REG_R12) == bytecode &&
-        offset - first < (uint32_t)v8_smi(v8_word(&scene->heap, bytecode - 1 + V8_ARRAY_LENGTH)))
+        offset - first < (uint32_t)v8_smi(v8_word(&scene->heap, bytecode - 1 + V8_ARRAY_LENGTH)) &&
+        (!index || is_handler(scene, inner)))
         return offset;
     return (uintptr_t)v8_smi(slot_of(scene, fp, V8_FP_BYTECODE_OFFSET));
 }

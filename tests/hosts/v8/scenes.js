@@ -20,6 +20,11 @@
       return leaf(this.x);
     }
   }
+  function down(n) {
+    if (!n)
+      return 0;
+    return down(n - 1);
+  }
   const bound = few.bind(null, 1);
   const old = { field: null };
   function calls() {
@@ -30,6 +35,7 @@
     sum += many.apply(null, [1, 2]);
     sum += few(...[1, 2, 3]);
     sum += bound(2); // few
+    sum += down(2);
     const point = new Point(sum);
     old.field = point;
     return point.size;
@@ -148,9 +154,9 @@
   return {
     scenes: { calls, builtins, exceptions, generators, promises, addon, patterns, webAssembly,
               deoptimisation, looping, promoted },
-    hot: [leaf, few, many, Point, calls, compare, toJSON, builtins, thrower, between, exceptions,
-          counter, generators, waiter, promises, calledBack, addon, patterns, imported, webAssembly,
-          surprised, undone],
+    hot: [leaf, few, many, down, Point, calls, compare, toJSON, builtins, thrower, between,
+          exceptions, counter, generators, waiter, promises, calledBack, addon, patterns, imported,
+          webAssembly, surprised, undone],
     inlined,
   };
 }

@@ -84,8 +84,11 @@ static int read_cie(const struct swvi_section *section, size_t offset, struct sw
     if ((version != 1 && version != 3 && version != 4) || (letters[0] && !has_data && !is_signal))
         return -EBADMSG;
     /* Version 4 gives the sizes of an address and of a segment selector. */
-    if (version == 4 && (bytes_u8(&cie) != sizeof(uintptr_t) || bytes_u8(&cie) != 0))
-        return -EBADMSG;
+    if (version == 4) {
+        unsigned address_size = bytes_u8(&cie), selector_size = bytes_u8(&cie);
+        if (address_size != sizeof(uintptr_t) || selector_size)
+            return -EBADMSG;
+    }
 
     uint64_t code_align = bytes_uleb(&cie);
     int64_t data_align = bytes_sleb(&cie);

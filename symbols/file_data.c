@@ -123,7 +123,8 @@ static bool begin(struct reader *reader, struct file *file)
     struct extent extent = writable_extent(elf);
     bool fits = extent.base < extent.end && extent.end - extent.base <= MAX_DATA_BYTES;
     size_t count = fits ? (extent.end - extent.base) / sizeof(uint64_t) : 0;
-    *reader = (struct reader){.file = file, .words = calloc(count + 1, sizeof(uint64_t))};
+    *reader = (struct reader){.file = file};
+    reader->words = calloc(count + 1, sizeof(uint64_t));
     if (!reader->words)
         return false;
     reader->public =

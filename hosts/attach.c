@@ -51,9 +51,9 @@ static void attach_with_file(struct swvi_binary *binary, const struct swvi_attac
 {
     binary->runnable = true;
     swvi_binary_open_file(binary);
-    binary->prefixes = calloc(1, sizeof *binary->prefixes); /* it is only slower without */
+    struct swvi_prefixes prefixes = {0};
+    binary->prefixes = &prefixes;
     swvi_attach_binary(binary, how);
-    free(binary->prefixes);
     binary->prefixes = NULL;
     swvi_binary_close(binary);
 }

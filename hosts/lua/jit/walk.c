@@ -193,8 +193,8 @@ static NOINLINE int report(const struct lj_reader *reader, const struct entry *e
  * Reports the entry's Lua frames. Those of entries further in were reported before, and are
  * skipped.
  */
-static int report_frames(const struct lj_reader *reader, struct entry *entry,
-                         struct lj_cursor *cursor)
+static NOINLINE int report_frames(const struct lj_reader *reader, struct entry *entry,
+                                  struct lj_cursor *cursor)
 {
     struct lj_frame pair[2], *frame = &pair[0], *caller = &pair[1];
     frame->function.closure = 0;
@@ -285,10 +285,37 @@ static bool is_between_calls(const struct lj_reader *reader, const struct entry 
            swv_walk_frame(reader->walk, entry->index)->flags & SWV_FRAME_INTERRUPTED;
 }
 
-static int weave_entry(struct weaver *weaver, struct entry *entry)
+/*
+ * Gives the thread a cursor, or leaves *opened NULL if the entry is not yet on the thread's list.
+ * It is not inlined, to keep its variables off the stack while frames are reported.
+ */
+static NOINLINE int open_cursor(struct weaver *weaver, const struct entry *entry, uintptr_t thread,
+                                struct lj_cursor **opened)
 {
     const struct lj_reader *reader = &weaver->reader;
     struct lj_reader unsure = lj_unsure(reader);
+    struct lj_cursor fresh;
+    if (!swvi_lj_open(weaver->innermost.thread ? reader : &unsure, thread, &fresh) ||
+        !swvi_lj_will_reach(reader, &fresh, entry->cframe))
+        return 0;
+    if (!weaver->claimed_activity)
+        claim_activity(reader, entry, fresh.global);
+    weaver->claimed_activity = true;
+    bool innermost = fresh.cframe == entry->cframe;
+    if (!find_top(reader, entry, &fresh)) {
+        weaver->lost_thread = thread;
+        return -EINVAL;
+    }
+    *opened = weaver->innermost.thread ? &weaver->other : &weaver->innermost;
+    **opened = fresh;
+    if (innermost && fresh.cframe != entry->cframe && !is_between_calls(reader, entry))
+        swv_walk_mark(reader->walk, SWV_STACK_VM_TRIMMED);
+    return 0;
+}
+
+static ALWAYS_INLINE int weave_entry(struct weaver *weaver, struct entry *entry)
+{
+    const struct lj_reader *reader = &weaver->reader;
     uintptr_t thread = lj_word(reader, entry->cframe + offsetof(struct lj_cframe, thread));
     if (!thread || thread == weaver->lost_thread)
         return 0;
@@ -297,27 +324,12 @@ static int weave_entry(struct weaver *weaver, struct entry *entry)
     struct lj_cursor *cursor = thread == weaver->innermost.thread ? &weaver->innermost
                                : thread == weaver->other.thread   ? &weaver->other
                                                                   : NULL;
-    if (!cursor) {
-        struct lj_cursor fresh;
-        if (!swvi_lj_open(weaver->innermost.thread ? reader : &unsure, thread, &fresh) ||
-            !swvi_lj_will_reach(reader, &fresh, entry->cframe))
-            return 0;
-        if (!weaver->claimed_activity)
-            claim_activity(reader, entry, fresh.global);
-        weaver->claimed_activity = true;
-        bool innermost = fresh.cframe == entry->cframe;
-        if (!find_top(reader, entry, &fresh)) {
-            weaver->lost_thread = thread;
-            return -EINVAL;
-        }
-        cursor = weaver->innermost.thread ? &weaver->other : &weaver->innermost;
-        *cursor = fresh;
-        if (innermost && cursor->cframe != entry->cframe && !is_between_calls(reader, entry))
-            swv_walk_mark(reader->walk, SWV_STACK_VM_TRIMMED);
-    }
+    int error = cursor ? 0 : open_cursor(weaver, entry, thread, &cursor);
+    if (!cursor)
+        return error;
     if (!swvi_lj_will_reach(reader, cursor, entry->cframe))
         return 0;
-    int error = report_frames(reader, entry, cursor);
+    error = report_frames(reader, entry, cursor);
     if (error)
         weaver->lost_thread = thread;
     return error;

@@ -389,7 +389,10 @@ static bool lay_out_prologue(const struct subject *subject, const uint8_t *code,
 {
     const struct v8_machine *machine = subject->scene.machine;
     uint32_t offset = subject->place.offset, number = machine->prologue_register;
-    if (offset <= machine->prologue_pop)
+    /* To tier up, it drops that address by "add rsp, 8" instead. */
+    if (offset <= machine->prologue_pop ||
+        (IS(code, "\x48\x83\xc4\x08") &&
+         role_of_callee(subject, word_at(subject, subject->sp)) == V8_PROLOGUE))
         return_address_at(row, 0);
     else if (offset <= machine->prologue_push || (code[0] == 0x41 && code[1] == 0x48 + number))
         return_address_in(row, SWV_REG_DWARF((int)number));

@@ -27,8 +27,8 @@ function spinning(from, to) { return spin(from) + to.turns; }
 
 // A call that has had many targets is not inlined.
 const scenes = [entering, leaving, makeBefore, makeAfter, makeElse];
-function repeat(scene) {
-  for (let i = 0; i < 1e5; i++) scene(box, other);
+function repeat(scene, times) {
+  for (let i = 0; i < times; i++) scene(box, other);
 }
 
 function check(file) {
@@ -56,7 +56,10 @@ function check(file) {
 if (process.argv[2]) {
   check(process.argv[2]);
 } else {
-  while (process.cpuUsage().user < 1e6)
-    for (const scene of [...scenes, spinning]) repeat(scene);
+  // Most of the time must go to allocation, so that every scene is sampled in the collector often.
+  while (process.cpuUsage().user < 2e6) {
+    for (const scene of scenes) repeat(scene, scene == makeElse ? 1e6 : 3e5);
+    repeat(spinning, 1e4);
+  }
 }
 console.log('ok');

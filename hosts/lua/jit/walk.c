@@ -82,18 +82,18 @@ static void set_level(swv_vm_frame *out, const struct lj_level *level)
         out->flags |= SWV_FRAME_APPROXIMATE;
 }
 
+/* `caller` has its base set, and is room for the rest. */
 static NOINLINE int emit_level(const struct lj_reader *reader, const struct entry *entry,
-                               const struct lj_level *level, uintptr_t caller_base)
+                               const struct lj_level *level, struct lj_frame *caller)
 {
-    struct lj_frame frame, caller;
+    struct lj_frame frame;
     frame.base = frame.pc = 0;
-    caller.base = caller_base;
-    caller.pc = level[-1].pc;
+    caller->pc = level[-1].pc;
     if (!swvi_lj_read_function(reader, level->closure, level->code, &frame.function) ||
-        !swvi_lj_read_function(reader, level[-1].closure, level[-1].code, &caller.function))
+        !swvi_lj_read_function(reader, level[-1].closure, level[-1].code, &caller->function))
         return -EINVAL;
-    struct lj_naming naming = {reader,  entry->compiled->global, 0, &frame,
-                               &caller, level->is_as_loaded};
+    struct lj_naming naming = {reader, entry->compiled->global, 0, &frame,
+                               caller, level->is_as_loaded};
     struct swvi_name name;
     swv_vm_frame out;
     swvi_lj_describe(&naming, entry->chunk, &name, &out);
@@ -106,10 +106,12 @@ static NOINLINE int emit_level(const struct lj_reader *reader, const struct entr
 
 /*
  * Emits the frames that are inlined into `root`, the frame that a trace runs in, and gives that
- * frame's own level. A tail call in the trace may have replaced its function.
+ * frame's own level. A tail call in the trace may have replaced its function. `spare` is lent room,
+ * since a handler's stack is scarce.
  */
 static NOINLINE int emit_inlined(const struct lj_reader *reader, const struct entry *entry,
-                                 struct lj_frame *root, struct lj_level *own)
+                                 struct lj_frame *root, struct lj_frame *spare,
+                                 struct lj_level *own)
 {
     const struct lj_compiled *compiled = entry->compiled;
     if (!compiled->in_trace)
@@ -125,8 +127,11 @@ static NOINLINE int emit_inlined(const struct lj_reader *reader, const struct en
     if (own->code != root->function.code &&
         !swvi_lj_read_function(reader, own->closure, own->code, &root->function))
         error = -EINVAL;
-    for (int i = position->count - 1; i > 0 && !error; i--)
-        error = emit_level(reader, entry, &position->levels[i], i == 1 ? root->base : 0);
+    for (int i = position->count - 1; i > 0 && !error; i--) {
+        spare->base = i == 1 ? root->base : 0;
+        error = emit_level(reader, entry, &position->levels[i], spare);
+    }
+    spare->function.closure = 0; /* so that it is not taken for a function already read */
     swvi_lj_release_position(position);
     return error;
 }
@@ -220,7 +225,7 @@ static NOINLINE int report_frames(const struct lj_reader *reader, struct entry *
         int error = 0;
         struct lj_level level = {0};
         if (is_top && entry->compiled)
-            error = emit_inlined(reader, entry, frame, &level);
+            error = emit_inlined(reader, entry, frame, caller, &level);
         else if (is_top && entry->span == LJ_SPAN_EXIT)
             level = exit_level(reader, entry, cursor->global, frame);
         else if (is_top && !frame->pc)

@@ -86,11 +86,27 @@ static NOINLINE int holder_of_endless_run(const struct reader *reader, int from)
     return swv_walk_end_reason(reader->walk) == SWV_END_ROOT ? first : UNPLACED;
 }
 
+/*
+ * A loop of 3.11 or 3.12 may make its cframe current before it has filled it in. What the stack
+ * held before then passes for a run with no frames, which leads anywhere but to the next loop's
+ * cframe.
+ */
+static NOINLINE bool leads_astray(const struct reader *reader, const struct strand *strand)
+{
+    const struct chain *chain = &strand->chain;
+    return reader->build->minor <= 12 && strand->holder == 0 &&
+           chain->cframe != root_cframe(reader, chain) &&
+           chain->cframe != swvi_python_next_cframe(reader, 0, strand->run.anchor);
+}
+
 /* Only a loop makes frames current. In a tail-calling build, it calls a function to do so. */
 static bool is_in_doubt(const struct reader *reader, const struct strand *strand)
 {
-    return strand->holder <= 1 && strand->run.count && reader->build->minor > 10 &&
-           !swvi_python_is_linked(reader, strand->chain.state, strand->run.first);
+    if (strand->holder > 1 || reader->build->minor == 10)
+        return false;
+    return strand->run.count
+               ? !swvi_python_is_linked(reader, strand->chain.state, strand->run.first)
+               : leads_astray(reader, strand);
 }
 
 /* Moves on to the next run. It is held by physical frame `from` or one further out, if by any. */

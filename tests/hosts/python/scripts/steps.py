@@ -233,6 +233,7 @@ def check_visits(found, expected):
 def check_marked(stack, expected, outside):
     """A trimmed stack is still the outer part of a true one."""
     if stack.flags == TRIMMED:
+        assert len(stack.places()) >= outside, stack
         places = tuple(stack.places()[:-outside])
         assert not places or any(v.key[-len(places) :] == places for v in expected), stack
 

@@ -81,11 +81,14 @@ static void an_unknown_version_is_refused(void **state)
     check_refusal(*state, "Py_Version 0 655360", "only versions 3.10 to 3.15 are supported");
 }
 
-/* Each life makes the same objects at much the same addresses. */
-#define LIFE(name)                                                                         \
-    " 'import time\ndef inner_" name "(): sum(range(1000))\ndef outer_" name "():\n"       \
-    "    end = time.thread_time() + 0.15\n    while time.thread_time() < end: inner_" name \
-    "()\nouter_" name "()'"
+/*
+ * Each life makes the same objects at much the same addresses. Clock -4 counts the CPU time that
+ * the kernel's ticks have seen, which is the time that gets sampled.
+ */
+#define LIFE(name)                                                                   \
+    " 'import time\ndef inner_" name "(): sum(range(1000))\ndef outer_" name "():\n" \
+    "    end = time.clock_gettime(-4) + 0.15\n"                                      \
+    "    while time.clock_gettime(-4) < end: inner_" name "()\nouter_" name "()'"
 
 static void a_library_that_is_loaded_late_and_restarted(void **state)
 {

@@ -7,8 +7,8 @@ import time
 class Job:
     def run(self):
         def spin():
-            end = time.thread_time() + 0.06
-            while time.thread_time() < end:
+            end = time.clock_gettime(-4) + 0.06  # CPU time that the kernel's ticks have seen
+            while time.clock_gettime(-4) < end:
                 sum(range(1000))
 
         spin()

@@ -11,8 +11,8 @@ def idle(**keywords):
 # On Debian's build, a call with a dictionary goes through plumbing that ends in jumps.
 def spend():
     call = functools.partial(idle, keyword=1)
-    end = time.process_time() + 0.2
-    while time.process_time() < end:
+    end = time.clock_gettime(-4) + 0.2  # CPU time that the kernel's ticks have seen
+    while time.clock_gettime(-4) < end:
         for _ in range(1000):
             call()
             idle(**{})

@@ -125,9 +125,14 @@ static void on_signal(struct swvi_run_state *run, const struct event *event)
         swvi_clocks_stop(run, self);
         return;
     }
+    if (atomic_load_explicit(&ring->dormant, memory_order_acquire)) {
+        swvi_dormant_stay(run, self);
+        return;
+    }
     bool tick = event->info->si_code == SI_TIMER;
-    uint64_t weight = tick ? swvi_clocks_weigh(run, self, event->info->si_overrun)
-                           : swvi_clocks_weigh_perf(run, self);
+    uint64_t weight = self->meter.dormant_ns ? swvi_dormant_wake(run, self)
+                      : tick                 ? swvi_clocks_weigh(run, self, event->info->si_overrun)
+                                             : swvi_clocks_weigh_perf(run, self);
     uint32_t least_weight = swvi_ring_least_weight(ring);
     bool has_room = least_weight != 0;
     if (!has_room)

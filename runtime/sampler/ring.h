@@ -15,7 +15,7 @@
 #include "weave/named.h"
 #include "weave/wire_frame.h"
 
-#define RING_MAGIC 0x36676e6972767773U /* "swvring6": change it with the layout */
+#define RING_MAGIC 0x37676e6972767773U /* "swvring7": change it with the layout */
 #define RING_CHUNKS 128
 #define RING_CHUNK_BYTES (64U * 1024)
 #define RING_CHUNK_HELD 0x80000000U
@@ -93,6 +93,10 @@ struct swvi_ring {
     _Atomic uint16_t epoch; /* set by the reader: part of the id of every frame and set of labels */
     _Atomic uint32_t closed;    /* set by the reader: threads turn their clocks off */
     _Atomic uint32_t forbidden; /* set by the agent: the first swvi_work that a filter rules out */
+
+    /* Set by a recorder: 1 while it wants no samples. A futex, which is woken at each change. */
+    _Atomic uint32_t dormant;
+    _Atomic uint64_t woken_ns; /* when it was last cleared, on CLOCK_MONOTONIC; set before that */
 
     /* Set by a recorder, and cleared by the one call that they allow: RING_CALL_*. */
     _Atomic uint32_t awaited_calls;

@@ -41,6 +41,7 @@ struct swvi_meter {
     uint64_t paused_at_ns;    /* its CPU time then */
     uint64_t blocked_at_ns;   /* one more than the run's clock when it began to block; or 0 */
     uint64_t seen_blocked_ns; /* its CPU time when /proc last showed the signal blocked; or 0 */
+    uint64_t dormant_ns;      /* one more than its CPU time at its last look, if dormant; or 0 */
     int timer;
     struct swvi_perf perf;
     uint32_t beats, quiet_ticks; /* the ring's, and the ticks since they last changed */
@@ -137,6 +138,11 @@ uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thre
 void swvi_clocks_forget(void);
 /* Whether the last thread that ran the same routine ended within a period. */
 bool swvi_thread_is_likely_short(const struct swvi_thread *thread);
+
+/* dormant.c: in the handler. The first is for each signal while the ring is dormant. */
+void swvi_dormant_stay(const struct swvi_run_state *run, struct swvi_thread *self);
+/* For the first signal after that. Returns the periods that it stands for. */
+uint64_t swvi_dormant_wake(const struct swvi_run_state *run, struct swvi_thread *self);
 
 /* perf.c: signal-safe. Another thread may start the event only before the timer. */
 void swvi_perf_start(struct swvi_run_state *run, struct swvi_thread *thread);

@@ -34,7 +34,9 @@ void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, 
     note_blocking(run, thread, false);
     if (thread->meter.paused)
         suspect = SWV_TROUBLE_BLOCKED;
-    uint64_t weight = thread->meter.carried + swvi_clocks_settle(run, thread, suspect);
+    bool is_dormant = run->desc.ring->dormant || thread->meter.dormant_ns;
+    uint64_t weight =
+        is_dormant ? 0 : thread->meter.carried + swvi_clocks_settle(run, thread, suspect);
     if (weight && !swvi_sample_repeat(run, thread, weight))
         run->desc.ring->lost += weight;
     swvi_clocks_stop(run, thread);
@@ -68,7 +70,8 @@ static int start(struct swvi_run_state *run, struct swvi_thread *thread)
         swvi_trouble(run, SWV_TROUBLE_NO_MEMORY);
         return -ENOMEM;
     }
-    int error = swvi_clocks_start(run, thread, !may_be_brief(run, thread));
+    bool with_perf = !run->desc.ring->dormant && !may_be_brief(run, thread);
+    int error = swvi_clocks_start(run, thread, with_perf);
     if (error && error != -EINVAL) /* EINVAL: it has just ended */
         swvi_trouble(run, SWV_TROUBLE_NO_TIMER);
     return error;

@@ -11,6 +11,9 @@
 enum lj_span_kind {
     LJ_SPAN_BODY,       /* a whole C frame, as the module's unwind data says */
     LJ_SPAN_RETURNING,  /* as BODY; results are moving, and the caller's base is in rbx */
+    LJ_SPAN_CALLING,    /* as BODY; the innermost whole frame's base is in another register */
+    LJ_SPAN_LINKED,     /* as BODY; the frame is not whole, and its link is in the pc's register */
+    LJ_SPAN_BUILTIN,    /* as BODY; a built-in function, which may be storing its results */
     LJ_SPAN_RETURNED,   /* as BODY; only the base saved in the thread is valid */
     LJ_SPAN_SHIFTED,    /* a whole C frame, with something pushed below it */
     LJ_SPAN_PARTIAL,    /* a C frame that is being made or removed */
@@ -23,14 +26,14 @@ enum lj_span_kind {
 struct lj_span {
     uint16_t offset; /* from the interpreter's start */
     uint8_t kind;
-    uint8_t cfa_offset; /* from sp, for SHIFTED, PARTIAL and LEAF */
+    uint8_t cfa_offset; /* from sp, for SHIFTED, PARTIAL and LEAF; aarch64/code.h has more uses */
 };
 
 struct lj_extent {
     uint32_t start, length; /* as addresses in the module's file */
 };
 
-#define LJ_MAX_SPANS 80
+#define LJ_MAX_SPANS 96
 #define LJ_API_ENTRIES 4
 
 struct lj_build {

@@ -179,10 +179,9 @@ static const char *find_offsets(struct calibration *c, const struct lj_reader *r
 {
     struct lj_build *build = &c->vm.build;
     uintptr_t dispatch, registry = (uintptr_t)c->api.lua_topointer(c->state, 2);
-    if (!swv_walk_reg(reader->walk, index, SWV_REG_R14, &dispatch) ||
-        dispatch - global > GLOBAL_STATE_MAX ||
-        !lj_within(&c->vm, build->interpreter, lj_word(reader, dispatch)))
-        return "the dispatch table";
+    if (!swv_walk_reg(reader->walk, index, LJ_STATE_REG, &dispatch) ||
+        dispatch - global > GLOBAL_STATE_MAX)
+        return "the global state's register";
     build->dispatch = (uint32_t)(dispatch - global);
     build->vmstate = VM_STATE_OFFSET;
     build->registry = offset_of_word(reader, global, lj_tagged(registry, LJ_TABLE));
@@ -190,6 +189,8 @@ static const char *find_offsets(struct calibration *c, const struct lj_reader *r
     const char *missing = swvi_lj_map_code(build, c->vm.bias);
     if (missing)
         return missing;
+    if (!lj_within(&c->vm, build->interpreter, lj_word(reader, global + build->dispatch)))
+        return "the dispatch table";
     /*
      * The current thread's field comes just before jit_base. It cannot be searched for by its
      * value, since the VM's string buffers also point to the thread.

@@ -39,7 +39,8 @@ uintptr_t swvi_lj_pc_at_call(const struct lj_reader *reader, int index,
 
 /*
  * For calibration, and not signal-safe: reads the spans and some offsets out of the code of
- * build->interpreter. Returns NULL, or what it could not find.
+ * build->interpreter. build->dispatch comes in as the distance from the global state to where
+ * LJ_STATE_REG points. Returns NULL, or what it could not find.
  */
 const char *swvi_lj_map_code(struct lj_build *build, uintptr_t bias);
 

@@ -8,10 +8,15 @@
 #ifndef SWV_HOSTS_LUA_JIT_OBJECTS_H
 #define SWV_HOSTS_LUA_JIT_OBJECTS_H
 
+#include "base/arch.h"
 #include "base/util.h"
 #include "hosts/lua/jit/build.h"
 #include "hosts/lua/memo.h"
 #include "hosts/lua/name.h"
+
+/* clang-format off */
+#include ARCH_HEADER(hosts/lua/jit, cframe.h)
+/* clang-format on */
 
 enum lj_type {
     LJ_STRING = 4,
@@ -76,15 +81,6 @@ struct lj_node {
     uintptr_t next;
 };
 
-/* The lowest bytes of a C frame. */
-struct lj_cframe {
-    uintptr_t unused1;
-    int32_t results; /* negative if the entry runs only C code, and so has no Lua frames */
-    int32_t unused2;
-    uintptr_t thread, pc, previous;
-};
-
-#define LJ_CFRAME_SIZE 80
 #define LJ_CFRAME_FLAGS ((uintptr_t)3) /* in the low bits of a pointer to a C frame */
 
 /*

@@ -5,6 +5,7 @@
 #include "base/util.h"
 
 #define MAX_TRACES 65536U
+#define HINTED_BYTES 64 /* of code that shares a hint */
 
 /* The opcodes of constants. KGC to KKPTR, KNUM and KINT64 have 64 bits. */
 enum {
@@ -79,9 +80,9 @@ bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintpt
 
     /*
      * vmstate did not name the trace, so search the list. The collector overwrites vmstate, and a
-     * trace sets it only some way into its code.
+     * trace sets it only some way into its code, or on aarch64 never.
      */
-    uint16_t *hint = &hints[swvi_hash(0, address) % ARRAY_LENGTH(hints)];
+    uint16_t *hint = &hints[swvi_hash(0, address / HINTED_BYTES) % ARRAY_LENGTH(hints)];
     uint32_t first = __atomic_load_n(hint, __ATOMIC_RELAXED);
     for (uint32_t i = 0; i < list.length; i++) {
         uint32_t number = (first + i) % list.length;
@@ -109,7 +110,7 @@ unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_tra
         unsigned middle = (low + high) / 2;
         struct snapshot_record record;
         if (read_record(reader, trace, middle, &record) &&
-            record.code_offset <= address - trace->code)
+            (uintptr_t)record.code_offset * LJ_CODE_UNIT <= address - trace->code)
             low = middle;
         else
             high = middle;

@@ -1,0 +1,19 @@
+/* The interpreter's native frame on x86-64, and the other facts that portable code needs. */
+#ifndef SWV_HOSTS_LUA_JIT_X86_64_CFRAME_H
+#define SWV_HOSTS_LUA_JIT_X86_64_CFRAME_H
+
+#include <stackweave/common.h>
+
+/* The lowest bytes of a C frame. */
+struct lj_cframe {
+    uintptr_t unused1;
+    int32_t results; /* negative if the entry runs only C code, and so has no Lua frames */
+    int32_t unused2;
+    uintptr_t thread, pc, previous;
+};
+
+#define LJ_CFRAME_SIZE 80
+#define LJ_STATE_REG SWV_REG_R14 /* stays at a fixed distance from the global state */
+#define LJ_CODE_UNIT 1U          /* the bytes in which a snapshot counts its place in the code */
+
+#endif

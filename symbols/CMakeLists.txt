@@ -6,4 +6,5 @@ swv_sources(full ${SWV_ARCH}/branch.c character_classes.c cxx_names.c debug_file
             resolver.c scope_names.c script_file.c script_names.c sections.c self.c spans.c
             symtab.c tail_calls.c)
 add_subdirectory(jit_files)
+add_subdirectory(object)
 swv_sources(full builtins.c file_data.c pieces.c vm_functions.c)

@@ -421,6 +421,31 @@ struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, 
     return scope;
 }
 
+static void add_changes(struct debug_info *info, struct unit *unit, address_list *addresses)
+{
+    if (!unit->indexed)
+        index_unit(info, unit);
+    for (size_t i = 0; i < unit->scopes.count; i++)
+        (void)(PUSH(info->pool, *addresses, unit->scopes.items[i].start) &&
+               PUSH(info->pool, *addresses, unit->scopes.items[i].end));
+    Dwarf_Lines *lines;
+    size_t count;
+    if (dwarf_getsrclines(&unit->die, &lines, &count) != 0)
+        return;
+    Dwarf_Addr address;
+    for (size_t i = 0; i < count; i++)
+        if (dwarf_lineaddr(dwarf_onesrcline(lines, i), &address) == 0)
+            (void)PUSH(info->pool, *addresses, address);
+}
+
+void swvi_debug_info_changes(struct debug_info *info, address_list *addresses)
+{
+    while (list_more_units(info))
+        continue;
+    for (struct unit *unit = info->units; unit; unit = unit->next)
+        add_changes(info, unit, addresses);
+}
+
 static bool unit_has_rival(struct debug_info *info, struct unit *unit, struct scope *function)
 {
     /* An assembler describes each alias as a function. */

@@ -74,6 +74,11 @@ bool swvi_debug_info_has_code(struct debug_info *info);
  */
 struct scope *swvi_debug_info_levels(struct debug_info *info, uint64_t address, level_list *levels);
 
+typedef VECTOR(uint64_t) address_list;
+
+/* Appends every address at which those levels may change, in no order and with repeats. */
+void swvi_debug_info_changes(struct debug_info *info, address_list *addresses);
+
 /* Whether a different function is described at the same entry as this compiled one. */
 bool swvi_debug_info_has_rival(struct debug_info *info, struct scope *function);
 

@@ -1,0 +1,1 @@
+swv_sources(full functions.c lines.c place.c register.c)

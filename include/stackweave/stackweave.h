@@ -2,7 +2,8 @@
  * stackweave: one stack in which native, interpreter and JIT frames stand in their true order.
  *
  * common.h has the conventions that hold in every header.
- * symbols.h, profile.h and profiler.h need the `stackweave` library; the rest, `stackweave-core`.
+ * object.h, symbols.h, profile.h and profiler.h need the `stackweave` library. The rest need only
+ * `stackweave-core`.
  */
 #ifndef STACKWEAVE_STACKWEAVE_H
 #define STACKWEAVE_STACKWEAVE_H
@@ -15,6 +16,7 @@
 #include <stackweave/hosts.h>
 #include <stackweave/interpreter.h>
 #include <stackweave/lua.h>
+#include <stackweave/object.h>
 #include <stackweave/profile.h>
 #include <stackweave/profiler.h>
 #include <stackweave/sampler.h>

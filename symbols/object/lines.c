@@ -53,7 +53,9 @@ static void add_line(struct object_lines *reader, const swv_code_desc *desc, uin
     while (level != location->levels) {
         const char *source = source_of(--level);
         swv_code_inline call = {.name = level->name,
-                                .source = source == desc->source ? NULL : source ? source : "",
+                                .source = source == desc->source ? NULL
+                                          : source               ? source
+                                                                 : "",
                                 .first_line = level->first_line,
                                 .call_line = line.line,
                                 .caller = line.inlined,

@@ -1,4 +1,5 @@
-/* Turning an object's symbols and DWARF into the names, lines and inlined calls of swv_code_desc. */
+/* Turning an object's symbols and DWARF into the names, lines and inlined calls of swv_code_desc.
+ */
 #ifndef SWV_SYMBOLS_OBJECT_LINES_H
 #define SWV_SYMBOLS_OBJECT_LINES_H
 

@@ -47,7 +47,8 @@ static void undo_relocations(const struct placing *placing, uint32_t index, char
         if (entry.r_offset >= size)
             continue;
         uint64_t type = ELF64_R_TYPE(entry.r_info);
-        size_t reach = type == R_X86_64_TLSGD || type == R_X86_64_TLSLD ? THREAD_LOCAL_REACH : REACH;
+        size_t reach =
+            type == R_X86_64_TLSGD || type == R_X86_64_TLSLD ? THREAD_LOCAL_REACH : REACH;
         size_t from = entry.r_offset > REACH_BACK ? entry.r_offset - REACH_BACK : 0;
         size_t to = size - entry.r_offset > reach ? entry.r_offset + reach : size;
         memcpy(loaded + from, own + from, to - from);

@@ -146,8 +146,11 @@ static void every_way_of_compiling_gives_names_lines_and_layouts(void **state)
 {
     (void)state;
     static const char *const commands[] = {
-        "gcc -O2 -g", "gcc -O0 -gdwarf-4", "gcc -O2 -g -ffunction-sections",
-        "gcc -O2 -g -fno-asynchronous-unwind-tables -fno-unwind-tables", "clang -O2 -g",
+        "gcc -O2 -g",
+        "gcc -O0 -gdwarf-4",
+        "gcc -O2 -g -ffunction-sections",
+        "gcc -O2 -g -fno-asynchronous-unwind-tables -fno-unwind-tables",
+        "clang -O2 -g",
         "clang -O2 -gline-tables-only -ffunction-sections -mcmodel=large -fno-pic",
         "clang -O2 -g -fno-asynchronous-unwind-tables -fno-unwind-tables"};
     need_tool("clang");

@@ -48,7 +48,8 @@
     X(int, walk_repeat, (swv_walk *walk, uintptr_t start, size_t length), (walk, start, length), \
       -ENOSYS) \
     X(void, walk_foresee, (swv_walk *walk, const uintptr_t *objects, size_t count, \
-                           uint64_t detail), (walk, objects, count, detail), )
+                           uint64_t detail), (walk, objects, count, detail), ) \
+    X(bool, walk_is_suspended, (const swv_walk *walk), (walk), false)
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

@@ -7,19 +7,22 @@
 #include "weave/weave.h"
 #include ARCH_HEADER(base, keys.h)
 
-#define CAPTURE_FLAGS \
-    (SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_VM_ONLY | SWV_CAPTURE_UNCACHED | SWV_CAPTURE_OUTERMOST)
+#define CAPTURE_FLAGS                                                       \
+    (SWV_CAPTURE_NATIVE_ONLY | SWV_CAPTURE_VM_ONLY | SWV_CAPTURE_UNCACHED | \
+     SWV_CAPTURE_OUTERMOST | SWV_CAPTURE_OWN_WALK | SWV_CAPTURE_SUSPENDED | SWV_CAPTURE_STACKLESS)
 
 /* Keeps counts within an int. */
 #define MAX_BUFFER ((size_t)1 << 36)
 
-static int check_options(const swv_capture_options *options)
+static int check_options(const swv_capture_options *options, const void *ucontext)
 {
     uint32_t flags = options->flags;
     bool native = flags & SWV_CAPTURE_NATIVE_ONLY;
     if (flags & ~(uint32_t)CAPTURE_FLAGS || options->reserved)
         return -EOPNOTSUPP;
-    if (flags & (native ? SWV_CAPTURE_VM_ONLY : SWV_CAPTURE_OUTERMOST))
+    if (flags & (native ? SWV_CAPTURE_VM_ONLY : SWV_CAPTURE_OUTERMOST) ||
+        flags & (ucontext ? SWV_CAPTURE_STACKLESS : SWV_CAPTURE_SUSPENDED) ||
+        (flags & (SWV_CAPTURE_OWN_WALK | SWV_CAPTURE_STACKLESS) && (native || !options->walk)))
         return -EINVAL;
     switch (options->unwinder) {
     case SWV_UNWINDER_BUILTIN:
@@ -102,9 +105,12 @@ static void call_hosts(struct weave *weave, const swv_capture_options *options)
     weave->cursor.regs.value[ARCH_SP] = weave->frames[0].node.frame.sp;
     swvi_cursor_find_stack(&weave->cursor, true);
     swvi_cursor_enter_guard(&weave->cursor);
-    for (const swv_vm *vm; (vm = swvi_vm_next(&position));)
-        if (vm->desc.walk && swvi_weave_may_have_frames(weave, vm))
-            call_host(weave, vm, vm->desc.walk, vm->desc.user);
+    if (!(options->flags & (SWV_CAPTURE_OWN_WALK | SWV_CAPTURE_STACKLESS)))
+        for (const swv_vm *vm; (vm = swvi_vm_next(&position));)
+            if (vm->desc.walk && swvi_weave_may_have_frames(weave, vm))
+                call_host(weave, vm, vm->desc.walk, vm->desc.user);
+    if (weave->is_suspended)
+        swvi_weave_drop_unplaced(weave);
     if (options->walk)
         call_host(weave, NULL, options->walk, options->user);
 }
@@ -203,7 +209,7 @@ void swvi_weave_begin(struct weave *weave, void *buffer, size_t size)
         (char *)(((uintptr_t)buffer + (size < MAX_BUFFER ? size : MAX_BUFFER)) & ~(uintptr_t)7);
     weave->depth = 0;
     weave->cut = INT_MAX;
-    weave->lacks_cfas = weave->has_registered = false;
+    weave->lacks_cfas = weave->has_registered = weave->is_suspended = false;
     weave->unplaced = (struct node_list){0};
     weave->module_count = 0;
     weave->labels = NULL;
@@ -217,7 +223,7 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
 {
     swv_capture_options ours;
     int error = swvi_copy_sized(&ours, sizeof ours, options);
-    if (error || (error = check_options(&ours)))
+    if (error || (error = check_options(&ours, ucontext)))
         return error;
     if (!buffer || !stack)
         return -EINVAL;
@@ -226,9 +232,14 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
 
     struct weave weave;
     bool woven = !(ours.flags & SWV_CAPTURE_NATIVE_ONLY);
+    bool stackless = ours.flags & SWV_CAPTURE_STACKLESS;
     uint32_t keys = ucontext ? swvi_open_keys() : 0;
     swvi_weave_begin(&weave, buffer, buffer_size);
     weave.named = parts->named;
+    /* A sample has no caller, and is always of a stack in use. */
+    weave.is_suspended =
+        ours.flags & (SWV_CAPTURE_SUSPENDED | SWV_CAPTURE_STACKLESS) ||
+        (woven && ucontext && caller && swvi_is_suspended(&weave.cursor, ucontext, caller));
     begin_cursor(&weave.cursor, &ours, ucontext, caller);
     if (ours.flags & SWV_CAPTURE_OUTERMOST)
         skip_inner_frames(&weave, &ours, ucontext, caller);
@@ -236,16 +247,21 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
                                    &weave.cursor.memory};
     weave.cursor.memory.readable = ours.readable ? swvi_is_vouched : NULL;
     weave.cursor.memory.user = &vouched;
-    if (ours.unwinder == SWV_UNWINDER_BACKTRACE)
+    if (stackless)
+        swvi_weave_begin_stackless(&weave);
+    else if (ours.unwinder == SWV_UNWINDER_BACKTRACE)
         swvi_weave_pcs(&weave, swvi_glibc_backtrace);
     else
         swvi_weave_physical(&weave, woven);
-    if (woven && weave.depth && weave.header->stack.end != SWV_END_ROOT)
+    /* A VM's anchors are on the stack that it is running. */
+    if (woven && weave.depth && weave.header->stack.end != SWV_END_ROOT && !weave.is_suspended)
         swvi_weave_resume(&weave);
     if (parts->labels && weave.depth)
         swvi_weave_labels(&weave, parts->labels);
-    if (woven && weave.depth)
+    if (woven && (weave.depth || stackless))
         call_hosts(&weave, &ours);
+    if (stackless)
+        swvi_weave_end_stackless(&weave);
     swvi_cursor_end(&weave.cursor);
     swvi_restore_keys(keys);
 

@@ -2,126 +2,135 @@
 
 #include <errno.h>
 
-/*
- * Only this many links of a chain of VM frames are checked, so that a capture's time does not grow
- * with the depth of a recursion.
- */
-#define MAX_CHECKED 4096
+#include "base/util.h"
+#include "weave/interpreter_frames.h"
 
+/* A place that is not given reads as 0. */
 static bool read_place(swv_walk *walk, int index, swv_place place, uintptr_t *value)
 {
+    *value = 0;
     if (place.reg)
         return swv_walk_reg(walk, index, (int)place.reg, value);
     uintptr_t cfa = swv_walk_frame(walk, index)->cfa;
-    return cfa && swv_walk_read(walk, value, cfa + (uintptr_t)place.cfa_offset, sizeof *value);
+    return !place.cfa_offset ||
+           (cfa && swv_walk_read(walk, value, cfa + (uintptr_t)place.cfa_offset, sizeof *value));
 }
 
-/* The field's address, or 0 if there is none, or a pointer on the way is NULL or unreadable. */
-static uintptr_t follow(swv_walk *walk, uintptr_t address, const swv_path *path)
+/* A call that is not sealed has no frames. Returns false if its words make no sense. */
+static bool read_call(swv_walk *walk, int index, const swv_interpreter_desc *desc,
+                      struct swvi_call *call)
 {
-    for (uint32_t i = 0; i < path->count; i++) {
-        if (i && (!swv_walk_read(walk, &address, address, sizeof address) || !address))
-            return 0;
-        address += (uintptr_t)path->offsets[i];
-    }
-    return path->count ? address : 0;
-}
-
-static uintptr_t read_field(swv_walk *walk, uintptr_t frame, const swv_path *path, size_t size)
-{
-    uintptr_t address = follow(walk, frame, path), value = 0;
-    return address && swv_walk_read(walk, &value, address, size) ? value : 0;
-}
-
-static const char *text_at(swv_walk *walk, uintptr_t frame, const swv_path *path, bool in_place)
-{
-    return (const char *)(in_place ? follow(walk, frame, path)
-                                   : read_field(walk, frame, path, sizeof(char *)));
-}
-
-static uintptr_t caller_of(swv_walk *walk, const swv_interpreter_desc *desc, uintptr_t frame)
-{
-    return desc->stride ? frame - (uintptr_t)desc->stride
-                        : read_field(walk, frame, &desc->caller, sizeof frame);
-}
-
-/*
- * Whether following callers from `last` leads to `first`. If not, none of those frames can be
- * believed.
- */
-static bool is_chain(swv_walk *walk, const swv_interpreter_desc *desc, uintptr_t first,
-                     uintptr_t last)
-{
-    if (desc->stride) {
-        intptr_t distance = (intptr_t)(last - first);
-        return first && distance != INTPTR_MIN && distance % desc->stride == 0 &&
-               distance / desc->stride >= 0;
-    }
-    /*
-     * Brent's cycle detection: a cycle returns to the frame that was noted at the last power of
-     * two.
-     */
-    uintptr_t noted = 0;
-    for (unsigned steps = 1; last && last != noted; steps++) {
-        if (last == first || steps == MAX_CHECKED)
-            return true;
-        if (!(steps & (steps - 1)))
-            noted = last;
-        last = caller_of(walk, desc, last);
-    }
-    return false;
-}
-
-static int emit(swv_walk *walk, int index, const swv_interpreter_desc *desc, uintptr_t address)
-{
-    swv_vm_frame frame = {
-        .size = sizeof frame,
-        .kind = SWV_KIND_INTERPRETED,
-        .name = text_at(walk, address, &desc->function_name,
-                        desc->flags & SWV_INTERPRETER_NAME_IN_PLACE),
-        .source =
-            text_at(walk, address, &desc->source, desc->flags & SWV_INTERPRETER_SOURCE_IN_PLACE),
-        .line = (int32_t)read_field(walk, address, &desc->line, sizeof(int32_t)),
-        .first_line = (int32_t)read_field(walk, address, &desc->first_line, sizeof(int32_t))};
-    if (desc->describe && !desc->describe(walk, address, &frame, desc->user))
-        return -EFAULT;
-    return swv_walk_emit(walk, index, &frame);
-}
-
-static int emit_run(swv_walk *walk, int index, const swv_interpreter_desc *desc)
-{
-    if (swvi_place_given(desc->seal)) {
-        uintptr_t seal;
-        if (!read_place(walk, index, desc->seal, &seal))
-            return -EFAULT;
-        if (seal != SWV_SEAL(swv_walk_frame(walk, index)->cfa)) {
+    uintptr_t seal;
+    *call = (struct swvi_call){0};
+    if (!read_place(walk, index, desc->seal, &seal))
+        return false;
+    if (swvi_place_given(desc->seal) && seal != SWV_SEAL(swv_walk_frame(walk, index)->cfa)) {
+        if (!(desc->flags & SWV_INTERPRETER_EXACT_SEAL))
             swv_walk_mark(walk, SWV_STACK_VM_TRIMMED);
-            return 0;
-        }
+        return true;
     }
-    uintptr_t first, frame;
-    if (!read_place(walk, index, desc->first, &first) ||
-        !read_place(walk, index, desc->last, &frame) ||
-        (frame && !is_chain(walk, desc, first, frame)))
+    return read_place(walk, index, desc->first, &call->first) &&
+           read_place(walk, index, desc->last, &call->last) &&
+           read_place(walk, index, desc->floor, &call->floor) &&
+           read_place(walk, index, desc->ceiling, &call->ceiling) &&
+           (call->first || !call->last || !swvi_place_given(desc->first));
+}
+
+/* Field by field, since the text needs no clearing. */
+static void begin_reporter(struct swvi_reporter *reporter, swv_walk *walk,
+                           const swv_interpreter_desc *desc)
+{
+    reporter->walk = walk;
+    reporter->desc = desc;
+    reporter->description.fiber = 0;
+    reporter->description.index = SWV_WALK_UNPLACED;
+    reporter->description.is_last = reporter->description.is_innermost = true;
+}
+
+static int report_loop(struct swvi_reporter *reporter, int index)
+{
+    swv_description *description = &reporter->description;
+    struct swvi_call call;
+    if (!read_call(reporter->walk, index, reporter->desc, &call))
         return -EFAULT;
-    for (; frame; frame = caller_of(walk, desc, frame)) {
-        int error = emit(walk, index, desc, frame);
-        if (error || frame == first)
-            return error;
-    }
-    return 0;
+    /* A call further in has run this fiber too, and nothing says which frames are whose. */
+    if (call.last && call.last == description->fiber && !call.ceiling)
+        return -EFAULT;
+    if (!call.last && !index)
+        swv_walk_set_activity(reporter->walk, index, SWV_ACTIVITY_INTERPRETER);
+    description->index = index;
+    description->is_last = true;
+    return swvi_report_call(reporter, &call);
+}
+
+static void apply_role(swv_walk *walk, int index, uint32_t role, uint32_t flags)
+{
+    bool is_loop = role == SWVI_ROLE_LOOP;
+    if (role & SWV_ROLE_PLUMBING || (is_loop && flags & SWV_INTERPRETER_FOLD))
+        swv_walk_fold(walk, index);
+    if (role & SWV_ROLE_BUILTIN)
+        swv_walk_set_activity(walk, index, SWV_ACTIVITY_NATIVE);
+    else if (role & SWV_ROLE_COLLECTOR)
+        swv_walk_set_activity(walk, index, SWV_ACTIVITY_GC);
+    else if (role & SWV_ROLE_COMPILER)
+        swv_walk_set_activity(walk, index, SWV_ACTIVITY_COMPILER);
+    if (is_loop && flags & SWV_INTERPRETER_CALLS_BUILTINS && index &&
+        !swv_walk_role(walk, index - 1) && swv_walk_frame(walk, index - 1)->kind == SWV_KIND_NATIVE)
+        swv_walk_set_activity(walk, index - 1, SWV_ACTIVITY_NATIVE);
 }
 
 int swvi_interpreter_walk(swv_walk *walk, void *user)
 {
-    for (int index = 0; index < swv_walk_depth(walk); index++) {
-        if (swv_walk_role(walk, index) != SWVI_INTERPRETER_ROLE)
-            continue;
-        int error = emit_run(walk, index, user);
+    struct swvi_reporter reporter;
+    begin_reporter(&reporter, walk, user);
+    for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
+        uint32_t role = swv_walk_role(walk, index);
+        if (role)
+            apply_role(walk, index, role, reporter.desc->flags);
+        int error = role == SWVI_ROLE_LOOP ? report_loop(&reporter, index) : 0;
         if (error == -ENOBUFS)
             break;
         if (error)
             swv_walk_mark(walk, SWV_STACK_VM_LOST);
     }
     return 0;
+}
+
+struct coroutine {
+    const swv_interpreter_desc *desc;
+    struct swvi_call call;
+};
+
+static int report_coroutine(swv_walk *walk, void *user)
+{
+    const struct coroutine *coroutine = user;
+    struct swvi_reporter reporter;
+    begin_reporter(&reporter, walk, coroutine->desc);
+    return swvi_report_call(&reporter, &coroutine->call);
+}
+
+int swv_interpreter_capture(const swv_interpreter *interpreter, const void *first, const void *last,
+                            void *buffer, size_t buffer_size, const swv_stack **stack)
+{
+    if (!interpreter ||
+        (!first && interpreter->desc.stride && !swvi_has_fibers(&interpreter->desc)))
+        return -EINVAL;
+    struct coroutine coroutine = {&interpreter->desc,
+                                  {.first = (uintptr_t)first, .last = (uintptr_t)last}};
+    swv_capture_options options = {.size = sizeof options,
+                                   .flags = SWV_CAPTURE_STACKLESS,
+                                   .walk = report_coroutine,
+                                   .user = &coroutine};
+    return swv_capture(NULL, &options, buffer, buffer_size, stack);
+}
+
+NOINLINE uintptr_t swv_cfa(void)
+{
+    swv_native_frame frames[2]; /* this function's, and its caller's */
+    return swv_unwind(NULL, frames, 2) == 2 ? frames[1].cfa : 0;
+}
+
+uintptr_t swv_seal(uintptr_t cfa)
+{
+    return SWV_SEAL(cfa);
 }

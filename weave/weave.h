@@ -50,6 +50,7 @@ struct weave {
     int cut;             /* the innermost physical frame at which a VM frame did not fit */
     bool lacks_cfas;     /* the unwinder gave no CFAs */
     bool has_registered; /* a physical frame is in registered code */
+    bool is_suspended;   /* the calling thread is not running this stack */
     char *free_end;
     struct node_list unplaced;
     /* The modules most recently copied into the buffer. */
@@ -101,6 +102,17 @@ void swvi_weave_pcs(struct weave *weave, int (*backtrace)(void **pcs, int max));
 
 /* Goes on from the VMs' anchors, if the native walk has lost its way. */
 void swvi_weave_resume(struct weave *weave);
+
+/* Whether the context is of no frame that `caller` has under it. It leaves the cursor spent. */
+bool swvi_is_suspended(struct swvi_cursor *cursor, const ucontext_t *context,
+                       const struct swvi_caller *caller);
+
+/* Frames that have no place on a suspended stack may be those of the running one. */
+void swvi_weave_drop_unplaced(struct weave *weave);
+
+/* Around the callback of a capture that has no physical frames. */
+void swvi_weave_begin_stackless(struct weave *weave);
+void swvi_weave_end_stackless(struct weave *weave);
 
 /*
  * Adds frames for as long as they are plain, and moves the cursor past them. There must be room

@@ -110,10 +110,21 @@ enum swv_unwinder {
 SWV_API int swv_unwinder_load(int unwinder);
 
 enum {
-    SWV_CAPTURE_NATIVE_ONLY = 1 << 0, /* physical frames alone: no VM is asked */
+    SWV_CAPTURE_NATIVE_ONLY = 1 << 0, /* physical frames alone: no walk callback is called */
     SWV_CAPTURE_VM_ONLY = 1 << 1,     /* only frames that a VM or a registration knows */
     SWV_CAPTURE_UNCACHED = 1 << 2,    /* read every rule, and describe every VM frame, anew */
-    SWV_CAPTURE_OUTERMOST = 1 << 3    /* with NATIVE_ONLY: keep the outer end of a deep stack */
+    SWV_CAPTURE_OUTERMOST = 1 << 3,   /* with NATIVE_ONLY: keep the outer end of a deep stack */
+    SWV_CAPTURE_OWN_WALK = 1 << 4,    /* the options' walk takes the place of the registered VMs' */
+    /*
+     * The context is of a stack that is not running. That goes without saying unless the kernel
+     * made it, as for a fiber that a signal handler has switched away from.
+     */
+    SWV_CAPTURE_SUSPENDED = 1 << 5,
+    /*
+     * A coroutine with no native stack, so no context. The stack is what the options' walk emits at
+     * SWV_WALK_UNPLACED, and counts as placed and whole.
+     */
+    SWV_CAPTURE_STACKLESS = 1 << 6
 };
 
 typedef struct swv_walk swv_walk;
@@ -154,15 +165,18 @@ typedef struct swv_capture_options {
 #define SWV_CAPTURE_BYTES(frames) (1024 + 384 * (size_t)(frames))
 
 /*
- * Captures the calling thread's stack. ucontext is as for swv_unwind; options may be NULL. The
- * buffer needs no alignment. *stack and all that it leads to live in the buffer, names included,
- * so they outlast the code that they describe; the buffer must not move meanwhile. A stack that
- * does not fit keeps its innermost frames and ends with SWV_END_DEPTH.
+ * Captures the calling thread's stack, or a suspended one. ucontext is as for swv_unwind; options
+ * may be NULL. The buffer needs no alignment. *stack and all that it leads to live in the buffer,
+ * names included, so they outlast the code that they describe; the buffer must not move meanwhile.
+ * A stack that does not fit keeps its innermost frames and ends with SWV_END_DEPTH.
  *
- * Returns the number of frames, -EINVAL (also for both _ONLY flags, or OUTERMOST without
- * NATIVE_ONLY or with SWV_UNWINDER_BACKTRACE), -ENOBUFS (less than SWV_CAPTURE_BYTES(1)) or -ENOSYS
- * (the unwinder is not loaded). Signal-safe with the built-in unwinder, and then it uses under
- * 5 KiB of stack, Lua's callbacks included.
+ * Of a suspended stack, a registered VM shows only the frames that it can place there. Any others
+ * may be the running stack's, so they are left out, and the stack is marked SWV_STACK_VM_LOST.
+ *
+ * Returns the number of frames, -EINVAL (also for flags that contradict each other or the other
+ * arguments, and OUTERMOST without NATIVE_ONLY or with SWV_UNWINDER_BACKTRACE), -ENOBUFS (less than
+ * SWV_CAPTURE_BYTES(1)) or -ENOSYS (the unwinder is not loaded). Signal-safe with the built-in
+ * unwinder, and then it uses under 5 KiB of stack, Lua's callbacks included.
  */
 SWV_API int swv_capture(const void *ucontext, const swv_capture_options *options, void *buffer,
                         size_t buffer_size, const swv_stack **stack);

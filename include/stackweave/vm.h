@@ -148,6 +148,12 @@ SWV_API int swv_walk_original_pc(swv_walk *walk, uintptr_t pc);
  */
 SWV_API int swv_walk_repeat(swv_walk *walk, uintptr_t start, size_t length);
 
+/*
+ * In a walk callback: whether the stack is not the one that this thread is running. A variable that
+ * holds the VM's current frame or fiber then tells of another stack.
+ */
+SWV_API bool swv_walk_is_suspended(const swv_walk *walk);
+
 /* The top of the thread's own stack if the innermost frame is on it, else 0. */
 SWV_API uintptr_t swv_walk_stack_top(const swv_walk *walk);
 

@@ -11,7 +11,7 @@ description = {
 }
 
 supported_platforms = { "linux" }
-dependencies = { "lua >= 5.1, ~= 5.2, < 5.6" }
+dependencies = { "lua >= 5.1, < 5.6" }
 
 build = {
   type = "command",

@@ -4,7 +4,7 @@ set(STACKWEAVE_LUA_INCLUDE_DIRS "" CACHE STRING
 
 set(folders ${STACKWEAVE_LUA_INCLUDE_DIRS})
 if(NOT folders)
-  foreach(package lua5.1 lua5.3 lua5.4 lua5.5 lua luajit)
+  foreach(package lua5.1 lua5.2 lua5.3 lua5.4 lua5.5 lua luajit)
     pkg_check_modules(headers_${package} QUIET ${package})
     if(headers_${package}_FOUND)
       find_path(SWV_HEADERS_${package} lua.h NO_DEFAULT_PATH
@@ -21,8 +21,8 @@ add_custom_target(stackweave-lua)
 # swv_lua_module(FOLDER) makes lib/lua/VERSION/stackweave.so from the lua.h in FOLDER.
 function(swv_lua_module folder)
   file(STRINGS ${folder}/lua.h lines REGEX "^#define LUA_VERSION_(NUM|MINOR_N)[ \t]+[0-9]+")
-  if(NOT lines MATCHES "([1345])(;|$)")
-    message(WARNING "No Lua module for ${folder}: it needs Lua 5.1, 5.3, 5.4, 5.5 or LuaJIT.")
+  if(NOT lines MATCHES "([1-5])(;|$)")
+    message(WARNING "No Lua module for ${folder}: it needs Lua 5.1 to 5.5 or LuaJIT.")
     return()
   endif()
   set(version 5.${CMAKE_MATCH_1})

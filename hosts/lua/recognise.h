@@ -5,7 +5,7 @@
 #include "hosts/host.h"
 
 #define LUA_LANDMARK "lua_newstate"
-#define LUA_IF_REFUSED "Use a stock Lua 5.1, 5.3, 5.4, 5.5 or LuaJIT."
+#define LUA_IF_REFUSED "Use a stock Lua 5.1 to 5.5 or LuaJIT."
 
 bool swvi_is_puc_lua(const struct swvi_binary *binary);
 bool swvi_is_luajit(const struct swvi_binary *binary);

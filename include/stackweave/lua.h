@@ -1,5 +1,5 @@
 /*
- * Attaching Lua 5.1, 5.3, 5.4, 5.5 and LuaJIT 2.1, after which captures hold their frames.
+ * Attaching Lua 5.1 to 5.5 and LuaJIT 2.1, after which captures hold their frames.
  *
  * What is attached is a VM's code, so one call covers every state, coroutine and thread that it
  * has or will have. Attaching proves the VM's layout in a private state, and touches no other.

@@ -6,6 +6,8 @@
 
 #define LOADER TEST_BIN_DIR "/vm_loader "
 #define NOT_SUPPORTED " is not supported, so only its native frames show\n"
+#define PART_OF_A_LUA "void lua_newstate(void) {}"
+#define LACKS "the program does not offer luaopen_base"
 
 /* A library whose function `spin` takes five milliseconds of CPU time. */
 static void make_library(const char *name, const char *rest)
@@ -58,30 +60,29 @@ static void each_process_has_its_line(void **state)
 static void many_programs_do_not_crowd_out_a_refusal(void **state)
 {
     (void)state;
-    make_library("old.so", "void lua_newstate(void) {} void lua_pcallk(void) {}");
+    make_library("part.so", PART_OF_A_LUA);
     make_library("perl.so", "void perl_run(void) {}");
     run_expecting(0, "for i in $(seq 130); do ln -sf /bin/true t$i; done");
     run_expecting(0,
                   RECORD "-- sh -c 'for i in $(seq 130); do LD_PRELOAD=\"$LD_PRELOAD ./perl.so\" "
-                         "./t$i; done; LD_PRELOAD=\"$LD_PRELOAD ./old.so\" ./t1'");
+                         "./t$i; done; LD_PRELOAD=\"$LD_PRELOAD ./part.so\" ./t1'");
     assert_true(report_holds("", "VM:       t8: Perl" NOT_SUPPORTED
                                  "VM:       other programs: Perl" NOT_SUPPORTED
-                                 "VM:       t1: Lua 5.2 in old.so was refused"));
+                                 "VM:       t1: Lua 5.1 in part.so was refused"));
 }
 
 /* The library has no build ID either, and the program is linked with it. */
 static void a_vm_that_only_a_symbol_table_names_is_found(void **state)
 {
     (void)state;
-    make_library("hidden.so -Wl,--build-id=none", "#pragma GCC visibility push(hidden)\n"
-                                                  "void lua_newstate(void) {}\n"
-                                                  "void lua_pcallk(void) {}");
+    make_library("hidden.so -Wl,--build-id=none",
+                 "#pragma GCC visibility push(hidden)\n" PART_OF_A_LUA);
     run_expecting(0, "echo 'int main(void) {}' | " C_COMPILER
                      " -o linked -x c - -x none -Wl,--no-as-needed ./hidden.so");
-    expect_from_doctor(1, "./linked", "Lua 5.2 in hidden.so is refused: this version");
+    expect_from_doctor(1, "./linked", "Lua 5.1 in hidden.so is refused: " LACKS);
     run_expecting(0, RECORD "-- sh -c 'LD_PRELOAD=\"$LD_PRELOAD ./hidden.so\" exec " LOADER
                             "spin ./hidden.so'");
-    assert_true(report_holds("", "vm_loader: Lua 5.2 in hidden.so was refused"));
+    assert_true(report_holds("", "vm_loader: Lua 5.1 in hidden.so was refused"));
 }
 
 /* Without the usual start-up code, the agent does not see it come, and a sample must find it. */
@@ -127,12 +128,11 @@ static void a_late_runtime_that_is_not_supported_is_named_and_never_run(void **s
 static void a_late_vm_that_is_refused_is_named_with_the_reason(void **state)
 {
     (void)state;
-    make_library("old.so", "void lua_newstate(void) {} void lua_pcallk(void) {}");
-    run_expecting(0, RECORD "-- " LOADER "spin ./old.so");
-    assert_true(report_holds("", "VM:       vm_loader: Lua 5.2 in old.so was refused, so only its "
-                                 "native frames show: this version is not supported\n"));
-    expect_from_doctor(1, "./old.so",
-                       "Lua 5.2 in old.so is refused: this version is not supported");
+    make_library("part.so", PART_OF_A_LUA);
+    run_expecting(0, RECORD "-- " LOADER "spin ./part.so");
+    assert_true(report_holds("", "VM:       vm_loader: Lua 5.1 in part.so was refused, so only its "
+                                 "native frames show: " LACKS "\n"));
+    expect_from_doctor(1, "./part.so", "Lua 5.1 in part.so is refused: " LACKS);
 }
 
 static void rings_are_drained_while_a_calibration_hangs(void **state)

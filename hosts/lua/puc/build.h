@@ -22,12 +22,13 @@ struct known_function {
 
 /*
  * A "place" is where a frame keeps a variable. Under PLACE_SLOT it is a DWARF register's number,
- * and PLACE_SLOT + n is the nth word above the frame's sp.
+ * and PLACE_SLOT + n is the nth word above the frame's sp. Without the optimiser, each temporary
+ * has a slot of its own, and the interpreter's frame takes several KiB.
  */
 enum {
     PLACE_SLOT = 32,
-    PLACE_LIMIT = 96,
-    PLACE_NONE = 0xff
+    PLACE_LIMIT = PLACE_SLOT + 2048,
+    PLACE_NONE = 0xffff
 };
 
 enum {
@@ -42,8 +43,8 @@ enum {
  */
 struct site {
     uint32_t pc;
-    uint8_t kinds; /* SITE_* */
-    uint8_t state; /* the place of its lua_State */
+    uint16_t kinds; /* SITE_* */
+    uint16_t state; /* the place of its lua_State */
 };
 
 /* C functions of the standard library that no table holds. */
@@ -58,7 +59,7 @@ struct build {
     struct swvi_resizers resizers;
     uint32_t layout; /* an index of swvi_puc_layouts */
     uint32_t execute_frame_size;
-    uint8_t execute_call, execute_pc;    /* places of the interpreter's call record and pc */
+    uint16_t execute_call, execute_pc;   /* places of the interpreter's call record and pc */
     uint8_t table_log_size, table_nodes; /* offsets in a table, which patched Luas change */
     uint32_t registry;                   /* its offset in the global state; 0 if unknown */
     uint32_t unlisted[UNLISTED_COUNT];

@@ -396,8 +396,6 @@ static int learn_build(struct session *session, struct swvi_learned *learned)
     const struct swvi_binary *binary = learner->binary;
     session->version = find_version(binary);
     snprintf(learned->name, sizeof learned->name, "Lua 5.%u", session->version % 10);
-    if (session->version == 502)
-        return refuse(learned, "this version is not supported", NULL);
     const char *missing = find_api(binary, session->version, &session->api);
     if (missing)
         return refuse(learned, "the program does not offer ", missing);

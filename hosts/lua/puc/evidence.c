@@ -14,6 +14,7 @@
  * that tells x - 1 from x + -1, which the first opcode does not.
  */
 static const char operations_51[] = "  b         +-*/%^- #. =<[";
+static const char operations_52[] = "   b         +-*/%^- #. =<[";
 static const char operations_53[] = "   b         +-*%^/\\&|~{}-~ #. =<[";
 static const char operations_54[] =
     "     f t                                      mmm-~ #.   =<[==<[<[";
@@ -54,7 +55,9 @@ static void add_instruction(unsigned version, uint32_t instruction, swv_evidence
         return;
     }
     uint32_t opcode = instruction & 0x3f;
-    int operation = version == 501 ? ENTRY(operations_51, opcode) : ENTRY(operations_53, opcode);
+    int operation = version == 501   ? ENTRY(operations_51, opcode)
+                    : version == 502 ? ENTRY(operations_52, opcode)
+                                     : ENTRY(operations_53, opcode);
     if (operation == 'b')
         operation = instruction >> 23 ? 't' : 'f';
     swvi_evidence_add_operation(evidence, (char)operation);

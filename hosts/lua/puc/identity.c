@@ -7,6 +7,7 @@
 #define TAG_NUMBER 3
 #define LOCAL_SIZE 16
 #define BATCH_BYTES 64
+#define STRING_WORK 56 /* what reading a string costs, in bytes of a digest */
 
 struct pass {
     struct swvi_digest digest;
@@ -18,7 +19,7 @@ struct pass {
 static void add_string(struct pass *pass, uintptr_t at)
 {
     struct string string;
-    pass->digest.work += STRING_HEADER + 32;
+    pass->digest.work += STRING_WORK;
     if (at && swvi_puc_string(pass->reader, at, false, &string))
         swvi_digest_memory(&pass->digest, string.text, string.length);
     else if (at)
@@ -115,7 +116,7 @@ static void add_nested(struct pass *pass)
     struct proto proto;
     for (uintptr_t at;
          swvi_identity_goes_on(&pass->digest) && (at = swvi_nested_take(pass->nested));) {
-        pass->digest.work += PROTO_BYTES;
+        pass->digest.work += pass->reader->layout->proto.size;
         if (swvi_puc_constant_proto(pass->reader, at, &proto))
             add_prototype(pass, proto.bytes);
         else

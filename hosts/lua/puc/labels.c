@@ -15,7 +15,7 @@ struct state_labels {
 
 static uintptr_t next_node(const struct layout *layout, uintptr_t node, const uint8_t *bytes)
 {
-    if (layout->version == 501)
+    if (layout->version < 503)
         return word_at(bytes, layout->node.next);
     intptr_t distance = (int32_t)int_at(bytes, layout->node.next);
     return distance ? node + (uintptr_t)distance * layout->node.size : 0;

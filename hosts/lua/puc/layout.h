@@ -14,7 +14,6 @@
 #define TAG_OFFSET 8
 #define MARK_OFFSET 9 /* the collector's byte, after an object's tag */
 #define TAG_MASK 0x3f
-#define STRING_HEADER 24
 
 enum tag {
     TAG_STRING = 4,
@@ -29,7 +28,7 @@ enum tag {
 /* The most that is read of each structure. */
 #define STATE_BYTES 176
 #define CALL_BYTES 72
-#define PROTO_BYTES 120
+#define PROTO_BYTES 128
 
 #define NO_OPCODE 0xff
 
@@ -55,16 +54,20 @@ struct layout {
         uint8_t base; /* if has_base; else the registers follow the function */
         bool has_base;
         uint32_t c_bit, lua_bit;
-        uint32_t fresh_bit; /* set if the call began a run; 0 if every call does */
+        /*
+         * From 5.3.2 a bit says that the call began a run. From 5.2 until then, one says that it
+         * has joined its caller's. In 5.4.0 and 5.4.1 every call begins a run.
+         */
+        uint32_t fresh_bit, joined_bit;
         uint32_t tail_bits;
     } call;
     struct {
-        uint8_t is_c; /* 5.1 only */
+        uint8_t is_c; /* until 5.2.0, where closures have one tag */
         uint8_t upvalue_count, body, upvalues;
         uint8_t upvalue_value; /* the offset in an upvalue of its value's address */
     } closure;
     struct {
-        uint8_t tag, parameter_count, source, first_line;
+        uint8_t size, tag, parameter_count, source, first_line;
         uint8_t code, code_count, constants, constant_count;
         uint8_t lines, line_count;
         uint8_t absolute_lines, absolute_count; /* from 5.4, in which `lines` are deltas */
@@ -73,12 +76,13 @@ struct layout {
         uint8_t changing[2]; /* in order, words that change as the program runs; or 0 */
     } proto;
     struct {
-        uint8_t short_length; /* 0 in 5.1, where short strings have no length field of their own */
+        uint8_t text;
+        uint8_t short_length; /* 0 until 5.3.0, where all strings keep their length in one place */
         bool long_is_indirect;
     } string;
     struct {
         uint8_t size, key, key_tag;
-        uint8_t next; /* in its chain: an address in 5.1, and later a distance in nodes */
+        uint8_t next; /* in its chain: an address before 5.3, and then a distance in nodes */
     } node;
     struct bytecode bytecode;
 };

@@ -34,8 +34,11 @@ void swvi_puc_learn_function(struct learner *learner, uintptr_t address, enum ro
 
 static void vote(struct votes *votes, const struct observation *seen, int index, uintptr_t value)
 {
+    const swv_frame *frame = frame_at(seen, index);
+    size_t places = PLACE_SLOT + (frame->cfa - frame->sp) / sizeof value;
+    votes->places = (uint16_t)(places < PLACE_LIMIT ? places : PLACE_LIMIT);
     votes->rounds++;
-    for (unsigned place = 0; place < PLACE_LIMIT; place++) {
+    for (unsigned place = 0; place < votes->places; place++) {
         if (swvi_puc_place(&seen->reader, index, place) != value)
             continue;
         votes->held[place]++;
@@ -175,18 +178,19 @@ void swvi_puc_learn_collector(struct learner *learner, const struct observation 
  * from a dead frame. A protected call must keep its variables in memory across setjmp, so with
  * `favour_slots` a slot comes before the other registers.
  */
-static uint8_t elect(const struct votes *votes, unsigned needed, bool favour_slots)
+static uint16_t elect(const struct votes *votes, unsigned needed, bool favour_slots)
 {
     unsigned best = PLACE_NONE, best_score = 0;
-    for (unsigned place = 0; place < PLACE_LIMIT; place++) {
+    for (unsigned place = 0; place < votes->places; place++) {
+        bool is_slot = place >= PLACE_SLOT;
         unsigned score = 4U * votes->held[place] +
-                         (votes->set_here[place] ? 2 : (place >= PLACE_SLOT) == favour_slots);
+                         (!is_slot && votes->set_here[place] ? 2 : is_slot == favour_slots);
         if (votes->held[place] && votes->held[place] >= needed && score > best_score) {
             best = place;
             best_score = score;
         }
     }
-    return (uint8_t)best;
+    return (uint16_t)best;
 }
 
 const char *swvi_puc_conclude(struct learner *learner)
@@ -200,12 +204,12 @@ const char *swvi_puc_conclude(struct learner *learner)
         if (site->state != PLACE_NONE)
             found |= site->kinds;
     }
-    /* 5.1's interpreter has no variable for the call, and 5.3's none for the bytecode pointer. */
+    /* 5.1's interpreter has no variable for the call, and 5.2's and 5.3's none for the pc. */
     build->execute_call = build->execute_pc = PLACE_NONE;
     if (version != 501)
         build->execute_call =
             elect(&learner->execute_call, learner->execute_call.rounds / 2, false);
-    if (version != 503)
+    if (version != 502 && version != 503)
         build->execute_pc = elect(&learner->execute_pc, learner->execute_pc.rounds / 4, false);
     if (learner->overflowed)
         return "it has too many ways to make a call";

@@ -12,8 +12,9 @@
 /* How often each place held the value that we are looking for. */
 struct votes {
     uint16_t rounds;
+    uint16_t places; /* how many the frame has */
     uint16_t held[PLACE_LIMIT];
-    bool set_here[PLACE_LIMIT]; /* the register held the value here, but not in the caller */
+    bool set_here[PLACE_SLOT]; /* the register held the value here, but not in the caller */
 };
 
 struct learner {

@@ -127,7 +127,7 @@ bool swvi_puc_function(const struct reader *reader, struct value value, bool wil
         return false;
     uint8_t bytes[40];
     if (!fetch(reader, bytes, value.bits, closure->upvalues, wild) ||
-        bytes[TAG_OFFSET] != value.tag)
+        bytes[TAG_OFFSET] != (closure->is_c ? TAG_CLOSURE : value.tag))
         return false;
     *function = (struct function){
         .closure = value.bits,
@@ -164,7 +164,7 @@ bool swvi_puc_proto(const struct reader *reader, const struct function *function
                     const struct call *call, struct proto *proto)
 {
     if (function->is_c ||
-        !fetch(reader, proto->bytes, function->body, PROTO_BYTES, function->wild) ||
+        !fetch(reader, proto->bytes, function->body, reader->layout->proto.size, function->wild) ||
         !decode_proto(reader, function->body, proto) || swvi_puc_index(proto, call->saved_pc) < -1)
         return false;
     if (reader->moving) {
@@ -193,7 +193,7 @@ bool swvi_puc_constant_proto(const struct reader *reader, uintptr_t at, struct p
             return false;
         start = changing[i] + sizeof(uintptr_t);
     }
-    return peek(reader, bytes + start, at + start, PROTO_BYTES - start) &&
+    return peek(reader, bytes + start, at + start, reader->layout->proto.size - start) &&
            decode_proto(reader, at, proto);
 }
 
@@ -203,7 +203,7 @@ bool swvi_puc_string(const struct reader *reader, uintptr_t at, bool wild, struc
     uint8_t tag, length;
     if (!at || !fetch(reader, &tag, at + TAG_OFFSET, sizeof tag, wild) || !is_string_tag(tag))
         return false;
-    string->text = at + STRING_HEADER;
+    string->text = at + fields->text;
     if (tag == TAG_STRING && fields->short_length) {
         bool read = read_as(reader, &length, at + fields->short_length, sizeof length, wild);
         string->length = read ? length : 0;
@@ -317,16 +317,19 @@ bool swvi_puc_has_moved(const struct reader *reader, const struct call *call, ui
 }
 
 /*
- * 5.1 has no flag for this, so the parent's current instruction decides. A parent whose function
- * and pc disagree is being replaced by a tail call, which begins no run.
+ * A parent whose function and pc disagree is being replaced by a tail call, which begins no run. So
+ * is one that has not begun, except where the collector may run before a call's first instruction.
  */
-bool swvi_puc_begins_run_in_array(const struct reader *reader, const struct thread *thread,
-                                  const struct call *call, const struct call *parent)
+bool swvi_puc_begins_run_by_code(const struct reader *reader, const struct thread *thread,
+                                 const struct call *call, const struct call *parent)
 {
     struct function function;
     struct proto proto;
-    return swvi_puc_callee(reader, thread, parent, false, &function) &&
-           swvi_puc_proto(reader, &function, parent, &proto) && parent->saved_pc != proto.code &&
-           !swvi_puc_called_from(reader, call, parent,
+    if (!swvi_puc_callee(reader, thread, parent, false, &function) ||
+        !swvi_puc_proto(reader, &function, parent, &proto))
+        return false;
+    if (parent->saved_pc == proto.code)
+        return collects_on_entry(reader->layout) && parent->saved_pc != call->saved_pc;
+    return !swvi_puc_called_from(reader, call, parent,
                                  swvi_puc_called_register(reader, &proto, parent->saved_pc));
 }

@@ -166,8 +166,15 @@ static inline int swvi_puc_index(const struct proto *proto, uintptr_t pc)
 /* The line of an instruction, or 0 if the function was stripped of its lines. */
 int swvi_puc_line(const struct reader *reader, const struct proto *proto, int index);
 
-bool swvi_puc_begins_run_in_array(const struct reader *reader, const struct thread *thread,
-                                  const struct call *call, const struct call *parent);
+/* From 5.2 to 5.3.1 a finalizer may run on a call that has its record and has not begun. */
+static inline bool collects_on_entry(const struct layout *layout)
+{
+    return layout->call.joined_bit;
+}
+
+/* As swvi_puc_begins_run, judged by whether the parent's current instruction made the call. */
+bool swvi_puc_begins_run_by_code(const struct reader *reader, const struct thread *thread,
+                                 const struct call *call, const struct call *parent);
 
 /* Whether a Lua call is the outermost that its interpreter frame is running. */
 static inline bool swvi_puc_begins_run(const struct reader *reader, const struct thread *thread,
@@ -176,9 +183,11 @@ static inline bool swvi_puc_begins_run(const struct reader *reader, const struct
     const struct layout *layout = reader->layout;
     if (parent->kind != CALL_LUA)
         return true;
-    return layout->state.first_call
-               ? swvi_puc_begins_run_in_array(reader, thread, call, parent)
-               : (call->status & layout->call.fresh_bit) == layout->call.fresh_bit;
+    /* 5.1 has no bit for this, and the joined bit is set only after a call's hook has run. */
+    if (layout->state.first_call || layout->call.joined_bit)
+        return !(call->status & layout->call.joined_bit) &&
+               swvi_puc_begins_run_by_code(reader, thread, call, parent);
+    return (call->status & layout->call.fresh_bit) == layout->call.fresh_bit;
 }
 
 static inline uint32_t opcode_of(const struct bytecode *format, uint32_t instruction)

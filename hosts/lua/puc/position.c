@@ -7,7 +7,7 @@
 static uint64_t hash_proto(const struct layout *layout, const struct proto *proto)
 {
     uint64_t hash = word_at(proto->bytes, TAG_OFFSET) >> 8 * (MARK_OFFSET + 1 - TAG_OFFSET);
-    for (size_t at = TAG_OFFSET + sizeof hash; at < PROTO_BYTES; at += sizeof hash)
+    for (size_t at = TAG_OFFSET + sizeof hash; at < layout->proto.size; at += sizeof hash)
         if (at != layout->proto.changing[0] && at != layout->proto.changing[1])
             hash = swvi_hash(swvi_hash(hash, 0), word_at(proto->bytes, at));
     return hash;

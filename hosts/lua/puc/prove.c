@@ -85,7 +85,7 @@ static bool prove_call(const struct reader *reader, const struct thread *thread,
         swvi_puc_called_from(reader, call, parent,
                              swvi_puc_called_register(reader, &caller, parent->saved_pc)))
         swvi_puc_spell_call(reader, &caller, parent->saved_pc, &name);
-    bool always_fresh = !layout->state.first_call && !layout->call.fresh_bit;
+    bool always_fresh = layout->version == 504 && !layout->call.fresh_bit;
     return has_chunk_name(reader, &proto) && strcmp(name.text, expected->name) == 0 &&
            proto.code_count == int_at(proto.bytes, layout->proto.line_count) &&
            (int)int_at(proto.bytes, layout->proto.first_line) == expected->first_line &&

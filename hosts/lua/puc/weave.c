@@ -69,13 +69,22 @@ open_call(struct weaver *weaver, const struct call *call, int turn, int running)
     return opened->call ? &opened->position : NULL;
 }
 
-/* Before 5.4, a parent that has not begun is one that a tail call is being copied over. */
+/* Whether a call that has not begun is waiting for a finalizer. A tail call would share its pc. */
+static NOINLINE bool awaits_collector(const struct weaver *weaver, const struct call *call)
+{
+    const struct reader *reader = weaver->reader;
+    return collects_on_entry(reader->layout) &&
+           call->saved_pc !=
+               peek_word(reader, weaver->cursor.thread.top_call + reader->layout->call.saved_pc);
+}
+
+/* Before 5.4, a parent that has not begun may be one that a tail call is being copied over. */
 static bool is_whole(const struct weaver *weaver, const struct call *call,
                      const struct position *position)
 {
     return position &&
            (!(position->flags & POSITION_NOT_BEGUN) || call->at == weaver->cursor.thread.top_call ||
-            weaver->reader->layout->version > 503);
+            weaver->reader->layout->version > 503 || awaits_collector(weaver, call));
 }
 
 /*

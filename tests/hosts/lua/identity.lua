@@ -95,7 +95,7 @@ local function stripped(text)
 end
 
 function cases.tells_stripped_twins_apart_by_instance()
-  if _VERSION == "Lua 5.1" and not jit then return end -- its dump cannot strip
+  if _VERSION < "Lua 5.3" and not jit then return end -- its dump cannot strip
   local one = stripped "return {cheap = function() look() end}"()
   local two = stripped "return {costly = function() look() end}"()
   one.cheap()
@@ -219,7 +219,7 @@ function cases.names_closures_of_one_definition_apart()
 end
 
 function cases.names_stripped_functions_by_nearby_tables()
-  if _VERSION == "Lua 5.1" and not jit then return end -- its dump cannot strip
+  if _VERSION < "Lua 5.3" and not jit then return end -- its dump cannot strip
   local scenes = {
     in_own_upvalue = "local M = {} function M.NAME() look() return M end return M.NAME",
     in_callers_local = "return function() local M = {NAME = function() look() end} pcall(M.NAME) end",

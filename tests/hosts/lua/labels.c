@@ -75,7 +75,7 @@ static int resume(lua_State *coroutine)
 #if LUA_VERSION_NUM >= 504
     int results;
     return lua_resume(coroutine, NULL, 0, &results);
-#elif LUA_VERSION_NUM == 503
+#elif LUA_VERSION_NUM >= 502
     return lua_resume(coroutine, NULL, 0);
 #else
     return lua_resume(coroutine, 0);

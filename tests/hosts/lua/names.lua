@@ -49,7 +49,7 @@ function cases.quotes_the_first_line_of_a_text()
 end
 
 function cases.shows_no_bytecode_as_a_source()
-  if _VERSION == "Lua 5.1" and not jit then return end -- its dump cannot strip
+  if _VERSION < "Lua 5.3" and not jit then return end -- its dump cannot strip
   local bytecode = string.dump(load_text "local a, b, c = (...)() return a, b, c", true)
   expect(select(3, assert(load_text(bytecode))(new_look())), "?")
 end

@@ -1,5 +1,4 @@
-/* Runs the scripts in stock interpreters: Debian's, or with -DEXTRAS those of scripts/extras/lua.
- */
+/* Runs the scripts in the stock interpreter whose path is the argument. */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -50,28 +49,17 @@ static void live_lines_and_activities(void **state)
     run_script(*state, "live.lua");
 }
 
-#define TEST(test, name, path)                            \
-    {                                                     \
-        name ": " #test, test, NULL, NULL, (void *)(path) \
-    }
-#define TESTS(name, path)                                                              \
-    TEST(constructed_stacks, name, path), TEST(nests_match_the_traceback, name, path), \
-        TEST(every_instruction, name, path), TEST(samples_under_load, name, path),     \
-        TEST(live_lines_and_activities, name, path), TEST(marks_are_true, name, path)
-#define DEBIAN(version) TESTS(version, "/usr/bin/lua" version)
-#define EXTRA(version) TESTS(version, SOURCE_DIR "/build/extras/lua-" version "/bin/lua")
-
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc != 2)
+        return 2;
     const struct CMUnitTest tests[] = {
-#ifdef EXTRAS
-        EXTRA("5.4.8"),
-        EXTRA("5.5.0"),
-#else
-        DEBIAN("5.1"),
-        DEBIAN("5.3"),
-        DEBIAN("5.4"),
-#endif
+        cmocka_unit_test_prestate(constructed_stacks, argv[1]),
+        cmocka_unit_test_prestate(nests_match_the_traceback, argv[1]),
+        cmocka_unit_test_prestate(every_instruction, argv[1]),
+        cmocka_unit_test_prestate(samples_under_load, argv[1]),
+        cmocka_unit_test_prestate(live_lines_and_activities, argv[1]),
+        cmocka_unit_test_prestate(marks_are_true, argv[1]),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,6 +79,7 @@ static void shares_match_the_programs_own_timing(void **lua)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {TESTS("lua5.1"), TESTS("lua5.3"), TESTS("lua5.4")};
+    const struct CMUnitTest tests[] = {TESTS("lua5.1"), TESTS("lua5.2"), TESTS("lua5.3"),
+                                       TESTS("lua5.4")};
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

@@ -208,7 +208,7 @@ check(function()
   assert(seen[2].source == "label" and seen[2].first == 1)
 end)
 
-if _VERSION ~= "Lua 5.1" then
+if _VERSION >= "Lua 5.3" then
   check(function()
     local stripped = load(string.dump(load "\nlocal function f(g) g() end f(...)", true))
     stripped(look)

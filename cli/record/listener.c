@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -19,24 +20,44 @@ static int export_invitation(const struct swvi_invitation *invitation)
     return setenv(INVITATION_VARIABLE, text, 1);
 }
 
+int swvi_listener_add(struct swvi_listener *listener, int fd)
+{
+    struct sockaddr_un address = swvi_recorder_address(&listener->invitation);
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
+    errno = EMFILE;
+    if (listener->socket_count == ARRAY_LENGTH(listener->sockets) ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) || listen(fd, SOMAXCONN) ||
+        epoll_ctl(listener->arrivals, EPOLL_CTL_ADD, fd, &event)) {
+        int error = -errno;
+        close(fd);
+        return error;
+    }
+    listener->sockets[listener->socket_count++] = fd;
+    return 0;
+}
+
+static int accept_next(const struct swvi_listener *listener)
+{
+    struct epoll_event event;
+    if (epoll_wait(listener->arrivals, &event, 1, 0) != 1)
+        return -1;
+    return accept4(event.data.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+}
+
 int swvi_listener_open(struct swvi_listener *listener, const struct swvi_sampling *sampling)
 {
     struct swvi_invitation *invitation = &listener->invitation;
-    listener->socket = -1;
-    listener->waiting_count = 0;
-    if (getrandom(invitation, sizeof *invitation, 0) != sizeof *invitation)
+    listener->socket_count = listener->waiting_count = 0;
+    listener->arrivals = epoll_create1(EPOLL_CLOEXEC);
+    if (listener->arrivals < 0 ||
+        getrandom(invitation, sizeof *invitation, 0) != sizeof *invitation)
         return -errno;
     invitation->pid = (uint32_t)getpid();
     invitation->uid = geteuid();
     invitation->sampling = *sampling;
 
-    struct sockaddr_un address = swvi_recorder_address(invitation);
-    listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener->socket < 0 ||
-        bind(listener->socket, (struct sockaddr *)&address, sizeof address) ||
-        listen(listener->socket, SOMAXCONN) || export_invitation(invitation))
-        return -errno;
-    return 0;
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return fd < 0 || export_invitation(invitation) ? -errno : swvi_listener_add(listener, fd);
 }
 
 void swvi_hello_tidy(struct swvi_hello *hello)
@@ -143,7 +164,7 @@ void swvi_listener_poll(struct swvi_listener *listener, swvi_hello_fn *each, voi
 {
     receive_waiting(listener, each, user);
     for (int i = 0; i < SOMAXCONN; i++) {
-        int connection = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        int connection = accept_next(listener);
         if (connection < 0)
             return;
         /* An earlier image of the same process has sent its hello by now, and must come first. */
@@ -164,7 +185,7 @@ void swvi_listener_collect_files(void *user)
 {
     struct swvi_listener *listener = user;
     while (listener->waiting_count < ARRAY_LENGTH(listener->waiting)) {
-        int connection = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        int connection = accept_next(listener);
         if (connection < 0)
             break;
         listener->waiting[listener->waiting_count++] = connection;
@@ -185,7 +206,9 @@ void swvi_listener_close(struct swvi_listener *listener)
 {
     while (listener->waiting_count)
         close(listener->waiting[--listener->waiting_count]);
-    if (listener->socket >= 0)
-        close(listener->socket);
-    listener->socket = -1;
+    while (listener->socket_count)
+        close(listener->sockets[--listener->socket_count]);
+    if (listener->arrivals >= 0)
+        close(listener->arrivals);
+    listener->arrivals = -1;
 }

@@ -13,7 +13,9 @@ struct swvi_listener {
     void *unsampled_user;
     struct swvi_spare_files *files; /* gets the binaries that are handed over; may be NULL */
     struct swvi_invitation invitation;
-    int socket;
+    int arrivals;    /* can be polled: it is readable while any of the sockets has a connection */
+    int sockets[64]; /* an abstract address holds in one network namespace, so each has its own */
+    size_t socket_count;
     int waiting[256]; /* connections whose hello has not come yet, oldest first */
     size_t waiting_count;
 };
@@ -25,6 +27,9 @@ typedef void swvi_hello_fn(const struct swvi_hello *hello, pid_t pid, struct swv
 
 /* Also puts the invitation into our environment. Returns 0 or a negative errno value. */
 int swvi_listener_open(struct swvi_listener *listener, const struct swvi_sampling *sampling);
+
+/* Listens on this new socket too, and takes it over. Returns 0 or a negative errno value. */
+int swvi_listener_add(struct swvi_listener *listener, int fd);
 
 /* Passes on the hellos that have come. Never waits. */
 void swvi_listener_poll(struct swvi_listener *listener, swvi_hello_fn *each, void *user);

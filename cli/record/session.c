@@ -91,10 +91,9 @@ void swvi_session_note_unsampled(const char *path, struct swvi_obstacle obstacle
     swvi_images_note(&session->images, "%s", has_room ? text : "More programs ran unsampled.");
 }
 
-int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,
-                       const char *path, char **arguments)
+static bool set_up(struct swvi_session *session, const struct swvi_sampling *sampling,
+                   struct inheritance *inheritance)
 {
-    struct inheritance inheritance;
     int error = swvi_listener_open(&session->listener, sampling);
     session->listener.on_unsampled = swvi_session_note_unsampled;
     session->listener.unsampled_user = session;
@@ -102,11 +101,26 @@ int swvi_session_start(struct swvi_session *session, const struct swvi_sampling 
     session->images.files.collect = swvi_listener_collect_files;
     session->images.files.user = &session->listener;
     session->images.native_only = sampling->capture_flags & SWV_CAPTURE_NATIVE_ONLY;
-    session->signals = watch_signals(&inheritance);
-    if (error || session->signals < 0) {
+    session->signals = watch_signals(inheritance);
+    if (error || session->signals < 0)
         swvi_error("cannot set up the recorder: %s", strerror(error ? -error : errno));
+    return !error && session->signals >= 0;
+}
+
+int swvi_session_watch(struct swvi_session *session, const struct swvi_sampling *sampling,
+                       struct swvi_watch watch)
+{
+    session->watch = watch;
+    session->relay = (struct swvi_relay){.command = -1, .command_has_ended = true};
+    return set_up(session, sampling, &(struct inheritance){0}) ? 0 : SWVI_EXIT_FAILURE;
+}
+
+int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,
+                       const char *path, char **arguments)
+{
+    struct inheritance inheritance;
+    if (!set_up(session, sampling, &inheritance))
         return SWVI_EXIT_FAILURE;
-    }
     /* Orphans become ours, so we know when the last daemon has ended, and what time it took. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t child = spawn(path, arguments, &inheritance, &session->relay);
@@ -146,7 +160,8 @@ static void reap(struct swvi_session *session)
         session->died_of_sigint = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         session->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
-    session->childless = child < 0;
+    if (!session->watch.tend)
+        session->childless = child < 0;
 }
 
 /* Under nohup, a hang-up is only for a command that has asked for it again. */
@@ -180,7 +195,7 @@ static void wait_for_signals(struct swvi_session *session, int timeout_ms)
     struct pollfd ready[3 + ARRAY_LENGTH(listener->waiting)] = {
         {.fd = session->signals, .events = POLLIN},
         {.fd = swvi_keeper_calls(session->images.keeper), .events = POLLIN},
-        {.fd = listener->socket, .events = POLLIN}};
+        {.fd = listener->arrivals, .events = POLLIN}};
     nfds_t count = 3;
     for (size_t i = 0; i < listener->waiting_count; i++)
         ready[count++] = (struct pollfd){.fd = listener->waiting[i], .events = POLLIN};
@@ -222,13 +237,22 @@ static void explain_unseen(struct swvi_session *session, const swv_sampler_stats
                          "that were started past our hooks.");
 }
 
+static uint64_t used_cpu_ns(const struct swvi_session *session)
+{
+    return session->watch.cpu_ns
+               ? session->watch.cpu_ns(session->watch.user)
+               : session->ended_cpu_ns + swvi_images_live_cpu_ns(&session->images);
+}
+
 static void finish(struct swvi_session *session)
 {
     swvi_listener_poll(&session->listener, swvi_images_greet, &session->images);
     swvi_listener_close(&session->listener);
-    uint64_t cpu_ns = session->ended_cpu_ns + swvi_images_live_cpu_ns(&session->images);
+    uint64_t cpu_ns = used_cpu_ns(session);
     uint64_t duration_ns = now_ns() - session->run.start_ns;
     swvi_images_close(&session->images);
+    if (session->watch.leave)
+        session->watch.leave(session->watch.user);
 
     swv_sampler_stats stats = swvi_images_stats(&session->images);
     stats.cpu_ns = cpu_ns;
@@ -254,10 +278,15 @@ struct rounds {
     unsigned flushes_since_command;
 };
 
+static bool command_has_ended(const struct swvi_session *session)
+{
+    return !session->command && !session->watch.tend;
+}
+
 static void flush(struct swvi_session *session, struct rounds *rounds)
 {
     bool waits_for_calibrator = swvi_vm_files_are_busy(&session->images.vms.files);
-    if (!session->command && !waits_for_calibrator && ++rounds->flushes_since_command == 2)
+    if (command_has_ended(session) && !waits_for_calibrator && ++rounds->flushes_since_command == 2)
         swvi_say("the command has ended; recording what it left running, until Ctrl-C");
     show_progress(session);
 }
@@ -266,12 +295,14 @@ static struct swvi_pause run_round(struct swvi_session *session, struct rounds *
 {
     struct swvi_images *images = &session->images;
     swvi_listener_poll(&session->listener, swvi_images_greet, images);
+    if (session->watch.tend)
+        session->childless = !session->watch.tend(session->watch.user);
     swvi_images_await_calls(images, RING_CALL_MODULE); /* for one that this drain just misses */
     swvi_images_drain(images);
     uint64_t now = now_ns(), news = swvi_images_news(images);
     uint64_t samples = swvi_images_stats(images).samples;
-    bool is_ending =
-        session->interrupted_ns || (!session->command && rounds->flushes_since_command < 2);
+    bool is_ending = session->interrupted_ns ||
+                     (command_has_ended(session) && rounds->flushes_since_command < 2);
     struct swvi_round round = {.has_news = news != rounds->news,
                                .has_samples = samples != rounds->flushed_samples,
                                .must_hurry = is_ending || swvi_images_need_polling(images)};

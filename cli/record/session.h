@@ -1,4 +1,4 @@
-/* Running a command and recording it, with all that it starts. */
+/* Recording a command that we run, or processes that were running, with all that they start. */
 #ifndef SWV_CLI_RECORD_SESSION_H
 #define SWV_CLI_RECORD_SESSION_H
 
@@ -6,6 +6,14 @@
 
 #include "cli/record/images.h"
 #include "cli/record/relay.h"
+
+/* What stands in for the command where processes were running before we came. */
+struct swvi_watch {
+    bool (*tend)(void *user);       /* in each round; false once all of them have ended */
+    uint64_t (*cpu_ns)(void *user); /* what they have used since we came */
+    void (*leave)(void *user);      /* once their rings have been closed */
+    void *user;
+};
 
 /* Set images.writer, images.resolver and run, and zero the rest. */
 struct swvi_session {
@@ -24,7 +32,12 @@ struct swvi_session {
     unsigned interruptions;  /* how often we were */
     struct swvi_relay relay;
     unsigned unsampled_count; /* of the programs that the summary names as not sampled */
+    struct swvi_watch watch;  /* all NULL if there is a command */
 };
+
+/* For a session with no command. Returns 0, or an exit status after saying why not. */
+int swvi_session_watch(struct swvi_session *session, const struct swvi_sampling *sampling,
+                       struct swvi_watch watch);
 
 /* Returns 0, or an exit status after saying why the command could not be run. */
 int swvi_session_start(struct swvi_session *session, const struct swvi_sampling *sampling,

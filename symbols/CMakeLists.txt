@@ -8,3 +8,4 @@ swv_sources(full ${SWV_ARCH}/branch.c character_classes.c cxx_names.c debug_file
 add_subdirectory(jit_files)
 add_subdirectory(object)
 swv_sources(full builtins.c file_data.c pieces.c vm_functions.c)
+swv_sources(full renewal.c)

@@ -76,19 +76,36 @@ static bool is_whole(const struct jit_image *image)
     return id == image->id;
 }
 
-/* The file is not among the resolver's, which are never closed. */
+/* The file is not among the resolver's, which are closed only all at once. */
+static void set_up_file(struct file *file, swv_resolver *resolver, char *bytes, size_t size)
+{
+    *file = (struct file){
+        .resolver = resolver, .path = "a JIT's image", .debug_info.pool = &resolver->pool};
+    swvi_image_from_memory(&file->binary, bytes, size);
+}
+
+void swvi_jit_images_renew(struct swvi_jit_images *images)
+{
+    for (size_t i = 0; i < images->by_id.index.count; i++) {
+        struct jit_image *image = images->by_id.entries[i].value;
+        char *bytes = image->file ? image->file->binary.memory : NULL;
+        if (!bytes)
+            continue;
+        image->file->binary.memory = NULL;
+        swvi_file_close(image->file);
+        set_up_file(image->file, image->file->resolver, bytes, image->size);
+    }
+}
+
 static void open_file(swv_resolver *resolver, struct jit_image *image)
 {
     struct file *file = is_whole(image) && swvi_jit_object_link(image->bytes, image->size)
                             ? malloc(sizeof *file)
                             : NULL;
-    if (file) {
-        *file = (struct file){
-            .resolver = resolver, .path = "a JIT's image", .debug_info.pool = &resolver->pool};
-        swvi_image_from_memory(&file->binary, image->bytes, image->size);
-    } else {
+    if (file)
+        set_up_file(file, resolver, image->bytes, image->size);
+    else
         free(image->bytes);
-    }
     image->bytes = NULL;
     image->file = file;
 }

@@ -33,6 +33,9 @@ size_t swvi_jit_images_add(struct swvi_process *process, const void *bytes, size
 const struct location *swvi_jit_images_locate(struct swvi_process *process, uint64_t id,
                                               uintptr_t address);
 
+/* Keeps the images, and forgets all that was read from them into the resolver's pool. */
+void swvi_jit_images_renew(struct swvi_jit_images *images);
+
 void swvi_jit_images_free(struct swvi_jit_images *images);
 
 #endif

@@ -25,6 +25,7 @@ static char *add_block(struct pool *pool, size_t size)
     }
     block->next = pool->blocks;
     pool->blocks = block;
+    pool->size += size;
     return block->bytes;
 }
 
@@ -76,6 +77,17 @@ const char *swvi_intern(struct pool *pool, const char *text)
     if (!*recent || strcmp(*recent, text) != 0)
         *recent = swvi_intern_bytes(pool, text, strlen(text));
     return *recent;
+}
+
+const char *const *swvi_intern_list(struct pool *pool, const char *const *texts)
+{
+    size_t count = 0;
+    while (texts && texts[count])
+        count++;
+    const char **copy = swvi_pool_alloc(pool, (count + 1) * sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++)
+        copy[i] = swvi_intern(pool, texts[i]);
+    return copy;
 }
 
 void swvi_pool_free(struct pool *pool)

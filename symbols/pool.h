@@ -11,6 +11,7 @@ struct pool {
     struct pool_block *blocks;
     char *next;
     size_t left;
+    size_t size; /* of all blocks */
     struct table strings;
     const char **recent; /* strings, by the address of the text that each was last asked for with */
     struct large_stack *demangler_stack; /* made on first use */
@@ -24,6 +25,9 @@ void *swvi_pool_copy(struct pool *pool, const void *bytes, size_t size);
 /* The one copy of a text, so that equal strings have equal pointers. NULL gives NULL. */
 const char *swvi_intern(struct pool *pool, const char *text);
 const char *swvi_intern_bytes(struct pool *pool, const char *text, size_t length);
+
+/* A copy of a list of texts that ends with NULL. */
+const char *const *swvi_intern_list(struct pool *pool, const char *const *texts);
 
 void swvi_pool_free(struct pool *pool);
 

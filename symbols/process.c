@@ -121,12 +121,18 @@ struct module *swvi_process_module_at(struct swvi_process *process, const swv_mo
             mark_loaded(ours);
         return ours;
     }
+    return swvi_process_add_module(process, module, stamp);
+}
+
+struct module *swvi_process_add_module(struct swvi_process *process, const swv_module *module,
+                                       uint64_t stamp)
+{
     struct pool *pool = &process->resolver->pool;
     swv_module copy = *module;
     copy.path = path_of(process, module);
     copy.build_id = swvi_pool_copy(pool, module->build_id, module->build_id_size);
     const char *name = copy.path ? swvi_intern(pool, basename(copy.path)) : NULL;
-    ours = swvi_pool_alloc(pool, sizeof *ours);
+    struct module *ours = swvi_pool_alloc(pool, sizeof *ours);
     if (!ours || !name || !copy.build_id)
         return NULL;
     *ours = (struct module){copy, process, process->modules, .name = name, .file_stamp = stamp};

@@ -66,6 +66,10 @@ struct module *swvi_process_module(struct swvi_process *process, const swv_modul
 struct module *swvi_process_module_at(struct swvi_process *process, const swv_module *module,
                                       uint64_t time_ns);
 
+/* Adds a module that is known to be new. `stamp` is its file_stamp. */
+struct module *swvi_process_add_module(struct swvi_process *process, const swv_module *module,
+                                       uint64_t stamp);
+
 /*
  * Adds the modules that the process began with or has mapped now, but that no frame has shown yet,
  * and sets their `listed`.

@@ -47,6 +47,15 @@ void swvi_process_close(struct swvi_process *process);
 void swvi_process_note_load(struct swvi_process *process, uint64_t id, uint64_t time_ns,
                             uint64_t file_stamp);
 
+/*
+ * Call it between two recordings, to keep the resolver's memory flat. If it has grown much, it
+ * forgets what it can learn again, and returns true. All frames given so far are then invalid.
+ */
+bool swvi_resolver_tidy(swv_resolver *resolver);
+
+/* How much growth is not much. With 0 every call forgets; it is a variable for the tests. */
+extern size_t swvi_resolver_spare_bytes;
+
 /* Zero it before the first use; reuse it; free(frames) after the last. */
 struct swvi_source_stack {
     swv_source_frame *frames;

@@ -24,6 +24,7 @@ struct swv_resolver {
     uint64_t modules_loaded, modules_listed;
     struct table labels; /* maps a module's name and an offset to "name+0xoffset"; 0 is no module */
     struct table warned; /* the subjects that have had a warning */
+    size_t renewed_size, first_added; /* renewal.c's */
 };
 
 /*

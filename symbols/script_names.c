@@ -38,6 +38,8 @@ struct answer {
 
 struct script {
     struct text *newest;
+    const char *source; /* interned */
+    bool was_asked;     /* since the resolver's last renewal */
 };
 
 static void add_definition(const struct swvi_script_function *function, void *user)
@@ -135,9 +137,22 @@ static struct answer ask_texts(const struct script *script, const swv_frame *fra
 static struct script *script_at(struct swvi_process *process, const char *source)
 {
     struct script *script = swvi_table_get(&process->scripts, (uintptr_t)source, 0);
-    if (!script && (script = swvi_pool_alloc(&process->pool, sizeof *script)))
-        swvi_table_put(&process->pool, &process->scripts, (uintptr_t)source, 0, script);
+    if (!script) {
+        script = calloc(1, sizeof *script);
+        if (!script || !swvi_table_add(&process->scripts, (uintptr_t)source, 0, script)) {
+            free(script);
+            return NULL;
+        }
+        script->source = source;
+    }
+    script->was_asked = true;
     return script;
+}
+
+static void free_script(struct script *script)
+{
+    forget_texts(&script->newest, 0);
+    free(script);
 }
 
 static void forget_answers(struct swvi_process *process)
@@ -233,10 +248,38 @@ void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
         out->definition = swvi_hash(out->definition, 0);
 }
 
+static void renew_script(struct pool *pool, struct script *script)
+{
+    script->source = swvi_intern(pool, script->source);
+    script->was_asked = false;
+    for (struct text *text = script->newest; text; text = text->older)
+        for (size_t i = 0; i < text->definitions.count; i++)
+            text->definitions.items[i].name = swvi_intern(pool, text->definitions.items[i].name);
+}
+
+void swvi_scripts_renew(struct swvi_process *process)
+{
+    struct table kept = {0};
+    for (size_t i = 0; i < process->scripts.index.count; i++) {
+        struct script *script = process->scripts.entries[i].value;
+        bool is_kept = script->was_asked;
+        if (is_kept)
+            renew_script(&process->resolver->pool, script);
+        if (!is_kept || !swvi_table_add(&kept, (uintptr_t)script->source, 0, script))
+            free_script(script);
+    }
+    swvi_table_free(&process->scripts);
+    process->scripts = kept;
+    forget_answers(process);
+    /* The functions of a script that is forgotten need their hints again. */
+    for (size_t i = 0; process->named && i < NAMED_SLOTS; i++)
+        process->named->keys[i] = 0;
+}
+
 void swvi_scripts_free(struct swvi_process *process)
 {
     for (size_t i = 0; i < process->scripts.index.count; i++)
-        forget_texts(&((struct script *)process->scripts.entries[i].value)->newest, 0);
+        free_script(process->scripts.entries[i].value);
     swvi_table_free(&process->scripts);
     forget_answers(process);
 }

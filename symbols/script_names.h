@@ -13,6 +13,12 @@
 void swvi_name_from_script(struct swvi_process *process, const swv_frame *frame,
                            swv_source_frame *out);
 
+/*
+ * Moves the texts that have been of use since the last call into the resolver's pool, which is new,
+ * and forgets the rest.
+ */
+void swvi_scripts_renew(struct swvi_process *process);
+
 /* Frees what has been learnt of the process's scripts. */
 void swvi_scripts_free(struct swvi_process *process);
 

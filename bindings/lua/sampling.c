@@ -121,7 +121,8 @@ static int start(lua_State *L)
     return 0;
 }
 
-static int stop(lua_State *L)
+/* Returns a profile from swv_profiler_take, or from swv_profiler_stop. */
+static int push_profile(lua_State *L, bool stops)
 {
     /* The userdata is made first, so that running out of memory loses no samples. */
     swv_profile **profile = lua_newuserdata(L, sizeof(swv_profile *));
@@ -132,11 +133,28 @@ static int stop(lua_State *L)
     swv_profiler **profiler = own_profiler(L);
     if (!profiler || !*profiler)
         return luaL_error(L, "sampling has not been started");
-    int error = swv_profiler_stop(*profiler, profile);
-    *profiler = NULL;
+    int error = (stops ? swv_profiler_stop : swv_profiler_take)(*profiler, profile);
+    if (stops)
+        *profiler = NULL;
     if (error == -ECHILD)
         return luaL_error(L, "sampling was started by the parent process");
     return error ? luaL_error(L, "cannot make the profile: %s", strerror(-error)) : 1;
+}
+
+static int stop(lua_State *L)
+{
+    return push_profile(L, true);
+}
+
+/*
+ * The collector sees a profile as a few bytes, so in a program that makes little other garbage they
+ * would pile up. A block of about a profile's size, which is never touched, keeps it going.
+ */
+static int take(lua_State *L)
+{
+    lua_newuserdata(L, (size_t)256 << 10);
+    lua_pop(L, 1);
+    return push_profile(L, false);
 }
 
 static int label(lua_State *L)
@@ -214,5 +232,6 @@ void swvi_module_add_sampling(lua_State *L)
     lua_pop(L, 1);
     set_function(L, "start", start);
     set_function(L, "stop", stop);
+    set_function(L, "take", take);
     set_function(L, "label", label);
 }

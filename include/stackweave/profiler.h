@@ -27,6 +27,13 @@ SWV_API int swv_profiler_start(const swv_sampler_options *options, swv_profiler 
 SWV_API int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out);
 
 /*
+ * The same, but the profiler then forgets those samples: each is in exactly one of the profiles
+ * that this call and swv_profiler_stop give. With out NULL they are discarded. Calling it now and
+ * then keeps the profiler's memory flat. Any thread may; after an error nothing is forgotten.
+ */
+SWV_API int swv_profiler_take(swv_profiler *profiler, swv_profile **out);
+
+/*
  * Stops and frees the profiler; no other call on it may be running. The caller frees the profile;
  * with out NULL the samples are discarded. Errors as above. On -ENOMEM the profiler is freed all
  * the same. On -ECHILD nothing is stopped or freed: a forked child can only abandon its copy.

@@ -94,6 +94,27 @@ struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock)
                              .start_unix_ns = swvi_clock_ns(CLOCK_REALTIME)};
 }
 
+struct swvi_run swvi_run_after(const struct swvi_run *run)
+{
+    struct swvi_run next = *run;
+    next.start_ns += run->duration_ns;
+    /* The real clock may have been set meanwhile. */
+    next.start_unix_ns =
+        swvi_clock_ns(CLOCK_REALTIME) - (swvi_clock_ns(CLOCK_MONOTONIC) - next.start_ns);
+    next.duration_ns = next.lost = next.unseen_ns = 0;
+    return next;
+}
+
+swv_sampler_stats swvi_stats_since(const swv_sampler_stats *now, const swv_sampler_stats *then)
+{
+    swv_sampler_stats since = *now;
+    since.samples -= then->samples;
+    since.weight -= then->weight;
+    since.lost -= then->lost;
+    since.cpu_ns = now->cpu_ns > then->cpu_ns ? now->cpu_ns - then->cpu_ns : 0;
+    return since;
+}
+
 void swvi_run_update(struct swvi_run *run, const swv_sampler_stats *stats)
 {
     uint64_t seen_ns = (stats->weight + stats->lost) * run->period_ns;

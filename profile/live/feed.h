@@ -27,6 +27,12 @@ void swvi_feed_release(struct swvi_feed *feed);
 /* The facts of a run that begins now. hz and clock are as in swv_sampler_options. */
 struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock);
 
+/* The facts of a run that begins where this one ended at its last update. */
+struct swvi_run swvi_run_after(const struct swvi_run *run);
+
+/* What has been added to the sums since they were `then`. The troubles are those of `now`. */
+swv_sampler_stats swvi_stats_since(const swv_sampler_stats *now, const swv_sampler_stats *then);
+
 /* Brings a run's duration, losses and unseen time up to date. */
 void swvi_run_update(struct swvi_run *run, const swv_sampler_stats *stats);
 

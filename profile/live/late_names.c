@@ -134,7 +134,7 @@ static void note(const struct swvi_late_names *late, const char *process_name, c
     swvi_writer_note(late->writer, sentence);
 }
 
-bool swvi_late_names_finish(struct swvi_late_names *late, const char *process_name, bool has_ended)
+bool swvi_late_names_settle(struct swvi_late_names *late, const char *process_name, bool has_ended)
 {
     if (late->seen.index.count) {
         late->was_contested = late->was_from_later = false;
@@ -150,10 +150,16 @@ bool swvi_late_names_finish(struct swvi_late_names *late, const char *process_na
         note(late, process_name,
              "its perf map was written after the code ran, so code that was freed before then may "
              "bear the name of what took its place");
-    swvi_jit_files_close(late->files);
+    late->was_contested = late->was_from_later = false;
     swvi_table_free(&late->seen);
     swvi_pool_free(&late->pool);
-    bool was_named = late->was_named;
+    return late->was_named;
+}
+
+bool swvi_late_names_finish(struct swvi_late_names *late, const char *process_name, bool has_ended)
+{
+    bool was_named = swvi_late_names_settle(late, process_name, has_ended);
+    swvi_jit_files_close(late->files);
     *late = (struct swvi_late_names){0};
     return was_named;
 }

@@ -29,8 +29,13 @@ void swvi_late_names_see(struct swvi_late_names *late, uint64_t time_ns,
 /* Call it after each drain. It reads the files ever more seldom. */
 void swvi_late_names_poll(struct swvi_late_names *late);
 
-/* Reads the files a last time, notes what the user should know of them, and frees all.
- * Returns whether they have named any code. */
+/*
+ * Before the writer is replaced: names what this recording holds, notes what the user should know
+ * of the files, and forgets its frames. Returns whether the files have named any code.
+ */
+bool swvi_late_names_settle(struct swvi_late_names *late, const char *process_name, bool has_ended);
+
+/* The same at the end, which also frees all. */
 bool swvi_late_names_finish(struct swvi_late_names *late, const char *process_name, bool has_ended);
 
 #endif

@@ -35,6 +35,13 @@ enum phase {
     ENDED
 };
 
+/* A call of swv_profiler_take, which the drainer answers. */
+struct taking {
+    swv_profile **out;
+    int error;
+    bool is_done;
+};
+
 struct swv_profiler {
     pid_t pid;
     swv_sampler_options options;
@@ -43,7 +50,8 @@ struct swv_profiler {
     pthread_mutex_t mutex;         /* guards the fields below */
     pthread_cond_t changed, ended; /* the anchor waits on the second, so that it never wakes */
     enum phase phase;
-    bool wants_update; /* of the recording, by the drainer */
+    bool wants_update;     /* of the recording, by the drainer */
+    struct taking *taking; /* or NULL */
     bool host_has_ended;
     int error;
     swv_sampler *sampler;
@@ -53,6 +61,7 @@ struct swv_profiler {
     struct swvi_run run;
     char *program;
     uint32_t noted_troubles;
+    swv_sampler_stats stats, taken; /* as of the last update, and of the last take */
 };
 
 static int take_sample(const swv_sample *sample, void *user)
@@ -130,6 +139,8 @@ static void update(swv_profiler *profiler)
     drain(profiler);
     swv_sampler_stats_get(profiler->sampler, &stats);
     stats.cpu_ns = cpu_ns;
+    profiler->stats = stats;
+    stats = swvi_stats_since(&stats, &profiler->taken);
     swvi_run_update(&profiler->run, &stats);
     swvi_writer_set_run(profiler->feed.writer, &profiler->run);
     swvi_note_troubles(profiler->feed.writer, stats.troubles & ~profiler->noted_troubles);
@@ -139,16 +150,57 @@ static void update(swv_profiler *profiler)
     pthread_cond_broadcast(&profiler->changed);
 }
 
+static int make_profile(swv_profiler *profiler, swv_profile **out)
+{
+    return profiler->error == -ENOMEM ? -ENOMEM
+                                      : swvi_writer_snapshot(profiler->feed.writer, out, NULL);
+}
+
+/* Hands out the recording as of the last update, and begins another. On an error it goes on. */
+static int take_and_reset(swv_profiler *profiler, swv_profile **out)
+{
+    struct swvi_run next = swvi_run_after(&profiler->run);
+    struct swvi_writer *writer;
+    int error = swvi_writer_open(NULL, &next, &writer, NULL);
+    if (!error && out)
+        error = make_profile(profiler, out);
+    if (error) {
+        swvi_writer_free(writer);
+        return error;
+    }
+    swvi_writer_free(profiler->feed.writer);
+    profiler->feed.writer = writer;
+    profiler->run = next;
+    profiler->taken = profiler->stats;
+    profiler->error = 0;
+    profiler->noted_troubles = 0;
+    swvi_unread_vms_free(&profiler->unread);
+    if (profiler->phase != ENDED)
+        swvi_resolver_tidy(profiler->resolver);
+    return 0;
+}
+
+static void answer_taking(swv_profiler *profiler)
+{
+    if (!profiler->taking)
+        return;
+    profiler->taking->error = take_and_reset(profiler, profiler->taking->out);
+    profiler->taking->is_done = true;
+    profiler->taking = NULL;
+}
+
 static void drain_until_stopped(swv_profiler *profiler)
 {
     profiler->phase = RUNNING;
     pthread_cond_broadcast(&profiler->changed);
     while (profiler->phase == RUNNING && !profiler->host_has_ended) {
         wait_for_interval(profiler);
-        if (profiler->phase == RUNNING && profiler->wants_update)
+        if (profiler->phase == RUNNING && profiler->wants_update) {
             update(profiler);
-        else if (profiler->phase == RUNNING)
+            answer_taking(profiler);
+        } else if (profiler->phase == RUNNING) {
             drain(profiler);
+        }
         profiler->host_has_ended = is_last_thread(profiler->pid);
     }
     swv_sampler_stop(profiler->sampler);
@@ -272,12 +324,6 @@ int swv_profiler_start(const swv_sampler_options *theirs, swv_profiler **out)
     return 0;
 }
 
-static int take_profile(swv_profiler *profiler, swv_profile **out)
-{
-    return profiler->error == -ENOMEM ? -ENOMEM
-                                      : swvi_writer_snapshot(profiler->feed.writer, out, NULL);
-}
-
 int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out)
 {
     if (!profiler || !out)
@@ -289,9 +335,37 @@ int swv_profiler_snapshot(swv_profiler *profiler, swv_profile **out)
     pthread_cond_broadcast(&profiler->changed);
     while (profiler->wants_update && profiler->phase != ENDED)
         pthread_cond_wait(&profiler->changed, &profiler->mutex);
-    int error = take_profile(profiler, out);
+    int error = make_profile(profiler, out);
     pthread_mutex_unlock(&profiler->mutex);
     return error;
+}
+
+int swv_profiler_take(swv_profiler *profiler, swv_profile **out)
+{
+    if (!profiler)
+        return -EINVAL;
+    if (profiler->pid != getpid())
+        return -ECHILD;
+    /* The drainer writes to this frame, so the thread must not be cancelled out of it. */
+    struct taking taking = {.out = out};
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&profiler->mutex);
+    while (profiler->taking)
+        pthread_cond_wait(&profiler->changed, &profiler->mutex);
+    profiler->taking = &taking;
+    profiler->wants_update = true;
+    pthread_cond_broadcast(&profiler->changed);
+    while (!taking.is_done && profiler->phase != ENDED)
+        pthread_cond_wait(&profiler->changed, &profiler->mutex);
+    if (!taking.is_done) { /* an exit handler is calling, and the drainer is gone */
+        taking.error = take_and_reset(profiler, out);
+        profiler->taking = NULL;
+        pthread_cond_broadcast(&profiler->changed);
+    }
+    pthread_mutex_unlock(&profiler->mutex);
+    pthread_setcancelstate(cancel_state, NULL);
+    return taking.error;
 }
 
 int swv_profiler_stop(swv_profiler *profiler, swv_profile **out)
@@ -310,7 +384,7 @@ int swv_profiler_stop(swv_profiler *profiler, swv_profile **out)
     /* An exit handler of the host may be calling us on the anchor. */
     if (!pthread_equal(profiler->anchor, pthread_self()))
         pthread_join(profiler->anchor, NULL);
-    int error = out ? take_profile(profiler, out) : 0;
+    int error = out ? make_profile(profiler, out) : 0;
     destroy(profiler);
     return error;
 }

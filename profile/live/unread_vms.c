@@ -89,4 +89,5 @@ void swvi_unread_vms_note(struct swvi_unread_vms *vms, struct swvi_writer *write
 void swvi_unread_vms_free(struct swvi_unread_vms *vms)
 {
     free(vms->items);
+    *vms = (struct swvi_unread_vms){0};
 }

@@ -24,6 +24,7 @@ void swvi_unread_vms_see(struct swvi_unread_vms *vms, const swv_stack *stack);
 void swvi_unread_vms_note(struct swvi_unread_vms *vms, struct swvi_writer *writer,
                           const char *process_name);
 
+/* Leaves it as at the beginning. */
 void swvi_unread_vms_free(struct swvi_unread_vms *vms);
 
 #endif

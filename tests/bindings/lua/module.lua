@@ -143,10 +143,25 @@ function tests.profile()
     profile:save "out.swv"
     contains(read "out.swv", "burning")
   end
+
+  sw.start()
+  for _, phase in ipairs {"before taking", "after taking"} do
+    sw.label("phase", phase)
+    burn(0.05)
+    sw.label "phase"
+    sw.take():save(phase .. ".swv")
+  end
+  burn(0.05)
+  sw.stop():save "out.swv"
+  contains(read "before taking.swv", "before taking")
+  contains(read "after taking.swv", "after taking")
+  assert(not read("after taking.swv"):find "before taking")
+  assert(not read("out.swv"):find "taking")
 end
 
 function tests.misuse()
   fails_with("has not been started", sw.stop)
+  fails_with("has not been started", sw.take)
   fails_with("table expected", sw.start, 100)
   for _, hz in ipairs {0, -1, 1.5, 1e9, 0 / 0, "100"} do
     fails_with("hz must be a whole number", sw.start, {hz = hz})

@@ -20,6 +20,7 @@ endif()
 option(STACKWEAVE_CORE_ONLY "Build only stackweave-core, which needs nothing but libc" OFF)
 option(STACKWEAVE_LIBUNWIND "Offer libunwind as a second unwinder" ${SWV_HAVE_LIBUNWIND})
 option(STACKWEAVE_ZYDIS "Derive unwind rules from x86-64 instructions, with Zydis" ${can_derive})
+option(STACKWEAVE_SERVE "Offer `record --serve`, with libmicrohttpd" ON)
 option(STACKWEAVE_INSTALL "Build and install all that ships, not only the libraries that are linked"
        ${PROJECT_IS_TOP_LEVEL})
 option(STACKWEAVE_TESTS "Build the tests and examples" OFF)

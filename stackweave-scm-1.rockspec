@@ -17,7 +17,8 @@ build = {
   type = "command",
   build_command = [[
     rm -rf build/rock/lib/lua &&
-    cmake -S . -B build/rock -DCMAKE_INSTALL_LIBDIR=lib -DSTACKWEAVE_LUA_INCLUDE_DIRS="$(LUA_INCDIR)" &&
+    cmake -S . -B build/rock -DCMAKE_INSTALL_LIBDIR=lib -DSTACKWEAVE_SERVE=OFF \
+      -DSTACKWEAVE_LUA_INCLUDE_DIRS="$(LUA_INCDIR)" &&
     cmake --build build/rock --target stackweave-lua --parallel `nproc` &&
     cp build/rock/lib/lua/*/stackweave.so build/rock/stackweave.so
   ]],

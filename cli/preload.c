@@ -10,10 +10,10 @@
 #include "native/indexing/debug_frame.h"
 #include "runtime/agent/protocol.h"
 
-/* The path is one for the loader, with PLATFORM_FOLDER in it. */
-static int find_library(const char *name, char path[PATH_MAX])
+/* `folder` gets <libdir>/stackweave, if the file with this relative name can be read there. */
+static int find_folder(const char *name, char folder[PATH_MAX])
 {
-    char self[PATH_MAX], folder[PATH_MAX], wanted[2 * PATH_MAX];
+    char self[PATH_MAX], wanted[2 * PATH_MAX];
     if (!realpath("/proc/self/exe", self)) {
         swvi_error("cannot find where stackweave is installed: /proc/self/exe: %s",
                    strerror(errno));
@@ -22,14 +22,37 @@ static int find_library(const char *name, char path[PATH_MAX])
     *strrchr(self, '/') = 0;
     snprintf(wanted, sizeof wanted, "%s/%s", self, PRIVATE_LIB_DIR);
     if (realpath(wanted, folder)) {
-        snprintf(wanted, sizeof wanted, "%s/%s/%s", folder, ARCH_FOLDER, name);
-        errno = ENAMETOOLONG;
-        if (snprintf(path, PATH_MAX, "%s/%s/%s", folder, PLATFORM_FOLDER, name) < PATH_MAX &&
-            access(wanted, R_OK) == 0)
+        snprintf(wanted, sizeof wanted, "%s/%s", folder, name);
+        if (access(wanted, R_OK) == 0)
             return 0;
     }
     swvi_error("the installation is incomplete: %s: %s", wanted, strerror(errno));
     return SWVI_EXIT_FAILURE;
+}
+
+static int check_length(const char *folder, int length)
+{
+    if (length >= PATH_MAX)
+        swvi_error("the installation is incomplete: %s: %s", folder, strerror(ENAMETOOLONG));
+    return length >= PATH_MAX ? SWVI_EXIT_FAILURE : 0;
+}
+
+int swvi_private_file(const char *name, char path[PATH_MAX])
+{
+    char folder[PATH_MAX];
+    int status = find_folder(name, folder);
+    return status ? status : check_length(folder, snprintf(path, PATH_MAX, "%s/%s", folder, name));
+}
+
+/* The path is one for the loader, with PLATFORM_FOLDER in it. */
+static int find_library(const char *name, char path[PATH_MAX])
+{
+    char folder[PATH_MAX], relative[NAME_MAX];
+    snprintf(relative, sizeof relative, "%s/%s", ARCH_FOLDER, name);
+    if (find_folder(relative, folder))
+        return SWVI_EXIT_FAILURE;
+    return check_length(folder,
+                        snprintf(path, PATH_MAX, "%s/%s/%s", folder, PLATFORM_FOLDER, name));
 }
 
 /* Adds to the end of a list in the environment, so that what the user put there comes first. */

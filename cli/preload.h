@@ -2,6 +2,11 @@
 #ifndef SWV_CLI_PRELOAD_H
 #define SWV_CLI_PRELOAD_H
 
+#include <limits.h>
+
+/* The path of <libdir>/stackweave/NAME. Returns 0, or an exit status after saying why not. */
+int swvi_private_file(const char *name, char path[PATH_MAX]);
+
 /*
  * Finds <libdir>/stackweave/NAME from where the command itself is, and names it in the environment.
  * Returns 0, or an exit status after saying why not.

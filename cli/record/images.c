@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -14,11 +15,16 @@
 #include "base/util.h"
 #include "runtime/agent/filter.h"
 #include "runtime/sampler/reader.h"
+#include "runtime/signals/system.h"
 #include "symbols/jit_files/identity.h"
 #include "symbols/jit_images.h"
 
 /* The longest that a ring's samples are left for a later round: two hurried rounds. */
 #define MOST_PUT_OFF_NS (50 * NS_PER_MS)
+
+/* These tell of something that happened, and not of a state that lasts. */
+#define PASSING_TROUBLES \
+    (SWV_TROUBLE_SLOW | SWV_TROUBLE_SWITCHING | SWV_TROUBLE_BEHIND | SWV_TROUBLE_BLOCKED)
 
 struct swvi_image {
     struct swvi_image *next;
@@ -117,6 +123,8 @@ static void read_file_stamps(struct swvi_image *image)
 static int on_sample(const swv_sample *sample, void *user)
 {
     struct swvi_image *image = user;
+    if (image->all->is_dormant)
+        return 0;
     read_file_stamps(image);
     image->feed.more_stack_flags =
         swvi_image_vms_were_unread(image->vms, sample) ? SWV_STACK_VM_UNREAD : 0;
@@ -142,6 +150,15 @@ static void seek_late_names(struct swvi_image *image)
                                                       .image = (uint32_t)image->all->greeted};
 }
 
+static void tell_dormant(struct swvi_ring *ring, bool is_dormant)
+{
+    if (!is_dormant)
+        ring->woken_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+    ring->beats++;
+    ring->dormant = is_dormant;
+    SYSTEM(futex, &ring->dormant, FUTEX_WAKE, INT_MAX);
+}
+
 static bool add_image(struct swvi_images *images, const struct swvi_hello *hello, pid_t pid,
                       struct swvi_ring *ring)
 {
@@ -152,6 +169,8 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
         swvi_reader_free(reader);
         return false;
     }
+    if (images->is_dormant)
+        tell_dormant(ring, true);
     swvi_reader_on_images(reader, on_jit_image);
     *image = (struct swvi_image){.all = images,
                                  .pid = pid,
@@ -273,14 +292,14 @@ static bool is_put_off(struct swvi_images *images)
     return false;
 }
 
-void swvi_images_drain(struct swvi_images *images)
+static void drain_all(struct swvi_images *images, bool may_put_off)
 {
     for (struct swvi_image *image = images->live; image; image = image->next) {
         swvi_image_vms_read_loads(image->vms);
         swvi_reader_read_modules(image->reader, image); /* an error comes again in the drain */
     }
     swvi_vms_poll(&images->vms);
-    bool put_off = is_put_off(images);
+    bool put_off = may_put_off && is_put_off(images);
     for (struct swvi_image **place = &images->live; *place;) {
         /* Asked first, so that the drain is sure to find its last sample. */
         bool gone = has_ended(*place);
@@ -291,6 +310,45 @@ void swvi_images_drain(struct swvi_images *images)
         else
             place = &(*place)->next;
     }
+}
+
+void swvi_images_drain(struct swvi_images *images)
+{
+    drain_all(images, true);
+}
+
+void swvi_images_drain_fully(struct swvi_images *images)
+{
+    drain_all(images, false);
+}
+
+void swvi_images_tell_dormant(struct swvi_images *images, bool is_dormant)
+{
+    for (struct swvi_image *image = images->live; image; image = image->next)
+        tell_dormant(image->ring, is_dormant);
+}
+
+void swvi_images_settle(struct swvi_images *images)
+{
+    swvi_images_drain_fully(images);
+    for (struct swvi_image *image = images->live; image; image = image->next) {
+        note_filter(image);
+        if (swvi_late_names_settle(&image->feed.late_names, image->hello.name, false))
+            swvi_vm_lines_say_code_is_named(&images->vms.lines, image->hello.name);
+    }
+}
+
+void swvi_images_set_writer(struct swvi_images *images, struct swvi_writer *writer)
+{
+    images->writer = writer;
+    images->error = 0;
+    images->ended.troubles = 0;
+    for (struct swvi_image *image = images->live; image; image = image->next) {
+        image->feed.writer = image->feed.late_names.writer = writer;
+        image->ring->troubles &= ~(uint32_t)PASSING_TROUBLES;
+    }
+    swvi_notes_repeat(&images->notes, writer, NULL, NULL);
+    swvi_vms_set_writer(&images->vms, writer);
 }
 
 uint64_t swvi_images_news(const struct swvi_images *images)

@@ -12,6 +12,7 @@ struct swvi_images {
     struct swvi_writer *writer;
     swv_resolver *resolver;
     struct swvi_image *live;
+    bool is_dormant;            /* no samples are wanted, and any that still come are dropped */
     bool native_only;           /* no VM is asked for frames, so none is sought or mentioned */
     struct swvi_keeper *keeper; /* of perf events; NULL until the first image comes */
     struct swvi_vms vms;
@@ -29,6 +30,18 @@ void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ri
 
 /* Drains every ring, and lets go of those whose process has ended. */
 void swvi_images_drain(struct swvi_images *images);
+
+/* The same, but no sample is left for a later round. */
+void swvi_images_drain_fully(struct swvi_images *images);
+
+/* Has the live processes stop sampling, or begin again. Later ones go by `is_dormant`. */
+void swvi_images_tell_dormant(struct swvi_images *images, bool is_dormant);
+
+/* At a window's end: drains fully, and writes all that is otherwise written as an image ends. */
+void swvi_images_settle(struct swvi_images *images);
+
+/* Sends all from now on to another writer, beginning with the notes that still hold. */
+void swvi_images_set_writer(struct swvi_images *images, struct swvi_writer *writer);
 
 /* A count that rises with each process and each module that the recorder learns of. */
 uint64_t swvi_images_news(const struct swvi_images *images);

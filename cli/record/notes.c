@@ -35,6 +35,22 @@ void swvi_notes_add(struct swvi_notes *notes, struct swvi_writer *writer, const 
     swvi_writer_note(writer, text);
 }
 
+void swvi_notes_repeat(struct swvi_notes *notes, struct swvi_writer *writer,
+                       bool (*holds)(const char *text, const void *user), const void *user)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < notes->count; i++) {
+        char *text = notes->said[i];
+        if (holds ? holds(text, user) : notes->count - i <= ARRAY_LENGTH(notes->said) / 2) {
+            swvi_writer_note(writer, text);
+            notes->said[kept++] = text;
+        } else {
+            free(text);
+        }
+    }
+    notes->count = kept;
+}
+
 void swvi_notes_clear(struct swvi_notes *notes)
 {
     while (notes->count)

@@ -47,7 +47,8 @@ int swvi_outputs_check(struct swvi_outputs *outputs)
         if (is_repeat(&distinct, *path, format))
             continue;
         swvi_list_add(&distinct, "-o", *path);
-        if (format == SWV_FORMAT_RECORDING && !outputs->recording && !swvi_output_is_stream(*path))
+        if (format == SWV_FORMAT_RECORDING && !outputs->recording && !outputs->has_windows &&
+            !swvi_output_is_stream(*path))
             outputs->recording = *path;
     }
     outputs->paths = distinct;
@@ -113,8 +114,8 @@ static bool finish_recording(const struct swvi_outputs *outputs, struct swvi_wri
     return !path || tell(outputs, path, kept, result, &error);
 }
 
-static bool save_export(const struct swvi_outputs *outputs, const swv_profile *profile,
-                        const char *path)
+bool swvi_outputs_save_file(const struct swvi_outputs *outputs, const swv_profile *profile,
+                            const char *path)
 {
     char kept[PATH_MAX] = "";
     swv_save_options options = {.size = sizeof options, .show = outputs->show};
@@ -135,15 +136,21 @@ static bool save_to_stream(const struct swvi_outputs *outputs, const swv_profile
     bool is_named_pipe = swvi_output_path_follow(path, &followed) == 0 &&
                          lstat(followed.file, &status) == 0 && S_ISFIFO(status.st_mode);
     if (!is_named_pipe)
-        return save_export(outputs, profile, path);
+        return swvi_outputs_save_file(outputs, profile, path);
     int fd = swvi_session_await_reader(session, path);
     if (fd < 0) {
         swvi_error("cannot write %s: %s", path, fd == -EINTR ? "it has no reader" : strerror(-fd));
         return false;
     }
-    bool saved = save_export(outputs, profile, path);
+    bool saved = swvi_outputs_save_file(outputs, profile, path);
     close(fd);
     return saved;
+}
+
+void swvi_outputs_summarize(const struct swvi_outputs *outputs, const swv_profile *profile)
+{
+    if (!outputs->quiet)
+        swvi_summary_print(profile, stderr, HOTTEST, swvi_use_color(stderr));
 }
 
 bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_session *session)
@@ -162,7 +169,7 @@ bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_session *
     for (const char *const *path = outputs->paths.items; *path; path++) {
         if (*path == outputs->recording || swvi_output_is_stream(*path))
             continue;
-        if (!save_export(outputs, profile, *path))
+        if (!swvi_outputs_save_file(outputs, profile, *path))
             saved = false;
         else if (must_mark)
             mark_as_false_start(*path);
@@ -170,8 +177,7 @@ bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_session *
     for (const char *const *path = outputs->paths.items; *path; path++)
         if (swvi_output_is_stream(*path))
             saved &= save_to_stream(outputs, profile, *path, session);
-    if (!outputs->quiet)
-        swvi_summary_print(profile, stderr, HOTTEST, swvi_use_color(stderr));
+    swvi_outputs_summarize(outputs, profile);
     swv_profile_destroy(profile);
     return saved;
 }

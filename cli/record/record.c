@@ -3,21 +3,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
 #include "cli/program.h"
 #include "cli/record/descriptors.h"
-#include "cli/record/outputs.h"
-#include "cli/record/session.h"
+#include "cli/record/schedule.h"
 #include "profile/command_line.h"
 #include "runtime/sampler/service.h"
 
-#define DEFAULT_OUTPUT "stackweave.swv"
+#define SHORTEST_WINDOW_NS (10 * NS_PER_MS)
 
 enum {
     WALL = 256,
     DURATION,
+    DELAY,
+    EVERY,
+    KEEP,
+    SERVE,
     NO_PERF,
     DEPTH,
     NATIVE_ONLY,
@@ -40,6 +44,14 @@ static const struct swvi_option option_list[] = {
      "sample real time, blocked threads too; their system calls\nmay then fail with EINTR"},
     {"duration", DURATION, "TIME",
      "end the recording after TIME (10, 1.5s, 2m); the command runs on"},
+    {"delay", DELAY, "TIME", "sample nothing for the first TIME"},
+    {"every", EVERY, "TIME",
+     "write a file for each window of TIME; %n in FILE is its\nnumber (default " DEFAULT_SERIES
+     ")"},
+    {"keep", KEEP, "N", "keep only the files of the last N windows (default 100), or all"},
+    {"serve", SERVE, "ADDRESS",
+     "sample only while " PROFILE_PATH "?seconds=N is asked\n"
+     "for at HOST:PORT; a bare PORT is on 127.0.0.1"},
     {"no-perf", NO_PERF, NULL, "use timers alone: at most one sample a kernel tick"},
     {"depth", DEPTH, "N", "keep at least the N innermost frames (default 512, at most 2048)"},
     {"native-only", NATIVE_ONLY, NULL, "leave out the frames of VMs"},
@@ -63,14 +75,15 @@ static const struct swvi_command command = {
     .options = option_list,
     .examples = "  stackweave record -o app.html -- lua5.4 app.lua\n"
                 "  stackweave record -F 5000 -o app.swv -o app.folded -- luajit app.lua\n"
-                "  stackweave record --wall --duration 30s -- ./server\n",
+                "  stackweave record --wall --duration 30s -- ./server\n"
+                "  stackweave record -F 100 --every 1m -o 'app-%n.pb.gz' -- ./server\n",
     .runs_a_command = true};
 
 struct request {
     swv_sampler_options sampler;
     struct swvi_outputs outputs;
     struct swvi_list debug_dirs;
-    uint64_t duration_ns;
+    struct swvi_schedule schedule;
     uint32_t resolve_flags;
     bool full_command;
     char **arguments;
@@ -106,10 +119,24 @@ static void take_option(struct request *request, int key)
             sampler->clock = SWV_CLOCK_TIMER;
         break;
     case DURATION:
-        request->duration_ns = swvi_parse_duration_ns("--duration", optarg);
-        if (!request->duration_ns)
+        request->schedule.duration_ns = swvi_parse_duration_ns("--duration", optarg);
+        if (!request->schedule.duration_ns)
             swvi_usage_error("--duration: '%s' is no time; leave it out to record to the end",
                              optarg);
+        break;
+    case DELAY:
+        request->schedule.delay_ns = swvi_parse_duration_ns("--delay", optarg);
+        break;
+    case EVERY:
+        request->schedule.every_ns = swvi_parse_duration_ns("--every", optarg);
+        if (request->schedule.every_ns < SHORTEST_WINDOW_NS)
+            swvi_usage_error("--every takes at least 10ms, not '%s'", optarg);
+        break;
+    case KEEP:
+        request->schedule.keep = optarg;
+        break;
+    case SERVE:
+        request->schedule.address = optarg;
         break;
     case DEPTH:
         sampler->max_depth = (uint32_t)swvi_parse_count("--depth", optarg, 1, SWV_MAX_DEPTH);
@@ -147,8 +174,7 @@ static void parse(struct request *request, int argc, char **argv)
     if (optind == argc)
         swvi_usage_error("no command to run; put it after '--'");
     request->arguments = argv + optind;
-    if (!request->outputs.paths.count)
-        swvi_list_add(&request->outputs.paths, "-o", DEFAULT_OUTPUT);
+    swvi_schedule_check(&request->schedule, &request->outputs);
 }
 
 static int check_sampling(const struct request *request, struct swvi_sampling *sampling)
@@ -186,21 +212,15 @@ static int open_recording(const struct request *request, struct swvi_session *se
     return SWVI_EXIT_FAILURE;
 }
 
-static bool save(const struct request *request, struct swvi_session *session)
-{
-    int error = session->images.error;
-    if (error)
-        swvi_error("the recording lacks its last samples: %s", strerror(-error));
-    return swvi_outputs_save(&request->outputs, session) && !error;
-}
-
-static int record(const struct request *request, const struct swvi_sampling *sampling,
+static int record(struct request *request, const struct swvi_sampling *sampling,
                   const char *program, struct swvi_obstacle obstacle)
 {
     char *line = swvi_command_line(request->arguments, request->full_command);
     struct swvi_session session = {.run = swvi_run_begin(line, sampling->hz, sampling->clock)};
     swvi_export_debug_dirs(request->debug_dirs.items);
-    int status = open_recording(request, &session);
+    int status = swvi_schedule_prepare(&request->schedule, &session);
+    if (!status)
+        status = open_recording(request, &session);
     if (!status)
         status = swvi_session_start(&session, sampling, program, request->arguments);
     bool started = !status;
@@ -208,8 +228,7 @@ static int record(const struct request *request, const struct swvi_sampling *sam
         if (obstacle.kind != OBSTACLE_NONE)
             swvi_session_note_unsampled(program, obstacle, &session);
         swvi_descriptors_release(request->outputs.paths.items);
-        swvi_session_record(&session, request->duration_ns);
-        status = save(request, &session) ? 0 : SWVI_EXIT_FAILURE;
+        status = swvi_schedule_record(&request->schedule, &session) ? 0 : SWVI_EXIT_FAILURE;
     }
     if (session.images.writer)
         swvi_writer_free(session.images.writer);

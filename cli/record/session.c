@@ -17,16 +17,11 @@
 #include "cli/cli.h"
 #include "cli/program.h"
 #include "cli/record/pace.h"
+#include "cli/record/window.h"
 
 #define READER_POLL_MS 25
 #define GRACE_NS (1000 * NS_PER_MS) /* for an interrupted command to end while it is recorded */
 #define MAX_UNSAMPLED 16            /* so that their notes leave room for the others */
-
-/* Each has a note of its own, which explains the unseen time better than a list of usual causes. */
-#define TROUBLES_THAT_HIDE_TIME                                                                    \
-    (SWV_TROUBLE_NO_TIMER | SWV_TROUBLE_BLOCKED | SWV_TROUBLE_SIGNAL_TAKEN | SWV_TROUBLE_CORRUPT | \
-     SWV_TROUBLE_NO_MEMORY | SWV_TROUBLE_MEMORY_LOCK | SWV_TROUBLE_RAW_THREAD |                    \
-     SWV_TROUBLE_UNREACHED)
 
 static uint64_t now_ns(void)
 {
@@ -188,15 +183,19 @@ static void on_signal(struct swvi_session *session, const struct signalfd_siginf
         session->interrupted_ns = now_ns();
 }
 
-/* The wait also ends for a call, and for a new process, which has no perf events until greeted. */
-static void wait_for_signals(struct swvi_session *session, int timeout_ms)
+/*
+ * The wait also ends for a call, and for a new process, which has no perf events until greeted.
+ * Returns whether `fd`, which may be negative, has become readable.
+ */
+static bool wait_for_signals(struct swvi_session *session, int timeout_ms, int fd)
 {
     const struct swvi_listener *listener = &session->listener;
-    struct pollfd ready[3 + ARRAY_LENGTH(listener->waiting)] = {
+    struct pollfd ready[4 + ARRAY_LENGTH(listener->waiting)] = {
         {.fd = session->signals, .events = POLLIN},
         {.fd = swvi_keeper_calls(session->images.keeper), .events = POLLIN},
-        {.fd = listener->arrivals, .events = POLLIN}};
-    nfds_t count = 3;
+        {.fd = listener->arrivals, .events = POLLIN},
+        {.fd = fd, .events = POLLIN}};
+    nfds_t count = 4;
     for (size_t i = 0; i < listener->waiting_count; i++)
         ready[count++] = (struct pollfd){.fd = listener->waiting[i], .events = POLLIN};
     poll(ready, count, swvi_relay_timeout(&session->relay, timeout_ms));
@@ -206,13 +205,16 @@ static void wait_for_signals(struct swvi_session *session, int timeout_ms)
     if (ready[1].revents)
         eventfd_read(ready[1].fd, &(eventfd_t){0});
     swvi_relay_pass_on(&session->relay);
+    return ready[3].revents != 0;
 }
 
 static void show_progress(struct swvi_session *session)
 {
-    swv_sampler_stats stats = swvi_images_stats(&session->images);
-    swvi_run_update(&session->run, &stats);
-    swvi_writer_set_run(session->images.writer, &session->run);
+    if (session->images.is_dormant) {
+        swvi_status_clear();
+        return;
+    }
+    swv_sampler_stats stats = swvi_window_update(session);
     swvi_writer_flush(session->images.writer, NULL); /* an error comes again when it is finished */
     /* The line would mix with the command's output, if that goes to the terminal too. */
     if (!session->command || !session->prints_to_terminal)
@@ -220,70 +222,32 @@ static void show_progress(struct swvi_session *session)
                     (double)session->run.duration_ns / 1e9);
 }
 
-static void explain_unseen(struct swvi_session *session, const swv_sampler_stats *stats)
-{
-    struct swvi_writer *writer = session->images.writer;
-    uint64_t unseen_ns = session->run.unseen_ns;
-    swvi_note_troubles(writer, stats->troubles);
-    if (!session->images.greeted && session->unsampled_count)
-        return;
-    if (!session->images.greeted)
-        swvi_writer_note(writer, "The command could not be followed: it never loaded the agent.");
-    else if (!(stats->troubles & TROUBLES_THAT_HIDE_TIME) && unseen_ns > stats->cpu_ns / 20 &&
-             unseen_ns > 30 * NS_PER_MS + 2 * session->run.period_ns)
-        swvi_writer_note(writer,
-                         "Time goes unseen while processes start and end, in programs that could "
-                         "not be followed (static, setuid or sandboxed ones), and in brief threads "
-                         "that were started past our hooks.");
-}
-
-static uint64_t used_cpu_ns(const struct swvi_session *session)
-{
-    return session->watch.cpu_ns
-               ? session->watch.cpu_ns(session->watch.user)
-               : session->ended_cpu_ns + swvi_images_live_cpu_ns(&session->images);
-}
-
-static void finish(struct swvi_session *session)
+void swvi_session_finish(struct swvi_session *session)
 {
     swvi_listener_poll(&session->listener, swvi_images_greet, &session->images);
     swvi_listener_close(&session->listener);
-    uint64_t cpu_ns = used_cpu_ns(session);
-    uint64_t duration_ns = now_ns() - session->run.start_ns;
+    uint64_t cpu_ns = swvi_window_cpu_ns(session), end_ns = now_ns();
     swvi_images_close(&session->images);
     if (session->watch.leave)
         session->watch.leave(session->watch.user);
-
-    swv_sampler_stats stats = swvi_images_stats(&session->images);
-    stats.cpu_ns = cpu_ns;
-    swvi_run_update(&session->run, &stats);
-    session->run.duration_ns = duration_ns;
-    swvi_writer_set_run(session->images.writer, &session->run);
-    explain_unseen(session, &stats);
+    swvi_window_total(session, end_ns, cpu_ns);
 }
 
-static bool is_over(const struct swvi_session *session, uint64_t duration_ns)
+static bool is_over(const struct swvi_session *session)
 {
     uint64_t now = now_ns();
-    if (session->childless || (duration_ns && now - session->run.start_ns >= duration_ns))
+    if (session->childless || (session->deadline_ns && now >= session->deadline_ns))
         return true;
     return session->interrupted_ns &&
            (!session->command || now - session->interrupted_ns > GRACE_NS);
 }
-
-/* What one round of draining leaves for the next. */
-struct rounds {
-    uint64_t news, news_ns;
-    uint64_t flushed_samples, flushed_ns;
-    unsigned flushes_since_command;
-};
 
 static bool command_has_ended(const struct swvi_session *session)
 {
     return !session->command && !session->watch.tend;
 }
 
-static void flush(struct swvi_session *session, struct rounds *rounds)
+static void flush(struct swvi_session *session, struct swvi_rounds *rounds)
 {
     bool waits_for_calibrator = swvi_vm_files_are_busy(&session->images.vms.files);
     if (command_has_ended(session) && !waits_for_calibrator && ++rounds->flushes_since_command == 2)
@@ -291,7 +255,7 @@ static void flush(struct swvi_session *session, struct rounds *rounds)
     show_progress(session);
 }
 
-static struct swvi_pause run_round(struct swvi_session *session, struct rounds *rounds)
+static struct swvi_pause run_round(struct swvi_session *session, struct swvi_rounds *rounds)
 {
     struct swvi_images *images = &session->images;
     swvi_listener_poll(&session->listener, swvi_images_greet, images);
@@ -319,23 +283,31 @@ static struct swvi_pause run_round(struct swvi_session *session, struct rounds *
     return swvi_pause_after(&round);
 }
 
-static int timeout_for(const struct swvi_session *session, uint64_t pause_ns, uint64_t duration_ns)
+static int timeout_for(const struct swvi_session *session, uint64_t pause_ns, uint64_t until_ns)
 {
-    uint64_t passed_ns = now_ns() - session->run.start_ns;
-    if (duration_ns && passed_ns + pause_ns > duration_ns)
-        pause_ns = duration_ns > passed_ns ? duration_ns - passed_ns : 0;
+    uint64_t now = now_ns();
+    if (session->deadline_ns && session->deadline_ns < until_ns)
+        until_ns = session->deadline_ns;
+    if (now + pause_ns > until_ns)
+        pause_ns = until_ns > now ? until_ns - now : 0;
     return (int)((pause_ns + NS_PER_MS - 1) / NS_PER_MS);
 }
 
-void swvi_session_record(struct swvi_session *session, uint64_t duration_ns)
+/* Each call makes a round, so that signals are heard however often the caller has work to do. */
+bool swvi_session_run(struct swvi_session *session, uint64_t until_ns, int fd)
 {
-    struct rounds rounds = {.news_ns = now_ns(), .flushed_ns = now_ns()};
-    while (!is_over(session, duration_ns)) {
-        struct swvi_pause pause = run_round(session, &rounds);
+    struct swvi_rounds *rounds = &session->rounds;
+    if (!rounds->flushed_ns)
+        rounds->flushed_ns = rounds->news_ns = now_ns();
+    for (bool is_due = false; !is_over(session);) {
+        if (is_due)
+            return true;
+        struct swvi_pause pause = run_round(session, rounds);
         swvi_images_await_calls(&session->images, pause.calls);
-        wait_for_signals(session, timeout_for(session, pause.length_ns, duration_ns));
+        is_due = wait_for_signals(session, timeout_for(session, pause.length_ns, until_ns), fd) ||
+                 now_ns() >= until_ns;
     }
-    finish(session);
+    return false;
 }
 
 int swvi_session_await_reader(struct swvi_session *session, const char *pipe)
@@ -347,7 +319,7 @@ int swvi_session_await_reader(struct swvi_session *session, const char *pipe)
             return fd < 0 ? -errno : fd;
         if (round == 1000 / READER_POLL_MS)
             swvi_say("waiting for a reader of %s, until Ctrl-C", pipe);
-        wait_for_signals(session, READER_POLL_MS);
+        wait_for_signals(session, READER_POLL_MS, -1);
     }
     return -EINTR;
 }
@@ -366,11 +338,11 @@ static void die_of_ctrl_c(void)
 
 int swvi_session_wait(struct swvi_session *session)
 {
-    wait_for_signals(session, 0);
+    wait_for_signals(session, 0, -1);
     if (session->command)
         swvi_say("the recording is complete; the command runs on, unsampled");
     while (session->command)
-        wait_for_signals(session, -1);
+        wait_for_signals(session, -1, -1);
     swvi_relay_close(&session->relay);
     if (session->had_ctrl_c && session->died_of_sigint)
         die_of_ctrl_c();

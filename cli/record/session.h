@@ -15,6 +15,13 @@ struct swvi_watch {
     void *user;
 };
 
+/* What one round of draining leaves for the next. */
+struct swvi_rounds {
+    uint64_t news, news_ns;
+    uint64_t flushed_samples, flushed_ns;
+    unsigned flushes_since_command;
+};
+
 /* Set images.writer, images.resolver and run, and zero the rest. */
 struct swvi_session {
     struct swvi_images images;
@@ -33,6 +40,9 @@ struct swvi_session {
     struct swvi_relay relay;
     unsigned unsampled_count; /* of the programs that the summary names as not sampled */
     struct swvi_watch watch;  /* all NULL if there is a command */
+    uint64_t deadline_ns;     /* when it is over at the latest, on CLOCK_MONOTONIC; or 0 */
+    struct swvi_rounds rounds;
+    swv_sampler_stats before_window; /* the sums when the window began: see window.h */
 };
 
 /* For a session with no command. Returns 0, or an exit status after saying why not. */
@@ -46,8 +56,15 @@ int swvi_session_start(struct swvi_session *session, const struct swvi_sampling 
 /* An swvi_unsampled_fn whose user is a struct swvi_session. */
 void swvi_session_note_unsampled(const char *path, struct swvi_obstacle obstacle, void *user);
 
-/* Records until all have ended, we are interrupted, or the duration (if not 0) is over. */
-void swvi_session_record(struct swvi_session *session, uint64_t duration_ns);
+/*
+ * Records until this time on CLOCK_MONOTONIC, or until `fd`, unless it is negative, is readable.
+ * Returns false once the session is over: all have ended, we are interrupted, or its deadline has
+ * passed.
+ */
+bool swvi_session_run(struct swvi_session *session, uint64_t until_ns, int fd);
+
+/* Ends the sampling, and completes the writer's recording. */
+void swvi_session_finish(struct swvi_session *session);
 
 /*
  * Waits until a named pipe has a reader, and passes signals on meanwhile. Returns a descriptor that

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define MOST_KEPT 256
+
 /* The file is read and not mapped, so that one which is being written over cannot crash us. */
 static bool is_stripped(const char *path)
 {
@@ -68,6 +70,22 @@ bool swvi_vm_files_child_ended(struct swvi_vm_files *files, pid_t child)
         }
     }
     return false;
+}
+
+void swvi_vm_files_trim(struct swvi_vm_files *files,
+                        bool (*is_in_use)(const struct swvi_vm_file *file, const void *user),
+                        const void *user)
+{
+    size_t count = 0;
+    for (struct swvi_vm_file **place = &files->first, *file; (file = *place);) {
+        if (count++ < MOST_KEPT || file->calibrator.child || is_in_use(file, user)) {
+            place = &file->next;
+            continue;
+        }
+        *place = file->next;
+        swvi_calibrator_release(&file->calibrator);
+        free(file);
+    }
 }
 
 void swvi_vm_files_wait(struct swvi_vm_files *files)

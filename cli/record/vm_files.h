@@ -32,6 +32,11 @@ bool swvi_vm_files_are_busy(const struct swvi_vm_files *files);
 /* For every child that the recorder has waited for. Returns whether it was a calibrator. */
 bool swvi_vm_files_child_ended(struct swvi_vm_files *files, pid_t child);
 
+/* Forgets all but the newest few hundred files, and those that are in use. */
+void swvi_vm_files_trim(struct swvi_vm_files *files,
+                        bool (*is_in_use)(const struct swvi_vm_file *file, const void *user),
+                        const void *user);
+
 void swvi_vm_files_wait(struct swvi_vm_files *files);
 void swvi_vm_files_free(struct swvi_vm_files *files);
 

@@ -58,6 +58,16 @@ void swvi_vm_lines_say(struct swvi_vm_lines *lines, const char *process,
     swvi_notes_add(&lines->notes, lines->writer, describe(lines, process, finding).text);
 }
 
+bool swvi_vm_line_is_about(const char *text, const char *process)
+{
+    static const char others[] = NOTE_OF_VM "other programs";
+    struct line line;
+    int length = snprintf(line.text, sizeof line.text, NOTE_OF_VM "%.20s: ", process);
+    return strncmp(text, line.text, (size_t)length) == 0 ||
+           strncmp(text, others, sizeof others - 1) == 0 ||
+           strncmp(text, NOTE_OF_VM, strlen(NOTE_OF_VM)) != 0;
+}
+
 void swvi_vm_lines_say_code_is_named(struct swvi_vm_lines *lines, const char *process)
 {
     struct line line;

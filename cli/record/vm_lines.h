@@ -18,6 +18,9 @@ void swvi_vm_lines_say(struct swvi_vm_lines *lines, const char *process,
 bool swvi_vm_lines_hold(const struct swvi_vm_lines *lines, const char *process,
                         const struct swvi_finding *finding);
 
+/* Whether a line is about a process of this name, or may be. */
+bool swvi_vm_line_is_about(const char *text, const char *process);
+
 /* Extends what has been said of this process's unsupported VMs. */
 void swvi_vm_lines_say_code_is_named(struct swvi_vm_lines *lines, const char *process);
 

@@ -9,6 +9,8 @@
 #include "profile/live/vm_signs.h"
 #include "runtime/agent/mailbox.h"
 
+#define MOST_KNOWN 4096 /* modules of one image that are remembered from window to window */
+
 /* A module of one image that holds a VM which the agent did not attach, or that may hold one. */
 struct late {
     struct late *next;
@@ -300,12 +302,15 @@ static void advance_all(struct swvi_image_vms *image)
     } while (image->outbox.heard != heard);
 }
 
+static void free_closed(struct swvi_image_vms *image)
+{
+    for (struct late *late; (late = image->closed); free(late))
+        image->closed = late->next;
+}
+
 static void free_image(struct swvi_image_vms *image)
 {
-    for (struct late *late = image->closed, *next; late; late = next) {
-        next = late->next;
-        free(late);
-    }
+    free_closed(image);
     swvi_table_free(&image->known);
     for (size_t i = 0; i < image->last_missed.index.count; i++)
         free(image->last_missed.entries[i].value);
@@ -398,6 +403,38 @@ void swvi_image_vms_end(struct swvi_image_vms *image, bool has_named_code)
     image->hindrance = image->ring->mailbox.hindrance;
     image->has_named_code = has_named_code;
     image->ring = NULL;
+}
+
+static bool is_about_live_image(const char *text, const void *user)
+{
+    const struct swvi_vms *vms = user;
+    for (const struct swvi_image_vms *image = vms->images; image; image = image->next)
+        if (swvi_vm_line_is_about(text, image->name))
+            return true;
+    return false;
+}
+
+static bool is_in_use(const struct swvi_vm_file *file, const void *user)
+{
+    const struct swvi_vms *vms = user;
+    for (const struct swvi_image_vms *image = vms->images; image; image = image->next)
+        for (const struct late *late = image->open; late; late = late->next)
+            if (late->file == file)
+                return true;
+    return false;
+}
+
+/* The rings have been drained, so no sample is still to come from before an adoption. */
+void swvi_vms_set_writer(struct swvi_vms *vms, struct swvi_writer *writer)
+{
+    vms->lines.writer = writer;
+    swvi_notes_repeat(&vms->lines.notes, writer, is_about_live_image, vms);
+    for (struct swvi_image_vms *image = vms->images; image; image = image->next) {
+        free_closed(image);
+        if (image->known.index.count > MOST_KNOWN)
+            swvi_table_free(&image->known);
+    }
+    swvi_vm_files_trim(&vms->files, is_in_use, vms);
 }
 
 void swvi_vms_close(struct swvi_vms *vms)

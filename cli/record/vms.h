@@ -29,6 +29,9 @@ void swvi_vms_poll(struct swvi_vms *vms);
 /* Whether a calibration is being made, or is only partly handed in. */
 bool swvi_vms_need_polling(const struct swvi_vms *vms);
 
+/* For a new window: repeats what holds for the live processes, and forgets what it can. */
+void swvi_vms_set_writer(struct swvi_vms *vms, struct swvi_writer *writer);
+
 /* After all images have ended: waits for the calibrators, says the rest and frees all. */
 void swvi_vms_close(struct swvi_vms *vms);
 

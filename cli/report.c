@@ -14,7 +14,8 @@ enum {
     OPTION_MIN_PERCENT
 };
 enum {
-    SCRIPT_LINES = 10
+    SCRIPT_LINES = 10,
+    LIVE_ROWS = 10
 };
 
 static const struct swvi_option option_list[] = {
@@ -99,9 +100,9 @@ static int print_body(const swv_profile *profile, const struct request *request)
         return swvi_report_tree(profile, &request->options);
     const struct report_options *options = &request->options;
     int result = swvi_report_table(profile, options);
-    if (result < 0 || options->detail != BY_FUNCTION)
-        return result;
-    return swvi_report_script_lines(profile, options, SCRIPT_LINES);
+    if (result == 0 && options->detail == BY_FUNCTION)
+        result = swvi_report_script_lines(profile, options, SCRIPT_LINES);
+    return result < 0 ? result : swvi_report_live(profile, options, LIVE_ROWS);
 }
 
 static int print_report(const swv_profile *profile, const struct request *request)

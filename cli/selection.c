@@ -43,6 +43,9 @@ void swvi_selection_take(struct selection *selection, int key, const char *value
     case OPTION_TO:
         filter->to_ns = swvi_parse_duration_ns("--to", value);
         break;
+    case OPTION_LIVE:
+        filter->live = true;
+        break;
     case OPTION_SCRIPTS:
         selection->show |= SWV_SHOW_SCRIPTS_ONLY;
         break;

@@ -114,6 +114,9 @@ static int require(swv_profile *profile, enum subject subject, const char **patt
 
 int swvi_profile_filter(swv_profile *profile, const struct filter *filter, swv_profile_error *error)
 {
+    if (filter->live && !profile->run.interval)
+        return swvi_fail(error, -EINVAL, "--live needs a recording from 'record --alloc'");
+    profile->run.live_only |= filter->live;
     int result = 0;
     if (filter->thread_count)
         result = require(profile, THREAD, filter->threads, filter->thread_count, error);
@@ -127,10 +130,11 @@ int swvi_profile_filter(swv_profile *profile, const struct filter *filter, swv_p
     uint32_t kept = 1;
     for (uint32_t i = 1; i < table->count; i++) {
         uint64_t time = time_since_start(profile, &samples[i]);
-        if (samples[i].weight && time >= filter->from_ns && time < filter->to_ns)
+        bool passes = samples[i].weight && time >= filter->from_ns && time < filter->to_ns;
+        profile->run.filtered |= !passes;
+        if (passes && (samples[i].is_live || !filter->live))
             samples[kept++] = samples[i];
     }
-    profile->run.filtered |= kept < table->count;
     table->count = kept;
     return result;
 }

@@ -1,7 +1,8 @@
 /*
  * A profile in memory: the tables of a recording, in which items refer to each other by number.
  * Time is counted in periods: a period is the interval between samples that was asked for, and a
- * sample's weight is the number of periods that the sample stands for.
+ * sample's weight is the number of periods that the sample stands for. In a profile of allocations
+ * it is the number of bytes.
  */
 #ifndef SWV_PROFILE_MODEL_H
 #define SWV_PROFILE_MODEL_H
@@ -87,13 +88,19 @@ struct note {
 struct sample {
     uint64_t time_ns;
     uint32_t stack, labels, weight;
-    uint32_t thread : 24, activity : 8;
+    uint32_t thread : 24, activity : 7;
+    uint32_t is_live : 1; /* its block had not been freed by the end */
 };
+
+/* The label whose value is the size of a sampled block. */
+#define SIZE_LABEL "bytes"
 
 struct run_facts {
     uint32_t command, clock, wall;
     uint32_t filtered; /* some samples were taken out */
     uint64_t period_ns, start_ns, start_unix_ns, duration_ns, lost, unseen_ns;
+    uint32_t interval;  /* in bytes, of a profile of allocations; else 0 */
+    uint32_t live_only; /* the samples that were not live have been taken out */
 };
 
 struct swv_profile {

@@ -149,13 +149,14 @@ function element(tag, className, text = '') {
 const percent = (weight, whole = state.root.weight) => `${(100 * weight / (whole || 1)).toFixed(1)}%`;
 
 /** @type {(weight: number) => string} */
-function duration(weight) {
+function amount(weight) {
+  if (data.bytes) return `${weight.toLocaleString('en')} bytes ${data.bytes}`;
   const ms = weight * data.periodMs;
   return ms >= 1000 ? `${(ms / 1000).toFixed(2)} s` : `${+ms.toFixed(1)} ms`;
 }
 
 /** @type {(box: Box) => string} */
-const titleOf = box => box.place?.title ?? `all (${duration(box.weight)})`;
+const titleOf = box => box.place?.title ?? `all (${amount(box.weight)})`;
 
 /** @type {(box: Box, left: number, width: number) => HTMLElement} */
 function drawBox(box, left, width) {
@@ -276,7 +277,7 @@ function describe(box) {
   }
   const self = state.inverted ? 0 : box.weight - sum(childrenOf(box).map(child => child.weight));
   row('apart', `${state.inverted ? 'Through here' : 'Total'} ${percent(box.weight)} ` +
-    `(${duration(box.weight)})${self ? `, self ${percent(self)} (${duration(self)})` : ''}`);
+    `(${amount(box.weight)})${self ? `, self ${percent(self)} (${amount(self)})` : ''}`);
   row('faint', ACTIVITIES.map((kind, i) => box.split[i] && `${KINDS.get(kind)} ${percent(box.split[i])}`)
     .filter(Boolean).join(', '));
   hottestLines(box).forEach((text, i) => row(i ? '' : 'apart', text));
@@ -320,7 +321,7 @@ function fillHeader() {
   }
   byId('thread').add(new Option(data.threads[0], '0'));
   for (const [thread, weight] of [...byThread].sort((a, b) => b[1] - a[1]))
-    byId('thread').add(new Option(`${data.threads[thread]}: ${duration(weight)}`, thread));
+    byId('thread').add(new Option(`${data.threads[thread]}: ${amount(weight)}`, thread));
   byId('thread').hidden = byThread.size < 2;
 }
 

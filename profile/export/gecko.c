@@ -164,7 +164,8 @@ static void write_samples(struct exporter *exporter)
     struct json *json = exporter->json;
     begin_table(json, "samples", (const char *[]){"stack", "time", "eventDelay", NULL});
     uint64_t previous = 0;
-    for (uint32_t i = exporter->first[exporter->thread]; i; i = exporter->next[i]) {
+    uint32_t first = profile->run.interval ? 0 : exporter->first[exporter->thread];
+    for (uint32_t i = first; i; i = exporter->next[i]) {
         const struct sample *sample = sample_at(profile, i);
         uint32_t stack = sample_stack(exporter, sample);
         /* Spread the sample's periods between the previous sample's time and its own. */
@@ -181,6 +182,55 @@ static void write_samples(struct exporter *exporter)
         previous = time;
     }
     end_table(json);
+}
+
+#define ALLOCATION_MARKER "Native allocation"
+
+/* The viewer pairs a negative size with an earlier marker by its address, which can be any number.
+ */
+static void write_allocation(struct exporter *exporter, uint32_t number, int64_t size)
+{
+    const swv_profile *profile = exporter->view.profile;
+    const struct sample *sample = sample_at(profile, number);
+    struct json *json = exporter->json;
+    uint32_t name = swvi_names_format(&exporter->view.names, "%s", ALLOCATION_MARKER);
+    swvi_json_array(json, NULL);
+    swvi_json_count(json, NULL, swvi_rows_intern(&exporter->strings, &name) - 1);
+    swvi_json_milliseconds(json, NULL, time_since_start(profile, sample));
+    swvi_json_null(json, NULL);
+    swvi_json_count(json, NULL, 0); /* an instant */
+    swvi_json_count(json, NULL, OTHER);
+    swvi_json_object(json, NULL);
+    swvi_json_text(json, "type", ALLOCATION_MARKER);
+    swvi_json_integer(json, "size", size);
+    swvi_json_count(json, "memoryAddress", number);
+    swvi_json_count(json, "threadId", thread_at(profile, sample->thread)->tid);
+    swvi_json_object(json, "stack");
+    begin_table(json, "samples", (const char *[]){"stack", NULL});
+    swvi_json_array(json, NULL);
+    swvi_json_count(json, NULL, sample_stack(exporter, sample) - 1);
+    swvi_json_end_array(json);
+    end_table(json);
+    swvi_json_end_object(json);
+    swvi_json_end_object(json);
+    swvi_json_end_array(json);
+}
+
+/* The format counts bytes only in markers. A block that was not live is freed as it is made. */
+static void write_markers(struct exporter *exporter)
+{
+    const swv_profile *profile = exporter->view.profile;
+    begin_table(
+        exporter->json, "markers",
+        (const char *[]){"name", "startTime", "endTime", "phase", "category", "data", NULL});
+    uint32_t first = profile->run.interval ? exporter->first[exporter->thread] : 0;
+    for (uint32_t i = first; i && !exporter->json->sink->error; i = exporter->next[i]) {
+        int64_t bytes = sample_at(profile, i)->weight;
+        write_allocation(exporter, i, bytes);
+        if (!sample_at(profile, i)->is_live)
+            write_allocation(exporter, i, -bytes);
+    }
+    end_table(exporter->json);
 }
 
 static void write_stacks(struct exporter *exporter)
@@ -256,10 +306,7 @@ static void write_thread(struct exporter *exporter)
     if (!view->error) {
         swvi_json_object(json, NULL);
         write_identity(exporter);
-        begin_table(
-            json, "markers",
-            (const char *[]){"name", "startTime", "endTime", "phase", "category", "data", NULL});
-        end_table(json);
+        write_markers(exporter);
         write_samples(exporter);
         write_stacks(exporter);
         write_frames(exporter);
@@ -306,7 +353,7 @@ static void write_meta(struct exporter *exporter)
     swvi_json_object(json, "meta");
     swvi_json_count(json, "version", 24);
     swvi_json_text(json, "product", swvi_names_command(&exporter->view.names));
-    swvi_json_milliseconds(json, "interval", run->period_ns);
+    swvi_json_milliseconds(json, "interval", run->interval ? 1000000 : run->period_ns);
     swvi_json_milliseconds(json, "startTime", run->start_unix_ns);
     swvi_json_null(json, "shutdownTime");
     swvi_json_count(json, "processType", 0);
@@ -343,7 +390,7 @@ int swvi_write_gecko(const swv_profile *profile, uint32_t show, struct sink *sin
     uint64_t periods = 0;
     for (uint32_t i = 1; i < count_of(profile, SAMPLES); i++)
         periods += sample_at(profile, i)->weight;
-    if (periods > MAX_PERIODS)
+    if (periods > MAX_PERIODS && !profile->run.interval)
         return -EFBIG;
 
     struct exporter exporter = {0};

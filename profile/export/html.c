@@ -91,6 +91,9 @@ static void write_data(struct view *view, struct json *json)
     swvi_json_object(json, NULL);
     swvi_json_text(json, "title", swvi_names_command(names));
     swvi_json_milliseconds(json, "periodMs", view->profile->run.period_ns);
+    const struct run_facts *run = &view->profile->run;
+    if (run->interval)
+        swvi_json_text(json, "bytes", run->live_only ? "live" : "allocated");
     write_summary(view, json);
     swvi_json_array(json, "threads");
     for (uint32_t i = 0; i < count_of(view->profile, THREADS); i++)

@@ -149,6 +149,14 @@ void swvi_json_count(struct json *json, const char *key, uint64_t count)
     put_decimal(json, key, count, 0);
 }
 
+void swvi_json_integer(struct json *json, const char *key, int64_t integer)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%lld", (long long)integer);
+    begin_value(json, key);
+    put_word(json, digits);
+}
+
 void swvi_json_milliseconds(struct json *json, const char *key, uint64_t ns)
 {
     put_decimal(json, key, ns, 6);

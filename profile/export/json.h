@@ -34,6 +34,7 @@ void swvi_json_close(struct json *json);
 /* Each writes one value, or begins one. key is NULL unless the value is a member of an object. */
 void swvi_json_text(struct json *json, const char *key, const char *text);
 void swvi_json_count(struct json *json, const char *key, uint64_t count);
+void swvi_json_integer(struct json *json, const char *key, int64_t integer);
 void swvi_json_milliseconds(struct json *json, const char *key, uint64_t ns);
 void swvi_json_bool(struct json *json, const char *key, bool value);
 void swvi_json_null(struct json *json, const char *key);

@@ -35,7 +35,7 @@ struct pprof_function {
 
 /* Samples that agree in all of these are written as one. */
 struct group {
-    uint32_t node, thread, labels, activity;
+    uint32_t node, thread, labels, activity, is_live;
 };
 
 struct exporter {
@@ -95,21 +95,57 @@ static uint32_t text(struct exporter *exporter, const char *words)
     return swvi_texts_intern(&exporter->view.names.texts, words, strlen(words));
 }
 
+static SwviPprof__ValueType value_type(struct exporter *exporter, const char *name,
+                                       const char *unit)
+{
+    SwviPprof__ValueType type = SWVI_PPROF__VALUE_TYPE__INIT;
+    type.type_text = text(exporter, name);
+    type.unit_text = text(exporter, unit);
+    return type;
+}
+
+/* Those of Go's heap profiles, which the stores of profiles know. */
+static void write_heap_types(struct exporter *exporter)
+{
+    const struct run_facts *run = &exporter->view.profile->run;
+    SwviPprof__ValueType types[5];
+    types[0] = value_type(exporter, "alloc_objects", "count");
+    types[1] = value_type(exporter, "alloc_space", "bytes");
+    types[2] = value_type(exporter, "inuse_objects", "count");
+    types[3] = value_type(exporter, "inuse_space", "bytes");
+    types[4] = value_type(exporter, "space", "bytes");
+    SwviPprof__Profile part = SWVI_PPROF__PROFILE__INIT;
+    part.n_sample_types = 4;
+    part.sample_types = (SwviPprof__ValueType *[]){&types[0], &types[1], &types[2], &types[3]};
+    part.period_type = &types[4];
+    part.period = run->interval;
+    part.default_type_text = types[run->live_only ? 3 : 1].type_text;
+    put(exporter, &part);
+}
+
+static void write_time_types(struct exporter *exporter)
+{
+    const struct run_facts *run = &exporter->view.profile->run;
+    SwviPprof__ValueType count = value_type(exporter, "samples", "count");
+    SwviPprof__ValueType time = value_type(exporter, run->wall ? "wall" : "cpu", "nanoseconds");
+    SwviPprof__Profile part = SWVI_PPROF__PROFILE__INIT;
+    part.n_sample_types = 2;
+    part.sample_types = (SwviPprof__ValueType *[]){&count, &time};
+    part.period_type = &time;
+    part.period = run->period_ns;
+    put(exporter, &part);
+}
+
 static void write_header(struct exporter *exporter)
 {
     const struct run_facts *run = &exporter->view.profile->run;
-    SwviPprof__ValueType count = SWVI_PPROF__VALUE_TYPE__INIT, time = count;
-    count.type_text = text(exporter, "samples");
-    count.unit_text = text(exporter, "count");
-    time.type_text = text(exporter, run->wall ? "wall" : "cpu");
-    time.unit_text = text(exporter, "nanoseconds");
+    if (run->interval)
+        write_heap_types(exporter);
+    else
+        write_time_types(exporter);
     uint64_t command = swvi_names_text(&exporter->view.names, run->command);
 
     SwviPprof__Profile header = SWVI_PPROF__PROFILE__INIT;
-    header.n_sample_types = 2;
-    header.sample_types = (SwviPprof__ValueType *[]){&count, &time};
-    header.period_type = &time;
-    header.period = run->period_ns;
     header.start_unix_ns = run->start_unix_ns;
     header.duration_ns = run->duration_ns;
     header.n_comment_texts = command != 0;
@@ -201,7 +237,7 @@ static void group_samples(struct exporter *exporter)
         struct group groups[AT_ONCE];
         for (uint32_t i = 0; i < count; i++)
             groups[i] = (struct group){view->node_of[samples[i].stack], samples[i].thread,
-                                       samples[i].labels, samples[i].activity};
+                                       samples[i].labels, samples[i].activity, samples[i].is_live};
         swvi_rows_intern_all(&exporter->groups, groups, count, numbers);
         for (uint32_t i = 0; i < count; i++)
             swvi_rows_add(&exporter->weights, numbers[i], samples[i].weight);
@@ -212,7 +248,8 @@ static void group_samples(struct exporter *exporter)
 struct label_list {
     SwviPprof__Label items[MAX_LABELS + OWN_LABELS], *pointers[MAX_LABELS + OWN_LABELS];
     size_t count;
-    struct group group; /* that the labels are for */
+    struct group group;  /* that the labels are for */
+    uint64_t block_size; /* that they give, or 0 */
 };
 
 static void add_label(struct label_list *list, uint32_t key, uint32_t value)
@@ -224,6 +261,15 @@ static void add_label(struct label_list *list, uint32_t key, uint32_t value)
     label->key_text = key;
     label->value_text = value;
     list->count++;
+}
+
+/* In Go's heap profiles this label is a number. */
+static void add_block_size(struct label_list *list, uint32_t key, const char *digits)
+{
+    list->block_size = strtoull(digits, NULL, 10);
+    add_label(list, key, key);
+    list->items[list->count - 1].value_text = 0;
+    list->items[list->count - 1].number = list->block_size;
 }
 
 static uint32_t id_text(struct exporter *exporter, uint32_t id)
@@ -239,7 +285,7 @@ static void list_labels(struct exporter *exporter, struct label_list *list,
     struct names *names = &exporter->view.names;
     const swv_profile *profile = names->profile;
     const struct thread *thread = thread_at(profile, group->thread);
-    list->count = 0;
+    list->count = list->block_size = 0;
     list->group = *group;
     add_label(list, text(exporter, "pid"), id_text(exporter, thread->pid));
     add_label(list, text(exporter, "tid"), id_text(exporter, thread->tid));
@@ -249,7 +295,10 @@ static void list_labels(struct exporter *exporter, struct label_list *list,
               text(exporter, swvi_activity_name(group->activity)));
     for (uint32_t i = group->labels; i; i = label_at(profile, i)->rest) {
         uint32_t key = swvi_names_text(names, label_at(profile, i)->key);
-        add_label(list, key, swvi_names_text(names, label_at(profile, i)->value));
+        if (profile->run.interval && i == group->labels && key == text(exporter, SIZE_LABEL))
+            add_block_size(list, key, string_at(profile, label_at(profile, i)->value));
+        else
+            add_label(list, key, swvi_names_text(names, label_at(profile, i)->value));
     }
 }
 
@@ -288,8 +337,12 @@ static void write_samples(struct exporter *exporter, struct label_list *labels, 
             sample.locations[sample.n_locations++] = exporter->steps[node].location;
             used[exporter->steps[node].location] = true;
         }
-        sample.n_values = 2;
-        sample.values = (uint64_t[]){weight, weight * exporter->view.profile->run.period_ns};
+        const struct run_facts *run = &exporter->view.profile->run;
+        uint64_t size = labels->block_size, blocks = size ? (weight + size / 2) / size : 1;
+        uint64_t times[] = {weight, weight * run->period_ns};
+        uint64_t bytes[] = {blocks, weight, blocks * group->is_live, weight * group->is_live};
+        sample.n_values = run->interval ? 4 : 2;
+        sample.values = run->interval ? bytes : times;
         sample.n_labels = labels->count;
         sample.labels = labels->pointers;
         PUT_ONE(exporter, samples, &sample);

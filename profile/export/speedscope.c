@@ -58,14 +58,23 @@ static void write_stack(struct exporter *exporter, uint32_t node)
     swvi_json_end_array(exporter->json);
 }
 
+static void write_weight(struct exporter *exporter, const char *key, uint64_t weight)
+{
+    const struct run_facts *run = &exporter->view.profile->run;
+    if (run->interval)
+        swvi_json_count(exporter->json, key, weight);
+    else
+        swvi_json_milliseconds(exporter->json, key, weight * run->period_ns);
+}
+
 static void write_thread(struct exporter *exporter, const char *name, uint32_t first)
 {
     struct json *json = exporter->json;
-    uint64_t period_ns = exporter->view.profile->run.period_ns, weight, total = 0;
+    uint64_t weight, total = 0;
     swvi_json_object(json, NULL);
     swvi_json_text(json, "type", "sampled");
     swvi_json_text(json, "name", name);
-    swvi_json_text(json, "unit", "milliseconds");
+    swvi_json_text(json, "unit", exporter->view.profile->run.interval ? "bytes" : "milliseconds");
     swvi_json_array(json, "samples");
     for (uint32_t sample = first; sample && !json->sink->error;)
         write_stack(exporter, take_run(exporter, &sample, &weight));
@@ -73,11 +82,11 @@ static void write_thread(struct exporter *exporter, const char *name, uint32_t f
     swvi_json_array(json, "weights");
     for (uint32_t sample = first; sample; total += weight) {
         take_run(exporter, &sample, &weight);
-        swvi_json_milliseconds(json, NULL, weight * period_ns);
+        write_weight(exporter, NULL, weight);
     }
     swvi_json_end_array(json);
     swvi_json_count(json, "startValue", 0);
-    swvi_json_milliseconds(json, "endValue", total * period_ns);
+    write_weight(exporter, "endValue", total);
     swvi_json_end_object(json);
 }
 

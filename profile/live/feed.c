@@ -70,13 +70,16 @@ int swvi_feed_sample(const swv_sample *sample, void *user)
                                    .frames = feed->resolved.frames,
                                    .frame_count = feed->resolved.count,
                                    .frames_last = true};
-    return swvi_writer_add(feed->writer, &resolved);
+    return feed->block ? swvi_blocks_made(&feed->blocks, feed->block, feed->writer, &resolved,
+                                          feed->resolved.frames)
+                       : swvi_writer_add(feed->writer, &resolved);
 }
 
 void swvi_feed_release(struct swvi_feed *feed)
 {
     if (feed->process)
         swvi_process_close(feed->process);
+    free(feed->blocks.items);
     free(feed->frames);
     free(feed->resolved.frames);
 }
@@ -120,7 +123,8 @@ void swvi_run_update(struct swvi_run *run, const swv_sampler_stats *stats)
     uint64_t seen_ns = (stats->weight + stats->lost) * run->period_ns;
     run->duration_ns = swvi_clock_ns(CLOCK_MONOTONIC) - run->start_ns;
     run->lost = stats->lost;
-    run->unseen_ns = !run->wall && stats->cpu_ns > seen_ns ? stats->cpu_ns - seen_ns : 0;
+    bool is_cpu_time = !run->wall && !run->interval;
+    run->unseen_ns = is_cpu_time && stats->cpu_ns > seen_ns ? stats->cpu_ns - seen_ns : 0;
 }
 
 void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles)

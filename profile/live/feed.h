@@ -4,6 +4,7 @@
 
 #include <stackweave/sampler.h>
 
+#include "profile/live/blocks.h"
 #include "profile/live/late_names.h"
 
 /* Set the first three fields and zero the rest. */
@@ -11,8 +12,10 @@ struct swvi_feed {
     struct swvi_writer *writer;
     struct swvi_process *process;
     const char *process_name;
-    struct swvi_late_names late_names; /* optional; its user also polls and finishes it */
-    uint32_t more_stack_flags;         /* for the next sample, beside those of its capture */
+    struct swvi_late_names late_names;    /* optional; its user also polls and finishes it */
+    uint32_t more_stack_flags;            /* for the next sample, beside those of its capture */
+    const struct swvi_block_event *block; /* that the next sample is of, or NULL */
+    struct swvi_blocks blocks;            /* its user sets these up and settles them */
     swv_frame *frames;
     size_t frame_capacity;
     struct swvi_source_stack resolved;

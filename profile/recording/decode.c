@@ -165,6 +165,13 @@ static void read_sample(struct decoder *decoder, struct cursor *body)
     swvi_rows_append(&decoder->profile->tables[SAMPLES], &sample);
 }
 
+static void read_live(struct decoder *decoder, struct cursor *body)
+{
+    uint32_t number = take_reference(decoder, body, SAMPLES, true);
+    if (number)
+        ROW_AT(&decoder->profile->tables[SAMPLES], struct sample, number)->is_live = true;
+}
+
 static void read_naming(struct decoder *decoder, struct cursor *body)
 {
     uint32_t frame = take_reference(decoder, body, FRAMES, true);
@@ -229,6 +236,9 @@ static void read_record(struct decoder *decoder, uint64_t tag, struct cursor *bo
         break;
     case TAG_NAMING:
         read_naming(decoder, body);
+        break;
+    case TAG_LIVE:
+        read_live(decoder, body);
         break;
     case TAG_CHECK:
         read_check(decoder, body);

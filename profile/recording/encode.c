@@ -37,11 +37,11 @@ const struct layout swvi_layouts[TAG_COUNT] = {
     [TAG_LABEL] = {LABELS, 3, {
         STRING(label, key), STRING(label, value), REFERENCE(label, rest, LABELS)}},
     [TAG_NOTE] = {NOTES, 1, {STRING(note, text)}},
-    [TAG_RUN] = {TABLE_COUNT, 10, {
+    [TAG_RUN] = {TABLE_COUNT, 12, {
         NUMBER(run_facts, period_ns), STRING(run_facts, command), STRING(run_facts, clock),
         NUMBER(run_facts, wall), NUMBER(run_facts, start_ns), NUMBER(run_facts, start_unix_ns),
         NUMBER(run_facts, duration_ns), NUMBER(run_facts, lost), NUMBER(run_facts, unseen_ns),
-        NUMBER(run_facts, filtered)}},
+        NUMBER(run_facts, filtered), NUMBER(run_facts, interval), NUMBER(run_facts, live_only)}},
 };
 /* clang-format on */
 
@@ -165,6 +165,12 @@ void swvi_encode_sample(struct encoder *encoder, const struct sample *sample)
     encoder->time_ns = sample->time_ns;
 }
 
+void swvi_encode_live(struct encoder *encoder, uint32_t first, uint32_t count)
+{
+    for (uint64_t number = first; number - first < count; number++)
+        put_fields(encoder, TAG_LIVE, &number, 1);
+}
+
 void swvi_encode_naming(struct encoder *encoder, uint32_t frame, uint64_t from_ns,
                         const struct stretch *stretches, size_t count)
 {
@@ -227,6 +233,7 @@ int swvi_write_recording(const swv_profile *profile, uint32_t show, struct sink 
     swvi_encode_run(&encoder, &profile->run);
     for (uint32_t i = 1; i < count_of(profile, SAMPLES) && !sink->error; i++) {
         swvi_encode_sample(&encoder, sample_at(profile, i));
+        swvi_encode_live(&encoder, i, sample_at(profile, i)->is_live);
         if (encoder.size >= 1 << 16)
             drain(&encoder, sink);
     }

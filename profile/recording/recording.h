@@ -32,6 +32,7 @@ enum tag {
     TAG_CHECK,
     TAG_END,
     TAG_NAMING,
+    TAG_LIVE,
     TAG_COUNT
 };
 
@@ -43,7 +44,7 @@ struct layout {
         uint8_t offset, size;
         uint8_t refers_to; /* a table, or TABLE_COUNT for a plain number */
         bool is_flags;
-    } fields[10];
+    } fields[12];
 };
 
 /* Indexed by tag. field_count is 0 for a record that is not a plain row of numbers. */
@@ -66,6 +67,8 @@ void swvi_encode_header(struct encoder *encoder, const swv_profile *profile);
 void swvi_encode_definitions(struct encoder *encoder, const swv_profile *profile);
 void swvi_encode_run(struct encoder *encoder, const struct run_facts *run);
 void swvi_encode_sample(struct encoder *encoder, const struct sample *sample);
+/* Says that `count` samples were live, from the one with this number on. */
+void swvi_encode_live(struct encoder *encoder, uint32_t first, uint32_t count);
 void swvi_encode_naming(struct encoder *encoder, uint32_t frame, uint64_t from_ns,
                         const struct stretch *stretches, size_t count);
 

@@ -26,6 +26,7 @@ struct swvi_writer {
     struct known_frames known;
     struct encoder encoder;
     uint64_t sample_count, frames_read;
+    uint32_t last_stack;
     bool finished;
 
     char *path; /* or NULL */
@@ -200,7 +201,7 @@ int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample
                           .weight = sample->weight ? sample->weight : 1,
                           .thread = intern(writer, THREADS, &thread),
                           .activity = sample->activity};
-    item.stack = intern_stack(writer, sample);
+    item.stack = writer->last_stack = intern_stack(writer, sample);
     item.labels = intern_labels(writer, sample);
     int result = define(writer);
     if (result < 0)
@@ -212,6 +213,17 @@ int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample
     if (writer->encoder.size >= FLUSH_SIZE && !writer->flush_failed)
         swvi_writer_flush(writer, NULL); /* the caller's next flush meets the same error */
     return 0;
+}
+
+uint32_t swvi_writer_last_stack(const struct swvi_writer *writer)
+{
+    return writer->last_stack;
+}
+
+void swvi_writer_mark_live(struct swvi_writer *writer, uint32_t first, uint32_t count)
+{
+    if (!writer->finished)
+        swvi_encode_live(&writer->encoder, first, count);
 }
 
 void swvi_writer_name_late(struct swvi_writer *writer, const swv_source_frame *frame,
@@ -242,7 +254,8 @@ void swvi_writer_set_run(struct swvi_writer *writer, const struct swvi_run *run)
                               .start_unix_ns = run->start_unix_ns,
                               .duration_ns = run->duration_ns,
                               .lost = run->lost,
-                              .unseen_ns = run->unseen_ns};
+                              .unseen_ns = run->unseen_ns,
+                              .interval = run->interval};
     facts.command = intern_string(writer, run->command);
     facts.clock = intern_string(writer, run->clock);
     if (define(writer) == 0)

@@ -20,6 +20,7 @@ struct swvi_run {
     uint64_t lost;          /* samples that were taken or due, and are not in the recording */
     uint64_t unseen_ns;     /* CPU time that the clock could not sample */
     bool filtered;          /* samples were left out on purpose */
+    uint32_t interval;      /* if not 0, weights and losses are bytes allocated; period_ns is 1 */
 };
 
 struct swvi_label {
@@ -65,6 +66,12 @@ int swvi_writer_open(const char *path, const struct swvi_run *run, struct swvi_w
 
 /* Returns 0, -ENOMEM or -EFBIG; after an error no more is taken, and what came before is kept. */
 int swvi_writer_add(struct swvi_writer *writer, const struct swvi_sample *sample);
+
+/* A number that the last sample shares with just those that have the same stack. */
+uint32_t swvi_writer_last_stack(const struct swvi_writer *writer);
+
+/* Says that the blocks of `count` samples were live at the end. Samples are numbered from 1. */
+void swvi_writer_mark_live(struct swvi_writer *writer, uint32_t first, uint32_t count);
 
 /* What a frame stood for, from the end of the time before until this one's. */
 struct swvi_named_time {

@@ -1,1 +1,1 @@
-swv_sources(full report.c summary.c table.c tree.c)
+swv_sources(full live.c report.c summary.c table.c tree.c)

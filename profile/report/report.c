@@ -30,6 +30,25 @@ struct figure swvi_time_text(double ns)
     return figure;
 }
 
+struct figure swvi_bytes_text(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 999.5; unit++)
+        amount /= 1024;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", unit && amount < 99.95, amount,
+             units[unit]);
+    return figure;
+}
+
+struct figure swvi_weight_text(const swv_profile *profile, uint64_t weight)
+{
+    return profile->run.interval ? swvi_bytes_text(weight)
+                                 : swvi_time_text((double)weight * (double)profile->run.period_ns);
+}
+
 double swvi_percent(uint64_t part, uint64_t whole)
 {
     return whole ? 100 * (double)part / (double)whole : 0;

@@ -25,6 +25,10 @@ int swvi_report_tree(const swv_profile *profile, const struct report_options *op
 int swvi_report_script_lines(const swv_profile *profile, const struct report_options *options,
                              uint32_t limit);
 
+/* Likewise, the functions and lines with the most live bytes, if the profile has others too. */
+int swvi_report_live(const swv_profile *profile, const struct report_options *options,
+                     uint32_t limit);
+
 /* Returns -ENOENT if no function in any sample has this name, or has it in its title. */
 int swvi_report_callers(const swv_profile *profile, const char *name,
                         const struct report_options *options);
@@ -37,6 +41,8 @@ struct figure {
 
 struct figure swvi_count_text(uint64_t count);                                   /* "12,345" */
 struct figure swvi_time_text(double ns);                                         /* "1.23 s" */
+struct figure swvi_bytes_text(uint64_t bytes);                                   /* "1.2 MiB" */
+struct figure swvi_weight_text(const swv_profile *profile, uint64_t weight);     /* either */
 double swvi_percent(uint64_t part, uint64_t whole);                              /* 0 for 0 of 0 */
 void swvi_print_heading(const struct report_options *options, const char *text); /* and a newline */
 

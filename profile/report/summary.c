@@ -113,17 +113,42 @@ static int print_string(FILE *stream, const char *before, const char *string, co
     return 0;
 }
 
+static void print_extent(const swv_profile *profile, const struct summary *summary, FILE *stream)
+{
+    fprintf(stream, " in %u thread%s", summary->threads, summary->threads == 1 ? "" : "s");
+    if (summary->processes > 1)
+        fprintf(stream, " of %u processes", summary->processes);
+    if (profile->run.duration_ns)
+        fprintf(stream, "; the run took %s", swvi_time_text((double)profile->run.duration_ns).text);
+}
+
+static void print_bytes(const swv_profile *profile, const struct summary *summary, FILE *stream)
+{
+    const struct run_facts *run = &profile->run;
+    fprintf(stream, "Samples:  %s%s, for %s %s", swvi_count_text(summary->samples).text,
+            run->filtered ? " after filters" : "", swvi_bytes_text(summary->periods).text,
+            run->live_only ? "live at the end" : "allocated");
+    print_extent(profile, summary, stream);
+    uint64_t live = 0;
+    for (uint32_t i = 1; i < count_of(profile, SAMPLES); i++)
+        live += sample_at(profile, i)->is_live ? sample_at(profile, i)->weight : 0;
+    fputs("\nBytes:    ", stream);
+    if (!run->live_only)
+        fprintf(stream, "%s allocated, ", swvi_count_text(summary->periods).text);
+    fprintf(stream, "%s live at the end (%s)\n", swvi_count_text(live).text,
+            swvi_bytes_text(live).text);
+    fprintf(stream, "Rate:     a sample for each %s\n", swvi_bytes_text(run->interval).text);
+    fprintf(stream, "Losses:   %s byte%s lost\n", swvi_count_text(run->lost).text,
+            run->lost == 1 ? "" : "s");
+}
+
 static int print_sampling(const swv_profile *profile, const struct summary *summary, FILE *stream)
 {
     const struct run_facts *run = &profile->run;
-    fprintf(stream, "Samples:  %s%s, for %s of %s time in %u thread%s",
-            swvi_count_text(summary->samples).text, run->filtered ? " after filters" : "",
-            swvi_time_text(summary->seconds * 1e9).text, run->wall ? "wall" : "CPU",
-            summary->threads, summary->threads == 1 ? "" : "s");
-    if (summary->processes > 1)
-        fprintf(stream, " of %u processes", summary->processes);
-    if (run->duration_ns)
-        fprintf(stream, "; the run took %s", swvi_time_text((double)run->duration_ns).text);
+    fprintf(stream, "Samples:  %s%s, for %s of %s time", swvi_count_text(summary->samples).text,
+            run->filtered ? " after filters" : "", swvi_time_text(summary->seconds * 1e9).text,
+            run->wall ? "wall" : "CPU");
+    print_extent(profile, summary, stream);
     fprintf(stream, "\nRate:     %.0f Hz achieved, %.0f Hz asked", summary->achieved_hz,
             summary->asked_hz);
     int result = print_string(stream, " (clock: ", string_at(profile, run->clock), ")");
@@ -213,7 +238,9 @@ int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottes
     int result = summarize(profile, &summary, &counts);
     if (result == 0)
         result = print_string(stream, "Command:  ", string_at(profile, profile->run.command), "\n");
-    if (result == 0)
+    if (result == 0 && profile->run.interval)
+        print_bytes(profile, &summary, stream);
+    else if (result == 0)
         result = print_sampling(profile, &summary, stream);
     if (result == 0 && summary.samples)
         print_shares(&counts, summary.periods, stream);
@@ -227,5 +254,7 @@ int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottes
     struct report_options options = {
         .stream = stream, .color = color, .limit = hottest, .short_form = true};
     result = swvi_report_table(profile, &options);
-    return result < 0 ? result : swvi_report_script_lines(profile, &options, hottest);
+    if (result == 0)
+        result = swvi_report_script_lines(profile, &options, hottest);
+    return result < 0 ? result : swvi_report_live(profile, &options, hottest);
 }

@@ -91,7 +91,7 @@ static void print_row(const struct tally *tally, const struct row *row)
     FILE *stream = tally->options->stream;
     uint64_t whole = tally->rows[0].total[ANY_ACTIVITY], self = row->self[ANY_ACTIVITY];
     fprintf(stream, "%5.1f%% %8s", swvi_percent(self, whole),
-            swvi_time_text((double)self * (double)tally->view.profile->run.period_ns).text);
+            swvi_weight_text(tally->view.profile, self).text);
     if (!tally->options->short_form)
         print_split(stream, row->self, whole);
     fprintf(stream, "  %5.1f%%", swvi_percent(row->total[ANY_ACTIVITY], whole));
@@ -113,8 +113,12 @@ static void print_rows(struct tally *tally)
     const char *split = options->short_form ? "" : " interp   JIT    GC     C";
     static const char *const subjects[] = {"Function", "Function", "Function and line",
                                            "Address, function and line"};
+    const struct run_facts *run = &tally->view.profile->run;
+    const char *unit = !run->interval   ? "  Self     time"
+                       : run->live_only ? "Self live bytes"
+                                        : "Self  allocated";
     char heading[128];
-    snprintf(heading, sizeof heading, "  Self     time%s   Total%s  %s", split, split,
+    snprintf(heading, sizeof heading, "%s%s   Total%s  %s", unit, split, split,
              options->detail == BY_LINE && options->show & SWV_SHOW_SCRIPTS_ONLY
                  ? "Script line, with the native code that it calls"
                  : subjects[options->detail]);

@@ -161,31 +161,35 @@ static bool append_sample(const struct swvi_run_state *run, struct swvi_thread *
     return swvi_ring_append(run->desc.ring, &whole, 1);
 }
 
+size_t swvi_sample_encode(const struct swvi_run_state *run, struct swvi_sample_record *sample,
+                          const swv_stack *stack, struct swvi_sample_labels *tasks)
+{
+    sample->epoch = atomic_load_explicit(&run->desc.ring->epoch, memory_order_relaxed);
+    if (!set_labels(run, sample, tasks))
+        return 0;
+    if (run->desc.after_capture)
+        run->desc.after_capture(run->desc.ring, stack);
+    size_t count = list_frames(run, stack, 2 * (size_t)run->desc.sampling.max_depth, sample);
+    if (!send_new_frames(run, stack, sample->frames, count))
+        return 0;
+    sample->stack_flags = stack->flags;
+    sample->end = count < stack->frame_count ? SWV_END_DEPTH : stack->end;
+    sample->activity = stack->activity;
+    return sizeof *sample + count * sizeof *sample->frames;
+}
+
 bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self,
                       const swv_stack *stack, struct swvi_sample_labels *tasks, uint64_t time_ns,
                       uint64_t weight)
 {
     struct swvi_sample_record *sample = self->sample;
-    self->meter.sample_size = 0;
-    sample->epoch = atomic_load_explicit(&run->desc.ring->epoch, memory_order_relaxed);
     if (time_ns - self->meter.named_ns > NAME_REFRESH_NS) {
         self->meter.named_ns = time_ns;
         swvi_syscall(SYS_prctl, PR_GET_NAME, (long)sample->thread_name, 0, 0, 0, 0);
     }
-    if (!set_labels(run, sample, tasks))
-        return false;
-
-    if (run->desc.after_capture)
-        run->desc.after_capture(run->desc.ring, stack);
-    size_t count = list_frames(run, stack, 2 * (size_t)run->desc.sampling.max_depth, sample);
-    if (!send_new_frames(run, stack, sample->frames, count))
-        return false;
     sample->tid = (uint32_t)self->tid;
-    sample->stack_flags = stack->flags;
-    sample->end = count < stack->frame_count ? SWV_END_DEPTH : stack->end;
-    sample->activity = stack->activity;
-    self->meter.sample_size = sizeof *sample + count * sizeof *sample->frames;
-    return append_sample(run, self, time_ns, weight);
+    self->meter.sample_size = swvi_sample_encode(run, sample, stack, tasks);
+    return self->meter.sample_size && append_sample(run, self, time_ns, weight);
 }
 
 /* It keeps its time, by which its code is named: that code may have been replaced since. */

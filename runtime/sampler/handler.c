@@ -49,6 +49,10 @@ static bool capture(struct swvi_run_state *run, const struct event *event, void 
         swvi_owner.capture_sample
             ? swvi_owner.capture_sample(event->context, &options, buffer, size, &stack, &parts)
             : swv_capture(event->context, &options, buffer, size, &stack);
+    if (count >= 0 && sampling->interval) {
+        run->desc.after_capture(run->desc.ring, stack);
+        return true;
+    }
     return count >= 0 && swvi_sample_send(run, event->self, stack, found, now_ns, weight);
 }
 

@@ -24,6 +24,7 @@ struct swvi_reader {
     uint32_t pid, troubles;
     swvi_module_fn *on_module;
     swvi_image_piece_fn *on_piece;
+    swvi_block_fn *on_block;
     uint64_t samples, weight;
     struct swvi_definitions modules, current, previous; /* the last two hold frames and labels */
     uint16_t epoch;
@@ -51,6 +52,11 @@ struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
 void swvi_reader_on_images(struct swvi_reader *reader, swvi_image_piece_fn *on_piece)
 {
     reader->on_piece = on_piece;
+}
+
+void swvi_reader_on_blocks(struct swvi_reader *reader, swvi_block_fn *on_block)
+{
+    reader->on_block = on_block;
 }
 
 void swvi_reader_free(struct swvi_reader *reader)
@@ -231,11 +237,13 @@ static int find_records(struct swvi_reader *reader, size_t chunk, uint32_t end, 
         memcpy(&found.head, found.bytes, sizeof found.head);
         uint32_t size = found.head.size;
         if (size < sizeof found.head || size % 8 || size > end - at ||
-            found.head.type < RECORD_IMAGE || found.head.type > RECORD_SAMPLE) {
+            found.head.type < RECORD_IMAGE || found.head.type > RECORD_BLOCK) {
             reader->troubles |= SWV_TROUBLE_CORRUPT;
             break;
         }
-        if (found.head.type == type && remember(reader, found))
+        bool is_sought =
+            (found.head.type == RECORD_BLOCK ? RECORD_SAMPLE : found.head.type) == type;
+        if (is_sought && remember(reader, found))
             return -ENOMEM;
         at += size;
     }
@@ -250,6 +258,23 @@ static int compare_found(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
+static int read_block(struct swvi_reader *reader, const struct found *found, void *user)
+{
+    struct swvi_block_event event;
+    const uint32_t before_sample = sizeof found->head + sizeof event;
+    if (found->head.size < before_sample || !reader->on_block)
+        return CORRUPT;
+    memcpy(&event, found->bytes + sizeof found->head, sizeof event);
+    struct found inner = {found->head, found->bytes + before_sample};
+    inner.head.size -= before_sample;
+    if (!inner.head.size)
+        return reader->on_block(&event, found->head.id, NULL, user);
+    swv_sample sample = {0};
+    int error = parse_sample(reader, &inner, &sample);
+    reader->samples += !error;
+    return error ? error : reader->on_block(&event, found->head.id, &sample, user);
+}
+
 static int read_record(struct swvi_reader *reader, const struct found *found, swv_sample_fn *each,
                        void *user)
 {
@@ -261,8 +286,9 @@ static int read_record(struct swvi_reader *reader, const struct found *found, sw
     }
     swv_sample sample = {0};
     bool is_sample = found->head.type == RECORD_SAMPLE;
-    int error =
-        is_sample ? parse_sample(reader, found, &sample) : read_definition(reader, found, user);
+    int error = is_sample                          ? parse_sample(reader, found, &sample)
+                : found->head.type == RECORD_BLOCK ? read_block(reader, found, user)
+                                                   : read_definition(reader, found, user);
     if (error == CORRUPT)
         reader->troubles |= SWV_TROUBLE_CORRUPT;
     if (error == CORRUPT || error == FORGOTTEN)
@@ -339,4 +365,9 @@ void swvi_reader_stats(const struct swvi_reader *reader, swv_sampler_stats *stat
     stats->lost = reader->ring->lost;
     stats->troubles = reader->ring->troubles | reader->troubles |
                       (reader->ring->blocking ? SWV_TROUBLE_BLOCKED : 0);
+    if (reader->on_block) { /* allocations are sampled whatever befalls the clocks */
+        stats->lost = reader->ring->allocations.lost_bytes;
+        stats->troubles &= SWV_TROUBLE_BEHIND | SWV_TROUBLE_CORRUPT | SWV_TROUBLE_MEMORY_LOCK |
+                           SWV_TROUBLE_OLD_LABELS;
+    }
 }

@@ -24,6 +24,12 @@ struct swvi_reader *swvi_reader_create(struct swvi_ring *ring, uint32_t pid,
 typedef void swvi_image_piece_fn(const void *bytes, size_t size, void *user);
 void swvi_reader_on_images(struct swvi_reader *reader, swvi_image_piece_fn *on_piece);
 
+/* Given each RECORD_BLOCK in order of time. A block's end has no sample. Returns as swv_sample_fn.
+ */
+typedef int swvi_block_fn(const struct swvi_block_event *event, uint64_t time_ns,
+                          const swv_sample *sample, void *user);
+void swvi_reader_on_blocks(struct swvi_reader *reader, swvi_block_fn *on_block);
+
 void swvi_reader_free(struct swvi_reader *reader);
 
 /* Tells on_module of the new modules, and leaves all else in the ring. Returns 0 or -ENOMEM. */

@@ -10,6 +10,7 @@
 
 #include <stackweave/sampler.h>
 
+#include "runtime/alloc/records.h"
 #include "runtime/sampler/event_table.h"
 
 #include "weave/named.h"
@@ -32,6 +33,8 @@
 /* What the sampler was asked for, with the defaults filled in. */
 struct swvi_sampling {
     uint32_t hz, clock, max_depth, capture_flags, unwinder, max_scan;
+    /* In bytes, if allocations are sampled. Captures on the clock are then made but not sent. */
+    uint32_t interval;
 };
 
 /* The way back, from the recorder to its agent: see runtime/agent/mailbox.h. */
@@ -114,6 +117,7 @@ struct swvi_ring {
     struct swvi_event_table events;
     struct swvi_mailbox mailbox;
     struct swvi_loads loads;
+    struct swvi_alloc_status allocations;
     _Atomic uint64_t images_sent[RING_IMAGES]; /* the recorder clears it to have them again */
 
     _Alignas(4096) unsigned char chunks[RING_CHUNKS][RING_CHUNK_BYTES];
@@ -132,7 +136,8 @@ enum swvi_record_type {
     RECORD_MODULE,
     RECORD_FRAME,
     RECORD_LABELS,
-    RECORD_SAMPLE
+    RECORD_SAMPLE,
+    RECORD_BLOCK /* see runtime/alloc/records.h */
 };
 
 struct swvi_record {

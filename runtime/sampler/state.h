@@ -158,11 +158,15 @@ void swvi_perf_leave_slot(struct swvi_thread *thread);
 /* Starts the event, or stops it if it costs too much. `periods` have passed since the last tick. */
 void swvi_perf_on_tick(struct swvi_run_state *run, struct swvi_thread *self, uint64_t periods);
 
-/* encode.c: signal-safe. Both return false if the ring is full. */
+/* encode.c: signal-safe. All return false or 0 if the ring is full. */
 /* `tasks` may be NULL; if it holds any labels, the thread's are added to it. */
 bool swvi_sample_send(const struct swvi_run_state *run, struct swvi_thread *self,
                       const swv_stack *stack, struct swvi_sample_labels *tasks, uint64_t time_ns,
                       uint64_t weight);
+/* Sends the definitions, and fills in all but the head, the thread and the weight. Returns the
+ * size. */
+size_t swvi_sample_encode(const struct swvi_run_state *run, struct swvi_sample_record *sample,
+                          const swv_stack *stack, struct swvi_sample_labels *tasks);
 bool swvi_sample_repeat(const struct swvi_run_state *run, struct swvi_thread *thread,
                         uint64_t weight);
 

@@ -4,6 +4,7 @@
 
 #define ARCH_IMPORT_CALL R_AARCH64_JUMP_SLOT
 #define ARCH_IMPORT_ADDRESS R_AARCH64_GLOB_DAT
+#define ARCH_IMPORT_POINTER R_AARCH64_ABS64
 
 /* In this oldest version of the C library, these behave otherwise than a hook could. */
 #define ARCH_OLDEST_VERSION "GLIBC_2.17"

@@ -33,6 +33,14 @@ struct lj_extent {
     uint32_t start, length; /* as addresses in the module's file */
 };
 
+/* The record of a snapshot has changed twice. */
+enum lj_snapshot_form {
+    LJ_SNAPSHOTS_PLACED,   /* it has its place in the trace's code */
+    LJ_SNAPSHOTS_UNPLACED, /* before 2021 it had none */
+    LJ_SNAPSHOTS_SHORT,    /* before 2019 it also counted entries in 16 bits */
+    LJ_SNAPSHOT_FORMS
+};
+
 #define LJ_MAX_SPANS 96
 #define LJ_API_ENTRIES 4
 
@@ -48,6 +56,10 @@ struct lj_build {
     uint32_t exited_trace, exit_number; /* what the handler of trace exits notes */
     uint32_t exit_noted;                /* the address in that handler from which it has */
     bool has_usual_ir; /* the compiler numbers its operations as stretch.c expects */
+    bool has_old_ir;   /* it does so once they are renumbered, being from before 2020 */
+    uint8_t snapshot_form;
+    bool is_narrow;      /* see narrow.h */
+    uint8_t string_size; /* of a string's header */
 
     struct lj_span spans[LJ_MAX_SPANS];
 

@@ -17,9 +17,8 @@ static uint32_t replaced(const struct lj_reader *reader, uintptr_t global, uint3
 {
     uintptr_t trace = swvi_lj_trace_at(reader, global, jump >> 16);
     uint32_t instruction;
-    return trace &&
-                   lj_read(reader, &instruction,
-                           trace + offsetof(struct lj_trace, start_instruction), sizeof instruction)
+    return trace && lj_read(reader, &instruction,
+                            trace + LJ_OFFSET(reader, trace, start_instruction), sizeof instruction)
                ? instruction
                : jump;
 }

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "base/util.h"
+#include "hosts/lua/jit/bracket.h"
 #include "hosts/lua/jit/describe.h"
 #include "hosts/lua/jit/machine.h"
 #include "hosts/lua/jit/names.h"
@@ -18,7 +19,7 @@
 
 #define GLOBAL_STATE_SEARCHED 512
 #define GLOBAL_STATE_MAX 16384
-#define VM_STATE_OFFSET 184
+#define VM_STATE_OFFSET 184 /* unless the code says otherwise */
 #define VM_STATE_IN_C (~1)
 #define CAPTURE_BYTES SWV_CAPTURE_BYTES(32)
 
@@ -29,6 +30,7 @@
  */
 static const char script[] =
     "local check_frames, check_trace, may_compile = ...\n"
+    "if jit.version_num < 20100 then error('it is older than LuaJIT 2.1', 0) end\n"
     "local util = require 'jit.util'\n"
     "local function frames()\n"
     "  local text = ''\n"
@@ -59,7 +61,12 @@ static const char script[] =
     "  end\n"
     "  local sum = 0\n"
     "  for i = 1, 300 do sum = sum + inlined(i % 7) + #('' .. i .. i) end\n"
-    "  local code, address = util.tracemc(1)\n"
+    /* Counters of calls and of loops are shared, so a function may have been compiled first. */
+    "  local loop = 1\n"
+    "  while util.traceinfo(loop + 1) and util.traceinfo(loop).linktype ~= 'loop' do\n"
+    "    loop = loop + 1\n"
+    "  end\n"
+    "  local code, address = util.tracemc(loop)\n"
     "  if code then check_trace(address, #code, util.funcinfo(inlined).linedefined) end\n"
     "  jit.off()\n"
     "end\n"
@@ -107,7 +114,6 @@ typedef void *allocator(void *user, void *block, size_t old_size, size_t size);
 
 struct api {
     lua_State *(*luaL_newstate)(void);
-    lua_State *(*lua_newstate)(allocator *, void *);
     void (*luaL_openlibs)(lua_State *);
     int (*luaL_loadbuffer)(lua_State *, const char *, size_t, const char *);
     int (*lua_cpcall)(lua_State *, lua_function *, void *);
@@ -128,6 +134,10 @@ struct calibration {
     uintptr_t global;    /* set once frames are proved */
     const char *missing; /* the first thing that could not be found */
     bool named;
+    struct allocation {
+        allocator *function;
+        void *user;
+    } own; /* the VM's allocator, while ours stands in for it */
     char buffer[CAPTURE_BYTES];
 };
 
@@ -140,7 +150,6 @@ static const char *find_api(const struct swvi_binary *binary, struct api *api)
     if (!(api->name = (__typeof__(api->name))swvi_binary_find(binary, #name))) \
     return #name
     FIND(luaL_newstate);
-    FIND(lua_newstate);
     FIND(luaL_openlibs);
     FIND(luaL_loadbuffer);
     FIND(lua_cpcall);
@@ -168,7 +177,7 @@ static struct lj_extent function_extent(const struct swvi_binary *binary, uintpt
 static uint32_t offset_of_word(const struct lj_reader *reader, uintptr_t global, uint64_t word)
 {
     for (uint32_t offset = 0; offset < GLOBAL_STATE_SEARCHED; offset += sizeof word) {
-        if (lj_word(reader, global + offset) == word)
+        if (lj_value(reader, lj_word(reader, global + offset)) == word)
             return offset;
     }
     return 0;
@@ -195,9 +204,11 @@ static const char *find_offsets(struct calibration *c, const struct lj_reader *r
      * The current thread's field comes just before jit_base. It cannot be searched for by its
      * value, since the VM's string buffers also point to the thread.
      */
-    build->current_thread = build->jit_base ? build->jit_base - (uint32_t)sizeof(uintptr_t) : 0;
+    build->current_thread =
+        build->jit_base ? build->jit_base - (uint32_t)lj_reference_size(reader) : 0;
     if (!build->registry || (int32_t)lj_word(reader, global + build->vmstate) != VM_STATE_IN_C ||
-        (build->jit_base && lj_word(reader, global + build->current_thread) != (uintptr_t)c->state))
+        (build->jit_base &&
+         lj_reference(reader, global + build->current_thread) != (uintptr_t)c->state))
         return "the global state's fields";
     return NULL;
 }
@@ -230,11 +241,25 @@ static bool frames_match(const struct lj_reader *reader, struct lj_cursor cursor
     return cursor.cframe == 0;
 }
 
+/* The probe's first argument is a string, whose text follows its header. */
+static bool find_model(struct calibration *c, const struct lj_reader *reader)
+{
+    struct lj_thread thread;
+    c->vm.build.is_narrow = lj_is_narrow_thread(c->state);
+    if (!swvi_lj_read_thread(reader, (uintptr_t)c->state, &thread))
+        return false;
+    uintptr_t size = (uintptr_t)c->api.lua_tolstring(c->state, 1, NULL) -
+                     lj_object(lj_slot(reader, thread.base), LJ_STRING);
+    c->vm.build.string_size = (uint8_t)size;
+    return size >= LJ_MIN_STRING_SIZE && size <= sizeof(struct lj_string);
+}
+
 static const char *prove_frames(struct calibration *c, const struct lj_reader *reader)
 {
     struct lj_cursor cursor;
-    if (!swvi_lj_open(reader, (uintptr_t)c->state, &cursor) || !cursor.cframe)
-        return "64-bit references (GC64)";
+    if (!find_model(c, reader) || !swvi_lj_open(reader, (uintptr_t)c->state, &cursor) ||
+        !cursor.cframe)
+        return "a thread of a known layout";
 
     int index = 0;
     const swv_frame *frame;
@@ -253,26 +278,43 @@ static const char *prove_frames(struct calibration *c, const struct lj_reader *r
     return NULL;
 }
 
-/* Whether the trace is where jit.util says, and a snapshot shows the function it inlined. */
-static bool trace_matches(struct calibration *c, const struct lj_reader *reader)
+/* Whether some address in the trace leads to a snapshot that shows the function it inlined. */
+static bool shows_inlined(const struct lj_reader *reader, const struct lj_compiled *compiled,
+                          int32_t first_line)
 {
-    uintptr_t address = (uintptr_t)c->api.lua_tonumber(c->state, 1);
-    int32_t first_line = (int32_t)c->api.lua_tonumber(c->state, 3);
-    struct lj_trace trace;
-    if (!swvi_lj_find_trace(reader, c->global, address, &trace) || trace.code != address ||
-        trace.code_size != (uint32_t)c->api.lua_tonumber(c->state, 2))
-        return false;
-    c->vm.build.has_usual_ir = swvi_lj_has_usual_ir(reader, &trace);
-    for (uint32_t offset = 0; offset < trace.code_size; offset++) {
+    const struct lj_trace *trace = &compiled->trace;
+    for (uint32_t offset = 0; offset < trace->code_size; offset++) {
         struct lj_snapshot snapshot;
         struct lj_frame frame;
-        unsigned number = swvi_lj_snapshot_at(reader, &trace, address + offset);
-        if (swvi_lj_open_snapshot(reader, &trace, number, &snapshot) && lj_is_inlined(&snapshot))
+        struct lj_bracket bracket =
+            swvi_lj_bracket(reader, compiled, trace->code + offset, LJ_WAITS_FOR_NOTHING);
+        if (bracket.first == bracket.last &&
+            swvi_lj_open_snapshot(reader, trace, bracket.first, &snapshot) &&
+            lj_is_inlined(&snapshot))
             return swvi_lj_step_inlined(reader, &snapshot, &frame) == LJ_STEP_FRAME &&
                    frame.function.proto.first_line == first_line &&
                    swvi_lj_line(reader, &frame.function, frame.pc) == first_line + 1 &&
                    !lj_is_inlined(&snapshot);
     }
+    return false;
+}
+
+/* Whether the trace is where jit.util says, and its snapshots are in one of the known forms. */
+static bool trace_matches(struct calibration *c, const struct lj_reader *reader)
+{
+    struct lj_build *build = &c->vm.build;
+    uintptr_t address = (uintptr_t)c->api.lua_tonumber(c->state, 1);
+    struct lj_compiled compiled = {.global = c->global, .in_trace = true};
+    const struct lj_trace *trace = &compiled.trace;
+    if (!swvi_lj_find_trace(reader, c->global, address, &compiled.trace) ||
+        trace->code != address || trace->code_size != (uint32_t)c->api.lua_tonumber(c->state, 2))
+        return false;
+    build->has_old_ir = !swvi_lj_has_usual_ir(reader, trace);
+    build->has_usual_ir = swvi_lj_has_usual_ir(reader, trace);
+    for (build->snapshot_form = 0; build->snapshot_form < LJ_SNAPSHOT_FORMS; build->snapshot_form++)
+        if (swvi_lj_read_trace(reader, trace->at, &compiled.trace) &&
+            shows_inlined(reader, &compiled, (int32_t)c->api.lua_tonumber(c->state, 3)))
+            return true;
     return false;
 }
 
@@ -360,18 +402,34 @@ static int run_script(lua_State *state)
     return 0;
 }
 
+static uintptr_t stack_of(const lua_State *state)
+{
+    return lj_is_narrow_thread(state) ? ((const struct lj_narrow_thread *)state)->stack
+                                      : ((const struct lj_thread *)state)->stack;
+}
+
 static NOINLINE void *allocate(void *user, void *block, size_t old_size, size_t size)
 {
-    (void)old_size;
     struct calibration *c = user;
-    const struct lj_thread *thread = (const void *)c->state;
-    if (!size) {
-        free(block);
-        return NULL;
-    }
-    if (block && thread && thread->stack == (uintptr_t)block)
+    if (block && size && stack_of(c->state) == (uintptr_t)block)
         swvi_resizers_learn(c->binary, &c->vm.build.resizers);
-    return realloc(block, size);
+    return c->own.function(c->own.user, block, old_size, size);
+}
+
+/* The allocator is the first function that the global state points to. Its argument follows. */
+static struct allocation *find_allocation(const struct calibration *c)
+{
+    uintptr_t global = lj_is_narrow_thread(c->state)
+                           ? ((const struct lj_narrow_thread *)c->state)->global
+                           : ((const struct lj_thread *)c->state)->global;
+    for (uintptr_t at = global; at < global + c->vm.build.vmstate; at += sizeof at) {
+        struct allocation *allocation = (struct allocation *)at;
+        uintptr_t function = (uintptr_t)allocation->function;
+        struct lj_extent extent = function_extent(c->binary, function);
+        if (extent.length && c->vm.bias + extent.start == function)
+            return allocation;
+    }
+    return NULL;
 }
 
 /* The recursion grows the stack, and the garbage makes the collector shrink it. */
@@ -386,16 +444,21 @@ static int move_stack(lua_State *state)
 }
 
 /*
- * This takes a second state, made after the proof: a build without 64-bit references does not
- * accept our allocator.
+ * Only the VM's own allocator is sure to give addresses that fit its references, so ours is put in
+ * front of it. That is done in place, since a program with hidden symbols has no lua_setallocf.
  */
 static void learn_resizers(struct calibration *c)
 {
-    c->state = NULL;
-    c->state = c->api.lua_newstate(allocate, c);
+    c->state = c->api.luaL_newstate();
     if (!c->state)
         return;
-    c->api.lua_cpcall(c->state, move_stack, NULL);
+    struct allocation *allocation = find_allocation(c);
+    if (allocation) {
+        c->own = *allocation;
+        *allocation = (struct allocation){allocate, c};
+        c->api.lua_cpcall(c->state, move_stack, NULL);
+        *allocation = c->own;
+    }
     c->api.lua_close(c->state);
 }
 
@@ -450,7 +513,8 @@ static int calibrate(const struct swvi_binary *binary, struct swvi_learned *lear
     int error = run(c, learned);
     if (!error) {
         memcpy(learned->data, build, sizeof *build);
-        snprintf(learned->name, sizeof learned->name, "LuaJIT 2.1");
+        snprintf(learned->name, sizeof learned->name, "LuaJIT 2.1%s",
+                 build->is_narrow ? " without GC64" : "");
     }
     free(c);
     return error;

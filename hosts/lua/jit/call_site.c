@@ -6,7 +6,6 @@
 
 #define MAX_INSTRUCTIONS_BACK 128
 #define MAX_NAME_BYTES 8192
-#define UPVALUE_POINTER 32
 
 /*
  * These opcodes have had the same numbers in every LuaJIT 2.1. Calibration checks the four that
@@ -48,12 +47,6 @@ static bool upvalue_name(const struct lj_reader *reader, const struct lj_functio
     for (unsigned i = 0; i <= index; i++)
         swvi_lj_next_upvalue(&upvalues, name);
     return name[0] != '\0';
-}
-
-static uint64_t upvalue(const struct lj_reader *reader, uintptr_t closure, unsigned index)
-{
-    uintptr_t cell = lj_word(reader, closure + sizeof(struct lj_closure) + index * sizeof cell);
-    return lj_slot(reader, lj_word(reader, cell + UPVALUE_POINTER));
 }
 
 /* An instruction, and its index in the function. */
@@ -194,10 +187,10 @@ static uint64_t variable_value(const struct lj_reader *reader, const struct lj_f
     if (load.opcode == OP_MOVE)
         return slot_value(reader, caller, operand_d(load));
     if (own && load.opcode == OP_GET_UPVALUE)
-        return upvalue(reader, own, operand_d(load));
+        return swvi_lj_upvalue(reader, own, operand_d(load));
     if (!own || load.opcode != OP_GET_GLOBAL)
         return 0;
-    uintptr_t environment = lj_word(reader, own + offsetof(struct lj_closure, environment));
+    uintptr_t environment = lj_reference(reader, own + LJ_OFFSET(reader, closure, environment));
     return swvi_lj_index(reader, lj_tagged(environment, LJ_TABLE), key_of(reader, caller, load));
 }
 
@@ -217,7 +210,7 @@ uint64_t swvi_lj_loaded_value(const struct lj_reader *reader, const struct lj_fr
     if (value)
         return value;
     /* In `f():method()`, no variable holds the object, but it is the call's first argument. */
-    return swvi_lj_index(&unsure, slot_value(reader, caller, load->slot + 2U),
+    return swvi_lj_index(&unsure, slot_value(reader, caller, load->slot + lj_frame_slots(reader)),
                          lj_constant_at(reader, proto, load->keys[0]));
 }
 

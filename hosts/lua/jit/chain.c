@@ -8,14 +8,18 @@
 /* The first C frame from this one outward that runs Lua frames, or 0. Sets its link outward. */
 static uintptr_t running_cframe(const struct lj_reader *reader, uintptr_t at, uintptr_t *outer)
 {
-    struct lj_cframe cframe;
+    /* Both forms have `previous` in one place. */
+    union {
+        struct lj_cframe wide;
+        struct lj_narrow_cframe narrow;
+    } cframe;
     *outer = 0;
-    for (int i = 0; i < MAX_CFRAMES; i++, at = cframe.previous) {
+    for (int i = 0; i < MAX_CFRAMES; i++, at = cframe.wide.previous) {
         at &= ~LJ_CFRAME_FLAGS;
         if (!at || !lj_read(reader, &cframe, at, sizeof cframe))
             break;
-        if (cframe.results >= 0) {
-            *outer = cframe.previous;
+        if ((lj_is_narrow(reader) ? cframe.narrow.results : cframe.wide.results) >= 0) {
+            *outer = cframe.wide.previous;
             return at;
         }
     }
@@ -34,7 +38,7 @@ bool swvi_lj_open(const struct lj_reader *reader, uintptr_t thread, struct lj_cu
         return false;
     *cursor = (struct lj_cursor){.thread = thread,
                                  .global = state.global,
-                                 .bottom = state.stack + 2 * LJ_SLOT,
+                                 .bottom = state.stack + lj_frame_slots(reader) * LJ_SLOT,
                                  .limit = state.stack_end + EXTRA_SLOTS * LJ_SLOT,
                                  .outer = state.cframe,
                                  .base = state.base,
@@ -52,10 +56,46 @@ bool swvi_lj_will_reach(const struct lj_reader *reader, const struct lj_cursor *
     return at == cframe;
 }
 
+/* What lies under a frame's base. A continuation's frame has another such pair under that. */
+struct header {
+    uint64_t function, link;
+};
+
+static ALWAYS_INLINE bool read_header(const struct lj_reader *reader, uintptr_t base,
+                                      struct header *header)
+{
+    struct lj_narrow_frame narrow;
+    if (!lj_is_narrow(reader))
+        return lj_read_slots(reader, header, base - sizeof *header, sizeof *header);
+    if (!lj_read_slots(reader, &narrow, base - sizeof narrow, sizeof narrow))
+        return false;
+    *header = (struct header){narrow.function, narrow.link};
+    return true;
+}
+
+/*
+ * The object in a header's function, or 0. A narrow build has no tag to check, but no link has its
+ * top bit set, as the tag has of a value that has taken the slot.
+ */
+static uintptr_t object_in(const struct lj_reader *reader, const struct header *header,
+                           enum lj_type type)
+{
+    if (lj_is_narrow(reader))
+        return header->link <= INT32_MAX ? header->function : 0;
+    return lj_object(header->function, type);
+}
+
+uint64_t swvi_lj_link_at(const struct lj_reader *reader, uintptr_t base)
+{
+    struct header header;
+    return read_header(reader, base, &header) ? header.link : 0;
+}
+
 bool swvi_lj_function_at(const struct lj_reader *reader, uintptr_t base, struct lj_function *out)
 {
-    uintptr_t closure = lj_object(lj_slot(reader, base - 2 * LJ_SLOT), LJ_FUNCTION);
-    return lj_read_closure(reader, closure, out);
+    struct header header;
+    return read_header(reader, base, &header) &&
+           lj_read_closure(reader, object_in(reader, &header, LJ_FUNCTION), out);
 }
 
 static ALWAYS_INLINE bool follow(const struct lj_reader *reader, struct lj_cursor *cursor,
@@ -70,8 +110,11 @@ static ALWAYS_INLINE bool follow(const struct lj_reader *reader, struct lj_curso
     cursor->pc_is_link = type == LJ_LINK_LUA;
     cursor->pc = cursor->pc_is_link ? link : 0;
     if (type == LJ_LINK_CONTINUATION) {
-        from_c = lj_slot(reader, cursor->base - 4 * LJ_SLOT) == CONTINUATION_FFI_CALLBACK;
-        cursor->pc = from_c ? 0 : lj_slot(reader, cursor->base - 3 * LJ_SLOT);
+        struct header resumed;
+        if (!read_header(reader, cursor->base - lj_frame_slots(reader) * LJ_SLOT, &resumed))
+            return false;
+        from_c = resumed.function == CONTINUATION_FFI_CALLBACK;
+        cursor->pc = from_c ? 0 : resumed.link;
     }
     if (from_c)
         pass_cframe(reader, cursor);
@@ -97,14 +140,13 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
 {
     if (cursor->base == cursor->bottom)
         return LJ_STEP_BOTTOM;
-    uint64_t slots[2];
-    if (!lj_may_be_base(cursor, cursor->base) ||
-        !lj_read_slots(reader, slots, cursor->base - sizeof slots, sizeof slots))
+    struct header header;
+    if (!lj_may_be_base(cursor, cursor->base) || !read_header(reader, cursor->base, &header))
         return LJ_STEP_BROKEN;
-    if (lj_object(slots[0], LJ_THREAD) == cursor->thread)
-        return swvi_lj_follow(reader, cursor, slots[1]) ? LJ_STEP_NOTHING : LJ_STEP_BROKEN;
+    if (object_in(reader, &header, LJ_THREAD) == cursor->thread)
+        return swvi_lj_follow(reader, cursor, header.link) ? LJ_STEP_NOTHING : LJ_STEP_BROKEN;
 
-    uintptr_t closure = lj_object(slots[0], LJ_FUNCTION);
+    uintptr_t closure = object_in(reader, &header, LJ_FUNCTION);
     if (!closure ||
         (closure != frame->function.closure && !lj_read_closure(reader, closure, &frame->function)))
         return LJ_STEP_BROKEN;
@@ -114,19 +156,17 @@ enum lj_step swvi_lj_step(const struct lj_reader *reader, struct lj_cursor *curs
         return LJ_STEP_BROKEN;
     if (reader->moving && frame->pc) {
         swvi_note_live(reader->walk, frame->function.closure);
-        swvi_note_live(reader->walk, frame->function.code - sizeof frame->function.proto);
+        swvi_note_live(reader->walk, lj_proto_at(reader, &frame->function));
         swvi_note_live(reader->walk, frame->pc - 1);
     }
 
     /* A vararg function has a second frame above its arguments. Both hold the function. */
-    uint64_t link = slots[1];
-    if (lj_link_type(link) == LJ_LINK_VARARG) {
-        if (!swvi_lj_follow(reader, cursor, link) ||
-            lj_slot(reader, cursor->base - 2 * LJ_SLOT) != slots[0])
-            return LJ_STEP_BROKEN;
-        link = lj_slot(reader, cursor->base - LJ_SLOT);
-    }
-    return follow(reader, cursor, link) ? LJ_STEP_FRAME : LJ_STEP_BROKEN;
+    uint64_t function = header.function;
+    if (lj_link_type(header.link) == LJ_LINK_VARARG &&
+        (!swvi_lj_follow(reader, cursor, header.link) ||
+         !read_header(reader, cursor->base, &header) || header.function != function))
+        return LJ_STEP_BROKEN;
+    return follow(reader, cursor, header.link) ? LJ_STEP_FRAME : LJ_STEP_BROKEN;
 }
 
 bool swvi_lj_check_chain(const struct lj_reader *reader, struct lj_cursor *cursor)

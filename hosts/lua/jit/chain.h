@@ -42,6 +42,9 @@ static inline bool lj_may_be_base(const struct lj_cursor *cursor, uintptr_t base
     return base >= cursor->bottom && base <= cursor->limit && base % LJ_SLOT == 0;
 }
 
+/* The link of the frame at a base, or 0. */
+uint64_t swvi_lj_link_at(const struct lj_reader *reader, uintptr_t base);
+
 /* The function of the frame at a base. */
 bool swvi_lj_function_at(const struct lj_reader *reader, uintptr_t base, struct lj_function *out);
 

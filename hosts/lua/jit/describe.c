@@ -14,7 +14,8 @@ _Static_assert(offsetof(struct lj_vm, build) == offsetof(struct swvi_instance, d
 
 static bool is_valid(const struct lj_build *build)
 {
-    if (build->span_count - 1 >= LJ_MAX_SPANS || build->names[sizeof build->names - 1] != '\0')
+    if (build->span_count - 1 >= LJ_MAX_SPANS || build->names[sizeof build->names - 1] != '\0' ||
+        build->string_size < LJ_MIN_STRING_SIZE || build->string_size > sizeof(struct lj_string))
         return false;
     for (size_t i = 0; i < ARRAY_LENGTH(build->name_at); i++) {
         if (build->name_at[i] >= sizeof build->names)

@@ -4,7 +4,6 @@
 #include "hosts/lua/evidence.h"
 #include "hosts/lua/jit/variables.h"
 
-#define TYPE_OFFSET offsetof(struct lj_string, type)
 #define TYPE_FALSE 1
 #define TYPE_TRUE 2
 #define NIL UINT64_MAX
@@ -100,7 +99,7 @@ static bool add_values(struct pass *pass, uintptr_t values, size_t count)
         return true;
     for (size_t i = 0; i < count; i++)
         if (!lj_read(pass->reader, &value, values + i * LJ_SLOT, LJ_SLOT) ||
-            !add_value(pass, value))
+            !add_value(pass, lj_value(pass->reader, value)))
             return false;
     return true;
 }
@@ -109,13 +108,13 @@ static bool add_values(struct pass *pass, uintptr_t values, size_t count)
 static bool add_template(struct pass *pass, uintptr_t at)
 {
     struct lj_table table;
-    if (!lj_read_object(pass->reader, &table, at, sizeof table))
+    if (!lj_read_table(pass->reader, at, &table))
         return false;
     if (!has_room(pass, (size_t)table.node_mask + 1))
         return true;
     for (size_t i = 0; i <= table.node_mask; i++) {
         struct lj_node node;
-        if (!lj_read(pass->reader, &node, table.nodes + i * sizeof node, sizeof node))
+        if (!lj_read_nodes(pass->reader, &node, table.nodes + i * sizeof node, 1))
             return false;
         /* The key of a nil may have been freed, and a key that is a number may be in no text. */
         if (node.value != NIL && (!add_value(pass, node.value) ||
@@ -129,9 +128,9 @@ static bool add_template(struct pass *pass, uintptr_t at)
 static bool add_constants(struct pass *pass, const struct lj_proto *proto, uint32_t *children)
 {
     for (size_t i = 1; i <= proto->constant_count && i <= UINT16_MAX + 1; i++) {
-        uintptr_t object = lj_word(pass->reader, proto->constants - i * sizeof object);
-        uint8_t type;
-        if (!lj_read(pass->reader, &type, object + TYPE_OFFSET, sizeof type))
+        uintptr_t object = lj_constant_at(pass->reader, proto, (unsigned)i - 1);
+        uint8_t type = lj_type_of(pass->reader, object);
+        if (!type)
             return false;
         *children += type == LJ_PROTO;
         if (has_room(pass, 1) && ((type == LJ_STRING && !add_string(pass, object)) ||

@@ -24,7 +24,7 @@ static uint64_t digest_chunk(const struct lj_reader *reader, const swv_vm_frame 
 static NOINLINE void describe_chunk(const struct lj_reader *reader, struct lj_chunk *chunk,
                                     swv_vm_frame *frame)
 {
-    uintptr_t text = chunk->name + sizeof(struct lj_string);
+    uintptr_t text = lj_text_of(reader, chunk->name);
     long length = swvi_lj_read_string(reader, chunk->name, chunk->buffer, sizeof chunk->buffer);
     *frame = (swv_vm_frame){.size = sizeof *frame, .source = "?", .line = SWVI_CHUNK_LABEL};
     /* Stripped bytecode that was loaded from a string, with no name, is named by its own bytes. */

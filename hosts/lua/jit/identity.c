@@ -4,7 +4,6 @@
 #include "hosts/lua/identity.h"
 #include "hosts/lua/jit/bytecode.h"
 
-#define TYPE_CDATA 10
 #define CTYPE_INT64 11
 #define CTYPE_UINT64 12
 #define NIL UINT64_MAX
@@ -17,20 +16,25 @@ struct pass {
     struct swvi_nested *nested; /* NULL if the function is placed */
 };
 
-/* As swvi_digest_read, for the start of an object. */
-static bool read_object(struct swvi_digest *digest, void *to, uintptr_t at, size_t size)
+static const struct lj_reader *reader_of(const struct swvi_digest *digest)
+{
+    return ((const struct pass *)digest)->reader;
+}
+
+/* Accounts for a read of an object's header, as swvi_digest_read does for its own reads. */
+static bool count_read(struct swvi_digest *digest, size_t size, bool succeeded)
 {
     digest->work += size + 32;
-    digest->failed =
-        digest->failed || !lj_read_object(((struct pass *)digest)->reader, to, at, size);
+    digest->failed |= !succeeded;
     return !digest->failed;
 }
 
 static void add_string(struct swvi_digest *digest, uintptr_t at)
 {
+    const struct lj_reader *reader = reader_of(digest);
     struct lj_string string;
-    if (read_object(digest, &string, at, sizeof string))
-        swvi_digest_memory(digest, at + sizeof string, string.length);
+    if (count_read(digest, sizeof string, lj_read_string_header(reader, at, &string)))
+        swvi_digest_memory(digest, lj_text_of(reader, at), string.length);
 }
 
 static void add_value(struct swvi_digest *digest, uint64_t value)
@@ -47,13 +51,15 @@ static void add_value(struct swvi_digest *digest, uint64_t value)
  */
 static NOINLINE void add_template(struct swvi_digest *digest, uintptr_t at)
 {
+    const struct lj_reader *reader = reader_of(digest);
     struct lj_table table;
-    if (!read_object(digest, &table, at, sizeof table))
+    if (!count_read(digest, sizeof table, lj_read_table(reader, at, &table)))
         return;
     uint64_t value, before = digest->hash, sum = 0;
     struct lj_node node;
     for (size_t i = 0; table.node_mask < MAX_TEMPLATE && i <= table.node_mask; i++) {
-        if (!swvi_digest_read(digest, &node, table.nodes + i * sizeof node, sizeof node) ||
+        if (!count_read(digest, sizeof node,
+                        lj_read_nodes(reader, &node, table.nodes + i * sizeof node, 1)) ||
             node.value == NIL || lj_object(node.value, LJ_TABLE))
             continue;
         digest->hash = 0;
@@ -64,45 +70,57 @@ static NOINLINE void add_template(struct swvi_digest *digest, uintptr_t at)
     digest->hash = swvi_hash(before, sum);
     for (size_t i = 0; i < table.array_size && i < MAX_TEMPLATE; i++) {
         if (swvi_digest_read(digest, &value, table.array + i * sizeof value, sizeof value) &&
-            value != NIL) {
+            lj_value(reader, value) != NIL) {
             swvi_digest_number(digest, i);
-            add_value(digest, value);
+            add_value(digest, lj_value(reader, value));
         }
     }
 }
 
 /* The only constants of the FFI are 64-bit integers and complex numbers. */
-static void add_cdata(struct swvi_digest *digest, uintptr_t at, unsigned type)
+static void add_cdata(struct swvi_digest *digest, uintptr_t at)
 {
+    /* Its C type follows its type, and its value the next multiple of eight. */
+    size_t type_at = LJ_OFFSET(reader_of(digest), string, type) + 1;
+    uint16_t type;
+    if (!swvi_digest_read(digest, &type, at + type_at, sizeof type))
+        return;
     swvi_digest_number(digest, type);
-    swvi_digest_memory(digest, at + 16, type == CTYPE_INT64 || type == CTYPE_UINT64 ? 8 : 16);
+    swvi_digest_memory(digest, at + ((type_at + 7) & ~(size_t)7),
+                       type == CTYPE_INT64 || type == CTYPE_UINT64 ? 8 : 16);
 }
 
+/* Most objects are strings, so each is first read as one. */
 static void add_object(struct pass *pass, uintptr_t at)
 {
-    /* All objects begin alike, and none is shorter than a string's header. */
-    struct lj_string object;
-    if (!read_object(&pass->digest, &object, at, sizeof object))
+    struct lj_string string;
+    bool is_string = lj_read_string_header(pass->reader, at, &string);
+    uint8_t type = is_string ? LJ_STRING : lj_type_of(pass->reader, at);
+    if (!count_read(&pass->digest, sizeof string, type))
         return;
-    if (object.type == LJ_STRING)
-        swvi_digest_memory(&pass->digest, at + sizeof object, object.length);
-    else if (object.type == LJ_TABLE)
+    if (is_string)
+        swvi_digest_memory(&pass->digest, lj_text_of(pass->reader, at), string.length);
+    else if (type == LJ_TABLE)
         add_template(&pass->digest, at);
-    else if (object.type == TYPE_CDATA)
-        add_cdata(&pass->digest, at, object.unused1[0] | (unsigned)object.unused1[1] << 8);
-    else if (object.type == LJ_PROTO && pass->nested)
+    else if (type == LJ_CDATA)
+        add_cdata(&pass->digest, at);
+    else if (type == LJ_PROTO && pass->nested)
         swvi_nested_add(pass->nested, at);
 }
 
 /* Objects lie under the prototype's `constants`, the first of them highest. */
 static void add_objects(struct pass *pass, const struct lj_proto *proto)
 {
-    uintptr_t batch[16], end = proto->constants;
+    uintptr_t batch[16] = {0}, end = proto->constants;
+    size_t size = lj_reference_size(pass->reader);
     for (size_t count, left = proto->constant_count; left; left -= count) {
         count = left < ARRAY_LENGTH(batch) ? left : ARRAY_LENGTH(batch);
-        end -= count * sizeof *batch;
-        if (!swvi_digest_read(&pass->digest, batch, end, count * sizeof *batch))
+        end -= count * size;
+        if (!swvi_digest_read(&pass->digest, batch, end, count * size))
             return;
+        /* Narrow references are spread out in place, from the last. */
+        for (size_t i = count; lj_is_narrow(pass->reader) && i--;)
+            batch[i] = (uint32_t)(batch[i / 2] >> i % 2 * 32);
         for (size_t i = 0; i < count; i++)
             __builtin_prefetch((const void *)batch[i]);
         for (size_t i = count; i--;) {
@@ -127,7 +145,7 @@ static void add_prototype(struct pass *pass, uintptr_t at, const struct lj_proto
     swvi_digest_number(digest, (uint64_t)proto->constant_count << 32 |
                                    (unsigned)proto->parameter_count << 8 |
                                    (proto->flags & LJ_PROTO_VARARG));
-    swvi_digest_filtered(digest, at + sizeof *proto + LJ_INSTRUCTION,
+    swvi_digest_filtered(digest, at + lj_proto_size(pass->reader) + LJ_INSTRUCTION,
                          (proto->code_length - 1) * LJ_INSTRUCTION, unpatch, pass);
     swvi_digest_memory(digest, proto->constants, proto->number_count * sizeof(double));
     swvi_digest_memory(digest, proto->upvalue_list, proto->upvalue_count * sizeof(uint16_t));
@@ -142,7 +160,7 @@ static void add_nested(struct pass *pass)
     struct lj_proto proto;
     for (uintptr_t at;
          swvi_identity_goes_on(&pass->digest) && (at = swvi_nested_take(pass->nested));)
-        if (read_object(&pass->digest, &proto, at, sizeof proto))
+        if (count_read(&pass->digest, sizeof proto, lj_read_proto_header(pass->reader, at, &proto)))
             add_prototype(pass, at, &proto);
 }
 
@@ -162,10 +180,11 @@ NOINLINE void swvi_lj_identify(const struct lj_reader *reader, uintptr_t global,
                         global,
                         is_placed ? NULL : &nested};
     swvi_digest_number(&pass.digest, chunk->digest);
-    add_prototype(&pass, lj_proto_at(function), proto);
+    add_prototype(&pass, lj_proto_at(reader, function), proto);
     if (pass.nested)
         add_nested(&pass);
-    swvi_identity_give(frame, swvi_digest_result(&pass.digest), lj_proto_at(function), is_main);
+    swvi_identity_give(frame, swvi_digest_result(&pass.digest), lj_proto_at(reader, function),
+                       is_main);
     if (chunk->is_digested && proto->lines && proto->line_count)
         frame->instance = 0;
 }

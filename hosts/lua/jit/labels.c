@@ -4,6 +4,7 @@
 #include "hosts/lua/labels.h"
 
 #define MAX_COLLISIONS 256
+#define NARROW_HASH_BIAS 0x04c11db7U
 
 /* The table of labels of the state that was last seen. */
 struct state_labels {
@@ -17,9 +18,10 @@ static uint32_t rotate(uint32_t bits, unsigned count)
 }
 
 /* How LuaJIT on x86-64 hashes a key that is an object other than a string. */
-static uint32_t hash_object(uint64_t value)
+static uint32_t hash_object(const struct lj_reader *reader, uint64_t value)
 {
-    uint32_t high = (uint32_t)(value >> 32);
+    uint32_t high =
+        lj_is_narrow(reader) ? (uint32_t)value - NARROW_HASH_BIAS : (uint32_t)(value >> 32);
     uint32_t low = ((uint32_t)value ^ high) - rotate(high, 14);
     return (rotate(high, 19) ^ low) - rotate(low, 13);
 }
@@ -29,12 +31,12 @@ static uint64_t look_up(const struct lj_reader *reader, uint64_t value, uint64_t
 {
     uintptr_t at = lj_object(value, LJ_TABLE);
     struct lj_table table;
-    if (!at || !lj_read(reader, &table, at, sizeof table) || table.type != LJ_TABLE)
+    if (!lj_read_table(reader, at, &table))
         return 0;
-    struct lj_node node = {.next =
-                               table.nodes + (hash_object(key) & table.node_mask) * sizeof node};
-    for (int i = 0;
-         i < MAX_COLLISIONS && node.next && lj_read(reader, &node, node.next, sizeof node); i++)
+    struct lj_node node = {.next = table.nodes +
+                                   (hash_object(reader, key) & table.node_mask) * sizeof node};
+    for (int i = 0; i < MAX_COLLISIONS && node.next && lj_read_nodes(reader, &node, node.next, 1);
+         i++)
         if (node.key == key)
             return node.value;
     return 0;
@@ -45,8 +47,11 @@ static bool has_begun_anew(const struct lj_reader *reader, const struct lj_curso
                            uintptr_t origin)
 {
     struct lj_reader unsure = lj_unsure(reader);
-    uintptr_t bottom = origin ? lj_object(lj_word(&unsure, cursor->bottom), LJ_FUNCTION) : 0;
-    return bottom && bottom != origin;
+    struct lj_function bottom;
+    return origin &&
+           swvi_lj_function_at(&unsure, cursor->bottom + lj_frame_slots(reader) * LJ_SLOT,
+                               &bottom) &&
+           bottom.closure != origin;
 }
 
 static void report_thread(const struct lj_reader *reader, struct state_labels *last,
@@ -54,19 +59,17 @@ static void report_thread(const struct lj_reader *reader, struct state_labels *l
 {
     if (last->global != cursor->global) {
         struct lj_reader unsure = lj_unsure(reader); /* the registry may be growing */
-        uint64_t registry = lj_word(reader, cursor->global + reader->vm->build.registry);
+        uint64_t registry = lj_registry(reader, cursor->global);
         *last = (struct state_labels){cursor->global, look_up(&unsure, registry, registry)};
     }
     uintptr_t labels =
         lj_object(look_up(reader, last->table, lj_tagged(cursor->thread, LJ_THREAD)), LJ_STRING);
-    struct {
-        struct lj_string string;
-        uintptr_t origin;
-    } head;
-    if (labels && lj_read(reader, &head, labels, sizeof head) && head.string.type == LJ_STRING &&
-        !has_begun_anew(reader, cursor, head.origin))
-        swv_walk_labels(reader->walk, (const char *)(labels + sizeof head),
-                        head.string.length - ORIGIN_BYTES);
+    struct lj_string string;
+    uintptr_t text = lj_text_of(reader, labels);
+    if (lj_read_string_header(reader, labels, &string) &&
+        !has_begun_anew(reader, cursor, lj_word(reader, text)))
+        swv_walk_labels(reader->walk, (const char *)(text + ORIGIN_BYTES),
+                        string.length - ORIGIN_BYTES);
 }
 
 /* Whether the frame is the interpreter's or a trace's, and has a whole C frame. */
@@ -91,7 +94,7 @@ void swvi_lj_report_labels(swv_walk *walk, void *user)
         if (!has_cframe(&reader, index))
             continue;
         uintptr_t cframe = swv_walk_frame(walk, index)->cfa - LJ_CFRAME_SIZE;
-        uintptr_t thread = lj_word(&reader, cframe + offsetof(struct lj_cframe, thread));
+        uintptr_t thread = lj_cframe_thread(&reader, cframe);
         /* Until a C frame is on its thread's list, its fields are left from some dead frame. */
         struct lj_cursor cursor;
         if (thread != reported && swvi_lj_open(reported ? &reader : &unsure, thread, &cursor) &&

@@ -25,6 +25,15 @@ bool swvi_lj_is_compiled(const struct lj_reader *reader, int index, struct lj_co
 /* Whether the call in a trace that returns to this address is the one to the collector. */
 bool swvi_lj_calls_collector(const struct lj_reader *reader, uintptr_t return_address);
 
+/* The nearest guards on each side of a place in a trace, or else the trace's ends. */
+struct lj_guards {
+    uint32_t previous, next; /* the offsets at which the one ends, and the other's jump begins */
+    unsigned first_exit, last_exit;
+};
+
+struct lj_guards swvi_lj_guards_around(const struct lj_reader *reader,
+                                       const struct lj_compiled *compiled, uint32_t offset);
+
 swv_layout_fn swvi_lj_layout;
 
 /*

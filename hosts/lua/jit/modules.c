@@ -19,7 +19,7 @@ struct module_search {
 
 static uintptr_t registry_of(const struct lj_reader *reader, uintptr_t global)
 {
-    return lj_object(lj_word(reader, global + reader->vm->build.registry), LJ_TABLE);
+    return lj_object(lj_registry(reader, global), LJ_TABLE);
 }
 
 /*
@@ -50,8 +50,8 @@ static NOINLINE enum swvi_rank module_rank(const struct module_search *search, u
         uintptr_t closure = lj_object(node->value, LJ_FUNCTION);
         uint8_t id;
         if (closure &&
-            swv_walk_read_wild(search->reader->walk, &id, closure + offsetof(struct lj_closure, id),
-                               sizeof id) &&
+            swv_walk_read_wild(search->reader->walk, &id,
+                               closure + LJ_OFFSET(search->reader, closure, id), sizeof id) &&
             id == LJ_ID_LUA)
             return SWVI_RANK_LUA_MODULE;
     }

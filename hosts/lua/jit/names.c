@@ -15,7 +15,7 @@ static uint64_t kin_of(const struct lj_reader *reader, const struct lj_function 
     if (function->id == LJ_ID_LUA)
         return swvi_hash(definition, function->code);
     /* Binding generators give many closures one C function, and tell them apart by an upvalue. */
-    uintptr_t upvalues = function->closure + sizeof(struct lj_closure) + sizeof(uintptr_t);
+    uintptr_t upvalues = lj_c_function_at(reader, function->closure) + sizeof(uintptr_t);
     uint64_t key = swvi_hash(swvi_hash(0, function->closure), function->c_function);
     return function->upvalue_count ? swvi_hash(key, lj_word(reader, upvalues)) : key;
 }

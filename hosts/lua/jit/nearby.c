@@ -4,8 +4,6 @@
 #include "hosts/lua/jit/finder.h"
 #include "hosts/lua/jit/tables.h"
 
-#define UPVALUE_POINTER 32
-
 static uint64_t wanted(const struct lj_naming *naming)
 {
     return lj_tagged(naming->frame->function.closure, LJ_FUNCTION);
@@ -19,15 +17,25 @@ static bool value_under(const struct lj_naming *naming, size_t depth, uint64_t *
 {
     uintptr_t base = naming->frame->base;
     *value = wanted(naming);
-    return !depth || (base && base - depth * LJ_SLOT > naming->bottom &&
-                      lj_read(naming->reader, value, base - (depth + 2) * LJ_SLOT, sizeof *value));
+    if (!depth)
+        return true;
+    size_t under = depth + lj_frame_slots(naming->reader);
+    if (!base || base - depth * LJ_SLOT <= naming->bottom ||
+        !lj_read(naming->reader, value, base - under * LJ_SLOT, sizeof *value))
+        return false;
+    /* In a narrow build, a caller's function lies untagged beside its link. */
+    struct lj_reader unsure = lj_unsure(naming->reader);
+    bool is_frame = lj_is_narrow(&unsure) && *value >> 32 <= INT32_MAX &&
+                    lj_type_of(&unsure, (uint32_t)*value) == LJ_FUNCTION;
+    *value = is_frame ? lj_tagged((uint32_t)*value, LJ_FUNCTION) : lj_value(naming->reader, *value);
+    return true;
 }
 
 static size_t count_upvalues(const struct lj_reader *reader, uint64_t value)
 {
     struct lj_closure closure;
     uintptr_t at = lj_object(value, LJ_FUNCTION);
-    return lj_read_object(reader, &closure, at, sizeof closure) && closure.id == LJ_ID_LUA
+    return lj_read_closure_header(reader, at, &closure) && closure.id == LJ_ID_LUA
                ? closure.upvalue_count
                : 0;
 }
@@ -36,11 +44,8 @@ static size_t count_upvalues(const struct lj_reader *reader, uint64_t value)
  */
 static uintptr_t table_in(const struct lj_reader *reader, uint64_t value, size_t number)
 {
-    if (number) {
-        uintptr_t cells = lj_object(value, LJ_FUNCTION) + sizeof(struct lj_closure);
-        uintptr_t cell = lj_word(reader, cells + (number - 1) * sizeof cell);
-        value = lj_slot(reader, lj_word(reader, cell + UPVALUE_POINTER));
-    }
+    if (number)
+        value = swvi_lj_upvalue(reader, lj_object(value, LJ_FUNCTION), number - 1);
     return lj_object(value, LJ_TABLE);
 }
 

@@ -2,16 +2,27 @@
 
 bool swvi_lj_read_thread(const struct lj_reader *reader, uintptr_t at, struct lj_thread *thread)
 {
-    return at && lj_read(reader, thread, at, sizeof *thread) && thread->type == LJ_THREAD;
+    return (lj_is_narrow(reader) ? swvi_lj_widen_thread(reader, at, thread)
+                                 : at && lj_read(reader, thread, at, sizeof *thread)) &&
+           thread->type == LJ_THREAD;
+}
+
+uint64_t swvi_lj_upvalue(const struct lj_reader *reader, uintptr_t closure, size_t index)
+{
+    /* The list of cells follows the closure. A cell points to its value. */
+    size_t size = lj_reference_size(reader);
+    uintptr_t cells = closure + LJ_OFFSET(reader, closure, code) + size;
+    uintptr_t cell = lj_reference(reader, cells + index * size);
+    return lj_slot(reader, lj_reference(reader, cell + 4 * size));
 }
 
 long swvi_lj_read_string(const struct lj_reader *reader, uintptr_t at, char *text, size_t size)
 {
     struct lj_string string;
-    if (!lj_read_object(reader, &string, at, sizeof string) || string.type != LJ_STRING)
+    if (!lj_read_string_header(reader, at, &string))
         return -1;
     size_t kept = string.length < size ? string.length : size - 1;
-    if (kept && !lj_read(reader, text, at + sizeof string, kept))
+    if (kept && !lj_read(reader, text, lj_text_of(reader, at), kept))
         return -1;
     text[kept] = '\0';
     return string.length;
@@ -21,10 +32,10 @@ bool swvi_lj_append_string(const struct lj_reader *reader, char name[static SWVI
                            uintptr_t at)
 {
     struct lj_string string;
-    return lj_read_object(reader, &string, at, sizeof string) && string.type == LJ_STRING &&
+    return lj_read_string_header(reader, at, &string) &&
            swvi_name_append_read(name, reader->walk,
                                  reader->unsure ? swv_walk_read_wild : swv_walk_read,
-                                 at + sizeof string, string.length);
+                                 lj_text_of(reader, at), string.length);
 }
 
 int32_t swvi_lj_line(const struct lj_reader *reader, const struct lj_function *function,

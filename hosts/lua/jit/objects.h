@@ -1,5 +1,7 @@
 /*
- * The objects of LuaJIT 2.1 with 64-bit references, as far as we read them. All signal-safe.
+ * The objects of LuaJIT 2.1, as far as we read them. The structs and values are those of a build
+ * with 64-bit references. The functions here give those of a narrow build (narrow.h) the same form,
+ * so nothing else may copy an object or a value directly. All signal-safe.
  *
  * A "C frame" (cframe) is LuaJIT's name for the native frame that each entry into the VM makes. A
  * Lua frame's "base" is the address of its first slot on the Lua stack. The two slots under the
@@ -9,8 +11,11 @@
 #define SWV_HOSTS_LUA_JIT_OBJECTS_H
 
 #include "base/arch.h"
+#include <string.h>
+
 #include "base/util.h"
 #include "hosts/lua/jit/build.h"
+#include "hosts/lua/jit/narrow.h"
 #include "hosts/lua/memo.h"
 #include "hosts/lua/name.h"
 
@@ -19,11 +24,13 @@
 /* clang-format on */
 
 enum lj_type {
+    LJ_LIGHT_USERDATA = 3,
     LJ_STRING = 4,
     LJ_THREAD = 6,
     LJ_PROTO = 7,
     LJ_FUNCTION = 8,
     LJ_TRACE = 9,
+    LJ_CDATA = 10,
     LJ_TABLE = 11,
     LJ_USERDATA = 12
 };
@@ -67,6 +74,8 @@ struct lj_string {
     uint8_t header[9], type, unused1[2];
     uint32_t id, unused2, length;
 };
+
+#define LJ_MIN_STRING_SIZE 16 /* of the header, in any build */
 
 struct lj_table {
     uint8_t header[9], type, unused1[6];
@@ -139,6 +148,48 @@ static inline struct lj_reader lj_exact(const struct lj_reader *reader)
     return (struct lj_reader){reader->walk, reader->vm, reader->unsure, true, reader->moving};
 }
 
+static inline bool lj_is_narrow(const struct lj_reader *reader)
+{
+    return UNLIKELY(reader->vm->build.is_narrow);
+}
+
+/*
+ * Whether a thread, which must be live, is a narrow build's. In any other, these two bytes are the
+ * top of an address.
+ */
+static inline bool lj_is_narrow_thread(const void *state)
+{
+    const struct lj_narrow_thread *thread = state;
+    return thread->type == LJ_THREAD && thread->id == LJ_ID_C;
+}
+
+static inline size_t lj_reference_size(const struct lj_reader *reader)
+{
+    return lj_is_narrow(reader) ? sizeof(uint32_t) : sizeof(uintptr_t);
+}
+
+/* How many slots under a frame's base hold its function and its link. */
+static inline unsigned lj_frame_slots(const struct lj_reader *reader)
+{
+    return lj_is_narrow(reader) ? 1 : 2;
+}
+
+static inline size_t lj_proto_size(const struct lj_reader *reader)
+{
+    return lj_is_narrow(reader) ? sizeof(struct lj_narrow_proto) : sizeof(struct lj_proto);
+}
+
+/* The offset of a field that both forms of a struct have. */
+#define LJ_OFFSET(reader, name, field)                               \
+    (lj_is_narrow(reader) ? offsetof(struct lj_narrow_##name, field) \
+                          : offsetof(struct lj_##name, field))
+
+/* For a value that was copied from the VM's memory. */
+static inline uint64_t lj_value(const struct lj_reader *reader, uint64_t copied)
+{
+    return lj_is_narrow(reader) ? swvi_lj_widen_value(copied) : copied;
+}
+
 /*
  * Reads the start of an object, from its type on. The collector keeps changing the mark before the
  * type, and in all but strings a link that follows the first 24 bytes. Neither is read of a string,
@@ -153,6 +204,66 @@ static inline bool lj_read_object(const struct lj_reader *reader, void *to, uint
         return at && lj_read(reader, bytes + sizeof at, at + sizeof at, size - sizeof at);
     return at && lj_read(reader, bytes + type, at + type, link - type) &&
            (size <= link || lj_read(reader, bytes + rest, at + rest, size - rest));
+}
+
+/* These check the object's type. */
+static ALWAYS_INLINE bool lj_read_closure_header(const struct lj_reader *reader, uintptr_t at,
+                                                 struct lj_closure *out)
+{
+    return (lj_is_narrow(reader) ? swvi_lj_widen_closure(reader, at, out)
+                                 : lj_read_object(reader, out, at, sizeof *out)) &&
+           out->type == LJ_FUNCTION;
+}
+
+static ALWAYS_INLINE bool lj_read_proto_header(const struct lj_reader *reader, uintptr_t at,
+                                               struct lj_proto *out)
+{
+    return (lj_is_narrow(reader) ? swvi_lj_widen_proto(reader, at, out)
+                                 : lj_read_object(reader, out, at, sizeof *out)) &&
+           out->type == LJ_PROTO && out->code_length < LJ_MAX_CODE_LENGTH;
+}
+
+static inline bool lj_read_string_header(const struct lj_reader *reader, uintptr_t at,
+                                         struct lj_string *out)
+{
+    return (lj_is_narrow(reader) ? swvi_lj_widen_string(reader, at, out)
+                                 : lj_read_object(reader, out, at, sizeof *out)) &&
+           out->type == LJ_STRING;
+}
+
+static ALWAYS_INLINE bool lj_read_table(const struct lj_reader *reader, uintptr_t at,
+                                        struct lj_table *out)
+{
+    return (lj_is_narrow(reader) ? swvi_lj_widen_table(reader, at, out)
+                                 : lj_read_object(reader, out, at, sizeof *out)) &&
+           out->type == LJ_TABLE;
+}
+
+static inline bool lj_read_nodes(const struct lj_reader *reader, struct lj_node *nodes,
+                                 uintptr_t at, size_t count)
+{
+    if (!lj_read(reader, nodes, at, count * sizeof *nodes))
+        return false;
+    for (size_t i = 0; lj_is_narrow(reader) && i < count; i++) {
+        nodes[i].value = swvi_lj_widen_value(nodes[i].value);
+        nodes[i].key = swvi_lj_widen_value(nodes[i].key);
+        nodes[i].next = (uint32_t)nodes[i].next;
+    }
+    return true;
+}
+
+/* The type of any object, or 0. */
+static inline uint8_t lj_type_of(const struct lj_reader *reader, uintptr_t object)
+{
+    uint8_t type;
+    return object && lj_read(reader, &type, object + LJ_OFFSET(reader, closure, type), sizeof type)
+               ? type
+               : 0;
+}
+
+static inline uintptr_t lj_text_of(const struct lj_reader *reader, uintptr_t string)
+{
+    return string + reader->vm->build.string_size;
 }
 
 /* What a memo is about, for swvi_memo_detail. */
@@ -177,7 +288,7 @@ static inline bool lj_read_slots(const struct lj_reader *reader, void *to, uintp
 static inline uint64_t lj_slot(const struct lj_reader *reader, uintptr_t from)
 {
     uint64_t value;
-    return lj_read_slots(reader, &value, from, sizeof value) ? value : 0;
+    return lj_read_slots(reader, &value, from, sizeof value) ? lj_value(reader, value) : 0;
 }
 
 /* Returns 0 if the word is unreadable. */
@@ -185,6 +296,47 @@ static inline uintptr_t lj_word(const struct lj_reader *reader, uintptr_t from)
 {
     uintptr_t word;
     return lj_read(reader, &word, from, sizeof word) ? word : 0;
+}
+
+/* Reads a field that refers to an object, or into one. Returns 0 if it is unreadable. */
+static inline uintptr_t lj_reference(const struct lj_reader *reader, uintptr_t from)
+{
+    uint32_t half;
+    if (!lj_is_narrow(reader))
+        return lj_word(reader, from);
+    return lj_read(reader, &half, from, sizeof half) ? half : 0;
+}
+
+/* A C closure's function lies here, and then its upvalues. */
+static inline uintptr_t lj_c_function_at(const struct lj_reader *reader, uintptr_t closure)
+{
+    return closure + (lj_is_narrow(reader) ? sizeof(struct lj_narrow_closure) + sizeof(uint32_t)
+                                           : sizeof(struct lj_closure));
+}
+
+/* The value of a Lua closure's upvalue, or 0. */
+uint64_t swvi_lj_upvalue(const struct lj_reader *reader, uintptr_t closure, size_t index);
+
+/* The registry, as a value. */
+static inline uint64_t lj_registry(const struct lj_reader *reader, uintptr_t global)
+{
+    return lj_value(reader, lj_word(reader, global + reader->vm->build.registry));
+}
+
+static inline uintptr_t lj_cframe_thread(const struct lj_reader *reader, uintptr_t cframe)
+{
+    return lj_reference(reader, cframe + LJ_OFFSET(reader, cframe, thread));
+}
+
+static inline uintptr_t lj_cframe_pc(const struct lj_reader *reader, uintptr_t cframe)
+{
+    return lj_reference(reader, cframe + LJ_OFFSET(reader, cframe, pc));
+}
+
+/* The base of the frame that a trace is running in, or 0. */
+static inline uintptr_t lj_jit_base(const struct lj_reader *reader, uintptr_t global)
+{
+    return lj_reference(reader, global + reader->vm->build.jit_base);
 }
 
 struct lj_function {
@@ -196,9 +348,10 @@ struct lj_function {
     struct lj_proto proto; /* set only for a Lua function */
 };
 
-static inline uintptr_t lj_proto_at(const struct lj_function *function)
+static inline uintptr_t lj_proto_at(const struct lj_reader *reader,
+                                    const struct lj_function *function)
 {
-    return function->code - sizeof function->proto;
+    return function->code - lj_proto_size(reader);
 }
 
 /*
@@ -224,7 +377,7 @@ static inline uintptr_t lj_constant_at(const struct lj_reader *reader, const str
                                        unsigned number)
 {
     return number < proto->constant_count
-               ? lj_word(reader, proto->constants - (number + 1) * sizeof(uintptr_t))
+               ? lj_reference(reader, proto->constants - (number + 1) * lj_reference_size(reader))
                : 0;
 }
 
@@ -235,25 +388,24 @@ static ALWAYS_INLINE bool lj_read_proto(const struct lj_reader *reader, uintptr_
 {
     out->closure = out->c_function = 0;
     out->id = LJ_ID_LUA;
-    out->code = at + sizeof out->proto;
-    return lj_read_object(reader, &out->proto, at, sizeof out->proto) &&
-           out->proto.type == LJ_PROTO && out->proto.code_length < LJ_MAX_CODE_LENGTH;
+    out->code = at + lj_proto_size(reader);
+    return lj_read_proto_header(reader, at, &out->proto);
 }
 
 static ALWAYS_INLINE bool lj_read_closure(const struct lj_reader *reader, uintptr_t at,
                                           struct lj_function *out)
 {
     struct lj_closure closure;
-    if (!lj_read_object(reader, &closure, at, sizeof closure) || closure.type != LJ_FUNCTION)
+    if (!lj_read_closure_header(reader, at, &closure))
         return false;
     if (closure.id == LJ_ID_LUA) {
-        if (!lj_read_proto(reader, closure.code - sizeof out->proto, out))
+        if (!lj_read_proto(reader, closure.code - lj_proto_size(reader), out))
             return false;
     } else {
         out->id = closure.id;
         out->upvalue_count = closure.upvalue_count;
         out->code = closure.code;
-        out->c_function = lj_word(reader, at + sizeof closure);
+        out->c_function = lj_word(reader, lj_c_function_at(reader, at));
     }
     out->closure = at;
     return true;
@@ -286,7 +438,7 @@ static inline uintptr_t lj_link_distance(const struct lj_reader *reader, uint64_
     uint8_t call[LJ_INSTRUCTION];
     if (link >> 47 || !lj_read(reader, call, link - sizeof call, sizeof call))
         return 0;
-    return (call[1] + 2U) * LJ_SLOT;
+    return (call[1] + lj_frame_slots(reader)) * LJ_SLOT;
 }
 
 #endif

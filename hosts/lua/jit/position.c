@@ -27,7 +27,7 @@ struct chain {
  */
 static struct workspace {
     atomic_bool is_taken;
-    struct lj_position position;
+    struct lj_position position, merged;
     struct chain start, end;
     struct lj_trace trace;
     struct lj_frame root;
@@ -229,7 +229,7 @@ static void take_whole_function(const struct lj_survey *survey, struct lj_positi
 static unsigned find_allocations(const struct lj_survey *survey, unsigned *first, unsigned *last)
 {
     const struct lj_trace *trace = survey->trace;
-    unsigned loop = swvi_lj_snapshot_at(survey->reader, trace, trace->code + trace->loop_offset);
+    unsigned loop = swvi_lj_loop_snapshot(survey->reader, trace);
     unsigned from = *first, end = from < loop ? loop : trace->snapshot_count, work = 0;
     for (unsigned number = from; number < end && number - from < MAX_STRETCHES_SEARCHED; number++) {
         struct lj_stretch stretch;
@@ -246,14 +246,15 @@ static unsigned find_allocations(const struct lj_survey *survey, unsigned *first
 }
 
 bool swvi_lj_returns_before_allocating(const struct lj_reader *reader, const struct lj_trace *trace,
-                                       uintptr_t return_pc, unsigned *snapshot)
+                                       uintptr_t return_pc, struct lj_bracket *bracket)
 {
     struct lj_stretch stretch;
-    for (unsigned number = *snapshot; number - *snapshot < MAX_STRETCHES_SEARCHED &&
-                                      swvi_lj_read_stretch(reader, trace, number, &stretch);
+    for (unsigned number = bracket->first; number - bracket->first < MAX_STRETCHES_SEARCHED &&
+                                           swvi_lj_read_stretch(reader, trace, number, &stretch);
          number++) {
-        if (stretch.return_pc && number > *snapshot) {
-            *snapshot = stretch.return_pc == return_pc ? number : *snapshot;
+        if (stretch.return_pc && number > bracket->first) {
+            if (stretch.return_pc == return_pc)
+                bracket->first = bracket->last = (uint16_t)number;
             return stretch.return_pc == return_pc;
         }
         if (stretch.work & LJ_WORK_ALLOCATES)
@@ -378,23 +379,69 @@ static NOINLINE bool work_out(struct workspace *space, const struct lj_reader *r
     return true;
 }
 
+static void widen_lines(struct lj_level *level, const struct lj_level *other)
+{
+    int32_t last = level->line_end ? level->line_end : level->line;
+    int32_t other_last = other->line_end ? other->line_end : other->line;
+    last = other_last > last ? other_last : last;
+    if (!level->line || (other->line && other->line < level->line))
+        level->line = other->line;
+    level->line_end = last > level->line ? last : 0;
+}
+
+/* Keeps the calls that both positions are in, with the lines of both. */
+static NOINLINE void merge(struct lj_position *into, const struct lj_position *other)
+{
+    for (int i = 0; i < into->count; i++) {
+        struct lj_level *level = &into->levels[i];
+        const struct lj_level *own = &other->levels[i];
+        bool is_same = level->code == own->code; /* only a tail call can make the first differ */
+        bool goes_on = i + 1 < into->count, other_goes_on = i + 1 < other->count;
+        if (is_same)
+            widen_lines(level, own);
+        level->is_doubtful |= own->is_doubtful;
+        level->is_as_loaded &= own->is_as_loaded;
+        if (level->closure != own->closure && is_same && i)
+            level->closure = 0;
+        if (!is_same || !goes_on || !other_goes_on || level->pc != own->pc ||
+            level[1].code != own[1].code) {
+            level->is_doubtful |= !is_same || goes_on || other_goes_on;
+            into->count = i + 1;
+        }
+    }
+}
+
+static ALWAYS_INLINE bool answer(struct workspace *space, const struct lj_reader *reader,
+                                 const struct lj_question *question)
+{
+    /* A stack that is being moved is read through a copy, and a memo could not depend on that. */
+    if (!reader->moving && swvi_lj_recall_position(reader->walk, question, &space->position))
+        return true;
+    if (!work_out(space, reader, question)) {
+        swv_walk_recall(reader->walk, 0, 0, NULL);
+        return false;
+    }
+    swvi_lj_remember_position(reader->walk, &space->position);
+    return true;
+}
+
 struct lj_position *swvi_lj_find_position(const struct lj_reader *reader, uintptr_t global,
-                                          const struct lj_trace *trace, unsigned snapshot,
+                                          const struct lj_trace *trace, struct lj_bracket bracket,
                                           enum lj_wait wait, const struct lj_frame *root)
 {
-    struct workspace *space = borrow_workspace();
+    struct workspace *space =
+        bracket.last - bracket.first < LJ_MAX_BRACKET ? borrow_workspace() : NULL;
     if (!space)
         return NULL;
-    struct lj_question question = {global,     trace->at, root->function.closure,
-                                   root->base, snapshot,  wait};
-    /* A stack that is being moved is read through a copy, and a memo could not depend on that. */
-    if (!reader->moving && swvi_lj_recall_position(reader->walk, &question, &space->position))
-        return &space->position;
-    if (work_out(space, reader, &question)) {
-        swvi_lj_remember_position(reader->walk, &space->position);
-        return &space->position;
+    struct lj_question question = {global,     trace->at,     root->function.closure,
+                                   root->base, bracket.first, wait};
+    for (; answer(space, reader, &question); question.snapshot++) {
+        if (question.snapshot > bracket.first)
+            merge(&space->position, &space->merged);
+        if (question.snapshot == bracket.last)
+            return &space->position;
+        space->merged = space->position;
     }
-    swv_walk_recall(reader->walk, 0, 0, NULL);
     swvi_lj_release_position(&space->position);
     return NULL;
 }
@@ -429,8 +476,9 @@ NOINLINE struct lj_level swvi_lj_find_exit(const struct lj_reader *reader, uintp
     if (!level.line || !is_collecting || lj_is_inlined(&snapshot))
         return level;
 
+    struct lj_bracket bracket = {(uint16_t)number, (uint16_t)number};
     struct lj_position *position =
-        swvi_lj_find_position(reader, global, &trace, number, LJ_WAITS_FOR_COLLECTOR, frame);
+        swvi_lj_find_position(reader, global, &trace, bracket, LJ_WAITS_FOR_COLLECTOR, frame);
     if (!position)
         return level;
     if (position->levels[0].line && position->levels[0].code == frame->function.code) {

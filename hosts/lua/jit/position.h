@@ -33,21 +33,29 @@ struct lj_position {
     struct lj_level levels[LJ_MAX_LEVELS];
 };
 
+/* Some stretches in a row, by the numbers of the snapshots that begin them. */
+struct lj_bracket {
+    uint16_t first, last;
+};
+
+#define LJ_MAX_BRACKET 16
+
 /*
- * For the stretch that begins at a snapshot. `root` is the innermost frame on the Lua stack. The
- * result has at least one level, and must be released. It is NULL if too many are in use.
+ * For an address that is in one of some stretches. `root` is the innermost frame on the Lua stack.
+ * The result has at least one level, and must be released. It is NULL if too many are in use, or
+ * the bracket is too wide.
  */
 struct lj_position *swvi_lj_find_position(const struct lj_reader *reader, uintptr_t global,
-                                          const struct lj_trace *trace, unsigned snapshot,
+                                          const struct lj_trace *trace, struct lj_bracket bracket,
                                           enum lj_wait wait, const struct lj_frame *root);
 void swvi_lj_release_position(struct lj_position *position);
 
 /*
  * Whether the trace goes on from a snapshot to return to this pc, and allocates nothing till then.
- * If so, moves *snapshot there: a step of the collector is being taken for the caller.
+ * If so, moves the bracket there: a step of the collector is being taken for the caller.
  */
 bool swvi_lj_returns_before_allocating(const struct lj_reader *reader, const struct lj_trace *trace,
-                                       uintptr_t return_pc, unsigned *snapshot);
+                                       uintptr_t return_pc, struct lj_bracket *bracket);
 
 /*
  * The line at which a frame will go on after the trace exit that the VM last noted. The collector's

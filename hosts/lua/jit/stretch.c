@@ -4,15 +4,18 @@
 
 #include "base/util.h"
 
-/* Those after IR_RETF hold only if the build has_usual_ir. */
+/* Those after IR_LOOP hold only if the build has_usual_ir. */
 enum {
     IR_GT = 3, /* the last signed comparison */
     IR_EQ = 8,
     IR_NE,
     IR_RETF = 11,
+    IR_NOP,
+    IR_LOOP = 17,
     IR_DIV = 44,
     IR_MOD,
     IR_POW,
+    IR_FPMATH = 52,
     IR_AREF = 56,
     IR_HREFK,
     IR_NEWREF = 59,
@@ -39,7 +42,10 @@ enum {
     IR_CALLXS
 };
 
+#define FPMATH_SQRT 3 /* the last of its functions that needs no call */
+
 enum {
+    TYPE_NARROW_POINTER = 5,
     TYPE_POINTER = 9,
     TYPE_NUMBER = 14,
     TYPE_INT64 = 21
@@ -64,6 +70,8 @@ static unsigned work_of(const struct lj_ir *ir)
     case IR_MOD:
     case IR_POW:
         return LJ_WORK_MATH;
+    case IR_FPMATH:
+        return ir->right > FPMATH_SQRT ? LJ_WORK_BUILTIN | LJ_WORK_MATH : 0;
     case IR_NEWREF:
         return is_sunk ? 0 : LJ_WORK_NEW_KEY;
     case IR_ALEN:
@@ -134,18 +142,29 @@ static void read_instructions(struct lj_scan *scan, struct lj_stretch *stretch)
     stretch->meaning = meaning;
 }
 
-bool swvi_lj_read_stretch(const struct lj_reader *reader, const struct lj_trace *trace,
-                          unsigned number, struct lj_stretch *stretch)
+static bool open_stretch(struct lj_scan *scan, const struct lj_reader *reader,
+                         const struct lj_trace *trace, unsigned number)
 {
     struct lj_snapshot start, end = {.first_ir = trace->ir_end};
     if (!swvi_lj_open_snapshot(reader, trace, number, &start) ||
         (number + 1 < trace->snapshot_count &&
          !swvi_lj_open_snapshot(reader, trace, number + 1, &end)))
         return false;
+    lj_open_scan(scan, reader, trace, start.first_ir, end.first_ir);
+    return true;
+}
+
+bool swvi_lj_read_stretch(const struct lj_reader *reader, const struct lj_trace *trace,
+                          unsigned number, struct lj_stretch *stretch)
+{
     struct lj_scan scan;
-    lj_open_scan(&scan, reader, trace, start.first_ir, end.first_ir);
-    *stretch = (struct lj_stretch){.work = LJ_WORK_ANY, .length = end.first_ir - start.first_ir};
+    if (!open_stretch(&scan, reader, trace, number))
+        return false;
+    *stretch = (struct lj_stretch){.work = LJ_WORK_ANY, .length = scan.end - scan.at};
     read_instructions(&scan, stretch);
+    /* One operation then served for both. */
+    if (reader->vm->build.has_old_ir && stretch->work & LJ_WORK_NEXT)
+        stretch->work |= LJ_WORK_LENGTH;
     if (number == 0 || (number + 1 == trace->snapshot_count && !trace->loop_offset))
         stretch->meaning = LJ_PC_NEXT;
     if (!reader->vm->build.has_usual_ir) {
@@ -155,12 +174,31 @@ bool swvi_lj_read_stretch(const struct lj_reader *reader, const struct lj_trace 
     return scan.at == scan.end;
 }
 
+struct lj_margins swvi_lj_read_margins(const struct lj_reader *reader, const struct lj_trace *trace,
+                                       unsigned number)
+{
+    struct lj_margins margins = {0};
+    struct lj_scan scan;
+    if (!reader->vm->build.has_usual_ir || !open_stretch(&scan, reader, trace, number))
+        return (struct lj_margins){false, true, true};
+    bool is_first = true, has_guard = false;
+    for (const struct lj_ir *ir; (ir = lj_next_ir(&scan));) {
+        bool calls = work_of(ir) & LJ_WORK_CALLS;
+        /* Some calls, and the top of a loop, count as guards although they may have no jump. */
+        bool is_guard = ir->type & LJ_IR_GUARD && !calls && ir->opcode != IR_LOOP;
+        margins.begins_with_comparison |= is_first && is_guard && ir->opcode <= IR_RETF;
+        margins.calls_before_guards |= calls && !has_guard;
+        margins.calls_after_guards = calls || (margins.calls_after_guards && !is_guard);
+        has_guard |= is_guard;
+        is_first &= ir->opcode == IR_NOP;
+    }
+    return margins;
+}
+
 static struct lj_ir ir_at(const struct lj_scan *scan, uint32_t reference)
 {
     struct lj_ir ir;
-    return lj_read(scan->reader, &ir, scan->trace->ir + reference * sizeof ir, sizeof ir)
-               ? ir
-               : (struct lj_ir){0};
+    return swvi_lj_read_ir(scan->reader, scan->trace, reference, &ir, 1) ? ir : (struct lj_ir){0};
 }
 
 /* The constant string by which a load finds its node in a table, or 0. */
@@ -212,6 +250,7 @@ bool swvi_lj_read_methods(const struct lj_reader *reader, const struct lj_trace 
                           struct lj_methods *methods)
 {
     bool has_metamethod = false;
+    unsigned pointer = lj_is_narrow(reader) ? TYPE_NARROW_POINTER : TYPE_POINTER;
     struct lj_scan scan;
     methods->count = 0;
     if (!reader->vm->build.has_usual_ir)
@@ -222,17 +261,19 @@ bool swvi_lj_read_methods(const struct lj_reader *reader, const struct lj_trace 
         uintptr_t key = ir->opcode == IR_HLOAD && type == LJ_FUNCTION ? key_of(&scan, ir) : 0;
         if (key)
             has_metamethod |= note_load(&scan, key, methods);
-        else if (ir->opcode == IR_EQ && (type == LJ_FUNCTION || type == TYPE_POINTER))
+        else if (ir->opcode == IR_EQ && (type == LJ_FUNCTION || type == pointer))
             note_check(&scan, ir, methods);
     }
     return has_metamethod;
 }
 
-/* This opcode is among the last, so nearly any change to the list would move it. */
+/* One opcode is among the last, and one is in the middle, so nearly any change would move one. */
 bool swvi_lj_has_usual_ir(const struct lj_reader *reader, const struct lj_trace *trace)
 {
     struct lj_scan scan;
     lj_open_scan(&scan, reader, trace, LJ_FIRST_IR, trace->ir_end);
+    if (ir_at(&scan, LJ_FIRST_IR + 1).opcode != IR_SLOAD)
+        return false;
     for (const struct lj_ir *ir; (ir = lj_next_ir(&scan));) {
         if (ir->opcode == IR_BUFSTR && (ir->type & LJ_IR_TYPE) == LJ_STRING)
             return true;

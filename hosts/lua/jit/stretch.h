@@ -51,6 +51,15 @@ struct lj_stretch {
 bool swvi_lj_read_stretch(const struct lj_reader *reader, const struct lj_trace *trace,
                           unsigned number, struct lj_stretch *stretch);
 
+/* How a stretch begins and ends. If it has no guard, all of it is both before and after them. */
+struct lj_margins {
+    bool begins_with_comparison;
+    bool calls_before_guards, calls_after_guards;
+};
+
+struct lj_margins swvi_lj_read_margins(const struct lj_reader *reader, const struct lj_trace *trace,
+                                       unsigned number);
+
 /* The functions that a trace loads from tables by constant keys, and then calls. */
 struct lj_methods {
     unsigned count;
@@ -66,7 +75,7 @@ struct lj_methods {
 bool swvi_lj_read_methods(const struct lj_reader *reader, const struct lj_trace *trace,
                           struct lj_methods *methods);
 
-/* For calibration: whether a trace that joins strings has the opcode for it that we expect. */
+/* For calibration: whether a loop that joins strings has the opcodes that we expect. */
 bool swvi_lj_has_usual_ir(const struct lj_reader *reader, const struct lj_trace *trace);
 
 #endif

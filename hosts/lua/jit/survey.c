@@ -2,8 +2,6 @@
 
 #include "base/util.h"
 
-#define FIRST_ARGUMENT 2U /* in slots, from the function that is called */
-
 struct lj_call *swvi_lj_add_call(struct lj_survey *survey, uintptr_t closure, uintptr_t code,
                                  int parent, uint32_t site)
 {
@@ -101,7 +99,8 @@ static bool add_protected_call(struct lj_survey *survey, int index, const struct
     int protector = add_whole_call(survey, index, position, lj_is_tail_call(instruction), function);
     if (protector == LJ_NO_PARENT ||
         swvi_lj_find_callee(survey->reader, &survey->uses, &survey->listing, frame,
-                            instruction.slot + FIRST_ARGUMENT, function) != LJ_CALLEE_LUA)
+                            instruction.slot + lj_frame_slots(survey->reader),
+                            function) != LJ_CALLEE_LUA)
         return false;
     add_whole_call(survey, protector, 0, false, function);
     return true;

@@ -12,8 +12,7 @@ void swvi_lj_open_nodes(const struct lj_reader *reader, uintptr_t table, struct 
 {
     struct lj_table header;
     nodes->left = nodes->held = nodes->used = 0;
-    if (lj_read_object(reader, &header, table, sizeof header) && header.type == LJ_TABLE &&
-        header.node_mask < LJ_MAX_NODES) {
+    if (lj_read_table(reader, table, &header) && header.node_mask < LJ_MAX_NODES) {
         nodes->next = header.nodes;
         nodes->left = header.node_mask + 1;
     }
@@ -24,7 +23,7 @@ const struct lj_node *swvi_lj_next_node(const struct lj_reader *reader, struct l
     if (nodes->used == nodes->held) {
         uint32_t count = ARRAY_LENGTH(nodes->buffer);
         count = nodes->left < count ? nodes->left : count;
-        if (!count || !lj_read(reader, nodes->buffer, nodes->next, count * sizeof *nodes->buffer))
+        if (!count || !lj_read_nodes(reader, nodes->buffer, nodes->next, count))
             return NULL;
         nodes->next += count * sizeof *nodes->buffer;
         nodes->left -= count;
@@ -38,9 +37,8 @@ bool swvi_lj_read_node(const struct lj_reader *reader, uintptr_t table, size_t n
                        struct lj_node *node)
 {
     struct lj_table header;
-    return lj_read_object(reader, &header, table, sizeof header) && header.type == LJ_TABLE &&
-           number <= header.node_mask &&
-           lj_read(reader, node, header.nodes + number * sizeof *node, sizeof *node);
+    return lj_read_table(reader, table, &header) && number <= header.node_mask &&
+           lj_read_nodes(reader, node, header.nodes + number * sizeof *node, 1);
 }
 
 bool swvi_lj_read_key(const struct lj_reader *reader, const struct lj_node *node, char *text,
@@ -70,7 +68,7 @@ static uint64_t raw_field(const struct lj_reader *reader, const struct lj_table 
     struct lj_node node = {.next = table->nodes + (id & table->node_mask) * sizeof node};
     for (int i = 0;
          i < MAX_COLLISIONS && node.next - table->nodes <= (size_t)table->node_mask * sizeof node &&
-         lj_read(reader, &node, node.next, sizeof node);
+         lj_read_nodes(reader, &node, node.next, 1);
          i++)
         if (node.key == lj_tagged(key, LJ_STRING))
             return node.value;
@@ -83,14 +81,14 @@ uint64_t swvi_lj_index(const struct lj_reader *reader, uint64_t value, uintptr_t
     uintptr_t at = lj_object(value, LJ_TABLE), userdata = lj_object(value, LJ_USERDATA);
     uint32_t id;
     if (!key || !(at | userdata) ||
-        !lj_read(reader, &id, key + offsetof(struct lj_string, id), sizeof id))
+        !lj_read(reader, &id, key + LJ_OFFSET(reader, string, id), sizeof id))
         return 0;
     for (int i = 0; (at | userdata) && i < MAX_METATABLES; i++, userdata = 0) {
         struct lj_table table;
         if (userdata) {
-            table.metatable = lj_word(reader, userdata + offsetof(struct lj_table, metatable));
+            table.metatable = lj_reference(reader, userdata + LJ_OFFSET(reader, table, metatable));
         } else {
-            if (!lj_read_object(reader, &table, at, sizeof table) || table.type != LJ_TABLE)
+            if (!lj_read_table(reader, at, &table))
                 break;
             uint64_t found = raw_field(reader, &table, key, id);
             if (found != NIL)

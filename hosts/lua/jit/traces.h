@@ -35,6 +35,10 @@ struct lj_ir {
 #define LJ_IR_TYPE 31    /* of `type`: an enum lj_type, or a kind of number */
 #define LJ_IR_GUARD 0x80 /* of `type`: the trace can exit here */
 
+/* Reads instructions. Those of an old build get the opcodes that they would have today. */
+bool swvi_lj_read_ir(const struct lj_reader *reader, const struct lj_trace *trace,
+                     uint32_t reference, struct lj_ir *ir, uint32_t count);
+
 /* A 64-bit constant takes two entries of the IR. Here `ir.type` has no flags. */
 struct lj_constant {
     struct lj_ir ir;
@@ -91,7 +95,10 @@ static inline bool lj_numbered_trace(const struct lj_reader *reader, uintptr_t g
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
                         struct lj_trace *trace);
 
-/* The number of the snapshot in force at an address. */
+/* The number of the snapshot at the top of the trace's loop, or 0 if it has no loop. */
+unsigned swvi_lj_loop_snapshot(const struct lj_reader *reader, const struct lj_trace *trace);
+
+/* The number of the snapshot in force at an address, in a build with LJ_SNAPSHOTS_PLACED. */
 unsigned swvi_lj_snapshot_at(const struct lj_reader *reader, const struct lj_trace *trace,
                              uintptr_t address);
 
@@ -105,7 +112,8 @@ struct lj_snapshot {
     uintptr_t entries;
     unsigned entry_count;
     unsigned first_ir; /* the first instruction that was recorded after it */
-    unsigned base;     /* in slots, from the function of the frame that the trace runs in */
+    unsigned depth;    /* the slot of the frame's function; 0 in the frame that the trace runs in */
+    unsigned next_link; /* in a narrow build, the links follow the entries and the pc */
     uintptr_t pc;
 };
 
@@ -114,7 +122,7 @@ bool swvi_lj_open_snapshot(const struct lj_reader *reader, const struct lj_trace
 
 static inline bool lj_is_inlined(const struct lj_snapshot *snapshot)
 {
-    return snapshot->base > 2;
+    return snapshot->depth > 0;
 }
 
 /* Reads an inlined frame, and moves to its caller. */

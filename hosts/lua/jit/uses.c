@@ -50,7 +50,7 @@ static void add_function(const struct lj_reader *reader, uintptr_t at, uintptr_t
                          struct lj_uses *uses)
 {
     struct lj_closure closure;
-    if (!lj_read_object(reader, &closure, at, sizeof closure))
+    if (!lj_read_closure_header(reader, at, &closure))
         return;
     if (closure.id != LJ_ID_LUA) {
         uses->has_c_operator |= is_one_of(reader, closure.id, operators);
@@ -82,7 +82,7 @@ void swvi_lj_read_uses(const struct lj_reader *reader, const struct lj_trace *tr
      */
     uses->inlines |= proto_count == MAX_PROTOS;
     while (proto_count-- > 0) {
-        uintptr_t code = protos[proto_count] + sizeof(struct lj_proto);
+        uintptr_t code = protos[proto_count] + lj_proto_size(reader);
         uses->inlines |= code != own && may_use(uses, code);
     }
     if (uses->inlines)

@@ -19,7 +19,7 @@ static inline struct lj_variables lj_open_variables(const struct lj_reader *read
                                                     const struct lj_function *function,
                                                     uintptr_t list, size_t most_bytes)
 {
-    size_t left = list ? lj_proto_at(function) + function->proto.size - list : 0;
+    size_t left = list ? lj_proto_at(reader, function) + function->proto.size - list : 0;
     return (struct lj_variables){.reader = reader,
                                  .at = list,
                                  .end = list + (left < most_bytes ? left : most_bytes),

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/util.h"
+#include "hosts/lua/jit/bracket.h"
 #include "hosts/lua/jit/machine.h"
 #include "hosts/lua/jit/names.h"
 #include "hosts/lua/jit/position.h"
@@ -38,7 +39,7 @@ struct entry {
     uintptr_t cframe;
     enum lj_span_kind span;
     const struct lj_compiled *compiled; /* NULL in the interpreter */
-    unsigned snapshot;                  /* in a trace, the one in force */
+    struct lj_bracket bracket;          /* set in a trace */
     enum lj_wait wait;                  /* likewise */
     struct lj_chunk *chunk;             /* the walk's */
 };
@@ -117,7 +118,7 @@ static NOINLINE int emit_inlined(const struct lj_reader *reader, const struct en
     if (!compiled->in_trace)
         return 0;
     struct lj_position *position = swvi_lj_find_position(reader, compiled->global, &compiled->trace,
-                                                         entry->snapshot, entry->wait, root);
+                                                         entry->bracket, entry->wait, root);
     if (!position) {
         own->is_doubtful = true;
         return 0;
@@ -150,7 +151,7 @@ static struct lj_level exit_level(const struct lj_reader *reader, const struct e
     } else {
         /* The exit has gone on to the compiler or a finalizer, having saved the next instruction.
          */
-        uintptr_t saved = lj_word(reader, entry->cframe + offsetof(struct lj_cframe, pc));
+        uintptr_t saved = lj_cframe_pc(reader, entry->cframe);
         level.line = swvi_lj_line(reader, &frame->function, saved + LJ_INSTRUCTION);
     }
     return level;
@@ -219,7 +220,7 @@ static NOINLINE int report_frames(const struct lj_reader *reader, struct entry *
         }
         if (is_top && entry->wait == LJ_WAITS_FOR_COLLECTOR &&
             swvi_lj_returns_before_allocating(reader, &entry->compiled->trace, cursor->pc,
-                                              &entry->snapshot))
+                                              &entry->bracket))
             continue;
 
         int error = 0;
@@ -275,7 +276,7 @@ static bool find_top(const struct lj_reader *reader, const struct entry *entry,
         return swvi_lj_check_chain(reader, cursor);
     if (!entry->compiled)
         return swvi_lj_find_top(reader, entry->index, cursor);
-    cursor->base = lj_word(reader, cursor->global + reader->vm->build.jit_base);
+    cursor->base = lj_jit_base(reader, cursor->global);
     return swvi_lj_check_chain(reader, cursor);
 }
 
@@ -321,7 +322,7 @@ static NOINLINE int open_cursor(struct weaver *weaver, const struct entry *entry
 static ALWAYS_INLINE int weave_entry(struct weaver *weaver, struct entry *entry)
 {
     const struct lj_reader *reader = &weaver->reader;
-    uintptr_t thread = lj_word(reader, entry->cframe + offsetof(struct lj_cframe, thread));
+    uintptr_t thread = lj_cframe_thread(reader, entry->cframe);
     if (!thread || thread == weaver->lost_thread)
         return 0;
 
@@ -367,9 +368,9 @@ static int weave_frame(struct weaver *weaver, int index, const swv_frame *frame)
             return 0;
         entry.compiled = &compiled;
         if (compiled.in_trace) {
-            entry.snapshot =
-                swvi_lj_snapshot_at(&weaver->reader, &compiled.trace, lj_code_address(frame));
             entry.wait = wait_of(&weaver->reader, &entry);
+            entry.bracket =
+                swvi_lj_bracket(&weaver->reader, &compiled, lj_code_address(frame), entry.wait);
         }
         return weave_entry(weaver, &entry);
     }

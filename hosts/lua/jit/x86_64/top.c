@@ -6,7 +6,8 @@
 #include "base/util.h"
 #include "hosts/lua/jit/machine.h"
 
-#define STORE_LINK 0xf85a8948U /* mov [rdx - 8], rbx */
+#define STORE_LINK 0xf85a8948U      /* mov [rdx - 8], rbx */
+#define NARROW_STORE_LINK 0xfc5a89U /* mov [rdx - 4], ebx */
 
 struct registers {
     uintptr_t rbx, rbp, rdx; /* 0 if unknown */
@@ -37,6 +38,22 @@ static struct registers read_registers(const struct lj_reader *reader, int index
 }
 
 /*
+ * In a narrow build, whether the slot under a base holds no frame. The first result of a call takes
+ * the place of both its function and its link. With no tag to go by, the object itself is checked.
+ */
+static bool is_overwritten(const struct lj_reader *reader, const struct lj_cursor *cursor,
+                           uintptr_t base)
+{
+    struct lj_reader unsure = lj_unsure(reader);
+    struct lj_narrow_frame slot;
+    if (!lj_is_narrow(reader) || base == cursor->bottom)
+        return false;
+    return !lj_read_slots(reader, &slot, base - sizeof slot, sizeof slot) ||
+           slot.link > INT32_MAX ||
+           (slot.function != cursor->thread && lj_type_of(&unsure, slot.function) != LJ_FUNCTION);
+}
+
+/*
  * Moves the cursor to the frame at `base`, or with a link to that frame's caller. Fails, leaving
  * the cursor alone, unless the chain of frames from there is sound.
  */
@@ -52,9 +69,9 @@ static bool try_base(const struct lj_reader *reader, struct lj_cursor *cursor, u
         return false;
     /* A vararg link leads only to the same function's first frame, so follow one link more. */
     if (lj_link_type(link) == LJ_LINK_VARARG &&
-        !swvi_lj_follow(reader, &trial, lj_word(reader, trial.base - LJ_SLOT)))
+        !swvi_lj_follow(reader, &trial, swvi_lj_link_at(reader, trial.base)))
         return false;
-    if (!swvi_lj_check_chain(reader, &trial))
+    if (is_overwritten(reader, cursor, trial.base) || !swvi_lj_check_chain(reader, &trial))
         return false;
     *cursor = trial;
     return true;
@@ -72,11 +89,12 @@ static bool try_proved_base(const struct lj_reader *reader, struct lj_cursor *cu
      * function. While returning, the interpreter changes the low bits of a link that is a distance,
      * so those bits are not compared.
      */
-    uint64_t link = lj_word(reader, base - LJ_SLOT);
+    uint64_t link = swvi_lj_link_at(reader, base);
     bool holds_link =
         lj_link_type(link) == LJ_LINK_LUA ? regs->rbx == link : (regs->rbx | 7) == (link | 7);
     struct lj_function function;
-    bool has_function = swvi_lj_function_at(reader, base, &function);
+    bool has_function =
+        !is_overwritten(reader, cursor, base) && swvi_lj_function_at(reader, base, &function);
     if (holds_link && link && (regs->running || !has_function))
         return try_base(reader, cursor, base, 0, link);
     return has_function &&
@@ -85,14 +103,34 @@ static bool try_proved_base(const struct lj_reader *reader, struct lj_cursor *cu
            try_base(reader, cursor, base, regs->rbx, 0);
 }
 
+static bool stores_link(const struct lj_reader *reader, uintptr_t pc)
+{
+    uint32_t code;
+    return lj_read(reader, &code, pc, sizeof code) &&
+           (lj_is_narrow(reader) ? (code & 0xffffff) == NARROW_STORE_LINK : code == STORE_LINK);
+}
+
+/*
+ * A result has overwritten a link that is a distance. rbx has that distance with its low bits
+ * changed, and for one instruction of a return to C it has the caller's base, negated.
+ */
+static bool try_distant_caller(const struct lj_reader *reader, struct lj_cursor *cursor,
+                               const struct registers *regs)
+{
+    uintptr_t distance = regs->rbx & ~(LJ_SLOT - 1);
+    return lj_may_be_base(cursor, regs->rdx) && is_overwritten(reader, cursor, regs->rdx) &&
+           (try_base(reader, cursor, regs->rdx - distance, 0, 0) ||
+            try_base(reader, cursor, (uint32_t)-regs->rbx, 0, 0));
+}
+
 static bool try_while_running(const struct lj_reader *reader, struct lj_cursor *cursor,
                               const swv_frame *frame, const struct registers *regs)
 {
     /* Until this store, the new frame's link is that of some dead frame. */
-    uint32_t instruction;
-    if (lj_read(reader, &instruction, frame->pc, sizeof instruction) && instruction == STORE_LINK)
+    if (stores_link(reader, frame->pc))
         return try_base(reader, cursor, regs->rdx, 0, regs->rbx);
-    if (try_proved_base(reader, cursor, regs->rdx, regs))
+    if (try_proved_base(reader, cursor, regs->rdx, regs) ||
+        try_distant_caller(reader, cursor, regs))
         return true;
     /* Results have overwritten the link, and rbx is its only copy. */
     return regs->rbx && lj_link_type(regs->rbx) == LJ_LINK_LUA &&
@@ -110,7 +148,7 @@ bool swvi_lj_find_top(const struct lj_reader *reader, int index, struct lj_curso
     case LJ_SPAN_RETURNED:
         return try_base(reader, cursor, saved, 0, 0);
     case LJ_SPAN_EXIT: {
-        uintptr_t jit_base = lj_word(reader, cursor->global + reader->vm->build.jit_base);
+        uintptr_t jit_base = lj_jit_base(reader, cursor->global);
         return try_base(reader, cursor, jit_base ? jit_base : saved, 0, 0);
     }
     default:
@@ -143,7 +181,7 @@ uintptr_t swvi_lj_pc_at_call(const struct lj_reader *reader, int index,
 {
     const swv_frame *frame = swv_walk_frame(reader->walk, index);
     uintptr_t pc = reg(reader, index, SWV_REG_RBX);
-    uintptr_t saved = lj_word(reader, frame->cfa - LJ_CFRAME_SIZE + offsetof(struct lj_cframe, pc));
+    uintptr_t saved = lj_cframe_pc(reader, frame->cfa - LJ_CFRAME_SIZE);
     /* An FFI callback's arguments are converted at its first instruction, before rbx is set. */
     if (!lj_has_pc(function, pc) && !(frame->flags & SWV_FRAME_INTERRUPTED) &&
         saved == function->code + LJ_INSTRUCTION)

@@ -1,0 +1,11 @@
+/* A build whose snapshots have no places is not read on this processor, so no guard is found. */
+#include "hosts/lua/jit/machine.h"
+
+struct lj_guards swvi_lj_guards_around(const struct lj_reader *reader,
+                                       const struct lj_compiled *compiled, uint32_t offset)
+{
+    (void)reader;
+    (void)offset;
+    return (struct lj_guards){.last_exit = compiled->trace.snapshot_count - 1U,
+                              .next = compiled->trace.code_size};
+}

@@ -21,6 +21,13 @@ swv_emulate_in_blocks(test_weave_recall)
 swv_test(weave_keep SOURCES test_keep.c LABELS emulated)
 swv_test(weave_vouch SOURCES test_vouch.c LIBRARIES stackweave-core LABELS emulated)
 
+foreach(name recursive_vm fiber_vm)
+  swv_test(weave_${name} SOURCES test_${name}.c small_vm.c LABELS emulated)
+endforeach()
+swv_test(weave_suspended SOURCES test_suspended.c small_vm.c LIBRARIES stackweave-static
+         LABELS emulated)
+swv_emulate_in_blocks(test_weave_suspended)
+
 swv_test(weave_wire_frame SOURCES test_wire_frame.c LABELS emulated)
 
 swv_test(weave_table_sizes SOURCES test_table_sizes.c LABELS emulated)

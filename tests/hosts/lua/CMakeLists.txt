@@ -16,6 +16,8 @@ function(tests_for_vm name package version)
   endif()
   swv_test(lua_memory_${name} SOURCES memory.c LIBRARIES PkgConfig::VM_${name})
   swv_test(lua_allocations_${name} SOURCES allocations.c LIBRARIES PkgConfig::VM_${name})
+  swv_test(lua_suspended_${name} SOURCES suspended.c ${PROJECT_SOURCE_DIR}/tests/weave/small_vm.c
+           LIBRARIES PkgConfig::VM_${name})
   swv_test(lua_names_${name} SOURCES names.c LIBRARIES PkgConfig::VM_${name})
   swv_test(lua_identity_${name} SOURCES identity.c LIBRARIES PkgConfig::VM_${name})
   if(NOT name STREQUAL luajit)

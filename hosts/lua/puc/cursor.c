@@ -9,6 +9,7 @@ struct frame_counts {
     int first_run; /* that frame, or -1 */
     int runs;      /* interpreter frames inward of the known record */
     bool reached;  /* whether there is such a record: cursor->known, or the thread's base */
+    bool in_doubt; /* a frame that is making a call did not show which call it runs */
 };
 
 static void advance(const struct reader *reader, struct cursor *cursor)
@@ -57,6 +58,8 @@ static struct frame_counts count_frames(const struct reader *reader, struct curs
             cursor->known = counts.runs < 2 ? find_known_call(reader, cursor, index) : 0;
             if ((counts.reached = cursor->known != 0))
                 return counts;
+            counts.in_doubt |= counts.runs < 2 && !(swv_walk_frame(reader->walk, index)->flags &
+                                                    SWV_FRAME_INTERRUPTED);
             counts.runs++;
         }
         if (swvi_puc_resumes(reader, index, site)) {
@@ -106,11 +109,26 @@ static bool is_aligned(const struct cursor *cursor, const struct frame_counts *c
             (top->kind == CALL_C && top->parent == cursor->known && counts->c_calls));
 }
 
+/* A call is marked as beginning a run some instructions after it has become the top one. */
+static NOINLINE void mark_if_fresh(const struct reader *reader, struct cursor *cursor)
+{
+    struct call *top = &cursor->call, parent;
+    uint32_t fresh = reader->layout->call.fresh_bit;
+    if (top->kind != CALL_LUA || (top->status & fresh) == fresh)
+        return;
+    swvi_puc_call(reader, &cursor->thread, top->parent, &parent);
+    if (parent.kind == CALL_LUA &&
+        swvi_puc_begins_run_by_code(reader, &cursor->thread, top, &parent))
+        top->status |= fresh;
+}
+
 static void align(const struct reader *reader, struct cursor *cursor,
                   const struct frame_counts *counts)
 {
     if (is_aligned(cursor, counts))
         return;
+    if (counts->in_doubt)
+        mark_if_fresh(reader, cursor);
     if (counts->reached) {
         struct call top = cursor->call;
         int runs = pass_runs(reader, cursor, MAX_COUNTED);

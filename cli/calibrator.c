@@ -93,16 +93,45 @@ static bool load(uint32_t host, const char *path, pid_t owner, struct swvi_binar
         return false;
     }
     swvi_binary_open_file(binary);
+    swvi_complete_symbols(binary);
     if (swvi_recognise(binary, runs_vm) >= 0)
         return true;
     answer_for_now(host, path, -ENOEXEC, "its symbols could not be found once it was loaded");
     return false;
 }
 
-static void examine(const char *path, pid_t owner)
+/* Returns whether a VM is suspected. */
+static bool suspect(const struct swvi_binary *binary)
+{
+    for (uint32_t row = 0; row < swvi_host_count; row++) {
+        const char *name = swvi_hosts[row]->suspect ? swvi_hosts[row]->suspect(binary) : NULL;
+        if (!name)
+            continue;
+        struct swvi_finding finding =
+            swvi_finding_of(row, binary->module.path, -ENODATA, "no symbols name its functions");
+        snprintf(finding.name, sizeof finding.name, "%s", name);
+        write_answer(&finding, NULL, binary, NULL);
+        return true;
+    }
+    return false;
+}
+
+static bool is_program(const struct swvi_binary *binary)
+{
+    return ((const Elf64_Ehdr *)binary->file.bytes)->e_type == ET_EXEC ||
+           swvi_dynamic_value(&binary->dynamic, DT_FLAGS_1) & DF_1_PIE;
+}
+
+static void examine(const char *path, pid_t owner, bool is_thorough)
 {
     struct swvi_binary binary;
-    int first = swvi_binary_map(path, &binary) ? swvi_recognise(&binary, NULL) : -1;
+    if (!swvi_binary_map(path, &binary))
+        return;
+    swvi_complete_symbols(&binary);
+    int first = swvi_recognise(&binary, NULL);
+    /* A program cannot be loaded here. It attaches its own VMs, if it finds their symbols. */
+    if (is_thorough && (first < 0 || is_program(&binary)) && suspect(&binary))
+        return;
     if (first < 0)
         return;
     answer_for_now((uint32_t)first, path, -ENOEXEC, "its file could not be read to the end");
@@ -112,7 +141,7 @@ static void examine(const char *path, pid_t owner)
         swvi_examine(&binary, NULL, write_answer, NULL);
 }
 
-static _Noreturn void be_child(const char *path, pid_t owner, int answers)
+static _Noreturn void be_child(const char *path, pid_t owner, bool is_thorough, int answers)
 {
     int kept = fcntl(answers, F_DUPFD, ANSWERS_FD), null = open("/dev/null", O_RDWR);
     for (int fd = 0; fd < ANSWERS_FD; fd++)
@@ -120,11 +149,12 @@ static _Noreturn void be_child(const char *path, pid_t owner, int answers)
     dup2(kept, ANSWERS_FD);
     closefrom(ANSWERS_FD + 1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    examine(path, owner);
+    examine(path, owner, is_thorough);
     _exit(0);
 }
 
-int swvi_calibrator_start(struct swvi_calibrator *calibrator, const char *path, pid_t owner)
+static int start(struct swvi_calibrator *calibrator, const char *path, pid_t owner,
+                 bool is_thorough)
 {
     *calibrator = (struct swvi_calibrator){0};
     int answers = memfd_create("stackweave-calibration", MFD_CLOEXEC);
@@ -132,7 +162,7 @@ int swvi_calibrator_start(struct swvi_calibrator *calibrator, const char *path, 
         return -errno;
     pid_t child = fork();
     if (child == 0)
-        be_child(path, owner, answers);
+        be_child(path, owner, is_thorough, answers);
     if (child < 0) {
         int error = -errno;
         close(answers);
@@ -142,6 +172,17 @@ int swvi_calibrator_start(struct swvi_calibrator *calibrator, const char *path, 
     calibrator->answers = answers;
     calibrator->deadline_ns = swvi_clock_ns(CLOCK_MONOTONIC) + TIME_LIMIT_NS;
     return 0;
+}
+
+int swvi_calibrator_start(struct swvi_calibrator *calibrator, const char *path, pid_t owner)
+{
+    return start(calibrator, path, owner, false);
+}
+
+int swvi_calibrator_start_thorough(struct swvi_calibrator *calibrator, const char *path,
+                                   pid_t owner)
+{
+    return start(calibrator, path, owner, true);
 }
 
 static void enforce_limit(const struct swvi_calibrator *calibrator)
@@ -204,7 +245,7 @@ bool swvi_calibrator_finds_vm(struct swvi_calibrator *calibrator)
         struct answer first;
         if (pread(calibrator->answers, &first, sizeof first, 0) == sizeof first) {
             swvi_finding_tidy(&first.finding);
-            return swvi_hosts[first.finding.host]->calibrate != NULL;
+            return swvi_hosts[first.finding.host]->calibrate && first.finding.result != -ENODATA;
         }
         usleep(NAP_US);
     }

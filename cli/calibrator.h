@@ -29,6 +29,10 @@ struct swvi_calibrator {
  */
 int swvi_calibrator_start(struct swvi_calibrator *calibrator, const char *path, pid_t owner);
 
+/* The same, but it goes on to read the file's constants for a VM that no symbol names. */
+int swvi_calibrator_start_thorough(struct swvi_calibrator *calibrator, const char *path,
+                                   pid_t owner);
+
 /*
  * Whether the file holds a VM that is calibrated, or may yet be. This waits until the child has
  * looked at the file's symbols, which is the first thing that it does.

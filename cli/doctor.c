@@ -171,8 +171,8 @@ static void report_no_vm(void)
                      "still show");
     finding(ADVICE, "One that is loaded later is found then; try doctor on its library.");
     for (size_t row = 0; row < swvi_host_count; row++)
-        if (swvi_hosts[row]->if_absent)
-            finding(ADVICE, "%s", swvi_hosts[row]->if_absent);
+        if (swvi_hosts[row]->if_suspected)
+            finding(ADVICE, "%s", swvi_hosts[row]->if_suspected);
 }
 
 /* Returns whether it lacks anything. */

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/debug_file.h"
 #include "cli/cli.h"
-#include "native/indexing/debug_frame.h"
 #include "runtime/agent/protocol.h"
 
 /* `folder` gets <libdir>/stackweave, if the file with this relative name can be read there. */

@@ -51,6 +51,7 @@ static void attach_with_file(struct swvi_binary *binary, const struct swvi_attac
 {
     binary->runnable = true;
     swvi_binary_open_file(binary);
+    swvi_complete_symbols(binary);
     struct swvi_prefixes prefixes = {0};
     binary->prefixes = &prefixes;
     swvi_attach_binary(binary, how);

@@ -24,6 +24,30 @@ bool swvi_binary_holds(const struct swvi_binary *binary, const void *bytes, size
                              (uintptr_t)bytes - binary->module.bias, length);
 }
 
+static bool segments_hold(const struct swvi_binary *binary, const void *bytes, size_t length,
+                          uint32_t flags, size_t *searched)
+{
+    for (size_t i = 0; i < binary->dynamic.header_count; i++) {
+        const Elf64_Phdr *header = &binary->dynamic.headers[i];
+        if (header->p_type != PT_LOAD || header->p_flags != flags)
+            continue;
+        ++*searched;
+        if (memmem((const void *)(binary->module.bias + header->p_vaddr), header->p_filesz, bytes,
+                   length))
+            return true;
+    }
+    return false;
+}
+
+bool swvi_binary_has_constant(const struct swvi_binary *binary, const void *bytes, size_t length)
+{
+    size_t searched = 0;
+    /* Some linkers put constants in the segment of the code, and make no other that is read-only.
+     */
+    return segments_hold(binary, bytes, length, PF_R, &searched) ||
+           (!searched && segments_hold(binary, bytes, length, PF_R | PF_X, &searched));
+}
+
 struct query {
     uintptr_t address;
     struct swvi_binary *binary;

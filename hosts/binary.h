@@ -54,6 +54,7 @@ struct swvi_binary {
         const char *names;
         size_t names_size;
     } file;
+    struct swvi_binary_file debug; /* its debug file, if that gave `file` its symbols */
     /* If not NULL, a search of the full table that fails fills this, and spares most later ones. */
     struct swvi_prefixes *prefixes;
     void *segments; /* what swvi_binary_map mapped, or NULL */
@@ -93,6 +94,9 @@ const void *swvi_binary_follow(const struct swvi_binary *binary, const void *poi
 /* The slot of its global offset table through which it uses an exported variable, or NULL. */
 const void *swvi_binary_find_slot(const struct swvi_binary *binary, const char *name);
 
+/* Whether its constants hold these bytes. It may read all of them, which is slow in a large one. */
+bool swvi_binary_has_constant(const struct swvi_binary *binary, const void *bytes, size_t length);
+
 /* Hosts need none of the rest. */
 
 /* One that the loader lists. It is not runnable, since another thread may yet unload it. */
@@ -113,7 +117,13 @@ void swvi_binary_open_file(struct swvi_binary *binary);
  */
 bool swvi_binary_map(const char *path, struct swvi_binary *binary);
 
-/* Unmaps what the last two mapped. */
+/* After either of the last two: takes the symbols of its debug file, if there is one. */
+void swvi_binary_open_debug_file(struct swvi_binary *binary);
+
+/* Whether the file has a full symbol table, or a debug file that has one. */
+bool swvi_file_has_symbols(const char *path);
+
+/* Unmaps what these have mapped. */
 void swvi_binary_close(struct swvi_binary *binary);
 
 #endif

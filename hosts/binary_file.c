@@ -1,10 +1,12 @@
 /* A binary's file: its full symbol table, and its segments where it is not loaded. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/debug_file.h"
 #include "base/notes.h"
 #include "hosts/binary.h"
 
@@ -46,6 +48,19 @@ static void find_symbol_table(struct swvi_binary_file *file)
     }
 }
 
+static bool map_open_file(int fd, struct swvi_binary_file *file)
+{
+    struct stat status;
+    void *bytes = fstat(fd, &status) == 0
+                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+                      : MAP_FAILED;
+    if (bytes == MAP_FAILED)
+        return false;
+    *file = (struct swvi_binary_file){.bytes = bytes, .size = (size_t)status.st_size};
+    find_symbol_table(file);
+    return true;
+}
+
 /* Returns the open descriptor, or -1. */
 static int map_file(const char *path, struct swvi_binary_file *file)
 {
@@ -54,18 +69,10 @@ static int map_file(const char *path, struct swvi_binary_file *file)
     if (stat(path, &status) || !S_ISREG(status.st_mode))
         return -1;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return -1;
-    void *bytes = fstat(fd, &status) == 0
-                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
-                      : MAP_FAILED;
-    if (bytes == MAP_FAILED) {
-        close(fd);
-        return -1;
-    }
-    *file = (struct swvi_binary_file){.bytes = bytes, .size = (size_t)status.st_size};
-    find_symbol_table(file);
-    return fd;
+    if (fd < 0 || map_open_file(fd, file))
+        return fd;
+    close(fd);
+    return -1;
 }
 
 static void unmap_file(struct swvi_binary_file *file)
@@ -115,14 +122,66 @@ static bool is_same_build(const struct swvi_binary *binary)
     return !*module->path || file_has_same_code(binary);
 }
 
+static const char *openable(const char *path)
+{
+    return *path ? path : "/proc/self/exe";
+}
+
 void swvi_binary_open_file(struct swvi_binary *binary)
 {
-    const char *path = binary->module.path;
-    int fd = map_file(*path ? path : "/proc/self/exe", &binary->file);
+    int fd = map_file(openable(binary->module.path), &binary->file);
     if (fd >= 0)
         close(fd);
     if (!is_same_build(binary))
         unmap_file(&binary->file);
+}
+
+static bool has_symbol_table(const struct swvi_elf_file *file)
+{
+    const Elf64_Shdr *section = swvi_elf_file_section(file, ".symtab");
+    return section && section->sh_type == SHT_SYMTAB;
+}
+
+/*
+ * Whether the binary or its debug file has a full symbol table. If it is the debug file, that is
+ * mapped into `debug`, unless that is NULL. With a module, the debug file must be of its build.
+ */
+static bool find_symbols(const char *path, const swv_module *module, struct swvi_binary_file *debug)
+{
+    uint8_t id[MAX_BUILD_ID];
+    struct swvi_binary_files *files = malloc(sizeof *files);
+    if (!files)
+        return false;
+    swvi_elf_file_open(&files->binary, openable(path));
+    files->build_id = module ? module->build_id : id;
+    files->build_id_size =
+        module ? module->build_id_size : swvi_elf_file_build_id(&files->binary, id);
+    swvi_debug_file_find(files, path, has_symbol_table);
+    bool found = has_symbol_table(&files->binary) || files->debug.fd >= 0;
+    if (debug && files->debug.fd >= 0)
+        map_open_file(files->debug.fd, debug);
+    swvi_elf_file_close(&files->binary);
+    swvi_elf_file_close(&files->debug);
+    free(files);
+    return found;
+}
+
+bool swvi_file_has_symbols(const char *path)
+{
+    return find_symbols(path, NULL, NULL);
+}
+
+void swvi_binary_open_debug_file(struct swvi_binary *binary)
+{
+    struct swvi_binary_file *file = &binary->file, *debug = &binary->debug;
+    /* With no build ID, only a file that is known to be the binary's can vouch for a debug file. */
+    if ((!file->bytes && !binary->module.build_id_size) ||
+        !find_symbols(binary->module.path, &binary->module, debug))
+        return;
+    file->symbols = debug->symbols;
+    file->symbol_count = debug->symbol_count;
+    file->names = debug->names;
+    file->names_size = debug->names_size;
 }
 
 /* The size of the address range that the segments need, and where it begins in the file's terms. */
@@ -197,5 +256,6 @@ void swvi_binary_close(struct swvi_binary *binary)
     if (binary->segments)
         munmap(binary->segments, binary->segments_size);
     binary->segments = NULL;
+    unmap_file(&binary->debug);
     unmap_file(&binary->file);
 }

@@ -26,6 +26,12 @@ int swvi_recognise(const struct swvi_binary *binary, swvi_host_filter *wanted)
     return -1;
 }
 
+void swvi_complete_symbols(struct swvi_binary *binary)
+{
+    if (!binary->file.symbol_count && swvi_recognise(binary, NULL) < 0)
+        swvi_binary_open_debug_file(binary);
+}
+
 struct swvi_finding swvi_finding_of(uint32_t host, const char *path, int result, const char *reason)
 {
     struct swvi_finding finding = {.result = result, .host = host};

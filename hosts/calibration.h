@@ -45,9 +45,11 @@ static inline size_t swvi_calibration_size(const struct swvi_calibration *calibr
 
 /* What became of one VM that was found. Plain data. */
 struct swvi_finding {
-    int32_t result; /* 0 if it is read, -ENOSYS if we have no host for it; else it was refused */
-    uint32_t host;  /* its row in the table */
-    uint64_t bias;  /* of the binary, in the process that examined it */
+    /* 0 if it is read, -ENOSYS if we have no host for it, -ENODATA if it is only suspected, for
+     * want of symbols; else it was refused. */
+    int32_t result;
+    uint32_t host; /* its row in the table */
+    uint64_t bias; /* of the binary, in the process that examined it */
     char name[SWVI_VM_NAME_BYTES];
     char file[64]; /* the last part of the binary's path; "" for the executable */
     char reason[SWVI_REASON_BYTES];
@@ -63,6 +65,10 @@ typedef void swvi_examined_fn(struct swvi_finding *finding,
 
 /* The first row of the table whose VM is in the binary, or -1. */
 int swvi_recognise(const struct swvi_binary *binary, swvi_host_filter *wanted);
+
+/* After its file has been opened: a stripped binary that exports no VM gets its debug file's
+ * symbols. */
+void swvi_complete_symbols(struct swvi_binary *binary);
 
 /* Recognises and calibrates each VM in the binary, and passes on what became of it. */
 void swvi_examine(const struct swvi_binary *binary, swvi_host_filter *wanted,

@@ -81,8 +81,17 @@ struct swvi_host {
     bool (*describe)(const struct swvi_instance *instance, size_t size, swv_vm_desc *desc,
                      swv_vm_range ranges[SWV_MAX_VM_RANGES]);
 
-    /* Sentences for `doctor`, or NULL: what to do about a refusal, and if no VM is found at all. */
-    const char *if_refused, *if_absent;
+    /*
+     * Optional, for a binary in which no host has recognised a VM: the name of one that is in it by
+     * signs other than symbols, or NULL. It may be slow, and is never called in the program.
+     */
+    const char *(*suspect)(const struct swvi_binary *binary);
+
+    /*
+     * Sentences, or NULL: what the program's user can do about a refusal, and what its author can
+     * do about a VM that is only suspected.
+     */
+    const char *if_refused, *if_suspected;
 };
 
 /*

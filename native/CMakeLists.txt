@@ -2,7 +2,7 @@ swv_sources(signal apply.c cache.c cursor.c guess.c imported.c module.c names.c 
             unwind.c ${SWV_ARCH}/isa.c)
 swv_sources(signal cold.c)
 swv_sources(signal supplement.c)
-swv_sources(core indexing/debug_frame.c indexing/elf_file.c indexing/gather.c indexing/refresh.c)
+swv_sources(core indexing/debug_frame.c indexing/gather.c indexing/refresh.c)
 swv_sources(core attach.c startup.c unwinders.c)
 if(STACKWEAVE_LIBUNWIND)
   swv_sources(core libunwind.c)

@@ -20,7 +20,8 @@
 enum {
     OPTION_RAW = 256,
     OPTION_REPORT_FIRST,
-    OPTION_TIMEOUT
+    OPTION_TIMEOUT,
+    OPTION_DEBUG_DIR
 };
 
 static const struct swvi_command command = {
@@ -37,6 +38,8 @@ static const struct swvi_command command = {
             {"report-first", OPTION_REPORT_FIRST, NULL,
              "report before the program's own handler runs,\neven if that would recover"},
             {"timeout", OPTION_TIMEOUT, "TIME", "give up on names after this long (default: 5s)"},
+            {"debug-dir", OPTION_DEBUG_DIR, "DIR",
+             "look for debug files in DIR too; may be repeated"},
             {NULL, 0, NULL, NULL},
         },
     .examples = "  stackweave catch -- lua app.lua\n"
@@ -110,6 +113,7 @@ int swvi_catch_main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], JOB_SERVE) == 0)
         return do_job(swvi_catch_serve);
     swv_crash_options options = {0};
+    struct swvi_list debug_dirs = {0};
     for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;) {
         if (key == 'o')
             options.path = optarg;
@@ -117,10 +121,13 @@ int swvi_catch_main(int argc, char **argv)
             options.dump_signal = parse_signal(optarg);
         else if (key == OPTION_TIMEOUT)
             options.timeout_ms = parse_timeout(optarg);
+        else if (key == OPTION_DEBUG_DIR)
+            swvi_list_add_folder(&debug_dirs, "--debug-dir", optarg);
         else
             options.flags |= key == OPTION_RAW ? SWV_CRASH_RAW_ONLY : SWV_CRASH_REPORT_FIRST;
     }
     if (optind == argc)
         swvi_usage_error("catch needs a command to run");
+    swvi_export_debug_dirs(debug_dirs.items);
     return become(argv + optind, &options);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/debug_file.h"
 #include "cli/catch/catch.h"
 #include "cli/catch/jit_names.h"
 #include "cli/cli.h"
@@ -117,7 +118,13 @@ static void warn(const char *message, void *user)
 bool swvi_catch_print_names(FILE *out, const struct swvi_process_desc *process, const char *records,
                             size_t size, swvi_frame_filter *filter)
 {
-    swv_resolver_options options = {.size = sizeof options, .warn = warn};
+    const char *given = getenv(DEBUG_DIRS_VARIABLE);
+    struct swvi_list folders = {0};
+    for (char *rest = given ? strdupa(given) : NULL;
+         rest && folders.count < ARRAY_LENGTH(folders.items) - 1;)
+        folders.items[folders.count++] = strsep(&rest, ":");
+    swv_resolver_options options = {
+        .size = sizeof options, .debug_dirs = folders.items, .warn = warn};
     swv_resolver *resolver = NULL;
     struct swvi_process *opened = NULL;
     if (swv_resolver_create(&options, &resolver) == 0)

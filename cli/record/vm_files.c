@@ -1,29 +1,9 @@
 #include "cli/record/vm_files.h"
 
-#include <fcntl.h>
-#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define MOST_KEPT 256
-
-/* The file is read and not mapped, so that one which is being written over cannot crash us. */
-static bool is_stripped(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    bool has_symbols = false;
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; !has_symbols && (section = elf_nextscn(elf, section));)
-        has_symbols = gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB;
-    elf_end(elf);
-    close(fd);
-    return !has_symbols;
-}
 
 struct swvi_vm_file *swvi_vm_file_at(struct swvi_vm_files *files, const char *path)
 {
@@ -38,10 +18,8 @@ struct swvi_vm_file *swvi_vm_file_at(struct swvi_vm_files *files, const char *pa
     file = malloc(sizeof *file);
     if (!file)
         return NULL;
-    /* Merely opening a device can do something. */
-    *file = (struct swvi_vm_file){.next = files->first,
-                                  .status = status,
-                                  .is_stripped = !S_ISREG(status.st_mode) || is_stripped(path)};
+    *file = (struct swvi_vm_file){
+        .next = files->first, .status = status, .is_stripped = !swvi_file_has_symbols(path)};
     files->first = file;
     return file;
 }
@@ -50,7 +28,7 @@ void swvi_vm_file_examine(struct swvi_vm_file *file, const char *path, pid_t own
 {
     swvi_calibrator_release(&file->calibrator);
     file->owner = owner;
-    file->error = swvi_calibrator_start(&file->calibrator, path, owner);
+    file->error = swvi_calibrator_start_thorough(&file->calibrator, path, owner);
 }
 
 bool swvi_vm_files_are_busy(const struct swvi_vm_files *files)

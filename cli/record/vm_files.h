@@ -9,7 +9,7 @@
 struct swvi_vm_file {
     struct swvi_vm_file *next;
     struct stat status;
-    bool is_stripped; /* so it can hold only a VM that it exports */
+    bool is_stripped; /* and has no debug file, so only a VM that it exports can be read */
     pid_t owner;      /* with whose rights it is examined; 0 until then */
     int error;        /* that kept the calibrator from starting */
     struct swvi_calibrator calibrator;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "hosts/table.h"
+
 /* A build may run hundreds of Perl scripts, which must not crowd out the line that matters. */
 #define MOST_NAMES_AN_OUTCOME 8
 
@@ -21,6 +23,10 @@ static struct line outcome_of(const struct swvi_finding *finding)
         snprintf(line.text, sizeof line.text, ": %s was read", finding->name);
     else if (finding->result == -ENOSYS)
         snprintf(line.text, sizeof line.text, ": %s" UNSUPPORTED, finding->name);
+    else if (finding->result == -ENODATA)
+        snprintf(line.text, sizeof line.text,
+                 ": %s%s%s is present but unread, so only its native frames show: %s",
+                 finding->name, in, finding->file, finding->reason);
     else if (finding->result == -ESRCH)
         snprintf(line.text, sizeof line.text,
                  ": %s%s%s was found too late, so only its native frames show", finding->name, in,
@@ -52,10 +58,26 @@ void swvi_vm_lines_say_unsearched(struct swvi_vm_lines *lines, const char *path,
         swvi_notes_add(&lines->notes, lines->writer, line.text);
 }
 
+static void advise_on_suspect(struct swvi_vm_lines *lines, const struct swvi_finding *finding)
+{
+    struct line line;
+    const char *for_author = swvi_hosts[finding->host]->if_suspected;
+    int length =
+        snprintf(line.text, sizeof line.text, "To read %s in %s,", finding->name, finding->file);
+    snprintf(line.text + length, sizeof line.text - (size_t)length,
+             " install its debug package, or give --debug-dir the folder of its debug file, or "
+             "record once with --debuginfod to fetch that file for later runs. %s",
+             for_author ? for_author : "");
+    if (swvi_notes_ending(&lines->notes, line.text + length) < MOST_NAMES_AN_OUTCOME)
+        swvi_notes_add(&lines->notes, lines->writer, line.text);
+}
+
 void swvi_vm_lines_say(struct swvi_vm_lines *lines, const char *process,
                        const struct swvi_finding *finding)
 {
     swvi_notes_add(&lines->notes, lines->writer, describe(lines, process, finding).text);
+    if (finding->result == -ENODATA)
+        advise_on_suspect(lines, finding);
 }
 
 bool swvi_vm_line_is_about(const char *text, const char *process)

@@ -5,11 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hash_table.h"
 #include "profile/live/vm_signs.h"
 #include "runtime/agent/mailbox.h"
 
 #define MOST_KNOWN 4096 /* modules of one image that are remembered from window to window */
+
+/* How long a VM that no symbol names may run unread before we say so: it may yet attach itself. */
+#define PATIENCE_NS NS_PER_SECOND
 
 /* A module of one image that holds a VM which the agent did not attach, or that may hold one. */
 struct late {
@@ -19,8 +23,11 @@ struct late {
     uint8_t build_id[32];
     uint64_t loaded_ns;  /* or 0, if that is not known */
     uint64_t adopted_ns; /* or 0, until the agent says so */
-    bool was_missed;     /* a sample has lacked the VM's frames */
-    bool was_read;       /* or had them, so the program may have attached the VM itself */
+    uint64_t unread_ns;  /* the time of its first sample that had no frames of a VM, or 0 */
+    bool was_long_unread;
+    bool was_missed;  /* a sample has lacked the VM's frames */
+    bool was_read;    /* or had them, so the program may have attached the VM itself */
+    bool is_hopeless; /* it is examined only so that a VM in it can be named */
     bool retried, is_posted;
     size_t vm;       /* the one of the file's that is in hand */
     uint32_t ticket; /* of its parcel */
@@ -40,7 +47,10 @@ struct swvi_image_vms {
     size_t searched_count;
     uintptr_t searched[SWV_MAX_VMS + 2]; /* biases of the modules that the agent has dealt with */
     struct table known;                  /* the ids of the modules that need no new search */
-    struct late *open, *closed;          /* under way, oldest first; and adopted */
+    struct table stripped;               /* of those among them that were not examined */
+    uintptr_t executable_bias;
+    bool executable_has_vm;
+    struct late *open, *closed; /* under way, oldest first; and adopted */
     uint64_t last_adopted_ns;
     struct table last_missed; /* for a thread, its last stack's hash if that was unread, or 0 */
 };
@@ -64,8 +74,11 @@ struct swvi_image_vms *swvi_vms_greet(struct swvi_vms *vms, struct swvi_writer *
     memcpy(image->name, hello->name, sizeof image->name);
     image->searched[image->searched_count++] = hello->vms.executable_bias;
     image->searched[image->searched_count++] = hello->vms.agent_bias;
-    for (size_t i = 0; i < hello->vms.count; i++)
+    image->executable_bias = hello->vms.executable_bias;
+    for (size_t i = 0; i < hello->vms.count; i++) {
         image->searched[image->searched_count++] = hello->vms.found[i].bias;
+        image->executable_has_vm |= hello->vms.found[i].bias == image->executable_bias;
+    }
     vms->images = image;
     return image;
 }
@@ -88,6 +101,14 @@ static bool is_known(const struct swvi_image_vms *image, const swv_module *modul
         if (image->searched[i] == module->bias)
             return true;
     return swvi_table_get(&image->known, module->id, 0) != NULL;
+}
+
+/* Whether only its symbols have been looked at, and they named no VM. */
+static bool may_hide_vm(const struct swvi_image_vms *image, const swv_module *module)
+{
+    return module->bias == image->executable_bias
+               ? !image->executable_has_vm
+               : swvi_table_get(&image->stripped, module->id, 0) != NULL;
 }
 
 /* If there is no memory, the module is only searched once more. */
@@ -134,8 +155,11 @@ static int search(struct swvi_image_vms *image, const swv_module *module, bool m
         if (!*last)
             return -ENOMEM;
         (*last)->loaded_ns = loaded_ns;
+        (*last)->is_hopeless = may_hide_vm(image, module);
         if (!file->owner)
             swvi_vm_file_examine(file, path, image->pid);
+    } else {
+        swvi_table_add(&image->stripped, module->id, 0, image);
     }
     make_known(image, module);
     return 0;
@@ -179,8 +203,9 @@ void swvi_image_vms_note_sampled(struct swvi_image_vms *image, const swv_module 
     if (!image || !strchr(module->path, '/')) /* the vDSO has no file */
         return;
     swvi_image_vms_read_loads(image);
-    int error = is_known(image, module) ? 0 : search(image, module, true, 0);
-    if (error)
+    bool is_new = !is_known(image, module);
+    int error = is_new || may_hide_vm(image, module) ? search(image, module, true, 0) : 0;
+    if (error && is_new)
         swvi_vm_lines_say_unsearched(&image->all->lines, module->path, error);
 }
 
@@ -245,11 +270,20 @@ static void say(const struct swvi_image_vms *image, const struct late *late,
     struct swvi_finding if_read = *finding;
     if_read.result = 0;
     bool ended_first = finding->result == -ESRCH;
+    if (finding->result == -ENODATA && late->was_read) /* the program has attached it */
+        return;
     if (ended_first && late->was_read)
         swvi_vm_lines_say(lines, image->name, &if_read);
     else if (!ended_first ||
              (late->was_missed && !swvi_vm_lines_hold(lines, image->name, &if_read)))
         swvi_vm_lines_say(lines, image->name, finding);
+}
+
+/* What is said of these depends on the samples, so it must wait for them. */
+static bool awaits_samples(const struct late *late, const struct swvi_finding *finding)
+{
+    return finding->result == -ESRCH ||
+           (finding->result == -ENODATA && !late->was_read && !late->was_long_unread);
 }
 
 /* Returns whether all has been said of the module. */
@@ -265,8 +299,7 @@ static bool advance(struct swvi_image_vms *image, struct late *late)
         struct swvi_finding finding = vm->finding;
         if (vm->calibration && !deliver(image, late, vm->calibration, &finding))
             return false;
-        /* What is said then depends on the samples, so it must wait for the last of them. */
-        if (finding.result == -ESRCH && image->ring)
+        if (image->ring && awaits_samples(late, &finding))
             return false;
         say(image, late, &finding);
     }
@@ -312,6 +345,7 @@ static void free_image(struct swvi_image_vms *image)
 {
     free_closed(image);
     swvi_table_free(&image->known);
+    swvi_table_free(&image->stripped);
     for (size_t i = 0; i < image->last_missed.index.count; i++)
         free(image->last_missed.entries[i].value);
     swvi_table_free(&image->last_missed);
@@ -349,7 +383,12 @@ static bool lacks_vm(struct late *late, const swv_sample *sample)
         return false;
     enum swvi_vm_sign sign = swvi_vm_sign(sample->stack, &late->module);
     late->was_read |= sign == VM_SIGN_READ;
-    if (sign != VM_SIGN_UNREAD || !swvi_calibrator_finds_vm(&late->file->calibrator))
+    if (sign != VM_SIGN_UNREAD)
+        return false;
+    if (!late->unread_ns)
+        late->unread_ns = sample->time_ns;
+    late->was_long_unread |= sample->time_ns > late->unread_ns + PATIENCE_NS;
+    if (late->is_hopeless || !swvi_calibrator_finds_vm(&late->file->calibrator))
         return false;
     late->was_missed = true;
     return true;
@@ -431,8 +470,10 @@ void swvi_vms_set_writer(struct swvi_vms *vms, struct swvi_writer *writer)
     swvi_notes_repeat(&vms->lines.notes, writer, is_about_live_image, vms);
     for (struct swvi_image_vms *image = vms->images; image; image = image->next) {
         free_closed(image);
-        if (image->known.index.count > MOST_KNOWN)
+        if (image->known.index.count > MOST_KNOWN) {
             swvi_table_free(&image->known);
+            swvi_table_free(&image->stripped);
+        }
     }
     swvi_vm_files_trim(&vms->files, is_in_use, vms);
 }

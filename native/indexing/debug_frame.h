@@ -2,23 +2,15 @@
 #ifndef SWV_NATIVE_INDEXING_DEBUG_FRAME_H
 #define SWV_NATIVE_INDEXING_DEBUG_FRAME_H
 
-#include <limits.h>
+#include "base/debug_file.h"
+#include "cfi/index.h"
 
-#include "native/indexing/elf_file.h"
-
-/* Folders to search for debug files before /usr/lib/debug, with colons between them. */
-#define DEBUG_DIRS_VARIABLE "STACKWEAVE_DEBUG_DIRS"
-
-struct swvi_binary_files {
-    struct swvi_elf_file binary; /* may be closed */
-    const uint8_t *build_id;
-    size_t build_id_size;
-    struct swvi_elf_file debug; /* closed unless one was found that has a .debug_frame */
-    char debug_path[PATH_MAX];
-};
-
-/* Fills in the last two fields from the others. `path` is the binary's. */
+/* As swvi_debug_file_find, for a file that has a .debug_frame. */
 void swvi_debug_frame_find(struct swvi_binary_files *files, const char *path);
+
+/* The sections of code, moved by the bias, in an array from malloc. Returns their number. */
+size_t swvi_elf_file_code(const struct swvi_elf_file *file, uintptr_t bias,
+                          struct swvi_code_range **ranges);
 
 /*
  * Reads and indexes the .debug_frame of either file. The caller frees the index's entries and its

@@ -21,6 +21,7 @@ struct swvi_crash_settings {
     uint64_t signals;    /* that we handle */
     uintptr_t sanitizer; /* a sanitizer's handler, which never recovers; or 0 */
     char *library_path;  /* "LD_LIBRARY_PATH=...", for the command; or NULL */
+    char *debug_dirs;    /* likewise */
     const char *lineage; /* LINEAGE_VARIABLE with its value, for the command; or NULL */
     char *command;       /* NULL if it was not found */
     char *path;          /* of the file for reports, absolute; or NULL */

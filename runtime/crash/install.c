@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/debug_file.h"
 #include "base/util.h"
 #include "jitreg/lineage.h"
 #include "runtime/crash/destination.h"
@@ -140,6 +141,14 @@ static const char *describe_lineage(void)
     return text;
 }
 
+/* "NAME=value", from malloc; or NULL. */
+static char *copy_variable(const char *name)
+{
+    const char *value = secure_getenv(name);
+    char *entry;
+    return value && asprintf(&entry, "%s=%s", name, value) >= 0 ? entry : NULL;
+}
+
 static int read_options(const swv_crash_options *given, bool from_agent,
                         struct swvi_crash_settings *settings)
 {
@@ -168,9 +177,8 @@ static int read_options(const swv_crash_options *given, bool from_agent,
     fstat(STDERR_FILENO, &settings->stderr_file);
     if (options.command && !settings->command)
         return -ENOENT;
-    const char *library_path = secure_getenv("LD_LIBRARY_PATH");
-    if (library_path && asprintf(&settings->library_path, "LD_LIBRARY_PATH=%s", library_path) < 0)
-        settings->library_path = NULL;
+    settings->library_path = copy_variable("LD_LIBRARY_PATH");
+    settings->debug_dirs = copy_variable(DEBUG_DIRS_VARIABLE);
     return keep_path(options.path, from_agent, settings);
 }
 
@@ -270,6 +278,7 @@ int swvi_crash_install(const swv_crash_options *options, bool from_agent)
         free(settings->command);
         free(settings->path);
         free(settings->library_path);
+        free(settings->debug_dirs);
         free(settings);
     }
     pthread_mutex_unlock(&lock);

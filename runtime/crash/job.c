@@ -14,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/util.h"
+
 /* The supervisor's descriptors, in the order in which two calls of pipe2 give them. */
 enum {
     COMMANDS_INPUT,
@@ -32,11 +34,17 @@ CHILD run_command(void *argument)
     const struct swvi_job *job = argument;
     const struct swvi_crash_settings *settings = job->report->settings;
     const char *arguments[] = {"stackweave", "catch", job->name, NULL};
-    const char *environment[] = {settings->lineage, settings->library_path, NULL};
+    const char *environment[] = {settings->lineage, settings->library_path, settings->debug_dirs,
+                                 NULL};
+    size_t count = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(environment); i++)
+        if (environment[i])
+            environment[count++] = environment[i];
+    environment[count] = NULL;
     SYSTEM(dup3, COMMANDS_OUTPUT, STDOUT_FILENO, 0);
     SYSTEM(dup3, COMMANDS_OUTPUT, STDERR_FILENO, 0);
     SYSTEM(close, COMMANDS_OUTPUT);
-    SYSTEM(execve, settings->command, arguments, environment + !settings->lineage);
+    SYSTEM(execve, settings->command, arguments, environment);
     return 127;
 }
 

@@ -436,5 +436,6 @@ const struct swvi_host swvi_puc_host = {
     .runs_vm = true,
     .calibrate = calibrate,
     .describe = swvi_puc_describe_vm,
+    .suspect = swvi_suspect_lua,
     .if_refused = LUA_IF_REFUSED,
-    .if_absent = "A Lua that is linked in and stripped needs a call of SWV_LUA_ATTACH."};
+    .if_suspected = "Its author can call SWV_LUA_ATTACH, which needs no symbols."};

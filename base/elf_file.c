@@ -1,4 +1,4 @@
-#include "native/indexing/elf_file.h"
+#include "base/elf_file.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -175,18 +175,4 @@ size_t swvi_elf_file_build_id(const struct swvi_elf_file *file, uint8_t id[MAX_B
         free(notes);
     }
     return length;
-}
-
-size_t swvi_elf_file_code(const struct swvi_elf_file *file, uintptr_t bias,
-                          struct swvi_code_range **ranges)
-{
-    size_t count = 0;
-    *ranges = calloc(file->section_count + 1, sizeof **ranges);
-    for (size_t i = 0; *ranges && i < file->section_count; i++) {
-        const Elf64_Shdr *section = &file->sections[i];
-        uintptr_t start = bias + section->sh_addr;
-        if (section->sh_flags & SHF_EXECINSTR && start + section->sh_size > start)
-            (*ranges)[count++] = (struct swvi_code_range){start, start + section->sh_size};
-    }
-    return count;
 }

@@ -2,12 +2,12 @@
  * The sections of an ELF file, read with libc alone. The file may be damaged in any way. It is not
  * mapped, because a mapping faults if the file shrinks.
  */
-#ifndef SWV_NATIVE_INDEXING_ELF_FILE_H
-#define SWV_NATIVE_INDEXING_ELF_FILE_H
+#ifndef SWV_BASE_ELF_FILE_H
+#define SWV_BASE_ELF_FILE_H
 
 #include <elf.h>
 
-#include "cfi/index.h"
+#include "base/util.h"
 
 #define MAX_BUILD_ID 64
 
@@ -45,9 +45,5 @@ void *swvi_elf_file_contents(const struct swvi_elf_file *file, const Elf64_Shdr 
 
 /* Returns the ID's size, or 0. */
 size_t swvi_elf_file_build_id(const struct swvi_elf_file *file, uint8_t id[MAX_BUILD_ID]);
-
-/* The sections of code, moved by the bias, in an array from malloc. Returns their number. */
-size_t swvi_elf_file_code(const struct swvi_elf_file *file, uintptr_t bias,
-                          struct swvi_code_range **ranges);
 
 #endif

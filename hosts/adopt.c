@@ -9,6 +9,7 @@
 #include "base/arch.h"
 #include "base/memory.h"
 #include "hosts/calibration.h"
+#include "hosts/heap.h"
 #include "hosts/table.h"
 
 enum state {
@@ -31,6 +32,7 @@ static struct slot {
     swv_labels_fn *labels;
     swv_resume_fn *resume;
     swv_vm *vm;
+    struct swvi_heap heap;
 } slots[SWV_MAX_VMS];
 
 static bool claim(struct slot *slot, int from)
@@ -155,6 +157,11 @@ static int fill(struct slot *slot, const struct swvi_calibration *calibration, u
     slot->data_size = calibration->size;
     slot->instance->bias = slot->bias = bias;
     memcpy(slot->instance->data, calibration->data, calibration->size);
+    slot->heap = (struct swvi_heap){(uint32_t)calibration->host,
+                                    bias,
+                                    bias + calibration->start,
+                                    bias + calibration->end,
+                                    {{0}}};
     int result = register_vm(slot);
     if (result < 0)
         release(slot);
@@ -205,6 +212,16 @@ static bool is_gone(const struct slot *slot)
                         fingerprint->length))
         return swvi_can_read_wild();
     return memcmp(bytes, fingerprint->bytes, fingerprint->length) != 0;
+}
+
+const struct swvi_heap *swvi_next_heap(size_t *position)
+{
+    while (*position < SWV_MAX_VMS) {
+        const struct slot *slot = &slots[(*position)++];
+        if (slot->state == REGISTERED && !is_gone(slot))
+            return &slot->heap;
+    }
+    return NULL;
 }
 
 /* Takes a claimed slot as far towards being free as it can go now. Returns its next state. */

@@ -44,7 +44,7 @@ struct swvi_http {
     struct client clients[MAX_CLIENTS];
     struct client *waiting; /* or NULL */
     struct swvi_http_request request;
-    bool is_stopping;
+    bool is_stopping, counts_bytes;
 };
 
 static uint64_t now_ns(void)
@@ -113,7 +113,8 @@ static uint32_t seconds_asked(struct MHD_Connection *connection)
     return seconds <= MAX_SECONDS ? (uint32_t)seconds : 0;
 }
 
-static enum MHD_Result begin_wait(struct swvi_http *http, struct client *client, uint32_t seconds)
+static enum MHD_Result begin_wait(struct swvi_http *http, struct client *client, uint32_t seconds,
+                                  bool is_for_heap)
 {
     struct epoll_event hang_up = {.events = EPOLLRDHUP};
     if (epoll_ctl(http->events, EPOLL_CTL_ADD, client->fd, &hang_up))
@@ -122,7 +123,7 @@ static enum MHD_Result begin_wait(struct swvi_http *http, struct client *client,
     client->has_waited = true;
     client->deadline_ns = NEVER;
     http->waiting = client;
-    http->request = (struct swvi_http_request){http->request.number + 1, seconds};
+    http->request = (struct swvi_http_request){http->request.number + 1, seconds, is_for_heap};
     return MHD_YES;
 }
 
@@ -154,7 +155,12 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         client->response = NULL;
         return respond(client, client->status, response);
     }
-    if (strcmp(path, PROFILE_PATH) != 0)
+    bool is_for_heap = strcmp(path, HEAP_PATH) == 0;
+    if (http->counts_bytes && !is_for_heap && strcmp(path, ALLOCS_PATH) != 0)
+        return say(client, MHD_HTTP_NOT_FOUND,
+                   "with --alloc there are only " ALLOCS_PATH "?seconds=N and " HEAP_PATH
+                   "?seconds=N");
+    if (!http->counts_bytes && strcmp(path, PROFILE_PATH) != 0)
         return say(client, MHD_HTTP_NOT_FOUND, "there is only " PROFILE_PATH "?seconds=N");
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0)
         return say(client, MHD_HTTP_METHOD_NOT_ALLOWED, "ask with GET");
@@ -169,7 +175,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     if (http->waiting)
         return say(client, MHD_HTTP_INTERNAL_SERVER_ERROR,
                    "profiling is already in use, for another request");
-    return begin_wait(http, client, seconds);
+    return begin_wait(http, client, seconds, is_for_heap);
 }
 
 static void on_connection(void *user, struct MHD_Connection *connection, void **context,
@@ -203,11 +209,12 @@ static void free_http(struct swvi_http *http)
     errno = error;
 }
 
-static struct swvi_http *start(int listener)
+static struct swvi_http *start(int listener, bool counts_bytes)
 {
     struct swvi_http *http = calloc(1, sizeof *http);
     if (!http)
         return NULL;
+    http->counts_bytes = counts_bytes;
     http->events = epoll_create1(EPOLL_CLOEXEC);
     http->daemon =
         MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, http,

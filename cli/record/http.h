@@ -6,12 +6,15 @@
 #ifndef SWV_CLI_RECORD_HTTP_H
 #define SWV_CLI_RECORD_HTTP_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define HTTP_FILE "stackweave-http.so"
 #define HTTP_CALLS "swvi_http_calls"
 #define PROFILE_PATH "/debug/pprof/profile"
+#define ALLOCS_PATH "/debug/pprof/allocs"
+#define HEAP_PATH "/debug/pprof/heap"
 
 struct swvi_http;
 
@@ -19,11 +22,12 @@ struct swvi_http;
 struct swvi_http_request {
     uint64_t number; /* different for each; 0 if there is none, or its client has left */
     uint32_t seconds;
+    bool is_for_heap;
 };
 
 struct swvi_http_calls {
     /* Takes over a listening socket. NULL, with errno set, if it fails. */
-    struct swvi_http *(*start)(int listener);
+    struct swvi_http *(*start)(int listener, bool counts_bytes);
 
     /* Call `serve` when this descriptor is readable, and by this time on CLOCK_MONOTONIC. */
     int (*descriptor)(const struct swvi_http *http);

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/proc_stat.h"
 #include "base/util.h"
+#include "cli/record/allocations.h"
 #include "runtime/agent/filter.h"
 #include "runtime/sampler/reader.h"
 #include "runtime/signals/system.h"
@@ -131,6 +132,18 @@ static int on_sample(const swv_sample *sample, void *user)
     return process_of(image) ? swvi_feed_sample(sample, &image->feed) : -ENOMEM;
 }
 
+static int on_block(const struct swvi_block_event *event, uint64_t time_ns,
+                    const swv_sample *sample, void *user)
+{
+    struct swvi_image *image = user;
+    if (!sample)
+        return image->all->is_dormant ? 0 : swvi_blocks_freed(&image->feed.blocks, event, time_ns);
+    image->feed.block = event;
+    int error = on_sample(sample, image);
+    image->feed.block = NULL;
+    return error;
+}
+
 static void note_replaced(struct swvi_image *image, const struct swvi_hello *successor)
 {
     image->replaced = true;
@@ -179,6 +192,11 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
                                  .feed.writer = images->writer,
                                  .feed.process_name = image->hello.name,
                                  .hello = *hello};
+    if (images->interval) {
+        swvi_reader_on_blocks(reader, on_block);
+        image->feed.blocks = (struct swvi_blocks){.first_serial = ring->allocations.first_serial,
+                                                  .interval = images->interval};
+    }
     struct swvi_image **last = &images->live;
     for (; *last; last = &(*last)->next)
         if ((*last)->pid == pid)
@@ -258,6 +276,14 @@ static void note_filter(const struct swvi_image *image)
             image->hello.name, left_out[forbidden]);
 }
 
+static void settle_blocks(struct swvi_image *image)
+{
+    swvi_allocations_note(image->all, image->hello.name, &image->ring->allocations);
+    int error = swvi_blocks_settle(&image->feed.blocks, image->feed.writer, has_ended(image));
+    if (!image->all->error)
+        image->all->error = error;
+}
+
 static void drop(struct swvi_image **place)
 {
     struct swvi_image *image = *place;
@@ -266,6 +292,7 @@ static void drop(struct swvi_image **place)
     if (!image->replaced)
         swvi_spare_files_release(&image->all->files, image->pid);
     note_filter(image);
+    settle_blocks(image);
     add_stats(&image->all->ended, image);
     bool has_named_code =
         swvi_late_names_finish(&image->feed.late_names, image->hello.name, has_ended(image));
@@ -333,6 +360,7 @@ void swvi_images_settle(struct swvi_images *images)
     swvi_images_drain_fully(images);
     for (struct swvi_image *image = images->live; image; image = image->next) {
         note_filter(image);
+        settle_blocks(image);
         if (swvi_late_names_settle(&image->feed.late_names, image->hello.name, false))
             swvi_vm_lines_say_code_is_named(&images->vms.lines, image->hello.name);
     }

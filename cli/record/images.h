@@ -14,6 +14,7 @@ struct swvi_images {
     struct swvi_image *live;
     bool is_dormant;            /* no samples are wanted, and any that still come are dropped */
     bool native_only;           /* no VM is asked for frames, so none is sought or mentioned */
+    uint32_t interval;          /* in bytes, if allocations are sampled */
     struct swvi_keeper *keeper; /* of perf events; NULL until the first image comes */
     struct swvi_vms vms;
     struct swvi_spare_files files;

@@ -58,6 +58,8 @@ int swvi_outputs_check(struct swvi_outputs *outputs)
 static bool is_false_start(const struct swvi_session *session)
 {
     uint64_t sampled_ns = swvi_writer_sample_count(session->images.writer) * session->run.period_ns;
+    if (sampled_ns && session->run.interval)
+        sampled_ns = session->run.duration_ns;
     bool has_failed = session->status && !session->interruptions;
     return !sampled_ns || (has_failed && sampled_ns < NS_PER_SECOND);
 }

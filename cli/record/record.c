@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/preload.h"
 #include "cli/program.h"
+#include "cli/record/allocations.h"
 #include "cli/record/descriptors.h"
 #include "cli/record/schedule.h"
 #include "profile/command_line.h"
@@ -17,6 +18,8 @@
 
 enum {
     WALL = 256,
+    ALLOC,
+    ALLOC_INTERVAL,
     DURATION,
     DELAY,
     EVERY,
@@ -42,6 +45,9 @@ static const struct swvi_option option_list[] = {
     {"frequency", 'F', "HZ", "samples a second for each thread (default 1000, at most 20000)"},
     {"wall", WALL, NULL,
      "sample real time, blocked threads too; their system calls\nmay then fail with EINTR"},
+    {"alloc", ALLOC, NULL, "sample bytes allocated, and find those still live at the end"},
+    {"alloc-interval", ALLOC_INTERVAL, "SIZE",
+     "the same, with a sample for each SIZE (default 512k)"},
     {"duration", DURATION, "TIME",
      "end the recording after TIME (10, 1.5s, 2m); the command runs on"},
     {"delay", DELAY, "TIME", "sample nothing for the first TIME"},
@@ -84,7 +90,7 @@ struct request {
     struct swvi_outputs outputs;
     struct swvi_list debug_dirs;
     struct swvi_schedule schedule;
-    uint32_t resolve_flags;
+    uint32_t resolve_flags, interval;
     bool full_command;
     char **arguments;
 };
@@ -113,6 +119,12 @@ static void take_option(struct request *request, int key)
         break;
     case WALL:
         sampler->clock = SWV_CLOCK_WALL;
+        break;
+    case ALLOC:
+        request->interval = request->interval ? request->interval : DEFAULT_INTERVAL;
+        break;
+    case ALLOC_INTERVAL:
+        request->interval = swvi_parse_interval("--alloc-interval", optarg);
         break;
     case NO_PERF:
         if (sampler->clock == SWV_CLOCK_CPU)
@@ -171,6 +183,9 @@ static void parse(struct request *request, int argc, char **argv)
 {
     for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;)
         take_option(request, key);
+    request->schedule.server.counts_bytes = request->interval;
+    if (request->interval)
+        swvi_allocations_check(&request->sampler);
     if (optind == argc)
         swvi_usage_error("no command to run; put it after '--'");
     request->arguments = argv + optind;
@@ -180,6 +195,7 @@ static void parse(struct request *request, int argc, char **argv)
 static int check_sampling(const struct request *request, struct swvi_sampling *sampling)
 {
     int error = swvi_sampling_from(&request->sampler, sampling);
+    sampling->interval = request->interval;
     if (error == -ENOSYS)
         swvi_error("this build has no libunwind: it was made with -DSTACKWEAVE_LIBUNWIND=OFF");
     else if (error == -ENOENT)
@@ -217,6 +233,7 @@ static int record(struct request *request, const struct swvi_sampling *sampling,
 {
     char *line = swvi_command_line(request->arguments, request->full_command);
     struct swvi_session session = {.run = swvi_run_begin(line, sampling->hz, sampling->clock)};
+    swvi_allocations_prepare(&session, sampling->interval);
     swvi_export_debug_dirs(request->debug_dirs.items);
     int status = swvi_schedule_prepare(&request->schedule, &session);
     if (!status)

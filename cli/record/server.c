@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "cli/preload.h"
 #include "cli/record/window.h"
+#include "profile/model.h"
 
 #define QUEUE_LENGTH 64
 
@@ -58,8 +59,8 @@ static void describe(struct swvi_server *server, int fd)
     getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
     bool is_v6 = bound.ss_family == AF_INET6;
-    snprintf(server->url, sizeof server->url, "http://%s%s%s:%s" PROFILE_PATH, is_v6 ? "[" : "",
-             host, is_v6 ? "]" : "", port);
+    snprintf(server->url, sizeof server->url, "http://%s%s%s:%s%s", is_v6 ? "[" : "", host,
+             is_v6 ? "]" : "", port, server->counts_bytes ? ALLOCS_PATH : PROFILE_PATH);
     server->is_public = strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0;
 }
 
@@ -106,7 +107,7 @@ int swvi_server_open(struct swvi_server *server, const char *address)
     server->calls = load_calls();
     if (!server->calls)
         close(fd);
-    else if (!(server->http = server->calls->start(fd)))
+    else if (!(server->http = server->calls->start(fd, server->counts_bytes)))
         swvi_error("cannot serve at %s: %s", address, strerror(errno));
     return server->http ? 0 : SWVI_EXIT_FAILURE;
 }
@@ -136,7 +137,7 @@ static void send_profile(struct swvi_server *server, const swv_profile *profile,
 
 /* The files come first, so that they are there once the client has its answer. */
 static bool answer(struct swvi_server *server, struct swvi_session *session,
-                   struct swvi_series *series)
+                   struct swvi_series *series, bool is_for_heap)
 {
     swv_profile *profile;
     bool is_whole = swvi_window_profile(session, &profile);
@@ -145,6 +146,8 @@ static bool answer(struct swvi_server *server, struct swvi_session *session,
         return false;
     }
     bool saved = swvi_series_add(series, profile);
+    /* Both paths have all four types of sample. This makes the live bytes the default. */
+    profile->run.live_only = is_for_heap;
     send_profile(server, profile, series->outputs->show);
     swv_profile_destroy(profile);
     return saved && is_whole;
@@ -163,7 +166,7 @@ bool swvi_server_run(struct swvi_server *server, struct swvi_session *session,
 {
     const struct swvi_http_calls *calls = server->calls;
     announce(server, series->outputs->quiet);
-    bool all_saved = true;
+    bool all_saved = true, is_for_heap = false;
     uint64_t in_hand = 0, until_ns = swvi_clock_ns(CLOCK_MONOTONIC) + TIDY_NS;
     for (;;) {
         uint64_t due_ns = calls->due_ns(server->http);
@@ -176,11 +179,12 @@ bool swvi_server_run(struct swvi_server *server, struct swvi_session *session,
         if (in_hand)
             swvi_window_close(session, true);
         if (in_hand && request.number == in_hand) {
-            all_saved &= answer(server, session, series);
+            all_saved &= answer(server, session, series, is_for_heap);
             request = calls->serve(server->http);
         }
         all_saved &= swvi_window_renew(session);
         in_hand = request.number;
+        is_for_heap = request.is_for_heap;
         if (in_hand)
             swvi_window_open(session);
         until_ns = in_hand ? session->run.start_ns + request.seconds * NS_PER_SECOND
@@ -188,7 +192,7 @@ bool swvi_server_run(struct swvi_server *server, struct swvi_session *session,
     }
     swvi_session_finish(session);
     if (in_hand)
-        all_saved &= answer(server, session, series);
+        all_saved &= answer(server, session, series, is_for_heap);
     swvi_server_close(server);
     return all_saved;
 }

@@ -9,6 +9,7 @@ struct swvi_server {
     const struct swvi_http_calls *calls;
     struct swvi_http *http; /* NULL unless it is open */
     char url[160];
+    bool counts_bytes;  /* set before it is opened: allocations are sampled */
     bool is_public;     /* other machines may reach it */
     bool port_was_free; /* the kernel chose it */
 };

@@ -4,6 +4,7 @@ add_library(stackweave-agent MODULE agent.c catch.c environment.c exec.c exports
             first_claim.c frames.c jit_images.c jits.c launch.c loads.c locking.c modules.c
             obstacle.c plugins.c sandbox.c shell.c start.c unwinders.c vms.c)
 target_sources(stackweave-agent PRIVATE handover.c)
+target_link_libraries(stackweave-agent PRIVATE swv_alloc)
 if(STACKWEAVE_SANITIZE)
   # It is loaded into programs that have no sanitizer runtime, so it needs a plain core.
   foreach(core swv_signal swv_core)

@@ -23,6 +23,7 @@
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/sandbox.h"
 #include "runtime/agent/vms.h"
+#include "runtime/alloc/alloc.h"
 #include "runtime/sampler/service.h"
 #include "runtime/signals/service.h"
 #include "runtime/signals/system.h"
@@ -55,7 +56,8 @@ static bool read_invitation(const char *text)
         ((unsigned char *)&invitation)[i] = (unsigned char)strtoul(digits, NULL, 16);
     }
     const struct swvi_sampling *sampling = &invitation.sampling;
-    return sampling->hz && sampling->hz <= SWV_MAX_HZ && sampling->max_depth <= SWV_MAX_DEPTH;
+    return sampling->hz && sampling->hz <= SWV_MAX_HZ && sampling->interval <= MOST_INTERVAL &&
+           sampling->max_depth <= SWV_MAX_DEPTH;
 }
 
 /* Never waits: a recorder that is stopped must not stop the host. */
@@ -143,6 +145,16 @@ static void hand_over_first_modules(void)
         swvi_hand_over(hello.first.paths + hello.first.modules[i].path, own_ring);
 }
 
+static int begin_run(struct swvi_run_desc run)
+{
+    if (!run.sampling.interval)
+        return swvi_sampler_service()->begin(&run);
+    struct swvi_run_desc timer = run;
+    timer.after_capture = swvi_alloc_meet_vms;
+    int error = swvi_sampler_service()->begin(&timer);
+    return error ? error : swvi_alloc_begin(&run);
+}
+
 static void begin_sampling(int connection, bool just_forked)
 {
     int ring_fd = create_ring();
@@ -156,7 +168,7 @@ static void begin_sampling(int connection, bool just_forked)
                                 .after_capture = swvi_agent_send_jit_images};
     if (ring_fd >= 0 && !swvi_sampler_offer_to_1_0())
         own_ring->troubles |= SWV_TROUBLE_OLD_LABELS;
-    hello.sampler_error = ring_fd < 0 ? ring_fd : swvi_sampler_service()->begin(&run);
+    hello.sampler_error = ring_fd < 0 ? ring_fd : begin_run(run);
     send_hello(connection, ring_fd);
     if (ring_fd >= 0)
         close(ring_fd);
@@ -186,6 +198,7 @@ static void after_fork_in_child(void)
     }
     own_ring = NULL;
     swvi_loads_after_fork();
+    swvi_alloc_after_fork();
     int connection = follows_forks ? connect_to_recorder() : -1;
     if (connection >= 0)
         begin_sampling(connection, true);
@@ -256,6 +269,7 @@ void swvi_agent_stop_recording(void)
     swvi_sampler_service()->end(own_ring);
     swvi_perf_await_all(own_ring);
     swvi_loads_end();
+    swvi_alloc_end();
     munmap(own_ring, sizeof *own_ring);
     own_ring = NULL;
 }

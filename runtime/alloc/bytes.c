@@ -1,0 +1,64 @@
+/*
+ * Chooses the allocations that are samples. The bytes that a thread allocates are cut into
+ * stretches of one interval, and one byte of each is marked at random. A block weighs an interval
+ * for each mark in it. So every block's expected weight is its size, whatever the program's rhythm,
+ * and a thread's total is off by less than one interval.
+ *
+ * A block of an interval or more stays out of the stretches, and weighs exactly its size.
+ */
+#include "base/clock.h"
+#include "runtime/alloc/parts.h"
+
+_Atomic size_t swvi_interval;
+
+/* It is under one interval, so that no large block gets past the hooks' test. */
+SIGNAL_SAFE_TLS size_t swvi_bytes_left;
+
+static SIGNAL_SAFE_TLS struct {
+    uint64_t random;     /* 0 until the thread's first allocation */
+    uint32_t beyond;     /* the bytes before the next mark, less swvi_bytes_left */
+    uint32_t after_mark; /* the bytes between that mark and the end of its stretch */
+} own;
+
+uint64_t swvi_random_below(uint64_t limit)
+{
+    own.random += 2; /* it is odd, and so never 0 */
+    uint64_t bits = swvi_hash(swvi_hash(0, own.random), 0);
+    return (uint64_t)((unsigned __int128)bits * limit >> 64);
+}
+
+/* Returns the bytes between the last mark and the new one. */
+static size_t draw_mark(size_t interval)
+{
+    size_t offset = swvi_random_below(interval), gap = own.after_mark + offset;
+    own.after_mark = (uint32_t)(interval - 1 - offset);
+    return gap;
+}
+
+void swvi_bytes_restart(void)
+{
+    own.random = 0;
+    swvi_bytes_left = 0;
+}
+
+uint64_t swvi_bytes_weigh(size_t size)
+{
+    size_t interval = atomic_load_explicit(&swvi_interval, memory_order_relaxed);
+    size_t before_mark = swvi_bytes_left + size + own.beyond; /* the test has subtracted the size */
+    if (!own.random) {
+        own.random = swvi_hash(swvi_clock_ns(CLOCK_MONOTONIC), (uintptr_t)&own) | 1;
+        own.after_mark = 0;
+        before_mark = draw_mark(interval);
+    }
+    uint64_t weight = size;
+    if (size < interval) {
+        for (weight = 0; size > before_mark; weight += interval) {
+            size -= before_mark + 1;
+            before_mark = draw_mark(interval);
+        }
+        before_mark -= size;
+    }
+    swvi_bytes_left = before_mark < interval ? before_mark : interval - 1;
+    own.beyond = (uint32_t)(before_mark - swvi_bytes_left);
+    return weight;
+}

@@ -1,0 +1,79 @@
+/* Asks the hosts of the adopted VMs about their heaps. */
+#include "runtime/alloc/parts.h"
+#include "runtime/signals/hooks.h"
+
+/* Where the VMs begin whose scripts a capture has shown, by their position among the adopted. */
+static _Atomic uintptr_t met[SWV_MAX_VMS + 1];
+
+static bool holds(const struct swvi_heap *heap, uintptr_t address)
+{
+    return address >= heap->start && address < heap->end;
+}
+
+static void hook(const struct swvi_heap *heap, struct swvi_alloc_status *status)
+{
+    const struct swvi_heap_watcher *watcher = swvi_watcher_of(heap);
+    if (!watcher || (watcher->hook && !watcher->hook(heap)))
+        status->uncounted_hosts |= (uint64_t)1 << heap->host;
+}
+
+void swvi_heaps_hook(struct swvi_alloc_status *status)
+{
+    const struct swvi_heap *heap;
+    for (size_t position = 0; (heap = swvi_next_heap(&position));) {
+        hook(heap, status);
+        const struct swvi_heap_watcher *watcher = swvi_watcher_of(heap);
+        for (const struct swvi_import *each = watcher ? watcher->imports : NULL; each && each->name;
+             each++)
+            swvi_hooks_rebind_one(heap->start,
+                                  &(struct swvi_hook){each->name, each->hook, each->function}, 1);
+    }
+}
+
+static bool runs_script(const struct swvi_heap *heap, const swv_stack *stack)
+{
+    bool has_script = false, is_in_vm = false;
+    for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));) {
+        has_script |= frame->kind != SWV_KIND_NATIVE;
+        is_in_vm |= holds(heap, frame->pc);
+    }
+    return has_script && is_in_vm;
+}
+
+void swvi_alloc_meet_vms(struct swvi_ring *ring, const swv_stack *stack)
+{
+    const struct swvi_heap *heap;
+    for (size_t position = 0; (heap = swvi_next_heap(&position));)
+        if (met[position] != heap->start && runs_script(heap, stack) &&
+            atomic_exchange(&met[position], heap->start) != heap->start)
+            hook(heap, &ring->allocations);
+}
+
+bool swvi_heaps_free_late(void)
+{
+    const struct swvi_heap *heap;
+    for (size_t position = 0; (heap = swvi_next_heap(&position));)
+        if (swvi_watcher_of(heap) && swvi_watcher_of(heap)->frees_late)
+            return true;
+    return false;
+}
+
+bool swvi_heaps_are_closing(const swv_stack *stack)
+{
+    const struct swvi_heap *heap;
+    for (size_t position = 0; (heap = swvi_next_heap(&position));) {
+        const struct swvi_heap_watcher *watcher = swvi_watcher_of(heap);
+        if (watcher && watcher->is_closing && watcher->is_closing(heap, stack))
+            return true;
+    }
+    return false;
+}
+
+bool swvi_heaps_own_call(uintptr_t pc)
+{
+    const struct swvi_heap *heap;
+    for (size_t position = 0; (heap = swvi_next_heap(&position));)
+        if (holds(heap, pc) && swvi_watcher_of(heap) && swvi_watcher_of(heap)->uses_realloc)
+            return true;
+    return false;
+}

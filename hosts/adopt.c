@@ -9,7 +9,6 @@
 #include "base/arch.h"
 #include "base/memory.h"
 #include "hosts/calibration.h"
-#include "hosts/heap.h"
 #include "hosts/table.h"
 
 enum state {
@@ -157,11 +156,8 @@ static int fill(struct slot *slot, const struct swvi_calibration *calibration, u
     slot->data_size = calibration->size;
     slot->instance->bias = slot->bias = bias;
     memcpy(slot->instance->data, calibration->data, calibration->size);
-    slot->heap = (struct swvi_heap){(uint32_t)calibration->host,
-                                    bias,
-                                    bias + calibration->start,
-                                    bias + calibration->end,
-                                    {{0}}};
+    slot->heap = (struct swvi_heap){(uint32_t)calibration->host, bias, bias + calibration->start,
+                                    bias + calibration->end, calibration->heap};
     int result = register_vm(slot);
     if (result < 0)
         release(slot);

@@ -70,6 +70,15 @@ static bool take_fingerprint(const struct swvi_host *host, const struct swvi_bin
     return true;
 }
 
+static void learn_heap(const struct swvi_host *host, const struct swvi_binary *binary,
+                       struct swvi_heap_facts *facts)
+{
+#define LEARN(its_host, learner, watcher) \
+    if (host == &(its_host))              \
+        learner(binary, facts);
+    SWVI_HEAP_TABLE(LEARN)
+}
+
 /* Puts what a host has learned behind the header that lets any process check and place it. */
 static int package(uint32_t row, const struct swvi_binary *binary, struct swvi_learned *learned,
                    struct swvi_calibration **out)
@@ -88,6 +97,7 @@ static int package(uint32_t row, const struct swvi_binary *binary, struct swvi_l
     if (!calibration)
         return -ENOMEM;
     *calibration = header;
+    learn_heap(swvi_hosts[row], binary, &calibration->heap);
     memcpy(calibration->data, learned->data, learned->size);
     calibration->sum = swvi_calibration_sum(calibration);
     *out = calibration;

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#include "hosts/host.h"
+#include "hosts/heap.h"
 
 /* Bytes of a module that tell its build from any other: its build ID, or else some of its code. */
 struct swvi_fingerprint {
@@ -34,6 +34,7 @@ struct swvi_calibration {
     uint64_t host;       /* its row in the table */
     uint64_t start, end; /* of the module, in the file's terms */
     struct swvi_fingerprint fingerprint;
+    struct swvi_heap_facts heap;
     uint64_t data[];
 };
 

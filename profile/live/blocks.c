@@ -63,8 +63,12 @@ static void look_for_life(struct swvi_blocks *blocks, const struct swvi_block_ev
 
 static bool is_in_allocator(const swv_source_frame *frame, uint64_t allocator)
 {
-    return frame->kind == SWV_KIND_NATIVE && !frame->vm_name && frame->module &&
-           allocator >= frame->module->start && allocator < frame->module->end;
+    static const char new_prefix[] = "operator new";
+    if (frame->kind != SWV_KIND_NATIVE || frame->vm_name)
+        return false;
+    return frame->flags & SWV_FRAME_TAIL_GAP ||
+           (frame->name && strncmp(frame->name, new_prefix, strlen(new_prefix)) == 0) ||
+           (frame->module && allocator >= frame->module->start && allocator < frame->module->end);
 }
 
 /*
@@ -73,11 +77,8 @@ static bool is_in_allocator(const swv_source_frame *frame, uint64_t allocator)
  */
 static void fold_allocator(swv_source_frame *frames, size_t count, uint64_t allocator)
 {
-    static const char new_prefix[] = "operator new";
     size_t inner = 0;
-    while (inner < count && (is_in_allocator(&frames[inner], allocator) ||
-                             (frames[inner].name &&
-                              strncmp(frames[inner].name, new_prefix, strlen(new_prefix)) == 0)))
+    while (inner < count && is_in_allocator(&frames[inner], allocator))
         inner++;
     bool has_script = false;
     for (size_t i = inner; i < count; i++)

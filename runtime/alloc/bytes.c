@@ -6,10 +6,10 @@
  *
  * A block of an interval or more stays out of the stretches, and weighs exactly its size.
  */
-#include "base/clock.h"
 #include "runtime/alloc/parts.h"
 
 _Atomic size_t swvi_interval;
+static _Atomic uint64_t next_seed;
 
 /* It is under one interval, so that no large block gets past the hooks' test. */
 SIGNAL_SAFE_TLS size_t swvi_bytes_left;
@@ -35,8 +35,9 @@ static size_t draw_mark(size_t interval)
     return gap;
 }
 
-void swvi_bytes_restart(void)
+void swvi_bytes_restart(uint64_t seed)
 {
+    next_seed = swvi_hash(0, seed);
     own.random = 0;
     swvi_bytes_left = 0;
 }
@@ -46,7 +47,7 @@ uint64_t swvi_bytes_weigh(size_t size)
     size_t interval = atomic_load_explicit(&swvi_interval, memory_order_relaxed);
     size_t before_mark = swvi_bytes_left + size + own.beyond; /* the test has subtracted the size */
     if (!own.random) {
-        own.random = swvi_hash(swvi_clock_ns(CLOCK_MONOTONIC), (uintptr_t)&own) | 1;
+        own.random = swvi_hash(0, next_seed++) | 1;
         own.after_mark = 0;
         before_mark = draw_mark(interval);
     }

@@ -9,8 +9,8 @@
 
 /* bytes.c: which allocations are samples. */
 extern _Atomic size_t swvi_interval;
-/* Has the calling thread draw its samples anew. */
-void swvi_bytes_restart(void);
+/* Has the calling thread, and all new ones, draw their samples from this seed. */
+void swvi_bytes_restart(uint64_t seed);
 uint64_t swvi_random_below(uint64_t limit);
 
 /* blocks.c: the sampled blocks that have not been freed. Any thread may call these at any time. */

@@ -3,6 +3,7 @@
  * that allocates, on its own stack, with the calls that a signal handler would use.
  */
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <ucontext.h>
@@ -267,12 +268,21 @@ void swvi_resize_end(const struct swvi_resize *resize, const void *block)
     leave_room(resize->room);
 }
 
+static uint64_t choose_seed(bool just_forked)
+{
+    static uint64_t given;
+    const char *text = just_forked ? NULL : secure_getenv("STACKWEAVE_ALLOC_SEED");
+    if (text)
+        given = strtoull(text, NULL, 10);
+    return given ? given : swvi_clock_ns(CLOCK_MONOTONIC);
+}
+
 int swvi_alloc_begin(const struct swvi_run_desc *desc)
 {
     static uint32_t troubles;
     struct swvi_alloc_status *status = &desc->ring->allocations;
     swvi_interval = desc->sampling.interval;
-    swvi_bytes_restart();
+    swvi_bytes_restart(choose_seed(desc->just_forked));
     if (!shared) {
         void *page =
             mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

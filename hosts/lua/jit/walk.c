@@ -1,4 +1,5 @@
 #include "hosts/lua/jit/walk.h"
+#include "hosts/lua/heap.h"
 
 #include <errno.h>
 
@@ -304,6 +305,8 @@ static NOINLINE int open_cursor(struct weaver *weaver, const struct entry *entry
     if (!swvi_lj_open(weaver->innermost.thread ? reader : &unsure, thread, &fresh) ||
         !swvi_lj_will_reach(reader, &fresh, entry->cframe))
         return 0;
+    if (UNLIKELY(swvi_lj_on_global_state))
+        swvi_lj_on_global_state(fresh.global);
     if (!weaver->claimed_activity)
         claim_activity(reader, entry, fresh.global);
     weaver->claimed_activity = true;

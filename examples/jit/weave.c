@@ -19,6 +19,7 @@ int toy_weave_interpreter(void)
         .last = {.cfa_offset = run + (int32_t)offsetof(struct toy_run, last)},
         .seal = {.cfa_offset = run + (int32_t)offsetof(struct toy_run, seal)},
         .stride = sizeof(struct toy_frame),
+        .flags = SWV_INTERPRETER_FOLD | SWV_INTERPRETER_EXACT_SEAL,
         .function_name = {2, {FRAME(function), FUNCTION(name)}},
         .source = {3, {FRAME(function), FUNCTION(toy), offsetof(struct toy, source)}},
         .first_line = {2, {FRAME(function), FUNCTION(line)}},

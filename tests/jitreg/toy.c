@@ -114,7 +114,7 @@ static void assert_recorded(const char *program)
     assert_int_equal(strtoll(run.out, NULL, 10), 2470LL * 500000 * 499999 / 2);
     run_free(&run);
     char *folded = read_file("toy.folded", NULL);
-    const char *const whole[] = {"_start;", ";toy_interpret;main (", "squares.toy:5);", NULL};
+    const char *const whole[] = {"_start;", ";main (", "squares.toy:5);", NULL};
     const char *const compiled[] = {
         ";main (", ";row (", "squares.toy:4)_[j];squares (", ":3)_[i];", "ffi_call", ";sum;", NULL};
     assert_true(share_of(folded, whole) > 0.9);

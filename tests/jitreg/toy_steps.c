@@ -51,7 +51,7 @@ static const struct landmark {
 #define CHAIN_LENGTH ((int)ARRAY_LENGTH(chain))
 
 static struct {
-    int depth, deepest, wrong, marked, in_closure;
+    int depth, deepest, wrong, in_closure;
 } seen;
 
 static bool is_landmark(const swv_frame *frame)
@@ -101,27 +101,24 @@ static void check_step(ucontext_t *context, void *user)
     const swv_stack *stack;
     swv_capture(context, NULL, buffer, sizeof buffer, &stack);
     int depth = depth_in_chain(stack), next = seen.depth + (seen.deepest < CHAIN_LENGTH ? 1 : -1);
-    bool may_be_marked = depth > 0 && chain[depth - 1].function == toy_interpret;
-    if (stack->end != SWV_END_ROOT || (depth != seen.depth && depth != next) ||
-        stack->flags != (may_be_marked ? SWV_STACK_VM_TRIMMED : 0)) {
+    if (stack->end != SWV_END_ROOT || (depth != seen.depth && depth != next) || stack->flags) {
         if (!seen.wrong++)
             swv_stack_print(stack, STDERR_FILENO);
     }
     seen.depth = depth;
     seen.deepest = depth > seen.deepest ? depth : seen.deepest;
-    seen.marked += stack->flags != 0;
     seen.in_closure +=
         swv_stack_next(stack, NULL)->pc == (uintptr_t)toy_find(toy, "back")->callback;
 }
 
 /* Twice: the second time, the dead stack is full of the first call's frames. */
-static void every_stack_is_right_or_marked(void **state)
+static void every_stack_is_right(void **state)
 {
     (void)state;
     for (int round = 0; round < 2; round++) {
         memset(&seen, 0, sizeof seen);
         size_t steps = single_step(enter, check_step, toy_find(toy, "main"));
-        print_message("%zu steps, %d marked\n", steps, seen.marked);
+        print_message("%zu steps\n", steps);
         assert_int_equal(result, 42);
         assert_int_equal(seen.wrong, 0);
         assert_int_equal(seen.deepest, CHAIN_LENGTH);
@@ -152,7 +149,7 @@ static int load(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_stack_is_right_or_marked),
+        cmocka_unit_test(every_stack_is_right),
         cmocka_unit_test(its_layouts_pass_the_verifier),
     };
     return cmocka_run_group_tests(tests, load, NULL);

@@ -148,6 +148,41 @@ static void a_missing_layout_is_not_excused_by_a_lucky_guess(void **state)
     assert_string_equal(report.message, "f+0: there is no layout; it should say CFA = rsp + 8");
 }
 
+/* Adds each row that the verifier expects, as the manual does. Returns how many there then are. */
+static size_t derive(const uint8_t *bytes, size_t length, swv_layout_row rows[16])
+{
+    size_t count = 0;
+    for (int round = 0; round < 16; round++) {
+        int error = verify_rows(bytes, length, rows, count);
+        if (!error)
+            return count;
+        assert_int_equal(error, -EPROTO);
+        size_t at = 0;
+        while (at < count && rows[at].code_offset < report.expected.code_offset)
+            at++;
+        if (at == count || rows[at].code_offset != report.expected.code_offset)
+            memmove(&rows[at + 1], &rows[at], (count++ - at) * sizeof *rows);
+        rows[at] = report.expected;
+    }
+    return 0;
+}
+
+static void its_corrections_derive_a_whole_layout(void **state)
+{
+    (void)state;
+    swv_layout_row rows[16];
+    size_t count = derive(saving, sizeof saving, rows);
+    assert_in_range(count, ARRAY_LENGTH(saving_rows), ARRAY_LENGTH(saving_rows) + 1);
+    for (size_t i = 0, known = 0; i < count; i++) {
+        known += known + 1 < ARRAY_LENGTH(saving_rows) &&
+                 saving_rows[known + 1].code_offset <= rows[i].code_offset;
+        assert_int_equal(rows[i].cfa_reg, SWV_REG_SP);
+        assert_int_equal(rows[i].cfa_offset, saving_rows[known].cfa_offset);
+    }
+    assert_int_equal(report.checked, 9);
+    assert_true(derive(framed, sizeof framed, rows) >= 4);
+}
+
 static void ready_made_layouts_pass(void **state)
 {
     (void)state;
@@ -235,6 +270,7 @@ int main(void)
         cmocka_unit_test(a_forgotten_register_is_found),
         cmocka_unit_test(a_return_address_in_the_wrong_slot_is_found),
         cmocka_unit_test(a_missing_layout_is_not_excused_by_a_lucky_guess),
+        cmocka_unit_test(its_corrections_derive_a_whole_layout),
         cmocka_unit_test(ready_made_layouts_pass),
         cmocka_unit_test(a_switched_stack_passes_as_rows_and_as_eh_frame),
         cmocka_unit_test(frames_left_by_longjmp_are_forgotten),

@@ -66,6 +66,12 @@ static bool read_chain(const struct lj_survey *survey, unsigned number, enum lj_
             frames++;
         }
     }
+    /* A trace ends by moving into its innermost frame, and that is not to be taken for a tail call.
+     */
+    if (frames > 1 && number + 1 == survey->trace->snapshot_count && chain->count &&
+        chain->links[0].code == survey->root->function.code &&
+        !lj_has_pc(&survey->root->function, snapshot.pc))
+        return false;
     frame = *survey->root;
     if (!swvi_lj_finish_snapshot(survey->reader, &snapshot, &frame))
         return false;

@@ -378,7 +378,7 @@ bool swvi_lj_finish_snapshot(const struct lj_reader *reader, const struct lj_sna
                              struct lj_frame *frame)
 {
     if (!lj_has_pc(&frame->function, snapshot->pc)) {
-        /* Only a tail call puts the slot of the frame's link into a snapshot, as a frame's. */
+        /* A tail call puts the slot of the frame's link into a snapshot, as a frame's. */
         unsigned slot = lj_frame_slots(reader) - 1;
         struct snapshot_entry link;
         struct lj_function callee;

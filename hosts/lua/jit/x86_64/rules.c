@@ -6,6 +6,7 @@
 
 /* The most stack that a trace's spill slots and the exit handler's saved registers take. */
 #define MAX_TRACE_FRAME 2048
+#define MAX_SAVED_LINK 0x4000 /* a built-in function saves its link in place of a pc */
 #define MAX_STUB_INSTRUCTIONS 8
 
 /* The saved registers, in the order in which they are pushed. Only traces save the last two. */
@@ -64,6 +65,12 @@ static uintptr_t cframe_above(const struct lj_reader *reader, const struct lj_th
     return cframe;
 }
 
+/* Whether a word is null, or could be an aligned address. */
+static bool is_pointer(uintptr_t word, uintptr_t alignment)
+{
+    return !word || (word > UINT16_MAX && !(word >> 47) && word % alignment == 0);
+}
+
 /* The thread that some words of the stack name, if they look like a C frame that runs Lua; or 0. */
 static uintptr_t thread_named(const struct lj_reader *reader, uintptr_t at)
 {
@@ -75,8 +82,12 @@ static uintptr_t thread_named(const struct lj_reader *reader, uintptr_t at)
         return 0;
     uintptr_t thread = lj_is_narrow(reader) ? cframe.narrow.thread : cframe.wide.thread;
     int32_t results = lj_is_narrow(reader) ? cframe.narrow.results : cframe.wide.results;
-    bool is_likely = (uint32_t)results <= UINT16_MAX && thread > UINT16_MAX && !(thread >> 47) &&
-                     thread % sizeof thread == 0 && !(cframe.wide.previous >> 47);
+    uintptr_t pc = lj_is_narrow(reader) ? cframe.narrow.pc : cframe.wide.pc;
+    /* A read that faults is slow, so all that can be checked without one is. */
+    bool is_likely = (uint32_t)results <= UINT16_MAX && thread && is_pointer(thread, LJ_SLOT) &&
+                     (pc < MAX_SAVED_LINK || is_pointer(pc, LJ_INSTRUCTION)) &&
+                     (!lj_is_narrow(reader) || (thread | pc) <= INT32_MAX) &&
+                     is_pointer(cframe.wide.previous, 1);
     return is_likely ? thread : 0;
 }
 

@@ -7,6 +7,7 @@
 #include "hosts/lua/jit/machine.h"
 
 #define STORE_LINK 0xf85a8948U      /* mov [rdx - 8], rbx */
+#define NARROW_LOAD_PC 0x1c245c8bU  /* mov ebx, [rsp + pc] */
 #define NARROW_STORE_LINK 0xfc5a89U /* mov [rdx - 4], ebx */
 
 struct registers {
@@ -103,34 +104,37 @@ static bool try_proved_base(const struct lj_reader *reader, struct lj_cursor *cu
            try_base(reader, cursor, base, regs->rbx, 0);
 }
 
-static bool stores_link(const struct lj_reader *reader, uintptr_t pc)
-{
-    uint32_t code;
-    return lj_read(reader, &code, pc, sizeof code) &&
-           (lj_is_narrow(reader) ? (code & 0xffffff) == NARROW_STORE_LINK : code == STORE_LINK);
-}
-
 /*
- * A result has overwritten a link that is a distance. rbx has that distance with its low bits
- * changed, and for one instruction of a return to C it has the caller's base, negated.
+ * A result has taken the slot of a narrow frame, and rbx is the only copy of its link. A link that
+ * is a distance may have its low bits changed, and for one instruction of a return to C, rbx has
+ * the caller's base, negated.
  */
-static bool try_distant_caller(const struct lj_reader *reader, struct lj_cursor *cursor,
-                               const struct registers *regs)
+static bool try_overwritten(const struct lj_reader *reader, struct lj_cursor *cursor,
+                            uintptr_t base, const struct registers *regs)
 {
-    uintptr_t distance = regs->rbx & ~(LJ_SLOT - 1);
-    return lj_may_be_base(cursor, regs->rdx) && is_overwritten(reader, cursor, regs->rdx) &&
-           (try_base(reader, cursor, regs->rdx - distance, 0, 0) ||
-            try_base(reader, cursor, (uint32_t)-regs->rbx, 0, 0));
+    if (!lj_may_be_base(cursor, base) || !is_overwritten(reader, cursor, base))
+        return false;
+    if (regs->rbx <= base - cursor->bottom + LJ_SLOT)
+        return try_base(reader, cursor, base - (regs->rbx & ~(LJ_SLOT - 1)), 0, 0);
+    if (regs->rbx > INT32_MAX)
+        return try_base(reader, cursor, (uint32_t)-regs->rbx, 0, 0);
+    return !lj_may_be_base(cursor, regs->rbx) && try_base(reader, cursor, base, 0, regs->rbx);
 }
 
 static bool try_while_running(const struct lj_reader *reader, struct lj_cursor *cursor,
-                              const swv_frame *frame, const struct registers *regs)
+                              const swv_frame *frame, struct registers *regs)
 {
     /* Until this store, the new frame's link is that of some dead frame. */
-    if (stores_link(reader, frame->pc))
+    uint32_t code;
+    bool is_read = lj_read(reader, &code, frame->pc, sizeof code);
+    if (is_read &&
+        (lj_is_narrow(reader) ? (code & 0xffffff) == NARROW_STORE_LINK : code == STORE_LINK))
         return try_base(reader, cursor, regs->rdx, 0, regs->rbx);
+    /* coroutine.resume writes its first result before it has the link back in rbx. */
+    if (is_read && lj_is_narrow(reader) && code == NARROW_LOAD_PC)
+        regs->rbx = lj_cframe_pc(reader, frame->cfa - LJ_CFRAME_SIZE);
     if (try_proved_base(reader, cursor, regs->rdx, regs) ||
-        try_distant_caller(reader, cursor, regs))
+        try_overwritten(reader, cursor, regs->rdx, regs))
         return true;
     /* Results have overwritten the link, and rbx is its only copy. */
     return regs->rbx && lj_link_type(regs->rbx) == LJ_LINK_LUA &&
@@ -171,7 +175,8 @@ bool swvi_lj_find_top(const struct lj_reader *reader, int index, struct lj_curso
         return try_base(reader, cursor, regs.rdx, 0, 0) ||
                (resuming && try_base(reader, cursor, saved, 0, 0));
     }
-    if (!regs.running && try_base(reader, cursor, regs.rbp, 0, 0))
+    if (try_overwritten(reader, cursor, saved, &regs) ||
+        (!regs.running && try_base(reader, cursor, regs.rbp, 0, 0)))
         return true;
     return try_base(reader, cursor, saved, 0, 0);
 }

@@ -123,10 +123,19 @@ static void steps_through_exits(void **state)
     assert_true(step_through("exits", 100, 12, 0).compiled > 0);
 }
 
+static bool is_narrow(void)
+{
+    lua_State *L = luaL_newstate();
+    bool narrow = lj_is_narrow_thread(L);
+    lua_close(L);
+    return narrow;
+}
+
 static void steps_through_the_compiler(void **state)
 {
     (void)state;
-    struct tally tally = step_through("flushes", 0, 30, 0);
+    /* Without GC64, an exit that restores its frame's function overwrites the link for a moment. */
+    struct tally tally = step_through("flushes", 0, 30, is_narrow() ? 1 : 0);
     assert_true(tally.activities[SWV_ACTIVITY_COMPILER] > tally.samples / 10);
 }
 
@@ -290,17 +299,22 @@ static void names_chunks_without_files(void **state)
                  "names@C bare@stripped main chunk@t ");
 }
 
-/* Captures with each small number in place of the link of the thread's second frame. */
+/* Captures with a number in place of the second frame's link: each that is short of the bottom. */
 static int spoil_link(lua_State *L)
 {
-    const struct lj_thread *thread = (const void *)L;
-    volatile uint64_t *link = (uint64_t *)thread->stack + 5;
-    uint64_t original = *link;
-    for (uint64_t number = 0; number < 32; number++) {
+    const struct lj_thread *wide = (const void *)L;
+    const struct lj_narrow_thread *narrow = (const void *)L;
+    bool is_short = lj_is_narrow_thread(L);
+    void *link = is_short ? (void *)(narrow->stack + 2 * LJ_SLOT + sizeof(uint32_t))
+                          : (void *)(wide->stack + 5 * LJ_SLOT);
+    size_t size = is_short ? sizeof(uint32_t) : sizeof(uint64_t);
+    uint64_t original;
+    memcpy(&original, link, size);
+    for (uint64_t number = 0; number < (is_short ? 16 : 32); number++) {
         const swv_stack *stack;
-        *link = number;
+        memcpy(link, &number, size);
         assert_true(swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0);
-        *link = original;
+        memcpy(link, &original, size);
         bool has_first = false;
         for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame));)
             has_first |= frame->vm && frame->first_line == 2;

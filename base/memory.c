@@ -119,6 +119,8 @@ bool swvi_read(struct swvi_memory *memory, void *to, uintptr_t from, size_t leng
 {
     if (swvi_on_stack(memory, from, length) || !length)
         return copy_proved(memory, to, from, length);
+    if (UNLIKELY(memory->is_all_wild))
+        return swvi_read_wild(memory, to, from, length);
     if (is_impossible(from, length))
         return false;
     if (memory->vouched || host_says_readable(memory, from, length))

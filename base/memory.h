@@ -30,6 +30,7 @@ struct swvi_memory {
     bool unbounded;            /* that is only one page of a stack whose bounds are unknown */
     uint8_t recovers;          /* enum swvi_readiness: whether loads recover from their faults */
     bool vouched;              /* the running callback has called swv_walk_vouch */
+    bool is_all_wild;          /* the walk is of another thread, which may wake and free anything */
     swv_readable_fn *readable; /* as in swv_capture_options, or NULL */
     void *user;
     uintptr_t promised_low, promised_end; /* a span for which `readable` has already said true */
@@ -45,7 +46,7 @@ static inline void swvi_memory_begin(struct swvi_memory *memory)
 {
     memory->unbounded = false;
     memory->recovers = ANSWER_NOT_ASKED;
-    memory->vouched = false;
+    memory->vouched = memory->is_all_wild = false;
     memory->readable = NULL;
     memory->promised_low = memory->promised_end = 0;
     memory->copier.tid = 0;

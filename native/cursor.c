@@ -26,20 +26,15 @@ static void begin_called(struct swvi_cursor *cursor, const struct swvi_caller *c
 }
 
 /* Field by field: clearing the whole cursor would cost as much as a short walk. */
-void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
-                       const struct swvi_caller *caller)
+static ALWAYS_INLINE void clear_the_rest(struct swvi_cursor *cursor)
 {
-    if (context)
-        begin_interrupted(cursor, context);
-    else
-        begin_called(cursor, caller);
     cursor->index = cursor->rough_index = 0;
     cursor->trust = SWV_TRUST_CONTEXT;
     cursor->empty_frames = 0;
     cursor->partial = cursor->uncached = cursor->wide = cursor->reading = cursor->answered = false;
     cursor->scans_left = 0;
     cursor->other_unwinder = NULL;
-    cursor->interrupted = context;
+    cursor->sleeper = NULL;
     uint64_t epoch = atomic_load_explicit(&swvi_override_epoch, memory_order_acquire);
     cursor->salt = cursor->base_salt = swvi_hash(0, epoch) & KEY_MASK;
     cursor->module = NULL;
@@ -48,7 +43,32 @@ void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
     cursor->switches = 0;
     cursor->stretch_start = cursor->regs.value[ARCH_SP];
     swvi_memory_begin(&cursor->memory);
+}
+
+void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
+                       const struct swvi_caller *caller)
+{
+    if (context)
+        begin_interrupted(cursor, context);
+    else
+        begin_called(cursor, caller);
+    cursor->interrupted = context;
+    clear_the_rest(cursor);
     swvi_cursor_find_stack(cursor, true);
+}
+
+void swvi_cursor_begin_sleeper(struct swvi_cursor *cursor, const struct swvi_sleeper *sleeper)
+{
+    cursor->regs = (struct swvi_regs){.pc = sleeper->pc};
+    swvi_regs_set(&cursor->regs, ARCH_SP, sleeper->sp);
+    cursor->flags = SWV_FRAME_INTERRUPTED | SWV_FRAME_EXACT_PC;
+    if (sleeper->context)
+        begin_interrupted(cursor, sleeper->context);
+    cursor->interrupted = sleeper->context;
+    clear_the_rest(cursor);
+    cursor->sleeper = sleeper;
+    cursor->memory.is_all_wild = true;
+    cursor->memory.low = cursor->memory.size = 0;
 }
 
 void swvi_cursor_enter_guard(struct swvi_cursor *cursor)
@@ -86,6 +106,8 @@ void swvi_cursor_find_stack(struct swvi_cursor *cursor, bool in_use)
 {
     uintptr_t sp = cursor->regs.value[ARCH_SP];
     cursor->memory.unbounded = false;
+    if (UNLIKELY(cursor->sleeper))
+        return;
     if (LIKELY(swvi_own_stack_holds(sp)))
         use_own_stack(&cursor->memory, sp);
     else

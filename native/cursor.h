@@ -8,6 +8,7 @@
 #include "native/calls.h"
 #include "native/isa.h"
 #include "native/module.h"
+#include "native/sleeper.h"
 
 /*
  * A walk changes stacks at each handler on an alternate stack, and at each trampoline that switches
@@ -53,7 +54,8 @@ struct swvi_cursor {
     bool answered;        /* a layout callback has given a rule */
     unsigned scans_left;
     swvi_other_unwinder *other_unwinder;
-    const ucontext_t *interrupted; /* of the nearest interrupted frame, this one included */
+    const ucontext_t *interrupted;      /* of the nearest interrupted frame, this one included */
+    const struct swvi_sleeper *sleeper; /* NULL if the stack is the calling thread's */
 
     uint64_t base_salt;               /* for permanent modules */
     uint64_t salt;                    /* for the module of the last frame */
@@ -107,6 +109,9 @@ struct swv_walk {
 
 void swvi_cursor_begin(struct swvi_cursor *cursor, const ucontext_t *context,
                        const struct swvi_caller *caller);
+
+/* Begins with the sleeper's context, or else with its sp and pc and no other register. */
+void swvi_cursor_begin_sleeper(struct swvi_cursor *cursor, const struct swvi_sleeper *sleeper);
 
 /* Enters the registry's guard, if this walk has not yet. */
 void swvi_cursor_enter_guard(struct swvi_cursor *cursor);

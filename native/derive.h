@@ -61,7 +61,23 @@ bool swvi_derive_from_entry(struct swvi_cursor *cursor, uintptr_t entry,
 /* Whether the function that begins at `entry` has a way to return. NO for an unbound import. */
 enum swvi_verdict swvi_derive_returns(struct swvi_cursor *cursor, uintptr_t entry);
 
+/*
+ * For a function that makes a frame record: the least and the most bytes that can lie between the
+ * frame's sp and that record. They are equal unless the function is hard to follow or calls alloca.
+ */
+bool swvi_derive_frame_size(struct swvi_cursor *cursor, uintptr_t entry, uintptr_t *least,
+                            uintptr_t *most);
+
 #else
+
+/* NOLINTBEGIN(readability-non-const-parameter): as the function above */
+static inline bool swvi_derive_frame_size(struct swvi_cursor *cursor, uintptr_t entry,
+                                          uintptr_t *least, uintptr_t *most)
+{
+    (void)cursor, (void)entry, (void)least, (void)most;
+    return false;
+}
+/* NOLINTEND(readability-non-const-parameter) */
 
 static inline enum swvi_verdict swvi_derive_returns(struct swvi_cursor *cursor, uintptr_t entry)
 {

@@ -49,7 +49,9 @@
       -ENOSYS) \
     X(void, walk_foresee, (swv_walk *walk, const uintptr_t *objects, size_t count, \
                            uint64_t detail), (walk, objects, count, detail), ) \
-    X(bool, walk_is_suspended, (const swv_walk *walk), (walk), false)
+    X(bool, walk_is_suspended, (const swv_walk *walk), (walk), false) \
+    X(uintptr_t, walk_thread, (const swv_walk *walk, int *id), (walk, id), \
+      swvi_walk_thread(NULL, id))
 /* clang-format on */
 
 SWVI_WEAVE_CALLS(SWVI_DECLARE_CALL)

@@ -37,9 +37,13 @@ static int check_options(const swv_capture_options *options, const void *ucontex
 }
 
 static void begin_cursor(struct swvi_cursor *cursor, const swv_capture_options *options,
-                         const ucontext_t *context, const struct swvi_caller *caller)
+                         const ucontext_t *context, const struct swvi_caller *caller,
+                         const struct swvi_sleeper *sleeper)
 {
-    swvi_cursor_begin(cursor, context, caller);
+    if (UNLIKELY(sleeper))
+        swvi_cursor_begin_sleeper(cursor, sleeper);
+    else
+        swvi_cursor_begin(cursor, context, caller);
     cursor->wide = true;
     cursor->scans_left = options->max_scan;
     if (options->unwinder == SWV_UNWINDER_LIBUNWIND)
@@ -59,7 +63,7 @@ static void skip_inner_frames(struct weave *weave, const swv_capture_options *op
         continue;
     int skip = cursor->index + 1 - fit;
     swvi_cursor_end(cursor);
-    begin_cursor(cursor, options, context, caller);
+    begin_cursor(cursor, options, context, caller, cursor->sleeper);
     while (cursor->index < skip && swvi_cursor_step(cursor, &step) == SWV_END_NONE)
         continue;
     weave->header->stack.skipped = (uint32_t)cursor->index;
@@ -77,9 +81,29 @@ bool swvi_weave_may_have_frames(const struct weave *weave, const swv_vm *vm)
     return false;
 }
 
+/*
+ * Between two calls, a VM keeps its place in registers that no frame saves. A sleeper has lost
+ * those if it was stopped in the VM's own code, and its records alone might show a dead frame.
+ */
+static NOINLINE bool has_lost_its_place(const swv_walk *walk)
+{
+    const struct weave *weave = walk->weave;
+    for (int index = weave->cursor.sleeper->is_in_call; index < weave->depth; index++) {
+        const struct physical *frame = &weave->frames[index];
+        if (frame->node.frame.flags & SWV_FRAME_INTERRUPTED && !frame->context &&
+            (!frame->node.frame.module || swvi_walk_role(walk, index)))
+            return true;
+    }
+    return false;
+}
+
 static void call_host(struct weave *weave, const swv_vm *vm, swv_walk_fn *callback, void *user)
 {
     swv_walk walk = {.cursor = &weave->cursor, .vm = vm, .weave = weave};
+    if (UNLIKELY(weave->cursor.sleeper) && has_lost_its_place(&walk)) {
+        weave->header->stack.flags |= SWV_STACK_VM_LOST;
+        return;
+    }
     int saved_errno = errno, cut = weave->cut;
     weave->vm_name = weave->source = NULL;
     swvi_recall_begin(&walk, vm ? vm->serial : (uintptr_t)callback);
@@ -233,14 +257,14 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
     struct weave weave;
     bool woven = !(ours.flags & SWV_CAPTURE_NATIVE_ONLY);
     bool stackless = ours.flags & SWV_CAPTURE_STACKLESS;
-    uint32_t keys = ucontext ? swvi_open_keys() : 0;
+    uint32_t keys = ucontext || parts->sleeper ? swvi_open_keys() : 0;
     swvi_weave_begin(&weave, buffer, buffer_size);
     weave.named = parts->named;
     /* A sample has no caller, and is always of a stack in use. */
     weave.is_suspended =
         ours.flags & (SWV_CAPTURE_SUSPENDED | SWV_CAPTURE_STACKLESS) ||
         (woven && ucontext && caller && swvi_is_suspended(&weave.cursor, ucontext, caller));
-    begin_cursor(&weave.cursor, &ours, ucontext, caller);
+    begin_cursor(&weave.cursor, &ours, ucontext, caller, parts->sleeper);
     if (ours.flags & SWV_CAPTURE_OUTERMOST)
         skip_inner_frames(&weave, &ours, ucontext, caller);
     struct swvi_vouched vouched = {ours.readable, ours.user, (uintptr_t)__builtin_frame_address(0),
@@ -271,6 +295,8 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
         weave.header->stack.activity = find_activity(&weave);
         link_frames(&weave, ours.flags);
     }
+    if (parts->sleeper && !parts->sleeper->context)
+        weave.header->stack.flags |= SWV_STACK_WAITING;
     *stack = &weave.header->stack;
     return (int)(*stack)->frame_count;
 }
@@ -286,7 +312,9 @@ int swvi_capture_sample(const void *ucontext, const swv_capture_options *options
                         size_t buffer_size, const swv_stack **stack,
                         const struct swvi_sample_parts *parts)
 {
-    return ucontext ? capture(ucontext, options, buffer, buffer_size, stack, NULL, parts) : -EINVAL;
+    if (!ucontext && !parts->sleeper)
+        return -EINVAL;
+    return capture(ucontext, options, buffer, buffer_size, stack, NULL, parts);
 }
 
 const swv_frame *swvi_stack_next(const swv_stack *stack, const swv_frame *frame)

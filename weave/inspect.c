@@ -2,6 +2,9 @@
  * What a callback may read. A walk callback sees the finished array of physical frames; a layout
  * callback runs in the middle of the walk, and sees the cursor.
  */
+#include <pthread.h>
+#include <sys/syscall.h>
+
 #include "base/thread.h"
 #include "base/valgrind.h"
 #include "weave/weave.h"
@@ -115,6 +118,14 @@ uintptr_t swvi_walk_stack_top(const swv_walk *walk)
     return swvi_own_stack_holds(walk->cursor->regs.value[ARCH_SP]) ? swvi_own_stack.top : 0;
 }
 
+uintptr_t swvi_walk_thread(const swv_walk *walk, int *id)
+{
+    const struct swvi_sleeper *sleeper = walk ? walk->cursor->sleeper : NULL;
+    if (id)
+        *id = sleeper ? sleeper->tid : (int)swvi_syscall(SYS_gettid, 0, 0, 0, 0, 0, 0);
+    return sleeper ? sleeper->thread : (uintptr_t)pthread_self();
+}
+
 static NOINLINE bool read_with_care(swv_walk *walk, void *to, uintptr_t from, size_t length,
                                     bool wild)
 {
@@ -145,6 +156,6 @@ bool swvi_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length
 
 void swvi_walk_vouch(swv_walk *walk)
 {
-    if (walk->weave && !walk->weave->labels)
+    if (walk->weave && !walk->weave->labels && !walk->cursor->sleeper)
         walk->cursor->memory.vouched = true;
 }

@@ -101,6 +101,11 @@ void swvi_weave_physical(struct weave *weave, bool named)
         swvi_weave_plain_frames(weave, limit < weave->free_end ? limit : weave->free_end);
         swv_frame *frame = &open_frame(weave)->node.frame;
         end = swvi_cursor_step(&weave->cursor, &step);
+        if (UNLIKELY(end == SWV_END_BAD_UNWIND_DATA) && weave->cursor.sleeper &&
+            swvi_recover_fp(&weave->cursor, step.function_start)) {
+            end = SWV_END_NONE;
+            continue;
+        }
         if (end == STEP_FALSE_FRAME) {
             end = SWV_END_BAD_RETURN;
             break;

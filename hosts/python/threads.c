@@ -3,7 +3,6 @@
  */
 #include "hosts/python/threads.h"
 
-#include <pthread.h>
 #include <sys/syscall.h>
 
 #include "base/arch.h"
@@ -22,7 +21,8 @@ static SIGNAL_SAFE_TLS struct {
 
 static bool has_our_id(const struct reader *reader, uintptr_t state)
 {
-    return read_wild_word(reader, state + reader->layout->thread.id) == (uintptr_t)pthread_self();
+    uintptr_t id = swv_walk_thread(reader->walk, NULL);
+    return id && read_wild_word(reader, state + reader->layout->thread.id) == id;
 }
 
 /*
@@ -35,7 +35,8 @@ static bool is_abandoned(const struct reader *reader, uintptr_t state)
 {
     if (reader->build->minor < 11)
         return false;
-    long tid = swvi_syscall(SYS_gettid, 0, 0, 0, 0, 0, 0);
+    int tid;
+    swv_walk_thread(reader->walk, &tid);
     uintptr_t owner = read_wild_word(reader, state + reader->layout->thread.id + sizeof owner);
     return owner && owner != (uintptr_t)tid && tid != swvi_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0);
 }

@@ -85,7 +85,9 @@ enum {
     SWV_STACK_UNPLACED = 1 << 2,   /* it holds SWV_FRAME_UNPLACED frames, after all others */
     SWV_STACK_SCANNED = 1 << 3,    /* it holds SWV_FRAME_SCANNED frames */
     SWV_STACK_VM_UNREAD = 1 << 4,  /* in recordings: it ran in a VM that was not yet attached */
-    SWV_STACK_GAP = 1 << 5         /* it holds an SWV_FRAME_GAP, whatever its end */
+    SWV_STACK_GAP = 1 << 5,        /* it holds an SWV_FRAME_GAP, whatever its end */
+    SWV_STACK_WAITING = 1 << 6,    /* the thread was blocked; with no frames if they were not had */
+    SWV_STACK_QUEUED = 1 << 7      /* in samples: the thread was ready to run, but had no CPU */
 };
 
 /* A captured stack. It lives in the buffer, and later versions may add fields at the end. */

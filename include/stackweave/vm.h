@@ -154,7 +154,15 @@ SWV_API int swv_walk_repeat(swv_walk *walk, uintptr_t start, size_t length);
  */
 SWV_API bool swv_walk_is_suspended(const swv_walk *walk);
 
-/* The top of the thread's own stack if the innermost frame is on it, else 0. */
+/*
+ * The pthread_t of the thread whose stack this is, or 0 if that is unknown. Unless id is NULL, it
+ * gets the kernel's id of that thread. A thread that is blocked is walked by another, so use this
+ * in place of pthread_self and thread-local variables. Of a blocked thread's registers only sp and
+ * those that its frames have saved are known, and swv_walk_vouch does nothing.
+ */
+SWV_API uintptr_t swv_walk_thread(const swv_walk *walk, int *id);
+
+/* The top of the calling thread's own stack if the innermost frame is on it, else 0. */
 SWV_API uintptr_t swv_walk_stack_top(const swv_walk *walk);
 
 /*

@@ -10,6 +10,7 @@
 
 #define KEY_FROM_ENTRY ((uint64_t)1 << 63)
 #define KEY_EXIT ((uint64_t)1 << 62)
+#define KEY_FRAME_SIZE ((uint64_t)1 << 61)
 
 typedef void search_fn(struct swvi_paths *paths, struct swvi_derived *derived);
 
@@ -152,4 +153,17 @@ NOINLINE enum swvi_verdict swvi_derive_returns(struct swvi_cursor *cursor, uintp
     if (!derive(cursor, swvi_search_exit, entry | KEY_EXIT, entry, 0, &derived))
         return MAYBE;
     return derived.basis == BASIS_UNREACHABLE ? NO : YES;
+}
+
+bool swvi_derive_frame_size(struct swvi_cursor *cursor, uintptr_t entry, uintptr_t *least,
+                            uintptr_t *most)
+{
+    struct swvi_derived derived;
+    uint64_t key = cursor->regs.pc | KEY_FRAME_SIZE;
+    if (!derive(cursor, swvi_search_frame_size, key, entry, 0, &derived) ||
+        derived.basis != BASIS_ENTRY)
+        return false;
+    *least = (uintptr_t)derived.cfa.offset;
+    *most = *least + (uintptr_t)derived.cfa_addend;
+    return true;
 }

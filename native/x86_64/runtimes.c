@@ -146,6 +146,8 @@ static bool from_systemstack(struct swvi_cursor *cursor, struct swvi_code_view c
     if (!find(code, &at, 12, "48 8b 60 38"))
         return false;
     __asm__("mov %%fs:0, %0" : "=r"(thread_pointer));
+    if (cursor->sleeper)
+        thread_pointer = cursor->sleeper->thread;
     bool is_read = load(cursor, thread_pointer + slot, &next) && load(cursor, next + 0x30, &next) &&
                    load(cursor, next + user, &next) && load(cursor, next + 0x38, &next);
     bool pops_fp = find(code, &at, 24, "00 00 00 5d c3");

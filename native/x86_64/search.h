@@ -26,4 +26,7 @@ void swvi_search_pc(struct swvi_paths *paths, struct swvi_derived *derived);
 /* Sets only the basis: BASIS_CERTAIN if the function can return, BASIS_UNREACHABLE if it cannot. */
 void swvi_search_exit(struct swvi_paths *paths, struct swvi_derived *derived);
 
+/* From the entry too. Sets cfa.offset to the frame's least size, and cfa_addend to the doubt. */
+void swvi_search_frame_size(struct swvi_paths *paths, struct swvi_derived *derived);
+
 #endif

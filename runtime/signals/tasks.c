@@ -81,8 +81,7 @@ static void read_start(void *argument)
     SYSTEM(close, fd);
 }
 
-/* Reads the start of /proc/self/task/TID/FILE as text; empty if the thread has ended. */
-static void read_task_file(pid_t tid, const char *file, char *text, size_t size)
+void swvi_thread_read_file(pid_t tid, const char *file, char *text, size_t size)
 {
     char path[48], digits[12], *first = digits + sizeof digits - 1;
     for (*first = '\0'; tid; tid /= 10)
@@ -94,7 +93,7 @@ static void read_task_file(pid_t tid, const char *file, char *text, size_t size)
 
 void swvi_thread_name(pid_t tid, char name[16])
 {
-    read_task_file(tid, "/comm", name, 16);
+    swvi_thread_read_file(tid, "/comm", name, 16);
     name[strcspn(name, "\n")] = '\0';
 }
 
@@ -102,7 +101,7 @@ void swvi_thread_name(pid_t tid, char name[16])
 int swvi_thread_call(pid_t tid, struct swvi_call *call)
 {
     char text[256];
-    read_task_file(tid, "/syscall", text, sizeof text);
+    swvi_thread_read_file(tid, "/syscall", text, sizeof text);
     if (text[0] < '0' || text[0] > '9')
         return text[0] ? -EAGAIN : -ENOENT;
     uintptr_t words[9] = {parse_number(text, 10)};
@@ -121,7 +120,7 @@ static const char *find_field(const char *status, const char *name)
 
 int swvi_thread_check_reachable(pid_t tid, char text[static TASK_TEXT_BYTES])
 {
-    read_task_file(tid, "/status", text, TASK_TEXT_BYTES);
+    swvi_thread_read_file(tid, "/status", text, TASK_TEXT_BYTES);
     const char *state = find_field(text, "\nState:\t"), *blocked = find_field(text, "\nSigBlk:\t");
     if (!state || *state == 'Z' || *state == 'X')
         return -ESRCH;
@@ -138,7 +137,7 @@ int swvi_thread_check_reachable(pid_t tid, char text[static TASK_TEXT_BYTES])
 
 uint64_t swvi_users_queued_signals(char text[static TASK_TEXT_BYTES])
 {
-    read_task_file((pid_t)SYSTEM(gettid), "/status", text, TASK_TEXT_BYTES);
+    swvi_thread_read_file((pid_t)SYSTEM(gettid), "/status", text, TASK_TEXT_BYTES);
     const char *queued = find_field(text, "\nSigQ:\t");
     return queued ? parse_number(queued, 10) : 0;
 }

@@ -93,6 +93,9 @@ void swvi_call_on_our_stack(struct swvi_thread_entry *self, void (*function)(voi
 /* Calls `each` for every thread that the kernel lists. Returns 0 or open's error. */
 int swvi_each_tid(void (*each)(pid_t tid, void *user), void *user);
 
+/* Reads the start of /proc/self/task/TID as text, with `file` added; empty if that fails. */
+void swvi_thread_read_file(pid_t tid, const char *file, char *text, size_t size);
+
 /* A system call that a thread sleeps in. */
 struct swvi_call {
     uintptr_t number, arguments[6], sp, pc;

@@ -106,6 +106,12 @@ static unsigned work_of(const struct lj_ir *ir)
     }
 }
 
+/* Old builds end a trace with a NOP whose type is whatever was there before. */
+static bool is_guard(const struct lj_ir *ir)
+{
+    return ir->type & LJ_IR_GUARD && ir->opcode != IR_NOP;
+}
+
 /* Integers are compared as unsigned only to check bounds, and functions mostly to check a call. */
 static enum lj_meaning meaning_of_guard(const struct lj_ir *guard, bool is_first)
 {
@@ -132,7 +138,7 @@ static void read_instructions(struct lj_scan *scan, struct lj_stretch *stretch)
         if (ir->opcode == IR_RETF &&
             swvi_lj_read_constant(scan->reader, scan->trace, ir->right, &pc))
             stretch->return_pc = pc.value;
-        if (ir->type & LJ_IR_GUARD && meaning != LJ_PC_NEXT)
+        if (is_guard(ir) && meaning != LJ_PC_NEXT)
             meaning = meaning_of_guard(ir, is_first);
         is_first &= ir->opcode == IR_CONV || ir->opcode == IR_CALLN;
     }
@@ -185,11 +191,11 @@ struct lj_margins swvi_lj_read_margins(const struct lj_reader *reader, const str
     for (const struct lj_ir *ir; (ir = lj_next_ir(&scan));) {
         bool calls = work_of(ir) & LJ_WORK_CALLS;
         /* Some calls, and the top of a loop, count as guards although they may have no jump. */
-        bool is_guard = ir->type & LJ_IR_GUARD && !calls && ir->opcode != IR_LOOP;
-        margins.begins_with_comparison |= is_first && is_guard && ir->opcode <= IR_RETF;
+        bool jumps = is_guard(ir) && !calls && ir->opcode != IR_LOOP;
+        margins.begins_with_comparison |= is_first && jumps && ir->opcode <= IR_RETF;
         margins.calls_before_guards |= calls && !has_guard;
-        margins.calls_after_guards = calls || (margins.calls_after_guards && !is_guard);
-        has_guard |= is_guard;
+        margins.calls_after_guards = calls || (margins.calls_after_guards && !jumps);
+        has_guard |= jumps;
         is_first &= ir->opcode == IR_NOP;
     }
     return margins;

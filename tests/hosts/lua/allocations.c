@@ -1,7 +1,6 @@
 /* A capture at every call of a VM's allocator, which vouches for its heap. For each VM. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include <lauxlib.h>
 #include <lua.h>
@@ -9,8 +8,10 @@
 
 #include <stackweave/stackweave.h>
 
+#include "tests/hosts/lua/own_heap.h"
 #include "tests/support/test.h"
 
+#define NEW_STATE_SIZE 65536
 #define HEAP_SIZE ((size_t)64 << 20)
 
 /* No other allocation of the script is this large, and no overhead of a string is. */
@@ -18,6 +19,7 @@
 #define MARKED_SLACK 64
 
 static char *heap;
+static uintptr_t born; /* the state, if the VM's own allocator had to make it */
 static size_t heap_used;
 
 static struct {
@@ -31,7 +33,8 @@ static struct {
 static bool is_in_heap(uintptr_t from, size_t length, void *user)
 {
     (void)user;
-    return from >= (uintptr_t)heap && from + length <= (uintptr_t)heap + HEAP_SIZE;
+    return (from >= (uintptr_t)heap && from + length <= (uintptr_t)heap + HEAP_SIZE) ||
+           (born && from >= born && from + length <= born + NEW_STATE_SIZE);
 }
 
 static uint64_t system_calls(void)
@@ -109,7 +112,8 @@ static void run(const char *script)
 {
     memset(&seen, 0, sizeof seen);
     heap_used = 0;
-    lua_State *state = lua_newstate(allocate, NULL);
+    lua_State *state = new_state_with(allocate);
+    born = lj_is_narrow_thread(state) ? (uintptr_t)state : 0;
     luaL_openlibs(state);
     lua_register(state, "make_marked", make_marked);
     assert_int_equal(luaL_loadbuffer(state, script, strlen(script), "=script"), 0);
@@ -182,8 +186,8 @@ static void allocations_are_grouped_by_their_calls_and_outlast_the_state(void **
 static int attach(void **unused)
 {
     (void)unused;
-    heap = mmap(NULL, 2 * HEAP_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return heap == MAP_FAILED || swv_thread_attach() || swv_lua_attach(NULL) != 1;
+    heap = map_heap(2 * HEAP_SIZE);
+    return swv_thread_attach() || swv_lua_attach(NULL) != 1;
 }
 
 int main(void)

@@ -250,6 +250,14 @@ local function count_opcodes(f, wanted)
   end
 end
 
+local function compiles_pairs()
+  local function walk(list) for _ in pairs(list) do end end
+  for _ = 1, 20 do walk(_G) end
+  local compiles = count_opcodes(walk, "JLOOP") > 0
+  if not compiles then print "skipped in part: this LuaJIT does not compile loops over pairs" end
+  return compiles
+end
+
 function cases.is_equal_however_bytecode_is_patched()
   local list = {}
   for i = 1, 500 do list[i] = i end
@@ -282,7 +290,7 @@ function cases.is_equal_however_bytecode_is_patched()
     check(opcodes[1], body, once)
     check(opcodes[2], body, without_compiler)
   end
-  check("JLOOP", "for _, v in pairs(list) do n = n + v end", once)
+  if compiles_pairs() then check("JLOOP", "for _, v in pairs(list) do n = n + v end", once) end
   check("ITERC", "local next = list for _ in next, {} do end", function(f) f(1, function() end) end)
   -- A trace that follows a recursion back down begins at a return. Not all releases make one.
   local recursion = "if n < 2 then return 1 end return f(n - 1) + f(n - 2)"
@@ -303,6 +311,7 @@ end
 
 -- The compiler patches the bytecode before it has finished the trace that the patch names.
 function cases.is_equal_while_bytecode_is_patched()
+  if not compiles_pairs() then return end
   local list = {}
   local function f()
     if #list == 0 then look() end

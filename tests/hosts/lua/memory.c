@@ -14,6 +14,7 @@
 
 #include <stackweave/stackweave.h>
 
+#include "tests/hosts/lua/own_heap.h"
 #include "tests/support/test.h"
 
 /* What the headers and the manual promise, from the caller of swv_capture down. */
@@ -22,6 +23,7 @@
 
 /* Under the size of a new stack, and of the call records of 5.1. */
 #define SMALLEST_MOVED 300
+#define LOW_HEAP_SIZE ((size_t)64 << 20)
 
 static char buffer[SWV_CAPTURE_BYTES(512)];
 
@@ -56,10 +58,29 @@ static void *allocate_pages(void *user, void *block, size_t old_size, size_t siz
     return moved;
 }
 
+/* The same for a VM that needs low addresses. No page is used twice. */
+static void *allocate_low_pages(void *user, void *block, size_t old_size, size_t size)
+{
+    static char *heap;
+    static size_t used;
+    (void)user;
+    heap = heap ? heap : map_heap(LOW_HEAP_SIZE);
+    size_t page = (size_t)getpagesize();
+    void *moved = size ? heap + used : NULL;
+    used += (size + page - 1) & -page;
+    assert_true(used <= LOW_HEAP_SIZE);
+    if (moved && block)
+        memcpy(moved, block, size < old_size ? size : old_size);
+    if (on_moved && (uintptr_t)block - (uintptr_t)heap < used && old_size >= SMALLEST_MOVED)
+        on_moved(block, (old_size + page - 1) & -page);
+    return moved;
+}
+
 /* The stack grows by calls and by a C function's asking, and then the collector shrinks it. */
 static void move_stacks(void (*action)(void *pages, size_t size))
 {
-    lua_State *state = lua_newstate(allocate_pages, NULL);
+    lua_State *state =
+        new_state_with(has_narrow_references() ? allocate_low_pages : allocate_pages);
     luaL_openlibs(state);
     assert_int_equal(luaL_loadstring(state,
                                      "local function deep(n) if n > 0 then deep(n - 1) end end\n"

@@ -10,6 +10,7 @@
 
 #include "hosts/lua/jit/objects.h"
 #include "tests/hosts/lua/jit/loads.h"
+#include "tests/hosts/lua/own_heap.h"
 #include "tests/support/step.h"
 #include "tests/support/test.h"
 
@@ -123,19 +124,11 @@ static void steps_through_exits(void **state)
     assert_true(step_through("exits", 100, 12, 0).compiled > 0);
 }
 
-static bool is_narrow(void)
-{
-    lua_State *L = luaL_newstate();
-    bool narrow = lj_is_narrow_thread(L);
-    lua_close(L);
-    return narrow;
-}
-
 static void steps_through_the_compiler(void **state)
 {
     (void)state;
     /* Without GC64, an exit that restores its frame's function overwrites the link for a moment. */
-    struct tally tally = step_through("flushes", 0, 30, is_narrow() ? 1 : 0);
+    struct tally tally = step_through("flushes", 0, 30, has_narrow_references() ? 1 : 0);
     assert_true(tally.activities[SWV_ACTIVITY_COMPILER] > tally.samples / 10);
 }
 
@@ -304,13 +297,13 @@ static int spoil_link(lua_State *L)
 {
     const struct lj_thread *wide = (const void *)L;
     const struct lj_narrow_thread *narrow = (const void *)L;
-    bool is_short = lj_is_narrow_thread(L);
-    void *link = is_short ? (void *)(narrow->stack + 2 * LJ_SLOT + sizeof(uint32_t))
-                          : (void *)(wide->stack + 5 * LJ_SLOT);
-    size_t size = is_short ? sizeof(uint32_t) : sizeof(uint64_t);
+    bool is_narrow = lj_is_narrow_thread(L);
+    void *link = is_narrow ? (void *)(narrow->stack + 2 * LJ_SLOT + sizeof(uint32_t))
+                           : (void *)(wide->stack + 5 * LJ_SLOT);
+    size_t size = is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
     uint64_t original;
     memcpy(&original, link, size);
-    for (uint64_t number = 0; number < (is_short ? 16 : 32); number++) {
+    for (uint64_t number = 0; number < (is_narrow ? 16 : 32); number++) {
         const swv_stack *stack;
         memcpy(link, &number, size);
         assert_true(swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0);

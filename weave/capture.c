@@ -243,7 +243,7 @@ void swvi_weave_begin(struct weave *weave, void *buffer, size_t size)
 
 static int capture(const void *ucontext, const swv_capture_options *options, void *buffer,
                    size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller,
-                   const struct swvi_sample_parts *parts)
+                   const struct swvi_sample_parts *parts, const struct swvi_sleeper *sleeper)
 {
     swv_capture_options ours;
     int error = swvi_copy_sized(&ours, sizeof ours, options);
@@ -257,14 +257,14 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
     struct weave weave;
     bool woven = !(ours.flags & SWV_CAPTURE_NATIVE_ONLY);
     bool stackless = ours.flags & SWV_CAPTURE_STACKLESS;
-    uint32_t keys = ucontext || parts->sleeper ? swvi_open_keys() : 0;
+    uint32_t keys = ucontext || sleeper ? swvi_open_keys() : 0;
     swvi_weave_begin(&weave, buffer, buffer_size);
     weave.named = parts->named;
     /* A sample has no caller, and is always of a stack in use. */
     weave.is_suspended =
         ours.flags & (SWV_CAPTURE_SUSPENDED | SWV_CAPTURE_STACKLESS) ||
         (woven && ucontext && caller && swvi_is_suspended(&weave.cursor, ucontext, caller));
-    begin_cursor(&weave.cursor, &ours, ucontext, caller, parts->sleeper);
+    begin_cursor(&weave.cursor, &ours, ucontext, caller, sleeper);
     if (ours.flags & SWV_CAPTURE_OUTERMOST)
         skip_inner_frames(&weave, &ours, ucontext, caller);
     struct swvi_vouched vouched = {ours.readable, ours.user, (uintptr_t)__builtin_frame_address(0),
@@ -295,7 +295,7 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
         weave.header->stack.activity = find_activity(&weave);
         link_frames(&weave, ours.flags);
     }
-    if (parts->sleeper && !parts->sleeper->context)
+    if (sleeper && !sleeper->context)
         weave.header->stack.flags |= SWV_STACK_WAITING;
     *stack = &weave.header->stack;
     return (int)(*stack)->frame_count;
@@ -305,16 +305,23 @@ int swvi_capture(const void *ucontext, const swv_capture_options *options, void 
                  size_t buffer_size, const swv_stack **stack, const struct swvi_caller *caller)
 {
     static const struct swvi_sample_parts none;
-    return capture(ucontext, options, buffer, buffer_size, stack, caller, &none);
+    return capture(ucontext, options, buffer, buffer_size, stack, caller, &none, NULL);
 }
 
 int swvi_capture_sample(const void *ucontext, const swv_capture_options *options, void *buffer,
                         size_t buffer_size, const swv_stack **stack,
                         const struct swvi_sample_parts *parts)
 {
-    if (!ucontext && !parts->sleeper)
+    if (!ucontext)
         return -EINVAL;
-    return capture(ucontext, options, buffer, buffer_size, stack, NULL, parts);
+    return capture(ucontext, options, buffer, buffer_size, stack, NULL, parts, NULL);
+}
+
+int swvi_capture_sleeper(const struct swvi_sleeper *sleeper, const swv_capture_options *options,
+                         void *buffer, size_t buffer_size, const swv_stack **stack,
+                         const struct swvi_sample_parts *parts)
+{
+    return capture(NULL, options, buffer, buffer_size, stack, NULL, parts, sleeper);
 }
 
 const swv_frame *swvi_stack_next(const swv_stack *stack, const swv_frame *frame)

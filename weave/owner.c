@@ -19,8 +19,8 @@ static const struct swvi_native_table native = {.size = sizeof native,
 static const struct swvi_weave_table weave = {
     .size = sizeof weave, .capture = swvi_capture, SWVI_WEAVE_CALLS(OWN)};
 
-struct swvi_tables swvi_owner = {sizeof swvi_owner, &registry, &native, &weave,
-                                 swvi_capture_sample};
+struct swvi_tables swvi_owner = {sizeof swvi_owner,   &registry,           &native, &weave,
+                                 swvi_capture_sample, swvi_capture_sleeper};
 
 bool swvi_is_owner;
 
@@ -67,6 +67,7 @@ static void forward_to(const struct swvi_tables *owners)
     swvi_owner.native = swvi_copies_overlay(&their_native, theirs.native);
     swvi_owner.weave = swvi_copies_overlay(&their_weave, theirs.weave);
     swvi_owner.capture_sample = theirs.capture_sample;
+    swvi_owner.capture_sleeper = theirs.capture_sleeper;
     if (!theirs.capture_sample)
         swvi_translate_short_frames(&their_weave);
 }

@@ -31,7 +31,8 @@ struct swvi_tables {
     const struct swvi_registry_table *registry;
     const struct swvi_native_table *native;
     const struct swvi_weave_table *weave;
-    __typeof__(swvi_capture_sample) *capture_sample; /* NULL if the owner is of release 1.0 */
+    __typeof__(swvi_capture_sample) *capture_sample;   /* NULL if the owner is of release 1.0 */
+    __typeof__(swvi_capture_sleeper) *capture_sleeper; /* likewise */
 };
 
 /*

@@ -6,16 +6,20 @@
 #include "weave/labels.h"
 #include "weave/named.h"
 
-/* Any may be NULL. Copies of different versions share this layout. */
+/* Either may be NULL. Copies of different versions share this layout. */
 struct swvi_sample_parts {
     struct swvi_task_labels *labels; /* VMs are asked for their tasks' labels, and add to these */
     const struct swvi_named *named;  /* for swv_walk_is_named */
-    const struct swvi_sleeper *sleeper; /* another thread to walk, in place of the context */
 };
 
-/* As swv_capture. ucontext may be NULL only if there is a sleeper. */
+/* As swv_capture. ucontext must not be NULL. */
 int swvi_capture_sample(const void *ucontext, const swv_capture_options *options, void *buffer,
                         size_t buffer_size, const swv_stack **stack,
                         const struct swvi_sample_parts *parts);
+
+/* The same for another thread: see native/sleeper.h. */
+int swvi_capture_sleeper(const struct swvi_sleeper *sleeper, const swv_capture_options *options,
+                         void *buffer, size_t buffer_size, const swv_stack **stack,
+                         const struct swvi_sample_parts *parts);
 
 #endif

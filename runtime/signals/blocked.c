@@ -67,6 +67,7 @@ static bool follows_system_call(uintptr_t pc)
 struct request {
     swv_capture_options options;
     struct swvi_sample_parts parts;
+    const struct swvi_sleeper *sleeper;
     void *buffer;
     size_t buffer_size;
     const swv_stack *stack;
@@ -78,13 +79,13 @@ static int capture_locked(struct dl_phdr_info *info, size_t size, void *user)
 {
     (void)info, (void)size;
     struct request *request = user;
-    const struct swvi_sleeper *sleeper = request->parts.sleeper;
+    const struct swvi_sleeper *sleeper = request->sleeper;
     if (sleeper->is_in_call && !follows_system_call(sleeper->pc))
         request->result = -EACCES;
     else
         request->result =
-            swvi_owner.capture_sample(NULL, &request->options, request->buffer,
-                                      request->buffer_size, &request->stack, &request->parts);
+            swvi_owner.capture_sleeper(sleeper, &request->options, request->buffer,
+                                       request->buffer_size, &request->stack, &request->parts);
     return 1;
 }
 
@@ -92,11 +93,12 @@ int swvi_sleeper_capture(const struct swvi_sleeper *sleeper, uint64_t cpu_ns,
                          const swv_capture_options *options, struct swvi_task_labels *labels,
                          void *buffer, size_t buffer_size, const swv_stack **stack)
 {
-    struct request request = {.parts = {.labels = labels, .sleeper = sleeper},
+    struct request request = {.parts = {.labels = labels},
+                              .sleeper = sleeper,
                               .buffer = buffer,
                               .buffer_size = buffer_size};
     int error = swvi_copy_sized(&request.options, sizeof request.options, options);
-    if (error || !stack || !swvi_owner.capture_sample)
+    if (error || !stack || !swvi_owner.capture_sleeper)
         return error ? error : stack ? -ENOSYS : -EINVAL;
     request.options.size = sizeof request.options;
     request.options.unwinder = SWV_UNWINDER_BUILTIN;

@@ -98,7 +98,7 @@ if(NOT STACKWEAVE_CORE_ONLY)
   include(cmake/Demanglers.cmake)
   # The shared core does not export what these files define, so this library needs its own copies.
   target_sources(stackweave PRIVATE base/each_module.c base/hash_table.c base/mapped_file.c
-                 base/notes.c base/util.c cfi/eh_frame.c)
+                 base/notes.c base/util.c cfi/eh_frame.c cfi/rule.c cfi/write.c)
   set_target_properties(stackweave PROPERTIES C_VISIBILITY_PRESET hidden)
   target_link_libraries(stackweave PUBLIC stackweave-core PRIVATE swv_full_deps)
   target_link_libraries(stackweave-static PUBLIC stackweave-core-static

@@ -154,6 +154,11 @@ bool swvi_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length
     return read_with_care(walk, to, from, length, true);
 }
 
+bool swv_read_wild(void *to, uintptr_t from, size_t length)
+{
+    return swvi_read_wild(&(struct swvi_memory){0}, to, from, length);
+}
+
 void swvi_walk_vouch(swv_walk *walk)
 {
     if (walk->weave && !walk->weave->labels && !walk->cursor->sleeper)

@@ -181,6 +181,9 @@ SWV_API bool swv_walk_read(swv_walk *walk, void *to, uintptr_t from, size_t leng
  */
 SWV_API bool swv_walk_read_wild(swv_walk *walk, void *to, uintptr_t from, size_t length);
 
+/* As swv_walk_read_wild, where there is no walk. Signal-safe. */
+SWV_API bool swv_read_wild(void *to, uintptr_t from, size_t length);
+
 /*
  * In a walk callback: promises that, until this callback returns, all that it gives to
  * swv_walk_read and all text of its frames is readable. Those reads then need no system call and no

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
+#include <stackweave/vm.h>
 
 /* Our own mark, in our copy of a section's header. No compiler sets this bit. */
 #define PLACED_BY_WEAK (UINT64_C(1) << 63)
@@ -64,15 +64,14 @@ static int check_code(const struct placing *placing, uint32_t index, const Elf64
     char *loaded = malloc(section->sh_size);
     if (!loaded)
         return -ENOMEM;
-    struct swvi_memory memory = {0};
     bool is_same;
-    if (swvi_read_wild(&memory, loaded, section->sh_addr, section->sh_size)) {
+    if (swv_read_wild(loaded, section->sh_addr, section->sh_size)) {
         undo_relocations(placing, index, loaded, own, section->sh_size);
         is_same = memcmp(loaded, own, section->sh_size) == 0;
     } else {
         /* Execute-only code and sandboxes let us read nothing, so the host's word must do. */
-        is_same = !(section->sh_flags & PLACED_BY_WEAK) &&
-                  !swvi_read_wild(&memory, loaded, section->sh_addr, 1);
+        is_same =
+            !(section->sh_flags & PLACED_BY_WEAK) && !swv_read_wild(loaded, section->sh_addr, 1);
     }
     free(loaded);
     return is_same ? 0 : -ESTALE;

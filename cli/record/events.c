@@ -1,6 +1,7 @@
 #include "cli/record/events.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -127,8 +128,31 @@ static bool tell_waits(const struct swvi_events *events, struct swvi_event_slot 
     return waits - atomic_exchange(&slot->waits, waits) >= MANY_WAITS;
 }
 
+/* As with an event, the thread is checked before and after we use our rights on it. */
+static void answer_question(const struct swvi_events *events)
+{
+    struct swvi_question *question = &events->ring->events.question;
+    uint32_t asked = question->asked;
+    if (asked == question->answered)
+        return;
+    pid_t tid = question->tid;
+    char path[64], text[sizeof question->text] = "";
+    snprintf(path, sizeof path, "/proc/%d/task/%d/syscall", events->pid, tid);
+    bool may_read = events->shares_our_ids && tid > 0 && !swvi_events_check_thread(events, tid);
+    int fd = may_read ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0) {
+        if (read(fd, text, sizeof text - 1) < 0 || swvi_events_check_thread(events, tid))
+            memset(text, 0, sizeof text);
+        close(fd);
+    }
+    memcpy(question->text, text, sizeof text);
+    question->answered = asked;
+    SYSTEM(futex, &question->answered, FUTEX_WAKE, 1);
+}
+
 bool swvi_events_serve(struct swvi_events *events)
 {
+    answer_question(events);
     bool has_many_waits = false;
     struct swvi_event_table *table = &events->ring->events;
     uint32_t count = table->slot_count;

@@ -355,8 +355,20 @@ void swvi_images_tell_dormant(struct swvi_images *images, bool is_dormant)
         tell_dormant(image->ring, is_dormant);
 }
 
+/* Waiting time that a process holds back belongs to the window that ends. */
+static void flush_waits(struct swvi_images *images)
+{
+    uint64_t asked_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+    for (struct swvi_image *image = images->live; image; image = image->next)
+        swvi_ring_ask_flush(image->ring);
+    for (struct swvi_image *image = images->live; image; image = image->next)
+        if (!swvi_ring_is_flushed(image->ring) && !has_ended(image))
+            swvi_ring_await_flush(image->ring, asked_ns);
+}
+
 void swvi_images_settle(struct swvi_images *images)
 {
+    flush_waits(images);
     swvi_images_drain_fully(images);
     for (struct swvi_image *image = images->live; image; image = image->next) {
         note_filter(image);
@@ -427,6 +439,7 @@ void swvi_images_close(struct swvi_images *images)
 {
     for (struct swvi_image *image = images->live; image; image = image->next)
         image->ring->closed = 1;
+    flush_waits(images);
     while (images->live) {
         drain(images->live);
         drop(&images->live);

@@ -21,7 +21,7 @@ SWV_BEGIN_DECLS
 enum swv_clock {
     SWV_CLOCK_CPU = 0, /* CPU time: by timers, and by perf events above the kernel's tick rate */
     SWV_CLOCK_TIMER,   /* CPU time by timers alone: at most one sample a tick, weighing more */
-    SWV_CLOCK_WALL     /* real time, blocked threads too; their system calls may fail with EINTR */
+    SWV_CLOCK_WALL     /* real time: CPU time, and time spent waiting, which takes no signal */
 };
 
 enum {
@@ -70,10 +70,12 @@ enum {
     SWV_TROUBLE_CORRUPT = 1 << 7,      /* part of the ring was overwritten, and was passed over */
     SWV_TROUBLE_BEHIND = 1 << 8,    /* the ring was over half full, so captures were spaced out */
     SWV_TROUBLE_NO_MEMORY = 1 << 9, /* a thread was left out, to spare the host's address space */
-    SWV_TROUBLE_MEMORY_LOCK = 1 << 10, /* `record` stopped, so that mlockall could succeed */
-    SWV_TROUBLE_RAW_THREAD = 1 << 11,  /* a thread was left out, since a raw clone made it */
-    SWV_TROUBLE_UNREACHED = 1 << 12,   /* the recorder found a thread, but could not signal it */
-    SWV_TROUBLE_OLD_LABELS = 1 << 13   /* a copy of release 1.0 keeps its labels to itself */
+    SWV_TROUBLE_MEMORY_LOCK = 1 << 10,  /* `record` stopped, so that mlockall could succeed */
+    SWV_TROUBLE_RAW_THREAD = 1 << 11,   /* a thread was left out, since a raw clone made it */
+    SWV_TROUBLE_UNREACHED = 1 << 12,    /* the recorder found a thread, but could not signal it */
+    SWV_TROUBLE_OLD_LABELS = 1 << 13,   /* a copy of release 1.0 keeps its labels to itself */
+    SWV_TROUBLE_WAITS_HIDDEN = 1 << 14, /* the kernel did not tell where a blocked thread was */
+    SWV_TROUBLE_NO_WATCHER = 1 << 15    /* the wall clock had no thread, so waits have no stacks */
 };
 
 typedef struct swv_sampler_stats {
@@ -89,16 +91,18 @@ typedef struct swv_sampler_stats {
 typedef struct swv_sampler swv_sampler;
 
 /*
- * Starts sampling all threads. It keeps no thread of its own, though in a process with several it
- * starts one for a moment whenever it needs a descriptor. options may be NULL. Returns 0, -EINVAL,
- * -EBUSY (the process is being sampled, perhaps by `stackweave record`), -ENOMEM, timer_create's
- * error, or swv_unwinder_load's.
+ * Starts sampling all threads. With SWV_CLOCK_WALL it keeps two threads, and marks the stacks of
+ * time off the CPU SWV_STACK_WAITING or SWV_STACK_QUEUED. Otherwise it keeps none, though in a
+ * process with several it starts one for a moment whenever it needs a descriptor. options may be
+ * NULL. Returns 0, -EINVAL, -EBUSY (the process is being sampled, perhaps by `stackweave record`),
+ * -ENOMEM, timer_create's error, or swv_unwinder_load's.
  */
 SWV_API int swv_sampler_start(const swv_sampler_options *options, swv_sampler **out);
 
 /*
  * Passes the samples taken since the last call to `each`, oldest first, and starts sampling the
  * threads that have appeared meanwhile. Call it every 10 to 100 ms, from one thread at a time.
+ * A long wait comes in pieces of up to a second, so the newest waiting time may be yet to come.
  * Returns 0, -EINVAL, -ENOMEM, -ECHILD (the sampler is the parent process's) or the callback's.
  */
 SWV_API int swv_sampler_drain(swv_sampler *sampler, swv_sample_fn *each, void *user);

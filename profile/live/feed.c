@@ -163,6 +163,13 @@ void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles)
                                 "them, so their samples came once a kernel tick and weigh more."},
         {SWV_TROUBLE_BEHIND, "At times samples came faster than they could be read, so those are "
                              "fewer and weigh more."},
+        {SWV_TROUBLE_WAITS_HIDDEN,
+         "Some waiting time has no stack: /proc does not show where the threads of a process "
+         "stand once it has changed user or is not dumpable. `stackweave record` as root sees "
+         "them."},
+        {SWV_TROUBLE_NO_WATCHER,
+         "Waiting time has no stack, and is counted only as threads end: the thread that follows "
+         "it could not run, for a seccomp filter, a new pid namespace or a limit on threads."},
         {SWV_TROUBLE_CORRUPT, "Some samples were dropped: the program wrote over their buffer."},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(notes); i++)

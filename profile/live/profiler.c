@@ -93,12 +93,14 @@ static void wait_for_interval(swv_profiler *profiler)
  * first: that link disappears with the main thread, and reading it takes no descriptor that the
  * host may be counting on.
  */
-static bool is_last_thread(pid_t pid)
+static bool is_last_thread(const swv_profiler *profiler)
 {
+    const struct swvi_ring *ring = swvi_sampler_ring(profiler->sampler);
     char target;
     uint64_t fields[STAT_FIELDS];
-    return readlink("/proc/self/cwd", &target, 1) < 0 && swvi_proc_stat(pid, fields) &&
-           fields[STAT_STATE] == 'Z' && fields[STAT_THREADS] == 3;
+    return readlink("/proc/self/cwd", &target, 1) < 0 && swvi_proc_stat(profiler->pid, fields) &&
+           fields[STAT_STATE] == 'Z' &&
+           fields[STAT_THREADS] == 3 + (ring ? ring->watcher_threads : 0);
 }
 
 static int open_recording(swv_profiler *profiler)
@@ -133,6 +135,11 @@ static int start_sampler(swv_profiler *profiler)
 /* Brings the recording up to date, with its totals and notes. */
 static void update(swv_profiler *profiler)
 {
+    struct swvi_ring *ring = swvi_sampler_ring(profiler->sampler);
+    if (ring) {
+        swvi_ring_ask_flush(ring);
+        swvi_ring_await_flush(ring, swvi_clock_ns(CLOCK_MONOTONIC));
+    }
     swv_sampler_stats stats = {.size = sizeof stats};
     swv_sampler_stats_get(profiler->sampler, &stats);
     uint64_t cpu_ns = stats.cpu_ns; /* read now, since the host runs on while samples are named */
@@ -201,7 +208,7 @@ static void drain_until_stopped(swv_profiler *profiler)
         } else if (profiler->phase == RUNNING) {
             drain(profiler);
         }
-        profiler->host_has_ended = is_last_thread(profiler->pid);
+        profiler->host_has_ended = is_last_thread(profiler);
     }
     swv_sampler_stop(profiler->sampler);
     if (profiler->wants_update || profiler->host_has_ended)

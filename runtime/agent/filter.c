@@ -73,6 +73,26 @@ static const struct call {
     {WORK_PROCESSES, SYS_sched_getaffinity, {0, 32, SOME_POINTER}},
 };
 
+/* What the wall clock's threads need besides all of the above. */
+static const struct call watcher_calls[] = {
+    {.number = SYS_clone3},
+    {.number = SYS_rseq},
+    {.number = SYS_set_robust_list},
+    {.number = SYS_get_robust_list},
+    {.number = SYS_close_range},
+    {.number = SYS_exit},
+    {.number = SYS_capget},
+    {.number = SYS_prctl, .arguments = {PR_GET_SECUREBITS}},
+    {.number = SYS_nanosleep},
+    {.number = SYS_newfstatat},
+    {.number = SYS_read, .arguments = {SOME_DESCRIPTOR}},
+    {.number = SYS_openat, .arguments = {SOME_DESCRIPTOR, SOME_POINTER, O_RDONLY | O_CLOEXEC}},
+    {.number = SYS_getdents64, .arguments = {SOME_DESCRIPTOR}},
+    {.number = SYS_lseek, .arguments = {SOME_DESCRIPTOR}},
+    {.number = SYS_madvise, .arguments = {SOME_POINTER, 4096, MADV_DONTNEED}},
+    {.number = SYS_prctl, .arguments = {PR_SET_NAME, SOME_POINTER}},
+};
+
 /* The machine of classic BPF. */
 struct machine {
     uint32_t a, x, memory[BPF_MEMWORDS];
@@ -182,4 +202,12 @@ enum swvi_work swvi_filter_allows(const struct sock_fprog *filter)
         if (!is_harmless(filter, &calls[i]))
             return calls[i].work - 1;
     return WORK_PROCESSES;
+}
+
+bool swvi_filter_allows_watcher(const struct sock_fprog *filter)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(watcher_calls); i++)
+        if (!is_harmless(filter, &watcher_calls[i]))
+            return false;
+    return true;
 }

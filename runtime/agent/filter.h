@@ -3,6 +3,7 @@
 #define SWV_RUNTIME_AGENT_FILTER_H
 
 #include <linux/filter.h>
+#include <stdbool.h>
 
 /* The agent's work, by the system calls that it needs. Each kind needs those before it too. */
 enum swvi_work {
@@ -17,5 +18,8 @@ enum swvi_work {
  * for which it kills, raises SIGSYS or asks a supervisor does.
  */
 enum swvi_work swvi_filter_allows(const struct sock_fprog *filter);
+
+/* Whether the wall clock's threads may go on under the filter, and start again under it. */
+bool swvi_filter_allows_watcher(const struct sock_fprog *filter);
 
 #endif

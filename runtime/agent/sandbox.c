@@ -12,7 +12,8 @@
 #include "runtime/agent/agent.h"
 #include "runtime/agent/environment.h"
 #include "runtime/agent/next.h"
-#include "runtime/signals/service.h"
+#include "runtime/sampler/service.h"
+#include "runtime/signals/hooks.h"
 
 static _Atomic bool is_entered, reaches_agent, forbids_all;
 
@@ -57,6 +58,12 @@ static bool is_readable(const void *start, size_t size)
     return size && swvi_probe((uintptr_t)start) && swvi_probe((uintptr_t)start + size - 1);
 }
 
+static bool can_be_read(const struct sock_fprog *filter)
+{
+    return filter && is_readable(filter, sizeof *filter) &&
+           is_readable(filter->filter, filter->len * sizeof *filter->filter);
+}
+
 /* A call that is bound to fail rules nothing out. */
 static enum swvi_work work_allowed_after(long number, long a, long b,
                                          const struct sock_fprog *filter)
@@ -65,10 +72,23 @@ static enum swvi_work work_allowed_after(long number, long a, long b,
         number == SYS_prctl ? b == SECCOMP_MODE_STRICT : (unsigned)a == SECCOMP_SET_MODE_STRICT;
     if (is_strict)
         return number == SYS_seccomp && (unsigned)b ? WORK_PROCESSES : WORK_NONE;
-    return filter && is_readable(filter, sizeof *filter) &&
-                   is_readable(filter->filter, filter->len * sizeof *filter->filter)
-               ? swvi_filter_allows(filter)
-               : WORK_PROCESSES;
+    return can_be_read(filter) ? swvi_filter_allows(filter) : WORK_PROCESSES;
+}
+
+/* The wall clock's threads end for good if the filter might kill for one of their calls. */
+static void spare_watcher(enum swvi_work allowed, const struct sock_fprog *filter)
+{
+    bool may_stay =
+        allowed == WORK_PROCESSES && (!can_be_read(filter) || swvi_filter_allows_watcher(filter));
+    if (!may_stay && swvi_sampler_service()->step_aside(false))
+        swvi_sampler_service()->step_back(false);
+}
+
+/* As the hooks of these calls do, for a host that makes them through `syscall`. */
+static bool must_be_alone(long number, long flags)
+{
+    return number == SYS_setns || number == SYS_capset ||
+           (number == SYS_unshare && flags & UNSHARE_ALONE);
 }
 
 /* Libraries also make these calls with bad arguments, to learn what the kernel can do. */
@@ -79,6 +99,7 @@ static long install_filter(long number, long a, long b, long c, long d, long e)
     if (!forbids_all) {
         enum swvi_work allowed = work_allowed_after(number, a, b, (const struct sock_fprog *)c);
         forbids_all = allowed == WORK_NONE;
+        spare_watcher(allowed, (const struct sock_fprog *)c);
         if (!swvi_agent_before_filter(allowed))
             reaches_agent = false;
     }
@@ -122,7 +143,11 @@ long syscall(long number, ...)
         return install_filter(number, a, b, c, d, e);
     if (number == SYS_execve || number == SYS_execveat)
         return run_program(number, a, b, c, d, e);
-    return call_kernel(number, a, b, c, d, e, f);
+    if (!must_be_alone(number, a) || !swvi_sampler_service()->step_aside(false))
+        return call_kernel(number, a, b, c, d, e, f);
+    long result = call_kernel(number, a, b, c, d, e, f);
+    swvi_sampler_service()->step_back(true);
+    return result;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 #pragma GCC visibility pop

@@ -117,8 +117,10 @@ int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread, bo
      * period then owes a whole one in a third of all cases, which is right on average.
      */
     uint64_t phase_ns = swvi_hash(run->salt, (uint64_t)thread->tid) % run->period_ns;
-    thread->meter = (struct swvi_meter){
-        .origin_ns = swvi_cpu_clock_ns(thread, CPU_EXACT) - phase_ns, .phase_ns = phase_ns};
+    thread->meter =
+        (struct swvi_meter){.has_account = thread->meter.has_account,
+                            .origin_ns = swvi_cpu_clock_ns(thread, CPU_EXACT) - phase_ns,
+                            .phase_ns = phase_ns};
     new_ticks(thread);
 
     int error = swvi_timer_create(run, thread);
@@ -128,9 +130,7 @@ int swvi_clocks_start(struct swvi_run_state *run, struct swvi_thread *thread, bo
         swvi_perf_start(run, thread);
     atomic_thread_fence(memory_order_release); /* the handler takes the meter over from here */
     thread->meter.has_timer = true;
-    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
-    return swvi_timer_arm(thread, wall ? run->period_ns - phase_ns : FIRST_EXPIRY_NS,
-                          run->period_ns);
+    return swvi_timer_arm(thread, FIRST_EXPIRY_NS, run->period_ns);
 }
 
 void swvi_clocks_stop(struct swvi_run_state *run, struct swvi_thread *thread)
@@ -161,8 +161,7 @@ void swvi_clocks_resume(const struct swvi_run_state *run, struct swvi_thread *se
     meter->paused = false;
     meter->origin_ns += swvi_cpu_clock_ns(self, CPU_EXACT) - meter->paused_at_ns;
     new_ticks(self);
-    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
-    swvi_timer_arm(self, wall ? run->period_ns : RESUMED_EXPIRY_NS, run->period_ns);
+    swvi_timer_arm(self, RESUMED_EXPIRY_NS, run->period_ns);
 }
 
 static uint64_t owed_since(const struct swvi_run_state *run, const struct swvi_thread *thread,
@@ -267,8 +266,6 @@ uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self,
     struct swvi_meter *meter = &self->meter;
     uint64_t expiries = 1 + (uint64_t)overruns;
     meter->signals++;
-    if (run->desc.sampling.clock == SWV_CLOCK_WALL)
-        return expiries;
 
     struct swvi_tick_times added = new_ticks(self);
     if (was_blocked(run, added)) {
@@ -289,7 +286,7 @@ uint64_t swvi_clocks_weigh(struct swvi_run_state *run, struct swvi_thread *self,
 uint64_t swvi_clocks_settle(struct swvi_run_state *run, struct swvi_thread *thread,
                             uint32_t suspect)
 {
-    if (!thread->meter.has_timer || run->desc.sampling.clock == SWV_CLOCK_WALL)
+    if (!thread->meter.has_timer)
         return 0;
     /* The last sample says little about what the thread did more than three ticks later. */
     uint64_t owed = periods_owed(run, thread, 0), limit = 1 + periods_in_ticks(run, 3);

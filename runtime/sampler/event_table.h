@@ -36,6 +36,14 @@ struct swvi_event_slot {
     _Atomic uint32_t uses_spare; /* the event is to raise SPARE_SIGNAL; set before it is wanted */
 };
 
+/* Where a blocked thread stands, for a process that may not read that in /proc itself. */
+struct swvi_question {
+    _Atomic uint32_t asked;    /* counted up once `tid` is set, and only if all are answered */
+    _Atomic uint32_t answered; /* a futex: set to `asked` once `text` is */
+    _Atomic int32_t tid;
+    char text[256]; /* of the thread's `syscall` file; empty if the recorder may not read it */
+};
+
 struct swvi_event_table {
     /* Set before the recorder is greeted. */
     uint64_t period_ns;    /* of the events; 0 if none will be wanted */
@@ -47,6 +55,7 @@ struct swvi_event_table {
     _Atomic uint32_t slot_count; /* no later slot has ever been used */
     /* Strangers that the recorder could not signal, for any sampled thread to adopt; or 0. */
     _Atomic int32_t strangers[EVENT_STRANGERS];
+    struct swvi_question question;
     struct swvi_event_slot slots[EVENT_SLOTS];
 };
 

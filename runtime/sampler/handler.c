@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/recovery.h"
+#include "runtime/sampler/off_cpu.h"
 #include "runtime/sampler/perf_event.h"
 #include "runtime/sampler/state.h"
 #include "runtime/signals/work_stack.h"
@@ -96,6 +97,8 @@ static void sample(struct swvi_run_state *run, const struct event *event, uint64
     if (!capture(run, event, buffer->memory, start_ns, meter->carried))
         run->desc.ring->lost += meter->carried;
     atomic_store_explicit(&buffer->taken, false, memory_order_release);
+    if (UNLIKELY(meter->has_account))
+        swvi_account_send_queued(run, event->self);
 
     uint64_t end_ns = swvi_clock_ns(CLOCK_MONOTONIC), cost_ns = end_ns - start_ns;
     uint64_t usual_ns = cost_ns < meter->last_cost_ns ? cost_ns : meter->last_cost_ns;
@@ -166,9 +169,7 @@ static void take_event(void *argument)
         swvi_signal_seen = true;
     event->self->in_handler = true;
     struct swvi_run_state *run = swvi_current_run;
-    /* The wall clock is meant to interrupt waits, and one that started again might never end. */
-    if (!run || run->desc.sampling.clock != SWV_CLOCK_WALL)
-        event->ended_a_wait = swvi_signal_ended_a_wait(event->info->si_signo, event->context);
+    event->ended_a_wait = swvi_signal_ended_a_wait(event->info->si_signo, event->context);
     if (run && event->self->meter.has_timer && !event->self->meter.paused)
         on_signal(run, event);
     bool adopts = run && has_strangers(run, event);

@@ -45,8 +45,7 @@ int swvi_timer_create(struct swvi_run_state *run, struct swvi_thread *thread)
 {
     if (!may_take_timer(run))
         return -EAGAIN;
-    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
-    clockid_t clock = wall ? CLOCK_MONOTONIC : clock_id(thread, CPU_EXACT);
+    clockid_t clock = clock_id(thread, CPU_EXACT);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = swvi_signal_of(thread),
                              .sigev_value.sival_ptr = thread,

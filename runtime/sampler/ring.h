@@ -6,12 +6,14 @@
 #ifndef SWV_RUNTIME_SAMPLER_RING_H
 #define SWV_RUNTIME_SAMPLER_RING_H
 
+#include <linux/futex.h>
 #include <stdatomic.h>
 
 #include <stackweave/sampler.h>
 
 #include "runtime/alloc/records.h"
 #include "runtime/sampler/event_table.h"
+#include "runtime/signals/system.h"
 
 #include "weave/named.h"
 #include "weave/wire_frame.h"
@@ -101,6 +103,11 @@ struct swvi_ring {
     _Atomic uint32_t dormant;
     _Atomic uint64_t woken_ns; /* when it was last cleared, on CLOCK_MONOTONIC; set before that */
 
+    /* Of the wall clock's watcher: see runtime/sampler/off_cpu.h. */
+    _Atomic uint32_t watcher_threads;
+    _Atomic uint32_t holds_back; /* it may have waiting time that is not yet sent */
+    _Atomic uint32_t flushes_asked, flushes_done; /* the first is a futex, on which it rests */
+
     /* Set by a recorder, and cleared by the one call that they allow: RING_CALL_*. */
     _Atomic uint32_t awaited_calls;
     _Atomic uint32_t calls; /* counted up before the bell of `events` is rung for one */
@@ -170,6 +177,29 @@ bool swvi_ring_append(struct swvi_ring *ring, const struct swvi_piece *pieces, s
 
 /* Wakes the recorder, if it awaits a call for one of these reasons. Never waits. Signal-safe. */
 void swvi_ring_call(struct swvi_ring *ring, uint32_t reasons);
+
+/* For the reader: has all waiting time so far sent soon. The second call tells when it has been. */
+static inline void swvi_ring_ask_flush(struct swvi_ring *ring)
+{
+    ring->flushes_asked++;
+    if (ring->holds_back)
+        SYSTEM(futex, &ring->flushes_asked, FUTEX_WAKE, 1);
+}
+
+static inline bool swvi_ring_is_flushed(const struct swvi_ring *ring)
+{
+    return !ring->holds_back || ring->flushes_done == ring->flushes_asked;
+}
+
+/* A process that is stopped or dead never answers, so no reader waits for longer than this. */
+#define RING_FLUSH_PATIENCE_NS (200 * NS_PER_MS)
+
+static inline void swvi_ring_await_flush(const struct swvi_ring *ring, uint64_t asked_ns)
+{
+    while (!swvi_ring_is_flushed(ring) &&
+           swvi_clock_ns(CLOCK_MONOTONIC) - asked_ns < RING_FLUSH_PATIENCE_NS)
+        swvi_nap_us(200);
+}
 
 /* Wakes the recorder's keeper of perf events. Signal-safe. */
 void swvi_ring_bell(struct swvi_event_table *table);

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/sampler/off_cpu.h"
 #include "runtime/sampler/perf_event.h"
 #include "runtime/sampler/state.h"
 #include "runtime/signals/service.h"
@@ -21,6 +22,7 @@
 static const struct swvi_signal_client during_a_run = {.signals = SAMPLE_BIT,
                                                        .keep_open = SAMPLE_BIT,
                                                        .follows_threads = true,
+                                                       .before_exit = swvi_accounts_send_all,
                                                        CLIENT_CALLS},
                                        between_runs = {
                                            .signals = SAMPLE_BIT, .is_idle = true, CLIENT_CALLS};
@@ -66,6 +68,7 @@ static void after_fork_in_child(void)
         swvi_thread_of(entry)->slot = NULL;
     }
     swvi_buffers_after_fork();
+    swvi_watcher_after_fork();
     after_fork();
 }
 
@@ -96,6 +99,7 @@ static void end(const struct swvi_ring *ring)
 {
     if (!runs_into(ring))
         return;
+    swvi_watcher_stop();
     swvi_signals_serve(CLIENT_SAMPLER, &between_runs);
     swvi_threads_lock();
     if (runs_into(ring))
@@ -121,11 +125,12 @@ static int begin_run(const struct swvi_run_desc *desc)
     state.period_ns = NS_PER_SECOND / desc->sampling.hz;
     state.tick_ns = tick_ns();
     state.salt = swvi_hash(state.salt, swvi_clock_ns(CLOCK_MONOTONIC));
-    bool use_perf = desc->sampling.clock == SWV_CLOCK_CPU && state.period_ns < state.tick_ns;
+    bool use_perf = desc->sampling.clock != SWV_CLOCK_TIMER && state.period_ns < state.tick_ns;
     state.perf_period_ns = use_perf ? swvi_perf_period(state.period_ns, state.tick_ns) : 0;
     state.pid = getpid();
     signal_seen_ns = swvi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    state.has_adopted = false;
+    state.has_adopted = state.is_unwatched = false;
+    state.watcher_routine = (uintptr_t)swvi_watcher_routine;
     swvi_perf_begin_run(&state);
     swvi_current_run = &state;
     return 0;
@@ -164,6 +169,8 @@ static int begin(const struct swvi_run_desc *desc)
         swvi_threads_scan();
         swvi_threads_unlock();
     }
+    if (!error && desc->sampling.clock == SWV_CLOCK_WALL)
+        swvi_watcher_start(&state);
     return error;
 }
 
@@ -234,5 +241,6 @@ const struct swvi_sampler_service swvi_our_sampler = {.size = sizeof swvi_our_sa
                                                       .swap_host_action = swap_host_action,
                                                       .lend_stack = lend_stack,
                                                       .label_set = swvi_label_set,
-                                                      .enable_task_labels =
-                                                          swvi_enable_task_labels};
+                                                      .enable_task_labels = swvi_enable_task_labels,
+                                                      .step_aside = swvi_watcher_step_aside,
+                                                      .step_back = swvi_watcher_step_back};

@@ -38,6 +38,14 @@ struct swvi_sampler_service {
     size_t (*lend_stack)(void);
     int (*label_set)(const char *key, const char *value);
     void (*enable_task_labels)(void);
+    /*
+     * Around a call that fails, or aborts, in a process with threads that it does not know of: the
+     * wall clock's threads end, and new ones inherit the caller's rights. If the first returns
+     * true, the second must follow. Without `may_return`, this process and its forks get no more of
+     * them.
+     */
+    bool (*step_aside)(bool only_if_rights_differ);
+    void (*step_back)(bool may_return);
 };
 
 const struct swvi_sampler_service *swvi_sampler_service(void);
@@ -52,13 +60,20 @@ void swvi_perf_await_all(struct swvi_ring *ring);
 bool swvi_sampler_offer_to_1_0(void);
 
 /*
- * The set in a sampler's ring, for a reader that names functions from their scripts. That reader is
- * in another library than the sampler, so this gives NULL if their versions differ.
+ * A sampler's ring. Its reader may be in another library than the sampler, so this gives NULL if
+ * their versions differ.
  */
-static inline struct swvi_named *swvi_sampler_named(swv_sampler *sampler)
+static inline struct swvi_ring *swvi_sampler_ring(swv_sampler *sampler)
 {
     struct swvi_ring *ring = *(struct swvi_ring **)sampler;
-    return ring->magic == RING_MAGIC ? &ring->named : NULL;
+    return ring->magic == RING_MAGIC ? ring : NULL;
+}
+
+/* Its set, for a reader that names functions from their scripts; or NULL. */
+static inline struct swvi_named *swvi_sampler_named(swv_sampler *sampler)
+{
+    struct swvi_ring *ring = swvi_sampler_ring(sampler);
+    return ring ? &ring->named : NULL;
 }
 
 /* Checks a caller's options, which may be NULL, and fills in the defaults. Returns 0 or an error.

@@ -15,8 +15,10 @@ struct swvi_run_state {
     pid_t pid;
     uint64_t salt; /* differs in every run, so that ids sent to an earlier ring count as unsent */
     _Atomic uint64_t timer_count;
-    uint64_t blocked_ns;     /* that threads have spent with our signal blocked */
-    atomic_bool has_adopted; /* a thread that the recorder found */
+    uint64_t blocked_ns;       /* that threads have spent with our signal blocked */
+    atomic_bool has_adopted;   /* a thread that the recorder found */
+    atomic_bool is_unwatched;  /* the wall clock's watcher could not start */
+    uintptr_t watcher_routine; /* by which its threads are known */
 };
 
 /* A thread's CPU time as the kernel's tick has sampled it. */
@@ -37,6 +39,7 @@ struct swvi_perf {
 /* What one run knows of a thread. The handler owns it while the run lasts. */
 struct swvi_meter {
     bool has_timer, given_up;
+    bool has_account;         /* of its time off the CPU */
     bool paused;              /* while the thread blocks our signal */
     uint64_t paused_at_ns;    /* its CPU time then */
     uint64_t blocked_at_ns;   /* one more than the run's clock when it began to block; or 0 */
@@ -70,7 +73,11 @@ struct swvi_thread {
     struct swvi_meter meter;
     struct swvi_sample_record *sample; /* the last one */
     size_t sample_room;
+    struct swvi_account *account; /* see off_cpu.h */
 };
+
+#define SAMPLE_BYTES(depth) \
+    (sizeof(struct swvi_sample_record) + 2 * (size_t)(depth) * sizeof(uint64_t))
 
 static inline struct swvi_thread *swvi_thread_of(struct swvi_thread_entry *entry)
 {

@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "runtime/sampler/kernel_clock.h"
-#include "runtime/sampler/state.h"
+#include "runtime/sampler/off_cpu.h"
 
 /* While a thread is being adopted: its id, if the recorder has seen that it can be signalled. */
 static pid_t found_by_recorder;
@@ -20,9 +20,7 @@ static void note_blocking(struct swvi_run_state *run, struct swvi_thread *thread
     uint64_t since_ns = thread->meter.blocked_at_ns;
     if (blocks == (since_ns != 0))
         return;
-    bool wall = run->desc.sampling.clock == SWV_CLOCK_WALL;
-    uint64_t now_ns =
-        1 + (wall ? swvi_clock_ns(CLOCK_MONOTONIC) : swvi_cpu_clock_ns(thread, CPU_EXACT));
+    uint64_t now_ns = 1 + swvi_cpu_clock_ns(thread, CPU_EXACT);
     thread->meter.blocked_at_ns = blocks ? now_ns : 0;
     if (!blocks && now_ns > since_ns && (run->blocked_ns += now_ns - since_ns) >= run->period_ns)
         swvi_trouble(run, SWV_TROUBLE_BLOCKED);
@@ -39,6 +37,7 @@ void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, 
         is_dormant ? 0 : thread->meter.carried + swvi_clocks_settle(run, thread, suspect);
     if (weight && !swvi_sample_repeat(run, thread, weight))
         run->desc.ring->lost += weight;
+    swvi_account_close(run, thread);
     swvi_clocks_stop(run, thread);
     swvi_perf_leave_slot(thread);
     thread->meter = (struct swvi_meter){0};
@@ -47,7 +46,7 @@ void swvi_thread_finish(struct swvi_run_state *run, struct swvi_thread *thread, 
 static bool provide_memory(const struct swvi_run_state *run, struct swvi_thread *thread)
 {
     uint32_t depth = run->desc.sampling.max_depth;
-    size_t bytes = sizeof *thread->sample + 2 * (size_t)depth * sizeof *thread->sample->frames;
+    size_t bytes = SAMPLE_BYTES(depth);
     if (thread->sample_room < bytes) {
         if (thread->sample)
             swvi_threads_unmap(thread->sample, thread->sample_room);
@@ -131,6 +130,11 @@ int swvi_thread_changed(struct swvi_thread_entry *entry)
     thread->tid = entry->tid;
     thread->routine = entry->routine;
     swvi_perf_take_slot(run, thread);
+    if (run->desc.sampling.clock == SWV_CLOCK_WALL) {
+        if (entry->routine == run->watcher_routine)
+            return 0;
+        swvi_account_open(run, thread);
+    }
     if (is_caller)
         swvi_sampler_tls.thread = thread;
     bool blocks = entry->blocks_sigurg && !entry->takes_spare;

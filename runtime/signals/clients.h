@@ -58,8 +58,9 @@ struct swvi_signal_client {
     void (*thread_ended)(struct swvi_thread_entry *entry);
 
     /*
-     * For crash reports. `deliver` runs in place of the host's action for FATAL_SIGNALS, on the
-     * stack that the host's handler is due. The others run before the host's calls of those names.
+     * Mostly for crash reports. `deliver` runs in place of the host's action for FATAL_SIGNALS, on
+     * the stack that the host's handler is due. The others run before the host's calls of those
+     * names.
      */
     void (*deliver)(int number, siginfo_t *info, ucontext_t *context,
                     const struct swvi_action *host);

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "runtime/crash/service.h"
+#include "runtime/sampler/service.h"
 
 #define DESCRIBE(result, name, parameters, arguments) \
     {#name, (void (*)(void))swvi_hook_##name, NULL},
@@ -200,28 +201,67 @@ int swvi_hook_chroot(const char *path)
     return NEXT(chroot)(path);
 }
 
+/* Returns the result of a call that is made while the wall clock's threads are gone. */
+#define RETURN_FROM_ALONE(only_if_rights_differ, call)                  \
+    do {                                                                \
+        if (!swvi_sampler_service()->step_aside(only_if_rights_differ)) \
+            return call;                                                \
+        int result = call;                                              \
+        swvi_sampler_service()->step_back(true);                        \
+        return result;                                                  \
+    } while (0)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */
+#define CALL_ALONE(type, name, parameters, arguments)  \
+    type swvi_hook_##name parameters                   \
+    {                                                  \
+        RETURN_FROM_ALONE(true, NEXT(name) arguments); \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+SWVI_CHANGES_OF_GROUP(CALL_ALONE)
+
+/* No thread of ours is to keep a capability that the host gives up. */
+int swvi_hook_capset(void *header, const void *data)
+{
+    RETURN_FROM_ALONE(false, NEXT(capset)(header, data));
+}
+
+int swvi_hook_setns(int fd, int kind)
+{
+    if (kind == CLONE_NEWNET || kind == CLONE_NEWUTS || kind == CLONE_NEWIPC)
+        return NEXT(setns)(fd, kind);
+    RETURN_FROM_ALONE(false, NEXT(setns)(fd, kind));
+}
+
+int swvi_hook_unshare(int flags)
+{
+    if (!(flags & UNSHARE_ALONE))
+        return NEXT(unshare)(flags);
+    RETURN_FROM_ALONE(false, NEXT(unshare)(flags));
+}
+
 int swvi_hook_setuid(uid_t user)
 {
     swvi_crash_owner->before_setuid(user);
-    return NEXT(setuid)(user);
+    RETURN_FROM_ALONE(true, NEXT(setuid)(user));
 }
 
 int swvi_hook_seteuid(uid_t user)
 {
     swvi_crash_owner->before_setuid(user);
-    return NEXT(seteuid)(user);
+    RETURN_FROM_ALONE(true, NEXT(seteuid)(user));
 }
 
 int swvi_hook_setreuid(uid_t real, uid_t effective)
 {
     swvi_crash_owner->before_setuid(effective);
-    return NEXT(setreuid)(real, effective);
+    RETURN_FROM_ALONE(true, NEXT(setreuid)(real, effective));
 }
 
 int swvi_hook_setresuid(uid_t real, uid_t effective, uid_t saved)
 {
     swvi_crash_owner->before_setuid(effective);
-    return NEXT(setresuid)(real, effective, saved);
+    RETURN_FROM_ALONE(true, NEXT(setresuid)(real, effective, saved));
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */

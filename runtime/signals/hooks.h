@@ -6,6 +6,7 @@
 #define SWV_RUNTIME_SIGNALS_HOOKS_H
 
 #include <poll.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -45,6 +46,10 @@
     X(int, kill, (pid_t pid, int number), (pid, number))                                           \
     SWVI_JUMPS(X)                                                                                  \
     SWVI_CONFINEMENTS(X)                                                                           \
+    SWVI_CHANGES_OF_GROUP(X)                                                                       \
+    X(int, capset, (void *header, const void *data), (header, data))                               \
+    X(int, setns, (int fd, int kind), (fd, kind))                                                  \
+    X(int, unshare, (int flags), (flags))                                                          \
     SWVI_EXITS(X)
 
 /* The calls that open signals for as long as they wait. */
@@ -81,6 +86,21 @@
     X(int, seteuid, (uid_t user), (user))                                                          \
     X(int, setreuid, (uid_t real, uid_t effective), (real, effective))                             \
     X(int, setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
+
+/*
+ * The C library repeats each of these in every thread, and aborts if it fails in one that lacks a
+ * capability of the caller's. So the wall clock's threads may have to step aside for them.
+ */
+#define SWVI_CHANGES_OF_GROUP(X)                                                                   \
+    X(int, setgid, (gid_t group), (group))                                                         \
+    X(int, setegid, (gid_t group), (group))                                                        \
+    X(int, setregid, (gid_t real, gid_t effective), (real, effective))                             \
+    X(int, setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved))        \
+    X(int, setgroups, (size_t count, const gid_t *groups), (count, groups))                        \
+    X(int, initgroups, (const char *user, gid_t group), (user, group))
+
+/* The flags of unshare that the kernel refuses to a process with several threads. */
+#define UNSHARE_ALONE (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)
 
 /* Not marked as never returning, so that they end in tail calls and leave no frame of ours. */
 #define SWVI_EXITS(X)                      \

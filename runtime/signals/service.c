@@ -108,9 +108,11 @@ bool swvi_signals_hook_objects(void)
 
 void swvi_signals_before_exit(void)
 {
-    const struct swvi_signal_client *crash = swvi_signals.clients[CLIENT_CRASH];
-    if (crash)
-        crash->before_exit();
+    for (int role = 0; role < CLIENT_COUNT; role++) {
+        const struct swvi_signal_client *client = swvi_signals.clients[role];
+        if (client && client->before_exit)
+            client->before_exit();
+    }
 }
 
 void swvi_signals_before_kill(pid_t pid, int number)

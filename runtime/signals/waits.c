@@ -21,9 +21,6 @@ int swvi_wait_for_signal(swvi_sigtimedwait_fn *next, const sigset_t *set, siginf
     siginfo_t got;
     int number = next(set, &got, timeout);
     while (number == SIGURG && swvi_sigurg_is_ours(&got)) {
-        /* If it is held open, this takes it to our handler: the wall clock samples waits too. */
-        if (!(swvi_change_mask(SIG_BLOCK, 0) & SIGNAL_BIT(SIGURG)))
-            swvi_signal_send_again(SIGURG, &got, true);
         struct timespec left = timeout ? time_left(start_ns, timeout) : (struct timespec){0};
         number = next(set, &got, timeout ? &left : NULL);
     }

@@ -105,19 +105,6 @@ static void overruns_count_if_the_clock_is_refused(void **state)
     assert_weights(200, 0, 0);
 }
 
-static void the_wall_clock_weighs_its_expiries(void **state)
-{
-    (void)state;
-    begin_run(PERIOD_NS, NO_PERF, 0);
-    model.run.desc.sampling.clock = SWV_CLOCK_WALL;
-    begin_thread(0);
-    assert_int_equal(model.first_expiry_ns, PERIOD_NS - model.thread.meter.phase_ns);
-    assert_int_equal(swvi_clocks_weigh(&model.run, &model.thread, 0), 1);
-    assert_int_equal(swvi_clocks_weigh(&model.run, &model.thread, 99), 100);
-    spend_blocked(IN_USER, 3, FIRST);
-    assert_int_equal(end_thread(0), 0);
-}
-
 static void ticks_in_user_code_add_nothing_to_perf_signals(void **state)
 {
     (void)state;
@@ -430,7 +417,6 @@ int main(void)
         cmocka_unit_test(a_period_may_be_longer_than_a_tick),
         cmocka_unit_test(a_late_tick_takes_what_the_others_missed),
         cmocka_unit_test(overruns_count_if_the_clock_is_refused),
-        cmocka_unit_test(the_wall_clock_weighs_its_expiries),
         cmocka_unit_test(ticks_in_user_code_add_nothing_to_perf_signals),
         cmocka_unit_test(ticks_in_the_kernel_take_the_system_time),
         cmocka_unit_test(a_tick_leaves_a_period_to_the_perf_signal_that_is_coming),

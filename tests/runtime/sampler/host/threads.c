@@ -352,7 +352,7 @@ static void cancels_threads(void)
     for (int i = 0; i < 100; i++) {
         pthread_t thread = start_thread(waits_for_cancel, NULL);
         pthread_barrier_wait(&all_started);
-        burn(0.3); /* the wall clock's first signal would end a sleep */
+        CHECK(usleep(3000) == 0);
         CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
     }
 }

@@ -75,24 +75,24 @@ __attribute__((format(printf, 2, 3))) static void finding(enum verdict verdict, 
     found_bad |= verdict == BAD;
 }
 
-static int timer_error(clockid_t clock)
+static int timer_error(void)
 {
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
-    if (timer_create(clock, &event, &timer))
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer))
         return errno;
     timer_delete(timer);
     return 0;
 }
 
-static void check_timer(clockid_t clock, const char *name, const char *use)
+static void check_timer(const char *use)
 {
-    int error = timer_error(clock);
+    int error = timer_error();
     if (!error) {
-        finding(GOOD, "%s: %s", name, use);
+        finding(GOOD, "CPU timers: %s", use);
         return;
     }
-    finding(BAD, "%s: %s", name, strerror(error));
+    finding(BAD, "CPU timers: %s", strerror(error));
     finding(ADVICE, error == EAGAIN ? "Raise the limit on pending signals: ulimit -i."
                                     : "Allow timer_create in the sandbox's filter.");
 }
@@ -124,6 +124,16 @@ static void check_perf(long tick_hz)
                         : "Allow perf_event_open; in a container, add the capability PERFMON.");
 }
 
+static void check_waits(void)
+{
+    if (access("/proc/self/syscall", R_OK) == 0)
+        finding(GOOD, "blocked threads: /proc shows where they wait, for record --wall");
+    else
+        finding(LIMITED,
+                "blocked threads: record --wall gets no stacks for them: /proc/self/syscall: %s",
+                strerror(errno));
+}
+
 static void check_clocks(void)
 {
     struct timespec tick = {0};
@@ -132,9 +142,9 @@ static void check_clocks(void)
     char use[96];
     snprintf(use, sizeof use, "user and system time, up to the kernel's tick of %ld Hz", tick_hz);
     puts("Clocks");
-    check_timer(CLOCK_THREAD_CPUTIME_ID, "CPU timers", use);
+    check_timer(use);
     check_perf(tick_hz);
-    check_timer(CLOCK_MONOTONIC, "wall timers", "for record --wall");
+    check_waits();
 }
 
 static void check_decoder(void)

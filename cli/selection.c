@@ -1,8 +1,10 @@
 #include "cli/selection.h"
 
 #include "cli/cli.h"
+#include "profile/names.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,6 +26,14 @@ void swvi_selection_init(struct selection *selection, int argc)
                                                .to_ns = UINT64_MAX}};
 }
 
+static enum thread_state parse_state(const char *name)
+{
+    for (enum thread_state state = 0; state < STATE_COUNT; state++)
+        if (strcmp(name, swvi_state_name(state)) == 0)
+            return state;
+    swvi_usage_error("--state takes running, waiting or queued, not '%s'", name);
+}
+
 void swvi_selection_take(struct selection *selection, int key, const char *value)
 {
     struct filter *filter = &selection->filter;
@@ -42,6 +52,9 @@ void swvi_selection_take(struct selection *selection, int key, const char *value
         break;
     case OPTION_TO:
         filter->to_ns = swvi_parse_duration_ns("--to", value);
+        break;
+    case OPTION_STATE:
+        filter->states |= 1U << parse_state(value);
         break;
     case OPTION_LIVE:
         filter->live = true;

@@ -10,6 +10,7 @@ enum {
     OPTION_LABEL,
     OPTION_FROM,
     OPTION_TO,
+    OPTION_STATE,
     OPTION_LIVE,
     OPTION_SCRIPTS,
     OPTION_VM_INTERNALS,
@@ -24,6 +25,7 @@ enum {
     {"label", OPTION_LABEL, "KEY=VALUE", "only samples with this label; KEY alone is any value"},  \
     {"from", OPTION_FROM, "TIME", "only from this long after the start: 2.5s, 300ms"},             \
     {"to", OPTION_TO, "TIME", "only until this long after the start"},                             \
+    {"state", OPTION_STATE, "STATE", "of record --wall: only running, waiting or queued time"},    \
     {"live", OPTION_LIVE, NULL, "of record --alloc: only bytes that were live at the end"},        \
     {"scripts", OPTION_SCRIPTS, NULL, "hide native frames; their time goes to the script"},        \
     {"vm-internals", OPTION_VM_INTERNALS, NULL, "show the VM's own call plumbing too"},            \

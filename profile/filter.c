@@ -116,6 +116,9 @@ int swvi_profile_filter(swv_profile *profile, const struct filter *filter, swv_p
 {
     if (filter->live && !profile->run.interval)
         return swvi_fail(error, -EINVAL, "--live needs a recording from 'record --alloc'");
+    if (filter->states && !tells_states(profile))
+        return swvi_fail(error, -EINVAL, "--state needs a recording from 'record --wall'%s",
+                         profile->run.wall ? " of release 1.1 or later" : "");
     profile->run.live_only |= filter->live;
     int result = 0;
     if (filter->thread_count)
@@ -131,6 +134,8 @@ int swvi_profile_filter(swv_profile *profile, const struct filter *filter, swv_p
     for (uint32_t i = 1; i < table->count; i++) {
         uint64_t time = time_since_start(profile, &samples[i]);
         bool passes = samples[i].weight && time >= filter->from_ns && time < filter->to_ns;
+        if (filter->states)
+            passes &= filter->states >> state_of(stack_at(profile, samples[i].stack)) & 1;
         profile->run.filtered |= !passes;
         if (passes && (samples[i].is_live || !filter->live))
             samples[kept++] = samples[i];

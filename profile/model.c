@@ -81,22 +81,29 @@ static void merge_threads(swv_profile *profile, struct rows *ids, uint32_t *late
 }
 
 /* Until a VM is read, its interpreter, its JIT code and its collector all pass for plain C. */
-static void mark_unknown_activities(swv_profile *profile)
+static unsigned activity_in(const struct stack *stack, unsigned activity)
+{
+    if (state_of(stack) != STATE_RUNNING)
+        return state_of(stack) == STATE_WAITING ? ACTIVITY_WAITING : ACTIVITY_QUEUED;
+    return activity == SWV_ACTIVITY_NATIVE && stack->flags & SWV_STACK_VM_UNREAD ? ACTIVITY_UNKNOWN
+                                                                                 : activity;
+}
+
+static void derive_activities(swv_profile *profile)
 {
     uint8_t flags = 0;
     for (uint32_t i = 1; i < count_of(profile, STACKS); i++)
         flags |= stack_at(profile, i)->flags;
-    for (uint32_t i = 1; flags & SWV_STACK_VM_UNREAD && i < count_of(profile, SAMPLES); i++) {
+    flags &= SWV_STACK_VM_UNREAD | SWV_STACK_WAITING | SWV_STACK_QUEUED;
+    for (uint32_t i = 1; flags && i < count_of(profile, SAMPLES); i++) {
         struct sample *sample = ROW_AT(&profile->tables[SAMPLES], struct sample, i);
-        if (sample->activity == SWV_ACTIVITY_NATIVE &&
-            stack_at(profile, sample->stack)->flags & SWV_STACK_VM_UNREAD)
-            sample->activity = ACTIVITY_UNKNOWN;
+        sample->activity = activity_in(stack_at(profile, sample->stack), sample->activity);
     }
 }
 
 int swvi_profile_finalize(swv_profile *profile)
 {
-    mark_unknown_activities(profile);
+    derive_activities(profile);
     sort_by_time(ROW_AT(&profile->tables[SAMPLES], struct sample, 1),
                  swv_profile_sample_count(profile));
     if (!profile->run.start_ns && swv_profile_sample_count(profile))

@@ -32,9 +32,19 @@ enum {
     MAX_STRING = 16384,
     MAX_LABELS = 256, /* of one sample */
     MAX_THREADS = 1 << 24,
-    /* Not in files: swvi_profile_finalize gives it to samples in a VM that was not yet read. */
-    ACTIVITY_UNKNOWN = SWV_ACTIVITY_COMPILER + 1,
+    /* Not in files: swvi_profile_finalize gives these to samples by the flags of their stacks. */
+    ACTIVITY_UNKNOWN = SWV_ACTIVITY_COMPILER + 1, /* in a VM that was not yet read */
+    ACTIVITY_WAITING,
+    ACTIVITY_QUEUED,
     ACTIVITY_COUNT
+};
+
+/* Whether a thread had a CPU. Only the wall clock samples one that had none. */
+enum thread_state {
+    STATE_RUNNING,
+    STATE_WAITING,
+    STATE_QUEUED,
+    STATE_COUNT
 };
 
 struct module {
@@ -141,12 +151,31 @@ static inline uint64_t time_since_start(const swv_profile *profile, const struct
     return sample->time_ns > profile->run.start_ns ? sample->time_ns - profile->run.start_ns : 0;
 }
 
+static inline enum thread_state state_of(const struct stack *stack)
+{
+    return stack->flags & SWV_STACK_WAITING  ? STATE_WAITING
+           : stack->flags & SWV_STACK_QUEUED ? STATE_QUEUED
+                                             : STATE_RUNNING;
+}
+
+/* Time off the CPU is known from clocks, even where no stack could be had for it. */
+static inline bool is_unseen(const struct stack *stack)
+{
+    return !stack->depth && state_of(stack) != STATE_RUNNING;
+}
+
+/* The wall clock of release 1.0 did not say which samples were of blocked threads. */
+static inline bool tells_states(const swv_profile *profile)
+{
+    return profile->run.wall && profile->minor_version > 0;
+}
+
 /* An empty profile, or NULL. */
 swv_profile *swvi_profile_create(void);
 
 /*
- * Orders the samples, gives threads and processes their last names, and sets ACTIVITY_UNKNOWN.
- * Returns 0 or -ENOMEM.
+ * Orders the samples, gives threads and processes their last names, and sets the activities that
+ * files do not hold. Returns 0 or -ENOMEM.
  */
 int swvi_profile_finalize(swv_profile *profile);
 

@@ -79,9 +79,15 @@ uint32_t swvi_names_marker(struct names *names, uint32_t title, bool hides_scrip
 
 const char *swvi_activity_name(unsigned activity)
 {
-    static const char *const words[ACTIVITY_COUNT] = {"native", "interpreter",  "JIT",
-                                                      "GC",     "JIT compiler", "unknown"};
+    static const char *const words[ACTIVITY_COUNT] = {
+        "native", "interpreter", "JIT", "GC", "JIT compiler", "unknown", "waiting", "queued"};
     return words[activity];
+}
+
+const char *swvi_state_name(enum thread_state state)
+{
+    static const char *const words[STATE_COUNT] = {"running", "waiting", "queued"};
+    return words[state];
 }
 
 /*

@@ -71,6 +71,9 @@ uint32_t swvi_names_marker(struct names *names, uint32_t title, bool hides_scrip
 /* "interpreter", "JIT", ... */
 const char *swvi_activity_name(unsigned activity);
 
+/* "running", "waiting" or "queued". */
+const char *swvi_state_name(enum thread_state state);
+
 static inline const char *name_at(const struct names *names, uint32_t text)
 {
     return text_at(&names->texts, text);

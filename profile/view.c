@@ -11,6 +11,9 @@ enum marker {
     UNPLACED_END,
     NO_FRAMES,
     NO_SCRIPT,
+    NOT_SEEN,
+    WAITING,
+    QUEUED,
     MARKER_COUNT
 };
 
@@ -22,15 +25,17 @@ static const char *const marker_titles[MARKER_COUNT] = {
     [UNPLACED_END] = "[native stack, order unknown]",
     [NO_FRAMES] = "[no frames]",
     [NO_SCRIPT] = "[outside scripts]",
+    [NOT_SEEN] = "[stack not seen]",
+    [WAITING] = "[waiting]",
+    [QUEUED] = "[queued for a CPU]",
 };
 
 enum {
     HIDDEN = UINT32_MAX
 };
 enum need {
-    UNNEEDED,
-    AS_CALLER,
-    BY_SAMPLE
+    AS_CALLER = 1 << 0,
+    BY_SAMPLE = 1 << 1
 };
 
 struct builder {
@@ -59,7 +64,8 @@ static uint32_t mark(struct builder *builder, uint32_t parent, enum marker marke
     struct view *view = builder->view;
     if (!builder->markers[marker])
         builder->markers[marker] =
-            marker_place(view, swvi_names_format(&view->names, "%s", marker_titles[marker]), true);
+            marker_place(view, swvi_names_format(&view->names, "%s", marker_titles[marker]),
+                         marker != WAITING && marker != QUEUED);
     return child(view, parent, builder->markers[marker]);
 }
 
@@ -105,6 +111,13 @@ static uint32_t make_place(struct builder *builder, const struct frame *frame)
     return swvi_rows_intern(&view->places, &place);
 }
 
+/* Time off the CPU has roots of its own, so that every view and format tells it apart. */
+static uint32_t state_root(struct builder *builder, const struct stack *stack)
+{
+    enum thread_state state = state_of(stack);
+    return state == STATE_RUNNING ? 0 : mark(builder, 0, state == STATE_WAITING ? WAITING : QUEUED);
+}
+
 /* The markers with which a stack begins. */
 static uint32_t begin(struct builder *builder, const struct stack *root)
 {
@@ -117,7 +130,7 @@ static uint32_t begin(struct builder *builder, const struct stack *root)
 
     /* The unwind data of JIT code comes from its VM, so one cause gets one marker. */
     bool is_unread = root->flags & SWV_STACK_VM_UNREAD;
-    uint32_t node = 0;
+    uint32_t node = state_root(builder, root);
     if (end != SWV_END_ROOT && !(is_unread && end == SWV_END_NO_UNWIND_DATA)) {
         if (!builder->truncations[end])
             builder->truncations[end] = marker_place(
@@ -184,20 +197,27 @@ static void build(struct builder *builder)
     for (uint32_t i = 1; i < count_of(profile, SAMPLES); i++)
         builder->need[sample_at(profile, i)->stack] = BY_SAMPLE;
     for (uint32_t i = count - 1; i > 0; i--)
-        if (builder->need[i] && !builder->need[stack_at(profile, i)->parent])
-            builder->need[stack_at(profile, i)->parent] = AS_CALLER;
+        if (builder->need[i])
+            builder->need[stack_at(profile, i)->parent] |= AS_CALLER;
 
     for (uint32_t i = 1; i < count && !view->error; i++) {
         const struct stack *stack = stack_at(profile, i);
-        if (!(stack->flags & SWV_STACK_VM_TRIMMED) && builder->need[i])
+        if (!(stack->flags & SWV_STACK_VM_TRIMMED) && builder->need[i] &&
+            (builder->need[i] & AS_CALLER || !is_unseen(stack)))
             view->node_of[i] = descend(builder, view->node_of[stack->parent], stack);
-        else if (builder->need[i] == BY_SAMPLE)
+        else if (builder->need[i] & BY_SAMPLE && !is_unseen(stack))
             view->node_of[i] = map_trimmed(builder, i);
     }
-    for (uint32_t i = 1; i < count; i++)
-        if (builder->need[i] == BY_SAMPLE && !view->node_of[i])
-            view->node_of[i] =
-                mark(builder, 0, builder->show & SWV_SHOW_SCRIPTS_ONLY ? NO_SCRIPT : NO_FRAMES);
+    enum marker empty = builder->show & SWV_SHOW_SCRIPTS_ONLY ? NO_SCRIPT : NO_FRAMES;
+    for (uint32_t i = 1; i < count; i++) {
+        if (!(builder->need[i] & BY_SAMPLE))
+            continue;
+        uint32_t root = state_root(builder, stack_at(profile, i));
+        if (is_unseen(stack_at(profile, i)))
+            view->node_of[i] = mark(builder, root, NOT_SEEN);
+        else if (view->node_of[i] == root)
+            view->node_of[i] = mark(builder, root, empty);
+    }
 }
 
 int swvi_view_init(struct view *view, const swv_profile *profile, enum detail detail, uint32_t show)

@@ -27,11 +27,12 @@
 
 const ROW_PX = 19, MIN_BOX_PX = 1, MIN_TEXT_PX = 22;
 /**
- * In the order of enum swv_activity. Markers share the last with time whose activity is unknown.
+ * In the order of the activities in model.h. Markers share a kind with time of unknown activity.
  */
 const KINDS = new Map([
   ['native', 'Native'], ['interpreter', 'Interpreter'], ['jit', 'JIT code'], ['gc', 'GC'],
   ['compiler', 'JIT compiler'], ['marker', 'Missing or unknown frames'],
+  ['waiting', 'Waiting'], ['queued', 'Queued for a CPU'],
 ]);
 const ACTIVITIES = [...KINDS.keys() ];
 
@@ -132,12 +133,15 @@ function childrenOf(box) {
   return box.children = [...byKey.values()].sort((a, b) => b.weight - a.weight);
 }
 
-/** Native code that ran only for the collector or the compiler takes its colour. @param {Box} box */
+/**
+ * Native code that served only the collector or the compiler, or had no CPU, takes that colour.
+ * @param {Box} box
+ */
 function kindOf(box) {
   if (box.place?.kind !== 'native')
     return box.place?.kind ?? 'all';
   const isMostly = kind => box.split[ACTIVITIES.indexOf(kind)] > 0.9 * box.weight;
-  return ['gc', 'compiler'].find(isMostly) ?? 'native';
+  return ['gc', 'compiler', 'waiting', 'queued'].find(isMostly) ?? 'native';
 }
 
 /** @type {(tag: string, className: string, text?: string) => HTMLElement} */

@@ -11,7 +11,9 @@ enum category {
     NATIVE,
     SCRIPT,
     GC,
-    COMPILER
+    COMPILER,
+    IDLE,
+    QUEUED
 };
 enum {
     SUBCATEGORY_INTERPRETER = 1,
@@ -78,6 +80,8 @@ static void categorize(struct gecko_frame *frame, unsigned activity)
         [SWV_ACTIVITY_GC] = {GC},
         [SWV_ACTIVITY_COMPILER] = {COMPILER},
         [ACTIVITY_UNKNOWN] = {OTHER},
+        [ACTIVITY_WAITING] = {IDLE},
+        [ACTIVITY_QUEUED] = {QUEUED},
     };
     frame->category = categories[activity][0];
     frame->subcategory = categories[activity][1];
@@ -328,9 +332,11 @@ static void write_categories(struct json *json)
                                                 [NATIVE] = {"Native", "blue"},
                                                 [SCRIPT] = {"Script", "yellow"},
                                                 [GC] = {"GC", "orange"},
-                                                [COMPILER] = {"JIT compiler", "purple"}};
+                                                [COMPILER] = {"JIT compiler", "purple"},
+                                                [IDLE] = {"Idle", "transparent"},
+                                                [QUEUED] = {"Queued for a CPU", "brown"}};
     swvi_json_array(json, "categories");
-    for (int i = OTHER; i <= COMPILER; i++) {
+    for (int i = OTHER; i <= QUEUED; i++) {
         swvi_json_object(json, NULL);
         swvi_json_text(json, "name", categories[i][0]);
         swvi_json_text(json, "color", categories[i][1]);

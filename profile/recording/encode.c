@@ -157,7 +157,7 @@ void swvi_encode_sample(struct encoder *encoder, const struct sample *sample)
 {
     uint64_t step = sample->time_ns - encoder->time_ns, zigzag = step << 1 ^ -(step >> 63);
     unsigned activity = sample->activity;
-    if (activity == ACTIVITY_UNKNOWN)
+    if (activity >= ACTIVITY_UNKNOWN)
         activity = SWV_ACTIVITY_NATIVE;
     uint64_t values[] = {sample->thread, sample->stack,      zigzag,
                          activity,       sample->weight - 1, sample->labels};

@@ -24,7 +24,7 @@ struct summary {
 struct shortfalls {
     uint64_t ends[SWV_END_UNKNOWN + 1], ends_in_unread_vm;
     uint64_t derived, scanned, vm_lost, vm_trimmed, vm_unread, unplaced, gaps;
-    uint64_t activities[ACTIVITY_COUNT];
+    uint64_t activities[ACTIVITY_COUNT], states[STATE_COUNT], unseen, running_samples;
 };
 
 static bool has_derived_frame(const swv_profile *profile, const struct stack *stack)
@@ -44,7 +44,10 @@ static void count_shortfalls(const swv_profile *profile, struct shortfalls *coun
         int end = stack->end && stack->end < SWV_END_UNKNOWN ? stack->end : SWV_END_UNKNOWN;
         end = stack->flags & SWV_STACK_SCANNED ? SWV_END_NO_UNWIND_DATA : end;
         bool unread = stack->flags & SWV_STACK_VM_UNREAD;
-        if (unread && end == SWV_END_NO_UNWIND_DATA) /* the VM would have described that code */
+        if (is_unseen(stack))
+            counts->unseen += sample->weight;
+        else if (unread &&
+                 end == SWV_END_NO_UNWIND_DATA) /* the VM would have described that code */
             counts->ends_in_unread_vm += sample->weight;
         else if (end == SWV_END_ROOT && stack->flags & SWV_STACK_GAP)
             counts->gaps += sample->weight;
@@ -57,6 +60,8 @@ static void count_shortfalls(const swv_profile *profile, struct shortfalls *coun
         counts->vm_trimmed += stack->flags & SWV_STACK_VM_TRIMMED ? sample->weight : 0;
         counts->unplaced += stack->flags & SWV_STACK_UNPLACED ? sample->weight : 0;
         counts->activities[sample->activity] += sample->weight;
+        counts->states[state_of(stack)] += sample->weight;
+        counts->running_samples += state_of(stack) == STATE_RUNNING;
     }
 }
 
@@ -94,8 +99,10 @@ static int summarize(const swv_profile *profile, struct summary *summary, struct
     /* Losses are known only for the whole run, so they say nothing of a selection from it. */
     double missed =
         run->filtered ? 0 : (double)run->lost / summary->asked_hz + (double)run->unseen_ns / 1e9;
-    if (summary->samples)
-        summary->achieved_hz = (double)summary->samples / (summary->seconds + missed);
+    /* One sample stands for a long wait, so only those of running threads have a rate. */
+    if (counts->running_samples)
+        summary->achieved_hz = (double)counts->running_samples /
+                               ((double)counts->states[STATE_RUNNING] / summary->asked_hz + missed);
     return count_threads(profile, summary);
 }
 
@@ -149,8 +156,11 @@ static int print_sampling(const swv_profile *profile, const struct summary *summ
             run->filtered ? " after filters" : "", swvi_time_text(summary->seconds * 1e9).text,
             run->wall ? "wall" : "CPU");
     print_extent(profile, summary, stream);
-    fprintf(stream, "\nRate:     %.0f Hz achieved, %.0f Hz asked", summary->achieved_hz,
-            summary->asked_hz);
+    fputs("\nRate:     ", stream);
+    if (!tells_states(profile) || summary->achieved_hz > 0)
+        fprintf(stream, "%.0f Hz achieved%s, ", summary->achieved_hz,
+                tells_states(profile) ? " while running" : "");
+    fprintf(stream, "%.0f Hz asked", summary->asked_hz);
     int result = print_string(stream, " (clock: ", string_at(profile, run->clock), ")");
     fprintf(stream, "\nLosses:   %s sample%s lost", swvi_count_text(summary->lost).text,
             summary->lost == 1 ? "" : "s");
@@ -172,6 +182,18 @@ static void print_share(FILE *stream, const char **separator, uint64_t part, uin
     *separator = ", ";
 }
 
+static void print_states(const swv_profile *profile, const struct shortfalls *counts,
+                         uint64_t whole, FILE *stream)
+{
+    const char *separator = "States:   ";
+    for (enum thread_state state = 0; state < STATE_COUNT; state++) {
+        print_share(stream, &separator, counts->states[state], whole, swvi_state_name(state));
+        if (counts->states[state])
+            fprintf(stream, " (%s)", swvi_weight_text(profile, counts->states[state]).text);
+    }
+    fputc('\n', stream);
+}
+
 static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *stream)
 {
     /* Rounding must not turn "nearly all" into "all". */
@@ -184,6 +206,8 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
     print_share(stream, &separator, counts->ends_in_unread_vm, whole, "VM not yet read");
     separator = "; ";
     print_share(stream, &separator, counts->gaps, whole, "reach their root after a gap");
+    separator = "; ";
+    print_share(stream, &separator, counts->unseen, whole, "not seen");
 
     separator = "\nMarked:   ";
     print_share(stream, &separator, counts->vm_unread, whole, "in a VM that was not yet read");
@@ -196,9 +220,9 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
                 "go on in scanned frames (--show-scanned)");
 
     separator = "\nActivity: ";
-    for (unsigned i = 1; i <= ACTIVITY_COUNT; i++)
-        print_share(stream, &separator, counts->activities[i % ACTIVITY_COUNT], whole,
-                    i < ACTIVITY_COUNT ? swvi_activity_name(i) : "C");
+    for (unsigned i = SWV_ACTIVITY_NATIVE + 1; i <= ACTIVITY_UNKNOWN; i++)
+        print_share(stream, &separator, counts->activities[i], whole, swvi_activity_name(i));
+    print_share(stream, &separator, counts->activities[SWV_ACTIVITY_NATIVE], whole, "C");
     fputc('\n', stream);
 }
 
@@ -242,6 +266,8 @@ int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottes
         print_bytes(profile, &summary, stream);
     else if (result == 0)
         result = print_sampling(profile, &summary, stream);
+    if (result == 0 && summary.samples && tells_states(profile))
+        print_states(profile, &counts, summary.periods, stream);
     if (result == 0 && summary.samples)
         print_shares(&counts, summary.periods, stream);
     if (result == 0)

@@ -73,12 +73,17 @@ static int compare_rows(const void *left, const void *right, void *by_total)
     return a->key < b->key ? -1 : 1;
 }
 
-static void print_split(FILE *stream, const uint64_t *weights, uint64_t whole)
+static void print_split(const struct tally *tally, const uint64_t *weights, uint64_t whole)
 {
-    uint64_t parts[] = {weights[SWV_ACTIVITY_INTERPRETER], weights[SWV_ACTIVITY_JIT],
+    FILE *stream = tally->options->stream;
+    uint64_t parts[] = {weights[SWV_ACTIVITY_INTERPRETER],
+                        weights[SWV_ACTIVITY_JIT],
                         weights[SWV_ACTIVITY_GC],
-                        weights[SWV_ACTIVITY_NATIVE] + weights[SWV_ACTIVITY_COMPILER]};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+                        weights[SWV_ACTIVITY_NATIVE] + weights[SWV_ACTIVITY_COMPILER],
+                        weights[ACTIVITY_WAITING],
+                        weights[ACTIVITY_QUEUED]};
+    size_t count = sizeof parts / sizeof *parts - (tells_states(tally->view.profile) ? 0 : 2);
+    for (size_t i = 0; i < count; i++) {
         if (parts[i])
             fprintf(stream, " %*.1f", i ? 5 : 6, swvi_percent(parts[i], whole));
         else
@@ -93,10 +98,10 @@ static void print_row(const struct tally *tally, const struct row *row)
     fprintf(stream, "%5.1f%% %8s", swvi_percent(self, whole),
             swvi_weight_text(tally->view.profile, self).text);
     if (!tally->options->short_form)
-        print_split(stream, row->self, whole);
+        print_split(tally, row->self, whole);
     fprintf(stream, "  %5.1f%%", swvi_percent(row->total[ANY_ACTIVITY], whole));
     if (!tally->options->short_form)
-        print_split(stream, row->total, whole);
+        print_split(tally, row->total, whole);
     fputs("  ", stream);
     struct place place = *ROW_AT(&tally->keys, struct place, row->key);
     place.flags |= row->approximate ? SWV_FRAME_APPROXIMATE : 0;
@@ -110,14 +115,17 @@ static void print_rows(struct tally *tally)
     bool by_total = options->by_total;
     qsort_r(tally->rows + 1, count, sizeof *tally->rows, compare_rows, &by_total);
 
-    const char *split = options->short_form ? "" : " interp   JIT    GC     C";
+    const char *split = options->short_form ? ""
+                        : tells_states(tally->view.profile)
+                            ? " interp   JIT    GC     C  wait queue"
+                            : " interp   JIT    GC     C";
     static const char *const subjects[] = {"Function", "Function", "Function and line",
                                            "Address, function and line"};
     const struct run_facts *run = &tally->view.profile->run;
     const char *unit = !run->interval   ? "  Self     time"
                        : run->live_only ? "Self live bytes"
                                         : "Self  allocated";
-    char heading[128];
+    char heading[160];
     snprintf(heading, sizeof heading, "%s%s   Total%s  %s", unit, split, split,
              options->detail == BY_LINE && options->show & SWV_SHOW_SCRIPTS_ONLY
                  ? "Script line, with the native code that it calls"

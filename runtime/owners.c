@@ -58,6 +58,7 @@ static const struct swvi_signals_service signals = {
     .send_sigurg = swvi_sigurg_send,
     .before_filter = swvi_signals_before_filter,
     .before_jump = swvi_mask_before_jump,
+    .capture_thread = swvi_capture_thread,
 };
 
 const struct swvi_signals_service *swvi_signals_owner = &signals;

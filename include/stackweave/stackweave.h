@@ -21,6 +21,7 @@
 #include <stackweave/profiler.h>
 #include <stackweave/sampler.h>
 #include <stackweave/symbols.h>
+#include <stackweave/thread.h>
 #include <stackweave/unwind.h>
 #include <stackweave/verify.h>
 #include <stackweave/vm.h>

@@ -137,6 +137,9 @@ bool swvi_visit_sent(const siginfo_t *info);
 void swvi_visit_answer(ucontext_t *context);
 void swvi_visits_after_fork(void);
 
+/* capture_thread.c: swv_capture_thread, for a thread other than the caller. */
+__typeof__(swv_capture_thread) swvi_capture_thread;
+
 /* service.c */
 void swvi_signals_lend_stacks(void);
 void swvi_signals_note_interposed(void *(*find_next)(const char *name));

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <threads.h>
 
+#include <stackweave/thread.h>
+
 typedef __typeof__(pthread_create) swvi_pthread_create_fn;
 typedef __typeof__(thrd_create) swvi_thrd_create_fn;
 typedef __typeof__(sigaction) swvi_sigaction_fn;
@@ -64,6 +66,7 @@ struct swvi_signals_service {
     void (*before_filter)(bool keep_still);
     /* siglongjmp is about to put this mask back. */
     void (*before_jump)(const sigset_t *mask);
+    __typeof__(swv_capture_thread) *capture_thread;
 };
 
 /* This copy's own until its constructor has run. */

@@ -131,6 +131,15 @@ void swvi_visits_end(void);
  */
 int swvi_visit(pid_t tid, void (*function)(ucontext_t *context, void *user), void *user);
 
+/*
+ * As swvi_visit, by the signal of a CPU timer, which ends no system call. A blocked thread never
+ * gets it, so `instead` is called every so often, at times when `function` cannot be. Returns 0
+ * once that has given true or the visit is made; or, at limit_ms, why neither has happened.
+ */
+int swvi_visit_at_tick(pid_t tid, uint64_t limit_ms,
+                       void (*function)(ucontext_t *context, void *user),
+                       bool (*instead)(void *user), void *user);
+
 /* Gives every other thread an alternate stack now, by a visit to each that may lack one. Unlike
  * swvi_visit, it ends no sleep with EINTR. */
 void swvi_threads_equip_all(void);

@@ -130,17 +130,51 @@ static void take_stack(ucontext_t *context, void *interrupted_call)
     swvi_frame_restart_call(context, interrupted_call);
 }
 
-/* It fires once, at the next tick that finds the thread running. Returns its id, or -1. */
+/* It fires at ticks that find the thread running. Returns its id, or an error. */
 static int start_cpu_timer(pid_t tid)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = SIGURG,
                              .sigev_value.sival_ptr = &request,
                              ._sigev_un._tid = tid};
+    struct itimerspec times = {.it_value.tv_nsec = 200000, .it_interval.tv_nsec = 200000};
     int timer = -1;
-    if (SYSTEM(timer_create, (clockid_t)(~(unsigned)tid << 3 | 6U), &event, &timer) == 0)
-        SYSTEM(timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = 200000}, NULL);
+    long error = SYSTEM(timer_create, (clockid_t)(~(unsigned)tid << 3 | 6U), &event, &timer);
+    if (error)
+        return (int)error;
+    SYSTEM(timer_settime, timer, 0, &times, NULL);
     return timer;
+}
+
+/* Leaves the request open for a moment. Returns true if the thread has answered it. */
+static bool offer_visit(pid_t tid)
+{
+    request.wanted = tid;
+    swvi_nap_us(500);
+    if (atomic_compare_exchange_strong(&request.wanted, &tid, NOBODY))
+        return false;
+    while (request.wanted != NOBODY)
+        swvi_nap_us(50);
+    return true;
+}
+
+int swvi_visit_at_tick(pid_t tid, uint64_t limit_ms,
+                       void (*function)(ucontext_t *context, void *user),
+                       bool (*instead)(void *user), void *user)
+{
+    static char text[TASK_TEXT_BYTES];
+    request.function = function;
+    request.user = user;
+    int timer = -ETIMEDOUT; /* its id, or why there is none yet */
+    bool is_done;
+    do {
+        if (timer < 0 && !(timer = swvi_thread_check_reachable(tid, text)))
+            timer = start_cpu_timer(tid);
+        is_done = offer_visit(tid) || instead(user);
+    } while (!is_done && swvi_now_ms() < limit_ms);
+    if (timer >= 0)
+        SYSTEM(timer_delete, timer);
+    return is_done ? 0 : timer < 0 ? timer : -ETIMEDOUT;
 }
 
 /*

@@ -10,3 +10,5 @@ target_compile_definitions(test_signals PRIVATE AGENT="$<TARGET_FILE:stackweave-
 add_dependencies(test_signals locker plain_host embedding_host stackweave-cli)
 
 swv_test(signals_restart SOURCES restart.c LABELS emulated)
+
+swv_test(signals_other_thread SOURCES other_thread.c)

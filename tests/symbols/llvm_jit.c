@@ -69,7 +69,7 @@ static void compile(const char *flags)
                                             NULL);
     LLVMOrcThreadSafeContextRef context = LLVMOrcCreateNewThreadSafeContext();
     LLVMMemoryBufferRef bitcode;
-    LLVMModuleRef module;
+    LLVMModuleRef module = NULL;
     char *message;
     if (LLVMCreateMemoryBufferWithContentsOfFile("module.bc", &bitcode, &message) ||
         LLVMParseIRInContext(LLVMOrcThreadSafeContextGetContext(context), bitcode, &module,
@@ -132,7 +132,10 @@ static const swv_frame *assert_next(const swv_frame *frame, const char *name, in
 {
     while ((frame = swv_stack_next(jit.stack, frame)) && frame->kind != SWV_KIND_JIT)
         continue;
-    assert_non_null(frame);
+    if (!frame) {
+        fail_msg("the stack ends before %s", name);
+        return NULL;
+    }
     assert_string_equal(frame->name, name);
     assert_string_equal(basename(frame->source), "module.c");
     assert_int_equal(frame->first_line, first_line);

@@ -46,6 +46,10 @@ SWVI_HEAP_TABLE(SWVI_DECLARE_WATCHER)
 /* NULL if the VM has none. */
 const struct swvi_heap_watcher *swvi_watcher_of(const struct swvi_heap *heap);
 
+/* The usual path of a hook fits one line of the cache. A slow path keeps its parameters' order. */
+#define HOOK __attribute__((aligned(64)))
+#define SLOW_PATH __attribute__((noinline, used))
+
 /* The bytes that the thread may allocate before its hooks must call swvi_bytes_weigh. */
 extern SIGNAL_SAFE_TLS size_t swvi_bytes_left;
 

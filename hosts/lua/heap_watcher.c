@@ -54,8 +54,8 @@ static lua_allocator *hook_of(const struct build *build);
  * The main thread's stack is about the last thing that lua_close frees. It then unmaps the arena,
  * but only if the allocator is its own.
  */
-static NOINLINE void *free_slowly(void *user, void *block, size_t old_size, size_t size,
-                                  const struct build *build)
+static SLOW_PATH void *free_slowly(void *user, void *block, size_t old_size, size_t size,
+                                   const struct build *build)
 {
     swvi_block_freed(block);
     lua_allocator **field = allocator_field(build, user);
@@ -64,8 +64,8 @@ static NOINLINE void *free_slowly(void *user, void *block, size_t old_size, size
     return build->allocator(user, block, old_size, size);
 }
 
-static NOINLINE void *resize_slowly(void *user, void *block, size_t old_size, size_t size,
-                                    const struct build *build, bool has_passed)
+static SLOW_PATH void *resize_slowly(void *user, void *block, size_t old_size, size_t size,
+                                     const struct build *build, bool has_passed)
 {
     struct swvi_resize resize =
         swvi_resize_begin(block, size, has_passed, (uintptr_t)build->allocator);
@@ -80,18 +80,20 @@ static ALWAYS_INLINE void *allocate(void *user, void *block, size_t old_size, si
     if (!size) {
         if (swvi_may_be_sampled(block) || UNLIKELY(is_main_stack(build, user, block)))
             return free_slowly(user, block, old_size, size, build);
-    } else if (!swvi_bytes_pass(size)) {
-        return resize_slowly(user, block, old_size, size, build, false);
-    } else if (block && swvi_may_be_sampled(block)) {
-        return resize_slowly(user, block, old_size, size, build, true);
+        /* With a constant the compiler keeps this jump apart from the last, and saves a branch. */
+        return build->allocator(user, block, old_size, 0);
     }
+    if (!swvi_bytes_pass(size))
+        return resize_slowly(user, block, old_size, size, build, false);
+    if (UNLIKELY(block) && swvi_may_be_sampled(block))
+        return resize_slowly(user, block, old_size, size, build, true);
     return build->allocator(user, block, old_size, size);
 }
 
-#define DEFINE_HOOK(n)                                                           \
-    static void *hook_##n(void *user, void *block, size_t old_size, size_t size) \
-    {                                                                            \
-        return allocate(user, block, old_size, size, &builds[n]);                \
+#define DEFINE_HOOK(n)                                                                \
+    static HOOK void *hook_##n(void *user, void *block, size_t old_size, size_t size) \
+    {                                                                                 \
+        return allocate(user, block, old_size, size, &builds[n]);                     \
     }
 DEFINE_HOOK(0)
 DEFINE_HOOK(1)

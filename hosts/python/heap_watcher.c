@@ -35,8 +35,8 @@ static struct layer {
 static _Atomic size_t layer_count;
 
 /* A count of 0 asks for memory that is not zeroed. */
-static NOINLINE void *allocate_slowly(void *context, size_t count, size_t each,
-                                      const struct layer *layer)
+static SLOW_PATH void *allocate_slowly(void *context, size_t count, size_t each,
+                                       const struct layer *layer)
 {
     size_t size = count ? count * each : each;
     uint64_t weight = swvi_bytes_weigh(size);
@@ -82,7 +82,7 @@ static void *resize(void *context, void *old, size_t size, const struct layer *l
     return block;
 }
 
-static NOINLINE void release_slowly(void *context, void *block, const struct layer *layer)
+static SLOW_PATH void release_slowly(void *context, void *block, const struct layer *layer)
 {
     swvi_block_freed(block);
     layer->inner.release(context, block);

@@ -55,7 +55,7 @@ typedef void *any_fn(uintptr_t a, uintptr_t b, uintptr_t c);
 #define FUNCTION(name) ((any_fn *)family[AT_##name].function)
 
 /* Nothing is held during the call, since operator new may throw. */
-static NOINLINE void *make(uintptr_t a, uintptr_t b, uintptr_t c, any_fn *function, size_t size)
+static SLOW_PATH void *make(uintptr_t a, uintptr_t b, uintptr_t c, any_fn *function, size_t size)
 {
     uint64_t weight = swvi_bytes_weigh(size);
     void *block = function(a, b, c);
@@ -63,8 +63,8 @@ static NOINLINE void *make(uintptr_t a, uintptr_t b, uintptr_t c, any_fn *functi
     return block;
 }
 
-static NOINLINE void *make_through_pointer(uintptr_t a, uintptr_t b, uintptr_t size,
-                                           any_fn *function)
+static SLOW_PATH void *make_through_pointer(uintptr_t a, uintptr_t b, uintptr_t size,
+                                            any_fn *function)
 {
     uint64_t weight = swvi_bytes_weigh(size);
     void *error = function(a, b, size);
@@ -73,8 +73,8 @@ static NOINLINE void *make_through_pointer(uintptr_t a, uintptr_t b, uintptr_t s
     return error;
 }
 
-static NOINLINE void *resize(uintptr_t old, uintptr_t b, uintptr_t c, any_fn *function, size_t size,
-                             bool has_passed)
+static SLOW_PATH void *resize(uintptr_t old, uintptr_t b, uintptr_t c, any_fn *function,
+                              size_t size, bool has_passed)
 {
     struct swvi_resize pending = swvi_resize_begin((void *)old, size, has_passed, 0);
     void *block = function(old, b, c);
@@ -82,7 +82,7 @@ static NOINLINE void *resize(uintptr_t old, uintptr_t b, uintptr_t c, any_fn *fu
     return block;
 }
 
-static NOINLINE void *release(uintptr_t block, uintptr_t b, uintptr_t c, any_fn *function)
+static SLOW_PATH void *release(uintptr_t block, uintptr_t b, uintptr_t c, any_fn *function)
 {
     swvi_block_freed((void *)block);
     return function(block, b, c);
@@ -112,10 +112,10 @@ static size_t product(size_t count, size_t size)
 #define FREES(function) \
     (swvi_may_be_sampled((void *)a) ? release(a, b, c, function) : (function)(a, b, c))
 
-#define DEFINE_HOOK(shape, name, symbol)                            \
-    static void *hook_##name(uintptr_t a, uintptr_t b, uintptr_t c) \
-    {                                                               \
-        return shape(FUNCTION(name));                               \
+#define DEFINE_HOOK(shape, name, symbol)                                 \
+    static HOOK void *hook_##name(uintptr_t a, uintptr_t b, uintptr_t c) \
+    {                                                                    \
+        return shape(FUNCTION(name));                                    \
     }
 FAMILY(DEFINE_HOOK)
 

@@ -13,6 +13,8 @@
 #include "runtime/sampler/state.h"
 #include "weave/owner.h"
 
+#define NAME_REFRESH_NS (5 * NS_PER_MS)
+
 /* In a page that any fork wipes, also one that runs no fork handlers. */
 static struct access {
     _Atomic(struct swvi_ring *) ring;
@@ -32,6 +34,7 @@ struct swvi_room {
     struct swvi_block_event event;
     struct swvi_sample_record *sample;
     size_t sample_size;
+    uint64_t named_ns;      /* when the thread in the sample was asked for its name */
     const uint64_t *frames; /* the sample's, less our own */
 };
 
@@ -83,25 +86,43 @@ static void leave_room(struct swvi_room *room)
         atomic_store_explicit(&room->is_taken, false, memory_order_release);
 }
 
-/* Returns NULL if it fails. */
-static const swv_stack *capture(struct swvi_room *room)
+static NOINLINE int capture_with_labels(struct swvi_room *room, const swv_capture_options *options,
+                                        size_t size, const swv_stack **stack)
+{
+    struct swvi_sample_parts parts = {.labels = &room->labels, .named = &run.desc.ring->named};
+    getcontext(&room->context);
+    return swvi_owner.capture_sample(&room->context, options, room + 1, size, stack, &parts);
+}
+
+/* Returns NULL if it fails. Only a sampler's capture asks for labels, and that needs a context. */
+static ALWAYS_INLINE const swv_stack *capture(struct swvi_room *room, bool with_labels)
 {
     const struct swvi_sampling *sampling = &run.desc.sampling;
     swv_capture_options options = {.size = sizeof options,
                                    .flags = sampling->capture_flags,
                                    .unwinder = sampling->unwinder,
                                    .max_scan = sampling->max_scan};
-    struct swvi_sample_parts parts = {swvi_tasks_have_labels ? &room->labels : NULL,
-                                      &run.desc.ring->named};
     size_t size = SWV_CAPTURE_BYTES(depth_to_capture());
     const swv_stack *stack = NULL;
     room->labels.found.count = room->labels.found.size = 0;
     swvi_recovery_recheck();
-    int count =
-        swvi_owner.capture_sample && getcontext(&room->context) == 0
-            ? swvi_owner.capture_sample(&room->context, &options, room + 1, size, &stack, &parts)
-            : swv_capture(NULL, &options, room + 1, size, &stack);
+    int count = with_labels && swvi_owner.capture_sample
+                    ? capture_with_labels(room, &options, size, &stack)
+                    : swv_capture(NULL, &options, room + 1, size, &stack);
     return count > 0 ? stack : NULL;
+}
+
+/* System calls are half the cost of a sample, so the answers are kept for a while. */
+static void name_thread(struct swvi_room *room)
+{
+    const struct swvi_thread_entry *entry = swvi_thread_self();
+    struct swvi_sample_record *sample = room->sample;
+    uint32_t tid = (uint32_t)(entry ? entry->tid : SYSTEM(gettid));
+    if (tid == sample->tid && sample->head.id - room->named_ns < NAME_REFRESH_NS)
+        return;
+    sample->tid = tid;
+    room->named_ns = sample->head.id;
+    SYSTEM(prctl, PR_GET_NAME, sample->thread_name);
 }
 
 /* Returns how many of the innermost frames are ours, and sets the pc of the next. */
@@ -122,7 +143,7 @@ static bool describe_sample(struct swvi_room *room, bool is_resize)
         run.desc.before_capture(run.desc.ring);
     struct swvi_sample_record *sample = room->sample;
     sample->head = (struct swvi_record){.id = swvi_clock_ns(CLOCK_MONOTONIC)};
-    const swv_stack *stack = capture(room);
+    const swv_stack *stack = capture(room, swvi_tasks_have_labels);
     size_t size = stack ? swvi_sample_encode(&run, sample, stack, &room->labels.found) : 0;
     if (!size)
         return false;
@@ -132,9 +153,8 @@ static bool describe_sample(struct swvi_room *room, bool is_resize)
     own = own < count ? own : count;
     room->frames = sample->frames + own;
     room->sample_size = size - own * sizeof *sample->frames;
-    sample->tid = (uint32_t)SYSTEM(gettid);
     sample->weight = 1;
-    SYSTEM(prctl, PR_GET_NAME, sample->thread_name);
+    name_thread(room);
     room->event.flags = swvi_heaps_are_closing(stack) ? BLOCK_IN_SHUTDOWN : 0;
     if (!room->event.allocator && is_resize && swvi_heaps_own_call(caller))
         room->event.allocator = caller;
@@ -219,7 +239,7 @@ void swvi_block_made(const void *block, size_t size, uint64_t weight, uintptr_t 
 static uint64_t why_freed(void)
 {
     struct swvi_room *room = swvi_heaps_free_late() ? take_room() : NULL;
-    const swv_stack *stack = room ? capture(room) : NULL;
+    const swv_stack *stack = room ? capture(room, false) : NULL;
     uint64_t flags = swvi_heaps_are_closing(stack)                 ? BLOCK_IN_SHUTDOWN
                      : stack && stack->activity == SWV_ACTIVITY_GC ? BLOCK_COLLECTED
                                                                    : 0;

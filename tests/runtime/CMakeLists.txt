@@ -1,3 +1,4 @@
 add_subdirectory(sampler)
 add_subdirectory(signals)
 add_subdirectory(crash)
+add_subdirectory(alloc)

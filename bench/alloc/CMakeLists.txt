@@ -1,0 +1,1 @@
+add_executable(bench_alloc_loop loop.c)

@@ -23,11 +23,12 @@ struct swvi_import {
 struct swvi_heap_watcher {
     /*
      * Hooks the VM's own allocator, and returns false if it cannot. It is called as recording
-     * begins, and once more from a signal handler that has interrupted one of the VM's scripts.
+     * begins, and once more when a script is first seen: in an allocator that the script has
+     * called, or in a signal handler that has interrupted the script's own code.
      */
     bool (*hook)(const struct swvi_heap *heap);
 
-    /* For a VM that is there as recording begins. The list ends with a NULL name. */
+    /* They are hooked before the VM may have been calibrated. The list ends with a NULL name. */
     const struct swvi_import *imports;
 
     /* Whether the VM is shutting down. The stack is the caller's, or NULL. Signal-safe. */
@@ -53,8 +54,7 @@ const struct swvi_heap_watcher *swvi_watcher_of(const struct swvi_heap *heap);
 /* The bytes that the thread may allocate before its hooks must call swvi_bytes_weigh. */
 extern SIGNAL_SAFE_TLS size_t swvi_bytes_left;
 
-/* Counts an allocation. If this returns false, swvi_bytes_weigh or swvi_resize_begin must follow.
- */
+/* Counts an allocation. After false, swvi_bytes_weigh or swvi_resize_begin must follow. */
 static ALWAYS_INLINE bool swvi_bytes_pass(size_t size)
 {
     return LIKELY(!__builtin_sub_overflow(swvi_bytes_left, size, &swvi_bytes_left));

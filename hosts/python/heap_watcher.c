@@ -5,6 +5,9 @@
  */
 #include "hosts/heap_watcher.h"
 
+#include <sys/mman.h>
+#include <sys/single_threaded.h>
+
 #include "hosts/python/heap.h"
 
 enum domain {
@@ -152,6 +155,24 @@ static bool hook(const struct swvi_heap *heap)
     return wrap(heap, DOMAIN_OBJECTS) && wrap(heap, DOMAIN_MEMORY);
 }
 
+/*
+ * An allocator that Python chooses as it starts maps memory for its first object, so that is the
+ * moment to wrap it. With no other thread, nobody holds the lock that guards the allocators.
+ */
+static void *on_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    const struct swvi_heap *heap;
+    for (size_t position = 0; __libc_single_threaded && (heap = swvi_next_heap(&position));)
+        if (swvi_watcher_of(heap) == &swvi_python_heap_watcher)
+            hook(heap);
+    return mmap(address, size, protection, flags, fd, offset);
+}
+
+static const struct swvi_import imports[] = {
+    {"mmap", (void (*)(void))on_mmap, (void (*)(void))mmap},
+    {"mmap64", (void (*)(void))on_mmap, (void (*)(void))mmap64},
+    {0}};
+
 /* Both functions only load a variable. The first stays true after Python has gone. */
 static bool is_closing(const struct swvi_heap *heap, const swv_stack *stack)
 {
@@ -161,4 +182,5 @@ static bool is_closing(const struct swvi_heap *heap, const swv_stack *stack)
     return is_finalizing && main_interpreter && is_finalizing() && main_interpreter();
 }
 
-const struct swvi_heap_watcher swvi_python_heap_watcher = {.hook = hook, .is_closing = is_closing};
+const struct swvi_heap_watcher swvi_python_heap_watcher = {
+    .hook = hook, .imports = imports, .is_closing = is_closing};

@@ -12,6 +12,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/util.h"
 #include "profile/model.h"
 
 /* A program has gone on if it runs a script, or outlasts the shutdown by either of these. */
@@ -21,8 +22,7 @@
 /* A sample's weight has 32 bits, so a larger block is written in pieces. */
 #define PIECE_BYTES ((uint64_t)1 << 31)
 
-/* The program may have written anything. No ring holds this many records, nor memory these bytes.
- */
+/* The program may have written anything. No ring has this many records, nor memory such a block. */
 #define MOST_AHEAD (1U << 20)
 #define MOST_WEIGHT ((uint64_t)1 << 48)
 
@@ -87,6 +87,21 @@ static void fold_allocator(swv_source_frame *frames, size_t count, uint64_t allo
         frames[i].flags |= SWV_FRAME_VM_INTERNAL;
 }
 
+/* Stacks with no script in them have no kin. */
+static uint32_t kin_of(const swv_source_frame *frames, size_t count, uint32_t stack)
+{
+    uint64_t digest = 0;
+    for (const swv_source_frame *frame = frames; frame < frames + count; frame++) {
+        if (frame->kind == SWV_KIND_NATIVE)
+            continue;
+        digest = digest ? digest : swvi_hash(1, (uint32_t)frame->line);
+        digest = swvi_hash(digest, (uint32_t)frame->first_line);
+        if (frame->source)
+            digest = swvi_hash_bytes(digest, frame->source, strlen(frame->source));
+    }
+    return (uint32_t)(swvi_hash(digest, digest ? 0 : stack) >> 32);
+}
+
 int swvi_blocks_made(struct swvi_blocks *blocks, const struct swvi_block_event *event,
                      struct swvi_writer *writer, struct swvi_sample *sample,
                      swv_source_frame *frames)
@@ -117,6 +132,7 @@ int swvi_blocks_made(struct swvi_blocks *blocks, const struct swvi_block_event *
         block->sample = (uint32_t)first;
         block->pieces = (uint32_t)(swvi_writer_sample_count(writer) + 1 - first);
         block->stack = swvi_writer_last_stack(writer);
+        block->kin = kin_of(frames, sample->frame_count, block->stack);
     }
     return error;
 }

@@ -13,6 +13,7 @@ struct swvi_block {
     uint64_t end;            /* its place among the blocks as it was freed; for CLOSED, see below */
     uint32_t sample, pieces; /* in the recording */
     uint32_t stack;
+    uint32_t kin; /* shared by the stacks of the same script functions that end at one line */
     enum {
         HELD,
         FREED,

@@ -12,6 +12,7 @@
 #include "runtime/agent/mailbox.h"
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/sandbox.h"
+#include "runtime/alloc/alloc.h"
 #include "runtime/signals/system.h"
 
 /* In a page that any fork wipes, also one that runs no fork handlers. */
@@ -113,6 +114,7 @@ void swvi_loads_note(uintptr_t address)
         return;
     hand_over(binary.module.path);
     binary.runnable = false;
+    swvi_alloc_note_load(&binary);
     struct swvi_ring *ring = describe(&binary, &load) ? hold_ring() : NULL;
     if (!ring)
         return;

@@ -5,6 +5,7 @@
 #ifndef SWV_RUNTIME_ALLOC_ALLOC_H
 #define SWV_RUNTIME_ALLOC_ALLOC_H
 
+#include "hosts/binary.h"
 #include "runtime/sampler/service.h"
 
 /* Samples into the run's ring from now on. Returns 0 or -ENOMEM. */
@@ -15,6 +16,9 @@ void swvi_alloc_end(void);
 
 /* In a child, which does not have its parent's ring. */
 void swvi_alloc_after_fork(void);
+
+/* For a library that has just been loaded, before any of its code runs. */
+void swvi_alloc_note_load(const struct swvi_binary *binary);
 
 /* For the timer's captures: hooks the VMs that have been adopted since. Signal-safe. */
 void swvi_alloc_meet_vms(struct swvi_ring *ring, const swv_stack *stack);

@@ -1,4 +1,5 @@
 /* Asks the hosts of the adopted VMs about their heaps. */
+#include "hosts/calibration.h"
 #include "runtime/alloc/parts.h"
 #include "runtime/signals/hooks.h"
 
@@ -17,17 +18,29 @@ static void hook(const struct swvi_heap *heap, struct swvi_alloc_status *status)
         status->uncounted_hosts |= (uint64_t)1 << heap->host;
 }
 
+static void hook_imports(const struct swvi_heap *heap)
+{
+    const struct swvi_heap_watcher *watcher = swvi_watcher_of(heap);
+    for (const struct swvi_import *each = watcher ? watcher->imports : NULL; each && each->name;
+         each++)
+        swvi_hooks_rebind_one(heap->start,
+                              &(struct swvi_hook){each->name, each->hook, each->function}, 1);
+}
+
 void swvi_heaps_hook(struct swvi_alloc_status *status)
 {
     const struct swvi_heap *heap;
     for (size_t position = 0; (heap = swvi_next_heap(&position));) {
         hook(heap, status);
-        const struct swvi_heap_watcher *watcher = swvi_watcher_of(heap);
-        for (const struct swvi_import *each = watcher ? watcher->imports : NULL; each && each->name;
-             each++)
-            swvi_hooks_rebind_one(heap->start,
-                                  &(struct swvi_hook){each->name, each->hook, each->function}, 1);
+        hook_imports(heap);
     }
+}
+
+void swvi_alloc_note_load(const struct swvi_binary *binary)
+{
+    int host = swvi_interval ? swvi_recognise(binary, NULL) : -1;
+    if (host >= 0)
+        hook_imports(&(struct swvi_heap){.host = (uint32_t)host, .start = binary->module.start});
 }
 
 static bool runs_script(const struct swvi_heap *heap, const swv_stack *stack)
@@ -40,13 +53,21 @@ static bool runs_script(const struct swvi_heap *heap, const swv_stack *stack)
     return has_script && is_in_vm;
 }
 
-void swvi_alloc_meet_vms(struct swvi_ring *ring, const swv_stack *stack)
+void swvi_heaps_meet(struct swvi_alloc_status *status, const swv_stack *stack)
 {
     const struct swvi_heap *heap;
     for (size_t position = 0; (heap = swvi_next_heap(&position));)
         if (met[position] != heap->start && runs_script(heap, stack) &&
             atomic_exchange(&met[position], heap->start) != heap->start)
-            hook(heap, &ring->allocations);
+            hook(heap, status);
+}
+
+/* A hook may take a lock of the VM's, which a function that the script has called may hold. */
+void swvi_alloc_meet_vms(struct swvi_ring *ring, const swv_stack *stack)
+{
+    const swv_frame *innermost = swv_stack_next(stack, NULL);
+    if (innermost && innermost->kind != SWV_KIND_NATIVE)
+        swvi_heaps_meet(&ring->allocations, stack);
 }
 
 bool swvi_heaps_free_late(void)

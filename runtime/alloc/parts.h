@@ -34,6 +34,8 @@ uint32_t swvi_redirect_allocator(struct swvi_redirection *list, size_t count);
 
 /* heaps.c: the adopted VMs. All but the first are signal-safe. */
 void swvi_heaps_hook(struct swvi_alloc_status *status);
+/* Hooks those whose scripts are on a stack for the first time. */
+void swvi_heaps_meet(struct swvi_alloc_status *status, const swv_stack *stack);
 bool swvi_heaps_free_late(void);
 bool swvi_heaps_are_closing(const swv_stack *stack);
 /* Whether this call of realloc came from a VM that keeps its objects there. */

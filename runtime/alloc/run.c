@@ -155,6 +155,7 @@ static bool describe_sample(struct swvi_room *room, bool is_resize)
     room->sample_size = size - own * sizeof *sample->frames;
     sample->weight = 1;
     name_thread(room);
+    swvi_heaps_meet(&run.desc.ring->allocations, stack);
     room->event.flags = swvi_heaps_are_closing(stack) ? BLOCK_IN_SHUTDOWN : 0;
     if (!room->event.allocator && is_resize && swvi_heaps_own_call(caller))
         room->event.allocator = caller;

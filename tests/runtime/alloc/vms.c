@@ -6,7 +6,8 @@
 
 #define SCRIPTS SOURCE_DIR "/tests/runtime/alloc/"
 #define EXTRAS SOURCE_DIR "/build/extras/"
-#define FINELY "--alloc-interval 4k "
+#define NARROW EXTRAS "luajit-narrow/usr/"
+#define FINELY "--alloc-interval 16k "
 
 struct truth {
     long leak, churn;
@@ -150,6 +151,7 @@ int main(void)
         ON(lua_leak_ranks_first, "luajit"),
         ON(lua_leak_ranks_first, "luajit -joff"),
         ON(lua_leak_ranks_first, EXTRAS "luajit-current/bin/luajit"),
+        ON(lua_leak_ranks_first, NARROW "bin/tarantool"),
         ON(python_leak_ranks_first, "/usr/bin/python3"),
         ON(python_leak_ranks_first, EXTRAS "python-3.10/bin/python3"),
         ON(python_leak_ranks_first, EXTRAS "python-3.12/bin/python3"),
@@ -159,6 +161,8 @@ int main(void)
         ON(python_may_choose_its_allocator, ""),
         ON(only_the_last_state_stays_live, "liblua5.4.so.0"),
         ON(only_the_last_state_stays_live, "libluajit-5.1.so.2"),
+        ON(only_the_last_state_stays_live, "liblua5.2.so.0"),
+        ON(only_the_last_state_stays_live, NARROW "lib/x86_64-linux-gnu/libtexluajit.so.2"),
         ON(luajit_ffi_finds_our_malloc, ""),
         ON(node_weaves_malloc_and_says_what_is_missing, "")};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -135,6 +135,11 @@ static void align(const struct reader *reader, struct cursor *cursor,
         if (cursor->call.kind == CALL_BROKEN)
             return;
         cursor->call = top;
+        /* The other runs are a running fiber's, and may lie on either side of these. */
+        if (runs > counts->runs && !cursor->known && swv_walk_is_suspended(reader->walk)) {
+            cursor->call.kind = CALL_BROKEN;
+            return;
+        }
         if (runs > counts->runs)
             pass_runs(reader, cursor, runs - counts->runs);
         else if (runs >= 0 && runs < counts->runs)

@@ -109,17 +109,17 @@ static bool is_aligned(const struct cursor *cursor, const struct frame_counts *c
             (top->kind == CALL_C && top->parent == cursor->known && counts->c_calls));
 }
 
-/* A call is marked as beginning a run some instructions after it has become the top one. */
+/* A call that begins a run gets its status some instructions after it has become the top one. */
 static NOINLINE void mark_if_fresh(const struct reader *reader, struct cursor *cursor)
 {
     struct call *top = &cursor->call, parent;
-    uint32_t fresh = reader->layout->call.fresh_bit;
-    if (top->kind != CALL_LUA || (top->status & fresh) == fresh)
+    uint32_t fresh = reader->layout->call.fresh_bit, joined = reader->layout->call.joined_bit;
+    if (top->kind != CALL_LUA || (top->status & (fresh | joined)) == fresh)
         return;
     swvi_puc_call(reader, &cursor->thread, top->parent, &parent);
     if (parent.kind == CALL_LUA &&
         swvi_puc_begins_run_by_code(reader, &cursor->thread, top, &parent))
-        top->status |= fresh;
+        top->status = (top->status & ~joined) | fresh;
 }
 
 static void align(const struct reader *reader, struct cursor *cursor,

@@ -87,4 +87,5 @@ const struct swvi_host swvi_python_host = {
     .recognise = recognise,
     .calibrate = calibrate,
     .describe = swvi_python_describe_vm,
-    .if_refused = "Use a final release of CPython 3.10 to 3.15, built with the usual options."};
+    .if_refused = "From 3.12, run it with -X perf, and its functions are named from the perf map. "
+                  "Or use a final release of CPython 3.10 to 3.15, built with the usual options."};

@@ -1,5 +1,4 @@
-/* What the command does for a report: it adds names, and calibrates VMs that were loaded late. */
-#include <link.h>
+/* What the command does for a report: it adds names, and calibrates the VMs of libraries. */
 #include <string.h>
 
 #include "hosts/parcel.h"
@@ -16,8 +15,7 @@ bool swvi_report_may_use_command(const struct swvi_report *report)
 
 bool swvi_report_attach_vms(struct swvi_report *report)
 {
-    const struct link_map *last = swvi_crash.last_at_start;
-    if (!last || !last->l_next || !swvi_report_may_use_command(report))
+    if (!swvi_crash.is_under_catch || !swvi_report_may_use_command(report))
         return false;
     struct swvi_job job = swvi_job_make(report, JOB_FIND_VMS);
     swvi_job_run(&job);

@@ -55,7 +55,7 @@ void swvi_crash_before_setuid(uid_t effective)
         effective == SYSTEM(geteuid))
         return;
     /* Under `catch`, programs that are run as the new user report to this file too. */
-    swvi_report_file_hold(settings->path, swvi_crash.last_at_start != NULL);
+    swvi_report_file_hold(settings->path, swvi_crash.is_under_catch);
     /*
      * A daemon may go on to close all of its descriptors. Its workers get no server of their own,
      * because that would double the number of its processes.

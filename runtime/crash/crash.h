@@ -31,10 +31,10 @@ struct swvi_crash_settings {
 
 struct swvi_crash_state {
     _Atomic(const struct swvi_crash_settings *) settings; /* never NULL */
-    _Atomic pid_t reporter;               /* the thread that took the one crash report, or 0 */
-    _Atomic uint64_t report_end;          /* when that report was finished, or 0 */
-    const struct link_map *last_at_start; /* under `catch`: dlopen adds objects after this one */
-    struct swvi_report *report;           /* set aside for the crash */
+    _Atomic pid_t reporter;      /* the thread that took the one crash report, or 0 */
+    _Atomic uint64_t report_end; /* when that report was finished, or 0 */
+    bool is_under_catch;
+    struct swvi_report *report; /* set aside for the crash */
 };
 
 extern struct swvi_crash_state swvi_crash;

@@ -225,21 +225,11 @@ static int publish(const struct swvi_crash_settings *settings)
     return swvi_signals_serve(CLIENT_CRASH, settings->signals ? &settings->client : NULL);
 }
 
-static const struct link_map *last_object(void)
-{
-    struct dl_find_object ours;
-    const struct link_map *last = _dl_find_object(&swvi_crash, &ours) ? NULL : ours.dlfo_link_map;
-    while (last && last->l_next)
-        last = last->l_next;
-    return last;
-}
-
 static void reach_threads(bool from_agent)
 {
-    if (swvi_crash.last_at_start)
+    if (swvi_crash.is_under_catch)
         return; /* every thread has passed through the agent's hooks */
-    if (from_agent)
-        swvi_crash.last_at_start = last_object();
+    swvi_crash.is_under_catch = from_agent;
     swvi_threads_equip_all();
 }
 
@@ -298,7 +288,7 @@ void swvi_crash_withdraw(void)
     pthread_mutex_lock(&lock);
     bool host_has_added = swvi_crash.settings != least;
     least = &nothing;
-    swvi_crash.last_at_start = NULL;
+    swvi_crash.is_under_catch = false;
     if (!host_has_added)
         publish(least);
     pthread_mutex_unlock(&lock);

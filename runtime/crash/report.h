@@ -64,7 +64,7 @@ void swvi_report_print(struct swvi_report *report);
 /* False if the settings forbid starting the command, or its output could not be written. */
 bool swvi_report_may_use_command(const struct swvi_report *report);
 
-/* Under `catch`, attaches the VMs that were loaded after the start. False if none is new. */
+/* Under `catch`, attaches VMs that came late or are not exported. False if none is new. */
 bool swvi_report_attach_vms(struct swvi_report *report);
 
 /* Has the command write the named frames, or says why there are none. */

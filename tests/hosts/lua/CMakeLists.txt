@@ -1,6 +1,11 @@
 add_subdirectory(puc)
 add_subdirectory(jit)
 
+swv_test(lua_stripped SOURCES stripped.c ${PROJECT_SOURCE_DIR}/tests/support/profiles.c)
+target_compile_definitions(test_lua_stripped PRIVATE C_COMPILER="${CMAKE_C_COMPILER}"
+                           CORE="$<TARGET_FILE:stackweave-core>")
+add_dependencies(test_lua_stripped stackweave-cli stackweave-core)
+
 function(labels_test name version label library)
   swv_test(lua_labels_${name} SOURCES labels.c LIBRARIES ${library} LABELS ${label})
   target_compile_definitions(test_lua_labels_${name} PRIVATE

@@ -12,6 +12,7 @@
 
 #include <stackweave/stackweave.h>
 
+#include "tests/hosts/lua/here.h"
 #include "tests/support/step.h"
 #include "tests/support/test.h"
 
@@ -20,12 +21,7 @@ static const swv_frame *seen;
 
 static void capture(void)
 {
-    static char buffer[SWV_CAPTURE_BYTES(64)];
-    const swv_stack *stack;
-    assert_true(swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0);
-    seen = swv_stack_next(stack, NULL);
-    while (seen && seen->kind == SWV_KIND_NATIVE)
-        seen = swv_stack_next(stack, seen);
+    seen = capture_here().lua;
     assert_non_null(seen);
 }
 
@@ -66,12 +62,7 @@ static int look_from_trace(void)
 /* Returns the name of the C function that is called. */
 static int own_name(lua_State *state)
 {
-    static char buffer[SWV_CAPTURE_BYTES(64)];
-    const swv_stack *stack;
-    assert_true(swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0);
-    const swv_frame *frame = swv_stack_next(stack, NULL);
-    while (frame && !frame->vm)
-        frame = swv_stack_next(stack, frame);
+    const swv_frame *frame = capture_here().known;
     lua_pushstring(state, frame ? frame->name : NULL);
     return 1;
 }

@@ -5,22 +5,15 @@
 
 #include <stackweave/stackweave.h>
 
-#include "tests/support/test.h"
+#include "tests/hosts/lua/here.h"
 
 /* look() returns its own name, then the name and source of the Lua function that called it. */
 static int look(lua_State *state)
 {
-    static char buffer[SWV_CAPTURE_BYTES(64)];
-    const swv_stack *stack;
-    assert_true(swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) > 0);
-    const swv_frame *frame = swv_stack_next(stack, NULL);
-    while (frame && !frame->vm)
-        frame = swv_stack_next(stack, frame);
-    lua_pushstring(state, frame ? frame->name : NULL);
-    while (frame && frame->kind == SWV_KIND_NATIVE)
-        frame = swv_stack_next(stack, frame);
-    lua_pushstring(state, frame ? frame->name : NULL);
-    lua_pushstring(state, frame ? frame->source : NULL);
+    struct here here = capture_here();
+    lua_pushstring(state, here.known ? here.known->name : NULL);
+    lua_pushstring(state, here.lua ? here.lua->name : NULL);
+    lua_pushstring(state, here.lua ? here.lua->source : NULL);
     return 3;
 }
 

@@ -5,7 +5,7 @@ has native code between: a C function, a metamethod or a finalizer.
 ]]
 local probe, stacks = require "probe", require "stacks"
 local F, M = {}, {}
-local sink = 0
+local sink, deepest = 0, 600
 
 function F.leaf(n)
   return n + 1
@@ -102,7 +102,7 @@ end
 
 function F.growth(n)
   for _ = 1, n do
-    coroutine.wrap(F.recurse)(n == 1 and 30 or 600)
+    coroutine.wrap(F.recurse)(n == 1 and 30 or deepest)
   end
 end
 
@@ -138,6 +138,7 @@ local function has_runs()
   end
 end
 local runs = has_runs()
+if not runs then deepest = 60 end -- or a stack would not fit in a line of the tally
 
 -- Follows a stack from the load's function inward. Returns why it is impossible, if it is.
 local function follow(stack, allowed, seen)

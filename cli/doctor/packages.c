@@ -23,7 +23,7 @@ static void add_spellings(struct swvi_paths *words, const char *path)
         argz_add(&words->text, &words->size, real + 4);
 }
 
-/* Its environment is empty, so that it gets no agent. Returns its output, or NULL. */
+/* The environment is empty, so that the command gets no agent. Returns its output, or NULL. */
 static FILE *start_command(struct swvi_paths words, pid_t *child)
 {
     int ends[2];

@@ -33,6 +33,7 @@ static void report_vm(const struct swvi_finding *vm, char *path)
         advise("Native frames still show. With its debug file, the script's frames do too.");
         swvi_doctor_advise_on_debug_files((struct swvi_paths){path, strlen(path) + 1});
         advise(host->if_suspected);
+        advise("If the program attaches it itself, which doctor cannot see, record reads it.");
     } else {
         swvi_doctor_say(BAD, "%s%s%s is refused: %s", vm->name, in, vm->file, vm->reason);
         advise(

@@ -1,6 +1,7 @@
 /* A Lua that is linked into a stripped program or library, with and without its debug file. */
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/support/profiles.h"
 
@@ -90,11 +91,12 @@ static void a_library_is_read_or_named(void **vm)
     expect(STACKWEAVE_COMMAND " doctor ./plugin.so", "Lua in plugin.so" UNREAD);
 }
 
-static void a_program_that_attaches_itself_gets_no_advice(void **vm)
+static void a_program_that_attaches_itself_is_read(void **vm)
 {
     build(*vm, "host",
           "-DATTACHES -I'" SOURCE_DIR "/include' '" CORE "' -Wl,-rpath,$(dirname '" CORE "')");
     expect_frames(RECORD "-- ./host");
+    expect(STACKWEAVE_COMMAND " doctor ./host", "If the program attaches it itself");
 }
 
 static void our_own_library_is_not_taken_for_a_lua(void **unused)
@@ -103,9 +105,17 @@ static void our_own_library_is_not_taken_for_a_lua(void **unused)
     expect(STACKWEAVE_COMMAND " doctor '" CORE "'", "it holds no VM that we know");
 }
 
-#define TEST(test, vm)                          \
-    {                                           \
-#vm ": " #test, test, NULL, NULL, &(vm) \
+static void doctor_names_the_packages_that_lack_debug_files(void **unused)
+{
+    (void)unused;
+    if (access("/var/lib/dpkg/info/lua5.4.list", F_OK) != 0)
+        skip_because("lua5.4 does not come from a Debian package");
+    expect(STACKWEAVE_COMMAND " doctor /usr/bin/lua5.4", "for these packages: lua5.4");
+}
+
+#define TEST(function, vm)                                                          \
+    {                                                                               \
+        .name = #vm ": " #function, .test_func = (function), .initial_state = &(vm) \
     }
 
 int main(void)
@@ -120,8 +130,9 @@ int main(void)
         TEST(a_debug_link_serves_without_a_build_id, puc),
         TEST(a_file_that_debuginfod_has_fetched_serves, puc),
         TEST(a_library_is_read_or_named, puc),
-        TEST(a_program_that_attaches_itself_gets_no_advice, puc),
+        TEST(a_program_that_attaches_itself_is_read, puc),
         cmocka_unit_test(our_own_library_is_not_taken_for_a_lua),
+        cmocka_unit_test(doctor_names_the_packages_that_lack_debug_files),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

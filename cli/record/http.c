@@ -138,6 +138,13 @@ static void end_wait(struct swvi_http *http, unsigned status, struct MHD_Respons
     MHD_resume_connection(client->connection);
 }
 
+static void drop_if_hung_up(struct swvi_http *http)
+{
+    if (http->waiting &&
+        poll(&(struct pollfd){.fd = http->waiting->fd, .events = POLLRDHUP}, 1, 0) > 0)
+        end_wait(http, 0, NULL);
+}
+
 /* Called when the headers have come, and again after a wait. */
 static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *body,
@@ -172,6 +179,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
                    "seconds must be a whole number from 1 to " TEXT_OF(MAX_SECONDS));
     if (http->is_stopping)
         return say(client, MHD_HTTP_SERVICE_UNAVAILABLE, "the recording has ended");
+    drop_if_hung_up(http); /* this may be the same client, trying again */
     if (http->waiting)
         return say(client, MHD_HTTP_INTERNAL_SERVER_ERROR,
                    "profiling is already in use, for another request");
@@ -247,11 +255,6 @@ static uint64_t due_ns(const struct swvi_http *http)
     return due;
 }
 
-static bool has_hung_up(const struct client *client)
-{
-    return poll(&(struct pollfd){.fd = client->fd, .events = POLLRDHUP}, 1, 0) > 0;
-}
-
 /* The daemon listens again only in the run after the one that has made room. */
 static void run_daemon(struct swvi_http *http)
 {
@@ -261,8 +264,7 @@ static void run_daemon(struct swvi_http *http)
 
 static struct swvi_http_request serve(struct swvi_http *http)
 {
-    if (http->waiting && has_hung_up(http->waiting))
-        end_wait(http, 0, NULL);
+    drop_if_hung_up(http);
     run_daemon(http); /* first, since the recorder may have been busy while a request came */
     for (struct client *each = http->clients; each < http->clients + MAX_CLIENTS; each++) {
         if (each->connection && each->deadline_ns <= now_ns()) {

@@ -64,17 +64,13 @@ static bool record_once(const struct swvi_outputs *outputs, struct swvi_session 
     return swvi_outputs_save(outputs, session) && !error;
 }
 
-static bool save_window(struct swvi_series *series, struct swvi_session *session, bool is_last)
+/* `last` is the profile of the window before, and becomes this one's. */
+static bool save_window(struct swvi_series *series, struct swvi_session *session,
+                        swv_profile **last)
 {
-    swv_profile *profile;
-    bool is_whole = swvi_window_profile(session, &profile);
-    if (!profile)
-        return false;
-    bool saved = swvi_series_add(series, profile);
-    if (is_last)
-        swvi_outputs_summarize(series->outputs, profile);
-    swv_profile_destroy(profile);
-    return saved && is_whole;
+    swv_profile_destroy(*last);
+    bool is_whole = swvi_window_profile(session, last);
+    return *last && swvi_series_add(series, *last) && is_whole;
 }
 
 /*
@@ -90,25 +86,38 @@ static uint64_t end_of_window(uint64_t first_ns, uint64_t every_ns)
 static bool record_windows(struct swvi_schedule *schedule, struct swvi_session *session)
 {
     struct swvi_series *series = &schedule->series;
-    bool all_saved = true;
+    swv_profile *last = NULL;
+    bool all_saved = true, has_writer = true;
     uint64_t first_ns = session->run.start_ns, end_ns = first_ns + schedule->every_ns;
-    while (swvi_session_run(session, end_ns, -1)) {
+    while (has_writer && swvi_session_run(session, end_ns, -1)) {
         swvi_window_close(session, false);
         end_ns = end_of_window(first_ns, schedule->every_ns);
-        all_saved &= save_window(series, session, false);
-        if (!swvi_window_renew(session)) {
-            swvi_session_finish(session);
-            return false;
-        }
+        all_saved &= save_window(series, session, &last);
+        has_writer = swvi_window_renew(session);
     }
     swvi_session_finish(session);
+    /* A moment with no samples is not worth the place of a whole window. */
     bool is_remnant = series->number && !swvi_writer_sample_count(session->images.writer) &&
                       session->run.duration_ns < schedule->every_ns / 2;
-    return (is_remnant || save_window(series, session, true)) && all_saved;
+    if (has_writer && !is_remnant)
+        all_saved &= save_window(series, session, &last);
+    if (last)
+        swvi_outputs_summarize(series->outputs, last);
+    swv_profile_destroy(last);
+    return all_saved && has_writer;
+}
+
+/* Such as that the command cannot be sampled. A summary would say so only weeks later. */
+static void say_first_notes(const struct swvi_notes *notes)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        swvi_warn("%s", notes->said[i]);
 }
 
 bool swvi_schedule_record(struct swvi_schedule *schedule, struct swvi_session *session)
 {
+    if (schedule->series.outputs->has_windows)
+        say_first_notes(&session->images.notes);
     if (schedule->delay_ns)
         await_delay(session, schedule->delay_ns);
     if (schedule->duration_ns)

@@ -90,8 +90,10 @@ static int open_listener(struct swvi_server *server, const char *address)
 static const struct swvi_http_calls *load_calls(void)
 {
     char path[PATH_MAX];
-    if (swvi_private_file(HTTP_FILE, path))
+    if (swvi_private_file(HTTP_FILE, path)) {
+        swvi_say("--serve needs that file, which a build with -DSTACKWEAVE_SERVE=OFF lacks");
         return NULL;
+    }
     void *module = dlopen(path, RTLD_NOW);
     const struct swvi_http_calls *calls = module ? dlsym(module, HTTP_CALLS) : NULL;
     if (!calls)

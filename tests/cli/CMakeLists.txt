@@ -64,3 +64,5 @@ add_dependencies(test_cli_odd_files odd_host odd_embedder reloader stackweave-cl
 if(NOT STACKWEAVE_SANITIZE)
   add_dependencies(test_cli_odd_files described-pie)
 endif()
+
+add_subdirectory(continuous)

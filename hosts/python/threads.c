@@ -55,7 +55,8 @@ enum whose swvi_python_whose_stack(const struct reader *reader, uintptr_t addres
     const swv_frame *inner = swv_walk_frame(reader->walk, 0);
     if (!address || !inner || !inner->sp)
         return STACK_UNKNOWN;
-    uintptr_t top = swv_walk_stack_top(reader->walk);
+    /* Beside a suspended stack, this thread runs another, which may lie anywhere. */
+    uintptr_t top = swv_walk_is_suspended(reader->walk) ? 0 : swv_walk_stack_top(reader->walk);
     if (top)
         return address >= inner->sp && address < top ? STACK_OURS : STACK_OTHER;
     return swvi_python_frame_holding(reader, address, 0) >= 0 ? STACK_OURS : STACK_UNKNOWN;

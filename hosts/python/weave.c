@@ -74,6 +74,8 @@ static NOINLINE bool pass_broken_run(const struct reader *reader, struct strand 
 static NOINLINE int holder_of_endless_run(const struct reader *reader, int from)
 {
     int depth = swv_walk_depth(reader->walk), first = UNPLACED;
+    if (swv_walk_is_suspended(reader->walk))
+        return UNPLACED;
     for (int index = from; index < depth; index++) {
         if (swv_walk_role(reader->walk, index) != ROLE_LOOP)
             continue;
@@ -109,6 +111,20 @@ static bool is_in_doubt(const struct reader *reader, const struct strand *strand
                : leads_astray(reader, strand);
 }
 
+/*
+ * One chain may hold the runs of several fibers. A run that has no place on a suspended stack is
+ * another's, unless the native walk has lost its way.
+ */
+static NOINLINE bool keeps_unplaced_run(const struct reader *reader)
+{
+    if (!swv_walk_is_suspended(reader->walk))
+        return true;
+    int end = swv_walk_end_reason(reader->walk);
+    if (end != SWV_END_ROOT && end != SWV_END_DEPTH)
+        swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);
+    return false;
+}
+
 /* Moves on to the next run. It is held by physical frame `from` or one further out, if by any. */
 static void advance(struct weaver *weaver, struct strand *strand, int from)
 {
@@ -127,7 +143,7 @@ static void advance(struct weaver *weaver, struct strand *strand, int from)
         } else if (strand->holder == UNPLACED && has_turned_back(reader, run->anchor)) {
             swv_walk_mark(reader->walk, SWV_STACK_VM_LOST);
             break;
-        } else if (strand->holder != UNPLACED || run->count) {
+        } else if (strand->holder != UNPLACED || (run->count && keeps_unplaced_run(reader))) {
             return;
         }
     }
@@ -163,8 +179,9 @@ static NOINLINE void search(struct weaver *weaver, int from)
 
 static void mark_missing(const struct weaver *weaver)
 {
-    swv_walk_mark(weaver->reader->walk,
-                  weaver->has_emitted ? SWV_STACK_VM_LOST : SWV_STACK_VM_TRIMMED);
+    swv_walk *walk = weaver->reader->walk;
+    bool is_innermost = !weaver->has_emitted && !swv_walk_is_suspended(walk);
+    swv_walk_mark(walk, is_innermost ? SWV_STACK_VM_TRIMMED : SWV_STACK_VM_LOST);
 }
 
 /*

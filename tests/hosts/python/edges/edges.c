@@ -27,6 +27,11 @@ static void a_greenlet_ends_at_its_base(void **state)
     run_python(SETTING, *state, SCRIPTS "/greenlets.py");
 }
 
+static void a_suspended_fiber_has_its_own_frames(void **state)
+{
+    run_python(SETTING, *state, SCRIPTS "/fibers.py");
+}
+
 static void need_agent_in(const char *python)
 {
     if (EMULATED)
@@ -96,8 +101,9 @@ static void cython_functions_have_names(void **state)
 }
 #endif
 
-#define NAMES(name, path)                                    \
-    PYTHON_TEST(builtins_stand_between_scripts, name, path), \
+#define NAMES(name, path)                                          \
+    PYTHON_TEST(a_suspended_fiber_has_its_own_frames, name, path), \
+        PYTHON_TEST(builtins_stand_between_scripts, name, path),   \
         PYTHON_TEST(no_builtin_has_a_false_name, name, path)
 #define ON(test, version) PYTHON_TEST(test, version, EXTRA_PYTHON(version))
 

@@ -1,6 +1,7 @@
 /* With this library and ctypes, scripts see their own stacks as a profile would show them. */
 #include <stdio.h>
 #include <string.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <stackweave/stackweave.h>
@@ -14,6 +15,9 @@
 
 EXPORTED int observer_attach(void);
 EXPORTED void observer_look(void);
+EXPORTED void observer_run_fiber(void (*task)(void), void (*meanwhile)(void), bool apart);
+EXPORTED void observer_suspend(void);
+EXPORTED void observer_look_at_fiber(int index);
 EXPORTED const char *observer_seen(void);
 EXPORTED const char *observer_name_of(uintptr_t function);
 
@@ -34,6 +38,33 @@ int observer_attach(void)
 void observer_look(void)
 {
     if (swv_capture(NULL, NULL, buffer, sizeof buffer, &stack) < 0)
+        stack = NULL;
+}
+
+static ucontext_t fibers[2]; /* the thread's own, and the task's */
+
+/* The task's stack is a part of the thread's, or `apart` from it. */
+void observer_run_fiber(void (*task)(void), void (*meanwhile)(void), bool apart)
+{
+    static char elsewhere[1 << 20];
+    char memory[sizeof elsewhere];
+    getcontext(&fibers[1]);
+    fibers[1].uc_stack = (stack_t){.ss_sp = apart ? elsewhere : memory, .ss_size = sizeof memory};
+    fibers[1].uc_link = &fibers[0];
+    makecontext(&fibers[1], task, 0);
+    swapcontext(&fibers[0], &fibers[1]);
+    meanwhile();
+    swapcontext(&fibers[0], &fibers[1]);
+}
+
+void observer_suspend(void)
+{
+    swapcontext(&fibers[1], &fibers[0]);
+}
+
+void observer_look_at_fiber(int index)
+{
+    if (swv_capture(&fibers[index], NULL, buffer, sizeof buffer, &stack) < 0)
         stack = NULL;
 }
 

@@ -301,6 +301,9 @@ static void weave_frame(struct weaver *weaver, int index, enum role role, const 
  */
 static void report_unplaced(struct weaver *weaver, bool whole)
 {
+    /* Calls that remain beyond a suspended stack's root are another fiber's. */
+    if (whole && swv_walk_is_suspended(weaver->reader->walk))
+        return;
     if (weaver->cursor.thread.at)
         report_rest(weaver, SWV_WALK_UNPLACED);
     for (int i = 0; i < MAX_PARKED; i++)

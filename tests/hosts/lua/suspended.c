@@ -61,6 +61,14 @@ static int start_fiber(lua_State *state)
     return 0;
 }
 
+static int start_and_look_at_fiber(lua_State *state)
+{
+    start_fiber(state);
+    look_at_fiber(state);
+    fiber_continue();
+    return 0;
+}
+
 static lua_State *new_state(void)
 {
     lua_State *state = luaL_newstate();
@@ -69,6 +77,7 @@ static lua_State *new_state(void)
     lua_register(state, "look_at_main", look_at_main);
     lua_register(state, "suspend", suspend);
     lua_register(state, "start_fiber", start_fiber);
+    lua_register(state, "start_and_look_at_fiber", start_and_look_at_fiber);
     return state;
 }
 
@@ -78,6 +87,21 @@ static lua_State *new_state(void)
     "local function outer() ('x'):gsub('x', inner) end\n" \
     "outer()"
 
+/* Lua 5.1 does not say which call a native frame runs, so it cannot part the calls of one state. */
+static void expect_seen(const char *frames)
+{
+#if LUA_VERSION_NUM == 501 && !defined(LUA_JITLIBNAME)
+    if (fiber_state == main_state) {
+        assert_string_equal(seen, "");
+        assert_int_equal(seen_flags, SWV_STACK_VM_LOST);
+        return;
+    }
+#endif
+    assert_string_equal(seen, frames);
+    assert_int_equal(seen_flags, 0);
+}
+
+/* The running stack's calls are made after the suspended one's, and then before them. */
 static void expect_own_frames_in(lua_State *state)
 {
     fiber_state = state;
@@ -85,8 +109,14 @@ static void expect_own_frames_in(lua_State *state)
     fiber_start(run_fiber);
     run(main_state, "=main", CALLING("look_at_fiber"));
     fiber_continue();
-    assert_string_equal(seen, "fiber:1 fiber:2 fiber:3 ");
-    assert_int_equal(seen_flags, 0);
+    expect_seen("fiber:1 fiber:2 fiber:3 ");
+
+    run(main_state, "=main", CALLING("start_and_look_at_fiber"));
+    expect_seen("fiber:1 fiber:2 fiber:3 ");
+
+    fiber_script = CALLING("look_at_main");
+    run(main_state, "=main", CALLING("start_fiber"));
+    expect_seen("main:1 main:2 main:3 ");
 }
 
 static void with_a_state_of_its_own(void **state)
@@ -103,11 +133,18 @@ static void with_a_thread_of_its_own(void **state)
     expect_own_frames_in(lua_newthread(main_state));
 }
 
+static void with_the_state_of_the_running_one(void **state)
+{
+    (void)state;
+    expect_own_frames_in(main_state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_a_state_of_its_own),
         cmocka_unit_test(with_a_thread_of_its_own),
+        cmocka_unit_test(with_the_state_of_the_running_one),
     };
     if (swv_hosts_attach(NULL) != 1)
         return 1;

@@ -11,7 +11,8 @@ void profile_begin(void)
 {
     const char *hz = getenv("HZ");
     swv_sampler_options options = {.size = sizeof options,
-                                   .hz = hz ? (uint32_t)strtol(hz, NULL, 10) : 0};
+                                   .hz = hz ? (uint32_t)strtol(hz, NULL, 10) : 0,
+                                   .clock = getenv("WALL") ? SWV_CLOCK_WALL : SWV_CLOCK_CPU};
     if (getenv("CRASH_REPORTS"))
         CHECK(swv_crash_install(NULL) == 0);
     if (hz)

@@ -2,12 +2,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
 #include "cli/program.h"
+#include "cli/rare_calls.h"
 #include "cli/record/allocations.h"
 #include "cli/record/descriptors.h"
 #include "cli/record/schedule.h"
@@ -196,6 +198,9 @@ static int check_sampling(const struct request *request, struct swvi_sampling *s
 {
     int error = swvi_sampling_from(&request->sampler, sampling);
     sampling->interval = request->interval;
+    sampling->filter_kills =
+        sampling->clock == SWV_CLOCK_WALL &&
+        !(swvi_survives_call(SYS_close_range) && swvi_survives_call(SYS_get_robust_list));
     if (error == -ENOSYS)
         swvi_error("this build has no libunwind: it was made with -DSTACKWEAVE_LIBUNWIND=OFF");
     else if (error == -ENOENT)

@@ -37,6 +37,8 @@ struct swvi_sampling {
     uint32_t hz, clock, max_depth, capture_flags, unwinder, max_scan;
     /* In bytes, if allocations are sampled. Captures on the clock are then made but not sent. */
     uint32_t interval;
+    /* The recorder's own seccomp filter, which its command inherits, kills for a rare call. */
+    uint32_t filter_kills;
 };
 
 /* The way back, from the recorder to its agent: see runtime/agent/mailbox.h. */

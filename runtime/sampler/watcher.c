@@ -17,7 +17,9 @@
 #include "base/each_module.h"
 #include "base/recovery.h"
 #include "base/sparse.h"
+#include "base/valgrind.h"
 #include "runtime/sampler/off_cpu.h"
+#include "runtime/signals/blocked.h"
 
 #define STACK_BYTES ((size_t)1 << 20)
 
@@ -67,10 +69,10 @@ static void wait_on(_Atomic uint32_t *word, uint32_t value, uint64_t most_ns)
     SYSTEM(futex, word, FUTEX_WAIT, value, &timeout);
 }
 
-/* A filter that the process began with is a container's, which may refuse but does not kill. */
+/* With no table of its own, the watcher must keep no descriptor. */
 static int open_tasks(void)
 {
-    bool may_leave = swvi_may_make_rare_calls() || swvi_recovery->began_filtered;
+    bool may_leave = swvi_filter_spares_rare_calls() && !swvi_valgrind(VALGRIND_IS_RUNNING, 0, 0);
     if (!may_leave || SYSTEM(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0)
         return -1;
     long fd = SYSTEM(openat, AT_FDCWD, "/proc/self/task", O_PATH | O_DIRECTORY);
@@ -267,6 +269,8 @@ void swvi_watcher_start(struct swvi_run_state *run)
     /* The first listing registers fork handlers, which the watcher must not wait to do. */
     if (!run->desc.just_forked)
         swvi_each_module(stop_listing, NULL);
+    if (run->desc.has_recorder)
+        swvi_filter_set_verdict(run->desc.sampling.filter_kills);
     pthread_mutex_lock(&control);
     watched_run = run;
     start_threads(run);

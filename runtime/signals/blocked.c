@@ -5,6 +5,7 @@
 
 #include "base/each_module.h"
 #include "base/memory.h"
+#include "base/recovery.h"
 #include "runtime/signals/threads.h"
 #include "weave/owner.h"
 
@@ -13,6 +14,24 @@ static const uint8_t system_call[] = {0x0f, 0x05};
 #else
 static const uint8_t system_call[] = {0x01, 0x00, 0x00, 0xd4};
 #endif
+
+static _Atomic enum {
+    FILTER_UNTRIED,
+    FILTER_SPARES,
+    FILTER_KILLS
+} verdict;
+
+void swvi_filter_set_verdict(bool kills)
+{
+    verdict = kills ? FILTER_KILLS : FILTER_SPARES;
+}
+
+bool swvi_filter_spares_rare_calls(void)
+{
+    return verdict == FILTER_SPARES ||
+           (verdict == FILTER_UNTRIED && swvi_recovery->began_filtered) ||
+           !swvi_thread_is_filtered();
+}
 
 /* The id holds the thread's own, inverted, above the bits for "a thread's exact clock". */
 uint64_t swvi_thread_cpu_ns(pid_t tid)
@@ -27,6 +46,8 @@ static uintptr_t descriptor_of(pid_t tid)
 {
     uintptr_t ours = 0, theirs = 0;
     size_t size;
+    if (!swvi_filter_spares_rare_calls())
+        return 0;
     SYSTEM(get_robust_list, 0, &ours, &size);
     SYSTEM(get_robust_list, tid, &theirs, &size);
     return ours && theirs ? theirs - ours + (uintptr_t)pthread_self() : 0;

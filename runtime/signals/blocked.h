@@ -24,6 +24,15 @@ int swvi_capture_blocked(pid_t tid, const swv_capture_options *options, void *bu
 
 /* The parts of that call, for a caller that reads /proc in its own way. */
 
+/*
+ * Whether the calling thread may call get_robust_list and close_range. With no verdict, only a
+ * filter that the process began with is taken to be a container's, which refuses but does not kill.
+ */
+bool swvi_filter_spares_rare_calls(void);
+
+/* The verdict of a recorder, which has tried its own filter, and whose agent reads later ones. */
+void swvi_filter_set_verdict(bool kills);
+
 /* A thread's CPU time, or 0 if it has ended. Signal-safe. */
 uint64_t swvi_thread_cpu_ns(pid_t tid);
 

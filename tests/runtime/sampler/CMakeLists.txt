@@ -1,5 +1,5 @@
 set(host_sources host/main.c host/loading.c host/processes.c host/sharing.c host/signals.c
-                 host/surroundings.c host/threads.c host/throw.cpp)
+                 host/surroundings.c host/threads.c host/throw.cpp host/waits.c)
 pkg_check_modules(SAMPLER_LUA REQUIRED lua5.4)
 
 # The same scenarios in a program that knows nothing of us, and in one that embeds the profiler.
@@ -37,6 +37,13 @@ add_dependencies(test_sampler_hazards plain_host embedding_host stackweave-cli)
 swv_test(sampler_surroundings SOURCES surroundings.c ${profiles}
          ${PROJECT_SOURCE_DIR}/tests/cli/scripts.c)
 add_dependencies(test_sampler_surroundings plain_host embedding_host stackweave-cli)
+swv_test(sampler_waiting SOURCES waiting.c ${profiles} ${PROJECT_SOURCE_DIR}/tests/cli/scripts.c)
+add_dependencies(test_sampler_waiting plain_host embedding_host stackweave-cli)
+swv_test(sampler_waiting_vms SOURCES waiting_vms.c ${PROJECT_SOURCE_DIR}/tests/cli/scripts.c)
+add_dependencies(test_sampler_waiting_vms stackweave-cli)
+if(TARGET stackweave-lua5.4)
+  add_dependencies(test_sampler_waiting_vms stackweave-lua5.4)
+endif()
 swv_test(sampler_ring SOURCES ring.c)
 swv_test(sampler_task_labels SOURCES task_labels.c LABELS emulated)
 swv_test(sampler_period SOURCES period.c)

@@ -33,7 +33,7 @@ struct scenario {
 /* Each list ends with a NULL name. */
 extern const struct scenario loading_scenarios[], process_scenarios[], signal_scenarios[],
     sharing_scenarios[], thread_scenarios[], surroundings_scenarios[], embedding_scenarios[],
-    stack_scenarios[], mask_scenarios[], version_scenarios[], agent_scenarios[];
+    stack_scenarios[], mask_scenarios[], version_scenarios[], agent_scenarios[], wait_scenarios[];
 
 double cpu_ms(clockid_t clock);
 

@@ -138,7 +138,7 @@ static const struct scenario *find_scenario(const char *name)
     const struct scenario *lists[] = {
         loading_scenarios, process_scenarios,      signal_scenarios,    sharing_scenarios,
         thread_scenarios,  surroundings_scenarios, embedding_scenarios, stack_scenarios,
-        mask_scenarios,    version_scenarios,      agent_scenarios};
+        mask_scenarios,    version_scenarios,      agent_scenarios,     wait_scenarios};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         for (const struct scenario *scenario = lists[i]; scenario->name; scenario++)
             if (strcmp(scenario->name, name) == 0)

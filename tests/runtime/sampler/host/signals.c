@@ -50,9 +50,7 @@ static REAL_FRAME void never_retries(void)
 
 static REAL_FRAME void sleeps(void)
 {
-    struct timespec left = {.tv_nsec = 200000000};
-    while (nanosleep(&left, &left))
-        CHECK(errno == EINTR);
+    CHECK(nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL) == 0);
 }
 
 static REAL_FRAME void in_fiber(void)

@@ -24,6 +24,7 @@ enum {
     STAT_START_TIME = 22,
     STAT_START_STACK = 28,
     STAT_BLOCKED = 32, /* the first 31 signals of the mask */
+    STAT_PROCESSOR = 39,
     STAT_FIELDS
 };
 

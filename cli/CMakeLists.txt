@@ -14,4 +14,5 @@ install(FILES stackweave.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 add_subdirectory(record)
 add_subdirectory(catch)
+add_subdirectory(attach)
 add_subdirectory(doctor)

@@ -13,12 +13,13 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *about;
 } commands[] = {
-    {"record", swvi_record_main, "run a program and sample its stacks"},
+    {"record", swvi_record_main, "sample the stacks of a program, or of a running process"},
 
     {"report", swvi_report_main, "show where a recording's time went"},
     {"export", swvi_export_main, "convert a recording to a flame graph, or for a viewer"},
 
     {"catch", swvi_catch_main, "run a program, and print its woven stack if it crashes"},
+    {"dump", swvi_dump_main, "print the woven stack of each thread of a running process"},
 
     {"doctor", swvi_doctor_main, "check clocks, VMs and symbols, and say what to do"},
 };

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/util.h"
@@ -71,8 +72,8 @@ static bool is_resumed(long number)
 /* Those that are resumed too, but on a socket that has a timeout. */
 static bool awaits_descriptor(long number)
 {
-    static const long calls[] = {SYS_read,    SYS_readv,   SYS_recvfrom, SYS_recvmsg,
-                                 SYS_accept,  SYS_accept4, SYS_connect,  SYS_pread64};
+    static const long calls[] = {SYS_read,   SYS_readv,   SYS_recvfrom, SYS_recvmsg,
+                                 SYS_accept, SYS_accept4, SYS_connect,  SYS_pread64};
     return is_among(number, calls, ARRAY_LENGTH(calls));
 }
 

@@ -11,11 +11,11 @@
 
 /* With C++'s operators new and delete, and the further calls of jemalloc and tcmalloc. */
 static const char *const allocating[] = {
-    "malloc",      "free",     "calloc",  "realloc",     "memalign",    "posix_memalign",
-    "valloc",      "pvalloc",  "mallopt", "malloc_trim", "malloc_info", "aligned_alloc",
-    "malloc_stats", "mallinfo", "mallinfo2", "mallocx",  "rallocx",     "xallocx",
-    "dallocx",     "sdallocx", "mallctl", "tc_malloc",   "tc_free",     "_Znwm",
-    "_Znam",       "_ZdlPv",   "_ZdaPv",  "_ZdlPvm",     "_ZdaPvm",     NULL};
+    "malloc",       "free",     "calloc",    "realloc",     "memalign",    "posix_memalign",
+    "valloc",       "pvalloc",  "mallopt",   "malloc_trim", "malloc_info", "aligned_alloc",
+    "malloc_stats", "mallinfo", "mallinfo2", "mallocx",     "rallocx",     "xallocx",
+    "dallocx",      "sdallocx", "mallctl",   "tc_malloc",   "tc_free",     "_Znwm",
+    "_Znam",        "_ZdlPv",   "_ZdaPv",    "_ZdlPvm",     "_ZdaPvm",     NULL};
 
 static const char *const locking[] = {"pthread_mutex_lock", "pthread_mutex_timedlock",
                                       "pthread_mutex_clocklock", "syscall", NULL};
@@ -42,9 +42,8 @@ static void add_jump_targets(struct swvi_function_set *set, const struct swvi_sp
     if (!swvi_space_function(space, module, start, &function) || function.length > MOST_CODE_BYTES)
         return;
     uint8_t *code = malloc(function.length);
-    size_t size = code && swvi_space_read(space, function.start, code, function.length)
-                      ? function.length
-                      : 0;
+    size_t size =
+        code && swvi_space_read(space, function.start, code, function.length) ? function.length : 0;
     for (size_t at = 0; at < size; at++) {
         uintptr_t to = swvi_jump_target(code + at, size - at, function.start + at);
         if (to && swvi_space_function(space, module, to, &target) && target.start == to)

@@ -34,7 +34,7 @@ struct walk {
     uintptr_t regs[ARCH_REG_COUNT]; /* the pc is at ARCH_RA */
     uint32_t known;
     size_t depth;
-    size_t libc_frames; /* just inside this frame */
+    size_t libc_frames;   /* just inside this frame */
     uintptr_t libc_entry; /* the outermost function among those */
     bool began_in_leaf;   /* one that calls nothing and keeps nothing, as memcpy does */
     enum swvi_hazard hazard;
@@ -76,7 +76,8 @@ static bool locate(struct walk *walk, const struct swvi_rule *rule, struct swvi_
     bool is_found = false;
     if (place.where == SWVI_AT_EXPR || place.where == SWVI_IS_EXPR) {
         struct swvi_expression_frame frame = {read_register, read_stack, walk};
-        is_found = swvi_evaluate(rule->expressions + place.offset, place.length, &frame, cfa, value);
+        is_found =
+            swvi_evaluate(rule->expressions + place.offset, place.length, &frame, cfa, value);
     } else if (place.where == SWVI_AT_REG || place.where == SWVI_IS_REG) {
         is_found = read_register(walk, place.reg, value);
         *value += (uintptr_t)place.offset;
@@ -127,7 +128,8 @@ static void judge_frame(struct walk *walk, const struct swvi_far_module *module,
     if (role == ROLE_LOADER)
         note(walk, HAZARD_LOADER);
     if (role == ROLE_ALLOCATOR ||
-        (function && swvi_function_set_holds(&walk->search->landmarks->allocating, function->start)))
+        (function &&
+         swvi_function_set_holds(&walk->search->landmarks->allocating, function->start)))
         note(walk, HAZARD_ALLOCATOR);
     if (role == ROLE_LIBC && !function)
         note(walk, HAZARD_LIBC);
@@ -285,6 +287,7 @@ const char *swvi_hazard_text(enum swvi_hazard hazard)
         [HAZARD_UNKNOWN_STACK] = "on a stack that could not be walked",
         [HAZARD_NO_ROOM] = "on a fiber, or near the end of their stack",
         [HAZARD_FRAGILE_CALL] = "in a system call that a stop would cut short",
-        [HAZARD_NO_STOP] = "in a wait that nothing can interrupt"};
+        [HAZARD_NO_STOP] = "in a wait that nothing can interrupt",
+        [HAZARD_NO_RIGHTS] = "not ours to debug"};
     return texts[hazard];
 }

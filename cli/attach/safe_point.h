@@ -19,6 +19,7 @@ enum swvi_hazard {
     HAZARD_NO_ROOM,
     HAZARD_FRAGILE_CALL,
     HAZARD_NO_STOP,
+    HAZARD_NO_RIGHTS,
     HAZARD_KINDS
 };
 

@@ -8,8 +8,6 @@
 #include "base/array.h"
 #include "symbols/maps.h"
 
-#define RING_FILE "/memfd:stackweave (deleted)"
-
 /* Bounds on what damaged memory can make us read. */
 #define MOST_ENTRIES 4096
 #define MOST_UNWIND_BYTES (256U << 20)
@@ -22,17 +20,6 @@ bool swvi_space_read(const struct swvi_space *space, uintptr_t from, void *to, s
 bool swvi_space_write(const struct swvi_space *space, uintptr_t to, const void *from, size_t size)
 {
     return pwrite(space->memory, from, size, (off_t)to) == (ssize_t)size;
-}
-
-bool swvi_holds_ring(pid_t tid)
-{
-    FILE *maps = swvi_maps_open(tid);
-    bool holds = false;
-    for (struct mapping mapping; maps && !holds && swvi_maps_next(maps, &mapping);)
-        holds = strcmp(mapping.path, RING_FILE) == 0;
-    if (maps)
-        fclose(maps);
-    return holds;
 }
 
 bool swvi_space_refresh(struct swvi_space *space)
@@ -269,7 +256,6 @@ bool swvi_space_function(const struct swvi_space *space, struct swvi_far_module 
     uintptr_t start;
     uintptr_t record =
         module->index.count ? swvi_eh_header_search(&module->index, address, &start) : 0;
-    return record &&
-           swvi_eh_read_fde(&module->unwind, record - module->unwind.address, fde) == 0 &&
+    return record && swvi_eh_read_fde(&module->unwind, record - module->unwind.address, fde) == 0 &&
            address - fde->start < fde->length;
 }

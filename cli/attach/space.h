@@ -43,9 +43,6 @@ void swvi_space_close(struct swvi_space *space);
 /* Reads the list of mappings again. Modules that have been described stay valid. */
 bool swvi_space_refresh(struct swvi_space *space);
 
-/* Whether the process has a recording's ring mapped. */
-bool swvi_holds_ring(pid_t tid);
-
 bool swvi_space_read(const struct swvi_space *space, uintptr_t from, void *to, size_t size);
 bool swvi_space_write(const struct swvi_space *space, uintptr_t to, const void *from, size_t size);
 

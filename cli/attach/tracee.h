@@ -50,6 +50,10 @@ void swvi_tracee_context(const struct swvi_tracee *tracee, ucontext_t *context);
 uintptr_t swvi_tracee_thread_pointer(const struct swvi_tracee *tracee);
 enum swvi_call_kind swvi_tracee_call_kind(const struct swvi_tracee *tracee);
 
+/* The signals that it blocks, once any wait with a mask of its own is over; 0 if unknown. */
+uint64_t swvi_tracee_mask(const struct swvi_tracee *tracee);
+bool swvi_tracee_set_mask(const struct swvi_tracee *tracee, uint64_t mask);
+
 /* Before the first call. Returns false if there is no room for calls on the thread's stack. */
 bool swvi_tracee_prepare(struct swvi_tracee *tracee, bool is_first_thread);
 

@@ -12,6 +12,9 @@ int swvi_catch_add_names(pid_t pid);
 int swvi_catch_find_vms(pid_t pid);
 int swvi_catch_serve(pid_t pid);
 
+/* Stands between a report's raw frames and those with names. */
+#define NAMES_HEADING "stackweave: the same, with names\n"
+
 /* May change a frame and its module, before they are named. */
 typedef void swvi_frame_filter(swv_frame *frame, swv_module *module);
 

@@ -129,7 +129,6 @@ bool swvi_catch_print_names(FILE *out, const struct swvi_process_desc *process, 
     struct swvi_process *opened = NULL;
     if (swv_resolver_create(&options, &resolver) == 0)
         opened = swvi_process_open(resolver, process);
-    fputs("stackweave: the same, with names\n", out);
     jit_names = (struct swvi_catch_jit_names){.pid = process->pid};
     bool done = opened && print_records(out, opened, records, size, filter);
     swvi_catch_jit_names_free(&jit_names);
@@ -161,7 +160,7 @@ int swvi_catch_add_names(pid_t pid)
         if (fcntl(JOB_FIRST_LOST_FILE + i, F_GET_SEALS) >= 0)
             swvi_spare_files_add(&lost, JOB_FIRST_LOST_FILE + i, pid);
     struct swvi_process_desc process = {.pid = pid, .spare_files = &lost};
-    bool done = read_input(&records, &size) &&
+    bool done = read_input(&records, &size) && fputs(NAMES_HEADING, stdout) >= 0 &&
                 swvi_catch_print_names(stdout, &process, records, size, NULL);
     free(records);
     if (done)

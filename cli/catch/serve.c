@@ -75,6 +75,7 @@ static int add_names(struct swvi_wire_mailbox *box, const struct swvi_process_de
     FILE *out = size >= header ? open_memstream(&reply, &reply_size) : NULL;
     if (!out)
         return -EINVAL;
+    fputs(NAMES_HEADING, out);
     bool named = swvi_catch_print_names(out, process, request + header, size - header,
                                         use_loaded_files_only);
     if (fclose(out) != 0)

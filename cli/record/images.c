@@ -217,6 +217,15 @@ static bool add_image(struct swvi_images *images, const struct swvi_hello *hello
     return true;
 }
 
+const char *swvi_sampler_failure(int error)
+{
+    return error == -EFBIG    ? "its limit on file size (ulimit -f) is under 9 MB"
+           : error == -EAGAIN ? "it could get no timer; raise `ulimit -i`"
+           : error == -EBUSY  ? "it runs a sampler of its own"
+           : error == -EPROTO ? "it holds another version of stackweave"
+                              : strerror(error ? -error : ENOMEM);
+}
+
 void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ring *ring,
                        void *user)
 {
@@ -225,12 +234,8 @@ void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ri
     int error = hello->sampler_error;
     if (!error && ring && add_image(images, hello, pid, ring))
         return;
-    const char *why = error == -EFBIG    ? "its limit on file size (ulimit -f) is under 9 MB"
-                      : error == -EAGAIN ? "it could get no timer; raise `ulimit -i`"
-                      : error == -EBUSY  ? "it runs a sampler of its own"
-                      : error == -EPROTO ? "it holds another version of stackweave"
-                                         : strerror(error ? -error : ENOMEM);
-    swvi_images_note(images, "%s could not be sampled: %s.", hello->name, why);
+    swvi_images_note(images, "%s could not be sampled: %s.", hello->name,
+                     swvi_sampler_failure(error));
     if (ring) {
         ring->closed = 1;
         munmap(ring, sizeof *ring);
@@ -425,6 +430,16 @@ static uint64_t cpu_ns_of(pid_t pid)
     for (int field = STAT_USER_TIME; field <= STAT_CHILDREN_SYSTEM_TIME; field++)
         ticks += fields[field];
     return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+bool swvi_images_have_living(const struct swvi_images *images)
+{
+    uint64_t fields[STAT_FIELDS];
+    for (const struct swvi_image *image = images->live; image; image = image->next)
+        if (swvi_proc_stat(image->pid, fields) &&
+            (fields[STAT_STATE] != 'Z' || fields[STAT_THREADS] > 1))
+            return true;
+    return false;
 }
 
 uint64_t swvi_images_live_cpu_ns(const struct swvi_images *images)

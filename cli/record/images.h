@@ -25,6 +25,9 @@ struct swvi_images {
     int error;               /* the first that kept a sample out of the recording */
 };
 
+/* Why a process could not be sampled, as a clause, from the error in its hello. */
+const char *swvi_sampler_failure(int error);
+
 /* An swvi_hello_fn whose user is a struct swvi_images. */
 void swvi_images_greet(const struct swvi_hello *hello, pid_t pid, struct swvi_ring *ring,
                        void *user);
@@ -55,6 +58,9 @@ bool swvi_images_need_polling(const struct swvi_images *images);
 
 /* The sums so far, but for cpu_ns. */
 swv_sampler_stats swvi_images_stats(const struct swvi_images *images);
+
+/* Whether any of the processes still runs. One that awaits its parent does not. */
+bool swvi_images_have_living(const struct swvi_images *images);
 
 /* The CPU time of the processes that still run, with the children that they have waited for. */
 uint64_t swvi_images_live_cpu_ns(const struct swvi_images *images);

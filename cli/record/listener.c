@@ -10,13 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/handed_descriptor.h"
 #include "base/util.h"
 
 static int export_invitation(const struct swvi_invitation *invitation)
 {
-    char text[2 * sizeof *invitation + 1];
-    for (size_t i = 0; i < sizeof *invitation; i++)
-        snprintf(text + 2 * i, 3, "%02x", ((const unsigned char *)invitation)[i]);
+    char text[INVITATION_TEXT_BYTES];
+    swvi_invitation_text(invitation, text);
     return setenv(INVITATION_VARIABLE, text, 1);
 }
 
@@ -115,20 +115,10 @@ static bool receive(const struct swvi_listener *listener, int connection, swvi_h
                     void *user)
 {
     struct swvi_hello hello;
-    int fd = -1;
-    /* Unpadded, so that there is room for no second descriptor. */
-    _Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof fd)];
-    struct iovec data = {&hello, sizeof hello};
-    struct msghdr message = {.msg_iov = &data,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
+    int fd;
+    ssize_t size = swvi_receive_with(connection, &hello, sizeof hello, &fd);
     if (size < 0)
         return errno != EAGAIN;
-    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == sizeof control)
-        memcpy(&fd, CMSG_DATA(header), sizeof fd);
 
     struct ucred peer;
     socklen_t peer_size = sizeof peer;

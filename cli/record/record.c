@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "cli/attach/family.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
 #include "cli/program.h"
@@ -44,6 +45,7 @@ static const struct swvi_option option_list[] = {
      "write FILE (default " DEFAULT_OUTPUT "); may be repeated. Its ending\n"
      "picks the format: .swv, .folded, .html, .speedscope.json,\n"
      ".gecko.json or .pb.gz. An older file is kept as FILE.old"},
+    {"pid", 'p', "PID", "sample this running process, and not a command"},
     {"frequency", 'F', "HZ", "samples a second for each thread (default 1000, at most 20000)"},
     {"wall", WALL, NULL,
      "sample real time, blocked threads too; their system calls\nmay then fail with EINTR"},
@@ -77,13 +79,14 @@ static const struct swvi_option option_list[] = {
 
 static const struct swvi_command command = {
     .name = "record",
-    .usage = "[OPTION]... -- COMMAND [ARGUMENT]...",
+    .usage = "[OPTION]... -- COMMAND [ARGUMENT]...\n   or: stackweave record [OPTION]... -p PID",
     .about = "Runs COMMAND and samples it, with its threads and child processes. Exits as COMMAND "
-             "did.\nCtrl-C ends the run and keeps the profile.",
+             "did.\nCtrl-C ends the run and keeps the profile. A process of -p runs on.",
     .options = option_list,
     .examples = "  stackweave record -o app.html -- lua5.4 app.lua\n"
                 "  stackweave record -F 5000 -o app.swv -o app.folded -- luajit app.lua\n"
                 "  stackweave record --wall --duration 30s -- ./server\n"
+                "  stackweave record -p 4321 --duration 10s -o server.html\n"
                 "  stackweave record -F 100 --every 1m -o 'app-%n.pb.gz' -- ./server\n",
     .runs_a_command = true};
 
@@ -95,6 +98,7 @@ struct request {
     uint32_t resolve_flags, interval;
     bool full_command;
     char **arguments;
+    const char *pid; /* as given, or NULL */
 };
 
 static uint32_t parse_unwinder(const char *name)
@@ -115,6 +119,11 @@ static void take_option(struct request *request, int key)
         break;
     case 'F':
         sampler->hz = (uint32_t)swvi_parse_count("-F", optarg, 1, SWV_MAX_HZ);
+        break;
+    case 'p':
+        if (request->pid)
+            swvi_usage_error("-p takes one process; its descendants are sampled too");
+        request->pid = optarg;
         break;
     case 'q':
         request->outputs.quiet = true;
@@ -188,8 +197,10 @@ static void parse(struct request *request, int argc, char **argv)
     request->schedule.server.counts_bytes = request->interval;
     if (request->interval)
         swvi_allocations_check(&request->sampler);
-    if (optind == argc)
-        swvi_usage_error("no command to run; put it after '--'");
+    if (optind == argc && !request->pid)
+        swvi_usage_error("no command to run; put it after '--', or name a process with -p");
+    if (optind < argc && request->pid)
+        swvi_usage_error("-p samples a process that runs already, so it takes no command");
     request->arguments = argv + optind;
     swvi_schedule_check(&request->schedule, &request->outputs);
 }
@@ -233,14 +244,34 @@ static int open_recording(const struct request *request, struct swvi_session *se
     return SWVI_EXIT_FAILURE;
 }
 
-static int record(struct request *request, const struct swvi_sampling *sampling,
-                  const char *program, struct swvi_obstacle obstacle)
+static struct swvi_session new_session(const struct request *request,
+                                       const struct swvi_sampling *sampling, const char *line)
 {
-    char *line = swvi_command_line(request->arguments, request->full_command);
     struct swvi_session session = {.run = swvi_run_begin(line, sampling->hz, sampling->clock)};
     swvi_allocations_prepare(&session, sampling->interval);
     swvi_export_debug_dirs(request->debug_dirs.items);
-    int status = swvi_schedule_prepare(&request->schedule, &session);
+    return session;
+}
+
+static void close_recording(struct swvi_session *session)
+{
+    if (session->images.writer)
+        swvi_writer_free(session->images.writer);
+    swv_resolver_destroy(session->images.resolver);
+}
+
+static int record_command(struct request *request, const struct swvi_sampling *sampling)
+{
+    char program[PATH_MAX];
+    struct swvi_obstacle obstacle = {0};
+    int status = swvi_program_find(request->arguments[0], program, &obstacle);
+    if (!status && swvi_obstacle_allows_variables(obstacle))
+        status = swvi_preload(AGENT_FILE);
+    if (status)
+        return status;
+    char *line = swvi_command_line(request->arguments, request->full_command);
+    struct swvi_session session = new_session(request, sampling, line);
+    status = swvi_schedule_prepare(&request->schedule, &session);
     if (!status)
         status = open_recording(request, &session);
     if (!status)
@@ -252,12 +283,37 @@ static int record(struct request *request, const struct swvi_sampling *sampling,
         swvi_descriptors_release(request->outputs.paths.items);
         status = swvi_schedule_record(&request->schedule, &session) ? 0 : SWVI_EXIT_FAILURE;
     }
-    if (session.images.writer)
-        swvi_writer_free(session.images.writer);
-    swv_resolver_destroy(session.images.resolver);
+    close_recording(&session);
     free(line);
     int command_status = started ? swvi_session_wait(&session) : 0;
     return command_status ? command_status : status;
+}
+
+/* No file is touched until the process has let us in. */
+static int record_process(struct request *request, const struct swvi_sampling *sampling)
+{
+    struct swvi_family family = {0};
+    int status = swvi_target_choose(&family.root, "-p", request->pid);
+    if (status)
+        return status;
+    char *line = swvi_target_command_line(&family.root, request->full_command);
+    struct swvi_session session = new_session(request, sampling, line);
+    status = swvi_schedule_prepare(&request->schedule, &session);
+    if (!status)
+        status = swvi_family_enter(&family, &session, sampling);
+    if (!status)
+        status = open_recording(request, &session);
+    if (!status) {
+        swvi_family_begin(&family);
+        if (!request->outputs.quiet)
+            swvi_say("attached to %s (%d), with a pause of %.1f ms", family.root.name,
+                     family.root.pid, (double)family.root.pause_ns / NS_PER_MS);
+        status = swvi_schedule_record(&request->schedule, &session) ? 0 : SWVI_EXIT_FAILURE;
+    }
+    close_recording(&session);
+    swvi_family_free(&family);
+    free(line);
+    return status;
 }
 
 int swvi_record_main(int argc, char **argv)
@@ -267,13 +323,9 @@ int swvi_record_main(int argc, char **argv)
     int status = swvi_outputs_check(&request.outputs);
     swvi_descriptors_reserve();
     struct swvi_sampling sampling;
-    char program[PATH_MAX];
-    struct swvi_obstacle obstacle = {0};
     if (!status)
         status = check_sampling(&request, &sampling);
-    if (!status)
-        status = swvi_program_find(request.arguments[0], program, &obstacle);
-    if (!status && swvi_obstacle_allows_variables(obstacle))
-        status = swvi_preload(AGENT_FILE);
-    return status ? status : record(&request, &sampling, program, obstacle);
+    if (status)
+        return status;
+    return request.pid ? record_process(&request, &sampling) : record_command(&request, &sampling);
 }

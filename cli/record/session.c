@@ -228,8 +228,6 @@ void swvi_session_finish(struct swvi_session *session)
     swvi_listener_close(&session->listener);
     uint64_t cpu_ns = swvi_window_cpu_ns(session), end_ns = now_ns();
     swvi_images_close(&session->images);
-    if (session->watch.leave)
-        session->watch.leave(session->watch.user);
     swvi_window_total(session, end_ns, cpu_ns);
 }
 

@@ -11,7 +11,6 @@
 struct swvi_watch {
     bool (*tend)(void *user);       /* in each round; false once all of them have ended */
     uint64_t (*cpu_ns)(void *user); /* what they have used since we came */
-    void (*leave)(void *user);      /* once their rings have been closed */
     void *user;
 };
 

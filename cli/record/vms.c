@@ -83,13 +83,25 @@ struct swvi_image_vms *swvi_vms_greet(struct swvi_vms *vms, struct swvi_writer *
     return image;
 }
 
+/* In another mount namespace, a path may lead to a file that we do not have there. */
+static bool is_other_file(const char *their_path, const char *our_path)
+{
+    struct stat theirs, ours;
+    return stat(their_path, &theirs) == 0 &&
+           (stat(our_path, &ours) || ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino);
+}
+
 /* A relative path is tried from the process's present folder, and then from its first one. */
 static void locate(const struct swvi_image_vms *image, const char *name, char *path, size_t size)
 {
     snprintf(path, size, "%s", name);
-    if (*name == '/')
-        return;
     char through_proc[2 * PATH_MAX];
+    if (*name == '/') {
+        snprintf(through_proc, sizeof through_proc, "/proc/%d/root%s", image->pid, name);
+        if (is_other_file(through_proc, name))
+            snprintf(path, size, "/proc/%d/root%s", image->pid, name);
+        return;
+    }
     snprintf(through_proc, sizeof through_proc, "/proc/%d/cwd/%s", image->pid, name);
     if (!realpath(through_proc, path))
         snprintf(path, size, "%s/%s", image->directory, name);

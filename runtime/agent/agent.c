@@ -14,7 +14,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/handed_descriptor.h"
 #include "base/util.h"
+#include "runtime/agent/guest.h"
 #include "runtime/agent/handover.h"
 #include "runtime/agent/jits.h"
 #include "runtime/agent/launch.h"
@@ -102,27 +104,10 @@ static int create_ring(void)
     return fd;
 }
 
-/* fd may be negative, for none. */
-static void send_message(int connection, void *bytes, size_t size, int fd)
-{
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
-    struct iovec data = {bytes, size};
-    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-    if (fd >= 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof control;
-        struct cmsghdr *header = (struct cmsghdr *)control;
-        *header = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(header), &fd, sizeof fd);
-    }
-    sendmsg(connection, &message, MSG_NOSIGNAL);
-}
-
 static void send_hello(int connection, int ring_fd)
 {
     memcpy(hello.secret, invitation.secret, sizeof hello.secret);
-    send_message(connection, &hello, sizeof hello, ring_fd);
+    swvi_send_with(connection, &hello, sizeof hello, ring_fd);
 }
 
 void swvi_agent_send_file(int fd)
@@ -133,7 +118,7 @@ void swvi_agent_send_file(int fd)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     int connection = connect_to_recorder();
     if (connection >= 0) {
-        send_message(connection, &message, sizeof message, fd);
+        swvi_send_with(connection, &message, sizeof message, fd);
         close(connection);
     }
     pthread_setcancelstate(cancel_state, NULL);
@@ -162,6 +147,7 @@ static void begin_sampling(int connection, bool just_forked)
         swvi_loads_begin(own_ring, !(invitation.sampling.capture_flags & SWV_CAPTURE_NATIVE_ONLY));
     struct swvi_run_desc run = {.ring = own_ring,
                                 .sampling = invitation.sampling,
+                                .skipped_tid = swvi_guest_amend(&hello),
                                 .has_recorder = true,
                                 .just_forked = just_forked,
                                 .before_capture = swvi_loads_take_mail,
@@ -259,6 +245,14 @@ int swvi_agent_start_recording(const char *invitation_text)
         swvi_agent_stop_recording();
     }
     return hello.sampler_error;
+}
+
+bool swvi_agent_is_abandoned(void)
+{
+    int connection = own_ring && !own_ring->closed ? connect_to_recorder() : -1;
+    if (connection >= 0)
+        close(connection);
+    return connection < 0;
 }
 
 void swvi_agent_stop_recording(void)

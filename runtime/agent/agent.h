@@ -15,7 +15,7 @@
  * agent that dlopen has loaded redirects the imports of the loaded objects, as an embedder does.
  * Forks are followed; other programs only if the environment asks for that.
  *
- * Returns 0, -EBUSY (that part has been started already), -EINVAL (no invitation), -ECONNREFUSED
+ * Returns 0, -EBUSY (that part is still going on), -EINVAL (no invitation), -ECONNREFUSED
  * (its recorder is gone), or why sampling or crash reports could not begin. A part that could start
  * has done so. Neither call is signal-safe, and only one thread at a time may make them.
  */
@@ -31,6 +31,8 @@ __attribute__((visibility("default"))) void stackweave_agent_stop(void);
 /* agent.c */
 int swvi_agent_start_recording(const char *invitation_text);
 void swvi_agent_stop_recording(void);
+/* Whether the recording has ended, or its recorder is gone. */
+bool swvi_agent_is_abandoned(void);
 /* Sends the recorder a copy of the descriptor, and never waits. */
 void swvi_agent_send_file(int fd);
 /* Ends the recording, if there is one, and has the summary say why. */
@@ -47,6 +49,9 @@ int swvi_agent_start_catching(const char *text);
 
 /* exports.c: if the agent was preloaded, tells the owner of signals that the hooks are in place. */
 void swvi_agent_interpose(void);
+
+/* own_hooks.c: for an agent that dlopen has loaded, has the host call its `prctl` and the like. */
+void swvi_agent_redirect_own_hooks(void);
 
 /* plugins.c: from now on, the hooks also reach plugins that are loaded with RTLD_DEEPBIND. */
 void swvi_agent_watch_plugins(void);

@@ -93,6 +93,25 @@ static const struct call watcher_calls[] = {
     {.number = SYS_prctl, .arguments = {PR_SET_NAME, SOME_POINTER}},
 };
 
+/* What a thread needs on top of those to load the agent into a running process, and serve it. */
+static const struct call guest_calls[] = {
+    {.number = SYS_recvmsg, .arguments = {SOME_DESCRIPTOR}},
+    {.number = SYS_sendto, .arguments = {SOME_DESCRIPTOR}},
+    {.number = SYS_pread64, .arguments = {SOME_DESCRIPTOR}},
+    {.number = SYS_process_vm_readv},
+    {.number = SYS_brk},
+    {.number = SYS_mremap},
+    {.number = SYS_clock_getres},
+    {.number = SYS_clock_nanosleep},
+    {.number = SYS_readlinkat},
+#ifdef SYS_readlink
+    {.number = SYS_readlink},
+#endif
+    {.number = SYS_mmap,
+     .arguments = {0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS}},
+    {.number = SYS_mmap, .arguments = {0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED}},
+};
+
 /* The machine of classic BPF. */
 struct machine {
     uint32_t a, x, memory[BPF_MEMWORDS];
@@ -204,10 +223,21 @@ enum swvi_work swvi_filter_allows(const struct sock_fprog *filter)
     return WORK_PROCESSES;
 }
 
-bool swvi_filter_allows_watcher(const struct sock_fprog *filter)
+static bool are_harmless(const struct sock_fprog *filter, const struct call *list, size_t count)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(watcher_calls); i++)
-        if (!is_harmless(filter, &watcher_calls[i]))
+    for (size_t i = 0; i < count; i++)
+        if (!is_harmless(filter, &list[i]))
             return false;
     return true;
+}
+
+bool swvi_filter_allows_watcher(const struct sock_fprog *filter)
+{
+    return are_harmless(filter, watcher_calls, ARRAY_LENGTH(watcher_calls));
+}
+
+bool swvi_filter_allows_guest(const struct sock_fprog *filter)
+{
+    return swvi_filter_allows(filter) == WORK_PROCESSES && swvi_filter_allows_watcher(filter) &&
+           are_harmless(filter, guest_calls, ARRAY_LENGTH(guest_calls));
 }

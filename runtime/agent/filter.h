@@ -22,4 +22,7 @@ enum swvi_work swvi_filter_allows(const struct sock_fprog *filter);
 /* Whether the wall clock's threads may go on under the filter, and start again under it. */
 bool swvi_filter_allows_watcher(const struct sock_fprog *filter);
 
+/* Whether the command may attach to a process that has the filter. */
+bool swvi_filter_allows_guest(const struct sock_fprog *filter);
+
 #endif

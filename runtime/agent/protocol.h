@@ -37,6 +37,15 @@ struct swvi_invitation {
     struct swvi_sampling sampling;
 };
 
+#define INVITATION_TEXT_BYTES (2 * sizeof(struct swvi_invitation) + 1)
+
+static inline void swvi_invitation_text(const struct swvi_invitation *invitation,
+                                        char text[static INVITATION_TEXT_BYTES])
+{
+    for (size_t i = 0; i < sizeof *invitation; i++)
+        snprintf(text + 2 * i, 3, "%02x", ((const unsigned char *)invitation)[i]);
+}
+
 /* A swv_module that was loaded before the program began. */
 struct swvi_first_module {
     uint64_t id, start, end, bias;

@@ -16,6 +16,10 @@ static bool recording, catching;
 
 int stackweave_agent_start(const char *invitation, const char *catch_options)
 {
+    if (invitation && recording && swvi_agent_is_abandoned()) {
+        swvi_agent_stop_recording();
+        recording = false;
+    }
     if ((invitation && recording) || (catch_options && catching))
         return -EBUSY;
     /* First, since attaching a VM already captures, and the process may be in a sandbox. */

@@ -19,9 +19,6 @@
 /* A flag in the result of swvi_mask_close. No mask has this bit. */
 #define OPENED_SIGURG SIGNAL_BIT(SIGKILL)
 
-/* Nobody blocks all of these by name. */
-#define OBSCURE_SIGNALS (SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGPWR) | SIGNAL_BIT(SIGSTKFLT))
-
 /* What the host has ever read by a signalfd or by sigwait; and what of that it chose by name. */
 static _Atomic uint64_t awaited, awaited_by_name;
 
@@ -30,15 +27,10 @@ static SIGNAL_SAFE_TLS uint64_t last_held;
 
 SIGNAL_SAFE_TLS stack_t swvi_unsampled_stack;
 
-static bool is_everything(uint64_t set)
-{
-    return (set & OBSCURE_SIGNALS) == OBSCURE_SIGNALS;
-}
-
 /* siglongjmp, setcontext and the return from a handler put a mask back without our knowledge. */
 static uint64_t held_open(uint64_t real)
 {
-    return is_everything(real) ? last_held & ~real : 0;
+    return swvi_is_every_signal(real) ? last_held & ~real : 0;
 }
 
 /* The signal that asks for a dump is ours to consume, unless the host could ever receive it. */
@@ -113,15 +105,15 @@ NOINLINE void swvi_mask_discard_our_sigurgs(void)
 static uint64_t prepare_change(uint64_t real, uint64_t wanted)
 {
     /* Holding open never opens: libunwind sets full masks inside our own handler. */
-    uint64_t held = is_everything(wanted) ? wanted & ~real & may_be_held_open() : 0;
+    uint64_t held = swvi_is_every_signal(wanted) ? wanted & ~real & may_be_held_open() : 0;
     uint64_t mask = wanted & ~held;
-    bool matters = is_everything(wanted) || ((real ^ mask) & SIGURG_BIT);
+    bool matters = swvi_is_every_signal(wanted) || ((real ^ mask) & SIGURG_BIT);
     bool ends_holding = held_open(real);
     if (mask & SPARE_BIT)
         note_spare(mask);
     if (!(matters || ends_holding) || !swvi_signals_in_own_process())
         return wanted;
-    if (is_everything(wanted) || ends_holding)
+    if (swvi_is_every_signal(wanted) || ends_holding)
         last_held = held;
     /* Before the kernel blocks it, so that one that is on its way still arrives. */
     if (mask & ~real & SIGURG_BIT)
@@ -193,7 +185,7 @@ int swvi_mask_adopt(void)
     uint64_t real = swvi_change_mask(SIG_BLOCK, 0), held = 0;
     real &= as_seen(real); /* a handler may have forked while we had SIGURG blocked for it */
     /* Without the hooks, the host's next change of its mask would go by what is held open. */
-    if (is_everything(real) && swvi_signals.hooked) {
+    if (swvi_is_every_signal(real) && swvi_signals.hooked) {
         held = real & may_be_held_open();
         last_held = held | held_open(real);
     }
@@ -206,6 +198,13 @@ int swvi_mask_adopt(void)
     if (held)
         swvi_change_mask(SIG_UNBLOCK, held);
     return error;
+}
+
+int64_t swvi_mask_held_offset(void)
+{
+    return swvi_signals.hooked && (may_be_held_open() & SIGURG_BIT)
+               ? (char *)&last_held - (char *)__builtin_thread_pointer()
+               : 0;
 }
 
 void swvi_mask_review(void)
@@ -226,7 +225,7 @@ void swvi_mask_before_wait(const sigset_t *set)
     uint64_t signals = set->__val[0];
     if (signals & ~awaited)
         awaited |= signals;
-    bool is_new = !is_everything(signals) && (signals & ~awaited_by_name);
+    bool is_new = !swvi_is_every_signal(signals) && (signals & ~awaited_by_name);
     if (is_new)
         awaited_by_name |= signals;
     swvi_mask_review();
@@ -276,7 +275,7 @@ void swvi_mask_before_jump(const sigset_t *saved)
 {
     uint64_t mask = saved->__val[0];
     bool is_paused = swvi_own_entry && swvi_own_entry->blocks_sigurg;
-    bool ends_holding = last_held && !is_everything(mask);
+    bool ends_holding = last_held && !swvi_is_every_signal(mask);
     /* The return from a handler may end this blocking unseen, so pause only for a reader's sake. */
     bool pauses = !is_paused && (mask & awaited & SIGURG_BIT);
     bool resumes = is_paused && !(mask & SIGURG_BIT);

@@ -68,6 +68,8 @@ int swvi_mask_set(swvi_sigmask_fn *next, int how, const sigset_t *set, sigset_t 
 void swvi_mask_before_wait(const sigset_t *set);
 /* Holds open what it can in the calling thread, and tells the sampler: 0 or its error. */
 int swvi_mask_adopt(void);
+/* For a debugger: where a thread notes what it holds open, or 0 if SIGURG may not be. */
+int64_t swvi_mask_held_offset(void);
 /* Blocks what the calling thread holds open and the host has just found a use for. */
 void swvi_mask_review(void);
 /* Gives the kernel the mask that the host believes in, for a child to inherit; and undoes that. */

@@ -24,6 +24,7 @@
 #define SWV_RUNTIME_SIGNALS_SIGNALS_H
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A set of signals is one word, as the kernel has it. */
@@ -44,6 +45,14 @@
 /* glibc lets no host block this one, so a mask with it is glibc's own or our handler's, and passes.
  */
 #define PASSING_MASK SIGNAL_BIT(33)
+
+/* Nobody blocks all of these by name. */
+#define OBSCURE_SIGNALS (SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGPWR) | SIGNAL_BIT(SIGSTKFLT))
+
+static inline bool swvi_is_every_signal(uint64_t set)
+{
+    return (set & OBSCURE_SIGNALS) == OBSCURE_SIGNALS;
+}
 
 /* A loop in which `number` is each signal of a set in turn. */
 #define FOR_EACH_SIGNAL(number, set)                                                  \

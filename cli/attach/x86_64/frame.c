@@ -25,14 +25,25 @@ struct frame {
 
 void swvi_context_from(const struct user_regs_struct *regs, ucontext_t *context)
 {
-    const unsigned long long values[NGREG] = {
-        [REG_R8] = regs->r8,   [REG_R9] = regs->r9,      [REG_R10] = regs->r10,
-        [REG_R11] = regs->r11, [REG_R12] = regs->r12,    [REG_R13] = regs->r13,
-        [REG_R14] = regs->r14, [REG_R15] = regs->r15,    [REG_RDI] = regs->rdi,
-        [REG_RSI] = regs->rsi, [REG_RBP] = regs->rbp,    [REG_RBX] = regs->rbx,
-        [REG_RDX] = regs->rdx, [REG_RAX] = regs->rax,    [REG_RCX] = regs->rcx,
-        [REG_RSP] = regs->rsp, [REG_RIP] = regs->rip,    [REG_EFL] = regs->eflags,
-        [REG_CSGSFS] = regs->cs | regs->ss << 48};
+    const unsigned long long values[NGREG] = {[REG_R8] = regs->r8,
+                                              [REG_R9] = regs->r9,
+                                              [REG_R10] = regs->r10,
+                                              [REG_R11] = regs->r11,
+                                              [REG_R12] = regs->r12,
+                                              [REG_R13] = regs->r13,
+                                              [REG_R14] = regs->r14,
+                                              [REG_R15] = regs->r15,
+                                              [REG_RDI] = regs->rdi,
+                                              [REG_RSI] = regs->rsi,
+                                              [REG_RBP] = regs->rbp,
+                                              [REG_RBX] = regs->rbx,
+                                              [REG_RDX] = regs->rdx,
+                                              [REG_RAX] = regs->rax,
+                                              [REG_RCX] = regs->rcx,
+                                              [REG_RSP] = regs->rsp,
+                                              [REG_RIP] = regs->rip,
+                                              [REG_EFL] = regs->eflags,
+                                              [REG_CSGSFS] = regs->cs | regs->ss << 48};
     memset(context, 0, sizeof *context);
     memcpy(context->uc_mcontext.gregs, values, sizeof values);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -47,7 +48,8 @@ static size_t finisher_size(void)
 
 /*
  * The finisher may run long after we have left, so it goes where it costs nothing and nobody must
- * free it: in the unused end of the last page of libc's code, or the loader's. 0 if neither has one.
+ * free it: in the unused end of the last page of libc's code, or the loader's. 0 if neither has
+ * one.
  */
 static uintptr_t finisher_address(const struct swvi_tracee *tracee)
 {

@@ -36,9 +36,16 @@ static long set_regs(const struct swvi_tracee *tracee, const struct user_regs_st
     return request(PTRACE_SETREGS, tracee, 0, (uintptr_t)regs);
 }
 
-static long set_mask(const struct swvi_tracee *tracee, uint64_t mask)
+uint64_t swvi_tracee_mask(const struct swvi_tracee *tracee)
 {
-    return request(PTRACE_SETSIGMASK, tracee, sizeof mask, (uintptr_t)&mask);
+    uint64_t mask = 0;
+    request(PTRACE_GETSIGMASK, tracee, sizeof mask, (uintptr_t)&mask);
+    return mask;
+}
+
+bool swvi_tracee_set_mask(const struct swvi_tracee *tracee, uint64_t mask)
+{
+    return request(PTRACE_SETSIGMASK, tracee, sizeof mask, (uintptr_t)&mask) == 0;
 }
 
 struct job {
@@ -161,7 +168,8 @@ static uintptr_t borrow_main_stack(struct swvi_tracee *tracee)
     return tracee->borrowed_stack ? tracee->borrowed_stack + STACK_ROOM : 0;
 }
 
-/* The address under which we may use the stack, or 0. glibc keeps a thread's data atop its stack. */
+/* The address under which we may use the stack, or 0. glibc keeps a thread's data atop its stack.
+ */
 static uintptr_t find_room(struct swvi_tracee *tracee, bool is_first_thread)
 {
     uintptr_t sp = tracee->resumed.rsp, top = sp - ARCH_RED_ZONE - sizeof(struct timespec);
@@ -259,7 +267,7 @@ long swvi_tracee_call(struct swvi_tracee *tracee, const char *name, const uintpt
     regs.r9 = arguments[5];
     /* In this order, since from here on the frame puts the mask back. */
     set_regs(tracee, &regs);
-    set_mask(tracee, (tracee->mask | ASYNC_SIGNALS) & ~SIGNAL_BIT(SETXID_SIGNAL));
+    swvi_tracee_set_mask(tracee, (tracee->mask | ASYNC_SIGNALS) & ~SIGNAL_BIT(SETXID_SIGNAL));
     tracee->has_called = true;
     return follow_call(tracee, number, other_number);
 }
@@ -281,7 +289,7 @@ static void undo_calls(struct swvi_tracee *tracee)
         return;
     struct iovec vectors = {tracee->vectors, tracee->vectors_size};
     request(PTRACE_SETREGSET, tracee, NT_X86_XSTATE, (uintptr_t)&vectors);
-    set_mask(tracee, tracee->mask);
+    swvi_tracee_set_mask(tracee, tracee->mask);
 }
 
 void swvi_tracee_release(struct swvi_tracee *tracee)

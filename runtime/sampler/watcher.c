@@ -21,7 +21,11 @@
 #include "runtime/sampler/off_cpu.h"
 #include "runtime/signals/blocked.h"
 
-#define STACK_BYTES ((size_t)1 << 20)
+/*
+ * The host's allocator may be locked in the child of a fork. The C library allocates nothing for a
+ * thread that takes over the stack of another, and at this odd size it picks our parent's.
+ */
+#define STACK_BYTES ((size_t)17 << 16)
 
 /* After a round, the watcher rests for at least this many times as long. */
 #define REST_SHARE 11
@@ -178,15 +182,14 @@ static int start_thread(struct watch *watch, size_t stack_bytes)
 {
     pthread_attr_t attributes;
     pthread_t thread;
-    sigset_t all;
-    sigfillset(&all);
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     if (stack_bytes)
         pthread_attr_setstacksize(&attributes, stack_bytes);
-    int error = pthread_attr_setsigmask_np(&attributes, &all);
-    if (!error)
-        error = pthread_create(&thread, &attributes, swvi_watcher_routine, watch);
+    /* The mask is inherited, since to put it in the attributes would allocate. */
+    uint64_t mask = swvi_change_mask(SIG_BLOCK, OUR_MASK);
+    int error = pthread_create(&thread, &attributes, swvi_watcher_routine, watch);
+    swvi_set_mask(mask);
     pthread_attr_destroy(&attributes);
     return error;
 }

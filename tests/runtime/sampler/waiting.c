@@ -129,6 +129,13 @@ static void follows_a_child_until_it_exits(void **state)
     assert_at_least(weight_of(WAITING ".*in_select"), 100);
 }
 
+static void allocates_nothing_in_a_child(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD "--wall -- " TEST_BIN_DIR "/locked_heap");
+    assert_at_least(weight_of(WAITING ".*main;.*poll"), 100);
+}
+
 static void lets_the_last_thread_end_the_process(void **state)
 {
     (void)state;
@@ -189,6 +196,7 @@ int main(void)
         cmocka_unit_test(follows_a_change_of_user),
         cmocka_unit_test(steps_aside_for_a_user_namespace),
         cmocka_unit_test(follows_a_child_until_it_exits),
+        cmocka_unit_test(allocates_nothing_in_a_child),
         cmocka_unit_test(gives_up_its_threads_for_a_filter_that_kills),
     };
     int failed = cmocka_run_group_tests(recorded, install_hosts, leave_scratch_folder);

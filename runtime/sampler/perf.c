@@ -32,7 +32,7 @@ void swvi_perf_begin_run(const struct swvi_run_state *run)
     table->period_ns = run->perf_period_ns;
     table->ring_address = (uintptr_t)run->desc.ring;
     table->pid = run->pid;
-    table->clock = run->desc.sampling.clock;
+    table->clock = run->desc.sampling.avoids_perf ? SWV_CLOCK_TIMER : run->desc.sampling.clock;
 }
 
 void swvi_perf_take_slot(const struct swvi_run_state *run, struct swvi_thread *thread)

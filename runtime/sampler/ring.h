@@ -38,7 +38,8 @@ struct swvi_sampling {
     /* In bytes, if allocations are sampled. Captures on the clock are then made but not sent. */
     uint32_t interval;
     /* The recorder's own seccomp filter, which its command inherits, kills for a rare call. */
-    uint32_t filter_kills;
+    uint16_t filter_kills;
+    uint16_t avoids_perf; /* with the wall clock, CPU time is sampled as by SWV_CLOCK_TIMER */
 };
 
 /* The way back, from the recorder to its agent: see runtime/agent/mailbox.h. */

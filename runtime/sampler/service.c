@@ -125,7 +125,8 @@ static int begin_run(const struct swvi_run_desc *desc)
     state.period_ns = NS_PER_SECOND / desc->sampling.hz;
     state.tick_ns = tick_ns();
     state.salt = swvi_hash(state.salt, swvi_clock_ns(CLOCK_MONOTONIC));
-    bool use_perf = desc->sampling.clock != SWV_CLOCK_TIMER && state.period_ns < state.tick_ns;
+    bool use_perf = desc->sampling.clock != SWV_CLOCK_TIMER && !desc->sampling.avoids_perf &&
+                    state.period_ns < state.tick_ns;
     state.perf_period_ns = use_perf ? swvi_perf_period(state.period_ns, state.tick_ns) : 0;
     state.pid = getpid();
     signal_seen_ns = swvi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);

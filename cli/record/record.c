@@ -47,8 +47,7 @@ static const struct swvi_option option_list[] = {
      ".gecko.json or .pb.gz. An older file is kept as FILE.old"},
     {"pid", 'p', "PID", "sample this running process, and not a command"},
     {"frequency", 'F', "HZ", "samples a second for each thread (default 1000, at most 20000)"},
-    {"wall", WALL, NULL,
-     "sample real time, blocked threads too; their system calls\nmay then fail with EINTR"},
+    {"wall", WALL, NULL, "sample real time: running, waiting and queued for a CPU"},
     {"alloc", ALLOC, NULL, "sample bytes allocated, and find those still live at the end"},
     {"alloc-interval", ALLOC_INTERVAL, "SIZE",
      "the same, with a sample for each SIZE (default 512k)"},
@@ -91,6 +90,7 @@ static const struct swvi_command command = {
     .runs_a_command = true};
 
 struct request {
+    bool avoids_perf;
     swv_sampler_options sampler;
     struct swvi_outputs outputs;
     struct swvi_list debug_dirs;
@@ -138,6 +138,7 @@ static void take_option(struct request *request, int key)
         request->interval = swvi_parse_interval("--alloc-interval", optarg);
         break;
     case NO_PERF:
+        request->avoids_perf = true;
         if (sampler->clock == SWV_CLOCK_CPU)
             sampler->clock = SWV_CLOCK_TIMER;
         break;
@@ -209,6 +210,7 @@ static int check_sampling(const struct request *request, struct swvi_sampling *s
 {
     int error = swvi_sampling_from(&request->sampler, sampling);
     sampling->interval = request->interval;
+    sampling->avoids_perf = request->avoids_perf;
     sampling->filter_kills =
         sampling->clock == SWV_CLOCK_WALL &&
         !(swvi_survives_call(SYS_close_range) && swvi_survives_call(SYS_get_robust_list));

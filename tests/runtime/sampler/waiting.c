@@ -136,6 +136,17 @@ static void allocates_nothing_in_a_child(void **state)
     assert_at_least(weight_of(WAITING ".*main;.*poll"), 100);
 }
 
+/* No kernel ticks more than 1000 times a second. */
+static void can_do_without_perf_events(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD "--no-perf --wall -F 20000 -- " PLAIN_HOST "burn");
+    assert_true(report_holds("", "States:"));
+    long hz = run_expecting(0, RECORD "--wall --no-perf -F 20000 -- " PLAIN_HOST "burn 2>&1 | "
+                                      "sed -n 's/^Rate://p'");
+    assert_in_range(hz, 1, 2000);
+}
+
 static void lets_the_last_thread_end_the_process(void **state)
 {
     (void)state;
@@ -197,6 +208,7 @@ int main(void)
         cmocka_unit_test(steps_aside_for_a_user_namespace),
         cmocka_unit_test(follows_a_child_until_it_exits),
         cmocka_unit_test(allocates_nothing_in_a_child),
+        cmocka_unit_test(can_do_without_perf_events),
         cmocka_unit_test(gives_up_its_threads_for_a_filter_that_kills),
     };
     int failed = cmocka_run_group_tests(recorded, install_hosts, leave_scratch_folder);

@@ -5,16 +5,27 @@
 
 /* Counts of the thread's physical frames, from its innermost to one whose call record is known. */
 struct frame_counts {
-    int c_calls;   /* inward of the first interpreter frame */
-    int first_run; /* that frame, or -1 */
-    int runs;      /* interpreter frames inward of the known record */
-    bool reached;  /* whether there is such a record: cursor->known, or the thread's base */
-    bool in_doubt; /* a frame that is making a call did not show which call it runs */
+    int c_calls;           /* inward of the first interpreter frame */
+    int first_run;         /* that frame, or -1 */
+    int runs;              /* interpreter frames inward of the known record */
+    bool reached;          /* whether there is such a record: cursor->known, or the thread's base */
+    bool in_doubt;         /* a frame that is making a call did not show which call it runs */
+    bool delays;           /* some of these frames are a finalizer's that has delayed a call */
+    int finalizer_c_calls; /* how many of c_calls are that finalizer's */
 };
 
 static void advance(const struct reader *reader, struct cursor *cursor)
 {
     swvi_puc_call(reader, &cursor->thread, cursor->call.parent, &cursor->call);
+}
+
+NOINLINE bool swvi_puc_is_unbegun_lua(const struct reader *reader, const struct thread *thread,
+                                      const struct call *call)
+{
+    struct function function;
+    struct proto proto;
+    return call->kind == CALL_LUA && swvi_puc_callee(reader, thread, call, false, &function) &&
+           swvi_puc_proto(reader, &function, call, &proto) && call->saved_pc == proto.code;
 }
 
 static bool holds_lua_call(const struct reader *reader, const struct cursor *cursor, uintptr_t at)
@@ -46,7 +57,13 @@ static struct frame_counts count_frames(const struct reader *reader, struct curs
     struct frame_counts counts = {.first_run = -1};
     for (int depth = reader->depth; index < depth; index++) {
         const struct site *site = swvi_puc_site(reader, index);
-        bool executes = swvi_puc_role(reader, index) == ROLE_EXECUTE;
+        enum role role = swvi_puc_role(reader, index);
+        bool executes = role == ROLE_EXECUTE;
+        if (role == ROLE_COLLECTOR && (counts.c_calls || counts.runs) &&
+            swvi_puc_delays_call(reader, index)) {
+            counts.delays = true;
+            counts.finalizer_c_calls = counts.runs ? 0 : counts.c_calls;
+        }
         if ((!site && !executes) || swvi_puc_state_at(reader, index) != cursor->thread.at)
             continue;
         if (site && site->kinds & SITE_CALLS_C && counts.first_run < 0)
@@ -74,9 +91,9 @@ static struct frame_counts count_frames(const struct reader *reader, struct curs
 
 /*
  * Moves past up to `limit` runs, stopping at cursor->known. Returns how many it passed, or -1 if
- * the records are broken or too many.
+ * the records are broken or too many. With `delays`, a call that has not begun is no run.
  */
-static int pass_runs(const struct reader *reader, struct cursor *cursor, int limit)
+static int pass_runs(const struct reader *reader, struct cursor *cursor, int limit, bool delays)
 {
     int runs = 0;
     for (int count = 0; runs < limit && cursor->call.at != cursor->known; count++) {
@@ -84,18 +101,24 @@ static int pass_runs(const struct reader *reader, struct cursor *cursor, int lim
             return cursor->call.kind == CALL_END ? runs : -1;
         struct call call = cursor->call;
         advance(reader, cursor);
-        runs += call.kind == CALL_LUA && swvi_puc_run_ended(reader, cursor, &call);
+        runs += call.kind == CALL_LUA && swvi_puc_run_ended(reader, cursor, &call) &&
+                !(delays && swvi_puc_is_unbegun_lua(reader, &cursor->thread, &call));
     }
     return runs;
 }
 
-/* Skips all but the outermost `kept` of the C calls at the cursor: only those have frames. */
-static void keep_c_calls(const struct reader *reader, struct cursor *cursor, int kept)
+/* Skips the C calls at the cursor that have no frames. They are the innermost. */
+static void keep_c_calls(const struct reader *reader, struct cursor *cursor,
+                         const struct frame_counts *counts)
 {
     struct call call = cursor->call;
-    int count = 0;
+    int count = 0, kept = counts->c_calls;
     for (; count < MAX_COUNTED && call.kind == CALL_C; count++)
         swvi_puc_call(reader, &cursor->thread, call.parent, &call);
+    /* The call that a finalizer has delayed is kept too. It ends these calls, or is one of them. */
+    if (counts->finalizer_c_calls)
+        kept = swvi_puc_is_unbegun_lua(reader, &cursor->thread, &call) ? counts->finalizer_c_calls
+                                                                       : kept + 1;
     for (; count > kept; count--)
         advance(reader, cursor);
 }
@@ -131,7 +154,7 @@ static void align(const struct reader *reader, struct cursor *cursor,
         mark_if_fresh(reader, cursor);
     if (counts->reached) {
         struct call top = cursor->call;
-        int runs = pass_runs(reader, cursor, MAX_COUNTED);
+        int runs = pass_runs(reader, cursor, MAX_COUNTED, counts->delays);
         if (cursor->call.kind == CALL_BROKEN)
             return;
         cursor->call = top;
@@ -140,13 +163,19 @@ static void align(const struct reader *reader, struct cursor *cursor,
             cursor->call.kind = CALL_BROKEN;
             return;
         }
+        /* As a run begins or ends in a finalizer, it cannot be told from the delayed call. */
+        if (counts->delays &&
+            (runs < counts->runs || swvi_puc_is_unbegun_lua(reader, &cursor->thread, &top))) {
+            cursor->call.kind = CALL_BROKEN;
+            return;
+        }
         if (runs > counts->runs)
-            pass_runs(reader, cursor, runs - counts->runs);
+            pass_runs(reader, cursor, runs - counts->runs, counts->delays);
         else if (runs >= 0 && runs < counts->runs)
             cursor->idle_frame = counts->first_run;
     }
     if (cursor->idle_frame < 0)
-        keep_c_calls(reader, cursor, counts->c_calls);
+        keep_c_calls(reader, cursor, counts);
 }
 
 /* Whether a C call's function has a frame inward of `index`, though no known site has called it. */

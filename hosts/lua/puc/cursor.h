@@ -32,6 +32,10 @@ static inline bool cursor_done(const struct cursor *cursor)
 bool swvi_puc_seek_top(const struct reader *reader, struct cursor *cursor, int index,
                        bool is_innermost);
 
+/* Whether it is a Lua call that has yet to run its first instruction. */
+bool swvi_puc_is_unbegun_lua(const struct reader *reader, const struct thread *thread,
+                             const struct call *call);
+
 /* Whether `call`, whose parent the cursor has just reached, was the last of its run. */
 static inline bool swvi_puc_run_ended(const struct reader *reader, const struct cursor *cursor,
                                       const struct call *call)

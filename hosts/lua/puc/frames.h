@@ -39,6 +39,12 @@ uintptr_t swvi_puc_place(const struct reader *reader, int index, unsigned place)
 /* The lua_State of the nearest site from this frame outward, or 0. */
 uintptr_t swvi_puc_state_at(const struct reader *reader, int index);
 
+/*
+ * Whether a collector's frame was called by the function that sets up calls. The call then has its
+ * record and no frame, and finalizers run on top of it. See collects_on_entry.
+ */
+bool swvi_puc_delays_call(const struct reader *reader, int index);
+
 /* Whether the frame is the protected call in which lua_resume runs a coroutine. */
 static inline bool swvi_puc_resumes(const struct reader *reader, int index, const struct site *site)
 {

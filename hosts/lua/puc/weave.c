@@ -205,6 +205,19 @@ static void report_c_call(struct weaver *weaver, int index)
         report_call(weaver, index, true, &call);
 }
 
+/* If a finalizer has been reported, the call that it has delayed stands outside the collector. */
+static NOINLINE void report_delayed_call(struct weaver *weaver, int collector)
+{
+    const struct cursor *cursor = &weaver->cursor;
+    struct call call;
+    if (!cursor->thread.at || !weaver->calls || !has_call(weaver) ||
+        !swvi_puc_delays_call(weaver->reader, collector))
+        return;
+    if (cursor->call.kind == CALL_C ||
+        swvi_puc_is_unbegun_lua(weaver->reader, &cursor->thread, &cursor->call))
+        report_call(weaver, collector + 1, false, &call);
+}
+
 static void report_rest(struct weaver *weaver, int index)
 {
     struct call call;
@@ -346,6 +359,7 @@ void swvi_puc_weave(struct reader *reader)
             continue;
         if (role == ROLE_COLLECTOR) {
             swv_walk_set_activity(reader->walk, index, SWV_ACTIVITY_GC);
+            report_delayed_call(&weaver, index);
             continue;
         }
         swv_walk_fold(reader->walk, index);

@@ -1,4 +1,4 @@
-/* Calibrating the VMs that a program loaded after it began: it is in no state to do so itself. */
+/* Calibrating the VMs of a crashed program's libraries: it is in no state to do so itself. */
 #include <unistd.h>
 
 #include "cli/calibrator.h"

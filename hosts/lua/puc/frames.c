@@ -129,14 +129,13 @@ uintptr_t swvi_puc_state_at(const struct reader *reader, int index)
 bool swvi_puc_delays_call(const struct reader *reader, int index)
 {
     const struct build *build = reader->build;
-    if (!collects_on_entry(reader->layout) || swvi_puc_role(reader, index + 1) != ROLE_PLUMBING ||
-        swvi_puc_site(reader, index + 1))
+    if (!collects_on_entry(reader->layout) || swvi_puc_role(reader, index + 1) != ROLE_PLUMBING)
         return false;
     const struct known_function *caller =
         swvi_puc_known(build, swv_walk_frame(reader->walk, index + 1)->pc - 1 - reader->bias);
     for (size_t i = 0; caller && i < build->site_count; i++)
         if (build->sites[i].kinds & SITE_CALLS_C &&
             swvi_puc_known(build, build->sites[i].pc - 1) == caller)
-            return true;
+            return !swvi_puc_site(reader, index + 1);
     return false;
 }

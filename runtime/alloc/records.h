@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#define DEFAULT_INTERVAL (512U << 10)
+#define DEFAULT_INTERVAL (2U << 20)
 #define LEAST_INTERVAL 64U
 #define MOST_INTERVAL (1U << 30)
 

@@ -1,6 +1,8 @@
 /*
  * embedder LIBRARY closes a state for each of many requests, and the last state leaks. It loads its
  * Lua late, or finds it preloaded. It prints by how many pages the requests have made it grow.
+ *
+ * embedder LIBRARY ARGUMENT... loads a Python late, and runs it.
  */
 #include <dlfcn.h>
 #include <stdio.h>
@@ -35,9 +37,11 @@ static long pages(void)
 
 int main(int argc, char **argv)
 {
-    library = argc == 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
+    library = argc > 1 ? dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
     if (!library)
         return 2;
+    if (argc > 2)
+        return CALL(int, Py_BytesMain, (int, char **))(argc - 1, argv + 1);
     /* The recorder calibrates a late VM meanwhile. */
     run_in_new_state("local stop = os.time() + 2 "
                      "while os.getenv 'LATE' and os.time() < stop do end");

@@ -86,8 +86,7 @@ static SITE_FRAME void family(void)
     leak(LEAK / 2);
 }
 
-/* A round of these two is exactly one interval, so a sampler with a fixed step would see only one.
- */
+/* A round of these two is one interval, so a sampler with a fixed step would see only one. */
 static SITE_FRAME void three_quarters(void)
 {
     free(used(malloc(INTERVAL / 4 * 3)));
@@ -179,6 +178,11 @@ static SITE_FRAME void failures(void)
     printf("%d\n", huge() != NULL);
 }
 
+static void small(void)
+{
+    leak(SMALL);
+}
+
 static void where_is_malloc(void)
 {
     Dl_info info;
@@ -203,9 +207,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenes[] = {{"family", family},        {"rhythm", rhythm},     {"threads", threads},
-                  {"forks", forks},          {"failures", failures}, {"serve", serve},
-                  {"where", where_is_malloc}};
+    } scenes[] = {{"family", family}, {"rhythm", rhythm},        {"threads", threads},
+                  {"forks", forks},   {"failures", failures},    {"serve", serve},
+                  {"small", small},   {"where", where_is_malloc}};
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
             scenes[i].run();

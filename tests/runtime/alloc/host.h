@@ -8,6 +8,7 @@
 #define INTERVAL ((size_t)64 << 10)
 #define SHARE ((size_t)64 << 20) /* of each site */
 #define LEAK ((size_t)16 << 20)
+#define SMALL ((size_t)1 << 20) /* less than the default interval */
 #define HUGE_BYTES ((size_t)5 << 30)
 #define ROUNDS 4000
 #define BRIEF_THREADS 1000

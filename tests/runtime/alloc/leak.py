@@ -1,5 +1,9 @@
-"""Leaks through a global, and makes far more garbage. Prints the bytes of each."""
+"""Leaks through a global, and makes far more garbage. Prints the bytes of each.
+
+The argument is how many seconds it first spins, while a Python that was loaded late is calibrated.
+"""
 import sys
+import time
 from itertools import repeat
 
 kept: object = None
@@ -19,6 +23,9 @@ def churn(count: int, size: int) -> None:
         unit * size
 
 
+start = time.monotonic()
+while time.monotonic() < start + int(sys.argv[1]):
+    pass
 for _ in range(100):
     leak(1000)
     churn(3000, 200)  # from Python's own pools

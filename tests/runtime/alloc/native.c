@@ -60,6 +60,10 @@ static void total_is_right_at_the_default_interval(void **state)
     long total = allocated(".");
     assert_near(total, 13 * SHARE + LEAK, 1);
     assert_leak_ranks_first("");
+
+    run_expecting(0, RECORD_BYTES "-- " HOST "small");
+    long leaked = live(";leak ");
+    assert_near(leaked, SMALL, 5);
 }
 
 static void keeps_no_step_with_the_program(void **state)

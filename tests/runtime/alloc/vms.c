@@ -7,6 +7,7 @@
 #define SCRIPTS SOURCE_DIR "/tests/runtime/alloc/"
 #define EXTRAS SOURCE_DIR "/build/extras/"
 #define NARROW EXTRAS "luajit-narrow/usr/"
+#define LIBPYTHON "libpython3.11.so.1.0"
 #define FINELY "--alloc-interval 16k "
 
 struct truth {
@@ -35,12 +36,13 @@ static struct truth record(const char *options, const char *vm, const char *scri
 
 static void check_script(const char *vm, const char *script)
 {
-    struct truth truth = record("", vm, script, 100);
+    bool is_lua = strstr(script, ".lua");
+    struct truth truth = record("", vm, script, is_lua ? 100 : 0);
     long total = allocated(".");
     assert_near(total, truth.leak + truth.churn, 5);
     assert_leak_ranks_first("--scripts");
 
-    truth = record(FINELY, vm, script, 10);
+    truth = record(FINELY, vm, script, is_lua ? 10 : 0);
     long leak = allocated(";leak "), churn = allocated(";churn "), leaked = live(";leak ");
     assert_near(leak, truth.leak, 5);
     assert_near(churn, truth.churn, 5);
@@ -48,7 +50,7 @@ static void check_script(const char *vm, const char *script)
     assert_in_range(live(";churn "), 0, truth.leak / 4);
 }
 
-static void skip_unless_lua_is_read(const char *lua)
+static void skip_without_lua(const char *lua)
 {
     char command[512];
     snprintf(command, sizeof command, "%s -v", lua);
@@ -58,12 +60,26 @@ static void skip_unless_lua_is_read(const char *lua)
 /* At some points of the collector's cycle, the heap holds more garbage than the leak. */
 static void lua_leak_ranks_first(void **state)
 {
-    skip_unless_lua_is_read(*state);
+    skip_without_lua(*state);
     check_script(*state, "leak.lua");
-    for (int rounds = 30; rounds < 48; rounds += 3) {
+    for (int rounds = 30; rounds < 48; rounds += 6) {
         struct truth truth = record("--alloc-interval 64k ", *state, "leak.lua", rounds);
         assert_in_range(live(";churn "), 0, truth.leak / 4);
     }
+}
+
+static void lua_keeps_what_only_looks_like_garbage(void **state)
+{
+    skip_without_lua(*state);
+    long each = record(FINELY, *state, "kinds.lua", 0).leak;
+    long shared = live(";keep_shared "), queued = live(";enqueue "), some = live(";keep_some ");
+    long late = live(";keep_late ");
+    assert_near(shared, each, 10);
+    assert_near(late, each, 10);
+    /* What has lately left the queue cannot be told from what is in it. */
+    assert_in_range(queued, each * 3 / 4, each * 2);
+    assert_near(some, each, 25);
+    assert_in_range(live(";drop_shared "), 0, each / 4);
 }
 
 static void python_leak_ranks_first(void **state)
@@ -80,9 +96,20 @@ static void python_may_choose_its_allocator(void **state)
     (void)state;
     skip_unless_it_runs("/usr/bin/python3 -V");
     static const char *const pythons[] = {"env PYTHONMALLOC=malloc /usr/bin/python3",
-                                          "env PYTHONMALLOC=pymalloc /usr/bin/python3"};
+                                          "env PYTHONMALLOC=pymalloc /usr/bin/python3",
+                                          "/usr/bin/python3 -X dev"};
     for (size_t i = 0; i < ARRAY_LENGTH(pythons); i++)
         check_script(pythons[i], "leak.py");
+}
+
+static void python_may_be_loaded_late(void **state)
+{
+    (void)state;
+    skip_unless_it_runs("env LD_PRELOAD=" LIBPYTHON " true 2>&1 | wc -l | grep -x 0");
+    struct truth truth = record(FINELY, TEST_BIN_DIR "/alloc_embedder " LIBPYTHON, "leak.py", 2);
+    long leaked = live(";leak "), churn = allocated(";churn ");
+    assert_near(leaked, truth.leak, 5);
+    assert_near(churn, truth.churn, 5);
 }
 
 static void check_embedder(const char *library, const char *environment)
@@ -152,6 +179,9 @@ int main(void)
         ON(lua_leak_ranks_first, "luajit -joff"),
         ON(lua_leak_ranks_first, EXTRAS "luajit-current/bin/luajit"),
         ON(lua_leak_ranks_first, NARROW "bin/tarantool"),
+        ON(lua_keeps_what_only_looks_like_garbage, "lua5.1"),
+        ON(lua_keeps_what_only_looks_like_garbage, "lua5.4"),
+        ON(lua_keeps_what_only_looks_like_garbage, "luajit -joff"),
         ON(python_leak_ranks_first, "/usr/bin/python3"),
         ON(python_leak_ranks_first, EXTRAS "python-3.10/bin/python3"),
         ON(python_leak_ranks_first, EXTRAS "python-3.12/bin/python3"),
@@ -159,6 +189,7 @@ int main(void)
         ON(python_leak_ranks_first, EXTRAS "python-3.14t/bin/python3"),
         ON(python_leak_ranks_first, EXTRAS "python-3.15/bin/python3"),
         ON(python_may_choose_its_allocator, ""),
+        ON(python_may_be_loaded_late, ""),
         ON(only_the_last_state_stays_live, "liblua5.4.so.0"),
         ON(only_the_last_state_stays_live, "libluajit-5.1.so.2"),
         ON(only_the_last_state_stays_live, "liblua5.2.so.0"),

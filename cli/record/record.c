@@ -50,7 +50,7 @@ static const struct swvi_option option_list[] = {
     {"wall", WALL, NULL, "sample real time: running, waiting and queued for a CPU"},
     {"alloc", ALLOC, NULL, "sample bytes allocated, and find those still live at the end"},
     {"alloc-interval", ALLOC_INTERVAL, "SIZE",
-     "the same, with a sample for each SIZE (default 512k)"},
+     "the same, with a sample at least each SIZE (default 2m)"},
     {"duration", DURATION, "TIME",
      "end the recording after TIME (10, 1.5s, 2m); the command runs on"},
     {"delay", DELAY, "TIME", "sample nothing for the first TIME"},

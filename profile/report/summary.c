@@ -144,7 +144,7 @@ static void print_bytes(const swv_profile *profile, const struct summary *summar
         fprintf(stream, "%s allocated, ", swvi_count_text(summary->periods).text);
     fprintf(stream, "%s live at the end (%s)\n", swvi_count_text(live).text,
             swvi_bytes_text(live).text);
-    fprintf(stream, "Rate:     a sample for each %s\n", swvi_bytes_text(run->interval).text);
+    fprintf(stream, "Rate:     a sample at least each %s\n", swvi_bytes_text(run->interval).text);
     fprintf(stream, "Losses:   %s byte%s lost\n", swvi_count_text(run->lost).text,
             run->lost == 1 ? "" : "s");
 }

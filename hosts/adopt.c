@@ -30,6 +30,7 @@ static struct slot {
     swv_layout_fn *layout;
     swv_labels_fn *labels;
     swv_resume_fn *resume;
+    swv_coroutine_fn *coroutine;
     swv_vm *vm;
     struct swvi_heap heap;
 } slots[SWV_MAX_VMS];
@@ -83,6 +84,13 @@ static bool resume_if_loaded(swv_walk *walk, swv_anchor *anchor, void *user)
     return is_loaded_during(slot, walk) && slot->resume(walk, anchor, slot->instance);
 }
 
+static int coroutine_if_loaded(swv_walk *walk, uintptr_t coroutine, void *user)
+{
+    const struct slot *slot = user;
+    return is_loaded_during(slot, walk) ? slot->coroutine(walk, coroutine, slot->instance)
+                                        : -ENOENT;
+}
+
 /* The host is asked first, since most frames are not its own, and the check may cost a read. */
 static bool layout_if_loaded(swv_walk *walk, int index, swv_layout_row *row, void *user)
 {
@@ -110,10 +118,12 @@ static int register_vm(struct slot *slot)
     slot->layout = desc.layout;
     slot->labels = desc.labels;
     slot->resume = desc.resume;
+    slot->coroutine = desc.coroutine;
     desc.walk = desc.walk ? walk_if_loaded : NULL;
     desc.layout = desc.layout ? layout_if_loaded : NULL;
     desc.labels = desc.labels ? labels_if_loaded : NULL;
     desc.resume = desc.resume ? resume_if_loaded : NULL;
+    desc.coroutine = desc.coroutine ? coroutine_if_loaded : NULL;
     desc.identity = identity(slot, ranges[0].start);
     desc.user = slot;
     int error = swv_vm_register(&desc, &slot->vm);
@@ -121,6 +131,7 @@ static int register_vm(struct slot *slot)
         return error;
     desc.labels = NULL; /* the registry is of release 1.0 */
     desc.resume = NULL;
+    desc.coroutine = NULL;
     return swv_vm_register(&desc, &slot->vm);
 }
 

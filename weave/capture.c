@@ -14,15 +14,17 @@
 /* Keeps counts within an int. */
 #define MAX_BUFFER ((size_t)1 << 36)
 
-static int check_options(const swv_capture_options *options, const void *ucontext)
+static int check_options(const swv_capture_options *options, bool has_context)
 {
     uint32_t flags = options->flags;
     bool native = flags & SWV_CAPTURE_NATIVE_ONLY;
     if (flags & ~(uint32_t)CAPTURE_FLAGS || options->reserved)
         return -EOPNOTSUPP;
     if (flags & (native ? SWV_CAPTURE_VM_ONLY : SWV_CAPTURE_OUTERMOST) ||
-        flags & (ucontext ? SWV_CAPTURE_STACKLESS : SWV_CAPTURE_SUSPENDED) ||
-        (flags & (SWV_CAPTURE_OWN_WALK | SWV_CAPTURE_STACKLESS) && (native || !options->walk)))
+        flags & (has_context ? SWV_CAPTURE_STACKLESS : SWV_CAPTURE_SUSPENDED) ||
+        (flags & SWV_CAPTURE_OWN_WALK && (native || !options->walk)) ||
+        (flags & SWV_CAPTURE_STACKLESS ? native || !options->walk == !options->coroutine
+                                       : options->coroutine != NULL))
         return -EINVAL;
     switch (options->unwinder) {
     case SWV_UNWINDER_BUILTIN:
@@ -119,7 +121,31 @@ static void call_host(struct weave *weave, const swv_vm *vm, swv_walk_fn *callba
     errno = saved_errno;
 }
 
-static void call_hosts(struct weave *weave, const swv_capture_options *options)
+struct question {
+    const void *coroutine;
+    int error; /* 0 once a VM has reported it */
+};
+
+static int ask_for_coroutine(swv_walk *walk, void *user)
+{
+    struct question *question = user;
+    const swv_vm_desc *desc = &walk->vm->desc;
+    int result = desc->coroutine(walk, (uintptr_t)question->coroutine, desc->user);
+    question->error = result == -ENOENT || result == -EBUSY ? result : 0;
+    return question->error ? 0 : result;
+}
+
+static NOINLINE int report_coroutine(struct weave *weave, const void *coroutine)
+{
+    struct question question = {coroutine, -ENOENT};
+    unsigned position = 0;
+    for (const swv_vm *vm; question.error == -ENOENT && (vm = swvi_vm_next(&position));)
+        if (vm->desc.coroutine)
+            call_host(weave, vm, ask_for_coroutine, &question);
+    return question.error;
+}
+
+static int call_hosts(struct weave *weave, const swv_capture_options *options)
 {
     unsigned position = 0;
     /*
@@ -137,6 +163,7 @@ static void call_hosts(struct weave *weave, const swv_capture_options *options)
         swvi_weave_drop_unplaced(weave);
     if (options->walk)
         call_host(weave, NULL, options->walk, options->user);
+    return options->coroutine ? report_coroutine(weave, options->coroutine) : 0;
 }
 
 static bool known_to_vm(const swv_frame *frame)
@@ -247,7 +274,7 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
 {
     swv_capture_options ours;
     int error = swvi_copy_sized(&ours, sizeof ours, options);
-    if (error || (error = check_options(&ours, ucontext)))
+    if (error || (error = check_options(&ours, ucontext || sleeper)))
         return error;
     if (!buffer || !stack)
         return -EINVAL;
@@ -283,11 +310,13 @@ static int capture(const void *ucontext, const swv_capture_options *options, voi
     if (parts->labels && weave.depth)
         swvi_weave_labels(&weave, parts->labels);
     if (woven && (weave.depth || stackless))
-        call_hosts(&weave, &ours);
+        error = call_hosts(&weave, &ours);
     if (stackless)
         swvi_weave_end_stackless(&weave);
     swvi_cursor_end(&weave.cursor);
     swvi_restore_keys(keys);
+    if (error)
+        return error;
 
     if (!woven && !parts->labels && !weave.has_registered && weave.depth) {
         close_native_frames(&weave);

@@ -123,8 +123,10 @@ enum {
      */
     SWV_CAPTURE_SUSPENDED = 1 << 5,
     /*
-     * A coroutine with no native stack, so no context. The stack is what the options' walk emits at
-     * SWV_WALK_UNPLACED, and counts as placed and whole.
+     * A coroutine with no native stack, so no context. The stack is the options' coroutine, or what
+     * their walk emits at SWV_WALK_UNPLACED, and counts as placed and whole. It must not change
+     * meanwhile. The capture gives -ENOENT if no VM knows that coroutine, and -EBUSY if it is
+     * running or resuming another.
      */
     SWV_CAPTURE_STACKLESS = 1 << 6
 };
@@ -158,6 +160,8 @@ typedef struct swv_capture_options {
     swv_walk_fn *walk; /* called for this capture only, after the registered VMs' */
     void *user;        /* for both callbacks */
     swv_readable_fn *readable;
+    /* With SWV_CAPTURE_STACKLESS, in place of a walk: a registered VM's, such as a lua_State. */
+    const void *coroutine;
 } swv_capture_options;
 
 /*

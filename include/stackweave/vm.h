@@ -54,6 +54,13 @@ typedef struct swv_anchor {
  */
 typedef bool swv_resume_fn(swv_walk *walk, swv_anchor *anchor, void *user);
 
+/*
+ * Emits the frames of a coroutine that has no native stack, at SWV_WALK_UNPLACED, and returns as a
+ * walk callback does. It may be any VM's, so check it with swv_walk_read_wild first, and with no
+ * frame emitted return -ENOENT if it is not yours, or -EBUSY if it is running or resuming another.
+ */
+typedef int swv_coroutine_fn(swv_walk *walk, uintptr_t coroutine, void *user);
+
 typedef struct swv_vm_desc {
     size_t size;
     const char *name;     /* up to 31 bytes are kept */
@@ -82,6 +89,8 @@ typedef struct swv_vm_desc {
      * SWV_FRAME_GAP stands for those between.
      */
     swv_resume_fn *resume;
+    /* Called only for a capture whose options give a coroutine. */
+    swv_coroutine_fn *coroutine;
 } swv_vm_desc;
 
 typedef struct swv_vm swv_vm;

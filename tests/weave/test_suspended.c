@@ -140,6 +140,29 @@ static void a_stackless_coroutine_has_only_its_frames(void)
     swv_resolver_destroy(resolver);
 }
 
+static int report_coroutine(swv_walk *walk, uintptr_t coroutine, void *user)
+{
+    (void)user;
+    return coroutine == (uintptr_t)&inner ? report_calls(walk, (void *)coroutine) : -ENOENT;
+}
+
+static void a_registered_vm_reports_its_coroutine(void)
+{
+    swv_capture_options options = {
+        .size = sizeof options, .flags = SWV_CAPTURE_STACKLESS, .coroutine = &inner};
+    const swv_stack *stack = capture_of(NULL, &options);
+    expect(stack, "outer inner", 0);
+    assert_string_equal(swv_stack_next(stack, NULL)->vm, "mine");
+
+    char buffer[SWV_CAPTURE_BYTES(4)];
+    options.coroutine = &outer;
+    assert_int_equal(swv_capture(NULL, &options, buffer, sizeof buffer, &stack), -ENOENT);
+    options.walk = report_calls;
+    assert_int_equal(swv_capture(NULL, &options, buffer, sizeof buffer, &stack), -EINVAL);
+    options.flags = 0;
+    assert_int_equal(swv_capture(NULL, &options, buffer, sizeof buffer, &stack), -EINVAL);
+}
+
 static void an_endless_coroutine_is_cut(void **state)
 {
     (void)state;
@@ -197,8 +220,11 @@ static void contradictions_are_refused(void **state)
 static int register_vm(void **state)
 {
     (void)state;
-    swv_vm_desc desc = {
-        .size = sizeof desc, .name = "mine", .walk = report_calls, .resume = resume};
+    swv_vm_desc desc = {.size = sizeof desc,
+                        .name = "mine",
+                        .walk = report_calls,
+                        .resume = resume,
+                        .coroutine = report_coroutine};
     return swv_vm_register(&desc, NULL);
 }
 
@@ -214,6 +240,7 @@ int main(void)
         BESIDE_A_FIBER(a_walk_of_its_own_replaces_the_registered_one),
         BESIDE_A_FIBER(a_fiber_is_not_bridged_to_the_running_stack),
         BESIDE_A_FIBER(a_stackless_coroutine_has_only_its_frames),
+        BESIDE_A_FIBER(a_registered_vm_reports_its_coroutine),
         cmocka_unit_test(an_endless_coroutine_is_cut),
         cmocka_unit_test(a_running_stack_keeps_frames_that_have_no_place),
         cmocka_unit_test(contradictions_are_refused),

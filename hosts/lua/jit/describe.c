@@ -73,5 +73,6 @@ bool swvi_lj_describe_vm(const struct swvi_instance *instance, size_t size, swv_
     desc->walk = swvi_lj_walk;
     desc->layout = swvi_lj_layout;
     desc->labels = swvi_lj_report_labels;
+    desc->coroutine = swvi_lj_report_coroutine;
     return true;
 }

@@ -11,6 +11,9 @@
 
 #define MAX_FRAMES 65536 /* more than a Lua stack holds */
 
+/* No other VM's records pass for this many frames. */
+#define MAX_CHECKED_FRAMES 16
+
 /* The global state's vmstate holds the complement of one of these, or a running trace's number. */
 enum vm_state {
     STATE_INTERPRETER,
@@ -426,4 +429,45 @@ int swvi_lj_walk(swv_walk *walk, void *user)
             result = error;
     }
     return result;
+}
+
+static NOINLINE bool open_coroutine(const struct lj_reader *reader, uintptr_t thread,
+                                    struct lj_cursor *cursor)
+{
+    struct lj_reader unsure = lj_unsure(reader);
+    if (!swvi_lj_open(&unsure, thread, cursor))
+        return false;
+    struct lj_cursor probe = *cursor;
+    struct lj_frame frame;
+    frame.function.closure = 0;
+    for (int i = 0; i < MAX_CHECKED_FRAMES; i++)
+        if (swvi_lj_step(&unsure, &probe, &frame) == LJ_STEP_BROKEN)
+            return false;
+    return true;
+}
+
+int swvi_lj_report_coroutine(swv_walk *walk, uintptr_t coroutine, void *user)
+{
+    const struct lj_reader reader = {.walk = walk, .vm = user};
+    struct lj_cursor cursor;
+    if (!open_coroutine(&reader, coroutine, &cursor))
+        return -ENOENT;
+    if (cursor.cframe)
+        return -EBUSY;
+    struct lj_chunk chunk;
+    chunk.name = 0;
+    const struct entry entry = {.index = SWV_WALK_UNPLACED, .chunk = &chunk};
+    struct lj_frame frame, caller;
+    frame.function.closure = 0;
+    for (int i = 0; i < MAX_FRAMES; i++) {
+        enum lj_step step = swvi_lj_step(&reader, &cursor, &frame);
+        if (step == LJ_STEP_BOTTOM || step == LJ_STEP_BROKEN)
+            return step == LJ_STEP_BOTTOM ? 0 : -EINVAL;
+        int error = step == LJ_STEP_FRAME
+                        ? report(&reader, &entry, &cursor, &frame, &caller, false, NULL)
+                        : 0;
+        if (error)
+            return error;
+    }
+    return -EINVAL;
 }

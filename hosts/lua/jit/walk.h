@@ -4,7 +4,8 @@
 
 #include <stackweave/vm.h>
 
-/* Its `user` is a struct lj_vm. */
+/* Their `user` is a struct lj_vm. */
 swv_walk_fn swvi_lj_walk;
+swv_coroutine_fn swvi_lj_report_coroutine;
 
 #endif

@@ -1,5 +1,6 @@
 #include "hosts/lua/puc/describe.h"
 
+#include "hosts/lua/puc/coroutine.h"
 #include "hosts/lua/puc/frames.h"
 #include "hosts/lua/puc/labels.h"
 #include "hosts/lua/puc/weave.h"
@@ -24,6 +25,18 @@ static int walk_vm(swv_walk *walk, void *user)
     begin_reader(&reader, walk, user);
     swvi_puc_weave(&reader);
     return 0;
+}
+
+static int report_coroutine(swv_walk *walk, uintptr_t coroutine, void *user)
+{
+    struct reader reader;
+    struct thread thread;
+    struct call top;
+    begin_reader(&reader, walk, user);
+    int error = swvi_puc_open_coroutine(&reader, coroutine, &thread, &top);
+    if (!error)
+        swvi_puc_report_calls(&reader, &thread, &top);
+    return error;
 }
 
 static void report_labels(swv_walk *walk, void *user)
@@ -56,5 +69,6 @@ bool swvi_puc_describe_vm(const struct swvi_instance *instance, size_t size, swv
     desc->name = names[swvi_puc_layouts[build->layout].version - 501];
     desc->walk = walk_vm;
     desc->labels = report_labels;
+    desc->coroutine = report_coroutine;
     return true;
 }

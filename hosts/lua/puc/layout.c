@@ -26,12 +26,12 @@
     .opcode_bits = 6, .b_shift = 23, .c_shift = 14, .operand_bits = 9, .jump_shift = 14,           \
     .field_constant_bit = 1 << 22, .self_constant_bit = 1 << 22, .move = 0
 
-#define LUA_52(base_at, is_c_at)                                                                   \
+#define LUA_52(base_at, is_c_at, yielder_at)                                                       \
     .version = 502,                                                                                \
     .state = {.size = 120, .global = 24, .call = 32, .stack = 56, .stack_last = 48,                \
-              .error_jump = 112},                                                                  \
+              .error_jump = 112, .status = 10},                                                    \
     .call = {.size = 64, .function = 0, .previous = 16, .saved_pc = (base_at) + 8, .status = 34,   \
-             .status_size = 1, .has_base = true, .base = (base_at),                                \
+             .status_size = 1, .has_base = true, .base = (base_at), .yielder = (yielder_at),       \
              .lua_bit = 1, .joined_bit = 4, .tail_bits = 64},                                      \
     .closure = {.is_c = (is_c_at), .upvalue_count = (is_c_at) ? 11 : 10, .body = 24,               \
                 .upvalues = 32, .upvalue_value = 16},                                              \
@@ -47,12 +47,12 @@
                  .first_flagged = 24, .last_flagged = 26, .call = 29, .tail_call = 30,             \
                  .closure = NO_OPCODE, .extra_argument = 39}
 
-#define LUA_53(run_bit, ...)                                                                       \
+#define LUA_53(run_bit, status_at, ...)                                                            \
     .version = 503,                                                                                \
     .state = {.size = 96, .global = 24, .call = 32, .stack = 56, .stack_last = 48,                 \
-              .error_jump = 88},                                                                   \
+              .error_jump = 88, .status = (status_at)},                                            \
     .call = {.size = 72, .function = 0, .previous = 16, .saved_pc = 40, .status = 66,              \
-             .status_size = 1, .has_base = true, .base = 32,                                       \
+             .status_size = 1, .has_base = true, .base = 32, .yielder = 56,                        \
              .lua_bit = 2, .run_bit = 8, .tail_bits = 32},                                         \
     .closure = {.upvalue_count = 10, .body = 24, .upvalues = 32, .upvalue_value = 0},              \
     .proto = {.size = 120, .tag = 9, .parameter_count = 10, .source = 104, .first_line = 40,       \
@@ -97,15 +97,15 @@
 
 const struct layout swvi_puc_layouts[] = {
     {LUA_51},
-    {LUA_52(48, 0)},                                      /* from 5.2.1 */
-    {LUA_52(40, 10)},                                     /* 5.2.0 */
-    {LUA_53(fresh_bit, .text = 24, .short_length = 11)},  /* from 5.3.2 */
-    {LUA_53(joined_bit, .text = 24, .short_length = 11)}, /* 5.3.1 */
-    {LUA_53(joined_bit, .text = 32)},                     /* 5.3.0 */
-    {LUA_54, STATE_54(48, 88), CALL_54(62, 2, 4, 32)},    /* from 5.4.3 */
-    {LUA_54, STATE_54(48, 80), CALL_54(62, 2, 4, 32)},    /* 5.4.2 */
-    {LUA_54, STATE_54(48, 80), CALL_54(62, 2, 0, 16)},    /* 5.4.1 */
-    {LUA_54, STATE_54(56, 88), CALL_54(62, 2, 0, 16)},    /* 5.4.0 */
+    {LUA_52(48, 0, 40)},                                      /* from 5.2.1 */
+    {LUA_52(40, 10, 64)},                                     /* 5.2.0 */
+    {LUA_53(fresh_bit, 12, .text = 24, .short_length = 11)},  /* from 5.3.2 */
+    {LUA_53(joined_bit, 10, .text = 24, .short_length = 11)}, /* 5.3.1 */
+    {LUA_53(joined_bit, 10, .text = 32)},                     /* 5.3.0 */
+    {LUA_54, STATE_54(48, 88), CALL_54(62, 2, 4, 32)},        /* from 5.4.3 */
+    {LUA_54, STATE_54(48, 80), CALL_54(62, 2, 4, 32)},        /* 5.4.2 */
+    {LUA_54, STATE_54(48, 80), CALL_54(62, 2, 0, 16)},        /* 5.4.1 */
+    {LUA_54, STATE_54(56, 88), CALL_54(62, 2, 0, 16)},        /* 5.4.0 */
     {LUA_55, STATE_54(48, 88), CALL_54(60, 1 << 15, 1 << 16, 1 << 22)},
 };
 /* clang-format on */

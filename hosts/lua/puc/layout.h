@@ -48,11 +48,13 @@ struct layout {
     struct {
         uint8_t size, global, call, stack, stack_last, error_jump;
         uint8_t first_call, saved_pc; /* 5.1 only, whose call records are an array */
+        uint8_t status;               /* only with call.yielder */
     } state;
     struct {
         uint8_t size, function, previous, saved_pc, status, status_size;
         uint8_t base; /* if has_base; else the registers follow the function */
         bool has_base;
+        uint8_t yielder; /* in 5.2 and 5.3: after a yield, the function's offset in the stack */
         uint32_t c_bit, lua_bit;
         /*
          * From 5.3.2 a bit says that the call began a run. From 5.2 until then, one says that it

@@ -376,3 +376,12 @@ void swvi_puc_weave(struct reader *reader)
     report_unplaced(&weaver, swv_walk_end_reason(reader->walk) == SWV_END_ROOT && last && last->sp);
     reader->moving = NULL;
 }
+
+void swvi_puc_report_calls(const struct reader *reader, const struct thread *thread,
+                           const struct call *top)
+{
+    struct weaver weaver;
+    begin_weaver(&weaver, reader);
+    weaver.cursor = (struct cursor){.thread = *thread, .call = *top, .idle_frame = -1};
+    report_rest(&weaver, SWV_WALK_UNPLACED);
+}

@@ -6,4 +6,8 @@
 
 void swvi_puc_weave(struct reader *reader);
 
+/* For a thread that has no physical frames: all of its calls from `top` outward. */
+void swvi_puc_report_calls(const struct reader *reader, const struct thread *thread,
+                           const struct call *top);
+
 #endif

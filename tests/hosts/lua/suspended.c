@@ -1,4 +1,5 @@
-/* A fiber that is suspended inside Lua shows its own functions, and none of the running fiber's. */
+/* A suspended fiber or coroutine shows its own functions, and none of those that are running. */
+#include <errno.h>
 #include <lauxlib.h>
 #include <lualib.h>
 #include <string.h>
@@ -11,9 +12,8 @@ static char seen[256];
 static uint32_t seen_flags;
 
 /* Each function is known by its chunk and the line that it is running, as "main:2". */
-static int note(const ucontext_t *context)
+static int note(const swv_stack *stack)
 {
-    const swv_stack *stack = capture_of(context, NULL);
     size_t used = 0;
     seen[0] = '\0';
     for (const swv_frame *frame = NULL; (frame = swv_stack_next(stack, frame)) && used < 200;)
@@ -27,13 +27,13 @@ static int note(const ucontext_t *context)
 static int look_at_fiber(lua_State *state)
 {
     (void)state;
-    return note(&fiber_context);
+    return note(capture_of(&fiber_context, NULL));
 }
 
 static int look_at_main(lua_State *state)
 {
     (void)state;
-    return note(&main_context);
+    return note(capture_of(&main_context, NULL));
 }
 
 static int suspend(lua_State *state)
@@ -69,6 +69,29 @@ static int start_and_look_at_fiber(lua_State *state)
     return 0;
 }
 
+static const swv_stack *coroutine_stack;
+static int coroutine_result;
+
+static int capture_coroutine(const void *coroutine)
+{
+    static char buffer[SWV_CAPTURE_BYTES(64)];
+    swv_capture_options options = {
+        .size = sizeof options, .flags = SWV_CAPTURE_STACKLESS, .coroutine = coroutine};
+    return swv_capture(NULL, &options, buffer, sizeof buffer, &coroutine_stack);
+}
+
+static int look_at_coroutine(lua_State *state)
+{
+    coroutine_result = capture_coroutine(lua_tothread(state, 1));
+    return coroutine_result < 0 ? 0 : note(coroutine_stack);
+}
+
+/* It yields only the last of its arguments. */
+static int yield_last(lua_State *state)
+{
+    return lua_yield(state, 1);
+}
+
 static lua_State *new_state(void)
 {
     lua_State *state = luaL_newstate();
@@ -78,6 +101,8 @@ static lua_State *new_state(void)
     lua_register(state, "suspend", suspend);
     lua_register(state, "start_fiber", start_fiber);
     lua_register(state, "start_and_look_at_fiber", start_and_look_at_fiber);
+    lua_register(state, "look_at_coroutine", look_at_coroutine);
+    lua_register(state, "yield_last", yield_last);
     return state;
 }
 
@@ -139,12 +164,80 @@ static void with_the_state_of_the_running_one(void **state)
     expect_own_frames_in(main_state);
 }
 
+/* As CALLING, but in a coroutine that is resumed once, and then looked at from line 4. */
+#define IN_COROUTINE(statement)                           \
+    "local function inner() " statement " end\n"          \
+    "local function outer(...) inner() end\n"             \
+    "co = coroutine.create(function() outer(1, 2) end)\n" \
+    "coroutine.resume(co) look_at_coroutine(co)"
+
+static void expect_coroutine(const char *script, const char *builtin)
+{
+    run(main_state, "=co", script);
+    assert_int_equal(coroutine_result, 4);
+    assert_string_equal(seen, "co:1 co:2 co:3 ");
+    assert_int_equal(seen_flags, 0);
+    assert_int_equal(coroutine_stack->end, SWV_END_ROOT);
+    const swv_frame *innermost = swv_stack_next(coroutine_stack, NULL);
+    assert_string_equal(innermost->name, builtin);
+    assert_string_equal(swv_stack_next(coroutine_stack, innermost)->name, "inner");
+    assert_contains(innermost->vm, "Lua");
+}
+
+static void a_coroutine_shows_where_it_yielded_or_failed(void **state)
+{
+    (void)state;
+    expect_coroutine(IN_COROUTINE("coroutine.yield(1)"), "coroutine.yield");
+    expect_coroutine(IN_COROUTINE("yield_last(print, 1)"), "yield_last");
+    expect_coroutine(IN_COROUTINE("error('x')"), "error");
+}
+
+static void a_coroutine_that_has_not_begun_or_has_returned_is_empty(void **state)
+{
+    (void)state;
+    run(main_state, "=co", "look_at_coroutine(coroutine.create(function() end))");
+    assert_int_equal(coroutine_result, 0);
+    run(main_state, "=co", IN_COROUTINE("return"));
+    assert_int_equal(coroutine_result, 0);
+    assert_int_equal(seen_flags, 0);
+}
+
+static void a_deep_coroutine_keeps_its_innermost_frames(void **state)
+{
+    (void)state;
+    run(main_state, "=co",
+        IN_COROUTINE("n = (n or 0) + 1 if n < 5000 then inner() end coroutine.yield()"));
+    assert_true(coroutine_result > 64);
+    assert_int_equal(coroutine_stack->end, SWV_END_DEPTH);
+    assert_int_equal(seen_flags, 0);
+}
+
+static void only_a_coroutine_at_rest_is_captured(void **state)
+{
+    (void)state;
+    run(main_state, "=co",
+        "coroutine.wrap(function() look_at_coroutine(coroutine.running()) end)()");
+    assert_int_equal(coroutine_result, -EBUSY);
+    run(main_state, "=co",
+        "co = coroutine.create(function() coroutine.wrap(function() look_at_coroutine(co) end)() "
+        "end) coroutine.resume(co)");
+    assert_int_equal(coroutine_result, -EBUSY);
+
+    lua_newtable(main_state);
+    assert_int_equal(capture_coroutine(lua_topointer(main_state, -1)), -ENOENT);
+    assert_int_equal(capture_coroutine((const void *)8), -ENOENT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_a_state_of_its_own),
         cmocka_unit_test(with_a_thread_of_its_own),
         cmocka_unit_test(with_the_state_of_the_running_one),
+        cmocka_unit_test(a_coroutine_shows_where_it_yielded_or_failed),
+        cmocka_unit_test(a_coroutine_that_has_not_begun_or_has_returned_is_empty),
+        cmocka_unit_test(a_deep_coroutine_keeps_its_innermost_frames),
+        cmocka_unit_test(only_a_coroutine_at_rest_is_captured),
     };
     if (swv_hosts_attach(NULL) != 1)
         return 1;

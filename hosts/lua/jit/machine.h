@@ -34,6 +34,9 @@ struct lj_guards {
 struct lj_guards swvi_lj_guards_around(const struct lj_reader *reader,
                                        const struct lj_compiled *compiled, uint32_t offset);
 
+/* For calibration, once there is a trace: returns the value for build->exit_stubs, or 0. */
+uint32_t swvi_lj_find_exit_stubs(const struct lj_reader *reader, uintptr_t global);
+
 swv_layout_fn swvi_lj_layout;
 
 /*

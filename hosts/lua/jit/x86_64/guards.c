@@ -9,6 +9,8 @@
 #include "hosts/lua/jit/machine.h"
 
 #define JCC_SIZE 6U
+#define STUB_SIZE ((uintptr_t)4)
+#define STUBS_IN_GROUP 32U
 #define NO_EXIT (-1)
 #define BASE_IR LJ_FIRST_IR /* in a side trace, its operands are the parent and the exit */
 #define MAX_HEAD 96U        /* the most code before a side trace has checked the Lua stack */
@@ -39,13 +41,29 @@ static const uint8_t *bytes_at(struct text *text, uint32_t offset)
     return text->block + (offset - text->start);
 }
 
-/* A stub is "push low; jmp short", and the last of a group "push low". Then "push high" follows. */
-static int exit_of_stub(const struct lj_reader *unsure, uintptr_t stub, const uint8_t code[4])
+/* All traces share the stubs, which are made in groups as they are needed. */
+static int exit_of_stub(const struct text *text, uintptr_t stub)
 {
-    uint8_t high[2] = {code[2], code[3]};
-    if (code[2] == 0xeb && !lj_read(unsure, high, stub + 4 + code[3], sizeof high))
-        return NO_EXIT;
-    return high[0] == 0x6a ? high[1] << 8 | code[1] : NO_EXIT;
+    uintptr_t groups = text->compiled->global + text->reader->vm->build.exit_stubs;
+    for (unsigned first = 0; first < text->compiled->trace.snapshot_count; first += STUBS_IN_GROUP) {
+        uintptr_t offset = stub - lj_word(text->reader, groups + first / STUBS_IN_GROUP * sizeof groups);
+        if (offset < STUBS_IN_GROUP * STUB_SIZE && offset % STUB_SIZE == 0)
+            return (int)(first + offset / STUB_SIZE);
+    }
+    return NO_EXIT;
+}
+
+uint32_t swvi_lj_find_exit_stubs(const struct lj_reader *reader, uintptr_t global)
+{
+    static const uint8_t first_stub[] = {0x6a, 0x00, 0xeb}; /* push 0; jmp short */
+    const struct lj_build *build = &reader->vm->build;
+    uint8_t code[sizeof first_stub];
+    for (uint32_t offset = build->traces; offset < build->dispatch; offset += sizeof global) {
+        uintptr_t stub = lj_word(reader, global + offset);
+        if (stub && lj_read(reader, code, stub, sizeof code) && memcmp(code, first_stub, sizeof code) == 0)
+            return offset;
+    }
+    return 0;
 }
 
 static NOINLINE int exit_of_side_trace(const struct text *text, uintptr_t code)
@@ -64,15 +82,14 @@ static NOINLINE int exit_of_side_trace(const struct text *text, uintptr_t code)
 static int exit_of_jump(const struct text *text, uint32_t end, const uint8_t *operand)
 {
     const struct lj_trace *trace = &text->compiled->trace;
-    struct lj_reader unsure = lj_unsure(text->reader);
     int32_t distance;
-    uint8_t code[4];
     memcpy(&distance, operand, sizeof distance);
     uintptr_t target = trace->code + end + (uintptr_t)distance;
-    if (target - trace->code < trace->code_size || !lj_read(&unsure, code, target, sizeof code))
+    if (target - trace->code < trace->code_size)
         return NO_EXIT;
-    int exit =
-        code[0] == 0x6a ? exit_of_stub(&unsure, target, code) : exit_of_side_trace(text, target);
+    int exit = exit_of_stub(text, target);
+    if (exit == NO_EXIT)
+        exit = exit_of_side_trace(text, target);
     return exit < trace->snapshot_count ? exit : NO_EXIT;
 }
 

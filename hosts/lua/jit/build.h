@@ -56,8 +56,8 @@ struct lj_build {
     uint32_t exited_trace, exit_number; /* what the handler of trace exits notes */
     uint32_t exit_noted;                /* the address in that handler from which it has */
     uint32_t exit_stubs; /* the list of their groups; needed only without LJ_SNAPSHOTS_PLACED */
-    bool has_usual_ir; /* the compiler numbers its operations as stretch.c expects */
-    bool has_old_ir;   /* it does so once they are renumbered, being from before 2020 */
+    bool has_usual_ir;   /* the compiler numbers its operations as stretch.c expects */
+    bool has_old_ir;     /* it does so once they are renumbered, being from before 2020 */
     uint8_t snapshot_form;
     bool is_narrow;      /* see narrow.h */
     uint8_t string_size; /* of a string's header */

@@ -311,7 +311,8 @@ static bool trace_matches(struct calibration *c, const struct lj_reader *reader)
         return false;
     build->has_old_ir = !swvi_lj_has_usual_ir(reader, trace);
     build->has_usual_ir = swvi_lj_has_usual_ir(reader, trace);
-    for (build->snapshot_form = 0; build->snapshot_form < LJ_SNAPSHOT_FORMS; build->snapshot_form++) {
+    for (build->snapshot_form = 0; build->snapshot_form < LJ_SNAPSHOT_FORMS;
+         build->snapshot_form++) {
         if (build->snapshot_form == LJ_SNAPSHOTS_UNPLACED)
             build->exit_stubs = swvi_lj_find_exit_stubs(reader, c->global);
         if (swvi_lj_read_trace(reader, trace->at, &compiled.trace) &&

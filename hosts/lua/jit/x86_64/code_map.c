@@ -10,6 +10,7 @@
 
 #define SAVE_REGISTERS "\x53\x41\x57\x41\x56\x48\x83\xec\x28" /* push rbx, r15, r14; sub rsp */
 #define RESTORE_REGISTERS "\x48\x83\xc4\x28\x41\x5e\x41\x5f\x5b\x5d"
+#define MAX_LANDING 96 /* bytes of code */
 #define PUSH_RBP 0x55
 #define ENDBR "\xf3\x0f\x1e\xfa"
 
@@ -27,6 +28,7 @@ struct pattern {
 struct dialect {
     struct pattern to_c;      /* and rbx, -8; sub rbx, rdx; neg rbx */
     struct pattern stored;    /* mov [rbp + base], rbx */
+    struct pattern load_link; /* mov rbx, the link under rdx */
     struct pattern collect;   /* pops a return address into the C frame */
     struct pattern collected; /* pushes it back, and returns */
     struct pattern
@@ -38,6 +40,7 @@ struct dialect {
 static const struct dialect wide = {
     PATTERN("\x48\x83\xe3\xf8\x48\x29\xd3\x48\xf7\xdb"),
     PATTERN("\x48\x89\x5d\x20"),
+    PATTERN("\x48\x8b\x5a\xf8"),
     PATTERN("\x5d\x48\x89\x2c\x24"),
     PATTERN("\x48\x8b\x2c\x24\x55\xc3"),
     PATTERN("\x48\x8b\x04\xc1\x48\x8b\x40\x58\x48\x8b\x6c\x24\x10\x49\x89\x96"),
@@ -47,6 +50,7 @@ static const struct dialect wide = {
 static const struct dialect narrow = {
     PATTERN("\x83\xe3\xf8\x29\xd3\xf7\xdb"),
     PATTERN("\x89\x5d\x10"),
+    PATTERN("\x8b\x5a\xfc"),
     PATTERN("\x5d\x48\x89\x6c\x24\x08"),
     PATTERN("\x48\x8b\x6c\x24\x08\x55\xc3"),
     PATTERN("\x8b\x04\x81\x48\x8b\x40\x40\x8b\x6c\x24\x18\x41\x89\x96"),
@@ -140,9 +144,11 @@ static const char *map_returns(struct map *map)
     size_t stored = find(map, to_c, dialect->stored);
     size_t leave = FIND(map, stored, RESTORE_REGISTERS "\xc3");
     size_t rethrow = FIND(map, leave, RESTORE_REGISTERS "\xe9");
+    /* Next, an error lands in pcall. Until then, rdx and rbx are left over from dead frames. */
+    size_t landed = find(map, rethrow, dialect->load_link);
     /* The return begins by setting vmstate: mov dword [r14 + offset], state. */
     if (to_c < 12 || FIND(map, to_c - 11, "\x41\xc7\x86") != to_c - 11 || !stored || !leave ||
-        !rethrow)
+        !rethrow || landed - rethrow > MAX_LANDING)
         return "the interpreter's returns";
     map->build->vmstate = global_offset(map, to_c - 8);
     add(map, to_c + dialect->to_c.length, LJ_SPAN_RETURNING, 0);
@@ -150,7 +156,8 @@ static const char *map_returns(struct map *map)
     add_epilogue(map, leave);
     add(map, leave + 11, LJ_SPAN_RETURNED, 0);
     add_epilogue(map, rethrow);
-    add(map, rethrow + 15, LJ_SPAN_BODY, 0);
+    add(map, rethrow + 15, LJ_SPAN_RETURNED, 0);
+    add(map, landed + dialect->load_link.length, LJ_SPAN_BODY, 0);
     return NULL;
 }
 

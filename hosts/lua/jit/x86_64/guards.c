@@ -45,8 +45,10 @@ static const uint8_t *bytes_at(struct text *text, uint32_t offset)
 static int exit_of_stub(const struct text *text, uintptr_t stub)
 {
     uintptr_t groups = text->compiled->global + text->reader->vm->build.exit_stubs;
-    for (unsigned first = 0; first < text->compiled->trace.snapshot_count; first += STUBS_IN_GROUP) {
-        uintptr_t offset = stub - lj_word(text->reader, groups + first / STUBS_IN_GROUP * sizeof groups);
+    for (unsigned first = 0; first < text->compiled->trace.snapshot_count;
+         first += STUBS_IN_GROUP) {
+        uintptr_t offset =
+            stub - lj_word(text->reader, groups + first / STUBS_IN_GROUP * sizeof groups);
         if (offset < STUBS_IN_GROUP * STUB_SIZE && offset % STUB_SIZE == 0)
             return (int)(first + offset / STUB_SIZE);
     }
@@ -60,7 +62,8 @@ uint32_t swvi_lj_find_exit_stubs(const struct lj_reader *reader, uintptr_t globa
     uint8_t code[sizeof first_stub];
     for (uint32_t offset = build->traces; offset < build->dispatch; offset += sizeof global) {
         uintptr_t stub = lj_word(reader, global + offset);
-        if (stub && lj_read(reader, code, stub, sizeof code) && memcmp(code, first_stub, sizeof code) == 0)
+        if (stub && lj_read(reader, code, stub, sizeof code) &&
+            memcmp(code, first_stub, sizeof code) == 0)
             return offset;
     }
     return 0;

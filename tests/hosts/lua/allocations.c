@@ -65,10 +65,13 @@ static REAL_FRAME const swv_stack *capture_both_ways(void)
         calls[i] = system_calls() - before;
     }
     seen.checked_calls += calls[1];
-    /* LuaJIT's machine code is not from the allocator, so its pages are still probed. */
+    /*
+     * LuaJIT's machine code is not from the allocator, so its pages are still probed. So is what a
+     * freed Lua stack seems to refer to, where references have 32 bits and a frame has no tag.
+     */
     if (is_in_trace(stacks[0]))
         assert_in_range(calls[0], 0, 2);
-    else
+    else if (!born || !(stacks[0]->flags & SWV_STACK_VM_LOST))
         seen.vouched_calls += calls[0];
     seen.captures++;
     seen.differing += !swv_stack_equal(stacks[0], stacks[1]);

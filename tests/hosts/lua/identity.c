@@ -13,6 +13,7 @@
 #include <stackweave/stackweave.h>
 
 #include "tests/hosts/lua/here.h"
+#include "tests/hosts/lua/own_heap.h"
 #include "tests/support/step.h"
 #include "tests/support/test.h"
 
@@ -112,16 +113,18 @@ static int step(lua_State *state)
     return 2;
 }
 
+#define ARENA_SIZE ((size_t)2 << 20)
+
 /* A heap that is emptied for each state, so that states which do alike get the same addresses. */
 static struct {
-    _Alignas(16) char bytes[2 << 20];
+    char *bytes;
     size_t used;
 } arena;
 
 static void *allocate(void *user, void *block, size_t old_size, size_t size)
 {
     (void)user;
-    if (!size || size > sizeof arena.bytes - arena.used)
+    if (!size || size > ARENA_SIZE - arena.used)
         return NULL;
     void *fresh = arena.bytes + arena.used;
     arena.used += (size + 15) & ~(size_t)15;
@@ -133,8 +136,9 @@ static lua_State *prepare(lua_State *state);
 /* Runs a text with the other arguments, all strings, in a new state. Returns its string. */
 static int elsewhere(lua_State *state)
 {
+    arena.bytes = arena.bytes ? arena.bytes : map_heap(ARENA_SIZE);
     arena.used = 0;
-    lua_State *other = prepare(lua_newstate(allocate, NULL));
+    lua_State *other = prepare(new_state_with(allocate));
     lua_gc(other, LUA_GCSTOP, 0);
     assert_int_equal(luaL_loadstring(other, lua_tostring(state, 1)), 0);
     for (int i = 2; i <= lua_gettop(state); i++) {

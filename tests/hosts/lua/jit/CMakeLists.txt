@@ -32,6 +32,7 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   endfunction()
   test_other_library(openresty ${extras}/luajit2/usr/lib/x86_64-linux-gnu)
   test_other_library(current ${extras}/luajit-current/lib)
+  include(narrow.cmake)
 endif()
 
 if(SWV_ARCH STREQUAL x86_64)

@@ -29,13 +29,28 @@ static bool is_sound(const struct reader *reader, const struct thread *thread,
                                  : !function.is_c && swvi_puc_is_running(reader, &function, call));
 }
 
+/*
+ * The record that stands for no call points to the stack's first slot. From 5.2 it is a part of the
+ * thread, after the error handler's words, and from 5.4 it is marked as a C call.
+ */
+static bool has_base_record(const struct reader *reader, const struct thread *thread)
+{
+    const struct layout *layout = reader->layout;
+    if (layout->state.first_call)
+        return peek_word(reader, thread->first_call + layout->call.function) == thread->stack;
+    size_t offset = layout->state.error_jump + (layout->version == 502 ? 2 : 1) * sizeof(uintptr_t);
+    struct call base;
+    swvi_puc_call(reader, thread, thread->at + offset, &base);
+    return base.kind == CALL_END && (base.status & layout->call.c_bit) == layout->call.c_bit &&
+           peek_word(reader, base.at + layout->call.function) == thread->stack;
+}
+
 /* A thread has the same tag in every version, and a process may hold several. */
 static bool fits_layout(const struct reader *reader, const struct thread *thread, struct call call)
 {
-    for (int count = 0; count < MAX_CHECKED; count++) {
-        if (call.kind == CALL_END)
-            return thread->stack &&
-                   peek_word(reader, call.at + reader->layout->call.function) == thread->stack;
+    if (!thread->stack || !has_base_record(reader, thread))
+        return false;
+    for (int count = 0; count < MAX_CHECKED && call.kind != CALL_END; count++) {
         if (!is_sound(reader, thread, &call))
             return false;
         swvi_puc_call(reader, thread, call.parent, &call);

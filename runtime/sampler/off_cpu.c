@@ -57,7 +57,8 @@ bool swvi_account_advance(const struct swvi_run_state *run, struct swvi_account 
     uint64_t woken_ns = run->desc.ring->woken_ns;
     if (account->polled_ns < woken_ns) { /* the recorder has been dormant */
         account->owed_ns = has_run ? 0 : (int64_t)(now_ns - woken_ns);
-        account->held_ns = account->queued_ns = 0;
+        account->held_ns = 0;
+        account->queued_ns = 0;
         account->delay_ns = has_run ? UNKNOWN_DELAY : account->delay_ns;
         account->is_asleep = false;
     } else {

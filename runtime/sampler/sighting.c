@@ -64,12 +64,13 @@ int swvi_sight_thread(struct swvi_poller *poller, pid_t tid, struct swvi_sleeper
     if (text[0])
         return swvi_sleeper_parse(tid, text, sleeper);
     char state = read_state(poller, tid)[0];
-    if (state == 'Z' || state == 'X' || !swvi_thread_cpu_ns(tid))
+    uint64_t cpu_ns = swvi_thread_cpu_ns(tid);
+    if (state == 'Z' || state == 'X' || !cpu_ns)
         return -ESRCH;
     if (state == 'R')
         return -EAGAIN;
     /* With no /proc at all, only the clock tells whether it runs. */
-    if (!state && swvi_thread_cpu_ns(tid) != swvi_thread_cpu_ns(tid))
+    if (!state && swvi_thread_cpu_ns(tid) != cpu_ns)
         return -EAGAIN;
     return swvi_sleeper_parse(tid, ask_recorder(poller, tid), sleeper);
 }

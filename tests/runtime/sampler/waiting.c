@@ -57,8 +57,9 @@ static void time_without_a_cpu_is_not_waiting(void **state)
     (void)state;
     sample("one-cpu", 1000);
     long real = noted_cpu("first") + noted_cpu("second");
-    assert_near(weight_of("^[^[].*competes"), 300, 20);
-    assert_at_least(weight_of(QUEUED ".*competes;burn"), (real - 300) / 2);
+    long cpu = noted_cpu("first-cpu") + noted_cpu("second-cpu");
+    assert_near(weight_of("^[^[].*competes"), cpu, 20);
+    assert_at_least(weight_of(QUEUED ".*competes;burn"), (real - cpu) / 2);
     assert_in_range(weight_of(WAITING ".*burn"), 0, real / 10);
 }
 

@@ -127,6 +127,7 @@ static REAL_FRAME void *competes(void *number)
     profile_this_thread();
     double start_ms = now_ms();
     burn(150);
+    note_cpu(number ? "second-cpu" : "first-cpu", cpu_ms(CLOCK_THREAD_CPUTIME_ID));
     note_cpu(number ? "second" : "first", now_ms() - start_ms);
     return NULL;
 }

@@ -69,3 +69,5 @@ add_subdirectory(continuous)
 
 swv_test(cli_states SOURCES states.c scripts.c LIBRARIES profile_fixture stackweave-static)
 add_dependencies(test_cli_states stackweave-cli)
+
+add_subdirectory(attach)

@@ -1,0 +1,12 @@
+# The command is what is under test, and a sanitizer would replace the allocators of these two.
+add_executable(attach_host host.c waits.c)
+add_library(attach_killer MODULE killer.c)
+set_target_properties(attach_killer PROPERTIES PREFIX "")
+foreach(target attach_host attach_killer)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+endforeach()
+
+swv_test(cli_attach SOURCES attach.c ../scripts.c)
+target_compile_definitions(test_cli_attach PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
+add_dependencies(test_cli_attach attach_host attach_killer stackweave-cli)

@@ -1,0 +1,307 @@
+/* `record -p` and `dump`, on processes that each test starts. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/cli/scripts.h"
+
+/*
+ * start COMMAND...: runs it as $pid, and waits until it has made the file "ready".
+ * finish: it must end well when asked to.
+ * await COMMAND...: repeats it until it succeeds.
+ * sample PATTERN OPTION...: records $pid until a stack matches.
+ */
+#define HELPERS                                                                                  \
+    "trap 'jobs -p | xargs -r kill -KILL 2>/dev/null || :' EXIT; host=$prefix/attach_host\n"     \
+    "await() { local end=$((SECONDS + 30))\n" \
+"  while ((SECONDS < end)); do if \"$@\"; then return; fi; sleep 0.02; done\n"            \
+    "  echo \"never true: $*\" >&2; false; }\n"                                                  \
+    "start() { rm -f ready; \"$@\" >/dev/null & pid=$!; await test -e ready; }\n"                \
+    "finish() { kill $pid; wait $pid; }\n"                                                       \
+    "sampled() { grep -qsE -- \"$1\" w-*.folded; }\n"                                            \
+    "begin() { rm -f w-*; stackweave record -q -p $pid --every 100ms --keep all -o w-%n.folded " \
+    "\"$@\" & recorder=$!; }\n"                                                                  \
+    "end() { kill $recorder; wait $recorder; }\n"                                                \
+    "sample() { begin \"${@:2}\"; await sampled \"$1\"; end; }\n"                                \
+    "shows() { stackweave dump $pid >stacks; tr '\\n' ' ' <stacks | grep -qE -- \"$1\"; }\n"
+
+#define LUA_SCRIPT                                                                          \
+    "cat >a.lua <<'END'\n"                                                                  \
+    "local function inner() local t = {} for i = 1, 1e4 do t[i] = {} end end\n"             \
+    "local function outer() string.gsub('a', 'a', function() inner() return 'b' end) end\n" \
+    "io.open('ready', 'w'):close()\n"                                                       \
+    "while not io.open('stop') do outer() end\n"                                            \
+    "END\n"
+
+#define MAY_DEBUG_SIBLINGS "! grep -qs '[123]' /proc/sys/kernel/yama/ptrace_scope"
+
+static void skip_unless_attachable(void)
+{
+    if (ON_AARCH64)
+        skip_because("attaching works only on x86-64");
+    if (geteuid())
+        skip_unless(MAY_DEBUG_SIBLINGS, "Yama forbids attaching");
+}
+
+static void skip_unless_root(void)
+{
+    skip_unless_attachable();
+    if (geteuid())
+        skip_because("it takes root");
+}
+
+static void check(const char *script)
+{
+    skip_unless_attachable();
+    expect_script(script);
+}
+
+static void check_as_user(const char *script)
+{
+    skip_unless_attachable();
+    skip_unless("! grep -qs '[23]' /proc/sys/kernel/yama/ptrace_scope", "Yama forbids attaching");
+    expect_script_as_user(script);
+}
+
+static void records_and_leaves_the_process_running(void **state)
+{
+    (void)state;
+    const char *script = HELPERS
+        "start $host compute; fds=$(ls /proc/$pid/fd)\n"
+        "says 0 \"attached to attach_host ($pid)\" stackweave record -p $pid --duration 50ms\n"
+        "says 0 'attach_host' stackweave report stackweave.swv\n"
+        "sample ';main;.*computes;adds_up '\n"
+        "lacks stackweave_agent w-*.folded\n"
+        "await shows \"thread $pid .attach_host., running: +#0 +0x[0-9a-f]+ adds_up .*computes .*main \"\n"
+        "same 1 grep -c ^thread stacks\n"
+        "await grep -q 'Threads:.1$' /proc/$pid/status\n"
+        "same \"$fds\" ls /proc/$pid/fd; same 1 grep -c memfd:stackweave /proc/$pid/maps\n"
+        "finish";
+    check(script);
+    check_as_user(script);
+}
+
+static void ends_with_the_process(void **state)
+{
+    (void)state;
+    check(HELPERS "start $host compute; begin; await sampled adds_up\n"
+                  "says 1 'being sampled already' stackweave record -p $pid -o other.swv\n"
+                  "test ! -e other.swv; finish; wait $recorder");
+}
+
+static void follows_threads_and_children(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS "start $host family; begin; await sampled works_in_old_child\n"
+                          "kill -USR1 $pid; await sampled works_later\n"
+                          "await sampled works_in_new_child\n"
+                          "await sampled 'keep_busy.*computes'; end; finish");
+}
+
+static void reaches_a_thread_that_blocks_all_signals(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS "start $host masked\n"
+                          "await shows 'waiting:.*mask_a_worker.*running:.*works_masked'\n"
+                          "sample works_masked; sample works_masked; finish");
+}
+
+static void weaves_lua_and_luajit(void **state)
+{
+    (void)state;
+    skip_unless(MAY_DEBUG_SIBLINGS " || [ $(id -u) = 0 ]", "Yama forbids attaching");
+    check(HELPERS LUA_SCRIPT "for lua in lua5.1 lua5.4 luajit; do\n"
+                             "  rm -f stop; start $lua a.lua\n"
+                             "  await shows 'inner .*a.lua:1.*gsub.*outer .*a.lua:2'\n"
+                             "  sample 'outer \\(a.lua.*gsub.*inner \\(a.lua'\n"
+                             "  sample 'outer \\(a.lua.*gsub.*inner \\(a.lua' --alloc\n"
+                             "  touch stop; wait $pid\n"
+                             "done");
+}
+
+static void weaves_python(void **state)
+{
+    (void)state;
+    check(HELPERS "cat >a.py <<'END'\n"
+                  "import os, threading\n"
+                  "def inner(x): return sum(range(20000))\n"
+                  "def outer(): sorted(range(9), key=inner)\n"
+                  "def idle(): done.wait()\n"
+                  "done = threading.Event(); threading.Thread(target=idle).start()\n"
+                  "open('ready', 'w').close()\n"
+                  "while not os.path.exists('stop'): outer()\n"
+                  "done.set()\n"
+                  "END\n"
+                  "start /usr/bin/python3 a.py\n"
+                  "await shows 'inner .*a.py:2.*outer .*a.py:3.*waiting:.*idle .*a.py:4'\n"
+                  "sample 'outer \\(.*a.py.*inner \\(.*a.py'; sample 'idle \\(.*a.py' --wall\n"
+                  "touch stop; wait $pid");
+}
+
+static void weaves_node(void **state)
+{
+    (void)state;
+    check(HELPERS
+          "cat >a.js <<'END'\n"
+          "const fs = require('fs');\n"
+          "function inner() { let s = ''; for (let i = 0; i < 1e5; i++) s += i; return s; }\n"
+          "function outer() { return 'aa'.replace(/a/g, inner).length; }\n"
+          "fs.writeFileSync('ready', '');\n"
+          "while (!fs.existsSync('stop')) outer();\n"
+          "END\n"
+          "start node a.js; await shows 'inner .*a.js.*outer .*a.js'\n"
+          "sample 'outer \\(.*a.js.*inner \\(.*a.js'; touch stop; wait $pid");
+}
+
+static void serves_profiles(void **state)
+{
+    (void)state;
+    skip_unless("ls lib*/stackweave/stackweave-http.so", "this build has no --serve");
+    check(HELPERS
+          "start $host compute\n"
+          "stackweave record -p $pid --serve 0 2>said & recorder=$!\n"
+          "await grep -q 'http://' said; url=$(grep -o 'http://127.0.0.1:[0-9]*' said)\n"
+          "/usr/bin/python3 -c 'import gzip, sys, urllib.request as r\n"
+          "reply = r.build_opener(r.ProxyHandler({})).open(sys.argv[1]).read()\n"
+          "assert b\"adds_up\" in gzip.decompress(reply)' $url/debug/pprof/profile?seconds=1\n"
+          "end; finish");
+}
+
+static void leaves_waits_as_long_as_they_were(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS "for kind in nanosleep poll select sigtimedwait epoll_wait; do\n"
+                          "  mkdir $kind; (cd $kind; start $host wait $kind; sleep 1\n"
+                          "    stackweave dump $pid >stacks 2>&1 || ! test -e /proc/$pid/exe\n"
+                          "    wait $pid) & checks+=($!)\n"
+                          "done; for check in ${checks[@]}; do wait $check; done\n"
+                          "grep -q waits_in */stacks");
+}
+
+static void finishes_a_write_that_has_begun(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS "for kind in write writev; do\n"
+                          "  $host wait $kind 3>whole; rm -f ready pipe; mkfifo pipe\n"
+                          "  $host wait $kind 3>pipe & pid=$!; exec 4<pipe; await test -e ready\n"
+                          "  await grep -q 'State:.S' /proc/$pid/status\n"
+                          "  stackweave dump $pid >stacks; stackweave dump $pid >stacks\n"
+                          "  cmp whole - <&4; wait $pid\n"
+                          "done");
+}
+
+/* It sees neither our files nor our sockets, and has other ids for itself and its user. */
+static void enters_a_container(void **state)
+{
+    (void)state;
+    skip_unless_attachable();
+    skip_unless(MAY_DEBUG_SIBLINGS
+                " && unshare -Urmnpf --mount-proc true && { [ $(id -u) != 0 ] || "
+                "setpriv --reuid=65534 unshare -Urmnpf --mount-proc true; }",
+                "no namespaces can be made");
+    const char *script = HELPERS LUA_SCRIPT
+        "mkdir own; start unshare -Urmnpf --kill-child --mount-proc sh -c '\n"
+        "  mount -t tmpfs none $0/lib*/stackweave; mount -t tmpfs none own\n"
+        "  cp /usr/bin/lua5.4 a.lua own; exec own/lua5.4 own/a.lua' $prefix\n"
+        "outer=$pid; pid=$(grep -ls \"^PPid:.$outer$\" /proc/[0-9]*/status | cut -d/ -f3 || :)\n"
+        "await shows \"thread $pid .*inner .*a.lua:1.*outer .*a.lua:2\"\n"
+        "sample 'outer \\(.*a.lua.*gsub.*inner \\(.*a.lua'; touch stop; wait $outer";
+    check(script);
+    check_as_user(script);
+}
+
+static void lets_root_into_a_process_that_its_owner_may_not_debug(void **state)
+{
+    (void)state;
+    skip_unless_root();
+    check(HELPERS "chmod 777 .; start $nobody $host undumpable\n"
+                  "says 1 'run as root' $nobody stackweave dump $pid\n"
+                  "await shows adds_up; sample adds_up; finish\n"
+                  "start $host compute\n"
+                  "says 1 'it belongs to user 0' $nobody stackweave record -p $pid; finish");
+}
+
+static void is_not_killed_by_a_filter(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS "start $host strict-filter\n"
+                          "says 1 'seccomp filter' stackweave dump $pid; finish\n"
+                          "start $host late-filter; begin; await compgen -G 'w-*'\n"
+                          "kill -USR1 $pid; await grep -q 'Threads:.2' /proc/$pid/status\n"
+                          "sleep 0.2; end; finish");
+    skip_unless_root();
+    skip_unless("grep -q 'Seccomp:.0' /proc/self/status && unshare -m true",
+                "we cannot read filters");
+    check(HELPERS "start $host strict-filter\n"
+                  "says 1 'filter would kill it' stackweave record -p $pid; finish\n"
+                  "start $host mild-filter; sample adds_up; finish");
+}
+
+static void names_each_obstacle(void **state)
+{
+    (void)state;
+    check(HELPERS
+          "says 2 'takes no command' stackweave record -p 7 -- true\n"
+          "says 2 'one process' stackweave dump\n"
+          "says 2 \"'x'\" stackweave dump x\n"
+          "says 1 'no such process' stackweave dump 2147483647\n"
+          "echo '#include <stdio.h>\n#include <unistd.h>\n"
+          "int main(void) { fopen(\"ready\", \"w\"); pause(); }' >a.c\n" C_COMPILER
+          " -static a.c -o static; start ./static\n"
+          "says 1 'statically linked; link it' stackweave record -p $pid\n"
+          "musl-gcc a.c -o musl; start ./musl; says 1 'with musl' stackweave dump $pid\n"
+          "start $host compute; kill -STOP $pid; await grep -q 'State:.T' /proc/$pid/status\n"
+          "says 1 'it is stopped' stackweave dump $pid; kill -CONT $pid; finish\n"
+          "start $host stuck\n"
+          "says 1 'were in a signal handler; try again' stackweave record -p $pid\n"
+          "finish; test ! -e stackweave.swv");
+}
+
+static void says_that_it_needs_x86_64(void **state)
+{
+    (void)state;
+    if (!ON_AARCH64)
+        skip_because("attaching works here");
+    expect_script("says 1 'only on x86-64' " EMULATOR " $prefix/bin/stackweave dump $$");
+}
+
+static void harms_no_busy_host_even_if_killed(void **state)
+{
+    (void)state;
+    check(SOURCE_DIR "/tests/cli/attach/stress " BUILD_DIR " 24 8");
+}
+
+static int install(void **state)
+{
+    if (install_in_scratch_folder(state))
+        return -1;
+    struct run run = run_command(60, "install -m 755 " TEST_BIN_DIR "/attach_host .");
+    int status = run.status;
+    run_free(&run);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(records_and_leaves_the_process_running),
+        cmocka_unit_test(ends_with_the_process),
+        cmocka_unit_test(follows_threads_and_children),
+        cmocka_unit_test(reaches_a_thread_that_blocks_all_signals),
+        cmocka_unit_test(weaves_lua_and_luajit),
+        cmocka_unit_test(weaves_python),
+        cmocka_unit_test(weaves_node),
+        cmocka_unit_test(serves_profiles),
+        cmocka_unit_test(leaves_waits_as_long_as_they_were),
+        cmocka_unit_test(finishes_a_write_that_has_begun),
+        cmocka_unit_test(enters_a_container),
+        cmocka_unit_test(lets_root_into_a_process_that_its_owner_may_not_debug),
+        cmocka_unit_test(is_not_killed_by_a_filter),
+        cmocka_unit_test(names_each_obstacle),
+        cmocka_unit_test(says_that_it_needs_x86_64),
+        cmocka_unit_test(harms_no_busy_host_even_if_killed),
+    };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    return cmocka_run_group_tests(tests, install, leave_scratch_folder);
+}

@@ -273,7 +273,8 @@ bool swvi_lj_fill_scan(struct lj_scan *scan)
     return true;
 }
 
-bool swvi_lj_next_address(struct lj_scan *scan, struct lj_constant *constant)
+/* The next constant that is an address, or a number of 64 bits. */
+static ALWAYS_INLINE bool next_word(struct lj_scan *scan, struct lj_constant *constant)
 {
     for (const struct lj_ir *ir; (ir = lj_next_ir(scan));) {
         constant->ir = *ir;
@@ -288,9 +289,16 @@ bool swvi_lj_next_address(struct lj_scan *scan, struct lj_constant *constant)
         if (!(ir = lj_next_ir(scan)))
             break;
         memcpy(&constant->value, ir, sizeof constant->value);
-        if (opcode < IR_KNULL)
-            return true;
+        return true;
     }
+    return false;
+}
+
+bool swvi_lj_next_address(struct lj_scan *scan, struct lj_constant *constant)
+{
+    while (next_word(scan, constant))
+        if (constant->ir.opcode < IR_KNULL)
+            return true;
     return false;
 }
 
@@ -319,6 +327,18 @@ static bool find_proto(const struct lj_reader *reader, const struct lj_trace *tr
             return true;
     }
     return lj_read_proto(reader, trace->start_proto, function) && lj_has_pc(function, pc);
+}
+
+bool swvi_lj_has_constant(const struct lj_reader *reader, const struct lj_trace *trace,
+                          uintptr_t address)
+{
+    struct lj_constant constant;
+    struct lj_scan scan;
+    lj_open_scan(&scan, reader, trace, trace->lowest_constant, LJ_FIRST_IR);
+    while (next_word(&scan, &constant))
+        if (constant.value == address)
+            return true;
+    return false;
 }
 
 static bool find_function(const struct lj_reader *reader, const struct lj_snapshot *snapshot,

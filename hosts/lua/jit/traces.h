@@ -95,6 +95,10 @@ static inline bool lj_numbered_trace(const struct lj_reader *reader, uintptr_t g
 bool swvi_lj_find_trace(const struct lj_reader *reader, uintptr_t global, uintptr_t address,
                         struct lj_trace *trace);
 
+/* Whether an address is among the trace's constants. */
+bool swvi_lj_has_constant(const struct lj_reader *reader, const struct lj_trace *trace,
+                          uintptr_t address);
+
 /* The number of the snapshot at the top of the trace's loop, or 0 if it has no loop. */
 unsigned swvi_lj_loop_snapshot(const struct lj_reader *reader, const struct lj_trace *trace);
 

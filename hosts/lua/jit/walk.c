@@ -245,17 +245,32 @@ static NOINLINE int report_frames(const struct lj_reader *reader, struct entry *
     return -EINVAL;
 }
 
+/*
+ * Whether a trace has called one of the VM's helpers, and not C through the FFI. A program that has
+ * LuaJIT linked in has both in one module, but only the FFI's functions are constants of the trace.
+ */
+static NOINLINE bool calls_helper(const struct lj_reader *reader, const struct entry *entry,
+                                  const swv_frame *callee)
+{
+    if (!lj_within(reader->vm, reader->vm->build.module, callee->pc))
+        return false;
+    uintptr_t pc = swv_walk_frame(reader->walk, entry->index)->pc;
+    uintptr_t target = lj_call_target(lj_word(reader, pc - sizeof pc), pc);
+    target = target ? target : callee->function_start;
+    return !target || !entry->compiled->in_trace ||
+           !swvi_lj_has_constant(reader, &entry->compiled->trace, target);
+}
+
 static int activity_of(const struct lj_reader *reader, const struct entry *entry, int32_t state)
 {
-    const struct lj_vm *vm = reader->vm;
     const swv_frame *callee = swv_walk_frame(reader->walk, entry->index - 1);
     if (callee && ~state == STATE_GC)
         return SWV_ACTIVITY_GC;
     if (callee && ~state >= STATE_RECORDING && ~state <= STATE_ASSEMBLING)
         return SWV_ACTIVITY_COMPILER;
     if (entry->compiled)
-        return !callee || lj_within(vm, vm->build.module, callee->pc) ? SWV_ACTIVITY_JIT
-                                                                      : SWV_ACTIVITY_NATIVE;
+        return !callee || calls_helper(reader, entry, callee) ? SWV_ACTIVITY_JIT
+                                                              : SWV_ACTIVITY_NATIVE;
     if (entry->span == LJ_SPAN_EXIT)
         return SWV_ACTIVITY_JIT;
     return callee && ~state == STATE_C ? SWV_ACTIVITY_NATIVE : SWV_ACTIVITY_INTERPRETER;

@@ -16,4 +16,10 @@ struct lj_cframe {
 #define LJ_STATE_REG SWV_REG_R14 /* stays at a fixed distance from the global state */
 #define LJ_CODE_UNIT 1U          /* the bytes in which a snapshot counts its place in the code */
 
+/* Where a call goes, or 0 if it is not direct. `code` is the eight bytes that end with it. */
+static inline uintptr_t lj_call_target(uint64_t code, uintptr_t return_address)
+{
+    return (uint8_t)(code >> 24) == 0xe8 ? return_address + (uintptr_t)(int32_t)(code >> 32) : 0;
+}
+
 #endif

@@ -132,6 +132,52 @@ static void steps_through_the_compiler(void **state)
     assert_true(tally.activities[SWV_ACTIVITY_COMPILER] > tally.samples / 10);
 }
 
+static void call_top(void *state)
+{
+    lua_pushvalue(state, -1);
+    lua_call(state, 0, 0);
+}
+
+/* Steps in a function that a trace has called, by activity. [1] has those in lua_gettop. */
+static long called[2][SWV_ACTIVITY_COMPILER + 1];
+
+static void note_callee(ucontext_t *context, void *user)
+{
+    (void)user;
+    const swv_stack *stack;
+    if (swv_capture(context, NULL, buffer, sizeof buffer, &stack) <= 0)
+        return;
+    const swv_frame *leaf = swv_stack_next(stack, NULL), *caller = swv_stack_next(stack, leaf);
+    if (leaf->kind == SWV_KIND_NATIVE && caller && caller->kind == SWV_KIND_JIT)
+        called[leaf->function_start == (uintptr_t)lua_gettop][stack->activity]++;
+}
+
+/* Any function of the API stands for those of a program that has LuaJIT linked in. */
+static void tells_the_ffi_from_helpers_in_the_vms_own_module(void **state)
+{
+    (void)state;
+    if (SANITIZED)
+        skip_because("the sanitizer's own code would be stepped through, and is not reentrant");
+    lua_State *L = luaL_newstate();
+    luaL_openlibs(L);
+    assert_false(luaL_loadstring(L, "local ffi, thread = require 'ffi', ...\n"
+                                    "thread = ffi.cast('void *', thread)\n"
+                                    "ffi.cdef 'int lua_gettop(void *);'\n"
+                                    "local list = {1, 2, 3}\n"
+                                    "local function run()\n"
+                                    "  for _ = 1, 20 do\n"
+                                    "    list[4] = ffi.C.lua_gettop(thread) + #list\n"
+                                    "  end\n"
+                                    "end\n"
+                                    "for _ = 1, 20 do run() end return run"));
+    lua_pushlightuserdata(L, L);
+    lua_call(L, 1, 1);
+    single_step(call_top, note_callee, L);
+    lua_close(L);
+    assert_true(called[1][SWV_ACTIVITY_NATIVE] > 20 && !called[1][SWV_ACTIVITY_JIT]);
+    assert_true(called[0][SWV_ACTIVITY_JIT] > 20 && !called[0][SWV_ACTIVITY_NATIVE]);
+}
+
 static void *sample_load(void *user)
 {
     loads_sample(user, 7, 1500);
@@ -438,6 +484,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(steps_through_hooks),
         cmocka_unit_test(steps_through_exits),
         cmocka_unit_test(steps_through_the_compiler),
+        cmocka_unit_test(tells_the_ffi_from_helpers_in_the_vms_own_module),
         cmocka_unit_test(samples_a_state_on_each_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,8 +12,7 @@ static void *run(void *unused)
     exit(test_main(1, (char *[]){NULL, NULL}));
 }
 
-/* The tests get a thread, so that the frames of the script that loaded them are not under theirs.
- */
+/* The tests get a thread, so that the frames of the script are not under theirs. */
 int luaopen_inside(lua_State *state)
 {
     (void)state;

@@ -105,8 +105,9 @@ static void pass_inside(const char *test)
     /* An error in `-e` would leave Tarantool waiting, so the script is a file. */
     struct run run =
         run_command(600, TARANTOOL " " HERE "inside.lua " TEST_LIB_DIR "/libinside_%s.so", test);
-    if (run.status != 0)
-        fail_msg("status %d: %s%s", run.status, run.out, run.err);
+    if (run.status != 0) /* it is too long for cmocka's messages */
+        fprintf(stderr, "%s%s", run.out, run.err);
+    assert_int_equal(run.status, 0);
     assert_contains(run.err, "[  PASSED  ]");
     run_free(&run);
 }

@@ -1,6 +1,6 @@
 #include "cli/attach/family.h"
 
-#include <errno.h>
+#include <sys/mman.h>
 
 #include "base/array.h"
 #include "base/proc_stat.h"
@@ -192,7 +192,6 @@ static bool tend(void *user)
 int swvi_family_enter(struct swvi_family *family, struct swvi_session *session,
                       const struct swvi_sampling *sampling)
 {
-    family->session = session;
     family->began_ticks = swvi_clock_ns(CLOCK_BOOTTIME) / tick_ns();
     int status = swvi_private_file(AGENT_FILE, family->agent);
     if (!status)
@@ -200,6 +199,7 @@ int swvi_family_enter(struct swvi_family *family, struct swvi_session *session,
                                     (struct swvi_watch){tend, cpu_ns, .user = family});
     if (status)
         return status;
+    family->session = session;
     if (add_member(family, family->root.pid))
         family->members->is_settled = true;
     return swvi_enlist(&family->root, &session->listener, family->agent)
@@ -221,8 +221,20 @@ void swvi_family_begin(struct swvi_family *family)
         swvi_window_open(session);
 }
 
+static void dismiss(const struct swvi_hello *hello, pid_t pid, struct swvi_ring *ring, void *user)
+{
+    (void)hello, (void)pid, (void)user;
+    if (ring) {
+        ring->closed = 1;
+        munmap(ring, sizeof *ring);
+    }
+}
+
 void swvi_family_free(struct swvi_family *family)
 {
+    /* If the recording could not be opened, the root's hello still waits. */
+    if (family->session)
+        swvi_listener_poll(&family->session->listener, dismiss, NULL);
     free(family->members);
     free(family->everyone.items);
 }

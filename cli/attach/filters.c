@@ -18,7 +18,21 @@ static uint64_t count_filters(pid_t tid)
     return mode == SECCOMP_MODE_STRICT ? UINT32_MAX : count ? count : mode != 0;
 }
 
-bool swvi_filters_are_even(struct swvi_target *target)
+/* As many as we have ourselves are those of a container that we share, and we run under them. */
+static bool are_our_own(pid_t tid, uint64_t count)
+{
+    return !count ||
+           (count == count_filters(getpid()) && swvi_share_namespace(getpid(), tid, "mnt"));
+}
+
+static bool fail_to_read(struct swvi_target *target)
+{
+    return swvi_target_fail(target, "it has a seccomp filter that might kill it for our system "
+                                    "calls; run as root outside any container, so that we can "
+                                    "read the filter, or " OTHER_WAY);
+}
+
+bool swvi_filters_may_allow(struct swvi_target *target)
 {
     struct swvi_ids threads = {0};
     swvi_threads_of(target->pid, &threads);
@@ -30,12 +44,14 @@ bool swvi_filters_are_even(struct swvi_target *target)
             least = count;
     }
     free(threads.items);
-    return most <= least ||
-           swvi_target_fail(target, "some of its threads have seccomp filters of their own, which "
-                                    "might kill it for our system calls; " OTHER_WAY);
+    if (most > least)
+        return swvi_target_fail(target, "some of its threads have seccomp filters of their own, "
+                                        "which might kill it for our system calls; " OTHER_WAY);
+    bool can_read = geteuid() == 0 && !count_filters(getpid());
+    return can_read || are_our_own(swvi_living_thread(target->pid), most) || fail_to_read(target);
 }
 
-/* Returns 0, -EPERM if one of them kills, or why they cannot be read. */
+/* Returns 0, -EPERM if one of them kills, or -EACCES. */
 static int read_filters(pid_t tid)
 {
     static struct sock_filter steps[BPF_MAXINSNS];
@@ -50,17 +66,11 @@ static int read_filters(pid_t tid)
 
 bool swvi_filters_allow(struct swvi_target *target, pid_t tid)
 {
-    uint64_t count = count_filters(tid);
-    /* As many as we have ourselves are those of a container that we share, and under which we run.
-     */
-    if (!count || (count == count_filters(getpid()) && swvi_share_namespace(getpid(), tid, "mnt")))
+    if (are_our_own(tid, count_filters(tid)))
         return true;
     int error = read_filters(tid);
     if (error == -EPERM)
         return swvi_target_fail(target, "its seccomp filter would kill it for our system calls; "
                                         "allow those, or " OTHER_WAY);
-    return !error ||
-           swvi_target_fail(target, "it has a seccomp filter that might kill it for our system "
-                                    "calls; run as root outside any container, so that we can "
-                                    "read the filter, or " OTHER_WAY);
+    return !error || fail_to_read(target);
 }

@@ -4,8 +4,8 @@
 
 #include "cli/attach/target.h"
 
-/* Samples are taken on every thread, but only the filters of the one that is stopped are read. */
-bool swvi_filters_are_even(struct swvi_target *target);
+/* What can be told without a stop. Only one thread's filters are read, so all must have as many. */
+bool swvi_filters_may_allow(struct swvi_target *target);
 
 /* Call it from the tracer of this thread, while that is stopped. */
 bool swvi_filters_allow(struct swvi_target *target, pid_t tid);

@@ -167,7 +167,7 @@ bool swvi_inject(struct swvi_target *target, struct swvi_stub_orders *orders,
     int error = 0;
     /* Once for each program that it runs meanwhile. */
     while (!search.is_over && has_time(&search)) {
-        if (!swvi_target_check(target) || !swvi_filters_are_even(target))
+        if (!swvi_target_check(target) || !swvi_filters_may_allow(target))
             return false;
         error = swvi_stops_open(&search.stops, target);
         search.is_over = !error && !has_new_libc(&search.stops);

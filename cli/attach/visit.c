@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 
 #include "base/handed_descriptor.h"
 #include "cli/attach/inject.h"
@@ -11,6 +13,7 @@
 
 /* Our thread may wait for the loader's lock, and be one among many on a busy machine. */
 #define ANSWER_MS 20000
+#define LOADING_MS 250
 
 static bool is_readable(int fd, int timeout_ms)
 {
@@ -50,8 +53,8 @@ void swvi_visit_await(const struct swvi_visit *visit, int timeout_ms)
 /* Loading takes a millisecond or two. A child that was forked meanwhile might never load more. */
 static void await_loading(void *argument)
 {
-    admit(argument, 25);
-    swvi_visit_await(argument, 25);
+    admit(argument, LOADING_MS);
+    swvi_visit_await(argument, LOADING_MS);
 }
 
 static bool report_silence(struct swvi_visit *visit, bool has_hung_up)
@@ -116,13 +119,28 @@ static bool hear_greeting(struct swvi_visit *visit)
 }
 
 /* In another mount namespace, the path may lead nowhere, or to a different file. */
-static bool sees_same_file(pid_t pid, const char *path, int fd)
+static bool sees_same_file(pid_t pid, const char *path)
 {
     char through_root[PATH_MAX + 32];
     snprintf(through_root, sizeof through_root, "/proc/%d/root%s", swvi_living_thread(pid), path);
     struct stat ours, theirs;
-    return fstat(fd, &ours) == 0 && stat(through_root, &theirs) == 0 &&
+    return stat(path, &ours) == 0 && stat(through_root, &theirs) == 0 &&
            ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+/* Given a descriptor of the file itself, a container's root could open that again for writing. */
+static bool copy_agent(struct swvi_visit *visit, const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    visit->agent = memfd_create(AGENT_FILE, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    ssize_t sent = visit->agent < 0 ? -1 : 1;
+    while (sent > 0)
+        sent = sendfile(visit->agent, file, NULL, 1 << 20);
+    close(file);
+    return !sent &&
+           fcntl(visit->agent, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) == 0;
 }
 
 bool swvi_visit_begin(struct swvi_visit *visit, struct swvi_target *target, const char *agent_path)
@@ -136,11 +154,11 @@ bool swvi_visit_begin(struct swvi_visit *visit, struct swvi_target *target, cons
                                       .entry_name = GUEST_ENTRY,
                                       .address = swvi_recorder_address(&chance)};
     memcpy(visit->secret, chance.secret, sizeof visit->secret);
-    if (!is_random || (visit->agent = open(agent_path, O_RDONLY | O_CLOEXEC)) < 0 ||
+    if (!is_random || !copy_agent(visit, agent_path) ||
         bind(visit->door, (struct sockaddr *)&orders.address, sizeof orders.address) ||
         listen(visit->door, SOMAXCONN))
         return swvi_target_fail(target, "cannot get ready: %s", strerror(errno));
-    if (sees_same_file(target->pid, agent_path, visit->agent))
+    if (sees_same_file(target->pid, agent_path))
         snprintf(orders.path, sizeof orders.path, "%s", agent_path);
     return swvi_inject(target, &orders, await_loading, visit) && hear_greeting(visit);
 }

@@ -9,7 +9,7 @@ struct swvi_visit {
     struct swvi_target *target;
     int door;       /* the socket on which the thread is awaited */
     int connection; /* or -1 */
-    int agent;      /* its file */
+    int agent;      /* a copy of its file */
     uint64_t secret[2];
     pid_t guest_tid; /* in the process's own namespace */
 };

@@ -20,6 +20,7 @@
 #define SOME_DESCRIPTOR 3
 /* Such ids are negative, and filters often allow only the others. */
 #define THREAD_CPU_CLOCK (-10)
+#define THREAD_FLAGS 0x3d0f00 /* those of glibc */
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 /* The calls of docs/safety.md, with the arguments that filters are known to look at. */
@@ -99,6 +100,8 @@ static const struct call guest_calls[] = {
     {.number = SYS_sendto, .arguments = {SOME_DESCRIPTOR}},
     {.number = SYS_pread64, .arguments = {SOME_DESCRIPTOR}},
     {.number = SYS_process_vm_readv},
+    {.number = SYS_clone, .arguments = {THREAD_FLAGS}},
+    {.number = SYS_fstat, .arguments = {SOME_DESCRIPTOR}},
     {.number = SYS_brk},
     {.number = SYS_mremap},
     {.number = SYS_clock_getres},

@@ -65,8 +65,10 @@ pid_t swvi_guest_amend(struct swvi_hello *hello)
     return gettid();
 }
 
+/* A recorder may come to a forked child that has just begun to sample for it. */
 static int start_recording(struct swvi_guest_request *request, int connection)
 {
+    static uint64_t served;
     /* In a user namespace, the recorder's user has another number. */
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -79,15 +81,18 @@ static int start_recording(struct swvi_guest_request *request, int connection)
     own_request = request;
     int error = stackweave_agent_start(text, NULL);
     own_request = NULL;
-    if (!error)
+    if (!error) {
+        served = request->invitation.address;
         swvi_agent_redirect_own_hooks();
-    return error;
+    }
+    return error == -EBUSY && served == request->invitation.address ? 0 : error;
 }
 
-/* For the requests that forks wait for. */
+/* Does the part of a request that forks must wait for. */
 static int prepare(struct swvi_guest_request *request, int connection, struct swvi_guest_dump *dump)
 {
-    if (request->task != GUEST_RECORD && (request->task == GUEST_ADOPT || dump->report))
+    bool begins_dump = request->task >= GUEST_CAPTURE && !dump->report;
+    if (request->task != GUEST_RECORD && !begins_dump)
         return 0;
     if (!become_busy(10))
         return -EBUSY;

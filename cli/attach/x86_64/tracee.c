@@ -61,10 +61,12 @@ static void *run_job(void *job)
 
 void swvi_trace(void (*function)(void *), void *argument)
 {
-    sigset_t children, mask;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    pthread_sigmask(SIG_BLOCK, &children, &mask);
+    /* If Ctrl-Z stopped us now, the tracee would stand still for as long as we did. */
+    sigset_t held, mask;
+    sigemptyset(&held);
+    FOR_EACH_SIGNAL(number, ASYNC_SIGNALS)
+        sigaddset(&held, number);
+    pthread_sigmask(SIG_BLOCK, &held, &mask);
     pthread_t thread;
     if (pthread_create(&thread, NULL, run_job, &(struct job){function, argument}) != 0) {
         pthread_sigmask(SIG_SETMASK, &mask, NULL);

@@ -13,8 +13,8 @@
  */
 #define HELPERS                                                                                  \
     "trap 'jobs -p | xargs -r kill -KILL 2>/dev/null || :' EXIT; host=$prefix/attach_host\n"     \
-    "await() { local end=$((SECONDS + 30))\n" \
-"  while ((SECONDS < end)); do if \"$@\"; then return; fi; sleep 0.02; done\n"            \
+    "await() { local end=$((SECONDS + 30))\n"                                                    \
+    "  while ((SECONDS < end)); do if \"$@\"; then return; fi; sleep 0.02; done\n"               \
     "  echo \"never true: $*\" >&2; false; }\n"                                                  \
     "start() { rm -f ready; \"$@\" >/dev/null & pid=$!; await test -e ready; }\n"                \
     "finish() { kill $pid; wait $pid; }\n"                                                       \
@@ -72,7 +72,8 @@ static void records_and_leaves_the_process_running(void **state)
         "says 0 'attach_host' stackweave report stackweave.swv\n"
         "sample ';main;.*computes;adds_up '\n"
         "lacks stackweave_agent w-*.folded\n"
-        "await shows \"thread $pid .attach_host., running: +#0 +0x[0-9a-f]+ adds_up .*computes .*main \"\n"
+        "await shows \"thread $pid .attach_host., running: +#0 +0x[0-9a-f]+ adds_up .*computes "
+        ".*main \"\n"
         "same 1 grep -c ^thread stacks\n"
         "await grep -q 'Threads:.1$' /proc/$pid/status\n"
         "same \"$fds\" ls /proc/$pid/fd; same 1 grep -c memfd:stackweave /proc/$pid/maps\n"

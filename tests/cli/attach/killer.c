@@ -19,8 +19,9 @@ __attribute__((visibility("default"))) long syscall(long number, ...) /* NOLINT:
          d = va_arg(rest, long), e = va_arg(rest, long), f = va_arg(rest, long);
     va_end(rest);
     const char *fatal = getenv("KILL_AT_CALL");
-    if (fatal && number == SYS_ptrace && (calls || (int)a == PTRACE_GETREGSET) &&
-        ++calls == strtol(fatal, NULL, 10))
+    long chosen = fatal ? strtol(fatal, NULL, 10) : 0;
+    if (chosen && number == SYS_ptrace && (calls || (int)a == PTRACE_GETREGSET) &&
+        (++calls == chosen || (int)a == PTRACE_DETACH))
         kill(getpid(), SIGKILL);
     return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);
 }

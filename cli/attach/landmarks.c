@@ -17,6 +17,11 @@ static const char *const allocating[] = {
     "dallocx",      "sdallocx", "mallctl",   "tc_malloc",   "tc_free",     "_Znwm",
     "_Znam",        "_ZdlPv",   "_ZdaPv",    "_ZdlPvm",     "_ZdaPvm",     NULL};
 
+/* An earlier run with --alloc has pointed the usual names at the agent, but not these. */
+static const char *const allocating_in_libc[] = {
+    "__libc_malloc",   "__libc_free",   "__libc_calloc",  "__libc_realloc",
+    "__libc_memalign", "__libc_valloc", "__libc_pvalloc", NULL};
+
 static const char *const locking[] = {"pthread_mutex_lock", "pthread_mutex_timedlock",
                                       "pthread_mutex_clocklock", "syscall", NULL};
 
@@ -136,6 +141,7 @@ bool swvi_landmarks_find(struct swvi_landmarks *landmarks, struct swvi_space *sp
     if (!landmarks->libc)
         return false;
     add_functions(&landmarks->allocating, space, landmarks->libc, allocating);
+    add_functions(&landmarks->allocating, space, landmarks->libc, allocating_in_libc);
     add_functions(&landmarks->locking, space, landmarks->libc, locking);
     landmarks->signal_return = find_signal_return(space, landmarks->libc);
     return landmarks->signal_return != 0;

@@ -263,8 +263,8 @@ void swvi_agent_stop_recording(void)
     swvi_sampler_service()->end(own_ring);
     swvi_perf_await_all(own_ring);
     swvi_loads_end();
-    swvi_alloc_end();
-    munmap(own_ring, sizeof *own_ring);
+    if (swvi_alloc_end())
+        munmap(own_ring, sizeof *own_ring);
     own_ring = NULL;
 }
 

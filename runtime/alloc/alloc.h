@@ -9,10 +9,13 @@
 #include "runtime/sampler/service.h"
 
 /* Samples into the run's ring from now on. Returns 0 or -ENOMEM. */
-int swvi_alloc_begin(const struct swvi_run_desc *run);
+int swvi_alloc_begin(const struct swvi_run_desc *desc);
 
-/* Afterwards the ring may be unmapped. */
-void swvi_alloc_end(void);
+/*
+ * Returns whether the ring may now be unmapped. It may not if the caller has interrupted a sample
+ * of its own thread, as a new attach can.
+ */
+bool swvi_alloc_end(void);
 
 /* In a child, which does not have its parent's ring. */
 void swvi_alloc_after_fork(void);

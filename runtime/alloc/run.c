@@ -40,15 +40,25 @@ struct swvi_room {
 
 static _Atomic(struct swvi_room *) rooms;
 
+/* It is raised before `users`, and lowered after. */
+static SIGNAL_SAFE_TLS volatile unsigned own_holds;
+
+static void release_ring(void)
+{
+    shared->users--;
+    own_holds--;
+}
+
 static struct swvi_ring *hold_ring(void)
 {
     if (!shared || !shared->ring)
         return NULL;
+    own_holds++;
     shared->users++;
     struct swvi_ring *ring = shared->ring;
     if (ring && !ring->closed && !ring->dormant)
         return ring;
-    shared->users--;
+    release_ring();
     return NULL;
 }
 
@@ -102,7 +112,8 @@ static ALWAYS_INLINE const swv_stack *capture(struct swvi_room *room, bool with_
                                    .flags = sampling->capture_flags,
                                    .unwinder = sampling->unwinder,
                                    .max_scan = sampling->max_scan};
-    size_t size = SWV_CAPTURE_BYTES(depth_to_capture());
+    uint32_t depth = depth_to_capture(); /* a new run may have begun since the room was taken */
+    size_t size = SWV_CAPTURE_BYTES(depth < room->depth ? depth : room->depth);
     const swv_stack *stack = NULL;
     room->labels.found.count = room->labels.found.size = 0;
     swvi_recovery_recheck();
@@ -192,7 +203,7 @@ static struct swvi_room *prepare(size_t size, uint64_t weight, uintptr_t allocat
             room = NULL;
         }
     }
-    shared->users--;
+    release_ring();
     errno = saved_errno;
     return room;
 }
@@ -256,7 +267,7 @@ void swvi_block_freed(const void *block)
         return;
     int saved_errno = errno;
     send_end(ring, serial, why_freed());
-    shared->users--;
+    release_ring();
     errno = saved_errno;
 }
 
@@ -283,7 +294,7 @@ void swvi_resize_end(const struct swvi_resize *resize, const void *block)
             send_end(ring, resize->old_serial, resize->size ? 0 : why_freed());
         if (resize->room && block)
             send_block(ring, resize->room, block);
-        shared->users--;
+        release_ring();
         errno = saved_errno;
     }
     leave_room(resize->room);
@@ -323,13 +334,14 @@ int swvi_alloc_begin(const struct swvi_run_desc *desc)
     return 0;
 }
 
-void swvi_alloc_end(void)
+bool swvi_alloc_end(void)
 {
     if (!shared)
-        return;
+        return true;
     shared->ring = NULL;
-    while (shared->users)
+    while (shared->users && !own_holds)
         swvi_nap_us(50);
+    return !own_holds;
 }
 
 /* An emulator may not have wiped the page. */

@@ -10,6 +10,7 @@
 
 static void *library;
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `parameters` brings its own */
 #define CALL(result, name, parameters) ((result(*) parameters)dlsym(library, #name))
 
 static void run_in_new_state(const char *script)

@@ -150,7 +150,7 @@ static SITE_FRAME void forks(void)
     wait(NULL);
     if (_Fork() == 0) { /* with no fork handlers, and so with no ring */
         by_calloc();
-        free(block);
+        free(block); /* NOLINT(clang-analyzer-unix.Malloc): the first child has ended */
         _exit(0);
     }
     int status;

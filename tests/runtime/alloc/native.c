@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/runtime/alloc/bytes.h"
 #include "tests/runtime/alloc/host.h"
@@ -199,6 +200,23 @@ static void works_in_windows(void **state)
     check_server();
 }
 
+static void works_on_a_running_process_again_and_again(void **state)
+{
+    (void)state;
+    if (ON_AARCH64)
+        skip_because("attaching is for x86-64 alone");
+    if (geteuid() && run_expecting(0, "cat /proc/sys/kernel/yama/ptrace_scope; true"))
+        skip_because("Yama forbids attaching to a process that is no child");
+    run_expecting(0, "%s",
+                  ": >ready; { " UNTIL(
+                      "grep -q ready ready") "; for i in 1 2 3; do " STACKWEAVE_COMMAND
+                                             " record --alloc-interval 64k --duration 0.3 -p $(cat "
+                                             "pid) -o $i.swv >&2 || break; done; } | "
+                                             "sh -c 'echo $$ >pid; exec " HOST
+                                             "serve >ready' && mv 3.swv out.swv");
+    check_server();
+}
+
 static void serves_the_paths_of_go(void **state)
 {
     (void)state;
@@ -238,6 +256,7 @@ int main(void)
                                        TEST(refuses_what_makes_no_sense),
                                        TEST(says_when_malloc_is_out_of_reach),
                                        TEST(works_in_windows),
+                                       TEST(works_on_a_running_process_again_and_again),
                                        TEST(serves_the_paths_of_go)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

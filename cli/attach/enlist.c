@@ -6,7 +6,10 @@
 #include "cli/attach/status.h"
 #include "cli/attach/visit.h"
 #include "cli/record/images.h"
+#include "runtime/signals/threads.h"
 #include "symbols/jit_files/identity.h"
+
+#define MOST_DESCRIPTORS 4096
 
 /* The address is in use already if an earlier process was of the same namespace. */
 static bool listen_beside(struct swvi_target *target, struct swvi_listener *listener)
@@ -21,11 +24,53 @@ static bool listen_beside(struct swvi_target *target, struct swvi_listener *list
     return fd >= 0;
 }
 
-static void adopt(pid_t tid, void *visit)
+/* What the hooks would have learnt from its calls of signalfd. A server makes those early. */
+static uint64_t signals_read_by_name(pid_t tid)
 {
-    struct swvi_guest_request request = {.task = GUEST_ADOPT,
+    char path[48];
+    struct swvi_ids fds = {0};
+    snprintf(path, sizeof path, "/proc/%d/fd", tid);
+    swvi_ids_list(&fds, path);
+    uint64_t all = 0;
+    for (size_t i = 0; i < fds.count && i < MOST_DESCRIPTORS; i++) {
+        char text[32] = "";
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fds.items[i]);
+        if (readlink(path, text, sizeof text - 1) < 0 || strcmp(text, "anon_inode:[signalfd]") != 0)
+            continue;
+        snprintf(path, sizeof path, "fdinfo/%d", fds.items[i]);
+        swvi_proc_field(tid, path, "sigmask", text, sizeof text);
+        uint64_t signals = strtoull(text, NULL, 16);
+        all |= swvi_is_every_signal(signals) ? 0 : signals;
+    }
+    free(fds.items);
+    return all;
+}
+
+static void tell_of_thread(struct swvi_visit *visit, enum swvi_guest_task task, pid_t tid)
+{
+    struct swvi_guest_request request = {.task = task,
                                          .tid = (pid_t)swvi_status_number(tid, "NSpid")};
     swvi_visit_ask(visit, &request, -1, &(struct swvi_guest_answer){0});
+}
+
+static void adopt(pid_t tid, void *visit)
+{
+    tell_of_thread(visit, GUEST_ADOPT, tid);
+}
+
+/* Threads that keep SIGURG blocked in order to read it are sampled by the spare signal. */
+static void adopt_readers(struct swvi_visit *visit)
+{
+    const uint64_t sigurg = SIGNAL_BIT(SIGURG), spare = SIGNAL_BIT(SPARE_SIGNAL);
+    struct swvi_ids threads = {0};
+    swvi_threads_of(visit->target->pid, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        pid_t tid = threads.items[i];
+        if ((swvi_status_signals(tid, "SigBlk") & (sigurg | spare | PASSING_MASK)) == sigurg &&
+            swvi_check_libc_thread(tid) == 0)
+            tell_of_thread(visit, GUEST_ADOPT_READER, tid);
+    }
+    free(threads.items);
 }
 
 static bool start_sampling(struct swvi_visit *visit, const struct swvi_invitation *invitation)
@@ -33,6 +78,7 @@ static bool start_sampling(struct swvi_visit *visit, const struct swvi_invitatio
     struct swvi_target *target = visit->target;
     struct swvi_guest_request request = {.task = GUEST_RECORD, .invitation = *invitation};
     memcpy(request.name, target->name, sizeof request.name);
+    request.awaited = signals_read_by_name(swvi_living_thread(target->pid));
     struct swvi_jit_process process;
     if (swvi_jit_process_find(target->pid, NULL, &process))
         request.lineage = process.lineage;
@@ -44,6 +90,8 @@ static bool start_sampling(struct swvi_visit *visit, const struct swvi_invitatio
                                         "itself; end that first");
     if (answer.error)
         return swvi_target_fail(target, "%s", swvi_sampler_failure((int)answer.error));
+    if (request.awaited & SIGNAL_BIT(SIGURG))
+        adopt_readers(visit);
     if (answer.value)
         swvi_open_masks(target, answer.value, adopt, visit);
     return true;

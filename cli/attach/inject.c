@@ -113,12 +113,22 @@ static void note_failed_stop(struct search *search, pid_t tid, int error)
         search->hazards[HAZARD_NO_RIGHTS]++;
 }
 
+/* Where jemalloc is part of the executable, only its name tells that such a thread takes locks. */
+static bool serves_allocator(pid_t tid)
+{
+    char name[16];
+    swvi_name_of(tid, name);
+    return strcmp(name, "jemalloc_bg_thd") == 0;
+}
+
 static void make_round(struct search *search)
 {
     struct swvi_ids threads = {0};
     swvi_threads_of(search->stops.target->pid, &threads);
     for (size_t i = 0; i < threads.count && !search->is_over && has_time(search); i++) {
         pid_t tid = threads.items[i];
+        if (serves_allocator(tid))
+            continue;
         int error = swvi_stop_for(&search->stops, tid, most_cost(search), try_thread, search);
         if (error)
             note_failed_stop(search, tid, error);
@@ -148,12 +158,18 @@ static bool give_up(const struct search *search)
                             (double)target->patience_ns / 1e9, swvi_hazard_text(usual));
 }
 
-/* Before version 2.34, these were in libraries that the program may not have loaded. */
-static bool has_new_libc(const struct swvi_stops *stops)
+static bool can_take_our_thread(const struct swvi_stops *stops)
 {
-    return swvi_space_symbol(&stops->space, stops->landmarks.libc, "dlopen", NULL) ||
-           swvi_target_fail(stops->target, "its glibc is older than the agent needs; build "
-                                           "stackweave where the program runs");
+    const struct swvi_space *space = &stops->space;
+    for (const struct swvi_far_module *module = space->modules; module; module = module->next)
+        if (swvi_space_symbol(space, module, "__tsan_init", NULL))
+            return swvi_target_fail(stops->target,
+                                    "it is built with ThreadSanitizer, which must see each thread "
+                                    "start; use a build without that");
+    /* Before version 2.34, this was in a library of its own. */
+    return swvi_space_symbol(space, stops->landmarks.libc, "dlopen", NULL) ||
+           swvi_target_fail(stops->target, "its glibc is older than the agent needs; run it with "
+                                           "glibc 2.35 or later");
 }
 
 bool swvi_inject(struct swvi_target *target, struct swvi_stub_orders *orders,
@@ -170,7 +186,7 @@ bool swvi_inject(struct swvi_target *target, struct swvi_stub_orders *orders,
         if (!swvi_target_check(target) || !swvi_filters_may_allow(target))
             return false;
         error = swvi_stops_open(&search.stops, target);
-        search.is_over = !error && !has_new_libc(&search.stops);
+        search.is_over = !error && !can_take_our_thread(&search.stops);
         while (!error && !search.is_over && has_time(&search) &&
                swvi_stops_refresh(&search.stops)) {
             make_round(&search);

@@ -25,13 +25,6 @@ static bool blocks_all(uint64_t mask)
     return swvi_is_every_signal(mask) && (mask & SIGURG_BIT) && !(mask & PASSING_MASK);
 }
 
-static uint64_t signals_of(pid_t tid, const char *key)
-{
-    char text[32];
-    swvi_proc_field(tid, "status", key, text, sizeof text);
-    return strtoull(text, NULL, 16);
-}
-
 /* The note comes first: it means nothing until the signal is open, and we may be killed. */
 static void open_mask(struct swvi_tracee *tracee, void *argument)
 {
@@ -51,8 +44,9 @@ static void open_mask(struct swvi_tracee *tracee, void *argument)
 /* One that is pending is the host's, and a raw clone has no thread-local data to write in. */
 static bool is_wanted(pid_t tid)
 {
-    return blocks_all(signals_of(tid, "SigBlk")) &&
-           !((signals_of(tid, "SigPnd") | signals_of(tid, "ShdPnd")) & SIGURG_BIT) &&
+    return blocks_all(swvi_status_signals(tid, "SigBlk")) &&
+           !((swvi_status_signals(tid, "SigPnd") | swvi_status_signals(tid, "ShdPnd")) &
+             SIGURG_BIT) &&
            swvi_check_libc_thread(tid) == 0;
 }
 

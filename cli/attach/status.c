@@ -37,6 +37,13 @@ uint64_t swvi_status_number(pid_t id, const char *key)
     return strtoull(last ? last : text, NULL, 10);
 }
 
+uint64_t swvi_status_signals(pid_t id, const char *key)
+{
+    char text[32];
+    swvi_proc_field(id, "status", key, text, sizeof text);
+    return strtoull(text, NULL, 16);
+}
+
 char swvi_state_of(pid_t id)
 {
     uint64_t fields[STAT_FIELDS];

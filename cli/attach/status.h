@@ -14,6 +14,9 @@ bool swvi_proc_field(pid_t id, const char *file, const char *key, char *value, s
 /* The last number in that line of its status, or 0. */
 uint64_t swvi_status_number(pid_t id, const char *key);
 
+/* A set of signals in its status, such as "SigBlk". */
+uint64_t swvi_status_signals(pid_t id, const char *key);
+
 /* The letter of its state, or 0 if it is gone. */
 char swvi_state_of(pid_t id);
 

@@ -78,6 +78,7 @@ static int start_recording(struct swvi_guest_request *request, int connection)
     request->invitation.pid = (uint32_t)peer.pid;
     char text[INVITATION_TEXT_BYTES];
     swvi_invitation_text(&request->invitation, text);
+    swvi_signals_owner->before_wait(&(sigset_t){{request->awaited}});
     own_request = request;
     int error = stackweave_agent_start(text, NULL);
     own_request = NULL;
@@ -114,6 +115,10 @@ static void serve(struct swvi_guest_request *request, int file, int connection,
             break;
         case GUEST_ADOPT:
             swvi_adopt_strangers(request->tid);
+            break;
+        case GUEST_ADOPT_READER:
+            if (swvi_mask_note_reader(request->tid))
+                swvi_adopt_strangers(request->tid);
             break;
         case GUEST_CAPTURE:
             answer.error = swvi_guest_dump_capture(dump, request, file);

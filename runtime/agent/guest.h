@@ -31,8 +31,9 @@ struct swvi_guest_greeting {
 };
 
 enum swvi_guest_task {
-    GUEST_RECORD,    /* the answer's value is where a thread keeps the signals that it holds open */
-    GUEST_ADOPT,     /* the thread's SIGURG has been opened */
+    GUEST_RECORD, /* the answer's value is where a thread keeps the signals that it holds open */
+    GUEST_ADOPT,  /* the thread's SIGURG has been opened */
+    GUEST_ADOPT_READER, /* it keeps SIGURG blocked, but not the spare signal */
     GUEST_CAPTURE,   /* adds a thread to the dump; the descriptor of its `syscall` file comes too */
     GUEST_NOTE,      /* adds a thread with no stack, for the reason in `text` */
     GUEST_SEND_DUMP, /* the value is the size of the records of runtime/crash/wire.h that follow */
@@ -44,6 +45,7 @@ struct swvi_guest_request {
     uint32_t timeout_ms;
     char name[16]; /* of the process, or of the thread */
     char text[96];
+    uint64_t awaited; /* the signals that it has named to signalfd */
     struct swvi_invitation invitation;
     struct swvi_lineage lineage; /* only the command can work it out afterwards */
 };

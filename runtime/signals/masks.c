@@ -207,6 +207,18 @@ int64_t swvi_mask_held_offset(void)
                : 0;
 }
 
+bool swvi_mask_note_reader(pid_t tid)
+{
+    if (!(awaited_by_name & SIGURG_BIT) || !take_spare_signal())
+        return false;
+    swvi_threads_lock();
+    struct swvi_thread_entry *entry = swvi_entry_of(tid);
+    if (entry)
+        entry->blocks_sigurg = entry->takes_spare = true;
+    swvi_threads_unlock();
+    return entry != NULL;
+}
+
 void swvi_mask_review(void)
 {
     uint64_t unwanted = last_held ? last_held & ~may_be_held_open() : 0;

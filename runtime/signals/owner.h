@@ -70,6 +70,9 @@ void swvi_mask_before_wait(const sigset_t *set);
 int swvi_mask_adopt(void);
 /* For a debugger: where a thread notes what it holds open, or 0 if SIGURG may not be. */
 int64_t swvi_mask_held_offset(void);
+/* Another thread is seen to block SIGURG and not the spare signal. Returns whether it takes that.
+ */
+bool swvi_mask_note_reader(pid_t tid);
 /* Blocks what the calling thread holds open and the host has just found a use for. */
 void swvi_mask_review(void);
 /* Gives the kernel the mask that the host believes in, for a child to inherit; and undoes that. */

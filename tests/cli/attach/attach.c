@@ -85,7 +85,7 @@ static void records_and_leaves_the_process_running(void **state)
 static void ends_with_the_process(void **state)
 {
     (void)state;
-    check(HELPERS "start $host compute; begin; await sampled adds_up\n"
+    check(HELPERS "start $host compute; begin --delay 50ms; await sampled adds_up\n"
                   "says 1 'being sampled already' stackweave record -p $pid -o other.swv\n"
                   "test ! -e other.swv; finish; wait $recorder");
 }
@@ -105,6 +105,28 @@ static void reaches_a_thread_that_blocks_all_signals(void **state)
     check_as_user(HELPERS "start $host masked\n"
                           "await shows 'waiting:.*mask_a_worker.*running:.*works_masked'\n"
                           "sample works_masked; sample works_masked; finish");
+}
+
+static void reaches_a_thread_that_reads_sigurg(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS "start $host reader; sample read_sigurg; sample read_sigurg; finish");
+}
+
+static void follows_the_process_into_another_program(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS "start $host exec; begin; await compgen -G 'w-*'; kill -USR1 $pid\n"
+                          "await sampled allocates; end; finish");
+}
+
+static void leaves_forked_children_a_sound_loader(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS
+                  "for _ in 1 2 3 4; do\n"
+                  "  start $host fork; stackweave record -q -p $pid --duration 20ms; finish\n"
+                  "done");
 }
 
 static void weaves_lua_and_luajit(void **state)
@@ -211,6 +233,17 @@ static void enters_a_container(void **state)
     check_as_user(script);
 }
 
+static void finds_a_vm_that_is_loaded_later_in_another_mount_namespace(void **state)
+{
+    (void)state;
+    skip_unless_root();
+    skip_unless("unshare -m true", "no namespaces can be made");
+    check(HELPERS
+          "mkdir own; start unshare -m sh -c 'mount -t tmpfs none own\n"
+          "  cp /usr/lib/*/libluajit-5.1.so.2 own/vm.so; exec $0 late-vm $PWD/own/vm.so' $host\n"
+          "begin; await compgen -G 'w-*'; kill -USR1 $pid; await sampled ';late '; end; finish");
+}
+
 static void lets_root_into_a_process_that_its_owner_may_not_debug(void **state)
 {
     (void)state;
@@ -289,6 +322,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(ends_with_the_process),
         cmocka_unit_test(follows_threads_and_children),
         cmocka_unit_test(reaches_a_thread_that_blocks_all_signals),
+        cmocka_unit_test(reaches_a_thread_that_reads_sigurg),
+        cmocka_unit_test(follows_the_process_into_another_program),
+        cmocka_unit_test(leaves_forked_children_a_sound_loader),
         cmocka_unit_test(weaves_lua_and_luajit),
         cmocka_unit_test(weaves_python),
         cmocka_unit_test(weaves_node),
@@ -296,6 +332,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(leaves_waits_as_long_as_they_were),
         cmocka_unit_test(finishes_a_write_that_has_begun),
         cmocka_unit_test(enters_a_container),
+        cmocka_unit_test(finds_a_vm_that_is_loaded_later_in_another_mount_namespace),
         cmocka_unit_test(lets_root_into_a_process_that_its_owner_may_not_debug),
         cmocka_unit_test(is_not_killed_by_a_filter),
         cmocka_unit_test(names_each_obstacle),

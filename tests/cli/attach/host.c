@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -213,6 +214,46 @@ static void mask_a_worker(void)
     pthread_join(worker, NULL);
 }
 
+/* As PostgreSQL does. The descriptor must give each SIGURG that is sent, and no other. */
+static KEPT_FRAME void read_sigurg(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGURG);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    int fd = signalfd(-1, &set, SFD_NONBLOCK);
+    say_ready();
+    for (struct signalfd_siginfo info; !is_ending;) {
+        computes();
+        CHECK(read(fd, &info, sizeof info) < 0 && raise(SIGURG) == 0);
+        CHECK(read(fd, &info, sizeof info) == sizeof info);
+    }
+}
+
+static void run_script_later(const char *library_path)
+{
+    static const char script[] = "local function late() for i = 1, 1e6 do end end late()";
+    await_word();
+    void *library = dlopen(library_path, RTLD_NOW);
+    CHECK(library);
+    void *state = ((void *(*)(void))dlsym(library, "luaL_newstate"))();
+    while (!is_ending) {
+        ((int (*)(void *, const char *))dlsym(library, "luaL_loadstring"))(state, script);
+        ((void (*)(void *, int, int))dlsym(library, "lua_call"))(state, 0, 0);
+    }
+}
+
+static KEPT_FRAME void forks(void)
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0) {
+        loads();
+        _exit(0);
+    }
+    CHECK(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0);
+}
+
 static void kill_for(unsigned number)
 {
     struct sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
@@ -238,6 +279,10 @@ static void set_the_scene(const char *name)
         kill_for(SYS_gettid);
         pthread_join(start(repeat, (void *)computes), NULL);
     }
+    if (strcmp(name, "exec") == 0) {
+        await_word();
+        execl("/proc/self/exe", "host", "malloc", NULL);
+    }
     if (strcmp(name, "stuck") == 0) {
         signal(SIGUSR2, stay_in_handler);
         raise(SIGUSR2);
@@ -258,6 +303,12 @@ int main(int argc, char **argv)
         wait_once(argv[2]);
     else if (strcmp(name, "family") == 0)
         grow_family();
+    else if (strcmp(name, "reader") == 0)
+        read_sigurg();
+    else if (strcmp(name, "late-vm") == 0)
+        run_script_later(argv[2]);
+    else if (strcmp(name, "fork") == 0)
+        keep_busy(forks, false);
     else if (strcmp(name, "masked") == 0)
         mask_a_worker();
     else if (strcmp(name, "handler") == 0)

@@ -165,8 +165,8 @@ void swvi_note_troubles(struct swvi_writer *writer, uint32_t troubles)
                              "fewer and weigh more."},
         {SWV_TROUBLE_WAITS_HIDDEN,
          "Some waiting time has no stack: /proc does not show where the threads of a process "
-         "stand once it has changed user or is not dumpable. `stackweave record` as root sees "
-         "them."},
+         "stand if it is emulated, has changed user or is not dumpable. In the last two cases, "
+         "`stackweave record` as root sees them."},
         {SWV_TROUBLE_NO_WATCHER,
          "Waiting time has no stack, and is counted only as threads end: the thread that follows "
          "it could not run, for a seccomp filter, a new pid namespace or a limit on threads."},

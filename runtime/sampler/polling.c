@@ -95,14 +95,12 @@ static void find_stack(struct swvi_poller *poller, struct look *look)
         int result = look->cpu_ns ? swvi_sight_thread(poller, look->tid, &look->sleeper) : -ESRCH;
         if (!tries || result == -ESRCH)
             look->result = result;
-        if (result == -EACCES)
-            swvi_trouble(poller->run, SWV_TROUBLE_WAITS_HIDDEN);
-        if (result && (!tries || result != -EAGAIN))
-            break;
         int count = result ? result : capture(poller, look);
         if (count >= 0)
             return;
-        if (count != -EAGAIN)
+        if (count == -EACCES && poller->capture == CAPTURE_NONE)
+            swvi_trouble(poller->run, SWV_TROUBLE_WAITS_HIDDEN);
+        if (count != -EAGAIN || (result && !tries))
             break;
     }
     look->sleeper.pc = 0;

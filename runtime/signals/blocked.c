@@ -124,7 +124,7 @@ int swvi_sleeper_capture(const struct swvi_sleeper *sleeper, uint64_t cpu_ns,
     request.options.size = sizeof request.options;
     request.options.unwinder = SWV_UNWINDER_BUILTIN;
     swvi_each_module(capture_locked, &request);
-    if (request.result >= 0 && swvi_thread_cpu_ns(sleeper->tid) != cpu_ns)
+    if (swvi_thread_cpu_ns(sleeper->tid) != cpu_ns)
         return -EAGAIN;
     if (request.result >= 0)
         *stack = request.stack;

@@ -4,6 +4,7 @@
  */
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "tests/cli/scripts.h"
 #include "tests/support/profiles.h"
 
@@ -40,7 +41,7 @@ static void waits_last_as_long_as_alone(void **state)
         total += noted_cpu(patterns[i][0]);
         assert_at_least(weight_of(patterns[i][1]), 40);
     }
-    assert_near(weight_of(WAITING), total, 25);
+    assert_near(weight_of("^\\[.*main;.*;in_"), total, 25);
     assert_at_least(weight_of(""), total * 95 / 100);
 }
 
@@ -68,9 +69,11 @@ static void weighs_500_idle_threads(void **state)
     (void)state;
     if (SANITIZED)
         skip_because("a sanitizer takes seconds to start them");
+    uint64_t start_ns = swvi_clock_ns(CLOCK_MONOTONIC);
     sample("idle-threads", 100);
+    uint64_t periods = (swvi_clock_ns(CLOCK_MONOTONIC) - start_ns) / (10 * NS_PER_MS);
     assert_in_range(weight_of(WAITING ".*idles;pthread_barrier_wait"), 500 * 70,
-                    500 * (noted_cpu("idle") + 1000) / 10);
+                    500 * (periods + 1));
 }
 
 static void finds_the_frame_pointer(void **state)
@@ -118,6 +121,8 @@ static void follows_a_change_of_user(void **state)
 static void steps_aside_for_a_user_namespace(void **state)
 {
     (void)state;
+    if (SANITIZED)
+        skip_because("LeakSanitizer may not be able to inspect a process there");
     skip_unless("unshare -U true", "no user namespace can be made");
     sample("wait-unshared", 1000);
     assert_at_least(weight_of(WAITING), 100);

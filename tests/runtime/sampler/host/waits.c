@@ -155,12 +155,10 @@ static REAL_FRAME void *idles(void *unused)
 static void leaves_threads_idle(void)
 {
     pthread_barrier_init(&idle_barrier, NULL, IDLE_THREADS + 1);
-    double start_ms = now_ms();
     for (int i = 0; i < IDLE_THREADS; i++)
         start_thread(idles, NULL);
     pthread_barrier_wait(&idle_barrier);
     in_poll(1000);
-    note_cpu("idle", now_ms() - start_ms);
 }
 
 /* The C library's poll leaves the frame pointer where it is, and the kernel does not tell it. */

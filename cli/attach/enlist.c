@@ -104,5 +104,7 @@ bool swvi_enlist(struct swvi_target *target, struct swvi_listener *listener, con
                       listen_beside(target, listener) &&
                       start_sampling(&visit, &listener->invitation);
     swvi_visit_end(&visit);
+    if (is_sampled && listener->invitation.sampling.clock == SWV_CLOCK_WALL)
+        swvi_rehouse(target);
     return is_sampled;
 }

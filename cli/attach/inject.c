@@ -9,6 +9,7 @@
 #include "cli/attach/safe_point.h"
 #include "cli/attach/status.h"
 #include "cli/attach/stops.h"
+#include "runtime/agent/guest.h"
 
 /* Only after this long is a thread stopped whose timeout might start over. */
 #define GENTLE_NS (150 * NS_PER_MS)
@@ -17,7 +18,7 @@ const bool swvi_can_inject = true;
 
 struct search {
     struct swvi_stops stops;
-    struct swvi_stub_orders *orders;
+    struct swvi_stub_orders *orders; /* NULL for a thread that needs no stub */
     void (*meanwhile)(void *user);
     void *user;
     unsigned rounds;
@@ -41,9 +42,23 @@ static bool write_stub(struct search *search, uintptr_t address)
            swvi_space_write(space, address + STUB_ORDERS, orders, sizeof *orders);
 }
 
-static bool start_thread(struct search *search, struct swvi_tracee *tracee)
+static bool start_thread(struct swvi_target *target, struct swvi_tracee *tracee, uintptr_t routine)
+{
+    if (!routine)
+        return swvi_target_fail(target, "it has run another program; try again");
+    long tid = swvi_tracee_call(tracee, "pthread_create",
+                                (uintptr_t[6]){tracee->scratch, 0, routine}, SYS_clone3, SYS_clone);
+    long error = tid == -ENOSYS && tracee->last_error ? tracee->last_error : tid;
+    return tid > 0 ||
+           swvi_target_fail(target,
+                            "it could not start a thread: %s; see its limits on tasks and memory",
+                            strerror((int)-error));
+}
+
+static bool start_stub(struct search *search, struct swvi_tracee *tracee)
 {
     struct swvi_target *target = search->stops.target;
+    bool is_alone = swvi_status_number(tracee->tid, "Threads") == 1;
     long stub = swvi_tracee_call(
         tracee, "mmap",
         (uintptr_t[6]){0, STUB_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1UL},
@@ -51,21 +66,16 @@ static bool start_thread(struct search *search, struct swvi_tracee *tracee)
     if (stub < 0)
         return swvi_target_fail(target, "it could not map memory for our code: %s",
                                 strerror((int)-stub));
-    bool is_written = write_stub(search, (uintptr_t)stub);
-    long tid = is_written ? swvi_tracee_call(tracee, "pthread_create",
-                                             (uintptr_t[6]){tracee->scratch, 0, (uintptr_t)stub},
-                                             SYS_clone3, SYS_clone)
-                          : 0;
-    if (tid > 0)
-        return true;
-    long error = tid == -ENOSYS && tracee->last_error ? tracee->last_error : tid;
-    swvi_tracee_call(tracee, "munmap", (uintptr_t[6]){(uintptr_t)stub, STUB_BYTES}, SYS_munmap,
-                     SYS_munmap);
-    if (!is_written)
-        return swvi_target_fail(target, "the kernel does not let a debugger write its code");
-    return swvi_target_fail(target,
-                            "it could not start a thread: %s; see its limits on tasks and memory",
-                            strerror((int)-error));
+    bool has_started =
+        write_stub(search, (uintptr_t)stub)
+            ? start_thread(target, tracee, (uintptr_t)stub)
+            : swvi_target_fail(target, "the kernel does not let a debugger write its code");
+    if (!has_started)
+        swvi_tracee_call(tracee, "munmap", (uintptr_t[6]){(uintptr_t)stub, STUB_BYTES}, SYS_munmap,
+                         SYS_munmap);
+    else if (is_alone)
+        search->meanwhile(search->user);
+    return has_started;
 }
 
 static void try_thread(struct swvi_tracee *tracee, void *argument)
@@ -78,12 +88,11 @@ static void try_thread(struct swvi_tracee *tracee, void *argument)
     search->hazards[hazard]++;
     if (hazard)
         return;
-    bool is_alone = swvi_status_number(tracee->tid, "Threads") == 1;
     search->is_over = true;
     search->has_started =
-        swvi_filters_allow(stops->target, tracee->tid) && start_thread(search, tracee);
-    if (search->has_started && is_alone)
-        search->meanwhile(search->user);
+        swvi_filters_allow(stops->target, tracee->tid) &&
+        (search->orders ? start_stub(search, tracee)
+                        : start_thread(stops->target, tracee, stops->landmarks.guest_rehouse));
 }
 
 static enum swvi_stop_cost most_cost(const struct search *search)
@@ -113,12 +122,15 @@ static void note_failed_stop(struct search *search, pid_t tid, int error)
         search->hazards[HAZARD_NO_RIGHTS]++;
 }
 
-/* Where jemalloc is part of the executable, only its name tells that such a thread takes locks. */
-static bool serves_allocator(pid_t tid)
+/*
+ * A thread of ours may lack the host's descriptors. And where jemalloc is part of the executable,
+ * only its name tells that a thread takes the allocator's locks.
+ */
+static bool must_be_left_alone(pid_t tid)
 {
     char name[16];
     swvi_name_of(tid, name);
-    return strcmp(name, "jemalloc_bg_thd") == 0;
+    return strcmp(name, OWN_THREAD_NAME) == 0 || strcmp(name, "jemalloc_bg_thd") == 0;
 }
 
 static void make_round(struct search *search)
@@ -127,7 +139,7 @@ static void make_round(struct search *search)
     swvi_threads_of(search->stops.target->pid, &threads);
     for (size_t i = 0; i < threads.count && !search->is_over && has_time(search); i++) {
         pid_t tid = threads.items[i];
-        if (serves_allocator(tid))
+        if (tid != search->stops.target->pid && must_be_left_alone(tid))
             continue;
         int error = swvi_stop_for(&search->stops, tid, most_cost(search), try_thread, search);
         if (error)
@@ -199,4 +211,9 @@ bool swvi_inject(struct swvi_target *target, struct swvi_stub_orders *orders,
     if (error)
         return swvi_target_fail(target, "it has not loaded glibc, which the agent needs");
     return search.is_over ? search.has_started : give_up(&search);
+}
+
+bool swvi_rehouse(struct swvi_target *target)
+{
+    return swvi_inject(target, NULL, NULL, NULL);
 }

@@ -16,6 +16,9 @@ extern const bool swvi_can_inject;
 bool swvi_inject(struct swvi_target *target, struct swvi_stub_orders *orders,
                  void (*meanwhile)(void *user), void *user);
 
+/* Starts a thread on the GUEST_REHOUSE of the agent that the process holds. */
+bool swvi_rehouse(struct swvi_target *target);
+
 /*
  * Opens SIGURG in each thread that blocks all signals, as the hooks would have, and passes the
  * thread on. `held_offset` is where it notes that, from its thread pointer.

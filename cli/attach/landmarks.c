@@ -79,8 +79,10 @@ static void give_roles(struct swvi_landmarks *landmarks, struct swvi_space *spac
             module->role = ROLE_LIBC;
         else if (swvi_space_symbol(space, module, "malloc", NULL))
             module->role = ROLE_ALLOCATOR;
-        if (!landmarks->guest_entry)
+        if (!landmarks->guest_entry) {
             landmarks->guest_entry = swvi_space_symbol(space, module, GUEST_ENTRY, NULL);
+            landmarks->guest_rehouse = swvi_space_symbol(space, module, GUEST_REHOUSE, NULL);
+        }
     }
 }
 

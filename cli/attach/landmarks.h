@@ -18,9 +18,9 @@ struct swvi_function_set {
 };
 
 struct swvi_landmarks {
-    struct swvi_far_module *libc; /* the program's own */
-    uintptr_t signal_return;      /* libc's code to which signal handlers return */
-    uintptr_t guest_entry;        /* of an agent that is loaded already, or 0 */
+    struct swvi_far_module *libc;         /* the program's own */
+    uintptr_t signal_return;              /* libc's code to which signal handlers return */
+    uintptr_t guest_entry, guest_rehouse; /* of an agent that is loaded already, or 0 */
     /* The ways into an allocator that is part of libc or of the executable. */
     struct swvi_function_set allocating;
     /* libc's functions that wait for a lock of the program's, and hold none of their own. */

@@ -162,3 +162,16 @@ void *stackweave_agent_guest(void *stub, size_t stub_size, int connection)
     close(connection);
     return NULL;
 }
+
+void *stackweave_agent_rehouse(void *unused)
+{
+    (void)unused;
+    pthread_detach(pthread_self());
+    prctl(PR_SET_NAME, OWN_THREAD_NAME);
+    if (!become_busy(10))
+        return NULL;
+    if (swvi_sampler_service()->step_aside(false))
+        swvi_sampler_service()->step_back(true);
+    end_busy();
+    return NULL;
+}

@@ -9,6 +9,7 @@
 #include "runtime/agent/protocol.h"
 
 #define GUEST_ENTRY "stackweave_agent_guest"
+#define GUEST_REHOUSE "stackweave_agent_rehouse"
 
 /* The guest has this name, as all threads of ours do. */
 #define OWN_THREAD_NAME "stackweave"
@@ -57,6 +58,13 @@ struct swvi_guest_answer {
 /* Unmaps the code that it was called from, and serves the connection. */
 __attribute__((visibility("default"))) void *stackweave_agent_guest(void *stub, size_t stub_size,
                                                                     int connection);
+
+/*
+ * The routine of a second thread, which has the host's descriptors. The guest has none of them, and
+ * nor have the wall clock's threads that it has started. But one of those runs the host's exit
+ * handlers if it is the last, so they are started anew from here.
+ */
+__attribute__((visibility("default"))) void *stackweave_agent_rehouse(void *unused);
 
 /* For the agent. If the caller is the guest: corrects the hello, and returns its id. Otherwise 0.
  */

@@ -10,6 +10,11 @@ bool swvi_inject(struct swvi_target *target, struct swvi_stub_orders *orders,
     return swvi_target_check(target);
 }
 
+bool swvi_rehouse(struct swvi_target *target)
+{
+    return swvi_target_check(target);
+}
+
 void swvi_open_masks(struct swvi_target *target, int64_t held_offset,
                      void (*each)(pid_t tid, void *user), void *user)
 {

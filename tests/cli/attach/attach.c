@@ -16,12 +16,12 @@
     "await() { local end=$((SECONDS + 30))\n"                                                    \
     "  while ((SECONDS < end)); do if \"$@\"; then return; fi; sleep 0.02; done\n"               \
     "  echo \"never true: $*\" >&2; false; }\n"                                                  \
-    "start() { rm -f ready; \"$@\" >/dev/null & pid=$!; await test -e ready; }\n"                \
+    "start() { rm -f ready; \"$@\" >printed & pid=$!; await test -e ready; }\n"                  \
     "finish() { kill $pid; wait $pid; }\n"                                                       \
     "sampled() { grep -qsE -- \"$1\" w-*.folded; }\n"                                            \
     "begin() { rm -f w-*; stackweave record -q -p $pid --every 100ms --keep all -o w-%n.folded " \
     "\"$@\" & recorder=$!; }\n"                                                                  \
-    "end() { kill $recorder; wait $recorder; }\n"                                                \
+    "end() { kill -INT $recorder; wait $recorder; }\n"                                           \
     "sample() { begin \"${@:2}\"; await sampled \"$1\"; end; }\n"                                \
     "shows() { stackweave dump $pid >stacks; tr '\\n' ' ' <stacks | grep -qE -- \"$1\"; }\n"
 
@@ -129,6 +129,14 @@ static void leaves_forked_children_a_sound_loader(void **state)
                   "done");
 }
 
+static void lets_the_last_thread_end_the_process(void **state)
+{
+    (void)state;
+    check_as_user(HELPERS "start $host no-main; await shows works_later\n"
+                          "begin --wall; await sampled works_later; finish; wait $recorder\n"
+                          "same 'the last words' cat printed");
+}
+
 static void weaves_lua_and_luajit(void **state)
 {
     (void)state;
@@ -193,6 +201,7 @@ static void serves_profiles(void **state)
 static void leaves_waits_as_long_as_they_were(void **state)
 {
     (void)state;
+    skip_unless("test -e /proc/self/sched", "the kernel does not tell when a wait began");
     check_as_user(HELPERS "for kind in nanosleep poll select sigtimedwait epoll_wait; do\n"
                           "  mkdir $kind; (cd $kind; start $host wait $kind; sleep 1\n"
                           "    stackweave dump $pid >stacks 2>&1 || ! test -e /proc/$pid/exe\n"
@@ -325,6 +334,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(reaches_a_thread_that_reads_sigurg),
         cmocka_unit_test(follows_the_process_into_another_program),
         cmocka_unit_test(leaves_forked_children_a_sound_loader),
+        cmocka_unit_test(lets_the_last_thread_end_the_process),
         cmocka_unit_test(weaves_lua_and_luajit),
         cmocka_unit_test(weaves_python),
         cmocka_unit_test(weaves_node),

@@ -203,6 +203,16 @@ static void grow_family(void)
         end_child(children[i]);
 }
 
+/* What it prints comes out only when the exit handlers run, on whichever thread is the last. */
+static void *outlive_main(void *main_thread)
+{
+    pthread_join((pthread_t)main_thread, NULL);
+    say_ready();
+    repeat((void *)works_later);
+    fputs("the last words", stdout);
+    return NULL;
+}
+
 static void mask_a_worker(void)
 {
     sigset_t all, usual;
@@ -278,6 +288,10 @@ static void set_the_scene(const char *name)
         await_word();
         kill_for(SYS_gettid);
         pthread_join(start(repeat, (void *)computes), NULL);
+    }
+    if (strcmp(name, "no-main") == 0) {
+        start(outlive_main, (void *)pthread_self());
+        pthread_exit(NULL);
     }
     if (strcmp(name, "exec") == 0) {
         await_word();

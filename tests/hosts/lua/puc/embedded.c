@@ -110,7 +110,7 @@ static int resume(lua_State *thread)
 {
 #if LUA_VERSION_NUM == 501
     return lua_resume(thread, 0);
-#elif LUA_VERSION_NUM >= 502
+#elif LUA_VERSION_NUM < 504
     return lua_resume(thread, NULL, 0);
 #else
     int results;

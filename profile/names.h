@@ -68,7 +68,7 @@ const char *swvi_names_command(struct names *names);
 /* A new routine that is a marker. */
 uint32_t swvi_names_marker(struct names *names, uint32_t title, bool hides_scripts);
 
-/* "interpreter", "JIT", ... */
+/* The one word for an activity, in reports, on the page and in pprof's labels: "native", "GC". */
 const char *swvi_activity_name(unsigned activity);
 
 /* "running", "waiting" or "queued". */

@@ -222,7 +222,8 @@ static void print_shares(const struct shortfalls *counts, uint64_t whole, FILE *
     separator = "\nActivity: ";
     for (unsigned i = SWV_ACTIVITY_NATIVE + 1; i <= ACTIVITY_UNKNOWN; i++)
         print_share(stream, &separator, counts->activities[i], whole, swvi_activity_name(i));
-    print_share(stream, &separator, counts->activities[SWV_ACTIVITY_NATIVE], whole, "C");
+    print_share(stream, &separator, counts->activities[SWV_ACTIVITY_NATIVE], whole,
+                swvi_activity_name(SWV_ACTIVITY_NATIVE));
     fputc('\n', stream);
 }
 

@@ -47,7 +47,7 @@ static void the_header_gives_rate_losses_and_completeness(void **state)
     assert_contains(out, "Rate: 50 Hz achieved, 1000 Hz asked (clock: timer)\n");
     assert_contains(out, "Losses: 3 samples lost; 57 ms of CPU time unseen");
     assert_contains(out, "96.0% complete; the rest ended early: 4.0% no unwind data\n");
-    assert_contains(out, "20.0% interpreter, 15.0% JIT, 10.0% GC, 55.0% C\n");
+    assert_contains(out, "20.0% interpreter, 15.0% JIT, 10.0% GC, 55.0% native\n");
     assert_string_equal(last.err, "");
 }
 
@@ -74,7 +74,7 @@ static void time_in_an_unread_vm_is_not_called_c(void **state)
     swvi_writer_free(writer);
     stackweave(0, "export unread.swv -o copy.swv");
     const char *out = stackweave(0, "report copy.swv");
-    assert_contains(out, "Activity: 75.0% unknown, 25.0% C\n");
+    assert_contains(out, "Activity: 75.0% unknown, 25.0% native\n");
     assert_contains(out, "100.0% 4.0 ms - - - 25.0 100.0% - - - 25.0 leaf [lua]\n");
     assert_contains(stackweave(0, "report copy.swv --callers leaf"),
                     "75.0% [VM not yet read]\n25.0% f (a.lua:1) at a.lua:2\n");

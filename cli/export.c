@@ -3,7 +3,6 @@
 #include "cli/selection.h"
 #include "profile/export/formats.h"
 #include "profile/output.h"
-#include "profile/output_path.h"
 #include "profile/recording/writer.h"
 
 #include <errno.h>
@@ -22,8 +21,8 @@ static const struct swvi_option option_list[] = {
 
 static const struct swvi_command command = {
     .name = "export",
-    .usage = "[OPTION]... FILE.swv -o FILE",
-    .about = "Converts a recording. The ending of FILE picks the format:\n\n"
+    .usage = "[OPTION]... FILE.swv... -o FILE",
+    .about = "Converts a recording, or several as one. The ending of FILE picks the format:\n\n"
              "  .html             a flame graph that needs only a browser\n"
              "  .gecko.json       for the Firefox Profiler\n"
              "  .speedscope.json  for speedscope\n"
@@ -33,6 +32,7 @@ static const struct swvi_command command = {
     .options = option_list,
     .examples = "  stackweave export app.swv -o app.html -o app.pb.gz\n"
                 "  stackweave export app.swv --label route=/login -o login.gecko.json\n"
+                "  stackweave export app-*.swv -o all.swv\n"
                 "  stackweave export app.swv --format folded | grep gsub\n",
 };
 
@@ -42,18 +42,17 @@ static bool is_stdout(const char *path)
 }
 
 /* Outputs are checked before the recording is read, which may take a while. */
-static bool check_output(const char *path, const char *input, uint32_t format)
+static bool check_output(const char *path, struct recordings inputs, uint32_t format)
 {
     if (is_stdout(path)) {
         if (!format)
             swvi_usage_error("export needs -o FILE, or --format to write to standard output");
         if ((format == SWV_FORMAT_RECORDING || format == SWV_FORMAT_PPROF) && isatty(STDOUT_FILENO))
             swvi_usage_error("this format is not text; give -o FILE, or redirect the output");
-        swvi_refuse_stdout_into(input);
+        swvi_refuse_stdout_into(inputs);
         return true;
     }
-    if (swvi_output_paths_collide(path, input))
-        swvi_usage_error("'%s' is the recording itself; choose another name", path);
+    swvi_refuse_output_into(inputs, path);
     if (format) {
         int result = swvi_output_probe(path);
         if (result < 0)
@@ -107,14 +106,14 @@ int swvi_export_main(int argc, char **argv)
             swvi_selection_take(&selection, key, optarg);
     }
     options.show = selection.show;
-    const char *input = swvi_recording_operand(argc, argv);
+    struct recordings inputs = swvi_recording_operands(argc, argv);
     if (!count)
         outputs[count++] = "-";
 
     bool good = true;
     for (size_t i = 0; i < count; i++)
-        good &= check_output(outputs[i], input, options.format);
-    swv_profile *profile = good ? swvi_selection_open(&selection, input) : NULL;
+        good &= check_output(outputs[i], inputs, options.format);
+    swv_profile *profile = good ? swvi_selection_open(&selection, inputs) : NULL;
     for (size_t i = 0; profile && i < count; i++)
         good &= save(profile, outputs[i], &options);
     int status = good && profile ? 0 : SWVI_EXIT_FAILURE;

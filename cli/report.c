@@ -32,10 +32,11 @@ static const struct swvi_option option_list[] = {
 
 static const struct swvi_command command = {
     .name = "report",
-    .usage = "[OPTION]... FILE.swv",
+    .usage = "[OPTION]... FILE.swv...",
     .about =
         "Shows where a recording's time went: self and total time by function, each split into\n"
-        "interpreter, JIT, GC and C, as percentages of all the chosen samples.",
+        "interpreter, JIT, GC and C, as percentages of all the chosen samples. Several\n"
+        "recordings are taken as one.",
     .options = option_list,
     .examples = "  stackweave report app.swv\n"
                 "  stackweave report app.swv --lines --scripts\n"
@@ -134,9 +135,9 @@ int swvi_report_main(int argc, char **argv)
         swvi_usage_error("--tree and --callers are different reports; choose one");
     request.options.show = request.selection.show;
 
-    const char *input = swvi_recording_operand(argc, argv);
-    swvi_refuse_stdout_into(input);
-    swv_profile *profile = swvi_selection_open(&request.selection, input);
+    struct recordings inputs = swvi_recording_operands(argc, argv);
+    swvi_refuse_stdout_into(inputs);
+    swv_profile *profile = swvi_selection_open(&request.selection, inputs);
     int status = profile ? print_report(profile, &request) : SWVI_EXIT_FAILURE;
     swv_profile_destroy(profile);
     swvi_selection_free(&request.selection);

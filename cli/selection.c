@@ -1,7 +1,9 @@
 #include "cli/selection.h"
 
 #include "cli/cli.h"
+#include "profile/merge.h"
 #include "profile/names.h"
+#include "profile/output_path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,25 +82,32 @@ void swvi_selection_free(struct selection *selection)
     free(selection->filter.labels);
 }
 
-const char *swvi_recording_operand(int argc, char **argv)
+struct recordings swvi_recording_operands(int argc, char **argv)
 {
     if (optind == argc)
         swvi_usage_error("%s needs a recording: a .swv file from 'stackweave record'", argv[0]);
-    if (optind + 1 < argc)
-        swvi_usage_error("%s takes one recording, but '%s' follows '%s'", argv[0], argv[optind + 1],
-                         argv[optind]);
-    return argv[optind];
+    return (struct recordings){argv + optind, (size_t)(argc - optind)};
 }
 
-void swvi_refuse_stdout_into(const char *recording)
+void swvi_refuse_stdout_into(struct recordings recordings)
 {
     struct stat input, output;
-    if (stat(recording, &input) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
-        S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-        swvi_usage_error("standard output is the recording itself; send it elsewhere");
+    if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISREG(output.st_mode))
+        return;
+    for (size_t i = 0; i < recordings.count; i++)
+        if (stat(recordings.paths[i], &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            swvi_usage_error("standard output is the recording itself; send it elsewhere");
 }
 
-swv_profile *swvi_selection_open(const struct selection *selection, const char *path)
+void swvi_refuse_output_into(struct recordings recordings, const char *path)
+{
+    for (size_t i = 0; i < recordings.count; i++)
+        if (swvi_output_paths_collide(path, recordings.paths[i]))
+            swvi_usage_error("'%s' is the recording itself; choose another name", path);
+}
+
+static swv_profile *open_one(const char *path)
 {
     swv_profile *profile = NULL;
     swv_profile_error error = {.size = sizeof error};
@@ -107,13 +116,73 @@ swv_profile *swvi_selection_open(const struct selection *selection, const char *
     swvi_status_clear();
     if (result > 0)
         swvi_warn("%s", error.text);
-    uint64_t count = swv_profile_sample_count(profile);
-    if (result < 0 || swvi_profile_filter(profile, &selection->filter, &error) < 0) {
+    if (result < 0)
         swvi_error("%s", error.text);
+    return profile;
+}
+
+static void warn_of_repeats(struct recordings recordings)
+{
+    int error = 0;
+    struct rows files;
+    swvi_rows_init(&files, 2 * sizeof(uint64_t), &error);
+    for (size_t i = 0; i < recordings.count && !error; i++) {
+        struct stat file;
+        uint32_t next = files.count;
+        if (stat(recordings.paths[i], &file) == 0 &&
+            swvi_rows_intern(&files, (uint64_t[]){file.st_dev, file.st_ino}) != next && !error)
+            swvi_warn("%s is given again, and counts again", recordings.paths[i]);
+    }
+    swvi_rows_free(&files);
+}
+
+static bool add_recording(struct merge *merge, const char *path)
+{
+    swv_profile *part = open_one(path);
+    if (!part)
+        return false;
+    swv_profile_error error = {.size = sizeof error};
+    int result = swvi_merge_add(merge, part, path, &error);
+    if (result < 0)
+        swvi_error("%s", error.text);
+    swv_profile_destroy(part);
+    return result == 0;
+}
+
+static swv_profile *open_as_one(struct recordings recordings)
+{
+    struct merge *merge = swvi_merge_create();
+    if (!merge) {
+        swvi_error("out of memory");
+        return NULL;
+    }
+    warn_of_repeats(recordings);
+    bool good = true;
+    for (size_t i = 0; i < recordings.count && good; i++)
+        good = add_recording(merge, recordings.paths[i]);
+    swv_profile *profile = NULL;
+    swv_profile_error error = {.size = sizeof error};
+    if (good && swvi_merge_finish(merge, &profile, &error) < 0)
+        swvi_error("%s", error.text);
+    swvi_merge_destroy(merge);
+    return profile;
+}
+
+swv_profile *swvi_selection_open(const struct selection *selection, struct recordings recordings)
+{
+    bool is_one = recordings.count == 1;
+    swv_profile *profile = is_one ? open_one(recordings.paths[0]) : open_as_one(recordings);
+    if (!profile)
+        return NULL;
+    const char *name = is_one ? recordings.paths[0] : "the sum of the recordings";
+    uint64_t count = swv_profile_sample_count(profile);
+    swv_profile_error error = {.size = sizeof error};
+    if (swvi_profile_filter(profile, &selection->filter, &error) < 0) {
+        swvi_error("%s%s%s", is_one ? name : "", is_one ? ": " : "", error.text);
         swv_profile_destroy(profile);
         return NULL;
     }
     if (!swv_profile_sample_count(profile))
-        swvi_warn(count ? "no sample of %s passes the filters" : "%s has no samples", path);
+        swvi_warn(count ? "no sample of %s passes the filters" : "%s has no samples", name);
     return profile;
 }

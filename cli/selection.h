@@ -1,4 +1,4 @@
-/* What report and export share: the recording, and the options that choose samples and frames. */
+/* What report, export and diff share: the recordings, and the options that choose from them. */
 #ifndef SWV_CLI_SELECTION_H
 #define SWV_CLI_SELECTION_H
 
@@ -44,13 +44,19 @@ void swvi_selection_init(struct selection *selection, int argc);
 void swvi_selection_take(struct selection *selection, int key, const char *value);
 void swvi_selection_free(struct selection *selection);
 
-/* The only operand after the options. Exits with a usage error if there is not just one. */
-const char *swvi_recording_operand(int argc, char **argv);
+struct recordings {
+    char *const *paths;
+    size_t count;
+};
 
-/* Exits with a usage error if what is printed would land in the recording, and so corrupt it. */
-void swvi_refuse_stdout_into(const char *recording);
+/* The operands after the options. Exits with a usage error if there is none. */
+struct recordings swvi_recording_operands(int argc, char **argv);
 
-/* Opens a recording and filters it. Returns NULL after saying why not. */
-swv_profile *swvi_selection_open(const struct selection *selection, const char *path);
+/* These exit with a usage error if what is written would land in a recording, and so ruin it. */
+void swvi_refuse_stdout_into(struct recordings recordings);
+void swvi_refuse_output_into(struct recordings recordings, const char *path);
+
+/* Opens recordings as one profile, and filters that. Returns NULL after saying why not. */
+swv_profile *swvi_selection_open(const struct selection *selection, struct recordings recordings);
 
 #endif

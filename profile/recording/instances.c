@@ -35,6 +35,12 @@ void swvi_instances_free(struct instances *instances)
     free_seen(instances);
 }
 
+void swvi_instances_forget(struct instances *instances)
+{
+    free_seen(instances);
+    begin_seen(instances, instances->groups.error);
+}
+
 /*
  * An instance with no name yet needs a group of its own, so that a name which it gets later is lent
  * to its own samples alone. Returns 0 if the digest has used up such groups.
@@ -54,10 +60,8 @@ uint32_t swvi_instances_group(struct instances *instances, uint64_t definition, 
     int *error = instances->groups.error;
     /* Nothing says when an instance dies, so all are forgotten once they far outnumber the groups.
      */
-    if (instances->seen.count > SPARE_SEEN + 2 * instances->groups.count) {
-        free_seen(instances);
-        begin_seen(instances, error);
-    }
+    if (instances->seen.count > SPARE_SEEN + 2 * instances->groups.count)
+        swvi_instances_forget(instances);
     if (*error)
         return 0;
     uint32_t seen = swvi_rows_intern(&instances->seen, (uint64_t[]){definition, instance});

@@ -19,6 +19,9 @@ struct instances {
 void swvi_instances_init(struct instances *instances, int *error);
 void swvi_instances_free(struct instances *instances);
 
+/* Instance numbers that come after this stand for other loads than those that came before. */
+void swvi_instances_forget(struct instances *instances);
+
 /* The number to record. `name` is the string that this frame has as its name, or 0. */
 uint32_t swvi_instances_group(struct instances *instances, uint64_t definition, uint32_t instance,
                               uint32_t name);

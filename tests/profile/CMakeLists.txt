@@ -1,7 +1,7 @@
 add_library(profile_fixture STATIC fixture.c)
 target_link_libraries(profile_fixture PUBLIC stackweave-static)
 
-foreach(file stacks identity memory recording/format recording/known_frames recording/recording
+foreach(file stacks identity memory merge recording/format recording/known_frames recording/recording
              export/json live/last_thread live/unread_vms live/forks live/take)
   cmake_path(GET file FILENAME name)
   swv_test(profile_${name} SOURCES ${file}.c LIBRARIES profile_fixture stackweave-static)

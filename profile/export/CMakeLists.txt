@@ -2,8 +2,13 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 target_include_directories(swv_full SYSTEM PRIVATE ${generated})
+
+# The flame graph's scripts are joined in this order, and share one scope.
+set(scripts data text weights boxes markers colours search address graph description tooltip table
+            header view keys pointer main)
+list(TRANSFORM scripts REPLACE ".+" "page/\\0.js")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-             pprof.proto flamegraph.html flamegraph.js)
+             pprof.proto page/page.html page/page.css ${scripts})
 
 if(${CMAKE_CURRENT_SOURCE_DIR}/pprof.proto IS_NEWER_THAN ${generated}/pprof.pb-c.c)
   execute_process(COMMAND ${SWV_PROTOC} --plugin=protoc-gen-c=${SWV_PROTOC_GEN_C}
@@ -11,9 +16,14 @@ if(${CMAKE_CURRENT_SOURCE_DIR}/pprof.proto IS_NEWER_THAN ${generated}/pprof.pb-c
                   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
-file(READ flamegraph.html page)
-file(READ flamegraph.js script)
-string(REPLACE PAGE_SCRIPT "${script}" page "${page}")
+file(READ page/page.html page)
+file(READ page/page.css style)
+string(REPLACE PAGE_STYLE "${style}" page "${page}")
+foreach(name IN LISTS scripts)
+  file(READ ${name} script)
+  string(REPLACE PAGE_SCRIPT "${script}\nPAGE_SCRIPT" page "${page}")
+endforeach()
+string(REPLACE PAGE_SCRIPT "" page "${page}")
 string(HEX "${page}" page)
 string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
 file(CONFIGURE OUTPUT ${generated}/flamegraph.inc CONTENT "${page}\n")

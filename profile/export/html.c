@@ -1,4 +1,4 @@
-/* The flame graph: flamegraph.html with its script and the profile put inside it. */
+/* The flame graph: the files of page/ with the profile put inside. page/data.js reads it. */
 #include "profile/export/json.h"
 #include "profile/report/summary.h"
 #include "profile/view.h"
@@ -40,6 +40,7 @@ static void write_places(struct view *view, struct json *json)
         swvi_json_array(json, NULL);
         swvi_json_count(json, NULL, place->routine);
         swvi_json_text(json, NULL, name_at(names, swvi_view_title(view, i)));
+        swvi_json_text(json, NULL, swvi_place_marks(place->flags));
         swvi_json_text(json, NULL, routine->is_marker ? "marker" : kinds[place->kind]);
         swvi_json_bool(json, NULL, place->flags & SWV_FRAME_INLINED);
         swvi_json_bool(json, NULL, place->flags & SWV_FRAME_APPROXIMATE);
@@ -85,23 +86,90 @@ static void write_loads(struct view *view, struct json *json)
     swvi_rows_free(&weights);
 }
 
-static void write_data(struct view *view, struct json *json)
+static void write_tree(struct view *view, struct json *json, const char *key)
 {
-    struct names *names = &view->names;
-    swvi_json_object(json, NULL);
-    swvi_json_text(json, "title", swvi_names_command(names));
-    swvi_json_milliseconds(json, "periodMs", view->profile->run.period_ns);
-    const struct run_facts *run = &view->profile->run;
-    if (run->interval)
-        swvi_json_text(json, "bytes", run->live_only ? "live" : "allocated");
-    write_summary(view, json);
-    swvi_json_array(json, "threads");
-    for (uint32_t i = 0; i < count_of(view->profile, THREADS); i++)
-        swvi_json_text(json, NULL, i ? name_at(names, swvi_names_thread(names, i)) : "All threads");
-    swvi_json_end_array(json);
+    swvi_json_object(json, key);
     write_places(view, json);
     write_nodes(view, json);
     write_loads(view, json);
+    swvi_json_end_object(json);
+}
+
+/* The page's switch shows a view of its own, so that it agrees with `report --scripts`. */
+static int write_scripts_tree(const swv_profile *profile, uint32_t show, struct json *json)
+{
+    struct view view;
+    if (swvi_view_init(&view, profile, BY_LINE, show | SWV_SHOW_SCRIPTS_ONLY) == 0)
+        write_tree(&view, json, "scripts");
+    return swvi_view_free(&view);
+}
+
+static bool has_scripts(const struct view *view)
+{
+    for (uint32_t i = 1; i < view->places.count; i++)
+        if (place_at(view, i)->kind != SWV_KIND_NATIVE)
+            return true;
+    return false;
+}
+
+/* Writes each thread's name, and its number of samples in each state. Thread 0 stands for all. */
+static void write_threads(struct view *view, struct json *json)
+{
+    const swv_profile *profile = view->profile;
+    uint32_t(*counts)[STATE_COUNT] =
+        swvi_zeroed(count_of(profile, THREADS), sizeof *counts, &view->error);
+    for (uint32_t i = 1; i < count_of(profile, SAMPLES) && !view->error; i++) {
+        const struct sample *sample = sample_at(profile, i);
+        enum thread_state state = state_of(stack_at(profile, sample->stack));
+        counts[0][state]++;
+        counts[sample->thread][state]++;
+    }
+    struct names *names = &view->names;
+    swvi_json_array(json, "threads");
+    for (uint32_t i = 0; i < count_of(profile, THREADS) && !view->error; i++) {
+        swvi_json_object(json, NULL);
+        swvi_json_text(json, "name",
+                       i ? name_at(names, swvi_names_thread(names, i)) : "All threads");
+        swvi_json_array(json, "samples");
+        for (enum thread_state state = 0; state < STATE_COUNT; state++)
+            swvi_json_count(json, NULL, counts[i][state]);
+        swvi_json_end_array(json);
+        swvi_json_end_object(json);
+    }
+    swvi_json_end_array(json);
+    free(counts);
+}
+
+/* The page has no words of its own for these, so that it cannot differ from the reports. */
+static void write_words(struct json *json)
+{
+    swvi_json_array(json, "activities");
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
+        swvi_json_text(json, NULL, swvi_activity_name(activity));
+    swvi_json_end_array(json);
+    swvi_json_array(json, "states");
+    for (enum thread_state state = 0; state < STATE_COUNT; state++)
+        swvi_json_text(json, NULL, swvi_state_name(state));
+    swvi_json_end_array(json);
+}
+
+static void write_data(struct view *view, uint32_t show, struct json *json)
+{
+    const struct run_facts *run = &view->profile->run;
+    swvi_json_object(json, NULL);
+    swvi_json_text(json, "title", swvi_names_command(&view->names));
+    swvi_json_count(json, "periodNs", run->period_ns);
+    swvi_json_text(json, "clock", run->wall ? "wall" : "CPU");
+    if (run->interval)
+        swvi_json_text(json, "bytes", run->live_only ? "live" : "allocated");
+    write_words(json);
+    write_summary(view, json);
+    write_threads(view, json);
+    write_tree(view, json, show & SWV_SHOW_SCRIPTS_ONLY ? "scripts" : "all");
+    if (!view->error && !(show & SWV_SHOW_SCRIPTS_ONLY) && has_scripts(view)) {
+        int result = write_scripts_tree(view->profile, show, json);
+        view->error = view->error ? view->error : result;
+    }
     swvi_json_end_object(json);
 }
 
@@ -113,7 +181,7 @@ int swvi_write_html(const swv_profile *profile, uint32_t show, struct sink *sink
     struct json *json = swvi_json_open(sink, true, &view.error);
     if (!view.error) {
         swvi_sink_write(sink, start, (size_t)(slot - start));
-        write_data(&view, json);
+        write_data(&view, show, json);
     }
     swvi_json_close(json);
     if (!view.error)

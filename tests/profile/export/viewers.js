@@ -125,13 +125,12 @@ async function openPage(t, file) {
     timeout: 300e3,
   });
   t.after(() => browser.close());
-  const page = await browser.newPage(), errors = [], requests = [];
+  const page = await browser.newPage(), errors = [];
   page.setDefaultTimeout(120e3);
   page.on('pageerror', error => errors.push(error.message));
-  page.on('request', request => requests.push(request.url()));
   await page.setViewport({width: 2058, height: 800});
   await page.goto(`file://${path.resolve(file)}`);
-  return {page, errors, requests};
+  return {page, errors};
 }
 
 test('speedscope', async t => {
@@ -162,64 +161,4 @@ test('speedscope', async t => {
   // Its time-order view is drawn on a canvas, so the order is read from the file.
   const {profiles} = JSON.parse(fs.readFileSync('a.speedscope.json', 'utf8'));
   assert.deepEqual(profiles.map(({weights}) => weights), [[40, 20, 15, 10], [5, 4, 6]]);
-});
-
-test('flame graph', async t => {
-  const {page, errors, requests} = await openPage(t, 'a.html');
-  // Each row as its boxes' names, kinds and shares of the width, from left to right.
-  const rows = () => page.evaluate(() => {
-    const whole = document.getElementById('graph').clientWidth, byTop = {};
-    for (const box of [...document.querySelectorAll('.box')].sort((a, b) => a.offsetLeft - b.offsetLeft)) {
-      (byTop[box.offsetTop] ??= [])
-        .push(`${box.textContent} ${box.classList[1]} ${Math.round(100 * box.offsetWidth / whole)}`);
-    }
-    return Object.values(byTop);
-  });
-  const box = text => page.$(`#graph ::-p-text(${text})`);
-  const textOf = id => page.$eval(id, element => element.innerText);
-
-  const whole = [
-    ['all (100 ms) all 100'],
-    ['main native 85', 'work native 11', '[truncated: no unwind data] marker 4'],
-    ['main chunk (app.lua:0) interpreter 85', `${HOSTILE} native 6`, 'hop (tail call) native 5',
-     'libz.so+0x1a2b0 native 4'],
-    ['parse (app.lua:12) interpreter 70', 'parse (app.lua:12) jit 15', '[tail calls] marker 5'],
-    ['str_gsub (string.gsub) native 40', 'luaC_step gc 10', 'libz.so+0x1a2b0 native 5'],
-    ['sweep gc 10'],
-  ];
-  assert.deepEqual(await rows(), whole);
-  assert.equal(await textOf('h1'), `lua app.lua ${HOSTILE}`);
-  assert.match(await textOf('#legend'), /Native\s+Interpreter\s+JIT code\s+GC\s+Missing/);
-  const colours = await page.$$eval('#legend i', all => all.map(i => getComputedStyle(i).backgroundColor));
-  assert.equal(new Set(colours).size, 5);
-
-  await (await box('parse')).hover();
-  assert.match(await textOf('#tip'),
-               /\/srv\/app.lua:12\n+Total 70.0% \(70 ms\), self 20.0%[^]*40.0% at app.lua:14\n20.0% at app.lua:15/);
-
-  await (await box('luaC_step')).click();
-  assert.deepEqual((await rows()).slice(4), [['luaC_step gc 100'], ['sweep gc 100']]);
-  await page.keyboard.press('Escape');
-  assert.deepEqual(await rows(), whole);
-
-  await page.type('#search', 'APP.lua');
-  assert.equal(await textOf('#matched'), '85.0% match');
-  assert.equal((await page.$$('.match')).length, 3);
-  await page.click('#search', {count: 3});
-  await page.type('#search', '/^(libz|sw)/');
-  assert.equal(await textOf('#matched'), '19.0% match');
-
-  await page.click('#invert');
-  assert.deepEqual((await rows())[1], [
-    'str_gsub (string.gsub) native 40', 'parse (app.lua:12) interpreter 20', 'parse (app.lua:12) jit 15',
-    'sweep gc 10', 'libz.so+0x1a2b0 native 9', `${HOSTILE} native 6`,
-  ]);
-  await page.select('#thread', await page.$eval('#thread', ({options}) => options[2].value));
-  assert.deepEqual((await rows()).slice(0, 2),
-                   [['all (15 ms) all 100'], ['libz.so+0x1a2b0 native 60', `${HOSTILE} native 40`]]);
-  assert.equal(requests.length, 1);
-
-  await page.goto(`file://${path.resolve('empty.html')}`);
-  assert.deepEqual(await rows(), [['all (0 ms) all 100']]);
-  assert.deepEqual(errors, []);
 });

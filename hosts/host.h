@@ -129,17 +129,22 @@ struct swvi_naming {
     bool (*names_several)(const char *name);
 
     /*
-     * The last three go together, and with is_plumbing. They are for a VM whose C functions stand
-     * in static tables, so that its walk need neither name nor fold them.
+     * Whether a file of this name holds the VM and no program around it. Reports then fold the
+     * functions of it that have no name.
+     */
+    bool (*is_vm_alone)(const char *file);
+
+    /*
+     * The last two go together, and with is_plumbing and is_vm_alone. They are for a VM whose C
+     * functions stand in static tables, so that its walk need neither name nor fold them. Any
+     * function of the VM's own file that only leads to a script, a built-in function or an
+     * extension is then plumbing.
      *
      * is_interface: whether a symbol is of the VM's C interface. A binary that defines or imports
      * one is shown to list_builtins, which passes on each function once, and returns 0 or -ENOMEM.
-     * is_vm_alone: whether a file of this name holds the VM and no program around it. Any function
-     * of it that only leads to a script, a built-in function or an extension is then plumbing.
      */
     bool (*is_interface)(const char *symbol);
     int (*list_builtins)(const struct swvi_file_data *data, swvi_builtin_fn *each, void *user);
-    bool (*is_vm_alone)(const char *file);
 };
 
 #endif

@@ -25,3 +25,11 @@ bool swvi_is_plumbing(const char *function)
             return true;
     return false;
 }
+
+bool swvi_is_vm_alone(const char *file)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(namings); i++)
+        if (namings[i]->is_vm_alone && namings[i]->is_vm_alone(file))
+            return true;
+    return false;
+}

@@ -46,4 +46,7 @@ const struct swvi_naming *swvi_naming_for(const char *vm);
 /* Likewise: whether any host takes a native function of this name for its plumbing. */
 bool swvi_is_plumbing(const char *function);
 
+/* Likewise: whether any host takes a file of this name for its VM, with no program around it. */
+bool swvi_is_vm_alone(const char *file);
+
 #endif

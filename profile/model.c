@@ -101,6 +101,31 @@ static void derive_activities(swv_profile *profile)
     }
 }
 
+/* Views map stacks, not samples, so a stack that was seen in a second activity gets a twin. */
+static void part_stacks_by_activity(swv_profile *profile, int *error)
+{
+    struct rows *stacks = &profile->tables[STACKS], pairs;
+    uint32_t last = stacks->count - 1;
+    uint8_t *seen_in = swvi_zeroed(stacks->count, sizeof *seen_in, error); /* an activity, plus 1 */
+    swvi_rows_init(&pairs, 2 * sizeof(uint32_t), error);
+    for (uint32_t i = 1; i < count_of(profile, SAMPLES) && !*error; i++) {
+        struct sample *sample = ROW_AT(&profile->tables[SAMPLES], struct sample, i);
+        if (!seen_in[sample->stack])
+            seen_in[sample->stack] = sample->activity + 1;
+        if (seen_in[sample->stack] == sample->activity + 1)
+            continue;
+        struct stack stack = *stack_at(profile, sample->stack);
+        uint32_t twin =
+            last + swvi_rows_intern(&pairs, (uint32_t[]){sample->stack, sample->activity});
+        if (twin == stacks->count && !swvi_rows_append(stacks, &stack))
+            *error = *stacks->error;
+        if (!*error)
+            sample->stack = twin;
+    }
+    swvi_rows_free(&pairs);
+    free(seen_in);
+}
+
 int swvi_profile_finalize(swv_profile *profile)
 {
     derive_activities(profile);
@@ -110,6 +135,7 @@ int swvi_profile_finalize(swv_profile *profile)
         profile->run.start_ns = sample_at(profile, 1)->time_ns;
 
     int error = 0;
+    part_stacks_by_activity(profile, &error);
     struct rows ids;
     swvi_rows_init(&ids, 3 * sizeof(uint32_t), &error);
     uint32_t *latest = swvi_zeroed(2 * (size_t)count_of(profile, THREADS), sizeof *latest, &error);

@@ -175,7 +175,8 @@ swv_profile *swvi_profile_create(void);
 
 /*
  * Orders the samples, gives threads and processes their last names, and sets the activities that
- * files do not hold. Returns 0 or -ENOMEM.
+ * files do not hold. After it, all samples of a stack have one activity. Returns 0, -ENOMEM or
+ * -EFBIG.
  */
 int swvi_profile_finalize(swv_profile *profile);
 

@@ -30,6 +30,7 @@ struct routine {
     bool is_marker; /* not a function, but a frame that says what is missing or unknown */
     /* Set on a marker of missing script frames: a script frame above it may not be the nearest. */
     bool hides_scripts;
+    bool is_vm_work; /* a marker for a VM's unnamed functions, which are folded and not missing */
 };
 
 struct names {

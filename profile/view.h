@@ -45,7 +45,14 @@ enum {
     ANY_ACTIVITY = ACTIVITY_COUNT
 };
 
-/* show is a set of SWV_SHOW_*. Returns view->error. The view must be freed either way. */
+/*
+ * Keeps the unnamed functions of a VM, which a view otherwise folds. Formats that other programs
+ * read have them, and so has any view by address or with SWV_SHOW_VM_INTERNALS.
+ */
+#define SHOW_UNNAMED (UINT32_C(1) << 31)
+
+/* show is a set of SWV_SHOW_* and SHOW_UNNAMED. Returns view->error. The view must be freed either
+ * way. */
 int swvi_view_init(struct view *view, const swv_profile *profile, enum detail detail,
                    uint32_t show);
 

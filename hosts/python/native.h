@@ -4,7 +4,7 @@
 
 #include "hosts/python/reader.h"
 
-#define COLLECTOR_NAME "[collector]"
+#define COLLECTOR_NAME "[garbage collector]"
 
 /* Folds generated code, names the collector, and says what the thread is doing. */
 void swvi_python_mark_native(const struct reader *reader);

@@ -94,7 +94,7 @@ static void write_lines(struct exporter *exporter, struct sink *sink)
 int swvi_write_folded(const swv_profile *profile, uint32_t show, struct sink *sink)
 {
     struct exporter exporter = {0};
-    swvi_view_init(&exporter.view, profile, BY_MODE, show);
+    swvi_view_init(&exporter.view, profile, BY_MODE, show | SHOW_UNNAMED);
     swvi_tree_init(&exporter.nodes, &exporter.view.error);
     if (!exporter.view.error)
         merge(&exporter);

@@ -401,7 +401,7 @@ int swvi_write_gecko(const swv_profile *profile, uint32_t show, struct sink *sin
 
     struct exporter exporter = {0};
     struct view *view = &exporter.view;
-    if (swvi_view_init(view, profile, BY_LINE, show) == 0)
+    if (swvi_view_init(view, profile, BY_LINE, show | SHOW_UNNAMED) == 0)
         view->error = swvi_profile_chain_samples(profile, &exporter.first, &exporter.next);
     exporter.locations = swvi_zeroed(view->places.count, sizeof(uint32_t), &view->error);
     exporter.by_node = swvi_zeroed(view->nodes.rows.count, sizeof(struct mapping), &view->error);

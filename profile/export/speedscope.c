@@ -119,7 +119,7 @@ int swvi_write_speedscope(const swv_profile *profile, uint32_t show, struct sink
 {
     struct exporter exporter = {0};
     struct view *view = &exporter.view;
-    if (swvi_view_init(view, profile, BY_MODE, show) == 0)
+    if (swvi_view_init(view, profile, BY_MODE, show | SHOW_UNNAMED) == 0)
         view->error = swvi_profile_chain_samples(profile, &exporter.first, &exporter.next);
     exporter.path = swvi_zeroed(MAX_VIEW_DEPTH, sizeof *exporter.path, &view->error);
     struct json *json = exporter.json = swvi_json_open(sink, false, &view->error);

@@ -305,18 +305,28 @@ static int report_nearest_lines(const swv_profile *profile, const char *name,
     return free_callers(&callers);
 }
 
+static int report_callers(const swv_profile *profile, const char *name,
+                          const struct report_options *options)
+{
+    int result = report_nearest_lines(profile, name, options);
+    if (result < 0)
+        return result;
+    struct callers callers;
+    find_calls(&callers, profile, name, options->detail, options->show, true);
+    invert(&callers, options);
+    print_callers(&callers, options, " Total  Function, then its callers");
+    return free_callers(&callers);
+}
+
 int swvi_report_callers(const swv_profile *profile, const char *name,
                         const struct report_options *options)
 {
+    /* One who asks for a function by its offset, or by address, wants such functions shown. */
+    struct report_options chosen = *options;
+    if (strstr(name, "+0x") || options->detail == BY_ADDRESS)
+        chosen.show |= SHOW_UNNAMED;
     char *text = swvi_printable(name);
-    int result = text ? report_nearest_lines(profile, text, options) : -ENOMEM;
-    if (result == 0) {
-        struct callers callers;
-        find_calls(&callers, profile, text, options->detail, options->show, true);
-        invert(&callers, options);
-        print_callers(&callers, options, " Total  Function, then its callers");
-        result = free_callers(&callers);
-    }
+    int result = text ? report_callers(profile, text, &chosen) : -ENOMEM;
     free(text);
     return result;
 }

@@ -1,12 +1,12 @@
 add_library(profile_fixture STATIC fixture.c)
 target_link_libraries(profile_fixture PUBLIC stackweave-static)
 
-foreach(file stacks identity memory merge recording/format recording/known_frames recording/recording
+foreach(file stacks internals identity memory merge recording/format recording/known_frames recording/recording
              export/json live/last_thread live/unread_vms live/forks live/take)
   cmake_path(GET file FILENAME name)
   swv_test(profile_${name} SOURCES ${file}.c LIBRARIES profile_fixture stackweave-static)
 endforeach()
-foreach(name stacks identity format recording json)
+foreach(name stacks internals identity format recording json)
   set_tests_properties(profile_${name} PROPERTIES LABELS emulated)
   swv_emulate_in_blocks(test_profile_${name})
 endforeach()

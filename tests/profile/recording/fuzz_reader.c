@@ -1,9 +1,16 @@
 /* A libFuzzer target: whatever the reader accepts must be safe to export and report. */
+#include "hosts/table.h"
 #include "profile/recording/recording.h"
 #include "profile/report/report.h"
 #include "profile/report/summary.h"
 
 #include <stdlib.h>
+
+/* The hosts are not linked in. One changed byte of a seed's path gives the other answer. */
+bool swvi_is_vm_alone(const char *file)
+{
+    return *file == 'l';
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

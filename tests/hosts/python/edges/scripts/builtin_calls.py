@@ -88,7 +88,7 @@ if has_gil:
         function()
         seen = Seen()
         expect(seen.activity, GC)
-        assert "[collector]" in seen.between(function.__name__, MODULE), seen.frames
+        assert "[garbage collector]" in seen.between(function.__name__, MODULE), seen.frames
     extension.set_hook(0)
 
 
@@ -100,6 +100,6 @@ class Finalized:
 cycle = Finalized()
 cycle.itself = cycle
 del cycle
-expect(outer(gc.collect)[:2], ["gc.collect", "[collector]"])
+expect(outer(gc.collect)[:2], ["gc.collect", "[garbage collector]"])
 assert Seen().activity != GC
 print("ok")

@@ -10,6 +10,12 @@
 #define ARCH_SP 31
 #define ARCH_REG_COUNT 32
 
+/* The general registers by number, and then the program counter. */
+#define ARCH_REG_NAMES                                                                             \
+    "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", \
+        "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", \
+        "x28", "x29", "x30", "sp", "pc"
+
 /* The registers that a call preserves, apart from sp: x19 to x29. */
 #define ARCH_CALLEE_SAVED 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
 #define ARCH_CALLEE_SAVED_COUNT 11

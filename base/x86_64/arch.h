@@ -10,6 +10,11 @@
 #define ARCH_RA 16
 #define ARCH_REG_COUNT 17
 
+/* The general registers by number, and then the program counter. */
+#define ARCH_REG_NAMES                                                                       \
+    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", \
+        "r13", "r14", "r15", "rip"
+
 /* The registers that a call preserves, apart from sp: rbx, rbp and r12 to r15. */
 #define ARCH_CALLEE_SAVED 3, 6, 12, 13, 14, 15
 #define ARCH_CALLEE_SAVED_COUNT 6

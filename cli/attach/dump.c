@@ -15,7 +15,8 @@
 #define HELD_MS 50
 
 enum {
-    OPTION_DEBUG_DIR = 256
+    OPTION_DEBUG_DIR = 256,
+    OPTION_UNFOLD
 };
 
 static const struct swvi_command command = {
@@ -25,6 +26,7 @@ static const struct swvi_command command = {
              "It takes the right to debug the process.",
     .options =
         (const struct swvi_option[]){
+            {"vm-internals", OPTION_UNFOLD, NULL, "show a VM's own calls between its frames too"},
             {"debug-dir", OPTION_DEBUG_DIR, "DIR",
              "look for debug files in DIR too; may be repeated"},
             {NULL, 0, NULL, NULL},
@@ -124,11 +126,11 @@ static bool fetch_records(struct swvi_visit *visit, char **records, size_t *size
     return true;
 }
 
-static int print(const struct swvi_target *target, const char *records, size_t size)
+static int print(const struct swvi_target *target, const char *records, size_t size, bool unfolded)
 {
     printf("all threads of process %d\n", target->pid);
     struct swvi_process_desc process = {.pid = target->pid};
-    if (swvi_catch_print_names(stdout, &process, records, size, NULL))
+    if (swvi_catch_print_names(stdout, &process, records, size, NULL, unfolded))
         return swvi_finish_stdout();
     swvi_error("the dump is damaged, or memory ran out");
     return SWVI_EXIT_FAILURE;
@@ -137,8 +139,13 @@ static int print(const struct swvi_target *target, const char *records, size_t s
 int swvi_dump_main(int argc, char **argv)
 {
     struct swvi_list debug_dirs = {0};
-    while (swvi_next_option(&command, argc, argv) != -1)
-        swvi_list_add_folder(&debug_dirs, "--debug-dir", optarg);
+    bool unfolded = false;
+    for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;) {
+        if (key == OPTION_UNFOLD)
+            unfolded = true;
+        else
+            swvi_list_add_folder(&debug_dirs, "--debug-dir", optarg);
+    }
     if (argc - optind != 1)
         swvi_usage_error("dump needs the ID of one process");
     swvi_export_debug_dirs(debug_dirs.items);
@@ -153,7 +160,7 @@ int swvi_dump_main(int argc, char **argv)
     bool is_whole = swvi_visit_begin(&visit, &target, agent) && add_threads(&visit) &&
                     fetch_records(&visit, &records, &size);
     swvi_visit_end(&visit);
-    status = is_whole ? print(&target, records, size) : swvi_target_complain(&target);
+    status = is_whole ? print(&target, records, size, unfolded) : swvi_target_complain(&target);
     free(records);
     return status;
 }

@@ -20,6 +20,7 @@
 enum {
     OPTION_RAW = 256,
     OPTION_REPORT_FIRST,
+    OPTION_UNFOLD,
     OPTION_TIMEOUT,
     OPTION_DEBUG_DIR
 };
@@ -37,6 +38,7 @@ static const struct swvi_command command = {
             {"raw", OPTION_RAW, NULL, "do not start a process to add names"},
             {"report-first", OPTION_REPORT_FIRST, NULL,
              "report before the program's own handler runs,\neven if that would recover"},
+            {"vm-internals", OPTION_UNFOLD, NULL, "show a VM's own calls between its frames too"},
             {"timeout", OPTION_TIMEOUT, "TIME", "give up on names after this long (default: 5s)"},
             {"debug-dir", OPTION_DEBUG_DIR, "DIR",
              "look for debug files in DIR too; may be repeated"},
@@ -123,6 +125,8 @@ int swvi_catch_main(int argc, char **argv)
             options.timeout_ms = parse_timeout(optarg);
         else if (key == OPTION_DEBUG_DIR)
             swvi_list_add_folder(&debug_dirs, "--debug-dir", optarg);
+        else if (key == OPTION_UNFOLD)
+            options.flags |= SWV_CRASH_VM_INTERNALS;
         else
             options.flags |= key == OPTION_RAW ? SWV_CRASH_RAW_ONLY : SWV_CRASH_REPORT_FIRST;
     }

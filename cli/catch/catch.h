@@ -12,17 +12,15 @@ int swvi_catch_add_names(pid_t pid);
 int swvi_catch_find_vms(pid_t pid);
 int swvi_catch_serve(pid_t pid);
 
-/* Stands between a report's raw frames and those with names. */
-#define NAMES_HEADING "stackweave: the same, with names\n"
-
 /* May change a frame and its module, before they are named. */
 typedef void swvi_frame_filter(swv_frame *frame, swv_module *module);
 
 /*
- * Prints a report's records with names. `filter` may be NULL. Returns false if the records are
- * damaged, or memory ran out.
+ * Prints a report's records with names. `filter` may be NULL. A VM's own calls are folded, unless
+ * `unfolded` or the records say otherwise. Returns false if the records are damaged, or memory ran
+ * out.
  */
 bool swvi_catch_print_names(FILE *out, const struct swvi_process_desc *process, const char *records,
-                            size_t size, swvi_frame_filter *filter);
+                            size_t size, swvi_frame_filter *filter, bool unfolded);
 
 #endif

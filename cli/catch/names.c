@@ -23,7 +23,40 @@ struct run {
     const char *notes[MAX_RUN]; /* a line that follows the frame, or NULL */
 };
 
+/* A VM's own calls are left out, once a script's frame or a built-in function has been shown. */
+struct folding {
+    bool is_off;
+    bool is_past_innermost;
+    size_t count;
+};
+
 static struct swvi_catch_jit_names jit_names;
+static struct folding folding;
+
+/* Frames further in may hold the bug, and a doubtful one casts doubt on its callers. */
+static bool folds(const swv_source_frame *frame)
+{
+    bool is_doubtful = frame->trust == SWV_TRUST_CALL_SITE || frame->trust == SWV_TRUST_DERIVED ||
+                       frame->trust == SWV_TRUST_FRAME_POINTER;
+    if (frame->flags & SWV_FRAME_VM_INTERNAL)
+        return !folding.is_off && folding.is_past_innermost && !is_doubtful;
+    folding.is_past_innermost |= frame->kind != SWV_KIND_NATIVE || frame->vm_name;
+    return false;
+}
+
+static void print_frame(FILE *out, swv_source_frame *frame, const uint32_t *number)
+{
+    if (folds(frame)) {
+        folding.count += number != NULL;
+        return;
+    }
+    if (number)
+        fprintf(out, "  #%-3" PRIu32 " ", *number);
+    else
+        fprintf(out, "%7s", "");
+    swvi_catch_name_generated(&jit_names, frame);
+    swvi_source_frame_print(out, frame);
+}
 
 /* Whether the resolver has added the frame. A VM reports the functions that it inlines itself. */
 static bool is_added(const swv_source_frame *frame)
@@ -39,14 +72,13 @@ static bool print_run(FILE *out, struct swvi_process *process, struct run *run)
     int error = swvi_resolve(process, run->frames, run->count, &stack);
     const char *note = NULL;
     for (size_t i = 0, captured = 0; !error && i < stack.count; i++) {
+        const uint32_t *number = NULL;
         if (captured < run->count && !is_added(&stack.frames[i])) {
             note = run->notes[captured];
-            fprintf(out, "  #%-3" PRIu32 " ", run->numbers[captured++]);
-        } else {
-            fprintf(out, "%7s", "");
+            number = &run->numbers[captured++];
+            folding.is_past_innermost &= *number != 0; /* another thread's stack begins */
         }
-        swvi_catch_name_generated(&jit_names, &stack.frames[i]);
-        swvi_source_frame_print(out, &stack.frames[i]);
+        print_frame(out, &stack.frames[i], number);
         if (note && (i + 1 == stack.count || !(stack.frames[i + 1].flags & SWV_FRAME_TAIL_GAP))) {
             fprintf(out, "%s\n", note);
             note = NULL;
@@ -102,6 +134,8 @@ static bool print_records(FILE *out, struct swvi_process *process, const char *b
         run.notes[run.count] = NULL;
         if (record.type == WIRE_FRAME)
             run.count++;
+        else if (record.type == WIRE_UNFOLD)
+            folding.is_off = true;
         else if (record.type != WIRE_LINE || !frame->name ||
                  !add_note(out, process, &run, frame->name))
             return false;
@@ -116,7 +150,7 @@ static void warn(const char *message, void *user)
 }
 
 bool swvi_catch_print_names(FILE *out, const struct swvi_process_desc *process, const char *records,
-                            size_t size, swvi_frame_filter *filter)
+                            size_t size, swvi_frame_filter *filter, bool unfolded)
 {
     const char *given = getenv(DEBUG_DIRS_VARIABLE);
     struct swvi_list folders = {0};
@@ -130,7 +164,10 @@ bool swvi_catch_print_names(FILE *out, const struct swvi_process_desc *process, 
     if (swv_resolver_create(&options, &resolver) == 0)
         opened = swvi_process_open(resolver, process);
     jit_names = (struct swvi_catch_jit_names){.pid = process->pid};
+    folding = (struct folding){.is_off = unfolded};
     bool done = opened && print_records(out, opened, records, size, filter);
+    if (done && folding.count)
+        fprintf(out, "  [the missing numbers are the VM's own calls; --vm-internals shows them]\n");
     swvi_catch_jit_names_free(&jit_names);
     swv_resolver_destroy(resolver);
     return done;
@@ -161,7 +198,7 @@ int swvi_catch_add_names(pid_t pid)
             swvi_spare_files_add(&lost, JOB_FIRST_LOST_FILE + i, pid);
     struct swvi_process_desc process = {.pid = pid, .spare_files = &lost};
     bool done = read_input(&records, &size) && fputs(NAMES_HEADING, stdout) >= 0 &&
-                swvi_catch_print_names(stdout, &process, records, size, NULL);
+                swvi_catch_print_names(stdout, &process, records, size, NULL, false);
     free(records);
     if (done)
         return swvi_finish_stdout();

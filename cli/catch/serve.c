@@ -77,7 +77,7 @@ static int add_names(struct swvi_wire_mailbox *box, const struct swvi_process_de
         return -EINVAL;
     fputs(NAMES_HEADING, out);
     bool named = swvi_catch_print_names(out, process, request + header, size - header,
-                                        use_loaded_files_only);
+                                        use_loaded_files_only, false);
     if (fclose(out) != 0)
         return -ENOMEM;
     memcpy(box->reply, reply, reply_size < sizeof box->reply ? reply_size : sizeof box->reply);

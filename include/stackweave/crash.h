@@ -1,6 +1,7 @@
 /*
  * Crash reports, and the stacks of all threads on demand. Raw frames are written first, by
- * signal-safe calls alone; then the `stackweave` command runs, and adds names and lines.
+ * signal-safe calls alone; then the `stackweave` command runs, and adds names and lines. A terminal
+ * gets the raw frames only if that fails.
  */
 #ifndef STACKWEAVE_CRASH_H
 #define STACKWEAVE_CRASH_H
@@ -12,7 +13,8 @@ SWV_BEGIN_DECLS
 enum {
     SWV_CRASH_RAW_ONLY = 1 << 0,     /* start no process, so native frames get no names */
     SWV_CRASH_REPORT_FIRST = 1 << 1, /* report before the host's handler, even if that recovers */
-    SWV_CRASH_NO_HOOKS = 1 << 2      /* redirect no call and signal no thread when installing */
+    SWV_CRASH_NO_HOOKS = 1 << 2,     /* redirect no call and signal no thread when installing */
+    SWV_CRASH_VM_INTERNALS = 1 << 3  /* do not fold a VM's own calls in the named stack */
 };
 
 typedef struct swv_crash_options {

@@ -40,6 +40,20 @@ static void get_names(struct swvi_job *job)
         job->failure = FAILURE_TOO_LONG;
 }
 
+/* After a failure, the raw stack is the only whole one. Otherwise the named one replaces it. */
+static void write_names(struct swvi_report *report, const struct swvi_job *job)
+{
+    const size_t heading = strlen(NAMES_HEADING);
+    const char *first = job->reply, *last_newline = memrchr(first, '\n', job->reply_size);
+    if (report->is_holding && !job->failure && job->reply_size > heading &&
+        memcmp(first, NAMES_HEADING, heading) == 0)
+        first += heading;
+    else
+        swvi_report_release_raw(report);
+    if (last_newline)
+        swvi_output_bytes(&report->output, first, (size_t)(last_newline + 1 - first));
+}
+
 void swvi_report_add_names(struct swvi_report *report)
 {
     if (!swvi_report_may_use_command(report))
@@ -47,9 +61,7 @@ void swvi_report_add_names(struct swvi_report *report)
     struct swvi_job job = swvi_job_make(report, JOB_ADD_NAMES);
     job.prepare = swvi_lost_files_prepare;
     get_names(&job);
-    const char *last_newline = memrchr(job.reply, '\n', job.reply_size);
-    if (last_newline)
-        swvi_output_bytes(&report->output, job.reply, (size_t)(last_newline + 1 - job.reply));
+    write_names(report, &job);
     if (!job.failure)
         return;
     swvi_line_add(&report->line, "stackweave: names are missing: ");

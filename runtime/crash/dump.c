@@ -69,6 +69,7 @@ static void dump_all(void *argument)
     swvi_line_decimal(&report->line, (uint64_t)SYSTEM(getpid));
     swvi_output_line(&report->output, &report->line);
 
+    swvi_report_hold_raw(report);
     swvi_report_attach_vms(report);
     char name[16] = "";
     SYSTEM(prctl, PR_GET_NAME, name);

@@ -16,7 +16,8 @@
 #include "runtime/crash/report_file.h"
 #include "runtime/signals/threads.h"
 
-#define KNOWN_FLAGS (SWV_CRASH_RAW_ONLY | SWV_CRASH_REPORT_FIRST | SWV_CRASH_NO_HOOKS)
+#define KNOWN_FLAGS \
+    (SWV_CRASH_RAW_ONLY | SWV_CRASH_REPORT_FIRST | SWV_CRASH_NO_HOOKS | SWV_CRASH_VM_INTERNALS)
 
 /* Room for all the frames that one report prints, each with the longest name and path. */
 #define CRASH_WIRE_ROOM (2 << 20)

@@ -1,10 +1,23 @@
 #include "runtime/crash/output.h"
 
 #include <errno.h>
+#include <linux/major.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include "runtime/crash/server.h"
 #include "runtime/signals/system.h"
+
+/* It goes by the device's number, since a seccomp filter need not allow the ioctl of isatty. */
+bool swvi_output_is_terminal(const struct swvi_output *output)
+{
+    struct stat file = {0};
+    if (SYSTEM(fstat, output->fd, &file) < 0 || !S_ISCHR(file.st_mode))
+        return false;
+    unsigned major = (file.st_rdev >> 8) & 0xfff;
+    return major == TTY_MAJOR || major == TTYAUX_MAJOR ||
+           major - UNIX98_PTY_SLAVE_MAJOR < UNIX98_PTY_MAJOR_COUNT;
+}
 
 static bool await_room(struct swvi_output *output)
 {

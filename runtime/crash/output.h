@@ -5,6 +5,7 @@
 #define SWV_RUNTIME_CRASH_OUTPUT_H
 
 #include <limits.h>
+#include <stdbool.h>
 
 #include "base/line.h"
 
@@ -16,6 +17,8 @@ struct swvi_output {
     int error;            /* the first; nothing more is written after it */
     uint64_t patience_ms; /* what is left of the time that we wait for a full fd */
 };
+
+bool swvi_output_is_terminal(const struct swvi_output *output);
 
 void swvi_output_bytes(struct swvi_output *output, const char *bytes, size_t size);
 

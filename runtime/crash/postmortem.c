@@ -3,6 +3,7 @@
 
 #include "base/util.h"
 #include "runtime/crash/destination.h"
+#include "runtime/crash/registers.h"
 #include "runtime/crash/report.h"
 
 /* A fault this near to sp lies in the frame that is being made. */
@@ -146,8 +147,10 @@ static int write_report(int fd, void *user)
     struct swvi_report *report = crash->report;
     swvi_report_begin(report, fd);
     print_heading(crash);
+    swvi_print_registers(&report->output, &report->line, crash->context);
+    swvi_report_hold_raw(report);
     if (capture_and_print(report, crash->context) && swvi_report_attach_vms(report)) {
-        swvi_report_begin(report, fd);
+        swvi_report_forget_frames(report);
         report->quiet = true;
         capture_and_print(report, crash->context);
     }

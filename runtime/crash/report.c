@@ -4,6 +4,7 @@
 
 #include "base/copies.h"
 #include "base/sparse.h"
+#include "runtime/crash/surroundings.h"
 
 /* Four times the most frames that a default stack of 8 MiB can hold. */
 #define MAX_CAPTURE_FRAMES (1 << 21)
@@ -47,18 +48,6 @@ static void send_bytes(struct swvi_report *report, const void *bytes, size_t siz
     report->wire_size += size;
 }
 
-void swvi_report_begin(struct swvi_report *report, int fd)
-{
-    report->settings = swvi_crash.settings;
-    report->output = (struct swvi_output){.fd = fd, .patience_ms = report->settings->timeout_ms};
-    report->line = (struct swvi_line){.text = report->line_text, .size = sizeof report->line_text};
-    release_images(report);
-    report->wire_size = 0;
-    report->wire_full = report->quiet = false;
-    struct swvi_wire_header header = {WIRE_MAGIC, (uint64_t)SYSTEM(getpid)};
-    send_bytes(report, &header, sizeof header);
-}
-
 static void send_record(struct swvi_report *report, enum swvi_wire_type type,
                         const swv_frame *frame, uint32_t index)
 {
@@ -74,12 +63,57 @@ static void send_record(struct swvi_report *report, enum swvi_wire_type type,
         send_bytes(report, pieces[i].bytes, pieces[i].size);
 }
 
+void swvi_report_forget_frames(struct swvi_report *report)
+{
+    release_images(report);
+    report->wire_size = 0;
+    report->wire_full = false;
+    struct swvi_wire_header header = {WIRE_MAGIC, (uint64_t)SYSTEM(getpid)};
+    send_bytes(report, &header, sizeof header);
+    if (report->settings->flags & SWV_CRASH_VM_INTERNALS)
+        send_record(report, WIRE_UNFOLD, &(swv_frame){0}, 0);
+}
+
+void swvi_report_begin(struct swvi_report *report, int fd)
+{
+    report->settings = swvi_crash.settings;
+    report->output = (struct swvi_output){.fd = fd, .patience_ms = report->settings->timeout_ms};
+    report->line = (struct swvi_line){.text = report->line_text, .size = sizeof report->line_text};
+    report->quiet = report->is_holding = false;
+    report->held_size = 0;
+    swvi_report_forget_frames(report);
+}
+
+/* A filter that the host has added may kill it for starting the command, with the lines unseen. */
+void swvi_report_hold_raw(struct swvi_report *report)
+{
+    report->is_holding = swvi_report_may_use_command(report) &&
+                         swvi_output_is_terminal(&report->output) && !swvi_has_new_filter();
+}
+
+void swvi_report_release_raw(struct swvi_report *report)
+{
+    if (report->held_size)
+        swvi_output_bytes(&report->output, report->held, report->held_size);
+    report->held_size = 0;
+    report->is_holding = false;
+}
+
 static void end_line(struct swvi_report *report)
 {
-    if (report->quiet)
-        report->line.length = 0;
-    else
-        swvi_output_line(&report->output, &report->line);
+    struct swvi_line *line = &report->line;
+    if (!report->quiet && line->length >= sizeof report->held - report->held_size)
+        swvi_report_release_raw(report);
+    if (report->quiet) {
+        line->length = 0;
+    } else if (report->is_holding) {
+        swvi_line_end(line);
+        memcpy(report->held + report->held_size, line->text, line->length);
+        report->held_size += line->length;
+        line->length = 0;
+    } else {
+        swvi_output_line(&report->output, line);
+    }
 }
 
 void swvi_report_note(struct swvi_report *report)

@@ -28,6 +28,10 @@ struct swvi_report {
     char line_text[SWVI_FRAME_LINE_SIZE];
     struct swvi_outline outline;
 
+    bool is_holding; /* raw lines go to `held`, and are written only if names fail */
+    size_t held_size;
+    char held[256 * 1024];
+
     const swv_stack *captured, *outer_end; /* outer_end only if captured is cut */
     _Atomic pid_t capturing;               /* the thread that may be rescued, or 0 */
     sigjmp_buf rescue;
@@ -50,6 +54,18 @@ struct swvi_report *swvi_report_create(size_t wire_room);
 void swvi_report_destroy(struct swvi_report *report);
 
 void swvi_report_begin(struct swvi_report *report, int fd);
+
+/* Empties the wire, for another capture of the same stack. */
+void swvi_report_forget_frames(struct swvi_report *report);
+
+/*
+ * A person at a terminal should not read a stack twice, so there the raw lines that follow are held
+ * back. A file or a pipe gets them at once, since nobody may be there to try again.
+ */
+void swvi_report_hold_raw(struct swvi_report *report);
+
+/* Writes the lines that were held, and holds no more. */
+void swvi_report_release_raw(struct swvi_report *report);
 
 /* Ends report->line, which is written now and again among the named frames. */
 void swvi_report_note(struct swvi_report *report);

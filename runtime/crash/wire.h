@@ -18,6 +18,9 @@
 /* Records follow the header. It prints them with names. */
 #define JOB_ADD_NAMES "--add-names"
 
+/* Begins that job's output, and stands between a report's raw frames and those with names. */
+#define NAMES_HEADING "stackweave: the same, with names\n"
+
 /* That job's descriptors from this one on may be copies of binaries that have no name any more. */
 #define JOB_FIRST_LOST_FILE 4
 #define JOB_MOST_LOST_FILES 32
@@ -54,7 +57,8 @@ enum swvi_wire_type {
      * No frame follows, but a piece of a JIT's image: see jitreg/import/gdb_id.h. Only the agent
      * makes these, and its command is of its own version. They come first.
      */
-    WIRE_IMAGE
+    WIRE_IMAGE,
+    WIRE_UNFOLD /* the frames that follow are all to be shown; its own frame is empty */
 };
 
 /* A frame follows, as weave/wire_frame.h writes it. */

@@ -26,6 +26,23 @@ REAL_FRAME static void ill(void)
     __asm__ volatile(".long 0x0b0f"); /* ud2, and on aarch64 udf */
 }
 
+/* It never returns, so it need not declare what it overwrites. */
+REAL_FRAME static void numbered_registers(void)
+{
+#ifdef __x86_64__
+    __asm__ volatile(
+        ".set .Lnumber, 0x101\n"
+        ".irp name, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15\n"
+        "mov $.Lnumber, %\\name\n"
+        ".set .Lnumber, .Lnumber + 1\n"
+        ".endr\n"
+        "ud2");
+#else
+    __asm__ volatile("mov x0, 0x101; mov x1, 0x102; mov x9, 0x103; mov x15, 0x104\n"
+                     "mov x19, 0x105; mov x28, 0x106; udf 0");
+#endif
+}
+
 REAL_FRAME static void fpe(void)
 {
     sink = sink / zero;
@@ -133,4 +150,4 @@ static void replaced_command(void)
 SCENES(NAMED(segv), NAMED(database_on_stderr), NAMED(as_daemon), NAMED(bus), NAMED(ill), NAMED(fpe),
        NAMED(aborts), NAMED(null_call), NAMED(together), NAMED(exit_during_report),
        NAMED(corrupt_heap), NAMED(no_descriptors), NAMED(closed_pipe), NAMED(full_pipe),
-       NAMED(thread_segv), NAMED(replaced_command))
+       NAMED(thread_segv), NAMED(replaced_command), NAMED(numbered_registers))

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/arch.h"
 #include "tests/runtime/crash/victim/victim.h"
 
 #define NOBODY 65534
@@ -79,7 +80,7 @@ static void allow_no_bytes(void)
 /* With its heading, the raw stack is shorter than this, and the whole report is longer. */
 static void allow_raw_stack(void)
 {
-    limit_files(700);
+    limit_files(700 + 20 * ARCH_REG_COUNT);
 }
 
 static void change_user(void)

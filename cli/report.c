@@ -1,6 +1,7 @@
 /* stackweave report: shows where a recording's time went. */
 #include "profile/report/report.h"
 #include "cli/cli.h"
+#include "cli/layout.h"
 #include "cli/selection.h"
 #include "profile/report/summary.h"
 
@@ -11,11 +12,9 @@
 enum {
     OPTION_ADDRESSES = FIRST_OWN_OPTION,
     OPTION_SORT,
-    OPTION_MIN_PERCENT
-};
-enum {
-    SCRIPT_LINES = 10,
-    LIVE_ROWS = 10
+    OPTION_MIN_PERCENT,
+    OPTION_SOURCE,
+    OPTION_FULL_NAMES
 };
 
 static const struct swvi_option option_list[] = {
@@ -23,9 +22,12 @@ static const struct swvi_option option_list[] = {
     {"addresses", OPTION_ADDRESSES, NULL, "tell apart addresses of native and JIT code"},
     {"tree", 't', NULL, "show the call tree"},
     {"callers", 'c', "NAME", "show the script lines and callers that lead to NAME"},
+    {"source", OPTION_SOURCE, "NAME", "show the text of function NAME, with each line's share"},
     {"sort", OPTION_SORT, "self|total", "the order of the table (default: self)"},
     {"limit", 'n', "N", "rows of the table; 0 for all (default: 40)"},
     {"min-percent", OPTION_MIN_PERCENT, "P", "leave out smaller branches of a tree (default: 0.5)"},
+    {"full-names", OPTION_FULL_NAMES, NULL,
+     "keep names and columns whole, however wide a row gets"},
     SELECTION_OPTIONS,
     {0},
 };
@@ -34,21 +36,22 @@ static const struct swvi_command command = {
     .name = "report",
     .usage = "[OPTION]... FILE.swv...",
     .about =
-        "Shows where a recording's time went: self and total time by function, each split into\n"
-        "interpreter, JIT, GC and C, as percentages of all the chosen samples. Several\n"
-        "recordings are taken as one.",
+        "Shows where a recording's time went: the hottest lines of scripts; self and total time\n"
+        "by function, each split by activity; and the shares of processes and threads. Figures\n"
+        "are percentages of all the chosen samples. Several recordings are taken as one.",
     .options = option_list,
     .examples = "  stackweave report app.swv\n"
                 "  stackweave report app.swv --lines --scripts\n"
                 "  stackweave report app.swv --callers mprotect\n"
+                "  stackweave report app.swv --source parse\n"
                 "  stackweave report app.swv --tree --thread 'worker*' --from 2s --to 5s\n",
 };
 
 struct request {
     struct selection selection;
     struct report_options options;
-    bool tree;
-    const char *callers;
+    bool tree, full_names;
+    const char *callers, *source;
 };
 
 static double parse_percent(const char *text)
@@ -76,6 +79,12 @@ static void take_option(struct request *request, int key)
     case 'c':
         request->callers = optarg;
         break;
+    case OPTION_SOURCE:
+        request->source = optarg;
+        break;
+    case OPTION_FULL_NAMES:
+        request->full_names = true;
+        break;
     case OPTION_SORT:
         options->by_total = strcmp(optarg, "total") == 0;
         if (!options->by_total && strcmp(optarg, "self") != 0)
@@ -94,27 +103,25 @@ static void take_option(struct request *request, int key)
 
 static int print_body(const swv_profile *profile, const struct request *request)
 {
-    putchar('\n');
-    if (request->callers)
-        return swvi_report_callers(profile, request->callers, &request->options);
-    if (request->tree)
-        return swvi_report_tree(profile, &request->options);
     const struct report_options *options = &request->options;
-    int result = swvi_report_table(profile, options);
-    if (result == 0 && options->detail == BY_FUNCTION)
-        result = swvi_report_script_lines(profile, options, SCRIPT_LINES);
-    return result < 0 ? result : swvi_report_live(profile, options, LIVE_ROWS);
+    if (request->source)
+        return swvi_report_source(profile, request->source, options);
+    if (!request->callers && !request->tree)
+        return swvi_report_hottest(profile, options);
+    putchar('\n');
+    return request->tree ? swvi_report_tree(profile, options)
+                         : swvi_report_callers(profile, request->callers, options);
 }
 
 static int print_report(const swv_profile *profile, const struct request *request)
 {
-    int result = swvi_summary_print(profile, stdout, 0, request->options.color);
+    int result = swvi_summary_print(profile, stdout);
     if (result == 0 && swv_profile_sample_count(profile))
         result = print_body(profile, request);
     int status = swvi_finish_stdout();
     if (result == -ENOENT)
         swvi_error("no sample has a function named '%s'; --limit 0 lists all functions%s",
-                   request->callers,
+                   request->callers ? request->callers : request->source,
                    request->options.show & SWV_SHOW_VM_INTERNALS
                        ? ""
                        : ", and --vm-internals adds the VM's own");
@@ -125,15 +132,17 @@ static int print_report(const swv_profile *profile, const struct request *reques
 
 int swvi_report_main(int argc, char **argv)
 {
-    struct request request = {
-        .options = {
-            .stream = stdout, .color = swvi_use_color(stdout), .limit = 40, .min_percent = 0.5}};
+    struct request request = {.options = {.limit = 40, .min_percent = 0.5}};
     swvi_selection_init(&request.selection, argc);
     for (int key; (key = swvi_next_option(&command, argc, argv)) != -1;)
         take_option(&request, key);
     if (request.tree && request.callers)
         swvi_usage_error("--tree and --callers are different reports; choose one");
+    if (request.source && (request.tree || request.callers))
+        swvi_usage_error("--source and --%s are different reports; choose one",
+                         request.tree ? "tree" : "callers");
     request.options.show = request.selection.show;
+    swvi_report_to(&request.options, stdout, request.full_names);
 
     struct recordings inputs = swvi_recording_operands(argc, argv);
     swvi_refuse_stdout_into(inputs);

@@ -28,7 +28,7 @@ enum {
     {"state", OPTION_STATE, "STATE", "of record --wall: only running, waiting or queued time"},    \
     {"live", OPTION_LIVE, NULL, "of record --alloc: only bytes that were live at the end"},        \
     {"scripts", OPTION_SCRIPTS, NULL, "hide native frames; their time goes to the script"},        \
-    {"vm-internals", OPTION_VM_INTERNALS, NULL, "show the VM's own call plumbing too"},            \
+    {"vm-internals", OPTION_VM_INTERNALS, NULL, "show a VM's call plumbing and unnamed functions"},\
     {"show-scanned", OPTION_SCANNED, NULL, "show frames found by record --scan; they may be false"}
 /* clang-format on */
 

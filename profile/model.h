@@ -61,7 +61,8 @@ struct function {
     uint32_t name, source, first_line, module, flags, vm_name;
     uint64_t definition; /* a digest, or 0 */
     uint32_t instance;   /* see recording/instances.h */
-    uint32_t unused;
+    /* Of its source file, if the recorder found that: see source_file.h. The path is a string. */
+    uint32_t path, text_crc, is_text_newer;
 };
 
 struct frame {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/layout.h"
 #include "profile/output.h"
 #include "profile/output_path.h"
 #include "profile/report/summary.h"
@@ -151,8 +152,11 @@ static bool save_to_stream(const struct swvi_outputs *outputs, const swv_profile
 
 void swvi_outputs_summarize(const struct swvi_outputs *outputs, const swv_profile *profile)
 {
-    if (!outputs->quiet)
-        swvi_summary_print(profile, stderr, HOTTEST, swvi_use_color(stderr));
+    struct report_options options = {.show = outputs->show, .limit = HOTTEST, .short_form = true};
+    swvi_report_to(&options, stderr, outputs->full_names);
+    if (!outputs->quiet && swvi_summary_print(profile, stderr) == 0 &&
+        swv_profile_sample_count(profile))
+        swvi_report_hottest(profile, &options);
 }
 
 bool swvi_outputs_save(const struct swvi_outputs *outputs, struct swvi_session *session)

@@ -12,7 +12,7 @@ struct swvi_outputs {
     struct swvi_list paths;
     const char *recording; /* the one that is written as the run goes, or NULL */
     uint32_t show;         /* SWV_SHOW_* */
-    bool quiet;
+    bool quiet, full_names;
     bool has_windows; /* so each file is written whole, at the end of one */
 };
 

@@ -37,6 +37,7 @@ enum {
     UNWINDER,
     DEBUG_DIR,
     FULL_COMMAND,
+    FULL_NAMES,
     DEBUGINFOD
 };
 
@@ -64,12 +65,13 @@ static const struct swvi_option option_list[] = {
     {"no-perf", NO_PERF, NULL, "use timers alone: at most one sample a kernel tick"},
     {"depth", DEPTH, "N", "keep at least the N innermost frames (default 512, at most 2048)"},
     {"native-only", NATIVE_ONLY, NULL, "leave out the frames of VMs"},
-    {"vm-internals", VM_INTERNALS, NULL, "show a VM's own calls between two of its frames"},
+    {"vm-internals", VM_INTERNALS, NULL, "show a VM's call plumbing and its unnamed functions"},
     {"scan", SCAN, "N", "where unwinding fails, search the stack for up to N frames"},
     {"show-scanned", SHOW_SCANNED, NULL, "show those frames, which may be dead ones"},
     {"unwinder", UNWINDER, "NAME", "builtin (default), or libunwind, which can deadlock"},
     {"debug-dir", DEBUG_DIR, "DIR", "look for debug files in DIR too; may be repeated"},
     {"debuginfod", DEBUGINFOD, NULL, "ask $DEBUGINFOD_URLS for missing debug files"},
+    {"full-names", FULL_NAMES, NULL, "keep names whole in the summary, however wide a row gets"},
     {"full-command", FULL_COMMAND, NULL,
      "put all of COMMAND's arguments in the profile; by default\n"
      "only those that name files, since others may be secret"},
@@ -182,6 +184,9 @@ static void take_option(struct request *request, int key)
         break;
     case DEBUG_DIR:
         swvi_list_add_folder(&request->debug_dirs, "--debug-dir", optarg);
+        break;
+    case FULL_NAMES:
+        request->outputs.full_names = true;
         break;
     case FULL_COMMAND:
         request->full_command = true;

@@ -18,7 +18,7 @@ static void write_summary(struct view *view, struct json *json)
     char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
-    int result = stream ? swvi_summary_print(view->profile, stream, 0, false) : -ENOMEM;
+    int result = stream ? swvi_summary_print(view->profile, stream) : -ENOMEM;
     bool failed = result < 0 || ferror(stream);
     if ((stream && fclose(stream) != 0) || failed || !text)
         view->error = -ENOMEM;

@@ -43,6 +43,12 @@ static uint8_t activity_of(const swv_stack *stack, const struct swvi_source_stac
                : stack->activity;
 }
 
+static struct swvi_source_file find_source(const swv_source_frame *frame, void *user)
+{
+    struct swvi_feed *feed = user;
+    return swvi_source_files_find(&feed->source_files, feed->process, frame);
+}
+
 int swvi_feed_sample(const swv_sample *sample, void *user)
 {
     struct swvi_feed *feed = user;
@@ -69,7 +75,9 @@ int swvi_feed_sample(const swv_sample *sample, void *user)
                                    .label_count = sample->label_count,
                                    .frames = feed->resolved.frames,
                                    .frame_count = feed->resolved.count,
-                                   .frames_last = true};
+                                   .frames_last = true,
+                                   .find_source = find_source,
+                                   .user = feed};
     return feed->block ? swvi_blocks_made(&feed->blocks, feed->block, feed->writer, &resolved,
                                           feed->resolved.frames)
                        : swvi_writer_add(feed->writer, &resolved);
@@ -82,6 +90,7 @@ void swvi_feed_release(struct swvi_feed *feed)
     free(feed->blocks.items);
     free(feed->frames);
     free(feed->resolved.frames);
+    swvi_source_files_clear(&feed->source_files);
 }
 
 struct swvi_run swvi_run_begin(const char *command, uint32_t hz, uint32_t clock)

@@ -6,6 +6,7 @@
 
 #include "profile/live/blocks.h"
 #include "profile/live/late_names.h"
+#include "profile/live/source_files.h"
 
 /* Set the first three fields and zero the rest. */
 struct swvi_feed {
@@ -19,6 +20,7 @@ struct swvi_feed {
     swv_frame *frames;
     size_t frame_capacity;
     struct swvi_source_stack resolved;
+    struct swvi_source_files source_files;
 };
 
 /* An swv_sample_fn. Its `user` argument is the feed. */

@@ -22,10 +22,11 @@ const struct layout swvi_layouts[TAG_COUNT] = {
     [TAG_MODULE] = {MODULES, 5, {
         STRING(module, path), STRING(module, build_id), NUMBER(module, start), NUMBER(module, end),
         NUMBER(module, bias)}},
-    [TAG_FUNCTION] = {FUNCTIONS, 8, {
+    [TAG_FUNCTION] = {FUNCTIONS, 11, {
         STRING(function, name), STRING(function, source), NUMBER(function, first_line),
         REFERENCE(function, module, MODULES), FLAGS(function), STRING(function, vm_name),
-        NUMBER(function, definition), NUMBER(function, instance)}},
+        NUMBER(function, definition), NUMBER(function, instance), STRING(function, path),
+        NUMBER(function, text_crc), NUMBER(function, is_text_newer)}},
     [TAG_FRAME] = {FRAMES, 8, {
         REFERENCE(frame, function, FUNCTIONS), NUMBER(frame, line), FLAGS(frame),
         NUMBER(frame, kind), NUMBER(frame, trust), NUMBER(frame, pc), NUMBER(frame, tier),

@@ -99,7 +99,9 @@ static bool has_instance(const swv_source_frame *frame)
     return frame->flags & SWV_FRAME_NAME_HINT && frame->definition && frame->instance;
 }
 
-static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame *frame)
+/* `sample` is the one that has the frame, or NULL. */
+static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame *frame,
+                             const struct swvi_sample *sample)
 {
     writer->frames_read++;
     struct function function = {.first_line = frame->first_line > 0 ? frame->first_line : 0,
@@ -109,6 +111,12 @@ static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame 
     function.name = intern_string(writer, frame->name);
     function.source = intern_string(writer, frame->source);
     function.vm_name = intern_string(writer, frame->vm_name);
+    if (sample && sample->find_source) {
+        struct swvi_source_file file = sample->find_source(frame, sample->user);
+        function.path = intern_string(writer, file.path);
+        function.text_crc = file.crc;
+        function.is_text_newer = file.is_newer;
+    }
     if (has_instance(frame))
         function.instance = swvi_instances_group(&writer->instances, frame->definition,
                                                  frame->instance, function.name);
@@ -127,14 +135,16 @@ static uint32_t intern_frame(struct swvi_writer *writer, const swv_source_frame 
 }
 
 /* An instance's group depends on the frames that came before it, so its number may change. */
-static uint32_t number_frame(struct swvi_writer *writer, const swv_source_frame *frame, bool lasts)
+static uint32_t number_frame(struct swvi_writer *writer, const swv_source_frame *frame,
+                             const struct swvi_sample *sample)
 {
-    struct known_frame *known =
-        lasts && !has_instance(frame) ? swvi_known_frame(&writer->known, frame) : NULL;
+    struct known_frame *known = sample->frames_last && !has_instance(frame)
+                                    ? swvi_known_frame(&writer->known, frame)
+                                    : NULL;
     if (!known)
-        return intern_frame(writer, frame);
+        return intern_frame(writer, frame, sample);
     if (!known->number)
-        known->number = intern_frame(writer, frame);
+        known->number = intern_frame(writer, frame, sample);
     return known->number;
 }
 
@@ -154,7 +164,7 @@ static uint32_t intern_stack(struct swvi_writer *writer, const struct swvi_sampl
         swv_source_frame frame = frames[i];
         frame.pc = own_pc(&frames[i], i ? &frames[i - 1] : NULL);
         stack.parent = number;
-        stack.frame = number_frame(writer, &frame, sample->frames_last);
+        stack.frame = number_frame(writer, &frame, sample);
         stack.depth++;
         number = intern(writer, STACKS, &stack);
     }
@@ -232,10 +242,10 @@ void swvi_writer_name_late(struct swvi_writer *writer, const swv_source_frame *f
     struct stretch *stretches = is_full(writer) ? NULL : calloc(count + 1, sizeof *stretches);
     if (!stretches)
         return;
-    uint32_t number = intern_frame(writer, frame);
+    uint32_t number = intern_frame(writer, frame, NULL);
     size_t used = 0;
     for (size_t i = 0; i < count && used < MAX_STRETCHES; i++) {
-        uint32_t named = intern_frame(writer, &times[i].frame);
+        uint32_t named = intern_frame(writer, &times[i].frame, NULL);
         named = named == number ? 0 : named;
         used -= used && stretches[used - 1].frame == named;
         stretches[used++] = (struct stretch){.until_ns = times[i].until_ns, .frame = named};

@@ -5,6 +5,8 @@
 #ifndef SWV_PROFILE_RECORDING_WRITER_H
 #define SWV_PROFILE_RECORDING_WRITER_H
 
+#include "profile/source_file.h"
+
 #include <stackweave/profile.h>
 #include <stackweave/symbols.h>
 
@@ -41,6 +43,9 @@ struct swvi_sample {
     size_t frame_count;
     /* The frames' strings and modules stay as they are until the writer's last sample. */
     bool frames_last;
+    /* If not NULL, it is asked for the source files of the frames that the writer does not know. */
+    struct swvi_source_file (*find_source)(const swv_source_frame *frame, void *user);
+    void *user;
 };
 
 struct swvi_writer;

@@ -4,8 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-int swvi_report_live(const swv_profile *profile, const struct report_options *options,
-                     uint32_t limit)
+int swvi_report_live(const swv_profile *profile, const struct report_options *options)
 {
     if (!profile->run.interval || profile->run.live_only)
         return 0;
@@ -21,16 +20,7 @@ int swvi_report_live(const swv_profile *profile, const struct report_options *op
             *ROW_AT(samples, struct sample, samples->count++) = *sample_at(profile, i);
     live.run.live_only = true;
 
-    struct report_options table = *options;
-    table.limit = limit;
-    table.short_form = true;
-    int result = 0;
-    if (samples->count > 1) {
-        fputc('\n', options->stream);
-        result = swvi_report_table(&live, &table);
-    }
-    if (samples->count > 1 && result == 0 && options->detail == BY_FUNCTION)
-        result = swvi_report_script_lines(&live, &table, limit);
+    int result = samples->count > 1 ? swvi_report_functions_and_lines(&live, options) : 0;
     free(samples->items);
     return result;
 }

@@ -1,6 +1,7 @@
 /* What the reports share. */
 #include "profile/report/report.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,29 +60,41 @@ void swvi_print_heading(const struct report_options *options, const char *text)
     fprintf(options->stream, options->color ? "\033[1m%s\033[m\n" : "%s\n", text);
 }
 
-void swvi_print_place(const struct view *view, const struct place *place,
-                      const struct report_options *options)
+size_t swvi_room_after(const struct report_options *options, int column, size_t least)
 {
-    const struct names *names = &view->names;
-    const struct routine *routine = routine_at(names, place->routine);
-    FILE *stream = options->stream;
-    if (place->pc)
-        fprintf(stream, "0x%" PRIx64 "%s ", place->pc, place->kind == SWV_KIND_JIT ? " (JIT)" : "");
+    if (!options->width)
+        return SIZE_MAX;
+    size_t used = column > 0 ? (size_t)column : 0;
+    return options->width > used + least ? options->width - used : least;
+}
 
-    const char *color = routine->is_marker ? "\033[33m" : routine->is_script ? "\033[32m" : "";
-    bool colored = options->color && *color;
-    fprintf(stream, "%s%s%s%s", colored ? color : "", name_at(names, routine->title),
-            colored ? "\033[m" : "", swvi_place_marks(place->flags));
-    if (place->line)
-        fprintf(stream, " at %s:%u", swvi_names_short_source(names, place->source), place->line);
-    if (place->line_end)
-        fprintf(stream, "-%u", place->line_end);
-    if (place->flags & SWV_FRAME_APPROXIMATE)
-        fputs(" (approximate)", stream);
-    if (routine->module && !routine->shows_module && !strstr(name_at(names, routine->name), "+0x"))
-        fprintf(stream, options->color ? "  \033[2m[%s]\033[m" : "  [%s]",
-                basename(name_at(names, routine->module)));
-    fputc('\n', stream);
+uint32_t swvi_show_for(const char *name, const struct report_options *options)
+{
+    /* One who asks for a function by its offset, or for addresses, wants such functions shown. */
+    bool is_unnamed = strstr(name, "+0x") || options->detail == BY_ADDRESS;
+    return options->show | (is_unnamed ? SHOW_UNNAMED : 0);
+}
+
+static bool has_name(const struct view *view, uint32_t place, const char *name, bool exactly)
+{
+    const struct routine *routine = routine_of(view, place);
+    const char *title = name_at(&view->names, routine->title);
+    if (!exactly)
+        return strstr(title, name);
+    return strcmp(title, name) == 0 || strcmp(name_at(&view->names, routine->name), name) == 0 ||
+           (routine->vm_name && strcmp(name_at(&view->names, routine->vm_name), name) == 0);
+}
+
+uint32_t *swvi_match_places(struct view *view, const char *name, bool each_apart)
+{
+    uint32_t *matches = swvi_zeroed(view->places.count, sizeof *matches, &view->error), found = 0;
+    for (int exactly = 1; exactly >= 0 && !found && !view->error; exactly--)
+        for (uint32_t i = 1; i < view->places.count; i++)
+            if (has_name(view, i, name, exactly))
+                found = matches[i] = exactly && each_apart ? place_at(view, i)->routine : 1;
+    if (!found && !view->error)
+        view->error = -ENOENT;
+    return matches;
 }
 
 struct place swvi_place_key(const struct view *view, uint32_t place)

@@ -7,7 +7,9 @@
 struct report_options {
     FILE *stream;
     bool color;
-    uint32_t show; /* SWV_SHOW_* */
+    unsigned width;     /* the columns that a row should fit, or 0 to keep all of it */
+    bool keeps_columns; /* only names give way to the width, as programs may read the figures */
+    uint32_t show;      /* SWV_SHOW_* */
     enum detail detail;
     uint32_t limit;     /* rows of a table; 0 for all */
     bool by_total;      /* orders a table by total time, not self time */
@@ -19,21 +21,30 @@ int swvi_report_table(const swv_profile *profile, const struct report_options *o
 int swvi_report_tree(const swv_profile *profile, const struct report_options *options);
 
 /*
- * Prints an empty line, then the hottest lines of scripts, each charged with the native code that
- * it calls. Prints nothing if the profile has no script lines.
+ * Prints the table of functions and, where they apply, short ones of script lines, live bytes and
+ * threads. Each follows an empty line.
  */
-int swvi_report_script_lines(const swv_profile *profile, const struct report_options *options,
-                             uint32_t limit);
-
-/* Likewise, the functions and lines with the most live bytes, if the profile has others too. */
-int swvi_report_live(const swv_profile *profile, const struct report_options *options,
-                     uint32_t limit);
+int swvi_report_hottest(const swv_profile *profile, const struct report_options *options);
 
 /* Returns -ENOENT if no function in any sample has this name, or has it in its title. */
 int swvi_report_callers(const swv_profile *profile, const char *name,
                         const struct report_options *options);
 
+/* Prints the text of the functions that have this name, with each line's share. Likewise. */
+int swvi_report_source(const swv_profile *profile, const char *name,
+                       const struct report_options *options);
+
 /* For the files that implement the above. */
+
+/* The functions, and the lines of scripts with the native code that they call. */
+int swvi_report_functions_and_lines(const swv_profile *profile,
+                                    const struct report_options *options);
+
+/* The same for the live bytes, if the profile has others too. */
+int swvi_report_live(const swv_profile *profile, const struct report_options *options);
+
+/* The shares of processes and threads, if there are several. */
+int swvi_report_threads(const swv_profile *profile, const struct report_options *options);
 
 struct figure {
     char text[32];
@@ -46,9 +57,26 @@ struct figure swvi_weight_text(const swv_profile *profile, uint64_t weight);    
 double swvi_percent(uint64_t part, uint64_t whole);                              /* 0 for 0 of 0 */
 void swvi_print_heading(const struct report_options *options, const char *text); /* and a newline */
 
-/* A place's address, title, line and marks, as far as the view has them; then a newline. */
-void swvi_print_place(const struct view *view, const struct place *place,
+/* The columns that are left after `column`, but no fewer than `least`. */
+size_t swvi_room_after(const struct report_options *options, int column, size_t least);
+
+/*
+ * A place's address, title, line and marks, as far as the view has them; then a newline. `column`
+ * is how much of the row has been printed.
+ */
+void swvi_print_place(struct view *view, const struct place *place, int column,
                       const struct report_options *options);
+
+/* What a view must show for a function to be found by this name. */
+uint32_t swvi_show_for(const char *name, const struct report_options *options);
+
+/*
+ * Returns, for each place, 0 unless it matches the name. The caller frees the array. A part of a
+ * title counts as a match only if no whole name matches. With `each_apart`, the functions that have
+ * the whole name get their routines' numbers, so one that calls another does not hide it. If
+ * nothing matches, the view's error becomes -ENOENT.
+ */
+uint32_t *swvi_match_places(struct view *view, const char *name, bool each_apart);
 
 /*
  * The parts of a place by which a report tells rows apart. Whether the frame was interpreted,

@@ -256,7 +256,7 @@ static int print_notes(const swv_profile *profile, FILE *stream, bool of_vms)
     return result;
 }
 
-int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottest, bool color)
+int swvi_summary_print(const swv_profile *profile, FILE *stream)
 {
     struct summary summary;
     struct shortfalls counts;
@@ -275,13 +275,5 @@ int swvi_summary_print(const swv_profile *profile, FILE *stream, unsigned hottes
         result = print_notes(profile, stream, true);
     if (result == 0)
         result = print_notes(profile, stream, false);
-    if (result < 0 || !hottest || !summary.samples)
-        return result;
-    fputc('\n', stream);
-    struct report_options options = {
-        .stream = stream, .color = color, .limit = hottest, .short_form = true};
-    result = swvi_report_table(profile, &options);
-    if (result == 0)
-        result = swvi_report_script_lines(profile, &options, hottest);
-    return result < 0 ? result : swvi_report_live(profile, &options, hottest);
+    return result;
 }

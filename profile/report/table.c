@@ -2,6 +2,7 @@
 #include "profile/report/report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* self and total hold a weight for each activity, and last the sum of those weights. */
 struct row {
@@ -10,9 +11,22 @@ struct row {
     uint64_t self[ACTIVITY_COUNT + 1], total[ACTIVITY_COUNT + 1];
 };
 
+/* In columns: what a row has beside its splits, and the room for names that splits must leave. */
+enum {
+    FIGURES_WIDTH = 25,
+    AMPLE_ROOM = 60,
+    SCANT_ROOM = 40
+};
+
+/* The activities by which self and total time are split: sets of bits. */
+struct splits {
+    unsigned self, total;
+};
+
 struct tally {
     struct view view;
     const struct report_options *options;
+    struct splits splits;
     struct rows keys; /* of places */
     struct row *rows; /* by key, until they are sorted; row 0 has the totals of the profile */
 };
@@ -73,39 +87,110 @@ static int compare_rows(const void *left, const void *right, void *by_total)
     return a->key < b->key ? -1 : 1;
 }
 
-static void print_split(const struct tally *tally, const uint64_t *weights, uint64_t whole)
+/* In the order of their columns. */
+static const uint8_t split_order[] = {SWV_ACTIVITY_INTERPRETER, SWV_ACTIVITY_JIT, SWV_ACTIVITY_GC,
+                                      SWV_ACTIVITY_NATIVE,      ACTIVITY_WAITING, ACTIVITY_QUEUED,
+                                      SWV_ACTIVITY_COMPILER};
+
+static int column_width(unsigned activity)
 {
-    FILE *stream = tally->options->stream;
-    uint64_t parts[] = {weights[SWV_ACTIVITY_INTERPRETER],
-                        weights[SWV_ACTIVITY_JIT],
-                        weights[SWV_ACTIVITY_GC],
-                        weights[SWV_ACTIVITY_NATIVE] + weights[SWV_ACTIVITY_COMPILER],
-                        weights[ACTIVITY_WAITING],
-                        weights[ACTIVITY_QUEUED]};
-    size_t count = sizeof parts / sizeof *parts - (tells_states(tally->view.profile) ? 0 : 2);
-    for (size_t i = 0; i < count; i++) {
-        if (parts[i])
-            fprintf(stream, " %*.1f", i ? 5 : 6, swvi_percent(parts[i], whole));
-        else
-            fprintf(stream, " %*s", i ? 5 : 6, "-");
-    }
+    /* A heading of two words stands further from its neighbour. */
+    const char *word = swvi_activity_name(activity);
+    size_t length = strlen(word) + (strchr(word, ' ') != NULL);
+    return (int)(length > strlen("100.0") ? length : strlen("100.0"));
 }
 
-static void print_row(const struct tally *tally, const struct row *row)
+static bool leaves_room(const struct report_options *options, struct splits splits, unsigned room)
+{
+    unsigned width = FIGURES_WIDTH + room;
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
+        width += (unsigned)(column_width(activity) + 1) *
+                 ((splits.self >> activity & 1) + (splits.total >> activity & 1));
+    return width <= options->width;
+}
+
+/* On a narrow terminal the idle columns go first, then the split of the total, then all. */
+static struct splits choose_splits(const struct tally *tally)
+{
+    const struct report_options *options = tally->options;
+    const uint64_t *sums = tally->rows[0].total;
+    unsigned busy = 0;
+    for (size_t i = 0; i < sizeof split_order; i++)
+        if (swvi_percent(sums[split_order[i]], sums[ANY_ACTIVITY]) >= 0.5)
+            busy |= 1U << split_order[i];
+    unsigned all = busy | 1U << SWV_ACTIVITY_INTERPRETER | 1U << SWV_ACTIVITY_JIT |
+                   1U << SWV_ACTIVITY_GC | 1U << SWV_ACTIVITY_NATIVE;
+    if (tells_states(tally->view.profile))
+        all |= 1U << ACTIVITY_WAITING | 1U << ACTIVITY_QUEUED;
+
+    const struct splits none = {0}, whole = {all, all}, both = {busy, busy}, self = {busy, 0};
+    if (options->short_form)
+        return none;
+    if (!options->width || options->keeps_columns || leaves_room(options, whole, AMPLE_ROOM))
+        return whole;
+    if (__builtin_popcount(busy) < 2)
+        return none;
+    return leaves_room(options, both, AMPLE_ROOM)   ? both
+           : leaves_room(options, self, SCANT_ROOM) ? self
+                                                    : none;
+}
+
+/* Returns the number of columns that it has printed. */
+static int print_split(const struct tally *tally, unsigned split, const uint64_t *weights)
+{
+    FILE *stream = tally->options->stream;
+    int column = 0;
+    for (size_t i = 0; i < sizeof split_order; i++) {
+        unsigned activity = split_order[i];
+        double percent = swvi_percent(weights[activity], tally->rows[0].total[ANY_ACTIVITY]);
+        if (split >> activity & 1)
+            column += weights[activity] ? fprintf(stream, " %*.1f", column_width(activity), percent)
+                                        : fprintf(stream, " %*s", column_width(activity), "-");
+    }
+    return column;
+}
+
+static void print_row(struct tally *tally, const struct row *row)
 {
     FILE *stream = tally->options->stream;
     uint64_t whole = tally->rows[0].total[ANY_ACTIVITY], self = row->self[ANY_ACTIVITY];
-    fprintf(stream, "%5.1f%% %8s", swvi_percent(self, whole),
-            swvi_weight_text(tally->view.profile, self).text);
-    if (!tally->options->short_form)
-        print_split(tally, row->self, whole);
-    fprintf(stream, "  %5.1f%%", swvi_percent(row->total[ANY_ACTIVITY], whole));
-    if (!tally->options->short_form)
-        print_split(tally, row->total, whole);
-    fputs("  ", stream);
+    int column = fprintf(stream, "%5.1f%% %8s", swvi_percent(self, whole),
+                         swvi_weight_text(tally->view.profile, self).text);
+    column += print_split(tally, tally->splits.self, row->self);
+    column += fprintf(stream, "  %5.1f%%", swvi_percent(row->total[ANY_ACTIVITY], whole));
+    column += print_split(tally, tally->splits.total, row->total);
+    column += fprintf(stream, "  ");
     struct place place = *ROW_AT(&tally->keys, struct place, row->key);
     place.flags |= row->approximate ? SWV_FRAME_APPROXIMATE : 0;
-    swvi_print_place(&tally->view, &place, tally->options);
+    swvi_print_place(&tally->view, &place, column, tally->options);
+}
+
+/* Returns the end of the text. */
+static char *add_split_heading(char *end, unsigned split)
+{
+    for (size_t i = 0; i < sizeof split_order; i++)
+        if (split >> split_order[i] & 1)
+            end += sprintf(end, " %*s", column_width(split_order[i]),
+                           swvi_activity_name(split_order[i]));
+    return end;
+}
+
+static void print_heading(const struct tally *tally)
+{
+    static const char *const subjects[] = {"Function", "Function", "Function and line",
+                                           "Address, function and line"};
+    const struct report_options *options = tally->options;
+    const struct run_facts *run = &tally->view.profile->run;
+    char heading[256];
+    char *end = stpcpy(heading, !run->interval   ? "  Self     time"
+                                : run->live_only ? "Self live bytes"
+                                                 : "Self  allocated");
+    end = stpcpy(add_split_heading(end, tally->splits.self), "   Total");
+    sprintf(add_split_heading(end, tally->splits.total), "  %s",
+            options->detail == BY_LINE && options->show & SWV_SHOW_SCRIPTS_ONLY
+                ? "Script line, with the native code that it calls"
+                : subjects[options->detail]);
+    swvi_print_heading(options, heading);
 }
 
 static void print_rows(struct tally *tally)
@@ -115,23 +200,8 @@ static void print_rows(struct tally *tally)
     bool by_total = options->by_total;
     qsort_r(tally->rows + 1, count, sizeof *tally->rows, compare_rows, &by_total);
 
-    const char *split = options->short_form ? ""
-                        : tells_states(tally->view.profile)
-                            ? " interp   JIT    GC     C  wait queue"
-                            : " interp   JIT    GC     C";
-    static const char *const subjects[] = {"Function", "Function", "Function and line",
-                                           "Address, function and line"};
-    const struct run_facts *run = &tally->view.profile->run;
-    const char *unit = !run->interval   ? "  Self     time"
-                       : run->live_only ? "Self live bytes"
-                                        : "Self  allocated";
-    char heading[160];
-    snprintf(heading, sizeof heading, "%s%s   Total%s  %s", unit, split, split,
-             options->detail == BY_LINE && options->show & SWV_SHOW_SCRIPTS_ONLY
-                 ? "Script line, with the native code that it calls"
-                 : subjects[options->detail]);
-    swvi_print_heading(options, heading);
-
+    tally->splits = choose_splits(tally);
+    print_heading(tally);
     uint32_t shown = options->limit && options->limit < count ? options->limit : count;
     for (uint32_t i = 1; i <= shown && (!options->short_form || tally->rows[i].self[ANY_ACTIVITY]);
          i++)
@@ -153,22 +223,4 @@ int swvi_report_table(const swv_profile *profile, const struct report_options *o
     swvi_rows_free(&tally.keys);
     free(tally.rows);
     return swvi_view_free(&tally.view);
-}
-
-int swvi_report_script_lines(const swv_profile *profile, const struct report_options *options,
-                             uint32_t limit)
-{
-    bool has_lines = false;
-    for (uint32_t i = 1; i < count_of(profile, FRAMES) && !has_lines; i++)
-        has_lines = frame_at(profile, i)->kind != SWV_KIND_NATIVE && frame_at(profile, i)->line;
-    if (!has_lines)
-        return 0;
-    fputc('\n', options->stream);
-    struct report_options lines = {.stream = options->stream,
-                                   .color = options->color,
-                                   .show = options->show | SWV_SHOW_SCRIPTS_ONLY,
-                                   .detail = BY_LINE,
-                                   .limit = limit,
-                                   .short_form = true};
-    return swvi_report_table(profile, &lines);
 }

@@ -8,7 +8,9 @@
 #include <string.h>
 
 enum {
-    MAX_INDENT = 32
+    MIN_INDENT = 8, /* in levels, of two columns each */
+    MAX_INDENT = 32,
+    ROOM_BESIDE_INDENT = 56 /* in columns, for the figures and a name */
 };
 
 struct printer {
@@ -42,17 +44,22 @@ static int lightest_first(const void *left, const void *right, void *weights)
 static void print_branch(const struct printer *printer, struct branch branch)
 {
     FILE *stream = printer->options->stream;
-    fprintf(stream, "%5.1f%% ", swvi_percent(printer->total[branch.node], printer->whole));
+    int column =
+        fprintf(stream, "%5.1f%% ", swvi_percent(printer->total[branch.node], printer->whole));
     if (printer->self && printer->self[branch.node])
-        fprintf(stream, "%5.1f%% ", swvi_percent(printer->self[branch.node], printer->whole));
+        column +=
+            fprintf(stream, "%5.1f%% ", swvi_percent(printer->self[branch.node], printer->whole));
     else if (printer->self)
-        fprintf(stream, "%6s ", "-");
+        column += fprintf(stream, "%6s ", "-");
     /* A deep tree starts again from the margin, and says how many levels that leaves out. */
-    if (branch.depth >= MAX_INDENT)
-        fprintf(stream, " +%u", branch.depth - branch.depth % MAX_INDENT);
-    fprintf(stream, " %*s", (int)(2 * (branch.depth % MAX_INDENT)), "");
+    unsigned width = printer->options->width, levels = MAX_INDENT;
+    while (width && levels > MIN_INDENT && 2 * levels + ROOM_BESIDE_INDENT > width)
+        levels /= 2;
+    if (branch.depth >= levels)
+        column += fprintf(stream, " +%u", branch.depth - branch.depth % levels);
+    column += fprintf(stream, " %*s", (int)(2 * (branch.depth % levels)), "");
     struct place place = *place_at(printer->view, node_at(printer->nodes, branch.node)->place);
-    swvi_print_place(printer->view, &place, printer->options);
+    swvi_print_place(printer->view, &place, column, printer->options);
 }
 
 static void print_tree(const struct printer *printer)
@@ -154,33 +161,6 @@ int swvi_report_tree(const swv_profile *profile, const struct report_options *op
     return swvi_view_free(&view);
 }
 
-static bool has_name(const struct view *view, uint32_t place, const char *name, bool exactly)
-{
-    const struct routine *routine = routine_of(view, place);
-    const char *title = name_at(&view->names, routine->title);
-    if (!exactly)
-        return strstr(title, name);
-    return strcmp(title, name) == 0 || strcmp(name_at(&view->names, routine->name), name) == 0 ||
-           (routine->vm_name && strcmp(name_at(&view->names, routine->vm_name), name) == 0);
-}
-
-/*
- * Returns, for each place, 0 unless it matches the name. The caller frees the array. A part of a
- * title counts as a match only if no whole name matches. With `each_apart`, the functions that have
- * the whole name get their routines' numbers, so one that calls another does not hide it.
- */
-static uint32_t *match_places(struct view *view, const char *name, bool each_apart)
-{
-    uint32_t *matches = swvi_zeroed(view->places.count, sizeof *matches, &view->error), found = 0;
-    for (int exactly = 1; exactly >= 0 && !found && !view->error; exactly--)
-        for (uint32_t i = 1; i < view->places.count; i++)
-            if (has_name(view, i, name, exactly))
-                found = matches[i] = exactly && each_apart ? place_at(view, i)->routine : 1;
-    if (!found && !view->error)
-        view->error = -ENOENT;
-    return matches;
-}
-
 /* A walk from one call of the function towards the root. */
 struct climber {
     uint32_t node;     /* of the view */
@@ -206,7 +186,7 @@ static int find_calls(struct callers *callers, const swv_profile *profile, const
         return view->error;
     swvi_tree_init(&callers->nodes, &view->error);
     swvi_rows_init(&callers->weights, sizeof(uint64_t), &view->error);
-    uint32_t *matches = match_places(view, name, each_apart);
+    uint32_t *matches = swvi_match_places(view, name, each_apart);
     bool *outermost = swvi_find_outermost(view, matches, view->names.routines.count);
     uint64_t *total = swvi_total_weights(view);
     callers->climbers = swvi_zeroed(view->nodes.rows.count, sizeof(struct climber), &view->error);
@@ -321,10 +301,8 @@ static int report_callers(const swv_profile *profile, const char *name,
 int swvi_report_callers(const swv_profile *profile, const char *name,
                         const struct report_options *options)
 {
-    /* One who asks for a function by its offset, or by address, wants such functions shown. */
     struct report_options chosen = *options;
-    if (strstr(name, "+0x") || options->detail == BY_ADDRESS)
-        chosen.show |= SHOW_UNNAMED;
+    chosen.show = swvi_show_for(name, options);
     char *text = swvi_printable(name);
     int result = text ? report_callers(profile, text, &chosen) : -ENOMEM;
     free(text);

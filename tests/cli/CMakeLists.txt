@@ -7,6 +7,10 @@ target_compile_definitions(test_cli_record PRIVATE C_COMPILER="${CMAKE_C_COMPILE
 swv_test(cli_command SOURCES command.c LIBRARIES profile_fixture stackweave-static)
 add_dependencies(test_cli_command stackweave-cli)
 
+swv_test(cli_reports SOURCES reports.c scripts.c LIBRARIES profile_fixture stackweave-static)
+target_compile_definitions(test_cli_reports PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
+add_dependencies(test_cli_reports stackweave-cli)
+
 swv_test(cli_outputs SOURCES outputs.c scripts.c LIBRARIES profile_fixture stackweave-static)
 add_dependencies(test_cli_outputs stackweave-cli)
 if(TARGET stackweave-lua5.4)

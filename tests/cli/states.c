@@ -43,7 +43,7 @@ static void the_report_splits_time_by_state(void **state)
         "grep -xF 'States: 10.0% running (10 ms), 85.0% waiting (85 ms), 5.0% queued (5.0 ms)' "
         "report\n"
         "grep -xF 'Stacks: 85.0% complete; 15.0% not seen' report\n"
-        "grep -F 'Self time interp JIT GC C wait queue Total' report\n"
+        "grep -F 'Self time interpreter JIT GC native waiting queued Total' report\n"
         "grep -F '15.0% 15 ms 10.0 - - - - 5.0 65.0% 10.0 - - - 50.0 5.0 serve' report\n"
         "stackweave report ../cpu.swv >report; lacks States: report; lacks queue report");
 }

@@ -1,8 +1,8 @@
 add_library(profile_fixture STATIC fixture.c)
 target_link_libraries(profile_fixture PUBLIC stackweave-static)
 
-foreach(file stacks internals identity memory merge recording/format recording/known_frames recording/recording
-             export/json live/last_thread live/unread_vms live/forks live/take)
+foreach(file stacks internals text identity memory merge recording/format recording/known_frames
+             recording/recording export/json live/last_thread live/unread_vms live/forks live/take)
   cmake_path(GET file FILENAME name)
   swv_test(profile_${name} SOURCES ${file}.c LIBRARIES profile_fixture stackweave-static)
 endforeach()

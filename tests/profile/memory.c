@@ -39,6 +39,7 @@ enum {
     TABLE = SWV_FORMAT_PPROF + 1,
     TREE,
     CALLERS,
+    SOURCE,
     JOB_END
 };
 
@@ -47,7 +48,11 @@ static int show(swv_profile *profile, int job, FILE *stream)
     struct report_options options = {.stream = stream, .detail = BY_LINE};
     switch (job) {
     case TABLE:
-        return swvi_summary_print(profile, stream, 10, false);
+        return swvi_summary_print(profile, stream)
+                   ?: swvi_report_hottest(profile, &(struct report_options){
+                                                       .stream = stream, .width = 60, .limit = 10});
+    case SOURCE:
+        return swvi_report_source(profile, "parse", &options);
     case TREE:
         return swvi_report_tree(profile, &options);
     case CALLERS:

@@ -29,6 +29,12 @@ static void add_late_names(struct swvi_writer *writer)
     swvi_writer_name_late(writer, &frames[1], 9300, times, ARRAY_LENGTH(times));
 }
 
+static struct swvi_source_file find_source(const swv_source_frame *frame, void *user)
+{
+    (void)frame, (void)user;
+    return (struct swvi_source_file){"/srv/c.lua", 0x89abcdef, true};
+}
+
 static void add_what_1_1_added(struct swvi_writer *writer)
 {
     static const swv_source_frame frame = {.name = "g",
@@ -41,7 +47,8 @@ static void add_what_1_1_added(struct swvi_writer *writer)
                                            .instance = 77,
                                            .line_end = 25};
     swvi_writer_add(writer, &SAMPLE(200, 200, .time_ns = 9100, .stack_flags = SWV_STACK_VM_UNREAD,
-                                    .end = SWV_END_ROOT, .frames = &frame, .frame_count = 1));
+                                    .end = SWV_END_ROOT, .frames = &frame, .frame_count = 1,
+                                    .find_source = find_source));
     add_late_names(writer);
 }
 
@@ -173,7 +180,7 @@ static const char everything[] =
 static const char added_in_1_1[] =
     "9100 200/200 | weight 1 activity 5 end 1 flags 10\n"
     "  g||c.lua:20 flags 400, line 21 flags 0 kind 1 trust 0 tier 0 pc 0 "
-    "definition fedcba9876543210 instance 1 to line 25\n"
+    "definition fedcba9876543210 instance 1 to line 25 file /srv/c.lua 89abcdef newer 1\n"
     LEAF_AT("9200") UNNAMED
     LEAF_AT("9300") "  p" PLAIN
     LEAF_AT("9400") UNNAMED
@@ -192,6 +199,9 @@ static void print_frame(FILE *out, const swv_profile *profile, const struct fram
     if (function->definition || function->instance || frame->line_end)
         fprintf(out, " definition %" PRIx64 " instance %u to line %u", function->definition,
                 function->instance, frame->line_end);
+    if (function->path)
+        fprintf(out, " file %s %x newer %u", string_at(profile, function->path), function->text_crc,
+                function->is_text_newer);
     if (function->module)
         fprintf(out, " in %s %s %" PRIx64 "-%" PRIx64 " bias %" PRIx64,
                 string_at(profile, module->path), string_at(profile, module->build_id),
@@ -339,7 +349,7 @@ static void so_are_the_additions_of_1_1(void **state)
     size_t size;
     char *file = read_file(FROZEN("1.1"), &size), *text = list_records((uint8_t *)file, size);
     assert_int_equal(file[9], 1);
-    assert_contains(text, "\n3: $g $c.lua 20 0 1024 $ 18364758544493064720 1\n");
+    assert_contains(text, "\n3: $g $c.lua 20 0 1024 $ 18364758544493064720 1 22 2309737967 1\n");
     assert_contains(text, " 21 0 1 0 0 0 25\n5: 1 16\n");
     assert_contains(text, "\n14: 9 9300 3 100 11 50 0 150 12\n");
     free(text);

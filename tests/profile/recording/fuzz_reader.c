@@ -38,8 +38,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         swv_profile_destroy(copy);
     }
     struct report_options options = {.stream = stream, .show = show, .detail = size / 8 % 4};
-    swvi_summary_print(profile, stream, 5, true);
-    swvi_report_table(profile, &options);
+    options.width = size % 120;
+    swvi_summary_print(profile, stream);
+    swvi_report_hottest(profile, &options);
     swvi_report_tree(profile, &options);
     swvi_report_callers(profile, "s", &options);
     fclose(stream);

@@ -209,7 +209,7 @@ static void what_a_later_minor_version_adds_is_skipped(void **state)
                         "\x0a\x01\x64"                          /* run */
                         "\x01\x01\x66"                          /* "f" */
                         "\x80\x01\x03xyz"                       /* tag 128 */
-                        "\x03\x09\x01\0\0\0\0\0\0\0\x55"        /* function, and more */
+                        "\x03\x0c\x01\0\0\0\0\0\0\0\0\0\0\x55"  /* function, and more */
                         "\x04\x04\x01\x00\x00\x09"              /* frame of kind 9 */
                         "\x05\x01\x01"                          /* root */
                         "\x06\x04\x01\x01\x01\x77"              /* calls, and more */

@@ -26,3 +26,12 @@ add_test(NAME profile_viewers
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/export/viewers ${PROJECT_BINARY_DIR})
 set_tests_properties(profile_fuzz profile_viewers PROPERTIES
                      LABELS extra SKIP_RETURN_CODE 77 TIMEOUT 900)
+
+add_executable(make_page_fixtures export/page/make_fixtures.c)
+target_link_libraries(make_page_fixtures PRIVATE profile_fixture)
+foreach(name figures graph history input types)
+  add_test(NAME profile_page_${name}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/export/page/run ${PROJECT_BINARY_DIR} ${name})
+  set_tests_properties(profile_page_${name} PROPERTIES
+                       LABELS extra SKIP_RETURN_CODE 77 TIMEOUT 900)
+endforeach()

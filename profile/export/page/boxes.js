@@ -79,7 +79,10 @@ function childrenOf(box) {
   return box.children;
 }
 
-/** The weight of those places of a box that pass. @type {(box: Box, test: (place: Place) => boolean) => number} */
+/**
+ * The weight of those places of a box that pass.
+ * @type {(box: Box, test: (place: Place) => boolean) => number}
+ */
 function weightWhere(box, test) {
   const carried = carriedBy(box, box.weights), {tree} = box.weights;
   return box.nodes.reduce(
@@ -101,7 +104,10 @@ function chainTo(box) {
 const isWithin = (box, outer) => box === outer || (box.depth > outer.depth &&
   box.offset >= outer.offset && box.offset < outer.offset + outer.weight);
 
-/** Steps go by title, so a path holds in another thread or recording. @type {(box: Box) => string} */
+/**
+ * Steps go by title, so a path holds in another thread or recording.
+ * @type {(box: Box) => string}
+ */
 const stepTo = box => hashOf(titleOf(box)).toString(36);
 
 /** @type {(box: Box) => string} */

@@ -40,7 +40,10 @@ function findLevels({focus, tour}, width) {
   return Array.from(levels, level => level?.sort((a, b) => a.offset - b.offset) ?? []);
 }
 
-/** The rows, with those that only lead to the zoom or the matches folded. @type {(shown: Shown, levels: Box[][]) => Row[]} */
+/**
+ * The rows, with those that only lead to the zoom or the matches folded.
+ * @type {(shown: Shown, levels: Box[][]) => Row[]}
+ */
 function foldLevels({focus, search, isUnfolded}, levels) {
   const rows = levels.map(boxes => ({boxes, folded: 0, isDrawn: false}));
   /** @type {(above: number, below: number, least: number) => void} */
@@ -62,7 +65,8 @@ function drawBox({focus, search, cursor}, box, row) {
   const matches = isMatch(search, box), left = isInside ? (box.offset - focus.offset) * scale : 0;
   const width = isInside ? Math.max(box.weight * scale, matches ? MIN_MATCH_PX : 0) : drawing.width;
   const div = element('div', 'box', width >= MIN_TEXT_PX ? titleOf(box) : '');
-  div.style.cssText = `left:${left}px;top:${row * ROW_PX}px;width:${width > 3 ? width - 1 : width}px`;
+  div.style.cssText =
+    `left:${left}px;top:${row * ROW_PX}px;width:${width > 3 ? width - 1 : width}px`;
   div.id = `box-${drawing.elements.size}`;
   div.setAttribute('role', 'treeitem');
   div.setAttribute('aria-level', `${box.depth + 1}`);
@@ -114,7 +118,10 @@ function drawGraph(shown) {
   markCursor(shown);
 }
 
-/** Returns nothing if the box is folded or too thin. @type {(shown: Shown, box: Box) => HTMLElement | undefined} */
+/**
+ * Returns nothing if the box is folded or too thin.
+ * @type {(shown: Shown, box: Box) => HTMLElement | undefined}
+ */
 function elementOf(shown, box) {
   drawRow(shown, drawing.rowOf.get(box) ?? -1);
   return drawing.elements.get(box);

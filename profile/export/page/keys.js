@@ -80,7 +80,9 @@ function takeKey(event) {
   } else if (listing.routines.has(target)) {
     return onRowKey(event, target);
   } else {
-    return target.matches('body, #graph') && onGraphKey(event);
+    // A button needs Enter, but has no use for the arrows.
+    return target.matches(key === 'Enter' ? 'body, #graph' : 'body, #graph, nav button') &&
+      onGraphKey(event);
   }
   return true;
 }

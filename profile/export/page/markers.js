@@ -32,7 +32,8 @@ const MARKERS = new Map(Object.entries({
     ASK_DOCTOR),
   'truncated: bad return address': truncated(
     'The next return address did not follow a call, so it was not trusted.', ASK_DOCTOR),
-  'truncated: cycle': truncated('The next caller would have been a frame already seen.', ASK_DOCTOR),
+  'truncated: cycle': truncated(
+    'The next caller would have been a frame already seen.', ASK_DOCTOR),
   'truncated: switching stacks': truncated(
     'The thread was changing stacks, as in longjmp, swapcontext or a C++ throw.',
     'Nothing. A large share means that the program spends that much on switching.'),
@@ -85,12 +86,15 @@ const MARKERS = new Map(Object.entries({
     why: 'It had no frames, or only ones that are hidden.',
     remedy: 'Export with --vm-internals and --show-scanned.',
   },
-  'outside scripts': {what: 'Stacks with no script frame. They have only native code.', activity: 'native'},
+  'outside scripts': {what: 'Stacks that have only native code.', activity: 'native'},
   'garbage collector': {
     what: `The VM's own code, collecting garbage for the caller. ${OPEN_VM}`,
     activity: 'gc',
   },
-  'JIT compiler': {what: `The VM's own code, compiling the script. ${OPEN_VM}`, activity: 'compiler'},
+  'JIT compiler': {
+    what: `The VM's own code, compiling the script. ${OPEN_VM}`,
+    activity: 'compiler',
+  },
   'VM internals': {what: `Functions of the VM that have no names. ${OPEN_VM}`, activity: 'native'},
   'waiting': {
     what: 'Time in which a thread was blocked, as on I/O, a lock or a timer.',

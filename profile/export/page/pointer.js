@@ -1,14 +1,20 @@
 // The mouse, the wheel and touch, on the graph and the table.
 
-/** The box that had the tooltip as a finger came down, null if none did, or undefined for a mouse. @type {Element | null | undefined} */
-let tippedBeforeTouch;
+/** How the last press began. */
+const press = {
+  isTouch: false,
+  /** What the tooltip was pinned to until then. @type {Element | null} */ pinned: null,
+};
 
-/** A finger cannot point, so its first tap shows the tooltip and its second zooms. @param {Element} target */
+/**
+ * A finger cannot point, so its first tap shows the tooltip and its second zooms.
+ * @param {Element} target
+ */
 function onGraphClick(target) {
   const div = target.closest('.box'), box = div && drawing.boxes.get(div);
   if (target.matches('.fold'))
     unfold();
-  else if (box && (tippedBeforeTouch === undefined || tippedBeforeTouch === div))
+  else if (box && (!press.isTouch || press.pinned === div))
     zoomTo(box);
   else if (box)
     moveCursor(box);
@@ -30,8 +36,8 @@ function onTableClick(target) {
 
 function listenToPointers() {
   addEventListener('pointerdown', ({pointerType}) => {
-    tippedBeforeTouch = pointerType === 'touch' ? tooltip.pinned : undefined;
-    if (pointerType === 'touch')
+    Object.assign(press, {isTouch: pointerType === 'touch', pinned: tooltip.pinned});
+    if (press.isTouch)
       pinTip(shown);
   });
   addEventListener('pointermove', ({pointerType, clientX, clientY}) => {

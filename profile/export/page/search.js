@@ -5,8 +5,8 @@
  * @property {Set<Routine>} routines
  * @property {boolean} isExact Whether the query is one whole title.
  * @property {string} error Why the query is no pattern, or ''.
- * @property {Float64Array} leading By node: the part of what it carries that leads to a match. In an
- *     inverted graph that is all or nothing, and so 1 or 0.
+ * @property {Float64Array} leading By node: the part of what it carries that leads to a match. In
+ *     an inverted graph that is all or nothing, and so 1 or 0.
  *
  * @typedef {object} Tour The matches that Enter steps through.
  * @property {Box} base The box that holds them.
@@ -48,7 +48,9 @@ function searchFor(root, query) {
   query = query.trim();
   if (!query)
     return null;
-  let routines = new Set(), error = '';
+  /** @type {Set<Routine>} */
+  let routines = new Set();
+  let error = '';
   try {
     routines = new Set(matchingRoutines(query, tree));
   } catch (thrown) {
@@ -82,11 +84,15 @@ function matchedWeight({leading}, box) {
   const {self} = box.weights;
   if (!box.inverted)
     return sumAt(leading, box.nodes);
-  return box.parent ? box.nodes.reduce((sum, node, i) => sum + leading[node] * self[box.origins[i]], 0)
-                    : self.reduce((sum, weight, node) => sum + leading[node] * weight, 0);
+  if (!box.parent)
+    return self.reduce((sum, weight, node) => sum + leading[node] * weight, 0);
+  return box.nodes.reduce((sum, node, i) => sum + leading[node] * self[box.origins[i]], 0);
 }
 
-/** The matches within the zoomed box, or all if it has none. @type {(search: Search, focus: Box) => Tour} */
+/**
+ * The matches within the zoomed box, or all if it has none.
+ * @type {(search: Search, focus: Box) => Tour}
+ */
 function planTour(search, focus) {
   const base = matchedWeight(search, focus) ? focus : chainTo(focus)[0];
   /** @type {Tour} */

@@ -14,7 +14,8 @@ const TABLE_STEP = 200;
 const WIDE_WINDOW = matchMedia('(min-width: 900px)');
 
 /** @type {(first: Float64Array, second: Float64Array, a: Routine, b: Routine) => number} */
-const heavierFirst = (first, second, a, b) => first[b.id] - first[a.id] || second[b.id] - second[a.id];
+const heavierFirst = (first, second, a, b) =>
+  first[b.id] - first[a.id] || second[b.id] - second[a.id];
 
 const compareTitles = new Intl.Collator('en').compare;
 

@@ -15,14 +15,23 @@ function describeElement(shown, subject) {
   return box ? describeBox(box) : routine ? describeRoutine(shown.weights, routine) : [];
 }
 
-/** Puts the tooltip under a span of the screen, or else over it. @type {(x: number, top: number, bottom: number) => void} */
-function placeTip(x, top, bottom) {
-  const tip = byId('tip'), margin = 8;
+/**
+ * Puts the tooltip under its subject, or else over it. That of a row goes beside the table if there
+ * is room, so that the next rows can be read.
+ * @param {Element} subject
+ */
+function placeTip(subject) {
+  const tip = byId('tip'), {mouse} = tooltip, margin = 8;
   tip.style.left = '0';
-  const {width, height} = tip.getBoundingClientRect(), {clientWidth} = document.documentElement;
-  const fitsUnder = bottom + height + 2 * margin < innerHeight;
-  tip.style.left = `${Math.max(margin, Math.min(x + 14, clientWidth - width - margin))}px`;
-  tip.style.top = `${fitsUnder ? bottom + margin : Math.max(0, top - height - margin)}px`;
+  const {width, height} = tip.getBoundingClientRect();
+  const {left, top, bottom} = subject.getBoundingClientRect();
+  let x = (mouse?.x ?? left) + 14, y = Math.max(bottom, (mouse?.y ?? 0) + 10) + margin;
+  if (listing.routines.has(subject) && left > width + 2 * margin)
+    [x, y] = [left - width - margin, Math.min(top, innerHeight - height - margin)];
+  else if (y + height + margin > innerHeight)
+    y = top - height - margin;
+  tip.style.left = `${Math.max(margin, Math.min(x, document.body.clientWidth - width - margin))}px`;
+  tip.style.top = `${Math.max(0, y)}px`;
 }
 
 /** @returns {Element | null} */
@@ -38,7 +47,7 @@ function findSubject() {
 
 /** Call it whenever the mouse or what is under it may have moved. @param {Shown} shown */
 function updateTip(shown) {
-  const tip = byId('tip'), subject = findSubject(), {mouse} = tooltip;
+  const tip = byId('tip'), subject = findSubject();
   tip.hidden = !subject;
   if (!subject)
     return;
@@ -47,8 +56,7 @@ function updateTip(shown) {
       .map(section => element('section', '', ...section.filter(line => line !== false))));
   }
   tooltip.subject = subject;
-  const {left, top, bottom} = subject.getBoundingClientRect();
-  placeTip(mouse?.x ?? left, top, mouse ? Math.max(bottom, mouse.y + 10) : bottom);
+  placeTip(subject);
 }
 
 /** Ties the tooltip to an element, or hides it. @type {(shown: Shown, pinned?: Element) => void} */

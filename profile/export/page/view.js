@@ -28,7 +28,8 @@ function derive(choices, old) {
     (its, activity) => (!thread || its === thread) && (state < 0 || stateOf(activity) === state));
   const root = old?.weights === weights && same('inverted') ? old.root
                                                             : rootBox(weights, choices.inverted);
-  const search = old?.root === root && same('search') ? old.search : searchFor(root, choices.search);
+  const search = old?.root === root && same('search') ? old.search
+                                                      : searchFor(root, choices.search);
   const focus = boxAt(root, choices.zoom);
   if (old?.focus === focus && old.search === search)
     return {...old, choices};
@@ -57,7 +58,10 @@ function restore(choices) {
   draw();
 }
 
-/** Changes some choices, as a step in the history. @type {(changes: Partial<Choices>, gesture?: string) => void} */
+/**
+ * Changes some choices, as a step in the history.
+ * @type {(changes: Partial<Choices>, gesture?: string) => void}
+ */
 function choose(changes, gesture = '') {
   const old = shown, choices = {...shown.choices, ...changes};
   writeAddress(choices, gesture);
@@ -86,7 +90,10 @@ function moveCursor(box) {
   pinTip(shown, elementOf(shown, box));
 }
 
-/** Goes to the next match or the one before, and zooms if it is too thin to read. @param {1 | -1} way */
+/**
+ * Goes to the next match or the one before, and zooms if it is too thin to read.
+ * @param {1 | -1} way
+ */
 function stepThroughMatches(way) {
   const {tour} = shown, count = tour?.boxes.length;
   if (!tour || !count)

@@ -21,7 +21,10 @@
 /** @type {(byNode: ArrayLike<number>, nodes: number[]) => number} */
 const sumAt = (byNode, nodes) => nodes.reduce((sum, node) => sum + byNode[node], 0);
 
-/** Adds each node's weight to its ancestors'. @type {(tree: Tree, self: Float64Array) => Float64Array} */
+/**
+ * Adds each node's weight to its ancestors'.
+ * @type {(tree: Tree, self: Float64Array) => Float64Array}
+ */
 function accumulate(tree, self) {
   const total = self.slice();
   for (let node = tree.size - 1; node > 0; node--)
@@ -68,7 +71,10 @@ function weigh(tree, isChosen) {
   return {tree, whole: total[0], self, total, scripted, activities, routineSelf, routineTotal};
 }
 
-/** The nodes of a routine that have weight. @type {(weights: Weights, routine: Routine) => number[]} */
+/**
+ * The nodes of a routine that have weight.
+ * @type {(weights: Weights, routine: Routine) => number[]}
+ */
 function nodesOf({tree, total}, routine) {
   const nodes = [], isOwn = Uint8Array.from(tree.places, place => +(place.routine === routine));
   for (let node = 1; node < tree.size; node++) {

@@ -35,6 +35,10 @@ test('arrows move among frames, the focus stays, and Esc resets', async t => {
   await viewer.press('Tab', 'ArrowDown', 'Enter');
   assert.equal(await viewer.text('.match'), 'parse (app.lua:12)');
   assert.ok(await viewer.page.$('.picked:focus'));
+
+  await viewer.page.click('#invert');
+  await viewer.press('ArrowDown');
+  assert.equal(await tipped(viewer), 'str_gsub (string.gsub)');
 });
 
 test('a zoom folds its ancestors, which a click or the arrows unfold', async t => {

@@ -16,6 +16,7 @@ enum {
 int swvi_record_main(int argc, char **argv);
 int swvi_report_main(int argc, char **argv);
 int swvi_export_main(int argc, char **argv);
+int swvi_diff_main(int argc, char **argv);
 int swvi_catch_main(int argc, char **argv);
 int swvi_dump_main(int argc, char **argv);
 int swvi_doctor_main(int argc, char **argv);

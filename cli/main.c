@@ -17,6 +17,7 @@ static const struct {
 
     {"report", swvi_report_main, "show where a recording's time went"},
     {"export", swvi_export_main, "convert a recording to a flame graph, or for a viewer"},
+    {"diff", swvi_diff_main, "show what got slower and faster between two recordings"},
 
     {"catch", swvi_catch_main, "run a program, and print its woven stack if it crashes"},
     {"dump", swvi_dump_main, "print the woven stack of each thread of a running process"},

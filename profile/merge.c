@@ -40,7 +40,7 @@ struct copy {
     uint32_t *numbers[SAMPLES]; /* by table, then by item: its number in the sum */
 };
 
-const char *swvi_measure_name(const swv_profile *profile)
+static const char *measure_of(const swv_profile *profile)
 {
     if (profile->run.interval)
         return profile->run.live_only ? "bytes live at the end" : "bytes allocated";
@@ -50,7 +50,7 @@ const char *swvi_measure_name(const swv_profile *profile)
 int swvi_check_measures(const swv_profile *const profiles[2], const char *const names[2],
                         const char *verb, swv_profile_error *error)
 {
-    const char *first = swvi_measure_name(profiles[0]), *second = swvi_measure_name(profiles[1]);
+    const char *first = measure_of(profiles[0]), *second = measure_of(profiles[1]);
     if (strcmp(first, second) == 0)
         return 0;
     bool are_times = !profiles[0]->run.interval && !profiles[1]->run.interval;

@@ -4,9 +4,6 @@
 
 #include "profile/model.h"
 
-/* What the weights of a profile measure, in words such as "CPU time" or "bytes allocated". */
-const char *swvi_measure_name(const swv_profile *profile);
-
 /*
  * Returns 0 if two profiles measure the same thing, or else -EINVAL with a message that gives their
  * names and what each measures. `verb` is what cannot be done: "add up" or "compare".

@@ -28,8 +28,8 @@ static const char *const marker_titles[MARKER_COUNT] = {
     [NO_FRAMES] = "[no frames]",
     [NO_SCRIPT] = "[outside scripts]",
     [NOT_SEEN] = "[stack not seen]",
-    [WAITING] = "[waiting]",
-    [QUEUED] = "[queued for a CPU]",
+    [WAITING] = WAITING_TITLE,
+    [QUEUED] = QUEUED_TITLE,
 };
 
 enum need {

@@ -8,6 +8,10 @@
 #include "profile/names.h"
 #include "profile/tree.h"
 
+/* The markers at the roots of time off the CPU. */
+#define WAITING_TITLE "[waiting]"
+#define QUEUED_TITLE "[queued for a CPU]"
+
 /* What tells two frames apart. Each level of detail includes those before it. */
 enum detail {
     BY_FUNCTION, /* and whether it is a restored tail caller, or was found by scanning */

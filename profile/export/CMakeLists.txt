@@ -5,7 +5,7 @@ target_include_directories(swv_full SYSTEM PRIVATE ${generated})
 
 # The flame graph's scripts are joined in this order, and share one scope.
 set(scripts data text weights boxes markers colours search address graph description tooltip table
-            header view keys pointer main)
+            header view keys pointer changes diff main)
 list(TRANSFORM scripts REPLACE ".+" "page/\\0.js")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
              pprof.proto page/page.html page/page.css ${scripts})

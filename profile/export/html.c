@@ -1,7 +1,7 @@
 /* The flame graph: the files of page/ with the profile put inside. page/data.js reads it. */
-#include "profile/export/json.h"
+#include "profile/export/html.h"
+
 #include "profile/report/summary.h"
-#include "profile/view.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -86,11 +86,16 @@ static void write_loads(struct view *view, struct json *json)
     swvi_rows_free(&weights);
 }
 
+void swvi_page_shape(struct view *view, struct json *json)
+{
+    write_places(view, json);
+    write_nodes(view, json);
+}
+
 static void write_tree(struct view *view, struct json *json, const char *key)
 {
     swvi_json_object(json, key);
-    write_places(view, json);
-    write_nodes(view, json);
+    swvi_page_shape(view, json);
     write_loads(view, json);
     swvi_json_end_object(json);
 }
@@ -153,16 +158,38 @@ static void write_words(struct json *json)
     swvi_json_end_array(json);
 }
 
+struct json *swvi_page_begin(struct sink *sink, const swv_profile *profile, int *error)
+{
+    struct json *json = *error ? NULL : swvi_json_open(sink, true, error);
+    if (!json)
+        return NULL;
+    const char *start = (const char *)page;
+    swvi_sink_write(sink, start, (size_t)(strstr(start, data_slot) - start));
+    swvi_json_object(json, NULL);
+    swvi_json_text(json, "clock", profile->run.wall ? "wall" : "CPU");
+    if (profile->run.interval)
+        swvi_json_text(json, "bytes", profile->run.live_only ? "live" : "allocated");
+    write_words(json);
+    return json;
+}
+
+void swvi_page_end(struct json *json)
+{
+    if (!json)
+        return;
+    struct sink *sink = json->sink;
+    const int *error = json->error;
+    swvi_json_end_object(json);
+    swvi_json_close(json);
+    const char *rest = strstr((const char *)page, data_slot) + strlen(data_slot);
+    if (!*error)
+        swvi_sink_write(sink, rest, strlen(rest));
+}
+
 static void write_data(struct view *view, uint32_t show, struct json *json)
 {
-    const struct run_facts *run = &view->profile->run;
-    swvi_json_object(json, NULL);
     swvi_json_text(json, "title", swvi_names_command(&view->names));
-    swvi_json_count(json, "periodNs", run->period_ns);
-    swvi_json_text(json, "clock", run->wall ? "wall" : "CPU");
-    if (run->interval)
-        swvi_json_text(json, "bytes", run->live_only ? "live" : "allocated");
-    write_words(json);
+    swvi_json_count(json, "periodNs", view->profile->run.period_ns);
     write_summary(view, json);
     write_threads(view, json);
     write_tree(view, json, show & SWV_SHOW_SCRIPTS_ONLY ? "scripts" : "all");
@@ -170,21 +197,15 @@ static void write_data(struct view *view, uint32_t show, struct json *json)
         int result = write_scripts_tree(view->profile, show, json);
         view->error = view->error ? view->error : result;
     }
-    swvi_json_end_object(json);
 }
 
 int swvi_write_html(const swv_profile *profile, uint32_t show, struct sink *sink)
 {
-    const char *start = (const char *)page, *slot = strstr(start, data_slot);
     struct view view;
     swvi_view_init(&view, profile, BY_LINE, show);
-    struct json *json = swvi_json_open(sink, true, &view.error);
-    if (!view.error) {
-        swvi_sink_write(sink, start, (size_t)(slot - start));
+    struct json *json = swvi_page_begin(sink, profile, &view.error);
+    if (json)
         write_data(&view, show, json);
-    }
-    swvi_json_close(json);
-    if (!view.error)
-        swvi_sink_write(sink, slot + strlen(data_slot), strlen(slot) - strlen(data_slot));
+    swvi_page_end(json);
     return swvi_view_free(&view);
 }

@@ -74,4 +74,8 @@ add_subdirectory(continuous)
 swv_test(cli_states SOURCES states.c scripts.c LIBRARIES profile_fixture stackweave-static)
 add_dependencies(test_cli_states stackweave-cli)
 
+swv_test(cli_diff SOURCES diff.c scripts.c LIBRARIES profile_fixture stackweave-static)
+target_compile_definitions(test_cli_diff PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
+add_dependencies(test_cli_diff stackweave-cli)
+
 add_subdirectory(attach)

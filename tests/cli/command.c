@@ -365,7 +365,7 @@ static void the_manual_has_every_option(void **state)
     (void)state;
     struct run run =
         run_command(60, "s=" STACKWEAVE_COMMAND
-                        "; for c in record report export catch doctor; do $s $c --help; done |"
+                        "; for c in record report export diff catch doctor; do $s $c --help; done |"
                         " sed -nE 's/^  (-., |    )(--[a-z-]+).*/\\2/p' | while read -r o; do"
                         " sed 's/\\\\//g' " SOURCE_DIR
                         "/cli/stackweave.1 | grep -qe \"$o\" && echo has $o || echo lacks $o;"

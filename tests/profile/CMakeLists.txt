@@ -35,3 +35,4 @@ foreach(name figures graph history input types)
   set_tests_properties(profile_page_${name} PROPERTIES
                        LABELS extra SKIP_RETURN_CODE 77 TIMEOUT 900)
 endforeach()
+add_subdirectory(diff)

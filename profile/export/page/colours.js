@@ -81,4 +81,4 @@ const BY_KIND = {
 };
 
 /** The colouring in use. @type {Colouring} */
-const colouring = BY_KIND;
+let colouring = BY_KIND;

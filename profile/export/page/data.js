@@ -12,6 +12,8 @@
  * @property {PlaceRow[]} places
  * @property {number[]} nodes Two for each node but the root: how far back its parent is; its place.
  * @property {number[]} loads Fours: a thread, a node, an activity and their weight.
+ * @property {number[]} [deviations] In a diff, the standard deviation of each load.
+ * @property {number} [driftPpm] In a diff, the factor that the machine's speed may explain.
  *
  * @typedef {object} Data
  * @property {string} title
@@ -24,6 +26,8 @@
  * @property {{name: string, samples: number[]}[]} threads Samples by state. Thread 0 is all.
  * @property {TreeData} [all] Absent if only scripts were exported.
  * @property {TreeData} [scripts] Absent if no script ran.
+ * @property {{marginPpm: number, jitterPpm: number, verdicts: string[]}} [diff] Present if two runs
+ *   are compared. Thread 1 is then the old run, and thread 2 the new.
  *
  * @typedef {object} Routine A function or a marker: one row of the report.
  * @property {number} id

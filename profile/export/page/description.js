@@ -108,7 +108,7 @@ const BOX_SECTIONS =
 const describeBox = box => BOX_SECTIONS.map(section => section(box));
 
 /** @type {(weights: Weights, routine: Routine) => Section[]} */
-const describeRoutine = (weights, routine) => [
+let describeRoutine = (weights, routine) => [
   describeName(routine.title, routine, []),
   describeMarker(routine),
   describeEverywhere(weights, routine, MAX_LINES),

@@ -55,6 +55,10 @@ function factsOfSelection({choices: {thread, state}, weights: {whole}}) {
   ];
 }
 
+/** @type {(shown: Shown) => string[]} */
+let factsOf = shown =>
+  shown.choices.thread || shown.choices.state ? factsOfSelection(shown) : factsOfRecording();
+
 /** @type {(shown: Shown) => string} */
 function matchText({search, tour, root, focus}) {
   if (!search || !tour)
@@ -73,7 +77,7 @@ function drawHeader(shown) {
   const {choices, weights, root, focus} = shown;
   byId('brief').textContent = [
     focus === root ? '' : `Zoomed to ${figure(focus.weight, weights)}`,
-    ...choices.thread || choices.state ? factsOfSelection(shown) : factsOfRecording(),
+    ...factsOf(shown),
   ].filter(Boolean).join(' \u00b7 ');
 
   byId('invert').setAttribute('aria-pressed', `${choices.inverted}`);

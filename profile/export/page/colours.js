@@ -12,10 +12,13 @@
 const MODES = ['interpreter', 'jit', 'native'];
 
 /** @type {(kind: Kind) => string} */
-const wordFor = kind =>
-  kind === 'marker' || kind === 'all' ? 'missing frames' : data.activities[ACTIVITIES.indexOf(kind)];
+const wordFor = kind => kind === 'marker' || kind === 'all'
+  ? 'missing frames' : data.activities[ACTIVITIES.indexOf(kind)];
 
-/** The modes in which a box's own code ran, with their weights. @type {(box: Box) => [Mode, number][]} */
+/**
+ * The modes in which a box's own code ran, with their weights.
+ * @type {(box: Box) => [Mode, number][]}
+ */
 const modesOf = box => MODES
   .map(mode => /** @type {[Mode, number]} */ ([mode, weightWhere(box, ({kind}) => kind === mode)]))
   .filter(([, weight]) => weight);
@@ -42,16 +45,23 @@ function kindOfNative(box) {
   return 'native';
 }
 
-/** The kinds of a box with their weights, from left to right. @type {(box: Box) => [Kind, number][]} */
+/**
+ * The kinds of a box with their weights, from left to right.
+ * @type {(box: Box) => [Kind, number][]}
+ */
 function kindsOf(box) {
   if (!box.place)
     return [['all', box.weight]];
   if (box.place.routine.isMarker)
     return [[kindOfMarker(box.place.routine), box.weight]];
-  return modesOf(box).map(([mode, weight]) => [mode === 'native' ? kindOfNative(box) : mode, weight]);
+  return modesOf(box)
+    .map(([mode, weight]) => [mode === 'native' ? kindOfNative(box) : mode, weight]);
 }
 
-/** Colours by kind. A function that ran in several modes is one box in several colours. @type {Colouring} */
+/**
+ * Colours by kind. A function that ran in several modes is one box in several colours.
+ * @type {Colouring}
+ */
 const BY_KIND = {
   paint(div, box) {
     const [[kind, first], ...others] = kindsOf(box);
@@ -68,11 +78,13 @@ const BY_KIND = {
   },
 
   legend({tree, activities, routineTotal}) {
+    const places = tree.places.filter(({routine}) => routineTotal[routine.id]);
     /** @type {Set<Kind>} */
-    const kinds = new Set(tree.places.filter(({routine}) => routineTotal[routine.id])
-      .map(({kind, routine}) => routine.isMarker ? kindOfMarker(routine) : kind));
+    const kinds =
+      new Set(places.map(({kind, routine}) => routine.isMarker ? kindOfMarker(routine) : kind));
+    const hasNative = places.some(({kind}) => kind === 'native');
     for (const activity of activities.keys()) {
-      if ((activity === 'gc' || activity === 'compiler') && tree.loads !== data.scripts?.loads)
+      if (hasNative && (activity === 'gc' || activity === 'compiler'))
         kinds.add(activity);
     }
     return [...ACTIVITIES, /** @type {Kind} */ ('marker')].filter(kind => kinds.has(kind))

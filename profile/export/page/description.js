@@ -17,6 +17,13 @@ function splitLine(label, parts, {whole}) {
   return texts.length > 0 && tipLine('faint', `${label}: ${texts.join(', ')}`);
 }
 
+/**
+ * @param {Weights} weights
+ * @param {(ofActivity: {self: Float64Array, total: Float64Array}) => number} sum
+ */
+const activityLine = (weights, sum) =>
+  splitLine('Activity', [...weights.activities].map(([kind, of]) => [kind, sum(of)]), weights);
+
 /** @type {(lines: Line[], weights: Weights, hasSelf: boolean) => Section} */
 const describeLines = (lines, {whole}, hasSelf) => lines.map(({place, self, total, approximate}) =>
   tipLine('line', `${percent(total, whole)} at ${basename(place.source)}:${place.line}` +
@@ -37,7 +44,8 @@ function describeName(title, routine, traits) {
 function describeMarker(routine) {
   const {what, why, remedy} = (routine && explanationOf(routine)) ?? {};
   /** @type {(label: string, text?: string) => HTMLElement | false} */
-  const labelled = (label, text) => !!text && element('div', '', element('b', '', label), ' ', text);
+  const labelled = (label, text) =>
+    !!text && element('div', '', element('b', '', label), ' ', text);
   return why ? [labelled('Missing:', what), labelled('Why:', why), labelled('What to do:', remedy)]
              : [tipLine('', what)];
 }
@@ -68,17 +76,19 @@ function weightText(box) {
 function describeWeight(box) {
   const {weights} = box, carried = carriedBy(box, weights), modes = modesOf(box);
   const lines = sumByLine(weights.tree, box.nodes,
-                          (node, i) => ({self: weights.self[node], total: carried[box.origins[i]]}));
+    (node, i) => ({self: weights.self[node], total: carried[box.origins[i]]}));
   return [
     tipLine('weight', weightText(box)),
     modes.length > 1 && splitLine('Ran as', modes, weights),
-    splitLine('Activity', [...weights.activities].map(([kind, of]) => [kind, weightIn(box, of)]),
-              weights),
+    activityLine(weights, of => weightIn(box, of)),
     ...describeLines(lines.slice(0, MAX_LINES), weights, !box.inverted),
   ];
 }
 
-/** The routine's row and lines in the report. @type {(weights: Weights, routine: Routine, count: number) => Section} */
+/**
+ * The routine's row and lines in the report.
+ * @type {(weights: Weights, routine: Routine, count: number) => Section}
+ */
 function describeEverywhere(weights, routine, count) {
   const {tree, self, total, routineSelf, routineTotal} = weights, nodes = nodesOf(weights, routine);
   const outermost = nodes.filter(node => tree.opensRoutine[node]);
@@ -87,8 +97,7 @@ function describeEverywhere(weights, routine, count) {
   return [
     tipLine('weight', `In all stacks: total ${figure(routineTotal[routine.id], weights)}, ` +
                       `self ${figure(routineSelf[routine.id], weights)}`),
-    splitLine('Activity',
-              [...weights.activities].map(([kind, of]) => [kind, sumAt(of.total, outermost)]), weights),
+    activityLine(weights, of => sumAt(of.total, outermost)),
     ...describeLines(lines.slice(0, count), weights, true),
   ];
 }
@@ -96,7 +105,8 @@ function describeEverywhere(weights, routine, count) {
 /** Says nothing if the box is all that there is of its routine. @type {(box: Box) => Section} */
 function describeElsewhere(box) {
   const {weights, place} = box;
-  const isAll = !place || (!box.inverted && nodesOf(weights, place.routine).length === box.nodes.length);
+  const isAll =
+    !place || (!box.inverted && nodesOf(weights, place.routine).length === box.nodes.length);
   return isAll ? [] : describeEverywhere(weights, place.routine, MAX_OTHER_LINES);
 }
 

@@ -46,7 +46,8 @@ function factsOfRecording() {
 /** @type {(shown: Shown) => string[]} */
 function factsOfSelection({choices: {thread, state}, weights: {whole}}) {
   const {name, samples} = data.threads[thread];
-  const count = samples.reduce((sum, n, i) => !state || data.states[i] === state ? sum + n : sum, 0);
+  const count =
+    samples.reduce((sum, n, i) => !state || data.states[i] === state ? sum + n : sum, 0);
   const all = threadWeights.reduce((sum, [, weight]) => sum + weight, 0);
   return [
     `${counted(count, 'sample')}, for ${measured(whole)}${state && ` spent ${state}`}` +
@@ -68,11 +69,16 @@ function matchText({search, tour, root, focus}) {
   /** @type {(box: Box) => string} */
   const share = box => percent(matchedWeight(search, box), box.weight);
   const count = `${tour.boxes.length.toLocaleString('en')}${tour.isPartial ? '+' : ''}`;
-  return (focus === root ? `${share(root)} match` : `${share(focus)} of the zoom, ${share(root)} of all`) +
-    ` \u00b7 ${tour.index < 0 ? '' : `${tour.index + 1} of `}${count} frame${count === '1' ? '' : 's'}`;
+  const shares = focus === root ? `${share(root)} match`
+                                : `${share(focus)} of the zoom, ${share(root)} of all`;
+  const step = tour.index < 0 ? '' : `${tour.index + 1} of `;
+  return `${shares} \u00b7 ${step}${count} frame${count === '1' ? '' : 's'}`;
 }
 
-/** Every control is set from the choices, so that none can disagree with the graph. @param {Shown} shown */
+/**
+ * Every control is set from the choices, so that none can disagree with the graph.
+ * @param {Shown} shown
+ */
 function drawHeader(shown) {
   const {choices, weights, root, focus} = shown;
   byId('brief').textContent = [

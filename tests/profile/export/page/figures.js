@@ -80,6 +80,12 @@ test('the activities have the words and the shares of the summary', async t => {
   assert.deepEqual(shares(await viewer.pointAt('all')), shares(stackweave('report', 'luajit.swv')));
 });
 
+test('the collector of a VM without symbols is shown as work, not as missing frames', async t => {
+  const viewer = await open(t, 'luajit.html');
+  assert.ok(await viewer.page.$('.box.gc[aria-label^="[garbage collector]"]'));
+  assert.match(await viewer.pointAt('[garbage collector]'), /\nThe VM's own code, .*--vm-internals/);
+});
+
 test('a search finds the functions of a library', async t => {
   const viewer = await open(t, 'luajit.html');
   assert.match(await viewer.search('libc.so'), /^[\d.]+% match/);

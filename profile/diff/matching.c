@@ -25,31 +25,25 @@ static const struct entry *entry_at(const struct matcher *matcher, enum side sid
     return &matcher->matching->sides[side].all[number];
 }
 
-/* Returns false unless the unit has a partner and both have a version. */
-static bool get_versions(const struct matching *matching, enum side side, uint32_t unit,
-                         uint64_t versions[2])
+/* Whether the unit has a partner that is known to have the same contents. */
+static bool is_same_version(const struct matching *matching, enum side side, uint32_t unit)
 {
-    versions[0] = unit_at(&matching->sides[side], unit)->version;
-    versions[1] = unit_at(&matching->sides[!side], matching->units.partner[side][unit])->version;
-    return versions[0] && versions[1];
+    uint64_t version = unit_at(&matching->sides[side], unit)->version;
+    uint32_t partner = matching->units.partner[side][unit];
+    return version && version == unit_at(&matching->sides[!side], partner)->version;
 }
 
 bool swvi_is_adrift(const struct matching *matching, enum side side, const struct entry *entry)
 {
     if (!entry->is_address || !entry->module)
         return entry->is_address;
-    uint32_t partner = matching->units.partner[side][entry->module];
-    return partner && unit_at(&matching->sides[side], entry->module)->version !=
-                          unit_at(&matching->sides[!side], partner)->version;
+    return matching->units.partner[side][entry->module] &&
+           !is_same_version(matching, side, entry->module);
 }
 
-/* Whether its script or its binary is known to be the same in both recordings. */
 static bool is_unchanged(const struct matcher *matcher, enum side side, const struct entry *entry)
 {
-    uint64_t versions[2];
-    return get_versions(matcher->matching, side, entry->is_script ? entry->file : entry->module,
-                        versions) &&
-           versions[0] == versions[1];
+    return is_same_version(matcher->matching, side, entry->is_script ? entry->file : entry->module);
 }
 
 static uint64_t in_unit(const struct matcher *matcher, enum side side, uint32_t unit, uint64_t key)

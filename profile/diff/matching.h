@@ -16,7 +16,7 @@ void swvi_matching_free(struct matching *matching);
 
 /*
  * Whether an entry goes by an address that means nothing in the other recording: it is generated
- * code, or its module was rebuilt. Such an entry has no partner.
+ * code, or its module may have been rebuilt. Such an entry has no partner.
  */
 bool swvi_is_adrift(const struct matching *matching, enum side side, const struct entry *entry);
 

@@ -7,9 +7,6 @@
 /* Caches and the scheduler move a function's time a little, however many samples measure it. */
 #define TIME_JITTER 0.015
 
-/* A clock's speed and a busy neighbour slow all functions alike, by up to this factor. */
-#define MAX_DRIFT 1.25
-
 /* A function needs this many samples in the two runs to have a say in the common factor. */
 #define ENOUGH_SAMPLES 40
 

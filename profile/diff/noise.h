@@ -8,6 +8,9 @@
 /* Chance alone takes one function in two thousand beyond this many standard deviations. */
 #define MARGIN_DEVIATIONS 3.5
 
+/* A clock's speed and a busy neighbour slow all functions alike, by up to this factor. */
+#define MAX_DRIFT 1.25
+
 /* An estimate from samples, in nanoseconds or in bytes. */
 struct amount {
     double sum, variance;

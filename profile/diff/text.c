@@ -14,6 +14,7 @@ enum {
 
 /* Time that is missing from a run is mentioned from this share on. */
 #define NOTABLE_LOSS 0.02
+#define NEARLY_ALL 0.95
 
 struct row {
     uint32_t place;
@@ -115,26 +116,40 @@ static void print_losses(const struct comparison *comparison, enum side side, FI
                 amount_text(comparison, "", missed).text, side == OLD ? "old" : "new");
 }
 
+static size_t count_functions(const struct comparison *comparison, enum verdict verdict)
+{
+    size_t count = 0;
+    for (uint32_t i = 1; i < comparison->view.places.count; i++)
+        count += swvi_judge(&comparison->yardstick, &comparison->self[i]).verdict == verdict;
+    return count;
+}
+
+/* Whether the whole has changed as it would have with more or less of the same work. */
+static bool looks_scaled(const struct comparison *comparison, const struct change *whole)
+{
+    double factor = comparison->common_factor;
+    bool is_common = whole->verdict == MORE ? factor > MAX_DRIFT : factor < 1 / MAX_DRIFT;
+    return has_changed(whole) && is_common && count_functions(comparison, whole->verdict) >= 3;
+}
+
 static void print_whole(const struct comparison *comparison, FILE *stream)
 {
-    struct yardstick yardstick = comparison->yardstick;
-    yardstick.whole = comparison->whole;
-    struct change change = swvi_judge(&yardstick, &comparison->whole);
     if (comparison->options.normalize) {
         fprintf(stream, "Scaled:   the old figures are multiplied by %.3g, for equal totals\n",
                 comparison->scale);
         return;
     }
+    struct change change = swvi_judge(&comparison->yardstick, &comparison->whole);
     fprintf(stream, "Change:   %s (%s) in all: %s\n", change_text(comparison, change.amount).text,
             percent_text(&comparison->whole, &change).text,
             swvi_verdict_name(comparison, change.verdict));
     double factor = comparison->common_factor;
-    if (change.verdict != NOISE && yardstick.drift != 1)
+    if (change.verdict == DRIFT || count_functions(comparison, DRIFT))
         fprintf(stream,
                 "Drift:    The median function changed by %+.0f%%. A machine's speed varies as "
                 "much,\n          so a change that goes no further is called drift.\n",
                 100 * (factor - 1));
-    else if (has_changed(&change) && (factor > 1.2 || factor < 1 / 1.2))
+    else if (looks_scaled(comparison, &change))
         fprintf(stream,
                 "Note:     The median function changed by %+.0f%%. If one run did more work,\n"
                 "          --normalize compares their shares.\n",
@@ -224,6 +239,14 @@ static size_t rows_to_show(const struct listing *table, bool is_minor)
     return limit && limit < table->count ? limit : table->count;
 }
 
+/* Of main and its like, the header has said all that there is to say. */
+static bool holds_all(const struct comparison *comparison, const struct costs *costs)
+{
+    const struct amount *whole = comparison->yardstick.whole.of;
+    return costs->of[OLD].sum >= NEARLY_ALL * whole[OLD].sum &&
+           costs->of[NEW].sum >= NEARLY_ALL * whole[NEW].sum;
+}
+
 /* Every frame from the root down has changed with its callee, so the nearest ones are picked. */
 static void print_callers(struct listing *table)
 {
@@ -233,7 +256,7 @@ static void print_callers(struct listing *table)
     for (size_t i = 0; i < table->count; i++) {
         const struct costs *self = &comparison->self[table->rows[i].place];
         struct change own = swvi_judge(&comparison->yardstick, self);
-        if (!has_changed(&own))
+        if (!has_changed(&own) && !holds_all(comparison, table->rows[i].costs))
             table->rows[kept++] = table->rows[i];
     }
     table->count = kept;

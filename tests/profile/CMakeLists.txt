@@ -11,7 +11,7 @@ foreach(name stacks internals identity format recording json)
   swv_emulate_in_blocks(test_profile_${name})
 endforeach()
 target_link_libraries(test_profile_format PRIVATE swv_full_deps) # for zlib
-target_link_libraries(test_profile_memory PRIVATE swv_full_deps) # for Jansson
+target_link_libraries(test_profile_memory PRIVATE swv_diff swv_full_deps) # the last for Jansson
 foreach(function malloc calloc realloc reallocarray strndup vasprintf)
   target_link_options(test_profile_memory PRIVATE LINKER:--wrap=${function})
 endforeach()
@@ -29,7 +29,7 @@ set_tests_properties(profile_fuzz profile_viewers PROPERTIES
 
 add_executable(make_page_fixtures export/page/make_fixtures.c)
 target_link_libraries(make_page_fixtures PRIVATE profile_fixture)
-foreach(name figures graph history input types)
+foreach(name diff figures graph history input types)
   add_test(NAME profile_page_${name}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/export/page/run ${PROJECT_BINARY_DIR} ${name})
   set_tests_properties(profile_page_${name} PROPERTIES

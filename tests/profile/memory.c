@@ -1,5 +1,8 @@
 /* Fails each allocation in turn: the result is -ENOMEM, or the same as with none failing. */
+#include "profile/diff/page.h"
+#include "profile/diff/text.h"
 #include "profile/filter.h"
+#include "profile/merge.h"
 #include "profile/report/report.h"
 #include "profile/report/summary.h"
 #include "tests/profile/checks.h"
@@ -40,8 +43,52 @@ enum {
     TREE,
     CALLERS,
     SOURCE,
+    MERGE,
+    DIFF,
     JOB_END
 };
+
+static int show_merged(const swv_profile *profile, swv_profile *other, FILE *stream)
+{
+    struct merge *merge = swvi_merge_create();
+    swv_profile *sum = NULL;
+    other->run.period_ns = 1500000;
+    int result = merge ? swvi_merge_add(merge, profile, "a", NULL) : -ENOMEM;
+    if (result == 0)
+        result = swvi_merge_add(merge, other, "b", NULL);
+    if (result == 0)
+        result = swvi_merge_finish(merge, &sum, NULL);
+    swv_save_options save = {.size = sizeof save, .format = SWV_FORMAT_RECORDING};
+    if (result == 0)
+        result = swv_profile_write(sum, stream, &save, NULL);
+    swvi_merge_destroy(merge);
+    swv_profile_destroy(sum);
+    return result;
+}
+
+static int show_diff(const swv_profile *profile, const swv_profile *other, FILE *stream)
+{
+    struct comparison comparison;
+    int result = swvi_comparison_init(&comparison, other, profile,
+                                      &(struct diff_options){.names = {"a", "b"}});
+    if (result == 0)
+        result = swvi_diff_print_tables(&comparison, &(struct report_options){.stream = stream});
+    if (result == 0)
+        result = swvi_diff_write_page(&comparison, &(struct sink){.stream = stream});
+    swvi_comparison_free(&comparison);
+    return result;
+}
+
+static int show_with_another(const swv_profile *profile, int job, FILE *stream)
+{
+    swv_profile *other = NULL;
+    int result = swv_profile_open("other.swv", &other, NULL);
+    if (result == 0)
+        result =
+            job == MERGE ? show_merged(profile, other, stream) : show_diff(profile, other, stream);
+    swv_profile_destroy(other);
+    return result;
+}
 
 static int show(swv_profile *profile, int job, FILE *stream)
 {
@@ -53,6 +100,9 @@ static int show(swv_profile *profile, int job, FILE *stream)
                                                        .stream = stream, .width = 60, .limit = 10});
     case SOURCE:
         return swvi_report_source(profile, "parse", &options);
+    case MERGE:
+    case DIFF:
+        return show_with_another(profile, job, stream);
     case TREE:
         return swvi_report_tree(profile, &options);
     case CALLERS:
@@ -85,6 +135,11 @@ static void reading_and_showing(void **state)
     add_fixture(writer);
     add_namesakes(writer);
     ADD(writer, SAMPLE(0), script("rough", "a.lua", 1, 2, SWV_FRAME_APPROXIMATE));
+    assert_int_equal(swvi_writer_finish(writer, NULL), 0);
+    swvi_writer_free(writer);
+    writer = open_writer("other.swv");
+    add_namesakes(writer);
+    ADD(writer, SAMPLE(0), script("parse", "/old/app.lua", 9, 10, 0), native("gone", 0));
     assert_int_equal(swvi_writer_finish(writer, NULL), 0);
     swvi_writer_free(writer);
     for (int job = SWV_FORMAT_RECORDING; job < JOB_END; job++) {

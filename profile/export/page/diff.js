@@ -19,6 +19,9 @@ const BY_CHANGE = {
   paint(div, box) {
     const change = changeOf(box), {before, after} = change;
     div.classList.add(hasChanged(change) ? change.verdict : 'noise');
+    // The root's usual title has its width, which here is the sum of two runs.
+    if (!box.place)
+      div.textContent = 'all';
     if (!hasChanged(change))
       return;
     // The colour is at its deepest once the cost has tripled, or fallen to a third.
@@ -105,7 +108,7 @@ if (data.diff) {
   colouring = BY_CHANGE;
   factsOf = factsOfChange;
   COLUMNS.splice(0, 2, columnOfChange('self', 'Self'), columnOfChange('total', 'Total'));
-  BOX_SECTIONS.splice(0, Infinity, box => describeName(titleOf(box), box.place?.routine, []),
+  BOX_SECTIONS.splice(0, Infinity, ({place}) => describeName(place?.title ?? 'all', place?.routine, []),
                       box => describeAdrift(box.place?.routine), describeChangeOfBox,
                       describeChangeElsewhere);
   describeRoutine = (weights, routine) => [

@@ -107,6 +107,17 @@ static void namesakes_on_either_side_of_an_unmoved_function_are_two(void **state
     expect_pairs("new (a.lua:10) 1 0\nmiddle (a.lua:20) 2 20\nnew (a.lua:30) 0 30\n");
 }
 
+static void in_an_unchanged_file_no_function_has_moved(void **state)
+{
+    (void)state;
+    swv_source_frame first = lua(NULL, 10, 1), second = lua(NULL, 20, 2);
+    ONCE(OLD, 1, first);
+    ONCE(NEW, 20, second);
+    expect_pairs("? (a.lua:20) 1 20\n");
+    text_crc = 7;
+    expect_pairs("? (a.lua:10) 1 0\n? (a.lua:20) 0 20\n");
+}
+
 static void callers_may_call_a_function_otherwise(void **state)
 {
     (void)state;
@@ -211,6 +222,7 @@ int main(void)
         RUNS_TEST(anonymous_functions_move_with_their_neighbours),
         RUNS_TEST(without_neighbours_they_keep_their_order_and_callers),
         RUNS_TEST(namesakes_on_either_side_of_an_unmoved_function_are_two),
+        RUNS_TEST(in_an_unchanged_file_no_function_has_moved),
         RUNS_TEST(callers_may_call_a_function_otherwise),
         RUNS_TEST(files_are_matched_by_the_ends_of_their_paths),
         RUNS_TEST(the_script_that_was_run_may_have_another_name),

@@ -10,6 +10,7 @@
 static struct swvi_writer *runs[SIDE_COUNT];
 static struct swvi_run facts[SIDE_COUNT];
 static struct diff_options options;
+static uint32_t text_crc; /* that both runs give for every file */
 static char *output;
 
 static inline int begin_runs(void **state)
@@ -19,6 +20,7 @@ static inline int begin_runs(void **state)
         facts[side] = (struct swvi_run){.period_ns = 1000000, .start_ns = START_NS};
         runs[side] = open_writer(NULL);
     }
+    text_crc = 0;
     options = (struct diff_options){.names = {"old.swv", "new.swv"}};
     return 0;
 }
@@ -47,6 +49,8 @@ static inline const char *compare_with(void (*print)(struct comparison *, FILE *
     for (enum side side = OLD; side <= NEW; side++) {
         swvi_writer_set_run(runs[side], &facts[side]);
         profiles[side] = snapshot(runs[side]);
+        for (uint32_t i = 1; i < count_of(profiles[side], FUNCTIONS); i++)
+            ROW_AT(&profiles[side]->tables[FUNCTIONS], struct function, i)->text_crc = text_crc;
     }
     struct comparison comparison;
     assert_int_equal(swvi_comparison_init(&comparison, profiles[OLD], profiles[NEW], &options), 0);

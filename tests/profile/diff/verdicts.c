@@ -129,7 +129,7 @@ static void runs_of_different_lengths_are_compared_by_shares_if_asked(void **sta
     spend("b", 380, 1100);
     spend("grown", 20, 200);
     assert_contains(diff(), "--normalize");
-    assert_int_equal(count_rows("slower"), 4);
+    assert_int_equal(count_rows("slower"), 3);
     options.normalize = true;
     assert_contains(diff(), "multiplied by 3,");
     assert_contains(output, "Function\nmore +140 ms +233% 90 ms 60 ms 200 ms grown [lua]\n\n");

@@ -290,13 +290,15 @@ static void rescale(swv_profile *sum, const struct part *part)
 {
     uint64_t period = sum->run.period_ns;
     uint64_t *carries = swvi_zeroed(count_of(sum, STACKS), sizeof *carries, &sum->error);
+    if (!carries)
+        return;
     struct sample *samples = sum->tables[SAMPLES].items;
-    for (uint32_t i = part->first; i < part->end && carries; i++) {
+    for (uint32_t i = part->first; i < part->end; i++) {
         __uint128_t ns = (__uint128_t)samples[i].weight * part->run.period_ns;
         carries[samples[i].stack] = (uint64_t)((ns + carries[samples[i].stack]) % period);
     }
     uint64_t carry = period / 2;
-    for (uint32_t i = 0; i < count_of(sum, STACKS) && carries; i++) {
+    for (uint32_t i = 0; i < count_of(sum, STACKS); i++) {
         __uint128_t next = (__uint128_t)carry + carries[i];
         carries[i] = carry;
         carry = (uint64_t)(next % period);

@@ -69,7 +69,10 @@ static struct figure percent_text(const struct costs *costs, const struct change
     if (before > 0 && costs->of[NEW].sum > 0)
         snprintf(figure.text, sizeof figure.text, "%+.0f%%", 100 * change->amount / before);
     else
-        strcpy(figure.text, !has_changed(change) ? "-" : before > 0 ? "gone" : "new");
+        snprintf(figure.text, sizeof figure.text, "%s",
+                 !has_changed(change) ? "-"
+                 : before > 0         ? "gone"
+                                      : "new");
     return figure;
 }
 

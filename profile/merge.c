@@ -7,6 +7,7 @@
 
 #include "profile/recording/instances.h"
 #include "profile/recording/recording.h"
+#include "profile/routines.h"
 #include "profile/text.h"
 
 #include <errno.h>
@@ -38,6 +39,7 @@ struct copy {
     struct merge *merge;
     const swv_profile *from;
     uint32_t *numbers[SAMPLES]; /* by table, then by item: its number in the sum */
+    uint32_t *name_of;          /* by function: the string that it is to be called */
 };
 
 static const char *measure_of(const swv_profile *profile)
@@ -143,6 +145,33 @@ static void regroup(struct merge *merge, struct function *function)
                                                   function->instance, function->name);
 }
 
+/*
+ * Hinted records without a digest, as all of release 1.0's are, are one function by their position
+ * and go by its first name. In the sum they join a function with a digest by name, so each gets it.
+ */
+static uint32_t *settle_names(const swv_profile *from, int *error)
+{
+    uint32_t count = count_of(from, FUNCTIONS);
+    uint32_t *name_of = swvi_zeroed(count, sizeof *name_of, error);
+    uint32_t *first_name = swvi_zeroed(count, sizeof *first_name, error); /* by position */
+    struct rows positions;
+    swvi_rows_init(&positions, 2 * sizeof(uint32_t), error);
+    for (int round = 0; round < 2; round++) {
+        for (uint32_t i = 1; i < count && !*error; i++) {
+            const struct function *function = function_at(from, i);
+            name_of[i] = function->name;
+            if (!goes_by_position(function))
+                continue;
+            uint32_t position[] = {function->source, function->first_line};
+            uint32_t *first = &first_name[swvi_rows_intern(&positions, position)];
+            name_of[i] = *first = *first ? *first : function->name;
+        }
+    }
+    swvi_rows_free(&positions);
+    free(first_name);
+    return name_of;
+}
+
 /* The layouts of the file's records say which fields of an item refer to others. */
 static void renumber(const struct copy *copy, enum table_name table, void *item)
 {
@@ -172,6 +201,8 @@ static uint32_t copy_item(struct copy *copy, enum table_name table, uint32_t num
     } item;
     const struct rows *rows = &copy->from->tables[table];
     memcpy(&item, (const char *)rows->items + (size_t)number * rows->item_size, rows->item_size);
+    if (table == FUNCTIONS)
+        item.function.name = copy->name_of[number];
     renumber(copy, table, &item);
     if (table == FUNCTIONS) {
         regroup(copy->merge, &item.function);
@@ -210,7 +241,7 @@ static void copy_samples(struct copy *copy)
 static void copy_profile(struct merge *merge, const swv_profile *from)
 {
     int *error = &merge->sum->error;
-    struct copy copy = {.merge = merge, .from = from};
+    struct copy copy = {.merge = merge, .from = from, .name_of = settle_names(from, error)};
     swvi_instances_forget(&merge->instances);
     for (enum table_name table = 0; table < SAMPLES; table++) {
         copy.numbers[table] = swvi_zeroed(count_of(from, table), sizeof(uint32_t), error);
@@ -223,6 +254,7 @@ static void copy_profile(struct merge *merge, const swv_profile *from)
         copy_samples(&copy);
     for (enum table_name table = 0; table < SAMPLES; table++)
         free(copy.numbers[table]);
+    free(copy.name_of);
 }
 
 static int check_fit(const struct merge *merge, const swv_profile *profile, const char *name,

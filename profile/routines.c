@@ -58,16 +58,6 @@ static struct routine describe(struct names *names, const struct function *funct
     return routine;
 }
 
-/*
- * Without a digest, all that shows which function a hinted name belongs to is its position. A name
- * that was read from the definition stays part of the identity, as the script may have changed.
- */
-static bool goes_by_position(const struct function *function)
-{
-    uint32_t flags = function->flags & (SWV_FRAME_NAME_HINT | SWV_FRAME_NAME_DEFINED);
-    return flags == SWV_FRAME_NAME_HINT && !function->definition;
-}
-
 /* A native function's source varies from line to line, and is never part of its identity. */
 static struct identity caption_of(const struct routine *routine)
 {

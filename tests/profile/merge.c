@@ -57,8 +57,9 @@ static void equal_stacks_are_stored_once_and_add_up(void **state)
     add_namesakes(both);
     add_fixture(both);
     swv_profile *sum = merged(close_run(first), close_run(second)), *whole = close_run(both);
+    /* The fixture's nameless record of `parse` becomes equal to the named one. */
     for (enum table_name table = 0; table < TABLE_COUNT; table++)
-        assert_int_equal(count_of(sum, table), count_of(whole, table));
+        assert_int_equal(count_of(sum, table), count_of(whole, table) - (table == FUNCTIONS));
     assert_int_equal(sum->run.lost, 2 * fixture_run.lost);
     assert_int_equal(sum->run.unseen_ns, 2 * fixture_run.unseen_ns);
     assert_string_equal(string_at(sum, sum->run.command), fixture_run.command);
@@ -180,6 +181,19 @@ static void twins_keep_their_names_whichever_came_first(void **state)
                   "a (a.lua:1) 3\nb (a.lua:1) 2\nc (a.lua:1) 1\n");
 }
 
+static void a_function_is_not_split_by_records_without_digests(void **state)
+{
+    (void)state;
+    struct swvi_writer *first = open_writer(NULL), *second = open_writer(NULL);
+    swv_source_frame named = script("f", "a.lua", 1, 2, 0);
+    ADD(first, SAMPLE(0), script(NULL, "a.lua", 1, 2, 0));
+    ADD(first, SAMPLE(0), named);
+    ADD(first, SAMPLE(0), script("callback", "a.lua", 1, 2, 0));
+    named.definition = 7;
+    ADD(second, SAMPLE(0), named);
+    assert_folded(merged(close_run(first), close_run(second)), 0, "f (a.lua:1) 4\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +204,7 @@ int main(void)
         cmocka_unit_test(runs_are_put_in_order_and_gaps_are_closed),
         cmocka_unit_test(other_commands_with_one_process_id_stay_apart),
         cmocka_unit_test(twins_keep_their_names_whichever_came_first),
+        cmocka_unit_test(a_function_is_not_split_by_records_without_digests),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

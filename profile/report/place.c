@@ -67,8 +67,9 @@ static void print_fitted(const struct view *view, const struct place *place, cha
     /* A script's title has its file already. */
     if (place->line && routine->is_script && strstr(title, file) &&
         used + swvi_columns(title) + swvi_columns(file) > room) {
-        used += strlen(" at line ") - strlen(" at :");
-        at = " at line";
+        used -= strlen(at);
+        at = place->line_end ? " at lines" : " at line";
+        used += strlen(at);
         *lines = ' ';
         *file = '\0';
     }

@@ -29,13 +29,11 @@ struct listing {
     uint64_t whole;
 };
 
-/* Returns the shares of the functions that match, or of their lines, and sets their number. */
-static struct share *add_up(struct listing *listing, const uint32_t *matches, bool by_line,
-                            uint32_t *count)
+/* Returns, by place, the number in `places` of its function or its line if it matches, or else 0.
+ */
+static uint32_t *find_keys(struct view *view, const uint32_t *matches, bool by_line,
+                           struct rows *places)
 {
-    struct view *view = &listing->view;
-    struct rows places;
-    swvi_rows_init(&places, sizeof(struct place), &view->error);
     uint32_t *keys = swvi_zeroed(view->places.count, sizeof *keys, &view->error);
     for (uint32_t i = 1; i < view->places.count && !view->error; i++) {
         struct place key = {.routine = place_at(view, i)->routine};
@@ -44,18 +42,30 @@ static struct share *add_up(struct listing *listing, const uint32_t *matches, bo
             key.flags = 0;
             key.source = swvi_names_script_source(&view->names, key.source) ?: key.source;
         }
-        keys[i] = matches[i] ? swvi_rows_intern(&places, &key) : 0;
+        keys[i] = matches[i] ? swvi_rows_intern(places, &key) : 0;
     }
+    return keys;
+}
+
+/* Returns the shares of the functions that match, or of their lines, and sets their number. */
+static struct share *add_up(struct listing *listing, const uint32_t *matches, bool by_line,
+                            uint32_t *count)
+{
+    struct view *view = &listing->view;
+    struct rows places;
+    swvi_rows_init(&places, sizeof(struct place), &view->error);
+    uint32_t *keys = find_keys(view, matches, by_line, &places);
     *count = places.count;
     struct share *shares = swvi_zeroed(*count, sizeof *shares, &view->error);
-    bool *outermost = view->error ? NULL : swvi_find_outermost(view, keys, *count);
-    bool *doubtful = view->error ? NULL : swvi_find_doubtful(view, keys, *count);
+    bool *outermost = swvi_find_outermost(view, keys, *count);
+    bool *doubtful = swvi_find_doubtful(view, keys, *count);
     uint64_t *total = swvi_total_weights(view);
     for (uint32_t i = 1; i < *count && !view->error; i++) {
         const struct place *key = ROW_AT(&places, struct place, i);
         shares[i] =
             (struct share){0, 0, key->routine, key->source, key->line, key->line_end, doubtful[i]};
     }
+    /* A node's self time is its total, less those of its children. */
     for (uint32_t i = 1; i < view->nodes.rows.count && !view->error; i++) {
         const struct node *node = node_at(&view->nodes, i);
         shares[keys[node->place]].total += outermost[i] ? total[i] : 0;
@@ -263,26 +273,28 @@ static void print_functions(struct listing *listing)
                 swvi_count_text(count - shown).text);
 }
 
+static void list_matches(struct listing *listing, const char *name)
+{
+    struct view *view = &listing->view;
+    uint32_t *matches = swvi_match_places(view, name, false);
+    listing->functions = add_up(listing, matches, false, &listing->function_count);
+    listing->lines = add_up(listing, matches, true, &listing->line_count);
+    if (!view->error)
+        print_functions(listing);
+    free(matches);
+    free(listing->functions);
+    free(listing->lines);
+}
+
 int swvi_report_source(const swv_profile *profile, const char *name,
                        const struct report_options *options)
 {
     struct listing listing = {.options = options};
-    struct view *view = &listing.view;
-    uint32_t *matches = NULL;
     char *text = swvi_printable(name);
     if (!text)
         return -ENOMEM;
-    if (swvi_view_init(view, profile, BY_LINE, swvi_show_for(name, options)) == 0)
-        matches = swvi_match_places(view, text, false);
-    if (!view->error)
-        listing.functions = add_up(&listing, matches, false, &listing.function_count);
-    if (!view->error)
-        listing.lines = add_up(&listing, matches, true, &listing.line_count);
-    if (!view->error)
-        print_functions(&listing);
+    if (swvi_view_init(&listing.view, profile, BY_LINE, swvi_show_for(name, options)) == 0)
+        list_matches(&listing, text);
     free(text);
-    free(matches);
-    free(listing.functions);
-    free(listing.lines);
-    return swvi_view_free(view);
+    return swvi_view_free(&listing.view);
 }

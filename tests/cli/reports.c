@@ -63,7 +63,7 @@ static void rows_fit_the_width_unless_names_are_kept_whole(void **state)
     char name[1100], *end = stpcpy(name, "db::Table<");
     for (int i = 0; i < 40; i++)
         end = stpcpy(end, "std::pair<int, char>, ");
-    strcpy(end, "int>::find(int, long)");
+    stpcpy(end, "int>::find(int, long)");
     struct swvi_writer *writer = open_writer("wide.swv");
     swv_source_frame f = script("Router.dispatch_request", "request_router.lua", 100, 120, 0);
     ADD(writer, SAMPLE(.weight = 3), f, native(name, 0));

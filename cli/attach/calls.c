@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/major.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -31,9 +35,45 @@ struct swvi_timeout swvi_call_timeout(long number)
     }
 }
 
-enum swvi_transfer swvi_call_transfer(long number, const uintptr_t arguments[6])
+/* All zero if the descriptor is not open. */
+static struct stat status_of(pid_t tid, uintptr_t fd)
+{
+    char path[48];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)fd);
+    return stat(path, &status) == 0 ? status : (struct stat){0};
+}
+
+/* /dev/zero, /dev/urandom and their kin give all that is asked for, unless a signal comes. */
+static bool is_endless(pid_t tid, uintptr_t fd)
+{
+    struct stat status = status_of(tid, fd);
+    unsigned number = minor(status.st_rdev);
+    return S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR && number >= 5 &&
+           number <= 9;
+}
+
+/* On any other socket, a short result is a whole message. */
+static bool is_stream(pid_t tid, uintptr_t fd)
+{
+    char path[48], protocol[32] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)fd);
+    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+    return strncmp(protocol, "TCP", 3) == 0 || strcmp(protocol, "UNIX-STREAM") == 0;
+}
+
+enum swvi_transfer swvi_call_transfer(pid_t tid, long number, const uintptr_t arguments[6])
 {
     switch (number) {
+    case SYS_read:
+    case SYS_pread64:
+        return is_endless(tid, arguments[0]) ? TRANSFER_BUFFER : TRANSFER_NONE;
+    case SYS_readv:
+        return is_endless(tid, arguments[0]) ? TRANSFER_VECTOR : TRANSFER_NONE;
+    case SYS_getrandom:
+        return TRANSFER_RANDOM;
+    case SYS_sendfile:
+        return is_stream(tid, arguments[0]) ? TRANSFER_FILE : TRANSFER_NONE;
     case SYS_write:
         return TRANSFER_BUFFER;
     case SYS_writev:
@@ -43,7 +83,8 @@ enum swvi_transfer swvi_call_transfer(long number, const uintptr_t arguments[6])
     case SYS_sendmsg:
         return arguments[2] & MSG_DONTWAIT ? TRANSFER_NONE : TRANSFER_MESSAGE;
     case SYS_recvfrom:
-        return (arguments[3] & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL
+        return (arguments[3] & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL &&
+                       is_stream(tid, arguments[0])
                    ? TRANSFER_BUFFER
                    : TRANSFER_NONE;
     default:
@@ -77,7 +118,7 @@ static bool awaits_descriptor(long number)
     return is_among(number, calls, ARRAY_LENGTH(calls));
 }
 
-enum swvi_call_kind swvi_call_kind(long number, const uintptr_t arguments[6])
+enum swvi_call_kind swvi_call_kind(pid_t tid, long number, const uintptr_t arguments[6])
 {
     /* Conditions, semaphores and joins wait in the one way, and libc's own locks in the other. */
     if (number == SYS_futex || number == SYS_restart_syscall) {
@@ -85,17 +126,17 @@ enum swvi_call_kind swvi_call_kind(long number, const uintptr_t arguments[6])
         return is_lock ? CALL_LOCK : CALL_PLAIN;
     }
     return is_resumed(number) || awaits_descriptor(number) || number == SYS_io_uring_enter ||
-                   swvi_call_timeout(number).argument >= 0 || swvi_call_transfer(number, arguments)
+                   swvi_call_timeout(number).argument >= 0 ||
+                   swvi_call_transfer(tid, number, arguments)
                ? CALL_PLAIN
                : CALL_OTHER;
 }
 
-static bool is_socket(pid_t tid, uintptr_t fd)
+/* A socket or a terminal may have a timeout of its own. */
+static bool may_time_out(pid_t tid, uintptr_t fd)
 {
-    char path[48];
-    struct stat status;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)fd);
-    return stat(path, &status) == 0 && S_ISSOCK(status.st_mode);
+    mode_t mode = status_of(tid, fd).st_mode;
+    return S_ISSOCK(mode) || S_ISCHR(mode);
 }
 
 static bool has_timeout(const struct swvi_glimpse *glimpse)
@@ -118,11 +159,11 @@ enum swvi_stop_cost swvi_stop_cost(pid_t tid, const struct swvi_glimpse *glimpse
         return STOP_MENDED;
     if (number == SYS_recvmsg && glimpse->arguments[2] & MSG_WAITALL)
         return STOP_CUTS;
-    bool is_transfer = swvi_call_transfer(number, glimpse->arguments);
+    bool is_transfer = swvi_call_transfer(tid, number, glimpse->arguments);
     if (is_transfer || awaits_descriptor(number))
-        return is_socket(tid, glimpse->arguments[0]) ? STOP_LENGTHENS
-               : is_transfer                         ? STOP_MENDED
-                                                     : STOP_FREE;
+        return may_time_out(tid, glimpse->arguments[0]) ? STOP_LENGTHENS
+               : is_transfer                            ? STOP_MENDED
+                                                        : STOP_FREE;
     /* Having submitted anything, it returns without waiting. */
     return number == SYS_io_uring_enter && !glimpse->arguments[1] ? STOP_LENGTHENS : STOP_CUTS;
 }

@@ -41,7 +41,7 @@ enum swvi_call_kind {
     CALL_LOCK   /* it waits for a lock, which may be one of its own */
 };
 
-enum swvi_call_kind swvi_call_kind(long number, const uintptr_t arguments[6]);
+enum swvi_call_kind swvi_call_kind(pid_t tid, long number, const uintptr_t arguments[6]);
 
 /* A timeout that the kernel forgets when the call is interrupted. */
 struct swvi_timeout {
@@ -57,8 +57,10 @@ enum swvi_transfer {
     TRANSFER_BUFFER,  /* its second and third arguments are an address and a size */
     TRANSFER_VECTOR,  /* they are an array of struct iovec, and its length */
     TRANSFER_MESSAGE, /* the second is a struct msghdr */
+    TRANSFER_RANDOM,  /* the first and second are an address and a size */
+    TRANSFER_FILE,    /* the fourth is a size, and the kernel keeps the place */
 };
 
-enum swvi_transfer swvi_call_transfer(long number, const uintptr_t arguments[6]);
+enum swvi_transfer swvi_call_transfer(pid_t tid, long number, const uintptr_t arguments[6]);
 
 #endif

@@ -50,13 +50,11 @@ static void make_stop(void *argument)
     struct swvi_tracee tracee = {
         .tid = stop->tid, .space = &stops->space, .landmarks = &stops->landmarks};
     stop->error = swvi_tracee_stop(&tracee, &glimpse);
-    uint64_t start_ns = swvi_clock_ns(CLOCK_MONOTONIC);
     if (!stop->error)
         stop->function(&tracee, stop->user);
     swvi_tracee_release(&tracee);
-    uint64_t pause_ns = swvi_clock_ns(CLOCK_MONOTONIC) - start_ns;
-    if (pause_ns > stops->target->pause_ns)
-        stops->target->pause_ns = pause_ns;
+    if (tracee.pause_ns > stops->target->pause_ns)
+        stops->target->pause_ns = tracee.pause_ns;
 }
 
 int swvi_stop_for(struct swvi_stops *stops, pid_t tid, enum swvi_stop_cost most,

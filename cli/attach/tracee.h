@@ -19,11 +19,13 @@ struct swvi_tracee {
     struct user_regs_struct found;   /* at the stop */
     struct user_regs_struct resumed; /* with which it goes on */
     uint64_t wakes_at_ns;            /* if its wait has a timeout that the kernel forgets; or 0 */
+    uint64_t stopped_ns, pause_ns;   /* the second is set by the release */
     bool is_held;
+    bool is_suspended; /* with its whole process, as by SIGSTOP */
 
     /* For calls. */
-    uint64_t mask;
-    void *vectors; /* all of the processor's extended state */
+    uint64_t mask, wait_mask; /* they differ in a wait that has a mask of its own */
+    void *vectors;            /* all of the processor's extended state */
     size_t vectors_size;
     uintptr_t frame, scratch; /* `scratch` is a word that a callee may write */
     uintptr_t borrowed_stack; /* memory that must be zero again afterwards, or 0 */

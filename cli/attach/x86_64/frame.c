@@ -63,12 +63,10 @@ static unsigned long long first_number(const struct swvi_tracee *tracee)
     return regs->orig_rax;
 }
 
-/* The return from a signal takes no call up again, so the thread is put back before its call. */
-static struct user_regs_struct wound_back(const struct swvi_tracee *tracee)
+struct user_regs_struct swvi_wound_back(const struct swvi_tracee *tracee)
 {
     struct user_regs_struct regs = tracee->resumed;
-    long result = (long)regs.rax;
-    if ((long)regs.orig_rax >= 0 && result <= RESTART_BY_FLAG && result >= RESTART_WHERE_IT_WAS) {
+    if (swvi_is_restarting(&regs)) {
         regs.rax = first_number(tracee);
         regs.rip -= CALL_INSTRUCTION_BYTES;
     }
@@ -113,7 +111,8 @@ bool swvi_frame_write(struct swvi_tracee *tracee, uintptr_t top)
     tracee->scratch = (top - sizeof tracee->scratch) & -(uintptr_t)16;
     uintptr_t vectors = write_vectors(tracee, tracee->scratch);
     struct frame frame = {.return_address = tracee->landmarks->signal_return};
-    struct user_regs_struct regs = wound_back(tracee);
+    /* The return from a signal takes no call up again. */
+    struct user_regs_struct regs = swvi_wound_back(tracee);
     swvi_context_from(&regs, &frame.context);
     frame.context.uc_flags = HAS_XSTATE_AND_SS;
     frame.context.uc_stack.ss_flags = NO_VALID_STACK;

@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/xattr.h>
 
 #include "base/clock.h"
 
@@ -17,7 +15,7 @@ extern const char swvi_finisher[], swvi_finisher_end[];
 
 struct sequel {
     uint64_t done; /* bytes, which are added to the result */
-    uint64_t rsi, rdx, rip, rsp;
+    uint64_t rdi, rsi, rdx, r10, rip, rsp;
 };
 
 /* What is left of a transfer, as it is laid on the thread's stack. */
@@ -75,15 +73,6 @@ struct user_regs_struct swvi_unmended(const struct swvi_tracee *tracee)
     return regs;
 }
 
-/* On any other socket, a short result is a whole message. */
-static bool is_stream(pid_t tid, int fd)
-{
-    char path[48], protocol[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return strncmp(protocol, "TCP", 3) == 0 || strcmp(protocol, "UNIX-STREAM") == 0;
-}
-
 /* Returns how many pieces are left. */
 static size_t read_rest(const struct swvi_space *space, uintptr_t from, size_t count, size_t done,
                         struct iovec pieces[static IOV_MAX])
@@ -99,34 +88,53 @@ static size_t read_rest(const struct swvi_space *space, uintptr_t from, size_t c
     return count - first;
 }
 
+/* Points the call at what is left. Returns how much of `rest` it needs, or 0 if nothing is left. */
+static size_t plan_rest(const struct swvi_space *space, enum swvi_transfer kind,
+                        struct user_regs_struct *regs, struct rest *rest)
+{
+    size_t count = 0;
+    if (kind == TRANSFER_VECTOR)
+        count = read_rest(space, regs->rsi, regs->rdx, regs->rax, rest->pieces);
+    if (kind == TRANSFER_MESSAGE &&
+        swvi_space_read(space, regs->rsi, &rest->message, sizeof rest->message))
+        count = read_rest(space, (uintptr_t)rest->message.msg_iov, rest->message.msg_iovlen,
+                          regs->rax, rest->pieces);
+    size_t size = offsetof(struct rest, pieces) + count * sizeof *rest->pieces;
+    regs->rsp = (regs->rsp - ARCH_RED_ZONE - size) & -16ULL;
+    uintptr_t pieces = regs->rsp + offsetof(struct rest, pieces);
+    switch (kind) {
+    case TRANSFER_BUFFER:
+        regs->rsi += regs->rax;
+        return (long)(regs->rdx -= regs->rax) > 0 ? size : 0;
+    case TRANSFER_RANDOM:
+        regs->rdi += regs->rax;
+        return (long)(regs->rsi -= regs->rax) > 0 ? size : 0;
+    case TRANSFER_FILE:
+        return (long)(regs->r10 -= regs->rax) > 0 ? size : 0;
+    case TRANSFER_VECTOR:
+        regs->rsi = pieces;
+        regs->rdx = count;
+        return count ? size : 0;
+    default:
+        /* Its control data has gone with the first byte. */
+        rest->message = (struct msghdr){.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
+        regs->rsi = regs->rsp + offsetof(struct rest, message);
+        return count ? size : 0;
+    }
+}
+
 /* A stop ends a transfer that has begun, with the count so far. The thread is sent on to finish. */
 static void finish_transfer(struct swvi_tracee *tracee, enum swvi_transfer kind)
 {
     struct user_regs_struct regs = tracee->found;
-    struct rest rest = {.sequel = {regs.rax, regs.rsi, regs.rdx, regs.rip, regs.rsp}};
-    size_t count = 0;
-    if (kind == TRANSFER_VECTOR)
-        count = read_rest(tracee->space, regs.rsi, regs.rdx, regs.rax, rest.pieces);
-    if (kind == TRANSFER_MESSAGE &&
-        swvi_space_read(tracee->space, regs.rsi, &rest.message, sizeof rest.message))
-        count = read_rest(tracee->space, (uintptr_t)rest.message.msg_iov, rest.message.msg_iovlen,
-                          regs.rax, rest.pieces);
-    if ((kind == TRANSFER_BUFFER ? regs.rax >= regs.rdx : !count) ||
-        (regs.orig_rax == SYS_recvfrom && !is_stream(tracee->tid, (int)regs.rdi)))
+    struct rest rest = {
+        .sequel = {regs.rax, regs.rdi, regs.rsi, regs.rdx, regs.r10, regs.rip, regs.rsp}};
+    size_t size = plan_rest(tracee->space, kind, &regs, &rest);
+    if (!size)
         return;
-    size_t size = offsetof(struct rest, pieces) + count * sizeof *rest.pieces;
-    regs.rsp = (regs.rsp - ARCH_RED_ZONE - size) & -16ULL;
-    uintptr_t pieces = regs.rsp + offsetof(struct rest, pieces);
-    /* Its control data has gone with the first byte. */
-    rest.message = (struct msghdr){.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
-    regs.rsi = kind == TRANSFER_BUFFER   ? regs.rsi + regs.rax
-               : kind == TRANSFER_VECTOR ? pieces
-                                         : regs.rsp + offsetof(struct rest, message);
-    if (kind != TRANSFER_MESSAGE)
-        regs.rdx = kind == TRANSFER_BUFFER ? regs.rdx - regs.rax : count;
     uintptr_t finisher = finisher_address(tracee);
     regs.rip = finisher + CALL_INSTRUCTION_BYTES;
-    regs.rax = (unsigned long long)RESTART_BY_FLAG;
+    regs.rax = (unsigned long long)RESTART_UNLESS_HANDLED;
     if (finisher && swvi_space_write(tracee->space, finisher, swvi_finisher, finisher_size()) &&
         swvi_space_write(tracee->space, regs.rsp, &rest, size))
         tracee->resumed = regs;
@@ -172,7 +180,7 @@ void swvi_mend_call(struct swvi_tracee *tracee, const struct swvi_glimpse *glimp
     long number = (long)tracee->found.orig_rax, result = (long)tracee->found.rax;
     uintptr_t arguments[6];
     swvi_arguments_of(&tracee->found, arguments);
-    enum swvi_transfer transfer = swvi_call_transfer(number, arguments);
+    enum swvi_transfer transfer = swvi_call_transfer(tracee->tid, number, arguments);
     if (transfer && result > 0)
         finish_transfer(tracee, transfer);
     /* If a signal of the host's has come too, the call still fails. close has done its work. */

@@ -13,6 +13,12 @@ enum {
 
 #define CALL_INSTRUCTION_BYTES 2
 
+static inline bool swvi_is_restarting(const struct user_regs_struct *regs)
+{
+    long result = (long)regs->rax;
+    return (long)regs->orig_rax >= 0 && result <= RESTART_BY_FLAG && result >= RESTART_WHERE_IT_WAS;
+}
+
 void swvi_arguments_of(const struct user_regs_struct *regs, uintptr_t arguments[6]);
 
 /* Sets `resumed` from `found`. */

@@ -168,8 +168,10 @@ swvi_finisher:
         jns     1f
         xor     %eax, %eax
 1:      add     %rcx, %rax
+        pop     %rdi
         pop     %rsi
         pop     %rdx
+        pop     %r10
         pop     %rcx
         pop     %rsp
         jmp     *%rcx

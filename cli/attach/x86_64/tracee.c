@@ -9,12 +9,15 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "cli/attach/status.h"
+#include "cli/attach/ticks.h"
 #include "cli/attach/x86_64/frame.h"
 #include "cli/attach/x86_64/mending.h"
 #include "runtime/signals/signals.h"
 
 #define STOP_LIMIT_NS (2 * NS_PER_SECOND)
 #define CALL_LIMIT_NS (10 * NS_PER_SECOND)
+#define ESCORT_LIMIT_NS (250 * NS_PER_MS)
 
 /* For the frame, and for pthread_create with whatever allocator it calls. */
 #define STACK_ROOM (40U * 1024)
@@ -77,19 +80,23 @@ void swvi_trace(void (*function)(void *), void *argument)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
-/* Returns what waitpid tells of the stop, or a negative errno value. */
+/*
+ * Returns the stop's signal and event, or a negative errno value. The report is not used up, since
+ * the kernel would then forget the signal if we were killed.
+ */
 static int await_stop(struct swvi_tracee *tracee, uint64_t limit_ns)
 {
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
-    int status;
-    pid_t found;
-    while (!(found = waitpid(tracee->tid, &status, (int)__WALL | WNOHANG)) &&
+    const int flags = (int)__WALL | WEXITED | WSTOPPED | WNOHANG | WNOWAIT;
+    siginfo_t info = {0};
+    int error;
+    while (!(error = waitid(P_PID, (id_t)tracee->tid, &info, flags)) && !info.si_pid &&
            swvi_clock_ns(CLOCK_MONOTONIC) < limit_ns)
         sigtimedwait(&children, NULL, &(struct timespec){.tv_nsec = NS_PER_MS});
-    tracee->is_held = found > 0 && WIFSTOPPED(status);
-    return tracee->is_held ? status >> 8 : found ? -ESRCH : -ETIMEDOUT;
+    tracee->is_held = !error && info.si_code == CLD_TRAPPED;
+    return tracee->is_held ? info.si_status : error || info.si_pid ? -ESRCH : -ETIMEDOUT;
 }
 
 /* The signal that the thread was about to take at this stop, which it must not lose; or 0. */
@@ -119,13 +126,15 @@ int swvi_tracee_stop(struct swvi_tracee *tracee, const struct swvi_glimpse *glim
     int stop = await_own_stop(tracee, swvi_clock_ns(CLOCK_MONOTONIC) + STOP_LIMIT_NS);
     if (stop < 0)
         return stop;
+    tracee->stopped_ns = swvi_clock_ns(CLOCK_MONOTONIC);
     if (request(PTRACE_GETREGS, tracee, 0, (uintptr_t)&tracee->found)) {
         tracee->is_held = false;
         return -ESRCH;
     }
     swvi_mend_call(tracee, glimpse);
     set_regs(tracee, &tracee->resumed);
-    return (stop & 0xff) == SIGTRAP ? 0 : -EAGAIN;
+    tracee->is_suspended = (stop & 0xff) != SIGTRAP;
+    return tracee->is_suspended ? -EAGAIN : 0;
 }
 
 void swvi_tracee_context(const struct swvi_tracee *tracee, ucontext_t *context)
@@ -143,7 +152,7 @@ enum swvi_call_kind swvi_tracee_call_kind(const struct swvi_tracee *tracee)
 {
     uintptr_t arguments[6];
     swvi_arguments_of(&tracee->found, arguments);
-    return swvi_call_kind((long)tracee->found.orig_rax, arguments);
+    return swvi_call_kind(tracee->tid, (long)tracee->found.orig_rax, arguments);
 }
 
 /* Reading under the first thread's stack makes the kernel grow it, if its limit allows. */
@@ -212,6 +221,7 @@ bool swvi_tracee_prepare(struct swvi_tracee *tracee, bool is_first_thread)
         request(PTRACE_GETREGSET, tracee, NT_X86_XSTATE, (uintptr_t)&vectors) ||
         request(PTRACE_GETSIGMASK, tracee, sizeof tracee->mask, (uintptr_t)&tracee->mask))
         return false;
+    tracee->wait_mask = swvi_status_signals(tracee->tid, "SigBlk");
     tracee->vectors_size = vectors.iov_len;
     tracee->errno_address = find_errno(tracee);
     return swvi_space_read(tracee->space, tracee->errno_address, &tracee->errno_value,
@@ -294,6 +304,66 @@ static void undo_calls(struct swvi_tracee *tracee)
     swvi_tracee_set_mask(tracee, tracee->mask);
 }
 
+/*
+ * Our calls have taken away the mask of a wait such as ppoll. A signal which that held back must
+ * not end the wait, so its handler runs as if it had come just before.
+ */
+static void keep_wait_masked(struct swvi_tracee *tracee)
+{
+    uint64_t pending =
+        swvi_status_signals(tracee->tid, "SigPnd") | swvi_status_signals(tracee->tid, "ShdPnd");
+    uint64_t due = pending & ~tracee->mask;
+    if (due & tracee->wait_mask && !(due & ~tracee->wait_mask & ~TICK_SIGNALS))
+        tracee->resumed = swvi_wound_back(tracee);
+}
+
+/* Any handler makes the kernel forget a sleep's end, until the thread is back in that sleep. */
+static bool may_fail_by_tick(const struct swvi_tracee *tracee)
+{
+    if (tracee->is_suspended || !swvi_is_restarting(&tracee->resumed))
+        return false;
+    uint64_t ticks = swvi_status_signals(tracee->tid, "SigCgt") & TICK_SIGNALS;
+    if ((long)tracee->resumed.rax != RESTART_WHERE_IT_WAS)
+        ticks &= swvi_status_signals(tracee->tid, "SigPnd");
+    return ticks & ~swvi_status_signals(tracee->tid, "SigBlk");
+}
+
+static bool meets_tick_in_call(const struct swvi_tracee *tracee)
+{
+    siginfo_t info;
+    struct user_regs_struct regs;
+    return !request(PTRACE_GETSIGINFO, tracee, 0, (uintptr_t)&info) &&
+           !request(PTRACE_GETREGS, tracee, 0, (uintptr_t)&regs) &&
+           regs.rsp == tracee->resumed.rsp &&
+           tracee->resumed.rip - regs.rip <= CALL_INSTRUCTION_BYTES &&
+           swvi_is_tick(tracee->tid, &info);
+}
+
+/*
+ * Lets the thread go on, and drops the ticks that would end its call. Once it sleeps again it is
+ * left to our thread's end, which does not wake it.
+ */
+static void escort(struct swvi_tracee *tracee)
+{
+    uint64_t limit_ns = swvi_clock_ns(CLOCK_MONOTONIC) + ESCORT_LIMIT_NS;
+    while (may_fail_by_tick(tracee)) {
+        request(PTRACE_CONT, tracee, 0, 0);
+        int stop;
+        uint64_t now_ns;
+        do {
+            now_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+            stop = await_stop(tracee, now_ns + NS_PER_MS / 2);
+        } while (stop == -ETIMEDOUT && now_ns < limit_ns && swvi_state_of(tracee->tid) != 'S');
+        if (stop < 0)
+            return;
+        if (!meets_tick_in_call(tracee)) {
+            request(PTRACE_DETACH, tracee, 0, signal_of(stop));
+            return;
+        }
+    }
+    request(PTRACE_DETACH, tracee, 0, 0);
+}
+
 void swvi_tracee_release(struct swvi_tracee *tracee)
 {
     static const char zeros[STACK_ROOM];
@@ -301,10 +371,13 @@ void swvi_tracee_release(struct swvi_tracee *tracee)
         undo_calls(tracee);
     if (tracee->is_held) {
         swvi_mend_timeout(tracee);
+        if (tracee->has_called)
+            keep_wait_masked(tracee);
         set_regs(tracee, &tracee->resumed);
         if (tracee->borrowed_stack)
             swvi_space_write(tracee->space, tracee->borrowed_stack, zeros, sizeof zeros);
-        request(PTRACE_DETACH, tracee, 0, 0);
+        tracee->pause_ns = swvi_clock_ns(CLOCK_MONOTONIC) - tracee->stopped_ns;
+        escort(tracee);
     }
     tracee->is_held = false;
     free(tracee->vectors);

@@ -90,6 +90,23 @@ static void ends_with_the_process(void **state)
                   "test ! -e other.swv; finish; wait $recorder");
 }
 
+static void keeps_the_newest_windows_with_names_from_a_debug_folder(void **state)
+{
+    (void)state;
+    check_as_user(
+        HELPERS
+        "id=$(readelf -n $host | sed -n 's/.*Build ID: //p'); to=d/.build-id/${id::2}\n"
+        "mkdir -p $to; objcopy --only-keep-debug $host $to/${id:2}.debug\n"
+        "strip -o bare $host; start ./bare compute\n"
+        "stackweave record -q -p $pid --debug-dir d --delay 50ms --every 100ms --keep 2 \\\n"
+        "  -o w-%n.folded -o w-%n.swv & recorder=$!\n"
+        "await sampled ';computes;adds_up '; await eval 'ls | grep -qE ^w-\\([4-9]\\|..\\).swv'; "
+        "end\n"
+        "same 2 eval 'ls w-*.swv | wc -l'; test ! -e w-1.folded\n"
+        "await eval 'stackweave dump --debug-dir d $pid >stacks; grep -q adds_up stacks'\n"
+        "stackweave dump $pid >stacks; lacks adds_up stacks; finish");
+}
+
 static void follows_threads_and_children(void **state)
 {
     (void)state;
@@ -202,12 +219,55 @@ static void leaves_waits_as_long_as_they_were(void **state)
 {
     (void)state;
     skip_unless("test -e /proc/self/sched", "the kernel does not tell when a wait began");
-    check_as_user(HELPERS "for kind in nanosleep poll select sigtimedwait epoll_wait; do\n"
+    check_as_user(HELPERS "for kind in nanosleep poll ppoll select sigtimedwait epoll_wait; do\n"
                           "  mkdir $kind; (cd $kind; start $host wait $kind; sleep 1\n"
                           "    stackweave dump $pid >stacks 2>&1 || ! test -e /proc/$pid/exe\n"
                           "    wait $pid) & checks+=($!)\n"
                           "done; for check in ${checks[@]}; do wait $check; done\n"
                           "grep -q waits_in */stacks");
+}
+
+/* A stop makes a sleeping thread run for a moment, and so its sampler's clocks run too. */
+static void lets_no_sample_end_a_wait(void **state)
+{
+    (void)state;
+    check(HELPERS "for kind in poll epoll_wait; do\n"
+                  "  start $host nap $kind; begin -F 20000; await compgen -G 'w-*'\n"
+                  "  for _ in $(seq 30); do stackweave dump $pid >stacks; done; end; finish\n"
+                  "done");
+}
+
+static void cuts_short_no_call_that_is_running(void **state)
+{
+    (void)state;
+    check(HELPERS "for kind in read getrandom sendfile; do\n"
+                  "  start $host move $kind\n"
+                  "  for _ in 1 2 3; do stackweave dump $pid >stacks; done; finish\n"
+                  "done");
+}
+
+/* The command dies as it is about to pass the signal on. */
+static void loses_no_signal_if_killed(void **state)
+{
+    (void)state;
+    check(HELPERS "start $host nap poll; stackweave record -q -p $pid --duration 10ms\n"
+                  "says 137 '' env TERMINATE=1 KILL_AT_CALL=1000 "
+                  "ASAN_OPTIONS=verify_asan_link_order=0 \\\n"
+                  "  LD_PRELOAD=" BUILD_DIR "/tests/lib/attach_killer.so stackweave dump $pid\n"
+                  "await test ! -e /proc/$pid/exe; wait $pid");
+}
+
+static void stops_sampling_if_the_recorder_is_killed(void **state)
+{
+    (void)state;
+    skip_unless("test -e /proc/self/timers", "the kernel does not list timers");
+    check_as_user(HELPERS "start $host compute\n"
+                          "for option in -q --wall --alloc; do\n"
+                          "  begin $option; await compgen -G 'w-*'; grep -q ID /proc/$pid/timers\n"
+                          "  kill -KILL $recorder; wait $recorder || :\n"
+                          "  await eval '! grep -q ID /proc/$pid/timers'\n"
+                          "  await grep -q 'Threads:.1$' /proc/$pid/status\n"
+                          "done; finish");
 }
 
 static void finishes_a_write_that_has_begun(void **state)
@@ -329,6 +389,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_and_leaves_the_process_running),
         cmocka_unit_test(ends_with_the_process),
+        cmocka_unit_test(keeps_the_newest_windows_with_names_from_a_debug_folder),
         cmocka_unit_test(follows_threads_and_children),
         cmocka_unit_test(reaches_a_thread_that_blocks_all_signals),
         cmocka_unit_test(reaches_a_thread_that_reads_sigurg),
@@ -340,6 +401,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(weaves_node),
         cmocka_unit_test(serves_profiles),
         cmocka_unit_test(leaves_waits_as_long_as_they_were),
+        cmocka_unit_test(lets_no_sample_end_a_wait),
+        cmocka_unit_test(cuts_short_no_call_that_is_running),
+        cmocka_unit_test(loses_no_signal_if_killed),
+        cmocka_unit_test(stops_sampling_if_the_recorder_is_killed),
         cmocka_unit_test(finishes_a_write_that_has_begun),
         cmocka_unit_test(enters_a_container),
         cmocka_unit_test(finds_a_vm_that_is_loaded_later_in_another_mount_namespace),

@@ -315,6 +315,10 @@ int main(int argc, char **argv)
     set_the_scene(name);
     if (strcmp(name, "wait") == 0)
         wait_once(argv[2]);
+    else if (strcmp(name, "nap") == 0)
+        nap_for_ever(argv[2]);
+    else if (strcmp(name, "move") == 0)
+        move_for_ever(argv[2]);
     else if (strcmp(name, "family") == 0)
         grow_family();
     else if (strcmp(name, "reader") == 0)

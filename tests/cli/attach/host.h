@@ -17,5 +17,7 @@ void say_ready(void);
 
 /* waits.c: makes one call of the kind that is named, and checks that it lasts as it would alone. */
 void wait_once(const char *kind);
+void nap_for_ever(const char *kind);
+void move_for_ever(const char *kind);
 
 #endif

@@ -1,6 +1,7 @@
 /*
  * Preloaded into the command, kills it at a chosen one of its calls of ptrace. They are counted
  * from the last before it changes a thread, since a kill at a random time seldom comes that close.
+ * If TERMINATE is set, it sends SIGTERM to the process that it then holds.
  */
 #include <dlfcn.h>
 #include <signal.h>
@@ -20,6 +21,8 @@ __attribute__((visibility("default"))) long syscall(long number, ...) /* NOLINT:
     va_end(rest);
     const char *fatal = getenv("KILL_AT_CALL");
     long chosen = fatal ? strtol(fatal, NULL, 10) : 0;
+    if (number == SYS_ptrace && (int)a == PTRACE_GETREGSET && getenv("TERMINATE"))
+        kill((pid_t)b, SIGTERM);
     if (chosen && number == SYS_ptrace && (calls || (int)a == PTRACE_GETREGSET) &&
         (++calls == chosen || (int)a == PTRACE_DETACH))
         kill(getpid(), SIGKILL);

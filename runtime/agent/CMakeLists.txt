@@ -3,7 +3,7 @@ include(platforms.cmake)
 add_library(stackweave-agent MODULE agent.c catch.c environment.c exec.c exports.c filter.c
             first_claim.c frames.c jit_images.c jits.c launch.c loads.c locking.c modules.c
             obstacle.c plugins.c sandbox.c shell.c start.c unwinders.c vms.c)
-target_sources(stackweave-agent PRIVATE guest.c guest_dump.c handover.c own_hooks.c)
+target_sources(stackweave-agent PRIVATE guest.c guest_dump.c handover.c own_hooks.c recorder_life.c)
 target_link_libraries(stackweave-agent PRIVATE swv_alloc)
 if(STACKWEAVE_SANITIZE)
   # It is loaded into programs that have no sanitizer runtime, so it needs a plain core.

@@ -23,6 +23,7 @@
 #include "runtime/agent/loads.h"
 #include "runtime/agent/modules.h"
 #include "runtime/agent/protocol.h"
+#include "runtime/agent/recorder_life.h"
 #include "runtime/agent/sandbox.h"
 #include "runtime/agent/vms.h"
 #include "runtime/alloc/alloc.h"
@@ -140,8 +141,15 @@ static int begin_run(struct swvi_run_desc run)
     return error ? error : swvi_alloc_begin(&run);
 }
 
+static void before_capture(struct swvi_ring *ring)
+{
+    swvi_recorder_check(ring);
+    swvi_loads_take_mail(ring);
+}
+
 static void begin_sampling(int connection, bool just_forked)
 {
+    swvi_recorder_meet(connection);
     int ring_fd = create_ring();
     if (ring_fd >= 0)
         swvi_loads_begin(own_ring, !(invitation.sampling.capture_flags & SWV_CAPTURE_NATIVE_ONLY));
@@ -150,7 +158,7 @@ static void begin_sampling(int connection, bool just_forked)
                                 .skipped_tid = swvi_guest_amend(&hello),
                                 .has_recorder = true,
                                 .just_forked = just_forked,
-                                .before_capture = swvi_loads_take_mail,
+                                .before_capture = before_capture,
                                 .after_capture = swvi_agent_send_jit_images};
     if (ring_fd >= 0 && !swvi_sampler_offer_to_1_0())
         own_ring->troubles |= SWV_TROUBLE_OLD_LABELS;

@@ -20,6 +20,7 @@
 #define SOME_DESCRIPTOR 3
 /* Such ids are negative, and filters often allow only the others. */
 #define THREAD_CPU_CLOCK (-10)
+#define PROCESS_CPU_CLOCK (-14)
 #define THREAD_FLAGS 0x3d0f00 /* those of glibc */
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
@@ -70,6 +71,7 @@ static const struct call {
     {WORK_PROCESSES, SYS_madvise, {SOME_POINTER, 4096, MADV_DONTDUMP}},
     {WORK_PROCESSES, SYS_madvise, {SOME_POINTER, 4096, MADV_WIPEONFORK}},
     {WORK_PROCESSES, SYS_close, {SOME_DESCRIPTOR}},
+    {WORK_PROCESSES, SYS_clock_gettime, {PROCESS_CPU_CLOCK, SOME_POINTER}},
     {WORK_PROCESSES, SYS_getcwd, {SOME_POINTER, 4096}},
     {WORK_PROCESSES, SYS_sched_getaffinity, {0, 32, SOME_POINTER}},
 };

@@ -1,29 +1,5 @@
 /* `record -p` and `dump`, on processes that each test starts. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-#include "tests/cli/scripts.h"
-
-/*
- * start COMMAND...: runs it as $pid, and waits until it has made the file "ready".
- * finish: it must end well when asked to.
- * await COMMAND...: repeats it until it succeeds.
- * sample PATTERN OPTION...: records $pid until a stack matches.
- */
-#define HELPERS                                                                                  \
-    "trap 'jobs -p | xargs -r kill -KILL 2>/dev/null || :' EXIT; host=$prefix/attach_host\n"     \
-    "await() { local end=$((SECONDS + 30))\n"                                                    \
-    "  while ((SECONDS < end)); do if \"$@\"; then return; fi; sleep 0.02; done\n"               \
-    "  echo \"never true: $*\" >&2; false; }\n"                                                  \
-    "start() { rm -f ready; \"$@\" >printed & pid=$!; await test -e ready; }\n"                  \
-    "finish() { kill $pid; wait $pid; }\n"                                                       \
-    "sampled() { grep -qsE -- \"$1\" w-*.folded; }\n"                                            \
-    "begin() { rm -f w-*; stackweave record -q -p $pid --every 100ms --keep all -o w-%n.folded " \
-    "\"$@\" & recorder=$!; }\n"                                                                  \
-    "end() { kill -INT $recorder; wait $recorder; }\n"                                           \
-    "sample() { begin \"${@:2}\"; await sampled \"$1\"; end; }\n"                                \
-    "shows() { stackweave dump $pid >stacks; tr '\\n' ' ' <stacks | grep -qE -- \"$1\"; }\n"
+#include "tests/cli/attach/shell.h"
 
 #define LUA_SCRIPT                                                                          \
     "cat >a.lua <<'END'\n"                                                                  \
@@ -32,36 +8,6 @@
     "io.open('ready', 'w'):close()\n"                                                       \
     "while not io.open('stop') do outer() end\n"                                            \
     "END\n"
-
-#define MAY_DEBUG_SIBLINGS "! grep -qs '[123]' /proc/sys/kernel/yama/ptrace_scope"
-
-static void skip_unless_attachable(void)
-{
-    if (ON_AARCH64)
-        skip_because("attaching works only on x86-64");
-    if (geteuid())
-        skip_unless(MAY_DEBUG_SIBLINGS, "Yama forbids attaching");
-}
-
-static void skip_unless_root(void)
-{
-    skip_unless_attachable();
-    if (geteuid())
-        skip_because("it takes root");
-}
-
-static void check(const char *script)
-{
-    skip_unless_attachable();
-    expect_script(script);
-}
-
-static void check_as_user(const char *script)
-{
-    skip_unless_attachable();
-    skip_unless("! grep -qs '[23]' /proc/sys/kernel/yama/ptrace_scope", "Yama forbids attaching");
-    expect_script_as_user(script);
-}
 
 static void records_and_leaves_the_process_running(void **state)
 {
@@ -137,23 +83,6 @@ static void follows_the_process_into_another_program(void **state)
                           "await sampled allocates; end; finish");
 }
 
-static void leaves_forked_children_a_sound_loader(void **state)
-{
-    (void)state;
-    check_as_user(HELPERS
-                  "for _ in 1 2 3 4; do\n"
-                  "  start $host fork; stackweave record -q -p $pid --duration 20ms; finish\n"
-                  "done");
-}
-
-static void lets_the_last_thread_end_the_process(void **state)
-{
-    (void)state;
-    check_as_user(HELPERS "start $host no-main; await shows works_later\n"
-                          "begin --wall; await sampled works_later; finish; wait $recorder\n"
-                          "same 'the last words' cat printed");
-}
-
 static void weaves_lua_and_luajit(void **state)
 {
     (void)state;
@@ -215,73 +144,6 @@ static void serves_profiles(void **state)
           "end; finish");
 }
 
-static void leaves_waits_as_long_as_they_were(void **state)
-{
-    (void)state;
-    skip_unless("test -e /proc/self/sched", "the kernel does not tell when a wait began");
-    check_as_user(HELPERS "for kind in nanosleep poll ppoll select sigtimedwait epoll_wait; do\n"
-                          "  mkdir $kind; (cd $kind; start $host wait $kind; sleep 1\n"
-                          "    stackweave dump $pid >stacks 2>&1 || ! test -e /proc/$pid/exe\n"
-                          "    wait $pid) & checks+=($!)\n"
-                          "done; for check in ${checks[@]}; do wait $check; done\n"
-                          "grep -q waits_in */stacks");
-}
-
-/* A stop makes a sleeping thread run for a moment, and so its sampler's clocks run too. */
-static void lets_no_sample_end_a_wait(void **state)
-{
-    (void)state;
-    check(HELPERS "for kind in poll epoll_wait; do\n"
-                  "  start $host nap $kind; begin -F 20000; await compgen -G 'w-*'\n"
-                  "  for _ in $(seq 30); do stackweave dump $pid >stacks; done; end; finish\n"
-                  "done");
-}
-
-static void cuts_short_no_call_that_is_running(void **state)
-{
-    (void)state;
-    check(HELPERS "for kind in read getrandom sendfile; do\n"
-                  "  start $host move $kind\n"
-                  "  for _ in 1 2 3; do stackweave dump $pid >stacks; done; finish\n"
-                  "done");
-}
-
-/* The command dies as it is about to pass the signal on. */
-static void loses_no_signal_if_killed(void **state)
-{
-    (void)state;
-    check(HELPERS "start $host nap poll; stackweave record -q -p $pid --duration 10ms\n"
-                  "says 137 '' env TERMINATE=1 KILL_AT_CALL=1000 "
-                  "ASAN_OPTIONS=verify_asan_link_order=0 \\\n"
-                  "  LD_PRELOAD=" BUILD_DIR "/tests/lib/attach_killer.so stackweave dump $pid\n"
-                  "await test ! -e /proc/$pid/exe; wait $pid");
-}
-
-static void stops_sampling_if_the_recorder_is_killed(void **state)
-{
-    (void)state;
-    skip_unless("test -e /proc/self/timers", "the kernel does not list timers");
-    check_as_user(HELPERS "start $host compute\n"
-                          "for option in -q --wall --alloc; do\n"
-                          "  begin $option; await compgen -G 'w-*'; grep -q ID /proc/$pid/timers\n"
-                          "  kill -KILL $recorder; wait $recorder || :\n"
-                          "  await eval '! grep -q ID /proc/$pid/timers'\n"
-                          "  await grep -q 'Threads:.1$' /proc/$pid/status\n"
-                          "done; finish");
-}
-
-static void finishes_a_write_that_has_begun(void **state)
-{
-    (void)state;
-    check_as_user(HELPERS "for kind in write writev; do\n"
-                          "  $host wait $kind 3>whole; rm -f ready pipe; mkfifo pipe\n"
-                          "  $host wait $kind 3>pipe & pid=$!; exec 4<pipe; await test -e ready\n"
-                          "  await grep -q 'State:.S' /proc/$pid/status\n"
-                          "  stackweave dump $pid >stacks; stackweave dump $pid >stacks\n"
-                          "  cmp whole - <&4; wait $pid\n"
-                          "done");
-}
-
 /* It sees neither our files nor our sockets, and has other ids for itself and its user. */
 static void enters_a_container(void **state)
 {
@@ -324,22 +186,6 @@ static void lets_root_into_a_process_that_its_owner_may_not_debug(void **state)
                   "says 1 'it belongs to user 0' $nobody stackweave record -p $pid; finish");
 }
 
-static void is_not_killed_by_a_filter(void **state)
-{
-    (void)state;
-    check_as_user(HELPERS "start $host strict-filter\n"
-                          "says 1 'seccomp filter' stackweave dump $pid; finish\n"
-                          "start $host late-filter; begin; await compgen -G 'w-*'\n"
-                          "kill -USR1 $pid; await grep -q 'Threads:.2' /proc/$pid/status\n"
-                          "sleep 0.2; end; finish");
-    skip_unless_root();
-    skip_unless("grep -q 'Seccomp:.0' /proc/self/status && unshare -m true",
-                "we cannot read filters");
-    check(HELPERS "start $host strict-filter\n"
-                  "says 1 'filter would kill it' stackweave record -p $pid; finish\n"
-                  "start $host mild-filter; sample adds_up; finish");
-}
-
 static void names_each_obstacle(void **state)
 {
     (void)state;
@@ -368,22 +214,6 @@ static void says_that_it_needs_x86_64(void **state)
     expect_script("says 1 'only on x86-64' " EMULATOR " $prefix/bin/stackweave dump $$");
 }
 
-static void harms_no_busy_host_even_if_killed(void **state)
-{
-    (void)state;
-    check(SOURCE_DIR "/tests/cli/attach/stress " BUILD_DIR " 24 8");
-}
-
-static int install(void **state)
-{
-    if (install_in_scratch_folder(state))
-        return -1;
-    struct run run = run_command(60, "install -m 755 " TEST_BIN_DIR "/attach_host .");
-    int status = run.status;
-    run_free(&run);
-    return status;
-}
-
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -394,27 +224,17 @@ int main(int argc, char **argv)
         cmocka_unit_test(reaches_a_thread_that_blocks_all_signals),
         cmocka_unit_test(reaches_a_thread_that_reads_sigurg),
         cmocka_unit_test(follows_the_process_into_another_program),
-        cmocka_unit_test(leaves_forked_children_a_sound_loader),
-        cmocka_unit_test(lets_the_last_thread_end_the_process),
         cmocka_unit_test(weaves_lua_and_luajit),
         cmocka_unit_test(weaves_python),
         cmocka_unit_test(weaves_node),
         cmocka_unit_test(serves_profiles),
-        cmocka_unit_test(leaves_waits_as_long_as_they_were),
-        cmocka_unit_test(lets_no_sample_end_a_wait),
-        cmocka_unit_test(cuts_short_no_call_that_is_running),
-        cmocka_unit_test(loses_no_signal_if_killed),
-        cmocka_unit_test(stops_sampling_if_the_recorder_is_killed),
-        cmocka_unit_test(finishes_a_write_that_has_begun),
         cmocka_unit_test(enters_a_container),
         cmocka_unit_test(finds_a_vm_that_is_loaded_later_in_another_mount_namespace),
         cmocka_unit_test(lets_root_into_a_process_that_its_owner_may_not_debug),
-        cmocka_unit_test(is_not_killed_by_a_filter),
         cmocka_unit_test(names_each_obstacle),
         cmocka_unit_test(says_that_it_needs_x86_64),
-        cmocka_unit_test(harms_no_busy_host_even_if_killed),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
-    return cmocka_run_group_tests(tests, install, leave_scratch_folder);
+    return cmocka_run_group_tests(tests, install_with_host, leave_scratch_folder);
 }

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include "base/dynamic.h"
+#include "base/program_path.h"
 #include "native/module.h"
 
 static char program_path[PATH_MAX];
@@ -104,9 +104,7 @@ static size_t find_loader_headers(const struct swvi_module *modules, size_t coun
 
 void swvi_modules_load(void)
 {
-    const char *named = (const char *)getauxval(AT_EXECFN);
-    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0 && named)
-        strncpy(program_path, named, sizeof program_path - 1);
+    swvi_program_path(program_path);
     struct listing listing = {.loader = getauxval(AT_BASE)};
     dl_iterate_phdr(list_module, &listing);
     swvi_link_map_headers = find_loader_headers(swvi_startup_modules, listing.count);

@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include "base/object.h"
+#include "base/program_path.h"
 
 static bool append(struct swvi_first_modules *list, const swv_module *module)
 {
@@ -34,10 +34,9 @@ static int add_module(struct dl_phdr_info *object, size_t size, void *list)
     char program[PATH_MAX];
     const char *path = object->dlpi_name;
     if (!*path) {
-        ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
-        if (length <= 0)
+        swvi_program_path(program);
+        if (!*program)
             return 1;
-        program[length] = 0;
         path = program;
     }
     swv_module module;

@@ -53,6 +53,13 @@ static void keeps_the_newest_windows_with_names_from_a_debug_folder(void **state
         "stackweave dump $pid >stacks; lacks adds_up stacks; finish");
 }
 
+static void names_a_program_that_the_loader_runs_as_a_command(void **state)
+{
+    (void)state;
+    check(HELPERS "strip -o bare $host; start /lib64/ld-linux-x86-64.so.2 ./bare compute\n"
+                  "sample '^bare\\+0x'; await shows ' bare\\+0x'; finish");
+}
+
 static void follows_threads_and_children(void **state)
 {
     (void)state;
@@ -220,6 +227,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(records_and_leaves_the_process_running),
         cmocka_unit_test(ends_with_the_process),
         cmocka_unit_test(keeps_the_newest_windows_with_names_from_a_debug_folder),
+        cmocka_unit_test(names_a_program_that_the_loader_runs_as_a_command),
         cmocka_unit_test(follows_threads_and_children),
         cmocka_unit_test(reaches_a_thread_that_blocks_all_signals),
         cmocka_unit_test(reaches_a_thread_that_reads_sigurg),

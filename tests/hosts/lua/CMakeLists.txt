@@ -6,6 +6,8 @@ target_compile_definitions(test_lua_stripped PRIVATE C_COMPILER="${CMAKE_C_COMPI
                            CORE="$<TARGET_FILE:stackweave-core>")
 add_dependencies(test_lua_stripped stackweave-cli stackweave-core)
 
+swv_test(lua_several SOURCES several.c)
+
 function(labels_test name version label library)
   swv_test(lua_labels_${name} SOURCES labels.c LIBRARIES ${library} LABELS ${label})
   target_compile_definitions(test_lua_labels_${name} PRIVATE

@@ -10,10 +10,12 @@ SWV_BEGIN_DECLS
 
 /*
  * As swv_capture, for the thread whose gettid() is `tid`. It may be the caller, whose stack may
- * then begin with this call. None of its system calls fails or ends early. A blocked thread is
- * walked where it lies, and its stack has SWV_STACK_WAITING. A running one captures itself in our
- * handler of SIGURG, at the kernel's next tick. So the callbacks in `options` may run on either
- * thread, and more than once.
+ * then begin with this call. A blocked thread is walked where it lies, and its stack has
+ * SWV_STACK_WAITING. A running one captures itself in our handler of SIGURG, at the kernel's next
+ * tick. So the callbacks in `options` may run on either thread, and more than once.
+ *
+ * The signal can end no system call but a wait that unblocks it, such as ppoll. The program's
+ * imports of those are redirected, so that they start again; docs/api.md has the exceptions.
  *
  * It gives up after timeout_ms, but finishes a walk that has begun. The buffer is never written
  * after the call. Returns the number of frames, one of swv_capture's errors, or:

@@ -5,6 +5,7 @@
 
 #include "base/sparse.h"
 #include "runtime/signals/blocked.h"
+#include "runtime/signals/hooks.h"
 #include "runtime/signals/owner.h"
 #include "runtime/signals/work_stack.h"
 
@@ -76,6 +77,9 @@ int swvi_capture_thread(pid_t tid, uint32_t timeout_ms, const swv_capture_option
     int error = swvi_births_prepare(); /* a child of fork must not find a visit under way */
     if (error)
         return error;
+    /* The thread may block the signal just before its tick, and then open it in such a wait. */
+    if (!swvi_signals.interposed)
+        swvi_hooks_rebind_masked_waits();
     char *memory = swvi_map_sparse(GUARD_BYTES + WORK_STACK_BYTES, GUARD_BYTES);
     if (!memory)
         return -ENOMEM;

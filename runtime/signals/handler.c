@@ -135,6 +135,8 @@ static bool offer_sample(int number, siginfo_t *info, ucontext_t *context)
     }
     if (!swvi_visit_sent(info))
         swvi_signals.clients[CLIENT_SAMPLER]->take(number, info, context);
+    else if (info->si_code == SI_TIMER)
+        swvi_signal_ended_a_wait(number, context);
     if (info->si_code == SI_TIMER)
         swvi_restart_as_host_would(context);
     repeat_wait_for_host(context);

@@ -174,6 +174,9 @@ void swvi_hooks_prepare(void);
 /* Points the imports of the objects loaded so far at the hooks. False in a static program. */
 bool swvi_hooks_rebind(void);
 
+/* The same for SWVI_MASKED_WAITS alone. */
+void swvi_hooks_rebind_masked_waits(void);
+
 /* The same for the object at this address and these hooks, but for imports that others define. */
 void swvi_hooks_rebind_one(uintptr_t address, const struct swvi_hook *hooks, size_t count);
 

@@ -20,8 +20,18 @@
 /* Weak, so that a static program does not link the loader. */
 #pragma weak dlsym
 
-/* The loader's count of loads, when all objects were last gone through; or 0. */
-static _Atomic unsigned long long loads_seen;
+/* Hooks that go into every object. */
+struct hook_set {
+    const struct swvi_hook *hooks;
+    size_t count;
+    /* The loader's count of loads, when all objects were last gone through; or 0. */
+    _Atomic unsigned long long loads_seen;
+};
+
+struct pass {
+    const struct hook_set *set;
+    unsigned long long loads;
+};
 
 /* Which imports of a hook's name are redirected. */
 enum choice {
@@ -151,19 +161,19 @@ static struct object describe(const struct dl_phdr_info *info, const struct swvi
 static int rebind_object(struct dl_phdr_info *info, size_t size, void *user)
 {
     (void)size;
-    unsigned long long *loads = user;
-    if (info->dlpi_adds == loads_seen)
+    struct pass *pass = user;
+    if (info->dlpi_adds == pass->set->loads_seen)
         return 1;
-    if (*loads == FIRST_OBJECT)
-        *loads = info->dlpi_adds;
-    struct object object = describe(info, swvi_hooks, HOOK_COUNT);
+    if (pass->loads == FIRST_OBJECT)
+        pass->loads = info->dlpi_adds;
+    struct object object = describe(info, pass->set->hooks, pass->set->count);
     /* An object that another thread is still relocating cannot be found yet. */
     struct dl_find_object found;
     if (object.dynamic.entries && _dl_find_object((void *)object.dynamic.entries, &found) == 0) {
         rebind_table(&object, DT_JMPREL, DT_PLTRELSZ);
         rebind_table(&object, DT_RELA, DT_RELASZ);
     } else if (object.dynamic.entries) {
-        *loads = 0;
+        pass->loads = 0;
     }
     return 0;
 }
@@ -188,14 +198,27 @@ void swvi_hooks_prepare(void)
         swvi_hooks_point_at(find_first);
 }
 
-bool swvi_hooks_rebind(void)
+static bool rebind_everywhere(struct hook_set *set)
 {
     if (!swvi_hooks[0].next)
         return false;
-    unsigned long long loads = FIRST_OBJECT;
-    if (swvi_each_module(rebind_object, &loads) == 0)
-        loads_seen = loads;
+    struct pass pass = {set, FIRST_OBJECT};
+    if (swvi_each_module(rebind_object, &pass) == 0)
+        set->loads_seen = pass.loads;
     return true;
+}
+
+bool swvi_hooks_rebind(void)
+{
+    static struct hook_set all = {.hooks = swvi_hooks, .count = HOOK_COUNT};
+    return rebind_everywhere(&all);
+}
+
+void swvi_hooks_rebind_masked_waits(void)
+{
+    static struct hook_set waits = {.hooks = &swvi_hooks[HOOK_sigsuspend],
+                                    .count = HOOK_epoll_pwait2 - HOOK_sigsuspend + 1};
+    rebind_everywhere(&waits);
 }
 
 struct one_object {

@@ -49,6 +49,24 @@ static REAL_FRAME void doze(struct worker *self)
     }
 }
 
+/* It opens SIGURG only for a moment and in its wait, so a tick's signal is mostly left pending. */
+static REAL_FRAME void wait_with_mask(struct worker *self)
+{
+    sigset_t urgent, open, pending;
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    self->tid = gettid();
+    while (!self->must_end) {
+        for (volatile int left = 1000000; left; left--) {
+        }
+        pthread_sigmask(SIG_BLOCK, &urgent, &open);
+        for (int left = 20000; left && !sigpending(&pending) && !sigismember(&pending, SIGURG);)
+            left--;
+        self->failures += ppoll(NULL, 0, &(struct timespec){0}, &open) != 0;
+        pthread_sigmask(SIG_SETMASK, &open, NULL);
+    }
+}
+
 static REAL_FRAME void spin_deaf(struct worker *self)
 {
     sigset_t set;
@@ -145,6 +163,16 @@ static void no_short_sleep_is_ended(void **state)
     finish(&worker);
 }
 
+static void no_wait_that_opens_the_signal_is_ended(void **state)
+{
+    (void)state;
+    struct worker worker = {.work = wait_with_mask};
+    start(&worker);
+    for (int i = 0; i < 10; i++)
+        assert_non_null(capture(&worker, NULL, worker.buffer));
+    finish(&worker);
+}
+
 static int note_thread(swv_walk *walk, void *user)
 {
     struct worker *worker = user;
@@ -221,6 +249,7 @@ int main(void)
         cmocka_unit_test(a_running_thread_and_the_hosts_handler),
         cmocka_unit_test(a_blocked_thread_sleeps_on),
         cmocka_unit_test(no_short_sleep_is_ended),
+        cmocka_unit_test(no_wait_that_opens_the_signal_is_ended),
         cmocka_unit_test(a_callback_is_told_whose_stack_it_is),
         cmocka_unit_test(several_threads_ask_at_once),
         cmocka_unit_test(the_caller_may_name_itself),

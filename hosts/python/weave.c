@@ -88,27 +88,39 @@ static NOINLINE int holder_of_endless_run(const struct reader *reader, int from)
     return swv_walk_end_reason(reader->walk) == SWV_END_ROOT ? first : UNPLACED;
 }
 
+/* Whether no frame lies beyond this cframe, though it is not the root or a greenlet's base. */
+static bool is_dead_end(const struct reader *reader, const struct chain *chain)
+{
+    const struct python_layout *layout = reader->layout;
+    return !read_wild_word(reader, chain->cframe + layout->cframe.frame) &&
+           read_wild_word(reader, chain->cframe + layout->cframe.previous) !=
+               root_cframe(reader, chain);
+}
+
 /*
  * A loop of 3.11 or 3.12 may make its cframe current before it has filled it in. What the stack
- * held before then passes for a run with no frames, which leads anywhere but to the next loop's
- * cframe.
+ * held before then passes for a run, which is empty or has a frame that has returned, and which
+ * does not lead to the next loop's cframe. The root is a true link only for a state's first loop.
  */
 static NOINLINE bool leads_astray(const struct reader *reader, const struct strand *strand)
 {
     const struct chain *chain = &strand->chain;
-    return reader->build->minor <= 12 && strand->holder == 0 &&
-           chain->cframe != root_cframe(reader, chain) &&
-           chain->cframe != swvi_python_next_cframe(reader, 0, strand->run.anchor);
+    uintptr_t next = swvi_python_next_cframe(reader, 0, strand->run.anchor);
+    if (chain->cframe == root_cframe(reader, chain))
+        return !strand->run.count && next && !swvi_python_has_subinterpreters(reader);
+    return chain->cframe != next && (!strand->run.count || is_dead_end(reader, chain));
 }
 
 /* Only a loop makes frames current. In a tail-calling build, it calls a function to do so. */
 static bool is_in_doubt(const struct reader *reader, const struct strand *strand)
 {
-    if (strand->holder > 1 || reader->build->minor == 10)
+    const struct run *run = &strand->run;
+    unsigned minor = reader->build->minor;
+    if (strand->holder > 1 || minor == 10)
         return false;
-    return strand->run.count
-               ? !swvi_python_is_linked(reader, strand->chain.state, strand->run.first)
-               : leads_astray(reader, strand);
+    if (minor <= 12 && strand->holder == 0 && !run->is_endless && leads_astray(reader, strand))
+        return true;
+    return run->count && !swvi_python_is_linked(reader, strand->chain.state, run->first);
 }
 
 /*

@@ -41,6 +41,22 @@ static bool can_spare_page(uintptr_t start, size_t page)
     return (flags & wanted) == wanted && CALL(msync, start, page, MS_INVALIDATE, 0) == 0;
 }
 
+/* qemu-user accepts MREMAP_DONTUNMAP and then forgets the old mapping, so try it on a new page. */
+static bool move_keeps_mapping(size_t page)
+{
+    long old = swvi_syscall(SYS_mmap, 0, (long)page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (old < 0)
+        return false;
+    long moved = CALL(mremap, old, page, page, MREMAP_MAYMOVE | MREMAP_DONTUNMAP);
+    /* A page of zeros is an empty path, and one that is gone gives EFAULT. */
+    bool is_kept = CALL(openat, AT_FDCWD, old, O_RDONLY | O_CLOEXEC, 0) == -ENOENT;
+    if (is_kept)
+        CALL(munmap, old, page, 0, 0);
+    if (moved >= 0)
+        CALL(munmap, moved, page, 0, 0);
+    return is_kept && moved >= 0;
+}
+
 /* A write past the limit would raise SIGXFSZ. */
 static size_t largest_copy(void)
 {
@@ -71,7 +87,7 @@ static bool write_until_end(long fd, long *view, size_t *size)
 int swvi_mapped_file_copy(uintptr_t start)
 {
     size_t size = getauxval(AT_PAGESZ);
-    if (!can_spare_page(start, size))
+    if (!can_spare_page(start, size) || !move_keeps_mapping(size))
         return -ENOENT;
     long view = CALL(mremap, start, size, size, MREMAP_MAYMOVE | MREMAP_DONTUNMAP);
     if (view < 0)

@@ -8,6 +8,8 @@ target_link_libraries(emulated_work PUBLIC PkgConfig::EMULATED_LUA swv_test_supp
 swv_test(emulated_samples SOURCES samples.c ../support/profiles.c
          LIBRARIES emulated_work stackweave-static LABELS emulated)
 
+swv_test(emulated_mapped_file SOURCES mapped_file.c LABELS emulated)
+
 # The same program knowing nothing of us, and with the crash handler.
 foreach(kind plain embedding)
   add_executable(${kind}_subject subject.c)

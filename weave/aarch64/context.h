@@ -8,15 +8,20 @@
 #include <ucontext.h>
 
 /*
- * glibc saves x30 as the pc, and a program that fills in registers adds no floating-point record.
- * This gives false for a signal just after a return.
+ * A program that fills in registers adds no floating-point record. glibc adds that record and no
+ * other, and saves x30 as the pc and 0 as x0. This gives false for a signal that looks the same:
+ * just after a return of 0, on a processor whose state needs no further record.
  */
 static inline bool swvi_context_is_of_signal(const ucontext_t *context)
 {
-    const uint32_t fpsimd_magic = 0x46508001;
+    const uint32_t fpsimd_magic = 0x46508001, fpsimd_size = 528;
     const mcontext_t *machine = &context->uc_mcontext;
-    return machine->pc != machine->regs[30] &&
-           memcmp(machine->__reserved, &fpsimd_magic, sizeof fpsimd_magic) == 0;
+    uint32_t first, second;
+    memcpy(&first, machine->__reserved, sizeof first);
+    if (first != fpsimd_magic)
+        return false;
+    memcpy(&second, machine->__reserved + fpsimd_size, sizeof second);
+    return machine->pc != machine->regs[30] || machine->regs[0] || second;
 }
 
 #endif

@@ -39,6 +39,12 @@ function(swv_object_library name)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
   # -fno-plt keeps the lazy binder off the signal path of a host that links us statically.
   target_compile_options(${name} PRIVATE -fno-plt)
+  # A capture must fit in 5 KiB of stack, and aarch64 has many registers to save. gcc would fill
+  # them with the addresses of the functions that a loop calls.
+  if(SWV_ARCH STREQUAL aarch64 AND name STREQUAL swv_signal)
+    target_compile_options(${name} PRIVATE -fomit-frame-pointer
+                           $<$<C_COMPILER_ID:GNU>:-fno-move-loop-invariants>)
+  endif()
 endfunction()
 
 # swv_sources(GROUP FILE...), where GROUP is one of:

@@ -13,7 +13,7 @@ static int lost_register(const struct swvi_cursor *cursor)
 static bool already_walked(const struct swvi_cursor *cursor, uintptr_t sp)
 {
     for (unsigned i = 0; i < cursor->switches; i++)
-        if (sp >= cursor->walked[i].low && sp <= cursor->walked[i].high)
+        if (sp - cursor->walked[i].low <= cursor->walked[i].size)
             return true;
     return false;
 }
@@ -21,11 +21,11 @@ static bool already_walked(const struct swvi_cursor *cursor, uintptr_t sp)
 /* Stacks grow down, so a caller that is no higher is on another stack, or the walk is looping. */
 static NOINLINE bool may_switch_stack(struct swvi_cursor *cursor, uintptr_t sp)
 {
-    uintptr_t old = cursor->regs.value[ARCH_SP];
+    uintptr_t size = cursor->regs.value[ARCH_SP] - cursor->stretch_start;
     if (cursor->switches == MAX_STACK_SWITCHES)
         return false;
     cursor->walked[cursor->switches].low = cursor->stretch_start;
-    cursor->walked[cursor->switches++].high = old;
+    cursor->walked[cursor->switches++].size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX;
     cursor->stretch_start = sp;
     return !already_walked(cursor, sp);
 }

@@ -68,8 +68,9 @@ struct swvi_cursor {
     /* The stretches of stack already walked, which no frame may come back to. */
     unsigned switches;
     uintptr_t stretch_start;
-    struct {
-        uintptr_t low, high;
+    struct __attribute__((packed)) {
+        uintptr_t low;
+        uint32_t size; /* a longer stretch is known by its start */
     } walked[MAX_STACK_SWITCHES];
 
     struct swvi_memory memory;

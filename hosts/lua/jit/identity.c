@@ -111,7 +111,7 @@ static void add_object(struct pass *pass, uintptr_t at)
 /* Objects lie under the prototype's `constants`, the first of them highest. */
 static void add_objects(struct pass *pass, const struct lj_proto *proto)
 {
-    uintptr_t batch[16] = {0}, end = proto->constants;
+    uintptr_t batch[8] = {0}, end = proto->constants;
     size_t size = lj_reference_size(pass->reader);
     for (size_t count, left = proto->constant_count; left; left -= count) {
         count = left < ARRAY_LENGTH(batch) ? left : ARRAY_LENGTH(batch);

@@ -12,3 +12,7 @@ target_compile_definitions(test_cli_attach PRIVATE C_COMPILER="${CMAKE_C_COMPILE
 add_dependencies(test_cli_attach attach_host stackweave-cli)
 swv_test(cli_attach_harm SOURCES harm.c shell.c ../scripts.c)
 add_dependencies(test_cli_attach_harm attach_host attach_killer stackweave-cli)
+
+if(SWV_ARCH STREQUAL aarch64)
+  add_run(cli_attach_refusal test_cli_attach emulated says_that_it_needs_x86_64)
+endif()

@@ -218,7 +218,9 @@ static void says_that_it_needs_x86_64(void **state)
     (void)state;
     if (!ON_AARCH64)
         skip_because("attaching works here");
-    expect_script("says 1 'only on x86-64' " EMULATOR " $prefix/bin/stackweave dump $$");
+    expect_script("for verb in dump 'record -p'; do\n"
+                  "  says 1 'only on x86-64' " EMULATOR " $prefix/bin/stackweave $verb $$\n"
+                  "done; test ! -e stackweave.swv");
 }
 
 int main(int argc, char **argv)

@@ -6,6 +6,7 @@
 
 #define TYPE_FALSE 1
 #define TYPE_TRUE 2
+#define TYPE_INTEGER 13 /* only in a build that keeps integers apart, as all do on aarch64 */
 #define NIL UINT64_MAX
 #define MAX_NAME_BYTES 65536
 
@@ -86,6 +87,8 @@ static bool add_value(struct pass *pass, uint64_t value)
 {
     double number; /* what is no number reads as a NaN, which adds nothing */
     memcpy(&number, &value, sizeof number);
+    if (~value >> 47 == TYPE_INTEGER)
+        number = (int32_t)value;
     swvi_evidence_add_number(pass->evidence, number);
     if (~value >> 47 == TYPE_FALSE || ~value >> 47 == TYPE_TRUE)
         swvi_evidence_add_operation(pass->evidence, ~value >> 47 == TYPE_TRUE ? 't' : 'f');

@@ -17,7 +17,7 @@ static uint32_t rotate(uint32_t bits, unsigned count)
     return bits << count | bits >> (32 - count);
 }
 
-/* How LuaJIT on x86-64 hashes a key that is an object other than a string. */
+/* How LuaJIT hashes a key that is an object other than a string. */
 static uint32_t hash_object(const struct lj_reader *reader, uint64_t value)
 {
     uint32_t high =

@@ -13,6 +13,16 @@ static inline uintptr_t lj_code_address(const swv_frame *frame)
 /* The span that holds an address, which must be in the interpreter. */
 const struct lj_span *swvi_lj_span_at(const struct lj_vm *vm, uintptr_t address);
 
+/* Whether an address, which may be garbage, is that of a global state of this VM. */
+bool swvi_lj_is_own_global(const struct lj_reader *reader, uintptr_t global);
+
+/*
+ * Moves the cursor to the frame at `base`, or with a link to that frame's caller. The frames are
+ * not checked. If it fails, the cursor is spoilt.
+ */
+bool swvi_lj_go_to_base(const struct lj_reader *reader, struct lj_cursor *cursor, uintptr_t base,
+                        uintptr_t pc, uint64_t link);
+
 /* A physical frame that runs code made by the JIT compiler. */
 struct lj_compiled {
     uintptr_t global;

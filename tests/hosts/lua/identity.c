@@ -199,6 +199,8 @@ static const char *own_path;
 static void agrees_with_another_process(void **unused)
 {
     (void)unused;
+    if (EMULATED)
+        skip_because("the kernel cannot start a program of the emulated processor");
     lua_State *state = call_case("some_definitions");
     pid_t child = fork();
     if (!child) {

@@ -158,7 +158,8 @@ static void capture_and_count(void *pages, size_t size)
     uint32_t frames = capture(NULL)->frame_count;
     swv_counters_get(&after);
     /* Every object has a page here, and finding the innermost call takes a few dozen more. */
-    assert_in_range(after.system_calls - before.system_calls, 1, 80 + 3 * frames);
+    uint32_t reads = 80 + 3 * frames, calls_each = EMULATED ? 5 : 1; /* qemu needs a pipe */
+    assert_in_range(after.system_calls - before.system_calls, 1, reads * calls_each);
     moves++;
 }
 

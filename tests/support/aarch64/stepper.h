@@ -16,10 +16,11 @@
 #define PLACES 4096
 
 /*
- * Each place holds a copied instruction and a breakpoint. Places are kept for the next visit to the
- * same instruction, since an emulator is slow to run code that has just been changed.
+ * Each place holds a copied instruction, a breakpoint, and any literal that it loads. Places are
+ * kept for the next visit to the same instruction, since an emulator is slow to run code that has
+ * just been changed.
  */
-static uint32_t (*places)[2];
+static uint32_t (*places)[4];
 static uintptr_t next_pc;
 
 static inline void stepper_start(void)
@@ -79,6 +80,12 @@ static inline bool is_call(uint32_t word)
     return word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000;
 }
 
+/* ldr of a literal into a register of d0 to d31. */
+static inline bool loads_double(uint32_t word)
+{
+    return word >> 24 == 0x5c;
+}
+
 /* adr, adrp, and ldr of a literal into a general register. */
 static inline bool load_relative(mcontext_t *machine, uint32_t word)
 {
@@ -88,7 +95,7 @@ static inline bool load_relative(mcontext_t *machine, uint32_t word)
         value = word >> 31 ? (machine->pc & ~0xfffULL) + (offset << 12) : machine->pc + offset;
     } else if ((word & 0xbf000000) == 0x18000000) {
         memcpy(&value, (const void *)(machine->pc + offset), word >> 30 ? 8 : 4);
-    } else if ((word & 0x3b000000) == 0x18000000) {
+    } else if ((word & 0x3b000000) == 0x18000000 && !loads_double(word)) {
         abort(); /* other literals, which compilers do not use by default */
     } else {
         return false;
@@ -110,10 +117,14 @@ static inline bool stepper_run_one(ucontext_t *context)
         machine->pc = target ? target : next_pc;
         return false;
     }
+    uint32_t copy[4] = {word, BRK};
+    if (loads_double(word)) {
+        memcpy(copy + 2, (const void *)(machine->pc + 4 * signed_field(word, 5, 19)), 8);
+        copy[0] = (word & 0xff00001f) | 2 << 5;
+    }
     uint32_t *place = places[swvi_hash(0, word) % PLACES];
-    if (place[0] != word) {
-        place[0] = word;
-        place[1] = BRK;
+    if (memcmp(place, copy, sizeof copy) != 0) {
+        memcpy(place, copy, sizeof copy);
         __builtin___clear_cache((char *)place, (char *)(place + 2));
     }
     machine->pc = (uintptr_t)place;

@@ -30,30 +30,11 @@ static bool set_pushed(swv_layout_row *row, unsigned cfa_offset)
     return set_row(row, cfa_offset, pushes < 4 ? pushes : 4);
 }
 
-const struct lj_span *swvi_lj_span_at(const struct lj_vm *vm, uintptr_t address)
-{
-    uintptr_t offset = address - vm->bias - vm->build.interpreter.start;
-    const struct lj_span *span = vm->build.spans;
-    for (size_t left = vm->build.span_count, half; (half = left / 2); left -= half)
-        span += span[half].offset <= offset ? half : 0;
-    return span;
-}
-
 /* Where a trace, an exit stub or the handler of exits is running. */
 struct home {
     uintptr_t global;
     uintptr_t cframe; /* 0 unless it had to be searched for */
 };
-
-static bool is_own_global(const struct lj_reader *reader, uintptr_t global)
-{
-    const struct lj_vm *vm = reader->vm;
-    struct lj_reader unsure = lj_unsure(reader);
-    uintptr_t dispatch = global + vm->build.dispatch;
-    /* Once the address is proved, a plain read makes its page free for the rest of the capture. */
-    return lj_within(vm, vm->build.interpreter, lj_word(&unsure, dispatch)) &&
-           lj_word(reader, dispatch);
-}
 
 /* The innermost of a thread's C frames that is not below `sp`. */
 static uintptr_t cframe_above(const struct lj_reader *reader, const struct lj_thread *thread,
@@ -105,7 +86,8 @@ static NOINLINE struct home search_stack(const struct lj_reader *reader, const s
         struct lj_thread thread;
         if (swvi_lj_read_thread(&unsure, thread_named(&unsure, at), &thread) &&
             cframe_above(&unsure, &thread, at) == at)
-            return (struct home){is_own_global(reader, thread.global) ? thread.global : 0, at};
+            return (struct home){swvi_lj_is_own_global(reader, thread.global) ? thread.global : 0,
+                                 at};
     }
     return (struct home){0};
 }
@@ -120,7 +102,7 @@ static struct home find_home(const struct lj_reader *reader, int index)
     if (lj_is_narrow(reader) || !swv_walk_reg(reader->walk, index, SWV_REG_R14, &dispatch))
         return search_stack(reader, swv_walk_frame(reader->walk, index));
     uintptr_t global = dispatch - reader->vm->build.dispatch;
-    return (struct home){is_own_global(reader, global) ? global : 0, 0};
+    return (struct home){swvi_lj_is_own_global(reader, global) ? global : 0, 0};
 }
 
 /*

@@ -62,17 +62,8 @@ static bool try_base(const struct lj_reader *reader, struct lj_cursor *cursor, u
                      uintptr_t pc, uint64_t link)
 {
     struct lj_cursor trial = *cursor;
-    trial.base = base;
-    trial.pc = pc;
-    /* The link may be whatever a register holds. */
-    struct lj_reader unsure = lj_unsure(reader);
-    if (!lj_may_be_base(cursor, base) || (link && !swvi_lj_follow(&unsure, &trial, link)))
-        return false;
-    /* A vararg link leads only to the same function's first frame, so follow one link more. */
-    if (lj_link_type(link) == LJ_LINK_VARARG &&
-        !swvi_lj_follow(reader, &trial, swvi_lj_link_at(reader, trial.base)))
-        return false;
-    if (is_overwritten(reader, cursor, trial.base) || !swvi_lj_check_chain(reader, &trial))
+    if (!swvi_lj_go_to_base(reader, &trial, base, pc, link) ||
+        is_overwritten(reader, cursor, trial.base) || !swvi_lj_check_chain(reader, &trial))
         return false;
     *cursor = trial;
     return true;

@@ -1,6 +1,6 @@
 pkg_check_modules(LUAJIT QUIET IMPORTED_TARGET luajit)
 
-if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
+if(LUAJIT_FOUND)
   swv_test(luajit_builds SOURCES builds.c LIBRARIES calibrator)
   target_compile_definitions(test_luajit_builds PRIVATE LUAJIT_LIBRARY="${LUAJIT_LINK_LIBRARIES}")
 
@@ -24,6 +24,16 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
     target_link_options(test_luajit_hidden PRIVATE -s)
   endif()
 
+  # Single steps come from breakpoints, so they need no signal inside a block.
+  foreach(test builds hidden lines recall stacks)
+    if(TARGET test_luajit_${test})
+      set_tests_properties(luajit_${test} PROPERTIES LABELS emulated)
+      swv_emulate_in_blocks(test_luajit_${test})
+    endif()
+  endforeach()
+endif()
+
+if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   function(test_other_library name folder)
     foreach(test luajit_stacks luajit_lines luajit_recall)
       add_run(${test}_${name} test_${test} extra ${folder})
@@ -35,12 +45,23 @@ if(LUAJIT_FOUND AND SWV_ARCH STREQUAL x86_64)
   include(narrow.cmake)
 endif()
 
-if(SWV_ARCH STREQUAL x86_64)
-  add_driver(test_luajit_record record.c)
-  function(test_program name label luajit)
-    add_run(luajit_record_${name} test_luajit_record "${label}" ${luajit})
-  endfunction()
+add_driver(test_luajit_record record.c)
+function(test_program name label luajit)
+  add_run(luajit_record_${name} test_luajit_record "${label}" ${luajit})
+endfunction()
+
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  # With no first line that names an interpreter, the script is not taken for a foreign program.
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+  file(GENERATE OUTPUT luajit CONTENT "exec ${emulator} ${CMAKE_SYSROOT}/usr/bin/luajit \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  test_program(debian emulated ${CMAKE_CURRENT_BINARY_DIR}/luajit)
+  swv_emulate_in_blocks(test_luajit_record)
+else()
   test_program(debian "" /usr/bin/luajit)
+endif()
+
+if(SWV_ARCH STREQUAL x86_64)
   test_program(openresty extra ${extras}/luajit2/usr/bin/luajit)
   test_program(current extra ${extras}/luajit-current/bin/luajit)
   add_run(luajit_record_sysbench test_luajit_record extra sysbench)

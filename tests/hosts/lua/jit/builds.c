@@ -84,8 +84,13 @@ static void a_replaced_module_gives_no_frames(void **state)
 static void unknown_code_is_refused_with_the_reason(void **state)
 {
     (void)state;
+#ifdef __aarch64__
+    /* cmn in place of the "cmp w3, #0" with which the helper for remainders tests a sign. */
+    write_variant("odd.so", "\x03\x00\x01\x4a\x7f\x00\x00\x71", 8, 7, 0x40);
+#else
     /* The other encoding of the "xor ecx, ecx" before cpuid. */
     write_variant("odd.so", "\x53\x31\xc9\x0f\xa2", 5, 1, 2);
+#endif
     void *library = dlopen("./odd.so", RTLD_NOW);
     swv_lua_status status = {.size = sizeof status};
     assert_int_equal(swv_lua_attach(&status), -ENOTSUP);

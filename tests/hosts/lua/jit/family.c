@@ -95,17 +95,34 @@ void family_run(struct program *program)
     lua_call(L, 2, 0);
 }
 
-/* The line in the stamp at pc, which is "xor register, constant"; or 0. */
-static int stamped_line(uintptr_t pc)
+static int line_in(uint32_t constant)
 {
-    const uint8_t *code = (const uint8_t *)pc;
+    return constant >> 16 == STAMP ? (int)(constant & 0xffff) : 0;
+}
+
+#ifdef __aarch64__
+/* The line in the stamp at pc, which is an eor with the constant in a register; or 0. */
+static int stamped_line(const mcontext_t *machine)
+{
+    uint32_t word = *(const uint32_t *)machine->pc;
+    if (word >> 24 != 0x4a || word & 1U << 21)
+        return 0;
+    int line = line_in((uint32_t)machine->regs[word >> 16 & 31]);
+    return line ? line : line_in((uint32_t)machine->regs[word >> 5 & 31]);
+}
+#else
+/* The line in the stamp at pc, which is "xor register, constant"; or 0. */
+static int stamped_line(const mcontext_t *machine)
+{
+    const uint8_t *code = (const uint8_t *)machine->gregs[REG_RIP];
     uint32_t constant;
     code += (code[0] & 0xf0) == 0x40;
     if (code[0] != 0x81 || (code[1] & 0xf8) != 0xf0)
         return 0;
     memcpy(&constant, code + 2, sizeof constant);
-    return constant >> 16 == STAMP ? (int)(constant & 0xffff) : 0;
+    return line_in(constant);
 }
+#endif
 
 static int last_line(const swv_frame *frame)
 {
@@ -183,7 +200,7 @@ void family_judge(const struct program *program, const ucontext_t *context, stru
     score->compiled += sample.in_trace;
     score->marked += !!(sample.leaf->flags & SWV_FRAME_APPROXIMATE);
 
-    int stamp = sample.in_trace ? stamped_line((uintptr_t)context->uc_mcontext.gregs[REG_RIP]) : 0;
+    int stamp = sample.in_trace ? stamped_line(&context->uc_mcontext) : 0;
     bool is_hot = sample.in_callee || stamp == program->hot_line;
     int line = sample.in_callee ? program->callee_line : stamp;
     score->stamps += stamp != 0;

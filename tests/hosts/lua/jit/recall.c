@@ -18,6 +18,10 @@
 #include "tests/support/step.h"
 #include "tests/support/test.h"
 
+/* clang-format off */
+#include ARCH_HEADER(weave, context.h)
+/* clang-format on */
+
 #define EXIT_SKIPPED 77
 #define PROGRAMS 10
 #define SUCCESSORS 48
@@ -60,12 +64,18 @@ static swv_counters counters_now(void)
     return counters;
 }
 
-static bool is_in_interpreter(const swv_stack *stack)
+static void count_dear(const swv_stack *stack, const void *context)
 {
-    const swv_frame *frame = NULL;
-    while ((frame = swv_stack_next(stack, frame)) && !(frame->flags & SWV_FRAME_PHYSICAL))
-        continue;
-    return frame && frame->flags & SWV_FRAME_VM_INTERNAL;
+    const swv_frame *top = swv_stack_next(stack, NULL);
+    while (!(top->flags & SWV_FRAME_PHYSICAL))
+        top = swv_stack_next(stack, top);
+#ifdef __aarch64__
+    /* A PLT entry has no unwind data, and a context that looks suspended costs a second walk. */
+    if ((top->module && !top->function_start) || !swvi_context_is_of_signal(context))
+        return;
+#endif
+    (void)context;
+    counts.dear[!!(top->flags & SWV_FRAME_VM_INTERNAL)]++;
 }
 
 /* The first cached capture meets whatever was remembered before, and the second is warm. */
@@ -86,7 +96,8 @@ static const swv_stack *capture_thrice(const void *context)
         calls = counters_now().system_calls - before;
         compare(fresh, recalled);
     }
-    counts.dear[is_in_interpreter(fresh)] += calls > 1;
+    if (calls > 1)
+        count_dear(fresh, context);
     counts.captures++;
     counts.compiled += fresh->activity == SWV_ACTIVITY_JIT;
     return recalled;

@@ -29,7 +29,8 @@ static inline struct run record(const char *command)
 {
     if (SANITIZED)
         skip_because("a sanitized agent cannot be preloaded into a stock program");
-    struct run run = run_command(120, STACKWEAVE_COMMAND " record -o out.folded -- %s", command);
+    struct run run =
+        run_command(120, EMULATOR " " STACKWEAVE_COMMAND " record -o out.folded -- %s", command);
     if (run.status != 0)
         fail_msg("status %d: %s", run.status, run.err);
     return run;

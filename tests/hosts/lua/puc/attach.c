@@ -187,7 +187,7 @@ static void several_versions_at_once(void **unused)
     assert_null(dlopen(LUA_51, RTLD_NOW | RTLD_NOLOAD));
 }
 
-static void luajit_is_attached_or_refused_by_architecture(void **unused)
+static void luajit_is_attached(void **unused)
 {
     (void)unused;
     void *library = dlopen(LUAJIT, RTLD_NOW | RTLD_LOCAL);
@@ -196,13 +196,8 @@ static void luajit_is_attached_or_refused_by_architecture(void **unused)
         return;
     }
     swv_lua_status status = {.size = sizeof status};
-#ifdef __x86_64__
     assert_int_equal(swv_lua_attach(&status), 1);
     assert_contains(status.name, "LuaJIT");
-#else
-    assert_int_equal(swv_lua_attach(&status), -ENOTSUP);
-    assert_contains(status.reason, "LuaJIT: it is supported on x86-64 only");
-#endif
     dlclose(library);
 }
 
@@ -232,9 +227,7 @@ static void an_unloaded_vm_gives_up_its_place(void **unused)
     void *staying = open_library(LUA_53);
     assert_int_equal(swv_lua_attach(NULL), 1);
     load_at_many_addresses(LUA_54, "Lua 5.4");
-#ifdef __x86_64__
     load_at_many_addresses(LUAJIT, "LuaJIT");
-#endif
     assert_string_equal(run_in(staying), "Lua 5.3");
     dlclose(staying);
 }
@@ -264,7 +257,7 @@ int main(void)
         cmocka_unit_test(running_out_of_memory_is_an_error),
         cmocka_unit_test(a_calibration_holds_only_for_its_build),
         cmocka_unit_test(several_versions_at_once),
-        cmocka_unit_test(luajit_is_attached_or_refused_by_architecture),
+        cmocka_unit_test(luajit_is_attached),
         cmocka_unit_test(an_unloaded_vm_gives_up_its_place),
         cmocka_unit_test(the_example_prints_a_woven_stack),
     };

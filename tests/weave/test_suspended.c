@@ -105,6 +105,9 @@ static void a_fiber_is_not_bridged_to_the_running_stack(void)
 {
     ucontext_t lost = fiber_context;
     *(uintptr_t *)swvi_context_pc(&lost) = (uintptr_t)&anchors_asked;
+#ifdef __aarch64__
+    lost.uc_mcontext.regs[ARCH_RA] = lost.uc_mcontext.pc; /* as in a context that glibc saves */
+#endif
     *(uintptr_t *)swvi_context_reg(&lost, ARCH_FP) = 0;
     anchors_asked = 0;
     const swv_stack *stack = capture_of(&lost, NULL);

@@ -278,8 +278,8 @@ static unsigned work_while(enum lj_wait wait, unsigned work)
 }
 
 /* Once a trace has returned from its frame, it runs in the caller's, and the snapshot is stale. */
-static bool read_start(const struct lj_survey *survey, unsigned number,
-                       const struct lj_stretch *stretch, struct chain *start)
+static NOINLINE bool read_start(const struct lj_survey *survey, unsigned number,
+                                const struct lj_stretch *stretch, struct chain *start)
 {
     struct lj_frame caller = {survey->root->function, 0, stretch->return_pc};
     if (!lj_has_pc(&caller.function, caller.pc))

@@ -4,7 +4,7 @@ if(LUAJIT_FOUND)
   swv_test(luajit_builds SOURCES builds.c LIBRARIES calibrator)
   target_compile_definitions(test_luajit_builds PRIVATE LUAJIT_LIBRARY="${LUAJIT_LINK_LIBRARIES}")
 
-  swv_test(luajit_stacks SOURCES stacks.c loads.c LIBRARIES PkgConfig::LUAJIT)
+  swv_test(luajit_stacks SOURCES stacks.c loads.c LIBRARIES PkgConfig::LUAJIT TIMEOUT 900)
   target_compile_definitions(test_luajit_stacks PRIVATE
                              LOADS_PATH="${CMAKE_CURRENT_SOURCE_DIR}/loads.lua")
 

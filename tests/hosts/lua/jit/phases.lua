@@ -1,4 +1,4 @@
--- Runs four phases of unequal length, and prints the CPU seconds that each took.
+-- Runs four phases of unequal length for arg[1] CPU seconds in all, and prints what each took.
 local function interpreted_phase(deadline)
   local sum = 0
   while os.clock() < deadline do
@@ -32,8 +32,8 @@ local function coroutine_phase(deadline)
 end
 
 local phases = {interpreted_phase, compiled_phase, c_phase, coroutine_phase}
-for i, seconds in ipairs {0.4, 0.3, 0.2, 0.1} do
+for i, part in ipairs {0.4, 0.3, 0.2, 0.1} do
   local start = os.clock()
-  phases[i](start + seconds)
+  phases[i](start + part * arg[1])
   print(os.clock() - start)
 end

@@ -16,7 +16,8 @@ static void shares_match_the_programs_own_clock(void **state)
     if (access(luajit, X_OK) != 0)
         skip_because("this LuaJIT is not installed");
     char command[1024];
-    snprintf(command, sizeof command, "%s " HERE "phases.lua", luajit);
+    /* An emulator takes a tenth of a second to start the program, and that is in no phase. */
+    snprintf(command, sizeof command, "%s " HERE "phases.lua %d", luajit, EMULATED ? 6 : 1);
     struct run run = record(command);
     char *folded = read_file("out.folded", NULL), *printed = run.out;
 

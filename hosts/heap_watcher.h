@@ -1,7 +1,8 @@
 /*
  * What a host and the sampler of allocations, runtime/alloc/, need of each other. A hook in an
  * allocator makes the two inline tests below, and calls the rest only if one of them says so.
- * Everything here keeps errno, takes no lock and calls no allocator.
+ * Everything here keeps errno, takes no lock and calls no allocator. runtime/alloc/x86_64/stubs.S
+ * has the two tests as well.
  */
 #ifndef SWV_HOSTS_HEAP_WATCHER_H
 #define SWV_HOSTS_HEAP_WATCHER_H

@@ -32,6 +32,9 @@ struct swvi_redirection {
 /* Has the names stand for the hooks, in all objects that are or will be loaded. Returns ALLOC_*. */
 uint32_t swvi_redirect_allocator(struct swvi_redirection *list, size_t count);
 
+/* shortcuts.c: may replace the two hooks with faster ones, before either is in use. */
+void swvi_take_shortcuts(struct swvi_redirection *of_malloc, struct swvi_redirection *of_free);
+
 /* heaps.c: the adopted VMs. All but the first are signal-safe. */
 void swvi_heaps_hook(struct swvi_alloc_status *status);
 /* Hooks those whose scripts are on a stack for the first time. */

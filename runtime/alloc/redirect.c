@@ -19,7 +19,7 @@
 /* clang-format on */
 
 struct job {
-    struct swvi_redirection *list; /* malloc comes first */
+    struct swvi_redirection *list; /* malloc comes first, and then free */
     size_t count;
     const Elf64_Phdr *allocator; /* the headers of the first object that defines malloc */
     bool allocator_is_libc, is_past_executable;
@@ -140,6 +140,8 @@ static int redirect_symbols(struct dl_phdr_info *info, size_t size, void *user)
             job->list[i].function = (void (*)(void))(info->dlpi_addr + symbol->st_value);
         }
     }
+    if (job->allocator == info->dlpi_phdr)
+        swvi_take_shortcuts(&job->list[0], &job->list[1]);
     if (replaces_libc)
         each_slot(job, info, bind_to_itself);
     for (size_t i = 0; i < job->count; i++)

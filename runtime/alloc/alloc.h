@@ -13,7 +13,7 @@ int swvi_alloc_begin(const struct swvi_run_desc *desc);
 
 /*
  * Returns whether the ring may now be unmapped. It may not if the caller has interrupted a sample
- * of its own thread, as a new attach can.
+ * of its own thread, as a new attach can, or if a signal's handler keeps another thread in one.
  */
 bool swvi_alloc_end(void);
 

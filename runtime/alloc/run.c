@@ -1,6 +1,6 @@
 /*
  * Sends the sampled blocks, and their ends, to the recorder. The stack is captured in the thread
- * that allocates, on its own stack, with the calls that a signal handler would use.
+ * that allocates, with the calls that a signal handler would use.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -9,11 +9,16 @@
 #include <ucontext.h>
 
 #include "base/recovery.h"
+#include "base/thread.h"
 #include "runtime/alloc/parts.h"
 #include "runtime/sampler/state.h"
 #include "weave/owner.h"
 
 #define NAME_REFRESH_NS (5 * NS_PER_MS)
+#define PATIENCE_NS NS_PER_SECOND
+
+/* What a sample needs of the stack, with a fault or a signal on top. */
+#define SAMPLE_STACK_BYTES ((uintptr_t)24 << 10)
 
 /* In a page that any fork wipes, also one that runs no fork handlers. */
 static struct access {
@@ -29,6 +34,7 @@ struct swvi_room {
     struct swvi_room *next;
     atomic_bool is_taken;
     uint32_t depth;
+    bool has_context, is_resize;
     ucontext_t context;
     struct swvi_task_labels labels;
     struct swvi_block_event event;
@@ -96,15 +102,38 @@ static void leave_room(struct swvi_room *room)
         atomic_store_explicit(&room->is_taken, false, memory_order_release);
 }
 
-static NOINLINE int capture_with_labels(struct swvi_room *room, const swv_capture_options *options,
-                                        size_t size, const swv_stack **stack)
+static NOINLINE void work_from_context(struct swvi_room *room, void (*work)(void *room),
+                                       bool has_stack)
 {
-    struct swvi_sample_parts parts = {.labels = &room->labels, .named = &run.desc.ring->named};
     getcontext(&room->context);
-    return swvi_owner.capture_sample(&room->context, options, room + 1, size, stack, &parts);
+    struct swvi_thread_entry *self = swvi_thread_self();
+    if (has_stack) {
+        work(room);
+    } else if (self) {
+        uint64_t mask = swvi_change_mask(SIG_BLOCK, ASYNC_SIGNALS);
+        swvi_call_on_our_stack(self, work, room);
+        swvi_set_mask(mask);
+    }
 }
 
-/* Returns NULL if it fails. Only a sampler's capture asks for labels, and that needs a context. */
+/*
+ * Does work that captures. A caller on a fiber, or near the end of its stack, may have no space for
+ * that. The work then moves to the stack of the thread's handler, or is not done if there is none.
+ * Only a sampler's capture asks for labels, and that needs a context too.
+ */
+static void work_in(struct swvi_room *room, void (*work)(void *room))
+{
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0), low = sp - SAMPLE_STACK_BYTES;
+    bool has_stack =
+        (swvi_own_stack_holds(low) || swvi_own_stack_learn(low)) && swvi_own_stack_holds(sp);
+    room->has_context = !has_stack || swvi_tasks_have_labels;
+    if (room->has_context)
+        work_from_context(room, work, has_stack);
+    else
+        work(room);
+}
+
+/* Returns NULL if it fails. */
 static ALWAYS_INLINE const swv_stack *capture(struct swvi_room *room, bool with_labels)
 {
     const struct swvi_sampling *sampling = &run.desc.sampling;
@@ -117,9 +146,12 @@ static ALWAYS_INLINE const swv_stack *capture(struct swvi_room *room, bool with_
     const swv_stack *stack = NULL;
     room->labels.found.count = room->labels.found.size = 0;
     swvi_recovery_recheck();
-    int count = with_labels && swvi_owner.capture_sample
-                    ? capture_with_labels(room, &options, size, &stack)
-                    : swv_capture(NULL, &options, room + 1, size, &stack);
+    const ucontext_t *context = room->has_context ? &room->context : NULL;
+    struct swvi_sample_parts parts = {.labels = with_labels ? &room->labels : NULL,
+                                      .named = &run.desc.ring->named};
+    int count = context && swvi_owner.capture_sample
+                    ? swvi_owner.capture_sample(context, &options, room + 1, size, &stack, &parts)
+                    : swv_capture(context, &options, room + 1, size, &stack);
     return count > 0 ? stack : NULL;
 }
 
@@ -148,8 +180,10 @@ static size_t count_own_frames(const swv_stack *stack, uintptr_t *caller)
     return count;
 }
 
-static bool describe_sample(struct swvi_room *room, bool is_resize)
+/* Sets the sample's size only if it succeeds. */
+static void describe_sample(void *argument)
 {
+    struct swvi_room *room = argument;
     if (run.desc.before_capture)
         run.desc.before_capture(run.desc.ring);
     struct swvi_sample_record *sample = room->sample;
@@ -157,7 +191,7 @@ static bool describe_sample(struct swvi_room *room, bool is_resize)
     const swv_stack *stack = capture(room, swvi_tasks_have_labels);
     size_t size = stack ? swvi_sample_encode(&run, sample, stack, &room->labels.found) : 0;
     if (!size)
-        return false;
+        return;
     uintptr_t caller;
     size_t count = (size - sizeof *sample) / sizeof *sample->frames;
     size_t own = count_own_frames(stack, &caller);
@@ -168,9 +202,8 @@ static bool describe_sample(struct swvi_room *room, bool is_resize)
     name_thread(room);
     swvi_heaps_meet(&run.desc.ring->allocations, stack);
     room->event.flags = swvi_heaps_are_closing(stack) ? BLOCK_IN_SHUTDOWN : 0;
-    if (!room->event.allocator && is_resize && swvi_heaps_own_call(caller))
+    if (!room->event.allocator && room->is_resize && swvi_heaps_own_call(caller))
         room->event.allocator = caller;
-    return true;
 }
 
 /* While the recorder is behind, few samples are kept, and those weigh as much as all. */
@@ -194,10 +227,14 @@ static struct swvi_room *prepare(size_t size, uint64_t weight, uintptr_t allocat
     if ((weight = thin_out(ring, weight))) {
         /* The last of the ring is kept for the ends of blocks, which would otherwise seem leaks. */
         room = swvi_ring_least_weight(ring) ? take_room() : NULL;
-        if (room)
+        if (room) {
             room->event =
                 (struct swvi_block_event){.size = size, .weight = weight, .allocator = allocator};
-        if (!room || !describe_sample(room, is_resize)) {
+            room->is_resize = is_resize;
+            room->sample_size = 0;
+            work_in(room, describe_sample);
+        }
+        if (!room || !room->sample_size) {
             ring->allocations.lost_bytes += weight;
             leave_room(room);
             room = NULL;
@@ -248,13 +285,23 @@ void swvi_block_made(const void *block, size_t size, uint64_t weight, uintptr_t 
     swvi_resize_end(&made, block);
 }
 
+static void describe_end(void *argument)
+{
+    struct swvi_room *room = argument;
+    const swv_stack *stack = capture(room, false);
+    room->event.flags = swvi_heaps_are_closing(stack)                 ? BLOCK_IN_SHUTDOWN
+                        : stack && stack->activity == SWV_ACTIVITY_GC ? BLOCK_COLLECTED
+                                                                      : 0;
+}
+
 static uint64_t why_freed(void)
 {
     struct swvi_room *room = swvi_heaps_free_late() ? take_room() : NULL;
-    const swv_stack *stack = room ? capture(room, false) : NULL;
-    uint64_t flags = swvi_heaps_are_closing(stack)                 ? BLOCK_IN_SHUTDOWN
-                     : stack && stack->activity == SWV_ACTIVITY_GC ? BLOCK_COLLECTED
-                                                                   : 0;
+    if (!room)
+        return swvi_heaps_are_closing(NULL) ? BLOCK_IN_SHUTDOWN : 0;
+    room->event.flags = 0;
+    work_in(room, describe_end);
+    uint64_t flags = room->event.flags;
     leave_room(room);
     return flags;
 }
@@ -339,9 +386,13 @@ bool swvi_alloc_end(void)
     if (!shared)
         return true;
     shared->ring = NULL;
-    while (shared->users && !own_holds)
+    uint64_t start_ns = swvi_clock_ns(CLOCK_MONOTONIC);
+    while (shared->users) {
+        if (own_holds || swvi_clock_ns(CLOCK_MONOTONIC) - start_ns > PATIENCE_NS)
+            return false;
         swvi_nap_us(50);
-    return !own_holds;
+    }
+    return true;
 }
 
 /* An emulator may not have wiped the page. */

@@ -4,13 +4,21 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "tests/runtime/alloc/host.h"
@@ -183,6 +191,88 @@ static void small(void)
     leak(SMALL);
 }
 
+static SITE_FRAME void on_fiber(void)
+{
+    for (int i = 0; i < 16; i++) {
+        free(used(malloc(LEAK)));
+        last = NULL;
+    }
+    leak(LEAK);
+    last = NULL;
+}
+
+/* The fiber's stack is enough for the allocator, once the loader has bound it. */
+static void fiber(void)
+{
+    static ucontext_t outer, inner;
+    size_t guard = (size_t)getpagesize();
+    free(used(malloc(1)));
+    char *memory = mmap(NULL, 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mprotect(memory + guard, guard, PROT_READ | PROT_WRITE) < 0 || getcontext(&inner) < 0)
+        abort();
+    inner.uc_stack = (stack_t){.ss_sp = memory + guard, .ss_size = 1536};
+    inner.uc_link = &outer;
+    makecontext(&inner, on_fiber, 0);
+    swapcontext(&outer, &inner);
+}
+
+static void *allocate_for_ever(void *unused)
+{
+    for (;;)
+        free(used(malloc(256)));
+    return unused;
+}
+
+static void stay(int number)
+{
+    (void)number;
+    for (;;)
+        pause();
+}
+
+static void install_filter(struct sock_filter *code, size_t bytes)
+{
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){bytes / sizeof *code, code});
+}
+
+static void allow_only_exit(void)
+{
+    struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                                 BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
+                                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+                                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+    install_filter(code, sizeof code);
+}
+
+/* Threads are stopped wherever they are, as a collector does it. The filter then ends the run. */
+static void stopped(void)
+{
+    signal(SIGUSR1, stay);
+    for (int i = 0; i < 12; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, allocate_for_ever, NULL);
+        poll(NULL, 0, 10);
+        pthread_kill(thread, SIGUSR1);
+    }
+    allow_only_exit();
+    syscall(SYS_exit_group, 0);
+}
+
+/* Runs a command that may make no memory executable after mapping it. */
+static void refuse_new_code(char **command)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PROT_READ | PROT_EXEC, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(code, sizeof code);
+    execv(command[0], command);
+}
+
 static void where_is_malloc(void)
 {
     Dl_info info;
@@ -207,9 +297,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenes[] = {{"family", family}, {"rhythm", rhythm},        {"threads", threads},
-                  {"forks", forks},   {"failures", failures},    {"serve", serve},
-                  {"small", small},   {"where", where_is_malloc}};
+    } scenes[] = {{"family", family},  {"rhythm", rhythm},         {"threads", threads},
+                  {"forks", forks},    {"failures", failures},     {"serve", serve},
+                  {"small", small},    {"where", where_is_malloc}, {"fiber", fiber},
+                  {"stopped", stopped}};
+    if (argc > 2 && strcmp(argv[1], "no-new-code") == 0)
+        refuse_new_code(argv + 2);
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
             scenes[i].run();

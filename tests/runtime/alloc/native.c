@@ -107,6 +107,31 @@ static void failed_calls_count_for_nothing(void **state)
     assert_int_equal(live(";huge "), had_huge * HUGE_BYTES);
 }
 
+static void spares_a_small_fiber(void **state)
+{
+    (void)state;
+    run_expecting(0, FINELY HOST "fiber");
+    assert_int_equal(allocated(";on_fiber "), 16 * LEAK);
+    assert_int_equal(live(";on_fiber "), 0);
+    long leaked = live(";on_fiber;leak ");
+    assert_near(leaked, LEAK, 1);
+}
+
+static void waits_for_no_thread_that_is_stopped_in_a_sample(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD_BYTES "--alloc-interval 64 -- " HOST "stopped");
+}
+
+static void counts_where_code_may_not_be_written(void **state)
+{
+    (void)state;
+    run_expecting(0, RECORD_BYTES "-- " HOST "no-new-code " HOST "family");
+    long total = allocated(".");
+    assert_near(total, 13 * SHARE + LEAK, 1);
+    assert_leak_ranks_first("");
+}
+
 static void malloc_is_left_alone_by_default(void **state)
 {
     (void)state;
@@ -250,6 +275,9 @@ int main(void)
                                        TEST(counts_threads_however_brief),
                                        TEST(each_process_has_its_own_blocks),
                                        TEST(failed_calls_count_for_nothing),
+                                       TEST(spares_a_small_fiber),
+                                       TEST(waits_for_no_thread_that_is_stopped_in_a_sample),
+                                       TEST(counts_where_code_may_not_be_written),
                                        TEST(malloc_is_left_alone_by_default),
                                        TEST(every_output_has_the_unit),
                                        TEST(pprof_reads_a_heap_profile),

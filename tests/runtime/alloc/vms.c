@@ -163,25 +163,28 @@ static void node_weaves_malloc_and_says_what_is_missing(void **state)
     assert_true(report_holds("", "are not counted, only what it and its libraries take"));
 }
 
-int main(void)
+/* The argument names one of the groups, so that each run is short. */
+int main(int argc, char **argv)
 {
 #define ON(test, vm)                                                       \
     {                                                                      \
 #test " " vm, test, enter_scratch_folder, leave_scratch_folder, vm \
     }
-    const struct CMUnitTest tests[] = {
-        ON(lua_leak_ranks_first, "lua5.1"),
-        ON(lua_leak_ranks_first, "lua5.2"),
-        ON(lua_leak_ranks_first, "lua5.3"),
-        ON(lua_leak_ranks_first, "lua5.4"),
-        ON(lua_leak_ranks_first, EXTRAS "lua-5.5.0/bin/lua"),
+    const struct CMUnitTest lua[] = {ON(lua_leak_ranks_first, "lua5.1"),
+                                     ON(lua_leak_ranks_first, "lua5.2"),
+                                     ON(lua_leak_ranks_first, "lua5.3"),
+                                     ON(lua_leak_ranks_first, "lua5.4"),
+                                     ON(lua_leak_ranks_first, EXTRAS "lua-5.5.0/bin/lua"),
+                                     ON(lua_keeps_what_only_looks_like_garbage, "lua5.1"),
+                                     ON(lua_keeps_what_only_looks_like_garbage, "lua5.4")};
+    const struct CMUnitTest luajit[] = {
         ON(lua_leak_ranks_first, "luajit"),
         ON(lua_leak_ranks_first, "luajit -joff"),
         ON(lua_leak_ranks_first, EXTRAS "luajit-current/bin/luajit"),
         ON(lua_leak_ranks_first, NARROW "bin/tarantool"),
-        ON(lua_keeps_what_only_looks_like_garbage, "lua5.1"),
-        ON(lua_keeps_what_only_looks_like_garbage, "lua5.4"),
         ON(lua_keeps_what_only_looks_like_garbage, "luajit -joff"),
+        ON(luajit_ffi_finds_our_malloc, "")};
+    const struct CMUnitTest python[] = {
         ON(python_leak_ranks_first, "/usr/bin/python3"),
         ON(python_leak_ranks_first, EXTRAS "python-3.10/bin/python3"),
         ON(python_leak_ranks_first, EXTRAS "python-3.12/bin/python3"),
@@ -189,12 +192,14 @@ int main(void)
         ON(python_leak_ranks_first, EXTRAS "python-3.14t/bin/python3"),
         ON(python_leak_ranks_first, EXTRAS "python-3.15/bin/python3"),
         ON(python_may_choose_its_allocator, ""),
-        ON(python_may_be_loaded_late, ""),
+        ON(python_may_be_loaded_late, "")};
+    const struct CMUnitTest others[] = {
         ON(only_the_last_state_stays_live, "liblua5.4.so.0"),
         ON(only_the_last_state_stays_live, "libluajit-5.1.so.2"),
         ON(only_the_last_state_stays_live, "liblua5.2.so.0"),
         ON(only_the_last_state_stays_live, NARROW "lib/x86_64-linux-gnu/libtexluajit.so.2"),
-        ON(luajit_ffi_finds_our_malloc, ""),
         ON(node_weaves_malloc_and_says_what_is_missing, "")};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+#define RUN(group) \
+    (argc < 2 || strcmp(argv[1], #group) == 0 ? cmocka_run_group_tests(group, NULL, NULL) : 0)
+    return RUN(lua) + RUN(luajit) + RUN(python) + RUN(others) != 0;
 }

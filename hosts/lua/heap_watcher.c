@@ -27,6 +27,9 @@ static bool is_closing(const struct swvi_heap *heap, const swv_stack *stack)
 const struct swvi_heap_watcher swvi_puc_heap_watcher = {
     .is_closing = is_closing, .frees_late = true, .uses_realloc = true};
 
+/* A stack begins with more than 40 slots of 8 bytes, and never shrinks below that. */
+#define LEAST_STACK_BYTES 256
+
 /* A loaded build of LuaJIT. Each needs a hook of its own, since the argument is not ours. */
 static struct build {
     lua_allocator *allocator;
@@ -54,19 +57,21 @@ static lua_allocator *hook_of(const struct build *build);
  * The main thread's stack is about the last thing that lua_close frees. It then unmaps the arena,
  * but only if the allocator is its own.
  */
-static SLOW_PATH void *free_slowly(void *user, void *block, size_t old_size, size_t size,
-                                   const struct build *build)
+static void before_free(const struct build *build, void *user, void *block)
 {
     swvi_block_freed(block);
     lua_allocator **field = allocator_field(build, user);
     if (is_main_stack(build, user, block) && *field == hook_of(build))
         *field = build->allocator;
-    return build->allocator(user, block, old_size, size);
 }
 
-static SLOW_PATH void *resize_slowly(void *user, void *block, size_t old_size, size_t size,
-                                     const struct build *build, bool has_passed)
+static SLOW_PATH void *allocate_slowly(void *user, void *block, size_t old_size, size_t size,
+                                       const struct build *build, bool has_passed)
 {
+    if (!size) {
+        before_free(build, user, block);
+        return build->allocator(user, block, old_size, size);
+    }
     struct swvi_resize resize =
         swvi_resize_begin(block, size, has_passed, (uintptr_t)build->allocator);
     void *result = build->allocator(user, block, old_size, size);
@@ -74,19 +79,16 @@ static SLOW_PATH void *resize_slowly(void *user, void *block, size_t old_size, s
     return result;
 }
 
+/* A free counts no bytes, and a new block's NULL is seldom taken for a sample, so all share a path.
+ */
 static ALWAYS_INLINE void *allocate(void *user, void *block, size_t old_size, size_t size,
                                     const struct build *build)
 {
-    if (!size) {
-        if (swvi_may_be_sampled(block) || UNLIKELY(is_main_stack(build, user, block)))
-            return free_slowly(user, block, old_size, size, build);
-        /* With a constant the compiler keeps this jump apart from the last, and saves a branch. */
-        return build->allocator(user, block, old_size, 0);
-    }
     if (!swvi_bytes_pass(size))
-        return resize_slowly(user, block, old_size, size, build, false);
-    if (UNLIKELY(block) && swvi_may_be_sampled(block))
-        return resize_slowly(user, block, old_size, size, build, true);
+        return allocate_slowly(user, block, old_size, size, build, false);
+    if (swvi_may_be_sampled(block) ||
+        (UNLIKELY(old_size >= LEAST_STACK_BYTES) && UNLIKELY(is_main_stack(build, user, block))))
+        return allocate_slowly(user, block, old_size, size, build, true);
     return build->allocator(user, block, old_size, size);
 }
 

@@ -4,6 +4,7 @@ swv_sources(full naming.c)
 
 # The sampler of allocations and the hosts' hooks, which only the agent holds.
 add_library(swv_alloc INTERFACE)
+swv_sources(core heap.c)
 target_sources(swv_alloc INTERFACE heap_watcher.c)
 
 # Each folder is a host, so that a new one needs no line here.

@@ -32,10 +32,10 @@ struct swvi_heap_watcher {
     /* They are hooked before the VM may have been calibrated. The list ends with a NULL name. */
     const struct swvi_import *imports;
 
-    /* Whether the VM is shutting down. The stack is the caller's, or NULL. Signal-safe. */
-    bool (*is_closing)(const struct swvi_heap *heap, const swv_stack *stack);
+    /* Whether the VM is shutting down, for one that has no closers to tell by. Signal-safe. */
+    bool (*is_closing)(const struct swvi_heap *heap);
 
-    /* Its collector is what frees its objects. A stack is then captured as each sample is freed. */
+    /* Its collector is what frees its objects. */
     bool frees_late;
 
     /* Its objects come from realloc. */

@@ -25,29 +25,13 @@ struct api {
 struct spy {
     struct api api;
     const struct swvi_binary *binary;
-    struct lua_heap_facts *facts;
+    struct swvi_heap_facts *heap;
+    struct lua_heap_facts *facts; /* its words */
     lua_State *state;
     lua_allocator *allocator;
     void *user;
     void *stack; /* the block that was last resized */
 };
-
-static void add_closer(const struct spy *spy, uintptr_t address)
-{
-    uintptr_t start;
-    size_t length;
-    if (swv_function_range(address, &start, &length) < 0)
-        return;
-    start -= spy->binary->module.bias;
-    for (size_t i = 0; i < ARRAY_LENGTH(spy->facts->closers); i++) {
-        __auto_type closer = &spy->facts->closers[i];
-        if (!closer->length || closer->start == start) {
-            closer->start = (uint32_t)start;
-            closer->length = (uint32_t)length;
-            return;
-        }
-    }
-}
 
 static void close_state(struct spy *spy);
 
@@ -63,7 +47,7 @@ static void note_closer(const struct spy *spy)
     for (int i = 1; i < count; i++) {
         const char *callee = (const char *)pcs[i - 1] - 1;
         if ((uintptr_t)pcs[i] - start < length && swvi_binary_holds(spy->binary, callee, 1))
-            add_closer(spy, (uintptr_t)callee);
+            swvi_heap_add_closer(spy->heap, spy->binary, (uintptr_t)callee);
     }
 }
 
@@ -91,7 +75,7 @@ static NOINLINE void close_state(struct spy *spy)
 {
     spy->api.lua_setallocf(spy->state, note_close, spy);
     spy->api.lua_close(spy->state);
-    add_closer(spy, (uintptr_t)spy->api.lua_close);
+    swvi_heap_add_closer(spy->heap, spy->binary, (uintptr_t)spy->api.lua_close);
 }
 
 static bool open_state(struct spy *spy)
@@ -107,7 +91,7 @@ static bool open_state(struct spy *spy)
 
 void swvi_lua_learn_heap(const struct swvi_binary *binary, struct swvi_heap_facts *facts)
 {
-    struct spy spy = {.binary = binary, .facts = (struct lua_heap_facts *)facts};
+    struct spy spy = {.binary = binary, .heap = facts, .facts = (struct lua_heap_facts *)facts};
     if (open_state(&spy))
         close_state(&spy);
 }
@@ -136,7 +120,7 @@ static void find_fields(struct spy *spy)
 
 void swvi_lj_learn_heap(const struct swvi_binary *binary, struct swvi_heap_facts *facts)
 {
-    struct spy spy = {.binary = binary, .facts = (struct lua_heap_facts *)facts};
+    struct spy spy = {.binary = binary, .heap = facts, .facts = (struct lua_heap_facts *)facts};
     if (!open_state(&spy))
         return;
     find_fields(&spy);

@@ -11,11 +11,6 @@
 typedef void *lua_allocator(void *user, void *block, size_t old_size, size_t size);
 
 struct __attribute__((may_alias)) lua_heap_facts {
-    /* lua_close, and the functions that it ends by jumping to. Unused ones have no length. */
-    struct {
-        uint32_t start, length;
-    } closers[4];
-
     /* LuaJIT's own allocator. It is 0 in PUC Lua, and in a LuaJIT that was built to use malloc. */
     uint64_t allocator;
     /* These count from the start of an arena. */
@@ -25,7 +20,8 @@ struct __attribute__((may_alias)) lua_heap_facts {
     bool uses_malloc;
 };
 
-_Static_assert(sizeof(struct lua_heap_facts) <= sizeof(struct swvi_heap_facts), "they must fit");
+_Static_assert(sizeof(struct lua_heap_facts) <= offsetof(struct swvi_heap_facts, closers),
+               "they must fit");
 
 /* If set, LuaJIT's walk tells it of each global state that it finds running on the thread. */
 extern void (*_Atomic swvi_lj_on_global_state)(uintptr_t global);

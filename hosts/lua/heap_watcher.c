@@ -14,18 +14,7 @@
 #include "base/memory.h"
 #include "hosts/lua/heap.h"
 
-static bool is_closing(const struct swvi_heap *heap, const swv_stack *stack)
-{
-    const struct lua_heap_facts *facts = (const struct lua_heap_facts *)&heap->facts;
-    for (const swv_frame *frame = NULL; stack && (frame = swv_stack_next(stack, frame));)
-        for (size_t i = 0; i < ARRAY_LENGTH(facts->closers); i++)
-            if (frame->pc - 1 - heap->bias - facts->closers[i].start < facts->closers[i].length)
-                return true;
-    return false;
-}
-
-const struct swvi_heap_watcher swvi_puc_heap_watcher = {
-    .is_closing = is_closing, .frees_late = true, .uses_realloc = true};
+const struct swvi_heap_watcher swvi_puc_heap_watcher = {.frees_late = true, .uses_realloc = true};
 
 /* A stack begins with more than 40 slots of 8 bytes, and never shrinks below that. */
 #define LEAST_STACK_BYTES 256
@@ -180,4 +169,4 @@ static const struct swvi_import imports[] = {
     {0}};
 
 const struct swvi_heap_watcher swvi_lj_heap_watcher = {
-    .hook = hook, .imports = imports, .is_closing = is_closing, .frees_late = true};
+    .hook = hook, .imports = imports, .frees_late = true};

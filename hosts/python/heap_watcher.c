@@ -174,9 +174,8 @@ static const struct swvi_import imports[] = {
     {0}};
 
 /* Both functions only load a variable. The first stays true after Python has gone. */
-static bool is_closing(const struct swvi_heap *heap, const swv_stack *stack)
+static bool is_closing(const struct swvi_heap *heap)
 {
-    (void)stack;
     int (*is_finalizing)(void) = (int (*)(void))function_of(heap, HEAP_IS_FINALIZING);
     void *(*main_interpreter)(void) = (void *(*)(void))function_of(heap, HEAP_MAIN_INTERPRETER);
     return is_finalizing && main_interpreter && is_finalizing() && main_interpreter();

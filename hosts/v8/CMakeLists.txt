@@ -1,4 +1,6 @@
 swv_sources(full lexer.c methods.c naming.c)
+swv_sources(core closers.c)
+target_sources(swv_alloc INTERFACE heap_watcher.c)
 if(SWV_ARCH STREQUAL x86_64)
   swv_sources(core calibrate.c)
   swv_sources(signal code.c heap.c stream.c text.c)

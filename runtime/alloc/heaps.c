@@ -79,12 +79,31 @@ bool swvi_heaps_free_late(void)
     return false;
 }
 
+bool swvi_heaps_have_closers(void)
+{
+    const struct swvi_heap *heap;
+    for (size_t position = 0; (heap = swvi_next_heap(&position));)
+        if (heap->facts.closers[0].length)
+            return true;
+    return false;
+}
+
+static bool has_closer(const struct swvi_heap *heap, const swv_stack *stack)
+{
+    const struct swvi_closer *closers = heap->facts.closers;
+    for (const swv_frame *frame = NULL; stack && (frame = swv_stack_next(stack, frame));)
+        for (size_t i = 0; i < ARRAY_LENGTH(heap->facts.closers); i++)
+            if (frame->pc - 1 - heap->bias - closers[i].start < closers[i].length)
+                return true;
+    return false;
+}
+
 bool swvi_heaps_are_closing(const swv_stack *stack)
 {
     const struct swvi_heap *heap;
     for (size_t position = 0; (heap = swvi_next_heap(&position));) {
         const struct swvi_heap_watcher *watcher = swvi_watcher_of(heap);
-        if (watcher && watcher->is_closing && watcher->is_closing(heap, stack))
+        if (watcher && watcher->is_closing ? watcher->is_closing(heap) : has_closer(heap, stack))
             return true;
     }
     return false;

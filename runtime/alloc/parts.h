@@ -40,6 +40,7 @@ void swvi_heaps_hook(struct swvi_alloc_status *status);
 /* Hooks those whose scripts are on a stack for the first time. */
 void swvi_heaps_meet(struct swvi_alloc_status *status, const swv_stack *stack);
 bool swvi_heaps_free_late(void);
+bool swvi_heaps_have_closers(void);
 bool swvi_heaps_are_closing(const swv_stack *stack);
 /* Whether this call of realloc came from a VM that keeps its objects there. */
 bool swvi_heaps_own_call(uintptr_t pc);

@@ -289,14 +289,16 @@ static void describe_end(void *argument)
 {
     struct swvi_room *room = argument;
     const swv_stack *stack = capture(room, false);
-    room->event.flags = swvi_heaps_are_closing(stack)                 ? BLOCK_IN_SHUTDOWN
-                        : stack && stack->activity == SWV_ACTIVITY_GC ? BLOCK_COLLECTED
-                                                                      : 0;
+    bool is_collected = stack && stack->activity == SWV_ACTIVITY_GC && swvi_heaps_free_late();
+    room->event.flags = swvi_heaps_are_closing(stack) ? BLOCK_IN_SHUTDOWN
+                        : is_collected                ? BLOCK_COLLECTED
+                                                      : 0;
 }
 
 static uint64_t why_freed(void)
 {
-    struct swvi_room *room = swvi_heaps_free_late() ? take_room() : NULL;
+    bool needs_stack = swvi_heaps_free_late() || swvi_heaps_have_closers();
+    struct swvi_room *room = needs_stack ? take_room() : NULL;
     if (!room)
         return swvi_heaps_are_closing(NULL) ? BLOCK_IN_SHUTDOWN : 0;
     room->event.flags = 0;

@@ -163,6 +163,27 @@ static void node_weaves_malloc_and_says_what_is_missing(void **state)
     assert_true(report_holds("", "are not counted, only what it and its libraries take"));
 }
 
+/* Node frees all buffers as it ends. Those of a worker that ended earlier are not live. */
+static void node_leak_ranks_first(void **state)
+{
+    static const char script[] =
+        "function leak() { globalThis.kept = []; for (let i = 0; i < 8; i++) "
+        "kept.push(new ArrayBuffer(4 << 20)) }\n"
+        "const work = 'function brief() { globalThis.kept = new ArrayBuffer(64 << 20) }; brief()'\n"
+        "new (require('worker_threads').Worker)(work, {eval: true}).on('exit', leak)\n";
+    char command[512];
+    snprintf(command, sizeof command, "%s -v", (const char *)*state);
+    skip_unless_it_runs(command);
+    if (ON_AARCH64)
+        skip_because("V8 is read on x86-64 alone");
+    write_file("leak.js", script, sizeof script - 1);
+    run_expecting(0, RECORD_BYTES "-- %s leak.js", (const char *)*state);
+    long leaked = live(";leak ");
+    assert_near(leaked, 32L << 20, 5);
+    assert_at_least(allocated(";brief "), 64L << 20);
+    assert_in_range(live(";brief "), 0, 1 << 20);
+}
+
 /* The argument names one of the groups, so that each run is short. */
 int main(int argc, char **argv)
 {
@@ -198,6 +219,8 @@ int main(int argc, char **argv)
         ON(only_the_last_state_stays_live, "libluajit-5.1.so.2"),
         ON(only_the_last_state_stays_live, "liblua5.2.so.0"),
         ON(only_the_last_state_stays_live, NARROW "lib/x86_64-linux-gnu/libtexluajit.so.2"),
+        ON(node_leak_ranks_first, "node"),
+        ON(node_leak_ranks_first, EXTRAS "node-26/bin/node"),
         ON(node_weaves_malloc_and_says_what_is_missing, "")};
 #define RUN(group) \
     (argc < 2 || strcmp(argv[1], #group) == 0 ? cmocka_run_group_tests(group, NULL, NULL) : 0)

@@ -17,7 +17,10 @@
 
 /* The rings are not drained meanwhile. */
 #define CHILD_PATIENCE_NS (250 * NS_PER_MS)
-#define MOST_TRIES 4
+
+/* After these, a process is named in a note, and tried ever more seldom. */
+#define QUIET_TRIES 4
+#define MOST_DOUBLINGS 9
 
 #define MOST_REFUSALS 8 /* so that their notes leave room for the others */
 
@@ -27,6 +30,7 @@ struct swvi_member {
     uint64_t stack; /* its first address, which tells one program of the process from the next */
     uint64_t cpu_ticks;
     unsigned sightings, tries; /* of this program */
+    unsigned due_sighting;     /* at which it is tried again */
     bool is_settled;           /* it is being sampled, or never will be */
     bool has_ended;
 };
@@ -59,7 +63,7 @@ static bool look_at(struct swvi_member *member)
         member->cpu_ticks += fields[field];
     if (fields[STAT_START_STACK] && fields[STAT_START_STACK] != member->stack) {
         member->stack = fields[STAT_START_STACK];
-        member->sightings = member->tries = 0;
+        member->sightings = member->tries = member->due_sighting = 0;
         member->is_settled = false;
     }
     return true;
@@ -143,10 +147,14 @@ static void settle(struct swvi_family *family, struct swvi_member *member)
     member->is_settled = (member->born_ticks >= family->began_ticks && holds_ring(member->pid)) ||
                          swvi_enlist(&target, &session->listener, family->agent);
     swvi_listener_poll(&session->listener, swvi_images_greet, &session->images);
-    if (member->is_settled || !swvi_living_thread(member->pid) ||
-        (target.may_pass && ++member->tries < MOST_TRIES))
+    if (member->is_settled || !swvi_living_thread(member->pid))
         return;
-    member->is_settled = true;
+    member->is_settled = !target.may_pass;
+    unsigned tries = ++member->tries, doublings = tries > QUIET_TRIES ? tries - QUIET_TRIES : 0;
+    member->due_sighting =
+        member->sightings + (1U << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS));
+    if (target.may_pass && tries != QUIET_TRIES)
+        return;
     if (family->refusals++ < MOST_REFUSALS)
         swvi_images_note(&session->images, "%s (%d) ran unsampled: %s.", target.name, target.pid,
                          target.why);
@@ -166,7 +174,8 @@ static void settle_members(struct swvi_family *family, unsigned sightings, uint6
 {
     for (size_t i = 0; i < family->count; i++) {
         struct swvi_member *member = &family->members[i];
-        if (++member->sightings >= sightings && !member->is_settled && !member->has_ended &&
+        if (++member->sightings >= sightings && member->sightings >= member->due_sighting &&
+            !member->is_settled && !member->has_ended &&
             swvi_clock_ns(CLOCK_MONOTONIC) < until_ns && !is_interrupted())
             settle(family, member);
     }
@@ -233,8 +242,10 @@ static void dismiss(const struct swvi_hello *hello, pid_t pid, struct swvi_ring 
 void swvi_family_free(struct swvi_family *family)
 {
     /* If the recording could not be opened, the root's hello still waits. */
-    if (family->session)
+    if (family->session) {
         swvi_listener_poll(&family->session->listener, dismiss, NULL);
+        swvi_relay_close(&family->session->relay);
+    }
     free(family->members);
     free(family->everyone.items);
 }

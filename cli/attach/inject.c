@@ -208,8 +208,10 @@ bool swvi_inject(struct swvi_target *target, struct swvi_stub_orders *orders,
         if (error)
             nanosleep(&(struct timespec){.tv_nsec = 10 * NS_PER_MS}, NULL);
     }
-    if (error)
+    if (error) {
+        target->may_pass = true; /* it may only just have started */
         return swvi_target_fail(target, "it has not loaded glibc, which the agent needs");
+    }
     return search.is_over ? search.has_started : give_up(&search);
 }
 

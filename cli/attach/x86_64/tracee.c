@@ -71,7 +71,8 @@ void swvi_trace(void (*function)(void *), void *argument)
         sigaddset(&held, number);
     pthread_sigmask(SIG_BLOCK, &held, &mask);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run_job, &(struct job){function, argument}) != 0) {
+    struct job job = {function, argument};
+    if (pthread_create(&thread, NULL, run_job, &job) != 0) {
         pthread_sigmask(SIG_SETMASK, &mask, NULL);
         return;
     }

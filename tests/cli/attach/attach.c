@@ -69,6 +69,16 @@ static void follows_threads_and_children(void **state)
                           "await sampled 'keep_busy.*computes'; end; finish");
 }
 
+static void comes_back_to_a_child_that_was_stopped(void **state)
+{
+    (void)state;
+    check(HELPERS "start $host family\n"
+                  "child=$(grep -ls \"^PPid:.$pid$\" /proc/[0-9]*/status | cut -d/ -f3 || :)\n"
+                  "kill -STOP $child; begin -o w-%n.swv\n"
+                  "await eval 'stackweave report w-*.swv >said 2>&1; grep -q \"is stopped\" said'\n"
+                  "kill -CONT $child; await sampled works_in_old_child; end; finish");
+}
+
 static void reaches_a_thread_that_blocks_all_signals(void **state)
 {
     (void)state;
@@ -231,6 +241,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(keeps_the_newest_windows_with_names_from_a_debug_folder),
         cmocka_unit_test(names_a_program_that_the_loader_runs_as_a_command),
         cmocka_unit_test(follows_threads_and_children),
+        cmocka_unit_test(comes_back_to_a_child_that_was_stopped),
         cmocka_unit_test(reaches_a_thread_that_blocks_all_signals),
         cmocka_unit_test(reaches_a_thread_that_reads_sigurg),
         cmocka_unit_test(follows_the_process_into_another_program),

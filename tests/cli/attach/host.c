@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -127,7 +128,7 @@ static void on_alarm(int number)
 /* Most of the time goes to a handler that has interrupted malloc. */
 static void allocate_under_alarms(bool has_second_thread)
 {
-    signal(SIGALRM, on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
     keep_busy(allocates, has_second_thread);
 }
@@ -137,7 +138,7 @@ static void stay_in_handler(int number)
     (void)number;
     say_ready();
     while (!is_ending)
-        usleep(1000);
+        poll(NULL, 0, 1);
 }
 
 static void await_word(void)
@@ -181,6 +182,7 @@ static pid_t fork_for(void (*work)(void))
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (!work)
         execl("/proc/self/exe", "host", "compute", NULL);
+    CHECK(work);
     repeat((void *)work);
     _exit(0);
 }

@@ -75,7 +75,7 @@ static void comes_back_to_a_child_that_was_stopped(void **state)
     check(HELPERS "start $host family\n"
                   "child=$(grep -ls \"^PPid:.$pid$\" /proc/[0-9]*/status | cut -d/ -f3 || :)\n"
                   "kill -STOP $child; begin -o w-%n.swv\n"
-                  "await eval 'stackweave report w-*.swv >said 2>&1; grep -q \"is stopped\" said'\n"
+                  "await eval 'grep -qs \"is stopped\" w-*.swv'\n"
                   "kill -CONT $child; await sampled works_in_old_child; end; finish");
 }
 

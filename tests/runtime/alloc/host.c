@@ -175,13 +175,14 @@ static SITE_FRAME void failures(void)
 {
     volatile size_t too_many = (size_t)1 << 62;
     void *block = inherited(), *other;
-    errno = 0;
-    if ((last = malloc(too_many)) || errno != ENOMEM || (last = calloc(too_many, 8)) ||
+    volatile int *error = &errno; /* clang takes it that malloc never sets this */
+    *error = 0;
+    if ((last = malloc(too_many)) || *error != ENOMEM || (last = calloc(too_many, 8)) ||
         (last = realloc(block, too_many)) || !posix_memalign(&other, 64, too_many) || !new_throws())
         abort();
-    errno = EDOM;
+    *error = EDOM;
     free(used(malloc(2 * INTERVAL)));
-    if (errno != EDOM)
+    if (*error != EDOM)
         abort();
     printf("%d\n", huge() != NULL);
 }

@@ -86,22 +86,31 @@ static long count_waits(void)
  * A wait that blocks once and is not short has lasted as long as it would alone, however busy the
  * machine is: one that was woken and begun again blocks twice. So may a page fault, but not always.
  */
+static double wait_undisturbed(void (*wait)(int ms))
+{
+    double total_ms = 0;
+    for (int tries = 0, blockings = 0; blockings != 1; tries++) {
+        CHECK(tries < 3);
+        long before = count_waits();
+        double start_ms = now_ms();
+        wait(100);
+        double taken_ms = now_ms() - start_ms;
+        blockings = (int)(count_waits() - before);
+        CHECK(taken_ms >= 100);
+        total_ms += taken_ms;
+    }
+    return total_ms;
+}
+
+/* The ways take turns, so that a watcher that gets no CPU for a while misses none altogether. */
 static void waits_in_every_way(void)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(waits); i++) {
-        double total_ms = 0;
-        for (int tries = 0, blockings = 0; blockings != 1; tries++) {
-            CHECK(tries < 3);
-            long before = count_waits();
-            double start_ms = now_ms();
-            waits[i].wait(100);
-            double taken_ms = now_ms() - start_ms;
-            blockings = (int)(count_waits() - before);
-            CHECK(taken_ms >= 100);
-            total_ms += taken_ms;
-        }
-        note_cpu(waits[i].name, total_ms);
-    }
+    double total_ms[ARRAY_LENGTH(waits)] = {0};
+    for (int round = 0; round < 3; round++)
+        for (size_t i = 0; i < ARRAY_LENGTH(waits); i++)
+            total_ms[i] += wait_undisturbed(waits[i].wait);
+    for (size_t i = 0; i < ARRAY_LENGTH(waits); i++)
+        note_cpu(waits[i].name, total_ms[i]);
 }
 
 /* Each wait begins just after the thread was running, when a signal for it might be on its way. */

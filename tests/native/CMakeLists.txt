@@ -62,7 +62,7 @@ foreach(compiler gcc clang)
 endforeach()
 set(native_subjects ${subjects} PARENT_SCOPE)
 swv_test(native_every_instruction SOURCES test_every_instruction.c thrower.cpp ${subjects}
-         LABELS emulated)
+         LABELS emulated TIMEOUT 900)
 swv_emulate_in_blocks(test_native_every_instruction)
 
 if(NOT SWV_ARCH STREQUAL x86_64)

@@ -1,7 +1,8 @@
 /*
  * What a host and the sampler of allocations, runtime/alloc/, need of each other. A hook in an
  * allocator makes the two inline tests below, and calls the rest only if one of them says so.
- * Everything here keeps errno, takes no lock and calls no allocator.
+ * Everything here keeps errno, takes no lock and calls no allocator. runtime/alloc/x86_64/stubs.S
+ * has the two tests as well.
  */
 #ifndef SWV_HOSTS_HEAP_WATCHER_H
 #define SWV_HOSTS_HEAP_WATCHER_H
@@ -31,10 +32,10 @@ struct swvi_heap_watcher {
     /* They are hooked before the VM may have been calibrated. The list ends with a NULL name. */
     const struct swvi_import *imports;
 
-    /* Whether the VM is shutting down. The stack is the caller's, or NULL. Signal-safe. */
-    bool (*is_closing)(const struct swvi_heap *heap, const swv_stack *stack);
+    /* Whether the VM is shutting down, for one that has no closers to tell by. Signal-safe. */
+    bool (*is_closing)(const struct swvi_heap *heap);
 
-    /* Its collector is what frees its objects. A stack is then captured as each sample is freed. */
+    /* Its collector is what frees its objects. */
     bool frees_late;
 
     /* Its objects come from realloc. */

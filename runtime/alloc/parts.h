@@ -32,11 +32,15 @@ struct swvi_redirection {
 /* Has the names stand for the hooks, in all objects that are or will be loaded. Returns ALLOC_*. */
 uint32_t swvi_redirect_allocator(struct swvi_redirection *list, size_t count);
 
+/* shortcuts.c: may replace the two hooks with faster ones, before either is in use. */
+void swvi_take_shortcuts(struct swvi_redirection *of_malloc, struct swvi_redirection *of_free);
+
 /* heaps.c: the adopted VMs. All but the first are signal-safe. */
 void swvi_heaps_hook(struct swvi_alloc_status *status);
 /* Hooks those whose scripts are on a stack for the first time. */
 void swvi_heaps_meet(struct swvi_alloc_status *status, const swv_stack *stack);
 bool swvi_heaps_free_late(void);
+bool swvi_heaps_have_closers(void);
 bool swvi_heaps_are_closing(const swv_stack *stack);
 /* Whether this call of realloc came from a VM that keeps its objects there. */
 bool swvi_heaps_own_call(uintptr_t pc);

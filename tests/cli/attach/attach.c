@@ -1,29 +1,5 @@
 /* `record -p` and `dump`, on processes that each test starts. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-#include "tests/cli/scripts.h"
-
-/*
- * start COMMAND...: runs it as $pid, and waits until it has made the file "ready".
- * finish: it must end well when asked to.
- * await COMMAND...: repeats it until it succeeds.
- * sample PATTERN OPTION...: records $pid until a stack matches.
- */
-#define HELPERS                                                                                  \
-    "trap 'jobs -p | xargs -r kill -KILL 2>/dev/null || :' EXIT; host=$prefix/attach_host\n"     \
-    "await() { local end=$((SECONDS + 30))\n"                                                    \
-    "  while ((SECONDS < end)); do if \"$@\"; then return; fi; sleep 0.02; done\n"               \
-    "  echo \"never true: $*\" >&2; false; }\n"                                                  \
-    "start() { rm -f ready; \"$@\" >printed & pid=$!; await test -e ready; }\n"                  \
-    "finish() { kill $pid; wait $pid; }\n"                                                       \
-    "sampled() { grep -qsE -- \"$1\" w-*.folded; }\n"                                            \
-    "begin() { rm -f w-*; stackweave record -q -p $pid --every 100ms --keep all -o w-%n.folded " \
-    "\"$@\" & recorder=$!; }\n"                                                                  \
-    "end() { kill -INT $recorder; wait $recorder; }\n"                                           \
-    "sample() { begin \"${@:2}\"; await sampled \"$1\"; end; }\n"                                \
-    "shows() { stackweave dump $pid >stacks; tr '\\n' ' ' <stacks | grep -qE -- \"$1\"; }\n"
+#include "tests/cli/attach/shell.h"
 
 #define LUA_SCRIPT                                                                          \
     "cat >a.lua <<'END'\n"                                                                  \
@@ -32,36 +8,6 @@
     "io.open('ready', 'w'):close()\n"                                                       \
     "while not io.open('stop') do outer() end\n"                                            \
     "END\n"
-
-#define MAY_DEBUG_SIBLINGS "! grep -qs '[123]' /proc/sys/kernel/yama/ptrace_scope"
-
-static void skip_unless_attachable(void)
-{
-    if (ON_AARCH64)
-        skip_because("attaching works only on x86-64");
-    if (geteuid())
-        skip_unless(MAY_DEBUG_SIBLINGS, "Yama forbids attaching");
-}
-
-static void skip_unless_root(void)
-{
-    skip_unless_attachable();
-    if (geteuid())
-        skip_because("it takes root");
-}
-
-static void check(const char *script)
-{
-    skip_unless_attachable();
-    expect_script(script);
-}
-
-static void check_as_user(const char *script)
-{
-    skip_unless_attachable();
-    skip_unless("! grep -qs '[23]' /proc/sys/kernel/yama/ptrace_scope", "Yama forbids attaching");
-    expect_script_as_user(script);
-}
 
 static void records_and_leaves_the_process_running(void **state)
 {
@@ -90,6 +36,30 @@ static void ends_with_the_process(void **state)
                   "test ! -e other.swv; finish; wait $recorder");
 }
 
+static void keeps_the_newest_windows_with_names_from_a_debug_folder(void **state)
+{
+    (void)state;
+    check_as_user(
+        HELPERS
+        "id=$(readelf -n $host | sed -n 's/.*Build ID: //p'); to=d/.build-id/${id::2}\n"
+        "mkdir -p $to; objcopy --only-keep-debug $host $to/${id:2}.debug\n"
+        "strip -o bare $host; start ./bare compute\n"
+        "stackweave record -q -p $pid --debug-dir d --delay 50ms --every 100ms --keep 2 \\\n"
+        "  -o w-%n.folded -o w-%n.swv & recorder=$!\n"
+        "await sampled ';computes;adds_up '; await eval 'ls | grep -qE ^w-\\([4-9]\\|..\\).swv'; "
+        "end\n"
+        "same 2 eval 'ls w-*.swv | wc -l'; test ! -e w-1.folded\n"
+        "await eval 'stackweave dump --debug-dir d $pid >stacks; grep -q adds_up stacks'\n"
+        "stackweave dump $pid >stacks; lacks adds_up stacks; finish");
+}
+
+static void names_a_program_that_the_loader_runs_as_a_command(void **state)
+{
+    (void)state;
+    check(HELPERS "strip -o bare $host; start /lib64/ld-linux-x86-64.so.2 ./bare compute\n"
+                  "sample '^bare\\+0x'; await shows ' bare\\+0x'; finish");
+}
+
 static void follows_threads_and_children(void **state)
 {
     (void)state;
@@ -97,6 +67,16 @@ static void follows_threads_and_children(void **state)
                           "kill -USR1 $pid; await sampled works_later\n"
                           "await sampled works_in_new_child\n"
                           "await sampled 'keep_busy.*computes'; end; finish");
+}
+
+static void comes_back_to_a_child_that_was_stopped(void **state)
+{
+    (void)state;
+    check(HELPERS "start $host family\n"
+                  "child=$(grep -ls \"^PPid:.$pid$\" /proc/[0-9]*/status | cut -d/ -f3 || :)\n"
+                  "kill -STOP $child; begin -o w-%n.swv\n"
+                  "await eval 'grep -qs \"is stopped\" w-*.swv'\n"
+                  "kill -CONT $child; await sampled works_in_old_child; end; finish");
 }
 
 static void reaches_a_thread_that_blocks_all_signals(void **state)
@@ -118,23 +98,6 @@ static void follows_the_process_into_another_program(void **state)
     (void)state;
     check_as_user(HELPERS "start $host exec; begin; await compgen -G 'w-*'; kill -USR1 $pid\n"
                           "await sampled allocates; end; finish");
-}
-
-static void leaves_forked_children_a_sound_loader(void **state)
-{
-    (void)state;
-    check_as_user(HELPERS
-                  "for _ in 1 2 3 4; do\n"
-                  "  start $host fork; stackweave record -q -p $pid --duration 20ms; finish\n"
-                  "done");
-}
-
-static void lets_the_last_thread_end_the_process(void **state)
-{
-    (void)state;
-    check_as_user(HELPERS "start $host no-main; await shows works_later\n"
-                          "begin --wall; await sampled works_later; finish; wait $recorder\n"
-                          "same 'the last words' cat printed");
 }
 
 static void weaves_lua_and_luajit(void **state)
@@ -198,30 +161,6 @@ static void serves_profiles(void **state)
           "end; finish");
 }
 
-static void leaves_waits_as_long_as_they_were(void **state)
-{
-    (void)state;
-    skip_unless("test -e /proc/self/sched", "the kernel does not tell when a wait began");
-    check_as_user(HELPERS "for kind in nanosleep poll select sigtimedwait epoll_wait; do\n"
-                          "  mkdir $kind; (cd $kind; start $host wait $kind; sleep 1\n"
-                          "    stackweave dump $pid >stacks 2>&1 || ! test -e /proc/$pid/exe\n"
-                          "    wait $pid) & checks+=($!)\n"
-                          "done; for check in ${checks[@]}; do wait $check; done\n"
-                          "grep -q waits_in */stacks");
-}
-
-static void finishes_a_write_that_has_begun(void **state)
-{
-    (void)state;
-    check_as_user(HELPERS "for kind in write writev; do\n"
-                          "  $host wait $kind 3>whole; rm -f ready pipe; mkfifo pipe\n"
-                          "  $host wait $kind 3>pipe & pid=$!; exec 4<pipe; await test -e ready\n"
-                          "  await grep -q 'State:.S' /proc/$pid/status\n"
-                          "  stackweave dump $pid >stacks; stackweave dump $pid >stacks\n"
-                          "  cmp whole - <&4; wait $pid\n"
-                          "done");
-}
-
 /* It sees neither our files nor our sockets, and has other ids for itself and its user. */
 static void enters_a_container(void **state)
 {
@@ -264,22 +203,6 @@ static void lets_root_into_a_process_that_its_owner_may_not_debug(void **state)
                   "says 1 'it belongs to user 0' $nobody stackweave record -p $pid; finish");
 }
 
-static void is_not_killed_by_a_filter(void **state)
-{
-    (void)state;
-    check_as_user(HELPERS "start $host strict-filter\n"
-                          "says 1 'seccomp filter' stackweave dump $pid; finish\n"
-                          "start $host late-filter; begin; await compgen -G 'w-*'\n"
-                          "kill -USR1 $pid; await grep -q 'Threads:.2' /proc/$pid/status\n"
-                          "sleep 0.2; end; finish");
-    skip_unless_root();
-    skip_unless("grep -q 'Seccomp:.0' /proc/self/status && unshare -m true",
-                "we cannot read filters");
-    check(HELPERS "start $host strict-filter\n"
-                  "says 1 'filter would kill it' stackweave record -p $pid; finish\n"
-                  "start $host mild-filter; sample adds_up; finish");
-}
-
 static void names_each_obstacle(void **state)
 {
     (void)state;
@@ -305,23 +228,9 @@ static void says_that_it_needs_x86_64(void **state)
     (void)state;
     if (!ON_AARCH64)
         skip_because("attaching works here");
-    expect_script("says 1 'only on x86-64' " EMULATOR " $prefix/bin/stackweave dump $$");
-}
-
-static void harms_no_busy_host_even_if_killed(void **state)
-{
-    (void)state;
-    check(SOURCE_DIR "/tests/cli/attach/stress " BUILD_DIR " 24 8");
-}
-
-static int install(void **state)
-{
-    if (install_in_scratch_folder(state))
-        return -1;
-    struct run run = run_command(60, "install -m 755 " TEST_BIN_DIR "/attach_host .");
-    int status = run.status;
-    run_free(&run);
-    return status;
+    expect_script("for verb in dump 'record -p'; do\n"
+                  "  says 1 'only on x86-64' " EMULATOR " $prefix/bin/stackweave $verb $$\n"
+                  "done; test ! -e stackweave.swv");
 }
 
 int main(int argc, char **argv)
@@ -329,27 +238,24 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_and_leaves_the_process_running),
         cmocka_unit_test(ends_with_the_process),
+        cmocka_unit_test(keeps_the_newest_windows_with_names_from_a_debug_folder),
+        cmocka_unit_test(names_a_program_that_the_loader_runs_as_a_command),
         cmocka_unit_test(follows_threads_and_children),
+        cmocka_unit_test(comes_back_to_a_child_that_was_stopped),
         cmocka_unit_test(reaches_a_thread_that_blocks_all_signals),
         cmocka_unit_test(reaches_a_thread_that_reads_sigurg),
         cmocka_unit_test(follows_the_process_into_another_program),
-        cmocka_unit_test(leaves_forked_children_a_sound_loader),
-        cmocka_unit_test(lets_the_last_thread_end_the_process),
         cmocka_unit_test(weaves_lua_and_luajit),
         cmocka_unit_test(weaves_python),
         cmocka_unit_test(weaves_node),
         cmocka_unit_test(serves_profiles),
-        cmocka_unit_test(leaves_waits_as_long_as_they_were),
-        cmocka_unit_test(finishes_a_write_that_has_begun),
         cmocka_unit_test(enters_a_container),
         cmocka_unit_test(finds_a_vm_that_is_loaded_later_in_another_mount_namespace),
         cmocka_unit_test(lets_root_into_a_process_that_its_owner_may_not_debug),
-        cmocka_unit_test(is_not_killed_by_a_filter),
         cmocka_unit_test(names_each_obstacle),
         cmocka_unit_test(says_that_it_needs_x86_64),
-        cmocka_unit_test(harms_no_busy_host_even_if_killed),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
-    return cmocka_run_group_tests(tests, install, leave_scratch_folder);
+    return cmocka_run_group_tests(tests, install_with_host, leave_scratch_folder);
 }

@@ -6,6 +6,8 @@ target_compile_definitions(test_lua_stripped PRIVATE C_COMPILER="${CMAKE_C_COMPI
                            CORE="$<TARGET_FILE:stackweave-core>")
 add_dependencies(test_lua_stripped stackweave-cli stackweave-core)
 
+swv_test(lua_several SOURCES several.c)
+
 function(labels_test name version label library)
   swv_test(lua_labels_${name} SOURCES labels.c LIBRARIES ${library} LABELS ${label})
   target_compile_definitions(test_lua_labels_${name} PRIVATE
@@ -46,9 +48,13 @@ endfunction()
 foreach(minor 1 2 3 4)
   tests_for_vm(5${minor} lua5.${minor} 5.${minor})
 endforeach()
-if(SWV_ARCH STREQUAL x86_64)
-  tests_for_vm(luajit luajit 5.1)
-endif()
+tests_for_vm(luajit luajit 5.1)
+foreach(test allocations identity labels memory names suspended)
+  if(TARGET test_lua_${test}_luajit)
+    set_tests_properties(lua_${test}_luajit PROPERTIES LABELS emulated)
+    swv_emulate_in_blocks(test_lua_${test}_luajit)
+  endif()
+endforeach()
 
 if(EXISTS ${extras}/lua-5.5.0/include/lua.h AND NOT CMAKE_CROSSCOMPILING)
   labels_test(55 5.5 extra ${extras}/lua-5.5.0/lib/liblua.so)

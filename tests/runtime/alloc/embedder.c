@@ -43,9 +43,8 @@ int main(int argc, char **argv)
         return 2;
     if (argc > 2)
         return CALL(int, Py_BytesMain, (int, char **))(argc - 1, argv + 1);
-    /* The recorder calibrates a late VM meanwhile. */
-    run_in_new_state("local stop = os.time() + 2 "
-                     "while os.getenv 'LATE' and os.time() < stop do end");
+    /* The recorder calibrates a late VM meanwhile, and a tick finds it. Both go by CPU time. */
+    run_in_new_state("while os.getenv 'LATE' and os.clock() < 1 do for i = 1, 1e6 do end end");
     long before = pages();
     for (int i = 0; i < 200; i++)
         run_in_new_state("function request() for i = 1, 3000 do held = {held, i} end end "

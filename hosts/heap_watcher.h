@@ -29,6 +29,9 @@ struct swvi_heap_watcher {
      */
     bool (*hook)(const struct swvi_heap *heap);
 
+    /* That call is signal-safe anywhere, and so is made at the first tick after adoption. */
+    bool hooks_anywhere;
+
     /* They are hooked before the VM may have been calibrated. The list ends with a NULL name. */
     const struct swvi_import *imports;
 

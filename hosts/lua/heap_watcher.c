@@ -169,4 +169,4 @@ static const struct swvi_import imports[] = {
     {0}};
 
 const struct swvi_heap_watcher swvi_lj_heap_watcher = {
-    .hook = hook, .imports = imports, .frees_late = true};
+    .hook = hook, .hooks_anywhere = true, .imports = imports, .frees_late = true};

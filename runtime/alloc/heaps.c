@@ -62,9 +62,14 @@ void swvi_heaps_meet(struct swvi_alloc_status *status, const swv_stack *stack)
             hook(heap, status);
 }
 
-/* A hook may take a lock of the VM's, which a function that the script has called may hold. */
+/* Other hooks may take a lock of the VM's, which a function that the script has called may hold. */
 void swvi_alloc_meet_vms(struct swvi_ring *ring, const swv_stack *stack)
 {
+    const struct swvi_heap *heap;
+    for (size_t position = 0; (heap = swvi_next_heap(&position));)
+        if (swvi_watcher_of(heap) && swvi_watcher_of(heap)->hooks_anywhere &&
+            atomic_exchange(&met[position], heap->start) != heap->start)
+            hook(heap, &ring->allocations);
     const swv_frame *innermost = swv_stack_next(stack, NULL);
     if (innermost && innermost->kind != SWV_KIND_NATIVE)
         swvi_heaps_meet(&ring->allocations, stack);

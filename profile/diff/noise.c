@@ -71,7 +71,8 @@ double swvi_common_factor(const struct costs *functions, size_t count, double *r
         if (each->of[OLD].sum > 0 && each->of[NEW].sum > 0 && has_enough_samples(&both.of[OLD]))
             ratios[used++] = each->of[NEW].sum / each->of[OLD].sum;
     }
-    if (!used)
+    /* With only one vote, nothing shows that a change is more than that function's own. */
+    if (used < 2)
         return 1;
     qsort(ratios, used, sizeof *ratios, compare_doubles);
     /* Of the numbers between the two in the middle, this is the nearest to 1. */

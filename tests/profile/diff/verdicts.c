@@ -122,6 +122,15 @@ static void the_heaviest_function_does_not_pass_for_drift(void **state)
     assert_contains(diff(), "Function\nslower +1.00 s +20%");
 }
 
+static void the_only_busy_function_does_not_pass_for_drift(void **state)
+{
+    (void)state;
+    spend("kernel", 5000, 4200);
+    spend("rare", 3, 3);
+    assert_contains(diff(), "Function\nfaster -800 ms -16%");
+    assert_contains(output, "in all: faster\n");
+}
+
 static void runs_of_different_lengths_are_compared_by_shares_if_asked(void **state)
 {
     (void)state;
@@ -195,6 +204,7 @@ int main(void)
         RUNS_TEST(one_slow_function_is_found_among_many_at_another_rate),
         RUNS_TEST(a_slower_machine_is_drift_and_hides_no_larger_change),
         RUNS_TEST(the_heaviest_function_does_not_pass_for_drift),
+        RUNS_TEST(the_only_busy_function_does_not_pass_for_drift),
         RUNS_TEST(runs_of_different_lengths_are_compared_by_shares_if_asked),
         RUNS_TEST(a_wait_is_measured_but_the_place_of_a_queued_thread_is_chance),
         RUNS_TEST(large_blocks_are_exact_and_small_ones_are_chance),

@@ -38,7 +38,7 @@ char *swvi_source_file_read(const char *path, struct stat *status)
     if (stat(path, status) < 0)
         return NULL;
     if (!S_ISREG(status->st_mode) || status->st_size > MAX_SOURCE_BYTES) {
-        errno = S_ISREG(status->st_mode) ? EFBIG : S_ISDIR(status->st_mode) ? EISDIR : ESPIPE;
+        errno = S_ISREG(status->st_mode) ? EFBIG : ESPIPE;
         return NULL;
     }
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);

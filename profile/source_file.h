@@ -18,7 +18,7 @@ bool swvi_may_be_path(const char *source, uint32_t flags, bool is_script);
 
 /*
  * Returns the text with a NUL, to be freed, and sets *status. Returns NULL and sets errno if the
- * file cannot be read, is not a regular one, or is larger than 64 MiB.
+ * file cannot be read, is not a regular one (ESPIPE), or is larger than 64 MiB (EFBIG).
  */
 char *swvi_source_file_read(const char *path, struct stat *status);
 

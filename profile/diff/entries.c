@@ -1,5 +1,6 @@
 #include "profile/diff/entries.h"
 
+#include "profile/report/fit.h"
 #include "profile/report/report.h"
 
 #include <stdlib.h>
@@ -56,10 +57,13 @@ static void describe(struct lister *lister, uint32_t number)
     const struct routine *routine = routine_at(names, number);
     const char *name = name_at(names, routine->name);
     struct entry *entry = &lister->entries->all[number];
+    size_t bare_length;
+    const char *bare = swvi_bare_name(name, &bare_length);
     *entry = (struct entry){
         .digest = routine->digest,
         .name = hash_text(hash_text(routine->spelling, name), name_at(names, routine->vm_name)),
         .known_as = hash_text(0, routine->vm_name ? name_at(names, routine->vm_name) : name),
+        .bare = bare_length ? swvi_hash_bytes(0, bare, bare_length) : 0,
         .routine = number,
         .line = routine->first_line,
         .is_script = routine->is_script,

@@ -26,6 +26,7 @@ struct entry {
     uint64_t digest;
     uint64_t name;     /* both names; or the offset, if it goes by one */
     uint64_t known_as; /* the name that scripts know, or else its own */
+    uint64_t bare;     /* its name without scopes, template arguments or parameters; or 0 */
     uint32_t routine;
     uint32_t file, module; /* units */
     uint32_t line;         /* that defines it */

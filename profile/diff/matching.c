@@ -259,6 +259,27 @@ static bool may_change_module(const void *opaque, uint32_t a, uint32_t b)
            (from->file && (!partner[OLD][from->module] || !partner[NEW][to->module]));
 }
 
+static uint64_t by_bare_name(const void *matcher, enum side side, uint32_t number)
+{
+    const struct entry *entry = entry_at(matcher, side, number);
+    return entry->is_script || entry->is_address || !entry->bare || !entry->file
+               ? 0
+               : in_scope(matcher, side, entry, entry->bare);
+}
+
+static uint64_t by_bare_name_and_line(const void *matcher, enum side side, uint32_t number)
+{
+    uint64_t key = by_bare_name(matcher, side, number);
+    return key ? swvi_hash(key, entry_at(matcher, side, number)->line) : 0;
+}
+
+/* Release 1.0, which wrote no digests, gave many inlined C++ functions only their bare names. */
+static bool spans_releases(const void *matcher, uint32_t a, uint32_t b)
+{
+    return !entry_at(matcher, OLD, a)->digest != !entry_at(matcher, NEW, b)->digest &&
+           may_have_moved(matcher, a, b);
+}
+
 /* A function's caller may only be paired by the same rule, so that rule comes twice. */
 static const struct pairing_rule rules[] = {
     {.key = by_offset},
@@ -276,6 +297,8 @@ static const struct pairing_rule rules[] = {
     {.key = by_caller_alone},
     {.key = by_name_in_module, .allows = lacks_a_file},
     {.key = by_name_in_file, .allows = may_change_module},
+    {.key = by_bare_name_and_line, .allows = spans_releases},
+    {.key = by_bare_name, .allows = spans_releases},
 };
 
 void swvi_matching_init(struct matching *matching, struct view *const views[SIDE_COUNT])

@@ -35,7 +35,32 @@ static size_t operator_length(const char *at)
     const size_t word = strlen("operator");
     if (strncmp(at, "operator", word) != 0)
         return 0;
-    return word + (strncmp(at + word, "()", 2) == 0 ? 2 : strspn(at + word, "<>=-"));
+    bool is_pair = strncmp(at + word, "()", 2) == 0 || strncmp(at + word, "[]", 2) == 0;
+    return word + (is_pair ? 2 : strspn(at + word, "<>=-"));
+}
+
+const char *swvi_bare_name(const char *name, size_t *length)
+{
+    const char *start = name, *end = NULL, *at = name;
+    size_t depth = 0;
+    bool has_parameters = false;
+    for (; *at; at += operator_length(at) ? operator_length(at) : 1) {
+        bool ends_scope = at > name && at[-1] == ':' && *at == ':';
+        bool ends_type = *at == ' ' && !has_parameters && !operator_length(start);
+        if (!depth && (ends_scope || ends_type)) {
+            start = at + 1;
+            end = NULL;
+            has_parameters = false;
+        } else if (strchr("<([{", *at)) {
+            end = end ? end : at;
+            has_parameters |= !depth && *at == '(' && at > start;
+            depth++;
+        } else if (depth && strchr(">)]}", *at) && at[-1] != '-') {
+            depth--;
+        }
+    }
+    *length = (size_t)((end ? end : at) - start);
+    return start;
 }
 
 /* The bracket that closes the one at `open`, or NULL. */

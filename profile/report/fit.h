@@ -17,4 +17,10 @@ size_t swvi_fitting_length(const char *text, size_t room);
  */
 void swvi_fit_name(char *name, size_t room);
 
+/*
+ * The part of a C++ or Rust name that its definition spells out: with no result type, scopes,
+ * template arguments or parameters. It may be empty.
+ */
+const char *swvi_bare_name(const char *name, size_t *length);
+
 #endif

@@ -1,6 +1,7 @@
 /* What the reports share. */
 #include "profile/report/report.h"
 
+#include "profile/report/fit.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -75,12 +76,25 @@ uint32_t swvi_show_for(const char *name, const struct report_options *options)
     return options->show | (is_unnamed ? SHOW_UNNAMED : 0);
 }
 
-static bool has_name(const struct view *view, uint32_t place, const char *name, bool exactly)
+/* The ways in which a name can match, in the order in which they are tried. */
+enum likeness {
+    WHOLE_NAME,
+    BARE_NAME,
+    PART_OF_TITLE
+};
+
+static bool has_name(const struct view *view, uint32_t place, const char *name, enum likeness how)
 {
     const struct routine *routine = routine_of(view, place);
     const char *title = name_at(&view->names, routine->title);
-    if (!exactly)
+    if (how == PART_OF_TITLE)
         return strstr(title, name);
+    if (how == BARE_NAME) {
+        size_t length;
+        const char *bare = swvi_bare_name(name_at(&view->names, routine->name), &length);
+        return !routine->is_script && length && strlen(name) == length &&
+               memcmp(bare, name, length) == 0;
+    }
     return strcmp(title, name) == 0 || strcmp(name_at(&view->names, routine->name), name) == 0 ||
            (routine->vm_name && strcmp(name_at(&view->names, routine->vm_name), name) == 0);
 }
@@ -88,10 +102,11 @@ static bool has_name(const struct view *view, uint32_t place, const char *name, 
 uint32_t *swvi_match_places(struct view *view, const char *name, bool each_apart)
 {
     uint32_t *matches = swvi_zeroed(view->places.count, sizeof *matches, &view->error), found = 0;
-    for (int exactly = 1; exactly >= 0 && !found && !view->error; exactly--)
+    for (enum likeness how = WHOLE_NAME; how <= PART_OF_TITLE && !found && !view->error; how++)
         for (uint32_t i = 1; i < view->places.count; i++)
-            if (has_name(view, i, name, exactly))
-                found = matches[i] = exactly && each_apart ? place_at(view, i)->routine : 1;
+            if (has_name(view, i, name, how))
+                found = matches[i] =
+                    how != PART_OF_TITLE && each_apart ? place_at(view, i)->routine : 1;
     if (!found && !view->error)
         view->error = -ENOENT;
     return matches;

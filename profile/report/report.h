@@ -72,8 +72,8 @@ uint32_t swvi_show_for(const char *name, const struct report_options *options);
 
 /*
  * Returns, for each place, 0 unless it matches the name. The caller frees the array. A part of a
- * title counts as a match only if no whole name matches. With `each_apart`, the functions that have
- * the whole name get their routines' numbers, so one that calls another does not hide it. If
+ * title counts as a match only if no whole or bare name matches. With `each_apart`, the functions
+ * that have such a name get their routines' numbers, so one that calls another does not hide it. If
  * nothing matches, the view's error becomes -ENOENT.
  */
 uint32_t *swvi_match_places(struct view *view, const char *name, bool each_apart);

@@ -10,8 +10,7 @@
 
 enum {
     MAX_FUNCTIONS = 10, /* that are listed, unless there is no limit */
-    CONTEXT = 3,        /* lines that stay at each end of a stretch that is left out */
-    TAB_COLUMNS = 4
+    CONTEXT = 3         /* lines that stay at each end of a stretch that is left out */
 };
 
 /* What was spent in a function, or on one of its lines. */
@@ -186,6 +185,8 @@ static void print_state(const struct listing *listing, const struct source_text 
         fprintf(stream, " has changed since it was recorded%s", no_text);
     else if (text->state == TEXT_UNREADABLE && (text->cause == ENOENT || text->cause == ENOTDIR))
         fprintf(stream, " is gone, or is not found from here%s", no_text);
+    else if (text->state == TEXT_UNREADABLE && text->cause == ESPIPE)
+        fprintf(stream, " is not a regular file%s", no_text);
     else if (text->state == TEXT_UNREADABLE)
         fprintf(stream, " cannot be read (%s)%s", strerror(text->cause), no_text);
     else if (text->state == TEXT_NO_FILE)
@@ -238,6 +239,10 @@ static void print_function(struct listing *listing, const struct share *function
             swvi_percent(function->total, listing->whole),
             swvi_weight_text(listing->view.profile, function->total).text);
 
+    if (routine_at(&listing->view.names, function->routine)->is_marker) {
+        fputs("It is no function, and has no source; --callers shows what leads to it.\n", stream);
+        return;
+    }
     const struct share *at = listing->lines + 1, *end = listing->lines + listing->line_count;
     while (at->routine != function->routine)
         at++;

@@ -114,14 +114,23 @@ void swvi_source_text_free(struct source_text *text)
     free(text->lines);
 }
 
+static const char *skip_indentation(const char *line)
+{
+    return line + strspn(line, " \t");
+}
+
+/* In columns. */
 static size_t indentation(const char *line)
 {
-    return strspn(line, " \t");
+    size_t columns = 0;
+    for (; *line == ' ' || *line == '\t'; line++)
+        columns += *line == ' ' ? 1 : TAB_COLUMNS - columns % TAB_COLUMNS;
+    return columns;
 }
 
 static bool is_closing(const char *line)
 {
-    line += indentation(line);
+    line = skip_indentation(line);
     bool is_end = strncmp(line, "end", 3) == 0 &&
                   (!line[3] || strchr(",;)}", line[3]) || strncmp(line + 3, " --", 3) == 0);
     return *line == '}' || is_end;
@@ -134,7 +143,7 @@ static bool opens_with_brace(const struct source_text *text, uint32_t first, uin
     for (uint32_t number = first; number <= known + 1 && number <= text->line_count; number++) {
         const char *line = text->lines[number], *end = line + strlen(line);
         if (end > line && end[-1] == '{' && indentation(line) == depth &&
-            (number <= known || line[depth] == '{'))
+            (number <= known || *skip_indentation(line) == '{'))
             return true;
     }
     return false;
@@ -157,7 +166,7 @@ uint32_t swvi_source_text_find_end(const struct source_text *text, uint32_t firs
         else if (own == depth && is_closing(line))
             return number;
         /* Comments, directives and labels may stand at the margin within a function. */
-        else if (line[own] && line[own] != '#' && (!has_braces || is_closing(line)))
+        else if (*line && *skip_indentation(line) != '#' && (!has_braces || is_closing(line)))
             break;
     }
     return end;

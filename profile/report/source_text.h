@@ -4,6 +4,11 @@
 
 #include "profile/names.h"
 
+/* Files that mix tabs with spaces line up only at a terminal's own tab stops. */
+enum {
+    TAB_COLUMNS = 8
+};
+
 enum text_state {
     TEXT_SAME,
     TEXT_NEWER,     /* as recorded, but written after the program was built or had started */

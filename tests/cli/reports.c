@@ -135,11 +135,62 @@ static void source_gives_each_line_its_share(void **state)
         "touch -d 2001-01-01 a.lua\n"
         "says 0 'a.lua (the recording has no checksum' report lines.swv --source f\n"
         "rm a.lua; mkfifo a.lua\n"
-        "says 0 'a.lua cannot be read' report lines.swv --source f\n"
+        "says 0 'a.lua is not a regular file' report lines.swv --source f\n"
+        "rm a.lua; ln -s /dev/zero a.lua\n"
+        "says 0 'a.lua is not a regular file' report lines.swv --source f\n"
+        "rm a.lua; truncate -s 65M a.lua\n"
+        "says 0 'a.lua cannot be read (File too large)' report lines.swv --source f\n"
         "says 0 '=stdin is not a file' report lines.swv --source g\n"
         "says 0 'has no lines for it' report lines.swv --source leaf\n"
         "says 1 \"function named 'absent'\" stackweave report lines.swv --source absent\n"
         "says 2 'different reports' stackweave report lines.swv --source f --tree\n");
+}
+
+static void a_cxx_function_is_found_by_its_bare_name(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"work(int)",
+                                        "work(int)::{lambda(int)#1}::operator()(int) const",
+                                        "void std::sort<work(int)::{lambda(int)#1}>(int*)",
+                                        "std::pair<int, int> db::Table<a::b>::sort_keys(long)",
+                                        "(anonymous namespace)::Row::operator<(Row const&) const",
+                                        "db::Row::operator[](int)",
+                                        "db::text[abi:cxx11](int)"};
+    struct swvi_writer *writer = open_writer("cxx.swv");
+    for (uint32_t i = 0; i < ARRAY_LENGTH(names); i++)
+        ADD(writer, SAMPLE(.weight = i + 1), native(names[i], 0));
+    ADD(writer, SAMPLE(.weight = 9, .stack_flags = SWV_STACK_VM_LOST), native("text_of", 0));
+    finish(writer);
+    expect_script(REPORT "found() { report ../cxx.swv --source \"$1\" | grep -o '([0-9.]* ms)' "
+                         "| xargs; }\n"
+                         "same '(1.0 ms)' found work\n"
+                         "same '(2.0 ms)' found 'operator()'\n"
+                         "same '(3.0 ms)' found sort\n"
+                         "same '(4.0 ms)' found sort_keys\n"
+                         "same '(5.0 ms)' found 'operator<'\n"
+                         "same '(6.0 ms)' found 'operator[]'\n"
+                         "same '(7.0 ms)' found text\n"
+                         "same '(4.0 ms) (3.0 ms)' found sor\n"
+                         "says 0 'It is no function' report ../cxx.swv --source 'frames lost'\n");
+}
+
+static void source_may_mix_tabs_and_spaces(void **state)
+{
+    (void)state;
+    static const char text[] = "    void f()\n    {\n      if (a)\n\t{\n\t  b();\n\t}\n"
+                               "      c();\n    }\n    void g() {}\n";
+    write_file("tabs.h", text, strlen(text));
+    struct swvi_writer *writer = open_writer("tabs.swv");
+    swv_source_frame f = native("f", 0);
+    f.source = "tabs.h";
+    f.first_line = 1;
+    f.line = 3;
+    ADD(writer, SAMPLE(0), f);
+    finish(writer);
+    expect_script(REPORT "cp ../tabs.swv ../tabs.h .\n"
+                         "stackweave report tabs.swv --source f >listing\n"
+                         "grep -qE ' 4 {10}[{]$' listing\n"
+                         "tail -1 listing | grep -qE ' 8 {6}[}]$'\n");
 }
 
 /* Follows the recording, in `tree`, of a function `hot` in $file that has a line with "heavy". */
@@ -196,6 +247,8 @@ int main(void)
         cmocka_unit_test(rows_fit_the_width_unless_names_are_kept_whole),
         cmocka_unit_test(threads_and_processes_have_a_short_table),
         cmocka_unit_test(source_gives_each_line_its_share),
+        cmocka_unit_test(a_cxx_function_is_found_by_its_bare_name),
+        cmocka_unit_test(source_may_mix_tabs_and_spaces),
         cmocka_unit_test(source_follows_a_scripts_file),
         cmocka_unit_test(source_follows_a_c_file),
     };

@@ -214,6 +214,27 @@ static void records_without_digests_match_those_with(void **state)
     expect_pairs("f (a.lua:20) 1 10\n? (a.lua:30) 3 30\nleaf 2 20\n");
 }
 
+static void bare_names_of_release_1_0_match_whole_ones(void **state)
+{
+    (void)state;
+    swv_module app = build("/srv/app", "1");
+    static const char *const names[][SIDE_COUNT] = {
+        {"work", "work(int)"},
+        {"sort<int*>", "void std::sort<int*>(int*, int*)"},
+        {"operator()", "Less::operator()(int, int) const"},
+        {"operator()", "More::operator()(int, int) const"},
+        {"one", "other(int)"}};
+    for (int i = 0; i < (int)ARRAY_LENGTH(names); i++) {
+        swv_source_frame old = c(&app, "a.cc", names[i][OLD], 10 * (i + 1));
+        old.definition = 0;
+        ONCE(OLD, i + 1, old);
+        ONCE(NEW, 10 * (i + 1), c(&app, "a.cc", names[i][NEW], 10 * (i + 1)));
+    }
+    expect_pairs("work(int) 1 10\nvoid std::sort<int*>(int*, int*) 2 20\n"
+                 "Less::operator()(int, int) const 3 30\nMore::operator()(int, int) const 4 40\n"
+                 "one 5 0\nother(int) 0 50\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -231,6 +252,7 @@ int main(void)
         RUNS_TEST(overloads_of_one_build_are_never_taken_for_each_other),
         RUNS_TEST(offsets_hold_only_within_one_build),
         RUNS_TEST(records_without_digests_match_those_with),
+        RUNS_TEST(bare_names_of_release_1_0_match_whole_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,12 +48,20 @@ CHILD run_command(void *argument)
     return 127;
 }
 
-/* The command gets none of the host's descriptors. Kernels before 5.9 lack close_range. */
-static bool make_pipes(void)
+/* Kernels before 5.9 lack close_range. */
+static void close_between(unsigned first, unsigned last)
 {
-    if (SYSTEM(close_range, 0, ~0U, 0) < 0)
-        for (int fd = 0; fd < 1024; fd++)
+    if (SYSTEM(close_range, first, last, 0) < 0)
+        for (unsigned fd = first; fd <= last && fd < 1024; fd++)
             SYSTEM(close, fd);
+}
+
+/* The command gets none of the host's descriptors. `kept` closes on exec, or is negative. */
+static bool make_pipes(int kept)
+{
+    if (kept > 0)
+        close_between(0, (unsigned)kept - 1);
+    close_between(kept > 0 ? (unsigned)kept + 1 : 0, ~0U);
     int ends[4];
     return SYSTEM(pipe2, ends, 0) == 0 && SYSTEM(pipe2, ends + 2, 0) == 0 &&
            SYSTEM(fcntl, TO_COMMAND, F_SETFL, O_NONBLOCK) == 0;
@@ -122,13 +130,12 @@ static const char *await_exit(int child, uint64_t limit_ms)
     return status ? FAILURE_IN_COMMAND : NULL;
 }
 
-CHILD supervise(void *argument)
+CHILD see_through(struct swvi_job *job, int terminal)
 {
-    struct swvi_job *job = argument;
     struct swvi_report *report = job->report;
     uint64_t limit_ms = swvi_now_ms() + report->settings->timeout_ms;
     __sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (!make_pipes() || (job->prepare && !job->prepare(job)))
+    if (!make_pipes(terminal) || (job->prepare && !job->prepare(job)))
         return 0;
     char *stack = report->guest_stack + sizeof report->guest_stack / 2;
     int child = clone(run_command, stack, CLONE_VM | CLONE_VFORK | SIGCHLD, job);
@@ -141,6 +148,24 @@ CHILD supervise(void *argument)
         SYSTEM(kill, child, SIGKILL);
     else
         job->failure = await_exit(child, limit_ms);
+    return 0;
+}
+
+/* If the host is killed meanwhile, only this process can still write the lines that are held. */
+CHILD supervise(void *argument)
+{
+    struct swvi_job *job = argument;
+    struct swvi_report *report = job->report;
+    struct swvi_output terminal = report->output;
+    terminal.fd = report->held_size ? (int)SYSTEM(fcntl, terminal.fd, F_DUPFD_CLOEXEC,
+                                                  JOB_FIRST_LOST_FILE + JOB_MOST_LOST_FILES)
+                                    : -1;
+    see_through(job, terminal.fd);
+    if (terminal.fd >= 0 && SYSTEM(getppid) != job->host) {
+        swvi_output_bytes(&terminal, report->held, report->held_size);
+        report->held_size = 0;
+        report->is_holding = false;
+    }
     return 0;
 }
 
@@ -158,6 +183,7 @@ void swvi_job_run(struct swvi_job *job)
     if (!job->report->settings->command)
         return;
     job->failure = "no process could be started";
+    job->host = (pid_t)SYSTEM(getpid);
     int child = clone(supervise, STACK_TOP(job->report->guest_stack), CLONE_VM | CLONE_VFORK, job);
     if (child > 0)
         SYSTEM(wait4, child, NULL, __WCLONE);

@@ -9,6 +9,7 @@
 struct swvi_job {
     struct swvi_report *report;
     const char *name;
+    pid_t host; /* set when it is run */
     /* If not NULL, runs before the command does, with its descriptors and with our memory. */
     bool (*prepare)(struct swvi_job *job);
     char *reply; /* aligned to 8 bytes */

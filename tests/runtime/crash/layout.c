@@ -146,6 +146,20 @@ static void a_terminal_gets_the_raw_stack_if_naming_fails(void **state)
     assert_raw_stack("env VICTIM_STEPS=forbid_clone " EMBEDDED " steps", 128 + SIGSYS, "\n");
 }
 
+/* The command kills its grandparent. The terminal stays open until the supervisor has ended. */
+static void a_terminal_gets_the_raw_stack_if_the_host_is_killed_meanwhile(void **state)
+{
+    (void)state;
+    static const char session[] =
+        "VICTIM_COMMAND=command " EMBEDDED " segv\n"
+        "while [ -e /proc/$(cat supervisor)/exe ]; do sleep 0.05; done; echo over\n";
+    write_file("session", session, strlen(session));
+    write_command("#!/bin/sh\necho $PPID >supervisor\nread _ _ _ host _ </proc/$PPID/stat\n"
+                  "kill -KILL $host\nwhile [ -e /proc/$host ]; do /bin/sleep 0.05; done\n");
+    assert_raw_stack("sh session", 0, "over");
+    assert_int_equal(count_of(last.out, "  #0 "), 1);
+}
+
 int main(int argc, char **argv)
 {
     prepare_scenes(argc, argv);
@@ -156,6 +170,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_terminal_gets_one_stack),
         cmocka_unit_test(a_terminal_gets_one_stack_of_a_late_vm),
         cmocka_unit_test(a_terminal_gets_the_raw_stack_if_naming_fails),
+        cmocka_unit_test(a_terminal_gets_the_raw_stack_if_the_host_is_killed_meanwhile),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

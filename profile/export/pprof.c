@@ -153,11 +153,19 @@ static void write_header(struct exporter *exporter)
     put(exporter, &header);
 }
 
-static void write_mappings(struct exporter *exporter)
+static bool is_library(const char *path)
+{
+    const char *name = basename(path);
+    return *name == '[' || strstr(name, ".so");
+}
+
+static void write_mappings(struct exporter *exporter, bool of_libraries)
 {
     struct view *view = &exporter->view;
     for (uint32_t i = 1; i < count_of(view->profile, MODULES); i++) {
         const struct module *module = module_at(view->profile, i);
+        if (is_library(string_at(view->profile, module->path)) != of_libraries)
+            continue;
         SwviPprof__Mapping mapping = SWVI_PPROF__MAPPING__INIT;
         mapping.id = i;
         mapping.start = module->start;
@@ -353,7 +361,8 @@ static void write_profile(struct exporter *exporter)
 {
     struct view *view = &exporter->view;
     write_header(exporter);
-    write_mappings(exporter);
+    write_mappings(exporter, false); /* pprof takes the first for the program */
+    write_mappings(exporter, true);
     write_functions(exporter);
     find_locations(exporter);
     group_samples(exporter);

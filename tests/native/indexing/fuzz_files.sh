@@ -34,7 +34,7 @@ clang -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GN
     "-DSWV_ARCH=$arch" -I. -Iinclude -o "$work/fuzz" "$here/fuzz_files.c" base/inflate.c \
     base/notes.c base/unzstd.c cfi/eh_frame.c cfi/index.c cfi/program.c \
     native/indexing/debug_frame.c \
-    base/elf_file.c cli/unwind_survey.c symbols/image.c symbols/sectionless.c \
+    base/elf_file.c base/debug_file.c cli/unwind_survey.c symbols/image.c symbols/sectionless.c \
     "symbols/$arch/branch.c" -ldw -lelf
 cd "$work"
 ./fuzz -seed=1 -runs="$runs" -max_len=12000 -timeout=20 -verbosity=0 -print_final_stats=1 seeds

@@ -38,11 +38,15 @@ test('pprof', () => {
   assert.match(run(process.env.PPROF, '-raw', 'empty.pb.gz'), /Period: 1000000/);
 });
 
+test('pprof names the program, though a library was seen first', () => {
+  assert.match(run(process.env.PPROF, '-top', 'namesakes.pb.gz'), /^File: lua$/m);
+});
+
 test('pprof keeps namesakes apart', () => {
     const top = (...args) =>
         run(process.env.PPROF, '-sample_index=samples', '-top', ...args, 'namesakes.pb.gz');
-    assert.match(top(), /^ +9 .* step \[b.c\]\n +1 .* step \[a.c\]$/m);
-    assert.match(top('-files'), /^ +9 .* \/src\/b.c\n +1 .* \/src\/a.c$/m);
+    assert.match(top(), /^ +9 .* step \[b.c\]\n.*\n +1 .* step \[a.c\]$/m);
+    assert.match(top('-files'), /^ +9 .* \/src\/b.c\n.*\n +1 .* \/src\/a.c$/m);
     assert.equal(new Set(top().match(/main chunk \(user_script:0\) #\w+/g)).size, 2);
 });
 
@@ -78,7 +82,7 @@ test('the Firefox Profiler keeps namesakes apart', async t => {
     const {stacks} = await openInFirefoxProfiler(t, 'namesakes.gecko.json');
     assert.deepEqual(
         stacks().map(stack => stack.replace(/#\w{4}/, '#TAG')).sort(),
-        [ 'main chunk #TAG > cheap > step [a.c] 1', 'main chunk #TAG > costly > step [b.c] 9' ]);
+        [ 'main chunk #TAG > cheap > step [a.c] 1', 'main chunk #TAG > costly > step [b.c] 9', 'start 2' ]);
 });
 
 test('Firefox Profiler', async t => {

@@ -207,10 +207,16 @@ static bool claim_activity(const struct v8_scene *scene, int index)
     return true;
 }
 
+/* Only an exit, or the plumbing for a callback of the API, goes from a builtin to C++. */
+static bool may_call_out(struct v8_place place)
+{
+    return place.region == V8_IN_BLOB && (place.role == V8_EXIT || place.role == V8_PLUMBING);
+}
+
 static int weave(swv_walk *walk, void *user)
 {
     struct v8_scene scene = v8_scene_of(walk, user);
-    bool has_activity = false;
+    bool has_activity = false, has_native_callee = false;
     swvi_v8_foresee_code(walk);
     for (int index = 0, depth = swv_walk_depth(walk); index < depth; index++) {
         struct v8_place place = swvi_v8_place_of_frame(&scene, index);
@@ -222,6 +228,9 @@ static int weave(swv_walk *walk, void *user)
             return error;
         if (error)
             swv_walk_mark(walk, SWV_STACK_VM_LOST);
+        if (has_native_callee && may_call_out(place))
+            swv_walk_set_activity(walk, index, SWV_ACTIVITY_NATIVE);
+        has_native_callee = !place.region;
         has_activity = has_activity || place.region > V8_IN_BLOB || place.role == V8_INTERPRETER ||
                        (!place.region && claim_activity(&scene, index));
     }

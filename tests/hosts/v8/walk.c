@@ -110,7 +110,19 @@ static void collecting_and_compiling_are_classed(void **state)
     assert_true(share_of("JIT compiler", "") > 50);
 }
 
-static void so_is_the_work_of_helper_threads(void **state)
+/* Nearly all the time is zlib's, whichever tier the calling script has reached. */
+static void native_code_that_a_script_calls_is_native(void **state)
+{
+    (void)state;
+    need_node();
+    run_expecting(0,
+                  RECORD "-- %s -e 'const text = Buffer.from([...Array(3e4).keys()].join());"
+                         "for (let i = 0; i < 200; i++) require(\"zlib\").deflateSync(text)'",
+                  node);
+    assert_true(share_of("native", "") > 70);
+}
+
+static void the_work_of_helper_threads_is_classed(void **state)
 {
     static const char *const kinds[][2] = {{"collect", "GC"}, {"compile", "JIT compiler"}};
     (void)state;
@@ -268,7 +280,8 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest quick[] = {cmocka_unit_test(a_workload_is_woven),
                                        cmocka_unit_test(collecting_and_compiling_are_classed),
-                                       cmocka_unit_test(so_is_the_work_of_helper_threads),
+                                       cmocka_unit_test(the_work_of_helper_threads_is_classed),
+                                       cmocka_unit_test(native_code_that_a_script_calls_is_native),
                                        cmocka_unit_test(a_stack_of_webassemblys_own_is_whole),
                                        cmocka_unit_test(a_crash_in_an_addon_shows_the_script),
                                        cmocka_unit_test(a_trap_in_webassembly_is_no_crash),

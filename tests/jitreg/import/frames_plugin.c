@@ -31,7 +31,9 @@ PUBLIC void calls(void);
 PUBLIC void churn(void);
 PUBLIC void publishes(void);
 
-static _Alignas(4096) uint8_t section[SECTION_BYTES(3)];
+#define FENCE_BYTES 256
+
+static _Alignas(4096) uint8_t section[SECTION_BYTES(3) + FENCE_BYTES];
 static char *code;
 
 static void count_frames(void)
@@ -83,6 +85,8 @@ void calls(void)
         __unw_add_dynamic_fde(fde_of(section, 1));
         show("unw_fde");
         __unw_remove_dynamic_fde(fde_of(section, 1));
+        /* LLVM 14 reads past the terminator and any zeros, until it meets a damaged record. */
+        memset(section + SECTION_BYTES(3), 1, FENCE_BYTES);
         __unw_add_dynamic_eh_frame_section(section);
         show("unw_section");
         __unw_remove_dynamic_eh_frame_section(section);

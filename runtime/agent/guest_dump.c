@@ -70,8 +70,9 @@ static int capture_blocked(pid_t tid, int call_file, void *buffer, const swv_sta
     int error = pread(call_file, text, sizeof text - 1, 0) < 0
                     ? -EACCES
                     : swvi_sleeper_parse(tid, text, &sleeper);
-    return error ? error
-                 : swvi_sleeper_capture(&sleeper, cpu_ns, NULL, NULL, buffer, BUFFER_SIZE, stack);
+    return error < 0
+               ? error
+               : swvi_sleeper_capture(&sleeper, cpu_ns, NULL, NULL, buffer, BUFFER_SIZE, stack);
 }
 
 static void add_heading(struct swvi_report *report, const struct swvi_guest_request *request,

@@ -45,11 +45,7 @@ struct bytecode {
 
 struct layout {
     unsigned version; /* as LUA_VERSION_NUM */
-    struct {
-        uint8_t size, global, call, stack, stack_last, error_jump;
-        uint8_t first_call, saved_pc; /* 5.1 only, whose call records are an array */
-        uint8_t status;               /* only with call.yielder */
-    } state;
+    struct bytecode bytecode;
     struct {
         uint8_t size, function, previous, saved_pc, status, status_size;
         uint8_t base; /* if has_base; else the registers follow the function */
@@ -63,6 +59,11 @@ struct layout {
         uint32_t fresh_bit, joined_bit;
         uint32_t tail_bits;
     } call;
+    struct {
+        uint8_t size, global, call, stack, stack_last, error_jump;
+        uint8_t first_call, saved_pc; /* 5.1 only, whose call records are an array */
+        uint8_t status;               /* only with call.yielder */
+    } state;
     struct {
         uint8_t is_c; /* until 5.2.0, where closures have one tag */
         uint8_t upvalue_count, body, upvalues;
@@ -86,7 +87,6 @@ struct layout {
         uint8_t size, key, key_tag;
         uint8_t next; /* in its chain: an address before 5.3, and then a distance in nodes */
     } node;
-    struct bytecode bytecode;
 };
 
 extern const struct layout swvi_puc_layouts[];

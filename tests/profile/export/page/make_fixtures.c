@@ -14,7 +14,7 @@ static void add_deep(struct swvi_writer *writer)
         const char *name;
         uint32_t weight;
     } leaves[] = {{"heavy_needle", 6000}, {"hay", 3099}, {"light_needle", 900}, {"thin_needle", 1}};
-    char names[CALLERS][16];
+    char names[CALLERS][20];
     for (size_t leaf = 0; leaf < sizeof leaves / sizeof *leaves; leaf++) {
         swv_source_frame frames[CALLERS + 1];
         for (int i = 0; i < CALLERS; i++) {

@@ -199,6 +199,11 @@ static void grow_family(void)
 {
     pid_t old = fork_for(works_in_old_child);
     await_word();
+    /* A child that is ended while it calls exec would miss the signal, or die of it. */
+    if (!is_told) {
+        end_child(old);
+        return;
+    }
     pid_t children[] = {old, fork_for(works_in_new_child), fork_for(NULL)};
     pthread_join(start(repeat, (void *)works_later), NULL);
     for (size_t i = 0; i < ARRAY_LENGTH(children); i++)

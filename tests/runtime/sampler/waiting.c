@@ -131,6 +131,8 @@ static void steps_aside_for_a_user_namespace(void **state)
 static void follows_a_child_until_it_exits(void **state)
 {
     (void)state;
+    if (SANITIZED)
+        skip_because("a child may inherit the sanitizer's allocator locked, and start no thread");
     sample("wait-child", 1000);
     assert_at_least(weight_of(WAITING ".*in_select"), 100);
 }
